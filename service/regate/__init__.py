@@ -1,0 +1,1 @@
+"""Regate: Rego policies, compiled to Python."""

@@ -1,0 +1,1 @@
+"""The Rego language: syntax, analysis, code generation, built-ins and values."""

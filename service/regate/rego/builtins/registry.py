@@ -1,0 +1,118 @@
+"""Declaring built-ins. A function's signature gives its arity and its operand checks.
+
+Annotate an operand with `str`, `bool`, `Number`, `int` (a whole number: `2.0` arrives as 2),
+`Array`, `Object`, `Set`, `None`, a union of those, or `Value` for anything. Element types, as
+in `list[str]`, inform the type checker only: the function checks elements itself. A first
+parameter `context: Context` is no operand. Return a value or `UNDEFINED`, or raise
+`BuiltinError`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from regate.rego.errors import OperandError
+from regate.rego.runtime.context import Context
+from regate.rego.values import NUMBER_TYPES, Value, type_name, whole_number
+from regate.rego.values.model import TYPE_NAMES
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Builtin:
+    name: str
+    function: Callable[..., Value]
+    nondeterministic: bool = False  # equal operands can give different results
+    deprecated: bool = False  # refused in Rego v1
+    relation: bool = False  # returns a list of results, each one a solution
+
+    @cached_property
+    def _annotations(self) -> dict[str, Any]:
+        return get_type_hints(self.function)
+
+    @cached_property
+    def takes_context(self) -> bool:
+        return Context in self._annotations.values()
+
+    @cached_property
+    def operand_annotations(self) -> tuple[Any, ...]:
+        hints = self._annotations.items()
+        return tuple(hint for name, hint in hints if name != "return" and hint is not Context)
+
+    @property
+    def result_annotation(self) -> Any:
+        return self._annotations["return"]
+
+    @property
+    def arity(self) -> int:
+        return len(self.operand_annotations)
+
+    @cached_property
+    def operand_types(self) -> tuple[tuple[type, ...] | None, ...]:
+        """For each operand, the exact Python types that the function takes. None for any."""
+        return tuple(map(python_types, self.operand_annotations))
+
+    def call(self, context: Context, *operands: Value) -> Value:
+        """Check the operands and call the function. Generated code inlines the common case."""
+        checked = [
+            _check(operand, position, types)
+            for position, (operand, types) in enumerate(
+                zip(operands, self.operand_types, strict=True), start=1
+            )
+        ]
+        return self.function(context, *checked) if self.takes_context else self.function(*checked)
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+def builtin(
+    name: str, *, nondeterministic: bool = False, deprecated: bool = False, relation: bool = False
+) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        BUILTINS[name] = Builtin(name, function, nondeterministic, deprecated, relation)
+        return function
+
+    return register
+
+
+def python_types(annotation: Any) -> tuple[type, ...] | None:
+    """The exact types of the values that an annotation admits. None for any."""
+    is_union = get_origin(annotation) in (Union, UnionType)
+    types: list[type] = []
+    for member in get_args(annotation) if is_union else (annotation,):
+        if member is Any:
+            return None
+        kind = NoneType if member is None else get_origin(member) or member
+        types += sorted(NUMBER_TYPES, key=str) if kind is float else [kind]
+    return tuple(dict.fromkeys(types))
+
+
+def wrong_type(position: int, value: Value, *expected: str) -> OperandError:
+    return OperandError(position, f"must be {_choice(expected)} but got {type_name(value)}")
+
+
+def wrong_element(position: int, collection: Value, element: Value, *expected: str) -> OperandError:
+    outer = type_name(collection)
+    wanted = f"{expected[0]}s" if len(expected) == 1 else f"(any of) {{{', '.join(expected)}}}"
+    complaint = f"must be {outer} of {wanted} but got {outer} containing {type_name(element)}"
+    return OperandError(position, complaint)
+
+
+def _check(operand: Value, position: int, types: tuple[type, ...] | None) -> Value:
+    if types is None or type(operand) in types:
+        return operand
+    if int in types and type(operand) in NUMBER_TYPES:
+        whole = whole_number(operand)
+        if whole is None:
+            raise OperandError(position, "must be integer number but got floating-point number")
+        return whole
+    raise wrong_type(position, operand, *dict.fromkeys(TYPE_NAMES[kind] for kind in types))
+
+
+def _choice(names: Iterable[str]) -> str:
+    first, *others = names
+    return f"one of {{{', '.join([first, *others])}}}" if others else first

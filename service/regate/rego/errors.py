@@ -1,0 +1,114 @@
+"""Errors of compiling and evaluating Rego. They keep OPA's codes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from regate.rego.location import Location
+
+PARSE_ERROR = "rego_parse_error"
+COMPILE_ERROR = "rego_compile_error"
+TYPE_ERROR = "rego_type_error"
+UNSAFE_VAR_ERROR = "rego_unsafe_var_error"
+RECURSION_ERROR = "rego_recursion_error"
+EVAL_CONFLICT_ERROR = "eval_conflict_error"
+EVAL_TYPE_ERROR = "eval_type_error"
+EVAL_BUILTIN_ERROR = "eval_builtin_error"
+EVAL_CANCEL_ERROR = "eval_cancel_error"
+EVAL_LIMIT_ERROR = "eval_limit_error"
+EVAL_INPUT_ERROR = "eval_input_error"
+
+_EXCERPT_WIDTH = 160
+
+
+class RegoError(Exception):
+    """A policy that cannot be loaded, or a decision that cannot be made.
+
+    When a stage finds several faults it raises the first, and `errors` holds them all.
+    """
+
+    def __init__(
+        self, code: str, message: str, location: Location | None = None, hint: str | None = None
+    ) -> None:
+        super().__init__(code, message, location, hint)
+        self.code = code
+        self.message = message
+        self.location = location
+        self.hint = hint
+        self._others: tuple[RegoError, ...] = ()
+
+    @property
+    def errors(self) -> tuple["RegoError", ...]:
+        return (self, *self._others)
+
+    def __str__(self) -> str:
+        return "\n".join(error.describe() for error in self.errors)
+
+    def summary(self) -> str:
+        """This error alone, on one line and without policy source."""
+        place = f"{self.location}: " if self.location else ""
+        return f"{place}{self.code}: {self.message}"
+
+    def describe(self) -> str:
+        """This error alone, with its source line and hint."""
+        lines = [self.summary()]
+        if self.location:
+            lines += _excerpt(self.location)
+        if self.hint:
+            lines.append(f"    hint: {self.hint}")
+        return "\n".join(lines)
+
+    def as_json(self) -> dict[str, Any]:
+        """This error alone, in the shape of OPA's JSON output."""
+        fields: dict[str, Any] = {"message": self.message, "code": self.code}
+        if place := self.location:
+            fields["location"] = {"file": place.file, "row": place.row, "col": place.col}
+        return fields
+
+
+class BuiltinError(Exception):
+    """A built-in failed. The call is undefined, unless built-in errors are strict."""
+
+    code = EVAL_BUILTIN_ERROR
+
+
+class OperandError(BuiltinError):
+    """A built-in got an operand of the wrong type or range. Positions count from 1."""
+
+    code = EVAL_TYPE_ERROR
+
+    def __init__(self, position: int, complaint: str) -> None:
+        super().__init__(f"operand {position} {complaint}")
+
+
+class OverBudgetError(Exception):
+    """A decision outran its inline budget, or would block. Run it again where it may wait."""
+
+
+class ForeignValueError(Exception):
+    """Evaluation met a Python object that is no Rego value, such as a tuple in the input."""
+
+
+def raise_all(errors: Iterable[RegoError]) -> None:
+    """Raise the given errors as one, in source order. Do nothing if there are none."""
+    distinct = {each.summary(): each for error in errors for each in error.errors}
+    if not distinct:
+        return
+    first, *others = sorted(distinct.values(), key=_source_order)
+    for other in others:
+        other._others = ()
+    first._others = tuple(others)
+    raise first
+
+
+def _source_order(error: RegoError) -> tuple[str, int]:
+    return (error.location.file, error.location.start) if error.location else ("", -1)
+
+
+def _excerpt(location: Location) -> list[str]:
+    skipped = max(0, location.col - _EXCERPT_WIDTH // 2)
+    line = location.line[skipped : skipped + _EXCERPT_WIDTH]
+    if not line.strip():
+        return []
+    shown = "".join(char if char.isprintable() or char == "\t" else "?" for char in line)
+    margin = "".join(char if char == "\t" else " " for char in line[: location.col - 1 - skipped])
+    return [f"    {shown}", f"    {margin}^"]

@@ -1,0 +1,149 @@
+"""The state of one decision: its documents, its caches and its limits."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass
+from itertools import chain
+from time import monotonic
+from typing import Any, TypeVar
+
+from regate.rego.errors import (
+    EVAL_CANCEL_ERROR,
+    EVAL_LIMIT_ERROR,
+    BuiltinError,
+    OverBudgetError,
+    RegoError,
+)
+from regate.rego.location import Location
+from regate.rego.runtime.host import Host
+from regate.rego.values import UNDEFINED, Object, Undefined, Value
+
+Item = TypeVar("Item")
+
+# Steps between two looks at the clock.
+_SLICE = 256
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """How to evaluate. One instance can serve any number of decisions."""
+
+    timeout: float = 5.0  # seconds, then `eval_cancel_error`
+    # Seconds, then `OverBudgetError`, which a built-in that would block also raises.
+    inline_budget: float | None = None
+    max_items: int = 10_000_000  # in a collection that a decision builds
+    strict_builtin_errors: bool = False
+    on_print: Callable[[Location, str], None] | None = None
+    on_builtin_error: Callable[[RegoError], None] | None = None
+
+
+class Store:
+    """Base data, and what has been computed from it alone."""
+
+    __slots__ = ("data", "host", "memo")
+
+    def __init__(self, data: Object, host: Host) -> None:
+        self.data = data
+        self.host = host
+        self.memo: dict[Any, Any] = {}
+
+
+class Context:
+    """Passed to every generated function, and to built-ins that ask for it.
+
+    Generated loops subtract their length from `steps`, and call `meter` once it is negative.
+    """
+
+    __slots__ = ("_cache", "_spent", "_started", "input", "memo", "options", "steps", "store")
+
+    def __init__(self, input: Value, store: Store, options: Options) -> None:
+        self.input = input
+        self.store = store
+        self.options = options
+        self.memo: dict[Any, Any] = {}
+        self.steps = _SLICE if options.max_items > _SLICE else 0
+        self._spent = 0
+        self._started = monotonic()
+        self._cache: dict[Any, Any] | None = None
+
+    @property
+    def host(self) -> Host:
+        return self.store.host
+
+    @property
+    def cache(self) -> dict[Any, Any]:
+        """For built-ins whose answer must not change within a decision, even under `with`."""
+        if self._cache is None:
+            self._cache = {}
+        return self._cache
+
+    def now_ns(self) -> int:
+        """The decision's one reading of the clock."""
+        now: int | None = self.cache.get("now")
+        if now is None:
+            now = self.cache["now"] = self.host.clock_ns()
+        return now
+
+    def seconds_left(self) -> float:
+        return self.options.timeout - (monotonic() - self._started)
+
+    def before_blocking(self) -> None:
+        """Call before waiting on anything, so that an inline decision moves to a thread."""
+        if self.options.inline_budget is not None:
+            raise OverBudgetError
+
+    def check_time(self) -> None:
+        options = self.options
+        elapsed = monotonic() - self._started
+        if elapsed > options.timeout:
+            message = f"evaluation passed its time limit of {options.timeout:g} s"
+            raise RegoError(EVAL_CANCEL_ERROR, message)
+        if options.inline_budget is not None and elapsed > options.inline_budget:
+            raise OverBudgetError
+
+    def reserve(self, items: int) -> None:
+        """Call before building a collection that can be far larger than the operands."""
+        self._check_size(items)
+        if items > 100 * _SLICE:
+            self.before_blocking()
+        self.steps -= items
+        if self.steps < 0:
+            self.refill()
+
+    def refill(self) -> None:
+        self.check_time()
+        self._spent += _SLICE - self.steps
+        # A collection grows by at most one item a step, so until here none can be too big.
+        self.steps = _SLICE if self._spent + _SLICE < self.options.max_items else 0
+
+    def meter(self, items: Sequence[Item], built: Sized = ()) -> Iterable[Item]:
+        """The same items, watching the clock and the size of what the loop has `built`."""
+        self.refill()
+        if self.steps == 0 and len(built) + len(items) > self.options.max_items:
+            return self._one_by_one(items, built)
+        return items if len(items) <= _SLICE else chain.from_iterable(self._in_slices(items))
+
+    def _in_slices(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        for start in range(0, len(items), _SLICE):
+            self.check_time()
+            yield items[start : start + _SLICE]
+
+    def _one_by_one(self, items: Sequence[Item], built: Sized) -> Iterator[Item]:
+        for item in items:
+            yield item
+            self._check_size(len(built))
+            self.check_time()
+
+    def _check_size(self, items: int) -> None:
+        if items > self.options.max_items:
+            message = f"a collection passed the limit of {self.options.max_items:,} items"
+            raise RegoError(EVAL_LIMIT_ERROR, message)
+
+    def builtin_failed(self, cause: BuiltinError, name: str, location: Location) -> Undefined:
+        options = self.options
+        if options.strict_builtin_errors or options.on_builtin_error:
+            error = RegoError(cause.code, f"{name}: {cause}", location)
+            if options.on_builtin_error:
+                options.on_builtin_error(error)
+            if options.strict_builtin_errors:
+                raise error from None
+        return UNDEFINED

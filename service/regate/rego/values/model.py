@@ -1,0 +1,152 @@
+"""How Rego values are held, compared and ordered.
+
+A value is what a JSON parser makes (None, bool, number, str, list, dict) or a `frozenset`.
+Values are never changed once built.
+
+Python holds that `True == 1`, and cannot hash a list. So set members and object keys are
+stored as *keys*: null, numbers and strings stand for themselves, and the rest are wrapped in a
+`Key`. Go in with `to_key`, and come out with `from_key`, `sorted_members` or `sorted_items`.
+"""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, Final, TypeAlias
+
+from regate.rego.errors import ForeignValueError
+from regate.rego.values.numbers import Exact
+
+Value: TypeAlias = Any
+Array: TypeAlias = list[Value]
+Object: TypeAlias = dict[Any, Value]
+Set: TypeAlias = frozenset[Any]
+
+
+class Undefined(Enum):
+    """The type of `UNDEFINED`, the answer when no rule gives a value. It is falsy."""
+
+    UNDEFINED = "undefined"
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "UNDEFINED"
+
+    __str__ = __repr__
+
+
+UNDEFINED: Final = Undefined.UNDEFINED
+
+TYPE_NAMES: Final[dict[type, str]] = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    Exact: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+    frozenset: "set",
+}
+# The types whose values are their own keys.
+PLAIN_KEY_TYPES: Final = frozenset({str, int, float, Exact, type(None)})
+
+_NULL, _BOOLEAN, _NUMBER, _STRING, _ARRAY, _OBJECT, _SET = range(7)
+
+
+class Key(tuple[Any, ...]):
+    """A boolean or a collection as a key: its `order_key`, with the value attached."""
+
+    value: Value
+
+
+def type_name(value: Value) -> str:
+    try:
+        return TYPE_NAMES[type(value)]
+    except KeyError:
+        raise ForeignValueError(type(value).__name__) from None
+
+
+def order_key(value: Value) -> tuple[Any, ...]:
+    """A hashable stand-in that Python compares as Rego compares the value."""
+    kind = type(value)
+    if kind is str:
+        return (_STRING, value)
+    if kind is dict:
+        return (_OBJECT, *sorted([(_key_order(k), order_key(v)) for k, v in value.items()]))
+    if kind is list:
+        return (_ARRAY, *map(order_key, value))
+    if kind is int or kind is float or kind is Exact:
+        return (_NUMBER, value)
+    if kind is bool:
+        return (_BOOLEAN, value)
+    if kind is frozenset:
+        return (_SET, *sorted(map(_key_order, value)))
+    if value is None:
+        return (_NULL,)
+    raise ForeignValueError(kind.__name__)
+
+
+def _key_order(key: Any) -> tuple[Any, ...]:
+    if type(key) is str:
+        return (_STRING, key)
+    return key if type(key) is Key else order_key(key)
+
+
+def to_key(value: Value) -> Any:
+    if type(value) in PLAIN_KEY_TYPES:
+        return value
+    key = Key(order_key(value))
+    key.value = value
+    return key
+
+
+def from_key(key: Any) -> Value:
+    return key.value if type(key) is Key else key
+
+
+def make_set(members: Iterable[Value]) -> Set:
+    return frozenset(map(to_key, members))
+
+
+def sorted_keys(collection: Set | Object) -> list[Any]:
+    """The keys, still wrapped, of a set or an object, in Rego's order."""
+    try:
+        return sorted(collection)
+    except TypeError:  # mixed types
+        return sorted(collection, key=_key_order)
+
+
+def sorted_members(members: Set) -> Array:
+    return [key.value if type(key) is Key else key for key in sorted_keys(members)]
+
+
+def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
+    return [(key.value if type(key) is Key else key, entries[key]) for key in sorted_keys(entries)]
+
+
+def equal(left: Value, right: Value) -> bool:
+    if left == right:
+        return type(left) is str or _same_booleans(left, right)
+    if type(left) is not type(right):
+        # A tuple differs from every array, which must not pass for an answer.
+        type_name(left)
+        type_name(right)
+    return False
+
+
+def _same_booleans(left: Value, right: Value) -> bool:
+    """Whether two values that Python finds equal have their booleans in the same places."""
+    if left is right:
+        return True
+    if isinstance(left, dict):
+        return all(type(v) is str or _same_booleans(v, right[k]) for k, v in left.items())
+    if isinstance(left, list):
+        return all(map(_same_booleans, left, right))
+    return type(left) is not bool and type(right) is not bool
+
+
+def compare(left: Value, right: Value) -> int:
+    """-1, 0 or 1, by Rego's total order."""
+    first, second = order_key(left), order_key(right)
+    return (first > second) - (first < second)

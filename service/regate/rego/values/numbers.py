@@ -1,0 +1,129 @@
+"""Rego numbers: `int`, `float`, and `Exact` for what a float would round or respell.
+
+A float stands for the decimal that `repr` shows, so `0.1` is one tenth.
+"""
+
+import math
+from decimal import Context, Decimal
+from fractions import Fraction
+from typing import Self, TypeAlias
+
+Number: TypeAlias = int | float
+
+# OPA's parser draws the line at about the same place.
+MAX_DIGITS = 100_000
+# Below this, a whole float equals the integer that it spells.
+_EXACT_FLOAT_BOUND = 2.0**53
+# Python converts longer integers to and from text only through `Decimal`.
+_INT_TEXT_DIGITS = 4_000
+_INT_TEXT_BITS = 13_000
+_QUOTIENT_DIGITS = Context(prec=20, Emax=10**9, Emin=-(10**9))
+
+
+class Exact(float):
+    """A number that keeps its spelling (`2.50`, `1e3`) and its exact value (`1/3`, `1e400`)."""
+
+    __slots__ = ("_ratio", "text")
+    text: str
+    _ratio: Fraction | None
+
+    def __new__(cls, text: str, ratio: Fraction | None = None) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        number._ratio = ratio
+        return number
+
+    @property
+    def ratio(self) -> Fraction:
+        if self._ratio is None:
+            self._ratio = Fraction(Decimal(self.text))
+        return self._ratio
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Fraction | None]]:
+        return type(self), (self.text, self._ratio)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __hash__(self) -> int:
+        ratio = self.ratio
+        return hash(ratio.numerator) if ratio.denominator == 1 else float.__hash__(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, int | float) and self.ratio == to_ratio(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __lt__(self, other: float) -> bool:
+        return self.ratio < to_ratio(other) if isinstance(other, int | float) else NotImplemented
+
+    def __le__(self, other: float) -> bool:
+        return self.ratio <= to_ratio(other) if isinstance(other, int | float) else NotImplemented
+
+    def __gt__(self, other: float) -> bool:
+        return self.ratio > to_ratio(other) if isinstance(other, int | float) else NotImplemented
+
+    def __ge__(self, other: float) -> bool:
+        return self.ratio >= to_ratio(other) if isinstance(other, int | float) else NotImplemented
+
+
+NUMBER_TYPES = frozenset({int, float, Exact})
+
+
+def parse_number(text: str) -> Number:
+    """The number that valid JSON number text spells. Raises `ValueError` if it is too big."""
+    if len(text) < _INT_TEXT_DIGITS and text.lstrip("-").isdigit() and text != "-0":
+        return int(text)
+    number = float(text)
+    if repr(number) == text and abs(number) < _EXACT_FLOAT_BOUND:
+        return number
+    exponent = text.lower().partition("e")[2].lstrip("+-0")
+    if len(text) > MAX_DIGITS or len(exponent) > 6 or int(exponent or 0) > MAX_DIGITS:
+        raise ValueError("number too big")
+    return Exact(text)
+
+
+def number_text(number: Number) -> str:
+    """A number as JSON and Rego write it."""
+    if type(number) is int and number.bit_length() > _INT_TEXT_BITS:
+        return str(Decimal(number))
+    return repr(number)
+
+
+def to_ratio(number: Number) -> Fraction | int:
+    """The exact value of a number, for arithmetic."""
+    if isinstance(number, int):
+        return number
+    if isinstance(number, Exact):
+        return number.ratio
+    return Fraction(Decimal(repr(number)))
+
+
+def from_ratio(ratio: Fraction | int) -> Number:
+    """The result of arithmetic as a number. Its text has 20 significant digits at most."""
+    if ratio.denominator == 1:
+        return ratio.numerator
+    rounded = _QUOTIENT_DIGITS.divide(Decimal(ratio.numerator), Decimal(ratio.denominator))
+    text = _general_format(rounded.normalize(_QUOTIENT_DIGITS))
+    number = float(text)
+    if repr(number) == text and Fraction(rounded) == ratio:
+        return number
+    return Exact(text, Fraction(ratio))
+
+
+def whole_number(number: Number) -> int | None:
+    """The integer that a number equals, such as 2 for `2.0`, or None."""
+    if type(number) is float and not math.isfinite(number):
+        return None
+    ratio = to_ratio(number)
+    return ratio.numerator if ratio.denominator == 1 else None
+
+
+def _general_format(number: Decimal) -> str:
+    """Go's `%g` with the fewest digits, which is how OPA writes a computed fraction."""
+    exponent = number.adjusted()
+    if -4 <= exponent < 6:
+        return format(number, "f")
+    mantissa = format(number, "e").partition("e")[0]
+    return f"{mantissa}e{exponent:+03d}"

@@ -1,0 +1,50 @@
+"""Values as Rego text, the form that `print`, `sprintf` and template strings use."""
+
+from regate.rego.values.model import Value, sorted_items, sorted_members, type_name
+from regate.rego.values.numbers import number_text
+
+_ESCAPES = {
+    "\a": r"\a",
+    "\b": r"\b",
+    "\f": r"\f",
+    "\n": r"\n",
+    "\r": r"\r",
+    "\t": r"\t",
+    "\v": r"\v",
+    '"': r"\"",
+    "\\": r"\\",
+}
+
+
+def rego_text(value: Value) -> str:
+    kind = type(value)
+    if kind is str:
+        return quote(value)
+    if kind is list:
+        return f"[{', '.join(map(rego_text, value))}]"
+    if kind is dict:
+        entries = [f"{rego_text(key)}: {rego_text(item)}" for key, item in sorted_items(value)]
+        return f"{{{', '.join(entries)}}}"
+    if kind is frozenset:
+        return f"{{{', '.join(map(rego_text, sorted_members(value)))}}}" if value else "set()"
+    if kind is bool:
+        return "true" if value else "false"
+    return "null" if type_name(value) == "null" else number_text(value)
+
+
+def quote(text: str) -> str:
+    """A string in double quotes, as Go's `strconv.Quote` writes it."""
+    if text.isprintable() and '"' not in text and "\\" not in text:
+        return f'"{text}"'
+    return f'"{"".join(map(_escape, text))}"'
+
+
+def _escape(char: str) -> str:
+    if char in _ESCAPES:
+        return _ESCAPES[char]
+    if char.isprintable():
+        return char
+    code = ord(char)
+    if code < 0x80:
+        return f"\\x{code:02x}"
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
