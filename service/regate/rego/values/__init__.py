@@ -30,7 +30,7 @@ from regate.rego.values.numbers import (
     whole_number,
 )
 from regate.rego.values.plain import to_plain
-from regate.rego.values.text import quote, rego_text
+from regate.rego.values.text import bytes_string, quote, rego_text, string_bytes, valid_text
 
 __all__ = [
     "NUMBER_TYPES",
@@ -43,6 +43,7 @@ __all__ = [
     "Set",
     "Undefined",
     "Value",
+    "bytes_string",
     "compare",
     "equal",
     "from_key",
@@ -56,9 +57,11 @@ __all__ = [
     "sorted_items",
     "sorted_keys",
     "sorted_members",
+    "string_bytes",
     "to_key",
     "to_plain",
     "to_ratio",
     "type_name",
+    "valid_text",
     "whole_number",
 ]

@@ -105,7 +105,7 @@ def from_ratio(ratio: Fraction | int) -> Number:
     if ratio.denominator == 1:
         return ratio.numerator
     rounded = _QUOTIENT_DIGITS.divide(Decimal(ratio.numerator), Decimal(ratio.denominator))
-    text = _general_format(rounded.normalize(_QUOTIENT_DIGITS))
+    text = shortest_text(rounded)
     number = float(text)
     if repr(number) == text and Fraction(rounded) == ratio:
         return number
@@ -120,8 +120,9 @@ def whole_number(number: Number) -> int | None:
     return ratio.numerator if ratio.denominator == 1 else None
 
 
-def _general_format(number: Decimal) -> str:
+def shortest_text(number: Decimal) -> str:
     """Go's `%g` with the fewest digits, which is how OPA writes a computed fraction."""
+    number = number.normalize(_QUOTIENT_DIGITS)
     exponent = number.adjusted()
     if -4 <= exponent < 6:
         return format(number, "f")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from regate.rego.values.json_text import string_keyed
 from regate.rego.values.model import PLAIN_KEY_TYPES, Value, from_key, sorted_keys, type_name
-from regate.rego.values.text import rego_text
 
 _SCALAR_TYPES = PLAIN_KEY_TYPES | {bool}
 
@@ -13,10 +13,8 @@ def to_plain(value: Value) -> Any:
     kind = type(value)
     if kind is dict:
         return {
-            key if type(key) is str else _key_text(from_key(key)): (
-                item if type(item) in _SCALAR_TYPES else to_plain(item)
-            )
-            for key, item in value.items()
+            key: item if type(item) in _SCALAR_TYPES else to_plain(item)
+            for key, item in string_keyed(value).items()
         }
     if kind is list:
         return [item if type(item) in _SCALAR_TYPES else to_plain(item) for item in value]
@@ -24,7 +22,3 @@ def to_plain(value: Value) -> Any:
         return [to_plain(from_key(key)) for key in sorted_keys(value)] if value else []
     type_name(value)
     return value
-
-
-def _key_text(key: Value) -> str:
-    return rego_text(key)

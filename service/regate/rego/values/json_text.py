@@ -1,0 +1,45 @@
+"""Values as JSON text, byte for byte as OPA writes it: sorted keys, and HTML escaped."""
+
+import re
+from json.encoder import encode_basestring
+
+from regate.rego.values.model import Object, Value, sorted_items, sorted_members, type_name
+from regate.rego.values.numbers import number_text
+
+_ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029\ud800-\udfff]")
+
+
+def json_text(value: Value) -> str:
+    kind = type(value)
+    if kind is str:
+        return json_string(value)
+    if kind is dict:
+        entries = sorted(string_keyed(value).items())
+        return f"{{{','.join([f'{json_string(key)}:{json_text(item)}' for key, item in entries])}}}"
+    if kind is list:
+        return f"[{','.join(map(json_text, value))}]"
+    if kind is frozenset:
+        return json_text(sorted_members(value))
+    if kind is bool:
+        return "true" if value else "false"
+    return "null" if type_name(value) == "null" else number_text(value)
+
+
+def json_string(text: str) -> str:
+    return _ESCAPED_BY_GO.sub(_escape, encode_basestring(text))
+
+
+def string_keyed(entries: Object) -> dict[str, Value]:
+    """The object with each key that is not a string replaced by its JSON text.
+
+    Where keys then collide, as in `{1: "a", "1": "b"}`, the last in Rego's order wins.
+    """
+    for key in entries:
+        if type(key) is not str:
+            return {k if type(k) is str else json_text(k): v for k, v in sorted_items(entries)}
+    return entries
+
+
+def _escape(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    return f"\\u{code:04x}" if code < 0xD800 else "\\ufffd"
