@@ -1,13 +1,71 @@
 """What the embedding program hands to Rego, which has no clock or network of its own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NoReturn
 
+from regate.rego.errors import BuiltinError
+from regate.rego.runtime.shared_cache import SharedCache
 from regate.rego.values import Object
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class PemSource:
+    """The three ways in which a policy can give PEM text. Each is empty when not used."""
+
+    text: str = ""
+    file: str = ""
+    env_variable: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TlsOptions:
+    ca_cert: PemSource = PemSource()
+    client_cert: PemSource = PemSource()
+    client_key: PemSource = PemSource()
+    use_system_certs: bool = False
+    insecure_skip_verify: bool = False
+    server_name: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HttpRequest:
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)  # names as in `Content-Type`
+    body: bytes = b""
+    follow_redirects: bool = False
+    tls: TlsOptions = TlsOptions()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HttpResponse:
+    status_code: int
+    reason: str
+    headers: dict[str, list[str]]  # names in lower case
+    body: bytes
+
+    def header(self, name: str) -> str:
+        """A header's first value, or the empty string."""
+        return self.headers.get(name, [""])[0]
+
+
+class NetworkError(BuiltinError):
+    """A request got no response. Unlike other failures, this one is worth another attempt."""
+
+
+def _no_network(*_: object) -> NoReturn:
+    raise BuiltinError("this policy has no access to the network")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Host:
+    """`send` and `resolve` take the seconds that they may spend, and raise `BuiltinError`."""
+
     clock_ns: Callable[[], int] = time.time_ns
     runtime: Object = field(default_factory=dict)  # what `opa.runtime` returns
+    send: Callable[[HttpRequest, float], HttpResponse] = _no_network
+    resolve: Callable[[str, float], list[str]] = _no_network
+    sleep: Callable[[float], None] = time.sleep
+    response_cache: SharedCache = field(default_factory=SharedCache)
