@@ -1,0 +1,157 @@
+"""Parses a bundle's files into modules and data, and joins several bundles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+from regate.bundles.directory import shown_path
+from regate.bundles.documents import parse_data, parse_rego
+from regate.bundles.errors import BUNDLE_ERROR, BundleError
+from regate.bundles.files import BundleFiles, PathLike, read_files
+from regate.bundles.layout import MAX_BYTES, is_data, is_manifest, is_module
+from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
+from regate.bundles.tree import DataTree
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.values import Object
+
+
+class ParsedFile(NamedTuple):
+    origin: tuple[str, bytes, RegoVersion | None]  # shown name, content hash, version asked for
+    value: Any  # a module or a data document
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Bundle:
+    name: str
+    digest: str
+    manifest: Manifest
+    modules: tuple[Module, ...] = field(repr=False)
+    data: Object = field(repr=False)
+    parsed: Mapping[str, ParsedFile] = field(repr=False)  # by path within the bundle
+
+    @property
+    def revision(self) -> str:
+        return self.manifest.revision or self.digest
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        return self.manifest.roots
+
+    @property
+    def metadata(self) -> Object:
+        return self.manifest.metadata
+
+
+def read_bundle(
+    path: PathLike,
+    *,
+    rego_version: RegoVersion | None = None,
+    previous: Bundle | None = None,
+    max_bytes: int = MAX_BYTES,
+    ignore: Sequence[str] = (),
+) -> Bundle:
+    files = read_files(path, max_bytes=max_bytes, ignore=ignore)
+    return parse_bundle(files, rego_version=rego_version, previous=previous)
+
+
+def parse_bundle(
+    files: BundleFiles, *, rego_version: RegoVersion | None = None, previous: Bundle | None = None
+) -> Bundle:
+    """Parse every file, and raise all faults together.
+
+    The manifest's Rego versions come before `rego_version`. A file that is unchanged since
+    `previous` gives the very same object. The result holds none of the raw bytes.
+    """
+    manifest = _find_manifest(files)
+    parsed: dict[str, ParsedFile] = {}
+    modules: list[Module] = []
+    tree = DataTree()
+    errors: list[RegoError] = []
+    for path, content in sorted(files.contents.items()):
+        if not (is_module(path) or is_data(path)):
+            continue
+        file = shown_path(files.name, path)
+        version = manifest.version_of(path) if is_module(path) else None
+        origin = (file, files.hashes[path], rego_version if version is None else version)
+        known = previous.parsed.get(path) if previous else None
+        try:
+            if known and known.origin == origin:
+                value = known.value
+            elif is_module(path):
+                value = parse_rego(file, content, origin[2])
+            else:
+                value = parse_data(file, content)
+            parsed[path] = ParsedFile(origin, value)
+            if is_module(path):
+                modules.append(value)
+            else:
+                tree.add(file, _data_path(path), value)
+        except RegoError as error:
+            errors.append(error)
+    raise_all([*errors, *_outside_roots(files.name, manifest, modules, tree)])
+    # A bundle of data that is empty for now says so by naming its roots.
+    if not (modules or tree.root or (parsed and manifest.roots != ("",))):
+        hint = "a bundle holds .rego files, and data in files named data.json or data.yaml"
+        raise BundleError(files.name, "nothing to load", hint=hint)
+    return Bundle(
+        name=files.name,
+        digest=files.digest,
+        manifest=manifest,
+        modules=tuple(modules),
+        data=tree.root,
+        parsed=parsed,
+    )
+
+
+def _find_manifest(files: BundleFiles) -> Manifest:
+    """OPA honours a manifest at any depth, as in a tarball of the bundle's parent folder."""
+    paths = sorted(filter(is_manifest, files.contents))
+    if len(paths) > 1:
+        raise BundleError(
+            files.name,
+            f"more than one manifest: {', '.join(paths)}",
+            hint="give each bundle's folder as a path of its own",
+        )
+    if not paths:
+        return Manifest()
+    return parse_manifest(shown_path(files.name, paths[0]), files.contents[paths[0]])
+
+
+def _data_path(path: str) -> list[str]:
+    # OPA drops leading dots, so `.config/data.json` is `data.config`.
+    folder = path.rpartition("/")[0].lstrip("./")
+    return folder.split("/") if folder else []
+
+
+def _outside_roots(
+    name: str, manifest: Manifest, modules: Sequence[Module], tree: DataTree
+) -> Iterator[RegoError]:
+    refusal = f"manifest roots {list(manifest.roots)} do not permit"
+    for module in modules:
+        if not manifest.owns_package(module.package):
+            message = f"{refusal} package {'.'.join(module.package)}"
+            yield RegoError(BUNDLE_ERROR, message, module.location)
+    if (stray := min(manifest.stray_data(tree.root), default=None)) is not None:
+        file = tree.file_of(stray.split("/")) or name
+        hint = "a data file's folder is its path under `data`"
+        yield BundleError(file, f"{refusal} data at path '/{stray}'", hint=hint)
+
+
+def merge_bundles(bundles: Sequence[Bundle]) -> tuple[tuple[Module, ...], Object]:
+    """The modules and data of bundles that own separate parts of `data`."""
+    raise_all(
+        BundleError(
+            second.name,
+            f"its root {theirs!r} overlaps the root {ours!r} of {first.name}",
+            hint="give each bundle its own `roots` in .manifest; without them it owns everything",
+        )
+        for first, second in combinations(bundles, 2)
+        for ours, theirs in product(first.roots, second.roots)
+        if roots_overlap(ours, theirs)
+    )
+    tree = DataTree()
+    for bundle in bundles:
+        tree.add(bundle.name, (), bundle.data)
+    return tuple(module for bundle in bundles for module in bundle.modules), tree.root

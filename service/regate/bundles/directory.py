@@ -1,0 +1,145 @@
+"""Lists and reads the files under a folder, following links."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from regate.bundles.errors import BundleError, naming, too_large
+from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_module, is_skipped
+
+# Kubernetes updates a mounted volume by pointing this link at a new folder.
+_VOLUME_LINK = "..data"
+_READ_ATTEMPTS = 5
+
+
+class Entry(NamedTuple):
+    """A file. Two entries are equal only if the file has not been touched in between."""
+
+    path: str  # below the folder, with slashes
+    real_path: str
+    size: int
+    stamp: tuple[int, ...]
+
+    @classmethod
+    def of(cls, path: str, real_path: str) -> "Entry":
+        found = os.stat(real_path)
+        stamp = (found.st_ino, found.st_mode, found.st_mtime_ns, found.st_ctime_ns)
+        return cls(path, real_path, found.st_size, stamp)
+
+
+def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[str, bytes]:
+    """A bundle's files as they all were at one moment."""
+
+    def listing() -> list[Entry] | str:
+        try:
+            return list_files(folder, is_bundle_file, ignore)
+        except BundleError as error:
+            return error.message
+
+    for _ in range(_READ_ATTEMPTS):
+        entries = None
+        try:
+            entries = list_files(folder, is_bundle_file, ignore)
+            contents = _read_entries(folder, entries, max_bytes)
+        except BundleError as error:
+            if listing() == (error.message if entries is None else entries):
+                raise
+        else:
+            if listing() == entries:
+                return contents
+    raise BundleError(folder, "the files kept changing while they were read")
+
+
+def _read_entries(folder: str, entries: list[Entry], max_bytes: int) -> dict[str, bytes]:
+    if sum(entry.size for entry in entries) > max_bytes:
+        raise too_large(folder, max_bytes)
+    return {entry.path: read_entry(folder, entry) for entry in entries}
+
+
+def read_entry(folder: str, entry: Entry) -> bytes:
+    shown = shown_path(folder, entry.path)
+    with naming(shown), open(entry.real_path, "rb", opener=open_without_waiting) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise BundleError(shown, "not a regular file")
+        return file.read(entry.size)
+
+
+def open_without_waiting(path: str, flags: int) -> int:
+    """Opening a FIFO would otherwise wait for a writer, perhaps for ever."""
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def shown_path(source: str, path: str) -> str:
+    """The name of a bundle's file in errors and locations."""
+    return path if source == "." else f"{source.rstrip('/')}/{path}".removeprefix("./")
+
+
+def list_files(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> list[Entry]:
+    """The wanted files in order of path. A module that links reach twice is listed once."""
+    distinct: dict[tuple[bool, str], Entry] = {}
+    for entry in sorted(_walk(folder, wanted, ignore)):
+        once = is_module(entry.path)
+        distinct.setdefault((once, entry.real_path if once else entry.path), entry)
+    return list(distinct.values())
+
+
+def _walk(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> Iterator[Entry]:
+    # Each folder to visit, with the real paths of the folders that led to it.
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(folder),))]
+    seen = 0
+    while pending:
+        prefix, trail = pending.pop()
+        with naming(shown_path(folder, prefix).rstrip("/") or folder):
+            children = _children(trail[-1])
+        for child in children:
+            if is_skipped(child.name, ignore):
+                continue
+            path = prefix + child.name
+            with naming(shown_path(folder, path)):
+                real_path = _follow(child, wanted) if child.is_symlink() else child.path
+                if real_path is None:
+                    continue
+                if child.is_dir():
+                    if not (child.is_symlink() and _leads_back(real_path, trail)):
+                        pending.append((f"{path}/", (*trail, real_path)))
+                elif wanted(child.name):
+                    yield Entry.of(path, real_path)
+                else:
+                    continue
+            seen += 1
+            if seen > MAX_ENTRIES:
+                raise BundleError(folder, f"more than {MAX_ENTRIES:,} files and folders")
+
+
+def _children(folder: str) -> list[os.DirEntry[str]]:
+    """A folder's entries. Those of a mounted volume all come from one of its versions."""
+    with os.scandir(folder) as scan:
+        children = list(scan)
+    if not any(child.name == _VOLUME_LINK and child.is_symlink() for child in children):
+        return children
+    with os.scandir(os.path.realpath(os.path.join(folder, _VOLUME_LINK))) as scan:
+        projected = {child.name: child for child in scan}
+    others = {child.name: child for child in children if not _links_into_volume(child)}
+    return list((projected | others).values())
+
+
+def _links_into_volume(child: os.DirEntry[str]) -> bool:
+    return child.is_symlink() and os.readlink(child.path).startswith(f"{_VOLUME_LINK}/")
+
+
+def _follow(link: os.DirEntry[str], wanted: Callable[[str], bool]) -> str | None:
+    """Where a link leads. A broken one is an error if it may have led to policy."""
+    try:
+        link.stat()
+    except OSError as error:
+        may_be_folder = "." not in link.name and error.errno != errno.ELOOP
+        if wanted(link.name) or may_be_folder:
+            raise OSError(f"broken link: {error.strerror}") from None
+        return None
+    return os.path.realpath(link.path)
+
+
+def _leads_back(target: str, trail: tuple[str, ...]) -> bool:
+    return any(os.path.commonpath((target, folder)) == target for folder in trail)

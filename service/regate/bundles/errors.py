@@ -1,0 +1,37 @@
+"""The error of a bundle that cannot be read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from regate.rego.errors import RegoError
+
+BUNDLE_ERROR = "bundle_error"
+
+
+class BundleError(RegoError):
+    """A fault in a bundle's files or layout. The message starts with the file and line.
+
+    It quotes no source line, because data can be secret and this reaches logs and `Status`.
+    """
+
+    def __init__(
+        self, file: str, complaint: str, line: int | None = None, hint: str | None = None
+    ) -> None:
+        place = f"{file}:{line}" if line else file
+        super().__init__(BUNDLE_ERROR, f"{place}: {complaint}", None, hint)
+        self.args = (file, complaint, line, hint)
+        self.file = file
+        self.line = line
+
+
+@contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Report a failed system call as a fault of this file."""
+    try:
+        yield
+    except OSError as error:
+        raise BundleError(file, (error.strerror or str(error)).lower()) from None
+
+
+def too_large(file: str, max_bytes: int) -> BundleError:
+    return BundleError(file, f"the bundle is larger than the limit of {max_bytes:,} bytes")

@@ -1,0 +1,59 @@
+"""A bundle's files, read from a folder or a tarball and not yet parsed."""
+
+import os
+import stat
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import TypeAlias
+
+from regate.bundles.directory import Entry, list_files, open_without_waiting, read_directory
+from regate.bundles.errors import BundleError, naming
+from regate.bundles.layout import MAX_BYTES, is_bundle_file
+from regate.bundles.tarball import read_tarball
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class BundleFiles:
+    name: str  # where they came from
+    contents: Mapping[str, bytes] = field(repr=False)  # by relative POSIX path
+
+    @cached_property
+    def hashes(self) -> Mapping[str, bytes]:
+        return {path: sha256(content).digest() for path, content in self.contents.items()}
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of paths and contents, the same for a folder and a plain tarball of it."""
+        whole = sha256()
+        for path, content_hash in sorted(self.hashes.items()):
+            whole.update(os.fsencode(path) + b"\0" + content_hash)
+        return f"sha256:{whole.hexdigest()}"
+
+
+def read_files(
+    path: PathLike, *, max_bytes: int = MAX_BYTES, ignore: Sequence[str] = ()
+) -> BundleFiles:
+    """Read a folder or a `.tar.gz`, leaving out names that match a glob in `ignore`."""
+    name = os.fspath(path)
+    if os.path.isdir(name):
+        return BundleFiles(name, read_directory(name, max_bytes=max_bytes, ignore=ignore))
+    with naming(name), open(name, "rb", opener=open_without_waiting) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise BundleError(name, "neither a folder nor a regular file")
+        return BundleFiles(name, read_tarball(name, file, max_bytes=max_bytes, ignore=ignore))
+
+
+def fingerprint(path: PathLike) -> Hashable:
+    """A value that changes whenever `read_files` may answer differently. It reads no file."""
+    name = os.fspath(path)
+    try:
+        if os.path.isdir(name):
+            return tuple(list_files(name, is_bundle_file, ()))
+        with naming(name):
+            return Entry.of(name, os.path.realpath(name))
+    except BundleError as error:
+        return error.message

@@ -1,0 +1,125 @@
+"""A bundle's `.manifest`: its revision, the paths that it owns, and its Rego versions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from typing import Any
+from urllib.parse import unquote
+
+from regate.bundles.documents import parse_json
+from regate.bundles.errors import BundleError
+from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.values import Object
+
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_MAX_ALTERNATIVES = 1000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Manifest:
+    revision: str = ""
+    roots: tuple[str, ...] = ("",)  # "a/b" is `data.a.b`, and "" is all of `data`
+    rego_version: RegoVersion | None = None
+    file_rego_versions: Mapping[str, RegoVersion] = field(default_factory=dict)  # by glob
+    metadata: Object = field(default_factory=dict)
+
+    def version_of(self, path: str) -> RegoVersion | None:
+        """A file's Rego version. Its exact path counts first, then the longest glob."""
+        versions = self.file_rego_versions
+        if f"/{path}" in versions:
+            return versions[f"/{path}"]
+        matching = [
+            glob for glob in versions if fnmatchcase(f"/{path}", glob) or fnmatchcase(path, glob)
+        ]
+        return versions[max(matching, key=len)] if matching else self.rego_version
+
+    def owns_package(self, package: tuple[str, ...]) -> bool:
+        return any(_starts_with(package, tuple(map(unquote, _split(r)))) for r in self.roots)
+
+    def stray_data(self, data: Object) -> Iterator[str]:
+        """The paths at which there is data outside the roots."""
+        roots = {_split(root) for root in self.roots}
+        tops = {root[:1] for root in roots}
+        pending: list[tuple[tuple[str, ...], Any]] = [((), data)]
+        while pending:
+            path, value = pending.pop()
+            if any(path[:length] in roots for length in range(len(path) + 1)):
+                continue
+            if type(value) is dict and (not path or path[:1] in tops):
+                pending += [((*path, *key.split("/")), item) for key, item in value.items()]
+            else:
+                yield "/".join(path)
+
+
+def roots_overlap(first: str, second: str) -> bool:
+    return all(a == b for a, b in zip(_split(first), _split(second), strict=False))
+
+
+def _split(root: str) -> tuple[str, ...]:
+    return tuple(root.split("/")) if root else ()
+
+
+def _starts_with(path: tuple[str, ...], prefix: tuple[str, ...]) -> bool:
+    return path[: len(prefix)] == prefix
+
+
+def parse_manifest(file: str, content: bytes) -> Manifest:
+    document = parse_json(file, content)
+    if document is None:
+        return Manifest()
+    if type(document) is not dict:
+        raise BundleError(file, "a manifest must be a JSON object")
+    # As OPA reads it, the case of a field's name is free, and null stands for the default.
+    fields = {name.lower(): value for name, value in document.items() if value is not None}
+
+    def typed(name: str, kind: type, description: str, default: Any) -> Any:
+        value = fields.get(name, default)
+        if type(value) is not kind:
+            raise BundleError(file, f"{name} must be {description}")
+        return value
+
+    version = fields.get("rego_version")
+    return Manifest(
+        revision=typed("revision", str, "a string", ""),
+        roots=_roots(file, typed("roots", list, "a list of strings", [""])),
+        rego_version=None if version is None else _version(file, "rego_version", version),
+        file_rego_versions={
+            glob: _version(file, f"file_rego_versions[{pattern!r}]", value)
+            for pattern, value in typed("file_rego_versions", dict, "an object", {}).items()
+            for glob in _without_braces(file, pattern)
+        },
+        metadata=typed("metadata", dict, "an object", {}),
+    )
+
+
+def _roots(file: str, listed: list[Any]) -> tuple[str, ...]:
+    if any(type(root) is not str for root in listed):
+        raise BundleError(file, "roots must be a list of strings")
+    roots = tuple(root.strip("/") for root in listed)
+    for first, second in pairwise(sorted(roots, key=_split)):
+        if roots_overlap(first, second):
+            raise BundleError(file, f"the roots {first!r} and {second!r} overlap")
+    return roots
+
+
+def _version(file: str, name: str, value: Any) -> RegoVersion:
+    if type(value) is not int or value not in (0, 1):
+        raise BundleError(file, f"{name} must be 0 or 1")
+    return 1 if value else 0
+
+
+def _without_braces(file: str, pattern: str) -> Iterator[str]:
+    """`{a,b}.rego` as `a.rego` and `b.rego`, since `fnmatch` knows no braces."""
+    pending = [pattern]
+    for _ in range(_MAX_ALTERNATIVES):
+        glob = pending.pop()
+        if group := _ALTERNATIVES.search(glob):
+            before, after = glob[: group.start()], glob[group.end() :]
+            pending += [before + choice + after for choice in group[1].split(",")]
+        else:
+            yield glob
+        if not pending:
+            return
+    raise BundleError(file, f"the pattern {pattern!r} has too many alternatives")
