@@ -1,0 +1,60 @@
+"""Generate the Python stubs in service/ from the proto files, or check that they are current."""
+
+import argparse
+import sys
+import sysconfig
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from grpc_tools import protoc
+
+PROTO = Path(__file__).resolve().parent
+SERVICE = PROTO.parent / "service"
+STUBS = "*_pb2*.py*"
+
+
+def read_stubs(folder: Path) -> dict[Path, bytes]:
+    paths = (path for path in folder.rglob(STUBS) if path.suffix in (".py", ".pyi"))
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def generate() -> dict[Path, bytes]:
+    scripts = Path(sysconfig.get_path("scripts"))
+    with tempfile.TemporaryDirectory() as output:
+        arguments = [
+            "protoc",
+            f"--proto_path={PROTO}",
+            f"--proto_path={files('grpc_tools') / '_proto'}",
+            f"--plugin={scripts / 'protoc-gen-mypy'}",
+            f"--plugin={scripts / 'protoc-gen-mypy_grpc'}",
+            f"--python_out={output}",
+            f"--grpc_python_out={output}",
+            f"--mypy_out=quiet:{output}",
+            f"--mypy_grpc_out=quiet:{output}",
+            *sorted(map(str, PROTO.rglob("*.proto"))),
+        ]
+        if protoc.main(arguments) != 0:
+            sys.exit("protoc failed")
+        return read_stubs(Path(output))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="change nothing; fail if out of date")
+    check = parser.parse_args().check
+
+    wanted, present = generate(), read_stubs(SERVICE)
+    stale = sorted(path for path in wanted | present if wanted.get(path) != present.get(path))
+    if check and stale:
+        sys.exit(f"out of date: {', '.join(map(str, stale))}\nrun: python proto/generate.py")
+    for path in stale:
+        if path in wanted:
+            (SERVICE / path).parent.mkdir(parents=True, exist_ok=True)
+            (SERVICE / path).write_bytes(wanted[path])
+        else:
+            (SERVICE / path).unlink()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Stubs of the gRPC API, which `proto/generate.py` writes."""
