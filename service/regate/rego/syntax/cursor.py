@@ -1,0 +1,127 @@
+"""A place in the tokens, the keywords in force there, and how parsing fails."""
+
+import sys
+from collections.abc import Iterable
+
+from regate.rego.errors import PARSE_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.syntax.hints import guess_hint
+from regate.rego.syntax.lexer import ILLEGAL, NAME, RESERVED_WORDS, V1_WORDS, Tokens
+
+MAX_NESTING = 256
+KEYWORDS = RESERVED_WORDS | V1_WORDS
+
+# Python's default recursion limit does not reach `MAX_NESTING`. It is raised for the first
+# policy that nests deeply, and stays raised for the stages that walk its tree.
+_SHALLOW_NESTING = 24
+_RECURSION_LIMIT = 10_000
+
+OPERATOR_NAMES = {
+    "==": "equal",
+    "!=": "neq",
+    "<": "lt",
+    "<=": "lte",
+    ">": "gt",
+    ">=": "gte",
+    "|": "or",
+    "&": "and",
+    "+": "plus",
+    "-": "minus",
+    "*": "mul",
+    "/": "div",
+    "%": "rem",
+    "=": "eq",
+    ":=": "assign",
+}
+
+
+class MismatchError(Exception):
+    """The tokens do not fit one reading. Another may fit, so this is cheap and says little."""
+
+    def __init__(self, position: int, message: str, hint: str | None = None) -> None:
+        self.position = position
+        self.message = message
+        self.hint = hint
+
+    def or_further(self, other: "MismatchError | None") -> "MismatchError":
+        return other if other and other.position > self.position else self
+
+
+class Cursor:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.source = tokens.source
+        self.kinds = tokens.kinds.copy()
+        self.starts = tokens.starts
+        self.ends = tokens.ends
+        self.position = 0
+        self.depth = 0
+        self.keywords: set[str] = set()  # the optional ones in force
+
+    def reserve(self, words: Iterable[str]) -> None:
+        """Read the words as keywords from here on."""
+        for word in set(words) - self.keywords:
+            self.keywords.add(word)
+            for position in self.tokens.v1_words.get(word, ()):
+                if position >= self.position:
+                    self.kinds[position] = word
+
+    def text(self, position: int) -> str:
+        return self.source.text[self.starts[position] : self.ends[position]]
+
+    def place(self, position: int) -> Location:
+        return Location(self.source, self.starts[position], self.ends[position])
+
+    def since(self, first: int) -> Location:
+        """From that token through the last one read."""
+        return Location(self.source, self.starts[first], self.ends[self.position - 1])
+
+    def accept(self, kind: str) -> bool:
+        if self.kinds[self.position] != kind:
+            return False
+        self.position += 1
+        return True
+
+    def expect(self, kind: str, note: str) -> None:
+        if self.kinds[self.position] != kind:
+            raise self.unexpected(note)
+        self.position += 1
+
+    def touches_previous(self) -> bool:
+        return self.starts[self.position] == self.ends[self.position - 1]
+
+    def starts_line(self) -> bool:
+        position = self.position
+        return self.source.text.find("\n", self.ends[position - 1], self.starts[position]) >= 0
+
+    def kind_allowing_ref(self) -> str:
+        """The next token's kind, given that a keyword may start a ref, as in `default.name`."""
+        position, kinds = self.position, self.kinds
+        if (
+            kinds[position] in KEYWORDS
+            and kinds[position + 1] in (".", "[")
+            and self.starts[position + 1] == self.ends[position]
+        ):
+            kinds[position] = NAME
+        return kinds[position]
+
+    def descend(self) -> None:
+        """Enter a level of nesting. The caller takes it off `depth` again."""
+        self.depth += 1
+        if self.depth > _SHALLOW_NESTING:
+            if self.depth > MAX_NESTING:
+                message = f"nested more than {MAX_NESTING} levels deep"
+                hint = "move the inner part to a rule of its own"
+                raise RegoError(PARSE_ERROR, message, self.place(self.position), hint)
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+
+    def unexpected(self, note: str = "", hint: str | None = None) -> MismatchError:
+        kind = self.kinds[self.position]
+        if kind == ILLEGAL:
+            return MismatchError(self.position, self.tokens.complaint)
+        found = f"{kind} keyword" if kind in KEYWORDS else f"{OPERATOR_NAMES.get(kind, kind)} token"
+        return MismatchError(self.position, f"unexpected {found}{note and ': '}{note}", hint)
+
+    def explain(self, mismatch: MismatchError) -> RegoError:
+        hint = mismatch.hint or guess_hint(self.tokens, self.kinds, mismatch.position)
+        return RegoError(PARSE_ERROR, mismatch.message, self.place(mismatch.position), hint)

@@ -1,0 +1,163 @@
+"""Parses bodies and their expressions: `not`, `some`, `every`, `with`, `=` and `:=`."""
+
+from regate.rego.syntax.cursor import MismatchError
+from regate.rego.syntax.lexer import END, NAME
+from regate.rego.syntax.nodes import (
+    Body,
+    Call,
+    Every,
+    Expr,
+    Form,
+    NotBody,
+    Ref,
+    SomeDecl,
+    SomeIn,
+    Term,
+    Unify,
+    Var,
+    With,
+)
+from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY, TermParser
+
+ROOT_DOCUMENTS = ("input", "data")
+
+_MEMBERSHIP_ARITIES = {MEMBER: 2, MEMBER_WITH_KEY: 3}
+_NEGATION_HINTS = {
+    "some": "write `every x in xs { not ... }`, or negate a rule that holds the `some`",
+    "every": "write `some x in xs; not ...`, or negate a rule that holds the `every`",
+}
+
+
+class ExpressionParser(TermParser):
+    def query(self) -> Body:
+        """All that remains, as one body."""
+        body = [self.expression()]
+        while self.kinds[self.position] != END:
+            self.accept(";")
+            body.append(self.expression())
+        return tuple(body)
+
+    def body(self, closer: str) -> Body:
+        if self.kinds[self.position] == closer:
+            raise MismatchError(
+                self.position, "found empty body", "a body that always holds is `true`"
+            )
+        body = [self.expression()]
+        while not self.accept(closer):
+            if not self.accept(";") and not self.starts_line():
+                raise self.unexpected(
+                    f"expected \\n or ; or {closer}", self._keyword_hint(body[-1])
+                )
+            body.append(self.expression())
+        return tuple(body)
+
+    def _keyword_hint(self, previous: Expr) -> str | None:
+        if isinstance(previous.form, Var) and previous.form.name == "every":
+            return "`every` needs Rego v1, or `import future.keywords.every`"
+        return None
+
+    def interpolation(self) -> Expr:
+        first = self.position
+        expr = self.expression()
+        if expr.negated:
+            found = "negation ('not')"
+        elif isinstance(expr.form, Unify):
+            found = "assignment (':=')" if expr.form.declares else "unification ('=')"
+        elif isinstance(expr.form, Every | SomeDecl | SomeIn):
+            found = f"'{self.text(first)}'"
+        else:
+            return expr
+        raise MismatchError(first, f"unexpected {found} in template-string expression")
+
+    def expression(self) -> Expr:
+        first = self.position
+        kind = self.kind_allowing_ref()
+        negated = False
+        form: Form
+        if kind == "some":
+            form = self._some()
+            if isinstance(form, SomeDecl):
+                return Expr(form, self.since(first))
+        elif kind == "every":
+            form = self._every()
+        elif self.accept("not"):
+            negated = "not" not in self.keywords
+            form = self._negated() if negated else self._not_body()
+        else:
+            form = self._unification()
+        withs = self._withs() if self.kinds[self.position] == "with" else ()
+        return Expr(form, self.since(first), negated, withs)
+
+    def _unification(self) -> Term | Unify:
+        left = self.value()
+        mark = self.kinds[self.position]
+        if mark not in ("=", ":="):
+            return left
+        self.position += 1
+        return Unify(left, self.value(), declares=mark == ":=")
+
+    def _negated(self) -> Term | Unify:
+        kind = self.kinds[self.position]
+        if kind in _NEGATION_HINTS:
+            raise self.unexpected(f"illegal negation of '{kind}'", _NEGATION_HINTS[kind])
+        return self._unification()
+
+    def _not_body(self) -> NotBody:
+        first = self.position
+        if self.accept("{"):
+            return NotBody(self._nested_body(), braced=True)
+        return NotBody((Expr(self._negated(), self.since(first)),), braced=False)
+
+    def _nested_body(self) -> Body:
+        self.descend()
+        try:
+            return self.body("}")
+        finally:
+            self.depth -= 1
+
+    def _withs(self) -> tuple[With, ...]:
+        withs = []
+        while self.accept("with"):
+            first = self.position - 1
+            if self.kinds[self.position] != NAME:
+                raise self.unexpected("expected ident")
+            target = self.term()
+            if not isinstance(target, Var | Ref):
+                raise self.unexpected("expected with target path")
+            self.expect("as", "expected as keyword")
+            withs.append(With(target, self.value(), self.since(first)))
+        return tuple(withs)
+
+    def _some(self) -> SomeDecl | SomeIn:
+        self.position = first = self.position + 1
+        term = self.value()
+        if isinstance(term, Call):
+            return SomeIn(*self._membership(term, "expected `x in xs` or `x, y in xs` expression"))
+        self.position = first
+        names: list[Var] = []
+        while not names or self.accept(","):
+            if self.kinds[self.position] != NAME:
+                raise self.unexpected("expected var")
+            names.append(self.var())
+        return SomeDecl(tuple(names))
+
+    def _every(self) -> Every:
+        self.position += 1
+        key, value, domain = self._membership(
+            self.value(), "expected `x[, y] in xs { ... }` expression"
+        )
+        key = None if key is None else self._loop_variable(key, "key")
+        value = self._loop_variable(value, "value")
+        self.expect("{", "missing body")
+        return Every(key, value, domain, self._nested_body())
+
+    def _loop_variable(self, term: Term, role: str) -> Var:
+        if not isinstance(term, Var) or term.name in ROOT_DOCUMENTS:
+            raise self.unexpected(f"expected {role} to be a variable")
+        return term
+
+    def _membership(self, term: Term, note: str) -> tuple[Term | None, Term, Term]:
+        """The key, the value and the domain of `key, value in domain`."""
+        if not isinstance(term, Call) or _MEMBERSHIP_ARITIES.get(term.name) != len(term.args):
+            raise self.unexpected(note)
+        return term.args[0] if term.name == MEMBER_WITH_KEY else None, term.args[-2], term.args[-1]

@@ -1,0 +1,274 @@
+"""Parses rules in the forms of both v0 and v1, and notes which of them v1 forbids."""
+
+from dataclasses import dataclass, replace
+
+from regate.rego.errors import PARSE_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.syntax.cursor import KEYWORDS, MismatchError
+from regate.rego.syntax.expressions import ROOT_DOCUMENTS, ExpressionParser
+from regate.rego.syntax.lexer import NAME, Tokens
+from regate.rego.syntax.nodes import (
+    Body,
+    Branch,
+    Call,
+    Constant,
+    Ref,
+    Rule,
+    SetTerm,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.syntax.tree import describe, walk
+
+_BRACE_HINT = "a body in braces holds expressions, separated by new lines or `;`"
+_STRAY_HINT = "this stands outside any rule: a condition belongs in the braces after `if`"
+
+
+@dataclass(slots=True)
+class _Head:
+    name: str
+    path: tuple[Term, ...]
+    args: tuple[Term, ...] | None
+    location: Location
+    value: Term | None = None
+    contains: bool = False
+    assigns: bool = False
+
+    @property
+    def noun(self) -> str:
+        return "function" if self.args else "rule"
+
+    @property
+    def has_lone_key(self) -> bool:
+        """Whether it reads `p[x]` or `p.x`, which means a set or an object if no `if` follows."""
+        return len(self.path) == 1 and not self.args and not self.contains
+
+    def branch(self, body: Body, location: Location) -> Branch:
+        return Branch(self.value or Constant(True, self.location), body, location)
+
+    def rule(self, branches: list[Branch], location: Location, *, default: bool = False) -> Rule:
+        return Rule(
+            self.name,
+            self.path,
+            self.args,
+            tuple(branches),
+            location,
+            self.location,
+            contains=self.contains,
+            default=default,
+            assigns=self.assigns,
+        )
+
+
+class RuleParser(ExpressionParser):
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__(tokens)
+        self.v1_faults: list[RegoError] = []
+
+    def definition(self) -> list[Rule]:
+        """A rule, or several if it chains bodies: `p { a } { b }`."""
+        first = self.position
+        if self.kind_allowing_ref() == "default":
+            return [self._default()]
+        if self.kinds[first] == NAME:
+            head = self._head()
+            if self.kinds[self.position] in ("if", "{"):
+                return self._with_bodies(head, first)
+            if head.contains:
+                return [head.rule([head.branch((), head.location)], head.location)]
+            self.position = first
+        return [self._without_body()]
+
+    def _head(self) -> _Head:
+        first = self.position
+        term: Term = self.var()
+        if self.kinds[self.position] in (".", "[", "("):
+            term = self.suffixes(term, first)
+        head = self._named(term, first)
+        mark = self.kinds[self.position]
+        if mark == "contains" and head.args is not None:
+            raise self.unexpected(
+                "the contains keyword can only be used with multi-value rule definitions "
+                f"(e.g., {head.name} contains <VALUE> {{ ... }})"
+            )
+        if mark in ("contains", "=", ":="):
+            self.position += 1
+            head.value = self.value()
+            head.contains, head.assigns = mark == "contains", mark == ":="
+        head.location = self.since(first)
+        return head
+
+    def _named(self, term: Term, first: int) -> _Head:
+        if isinstance(term, Var):
+            return _Head(term.name, (), None, term.location)
+        if isinstance(term, Ref) and isinstance(term.head, Var):
+            return _Head(term.head.name, term.path, None, term.location)
+        if isinstance(term, Call) and not term.infix and term.name[0].isidentifier():
+            path = tuple(Constant(name, term.location) for name in term.name[1:])
+            return _Head(term.name[0], path, term.args, term.location)
+        raise MismatchError(first, f"{describe(term)} cannot be used for rule name")
+
+    def _default(self) -> Rule:
+        first = self.position
+        self.position += 1
+        if self.kind_allowing_ref() != NAME:
+            raise self.unexpected("expected rule name")
+        head = self._head()
+        if fault := _default_fault(head):
+            hint = "a default is a constant, as in `default allow := false`"
+            raise MismatchError(first, f"illegal default rule ({fault})", hint)
+        if self.kinds[self.position] == "{" or self.kind_allowing_ref() == "if":
+            raise self.unexpected(hint="a default has no body: it applies when no other rule does")
+        location = self.since(first)
+        return head.rule([head.branch((), location)], location, default=True)
+
+    def _with_bodies(self, head: _Head, first: int) -> list[Rule]:
+        has_if = self.accept("if")
+        keyed = head.has_lone_key and not has_if
+        if not has_if:
+            self._require_if(head, head.location)
+            head = self._as_v0_set(head)
+        body = self._body_after_if() if has_if else self._braced_body()
+        branches = [head.branch(body, self.since(first))]
+        if self.kind_allowing_ref() == "else":
+            if any(isinstance(node, Var) for node in walk(head.path)):
+                message = "else keyword cannot be used on rules with variables in head"
+                raise MismatchError(self.position, message)
+            if head.contains or keyed:
+                message = "else keyword cannot be used on multi-value rules"
+                raise MismatchError(self.position, message)
+            while branches[-1].body and self.kinds[self.position] == "else":
+                branches.append(self._else(head))
+        rules = [head.rule(branches, self.since(first))]
+        while self.kinds[chained := self.position] == "{":
+            if len(branches) > 1:
+                raise MismatchError(chained, "expected else keyword")
+            branch = head.branch(self._braced_body(), self.since(chained))
+            rules.append(head.rule([branch], branch.location))
+            if not has_if:
+                self._require_if(head, branch.location)
+        return rules
+
+    def _braced_body(self) -> Body:
+        self.position += 1
+        return self.body("}")
+
+    def _body_after_if(self) -> Body:
+        """One expression, or a body in braces. `{x}` is a body here, and `{x} == y` is not."""
+        first = self.position
+        failure = None
+        try:
+            expr = self.expression()
+            if not isinstance(expr.form, SetTerm) or expr.negated:
+                return (expr,)
+        except MismatchError as mismatch:
+            failure = mismatch
+        self.position = first
+        if self.kinds[first] != "{":
+            raise failure or self.unexpected("expected rule body", _BRACE_HINT)
+        try:
+            return self._braced_body()
+        except MismatchError as mismatch:
+            raise mismatch.or_further(failure) from None
+
+    def _else(self, head: _Head) -> Branch:
+        first = self.position
+        self.position += 1
+        if self.accept("=") or self.accept(":="):
+            value = self.value()
+        elif self.kinds[self.position] in ("if", "{"):
+            value = Constant(True, self.place(first))
+        else:
+            raise self.unexpected("expected else value term or rule body")
+        has_if = self.accept("if")
+        body: Body = ()
+        if self.kinds[self.position] == "{":
+            if not has_if:
+                self._require_if(head, self.since(first))
+            body = self._braced_body()
+        elif has_if:
+            body = (self.expression(),)
+        return Branch(value, body, self.since(first))
+
+    def _without_body(self) -> Rule:
+        """`p := 1`, `f(1)` and the like, which OPA reads as expressions."""
+        first = self.position
+        expr = self.expression()
+        form = expr.form
+        if self.kinds[self.position] == ";":
+            raise MismatchError(self.position, "multiple expressions cannot be used for rule head")
+        if expr.withs or expr.negated or not isinstance(form, Term | Unify):
+            raise MismatchError(first, "expression cannot be used for rule head", _STRAY_HINT)
+        if isinstance(form, Unify):
+            head = self._named(form.left, first)
+            head.value, head.assigns, head.location = form.right, form.declares, expr.location
+        else:
+            head = self._bare_head(form, first)
+        if head.name in KEYWORDS and not head.path:
+            self._forbid_in_v1(f"{head.name} keyword cannot be used for rule name", expr.location)
+        return head.rule([head.branch((), expr.location)], expr.location)
+
+    def _bare_head(self, term: Term, first: int) -> _Head:
+        if isinstance(term, Call) and term.infix:
+            hint = "give a rule its value with `:=`, and its conditions after `if`"
+            raise MismatchError(first, "rule name conflicts with built-in function", hint)
+        if isinstance(term, Call) and not term.args:
+            raise MismatchError(first, "rule argument list must take at least one argument")
+        if isinstance(term, Var):
+            raise MismatchError(first, "var cannot be used for rule name", self._name_hint(first))
+        head = self._named(term, first)
+        if not head.args and not head.has_lone_key:
+            message = "rule must have value assignment and/or body declaration"
+            self._forbid_in_v1(message, term.location, _STRAY_HINT)
+        return self._as_v0_set(head)
+
+    def _name_hint(self, position: int) -> str | None:
+        following = self.text(position + 1)
+        if following in ("if", "contains"):
+            return f"`{following}` needs Rego v1, or `import future.keywords.{following}`"
+        if self.text(position) in (*KEYWORDS, "and", "or"):
+            return None
+        return "a rule reads `name := value` or `name if condition`"
+
+    def _as_v0_set(self, head: _Head) -> _Head:
+        """Without `if`, `p[x]` means `p contains x`."""
+        if head.value or not head.has_lone_key:
+            return head
+        [member] = head.path
+        hint = f"write `{head.name} contains {_brief(member.location)} if ...`"
+        message = "`contains` keyword is required for partial set rules"
+        self._forbid_in_v1(message, head.location, hint)
+        return replace(head, path=(), args=None, value=member, contains=True)
+
+    def _require_if(self, head: _Head, location: Location) -> None:
+        message = f"`if` keyword is required before {head.noun} body"
+        self._forbid_in_v1(message, location, "write `if` before the `{`")
+
+    def _forbid_in_v1(self, message: str, location: Location, hint: str | None = None) -> None:
+        self.v1_faults.append(RegoError(PARSE_ERROR, message, location, hint))
+
+
+def _default_fault(head: _Head) -> str | None:
+    if head.contains or (head.value is None and head.has_lone_key):
+        return "must have a value"
+    for node in walk(filter(None, [head.value]), comprehensions=False):
+        if isinstance(node, Var | Ref | Call):
+            return f"value cannot contain {_describe_root_as_ref(node)}"
+    seen = set()
+    for argument in head.args or ():
+        if not isinstance(argument, Var) or argument.name in ROOT_DOCUMENTS:
+            return f"arguments cannot contain {_describe_root_as_ref(argument)}"
+        if argument.name in seen and argument.name != "_":
+            return f"arguments cannot be repeated {argument.name}"
+        seen.add(argument.name)
+    return None
+
+
+def _describe_root_as_ref(term: Term) -> str:
+    return "ref" if isinstance(term, Var) and term.name in ROOT_DOCUMENTS else describe(term)
+
+
+def _brief(location: Location) -> str:
+    text = location.text
+    return text if len(text) < 40 and text.isprintable() else "..."

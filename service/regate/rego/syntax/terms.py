@@ -1,0 +1,308 @@
+"""Parses terms: scalars, collections, comprehensions, refs, calls and operators.
+
+Rego needs backtracking: `[a | b]` is a comprehension, and `[a | b, c]` an array that holds a
+union. The outcome of each compound term is remembered, which keeps the time linear.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+from regate.rego.location import Location
+from regate.rego.syntax import literals
+from regate.rego.syntax.cursor import KEYWORDS, OPERATOR_NAMES, Cursor, MismatchError
+from regate.rego.syntax.lexer import (
+    NAME,
+    NUMBER,
+    STRING,
+    TEMPLATE_END,
+    TEMPLATE_START,
+    TEMPLATE_TEXT,
+    Tokens,
+)
+from regate.rego.syntax.nodes import (
+    ArrayTerm,
+    Body,
+    Call,
+    Comprehension,
+    Constant,
+    Expr,
+    ObjectTerm,
+    Ref,
+    SetTerm,
+    TemplateString,
+    Term,
+    Var,
+)
+from regate.rego.syntax.tree import describe, static_path
+from regate.rego.values import to_key
+
+MEMBER: tuple[str, ...] = ("internal", "member_2")
+MEMBER_WITH_KEY: tuple[str, ...] = ("internal", "member_3")
+
+_LEVELS = [("==", "!=", "<", "<=", ">", ">="), ("|",), ("&",), ("+", "-"), ("*", "/", "%")]
+_PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS, start=1) for mark in marks}
+_WORD_VALUES = {"null": None, "true": True, "false": False}
+_NAMES = (NAME, "contains")  # outside a rule's head, `contains` is the built-in
+_SUFFIXES = (".", "[", "(")
+_LONGEST_COMPUTED_NAME = 200
+_ESCAPE_HINT = "double the backslash, or write the string in `backticks`"
+
+
+class TermParser(Cursor, ABC):
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__(tokens)
+        # By position and kind, because a keyword may be read again as a name.
+        self._outcomes: dict[tuple[int, str], tuple[Term, int] | MismatchError] = {}
+
+    @abstractmethod
+    def body(self, closer: str) -> Body:
+        """The expressions up to `closer`, which is read too."""
+
+    @abstractmethod
+    def interpolation(self) -> Expr:
+        """The expression between the braces of a template string."""
+
+    def value(self, *, in_list: bool = False) -> Term:
+        """A term with its operators. In a list, a comma never starts `key, value in xs`."""
+        first = self.position
+        left = self._operation(self.term(), first, 1)
+        if not in_list and self.kinds[self.position] == ",":
+            left = self._keyed_membership(left, first)
+        while self.kinds[self.position] in KEYWORDS and self.kind_allowing_ref() == "in":
+            self.position += 1
+            left = Call(MEMBER, (left, self._relation()), self.since(first), infix=True)
+        return left
+
+    def _keyed_membership(self, key: Term, first: int) -> Term:
+        comma = self.position
+        self.position += 1
+        try:
+            member = self._relation()
+        except MismatchError:
+            pass
+        else:
+            if self.accept("in"):
+                operands = (key, member, self._relation())
+                return Call(MEMBER_WITH_KEY, operands, self.since(first), infix=True)
+        self.position = comma
+        return key
+
+    def _relation(self) -> Term:
+        first = self.position
+        return self._operation(self.term(), first, 1)
+
+    def _operation(self, left: Term, first: int, lowest: int) -> Term:
+        """Extend `left`, which starts at token `first`, with operators of at least that level."""
+        while (level := _PRECEDENCE.get(self.kinds[self.position], 0)) >= lowest:
+            name = OPERATOR_NAMES[self.kinds[self.position]]
+            self.position = second = self.position + 1
+            right = self._operation(self.term(), second, level + 1)
+            left = Call((name,), (left, right), self.since(first), infix=True)
+        return left
+
+    def term(self) -> Term:
+        """A term without operators."""
+        first = self.position
+        kind = self.kinds[first]
+        if kind in (NAME, STRING, NUMBER) and self.kinds[first + 1] not in _SUFFIXES:
+            return self._operand(kind)
+        outcome = self._outcomes.get((first, kind))
+        if outcome is None:
+            self.descend()
+            try:
+                term = self._operand(kind)
+                if self.kinds[self.position] in _SUFFIXES and self.touches_previous():
+                    term = self.suffixes(term, first)
+                outcome = term, self.position
+            except MismatchError as mismatch:
+                outcome = mismatch
+            self.depth -= 1
+            self._outcomes[first, kind] = outcome
+        if isinstance(outcome, MismatchError):
+            raise outcome.with_traceback(None)
+        term, self.position = outcome
+        return term
+
+    def var(self) -> Var:
+        self.position += 1
+        place = self.place(self.position - 1)
+        return Var(self.source.text[place.start : place.end], place)
+
+    def _operand(self, kind: str) -> Term:
+        first = self.position
+        if kind in _NAMES:
+            return self.var()
+        if kind == STRING:
+            self.position += 1
+            try:
+                return Constant(literals.string_value(self.text(first)), self.place(first))
+            except ValueError as error:
+                raise MismatchError(first, str(error), _ESCAPE_HINT) from None
+        if kind == "-" and self.kinds[first + 1] in _NAMES:
+            self.position += 1
+            operands = (Constant(0, self.place(first)), self.term())
+            return Call(("minus",), operands, self.since(first), infix=True)
+        if kind in (NUMBER, "-", "."):
+            return self._number()
+        if kind in _WORD_VALUES:
+            self.position += 1
+            return Constant(_WORD_VALUES[kind], self.place(first))
+        if self.accept("["):
+            return self._sequence("array", first)
+        if self.accept("{"):
+            return self._braces(first)
+        if self.accept("("):
+            inner = self.value()
+            if not self.accept(")"):
+                raise MismatchError(self.position, "non-terminated expression")
+            return inner
+        if kind == TEMPLATE_START:
+            return self._template()
+        raise self.unexpected()
+
+    def _number(self) -> Constant:
+        first = self.position
+        prefix = (
+            "" if self.kinds[first] == NUMBER else "-" * self.accept("-") + "." * self.accept(".")
+        )
+        self.expect(NUMBER, "expected number")
+        try:
+            number = literals.number_value(prefix + self.text(self.position - 1))
+        except ValueError as error:
+            raise MismatchError(self.position - 1, str(error)) from None
+        return Constant(number, self.since(first))
+
+    def suffixes(self, head: Term, first: int) -> Term:
+        """Read `.name`, `[key]` and `(arguments)`: the next one, and all that touch it."""
+        if isinstance(head, Constant | Ref | TemplateString):
+            raise MismatchError(self.position, f"illegal ref (head cannot be {describe(head)})")
+        path: list[Term] = []
+        while True:
+            mark = self.kinds[self.position]
+            self.position += 1
+            marks: tuple[str, ...] = _SUFFIXES
+            if mark == ".":
+                kind = self.kinds[self.position]
+                if not (kind == NAME or kind in KEYWORDS) or not self.touches_previous():
+                    raise self.unexpected("expected identifier", 'other keys are written `["key"]`')
+                path.append(Constant(self.text(self.position), self.place(self.position)))
+                self.position += 1
+            elif mark == "[":
+                path.append(self.value())
+                self.expect("]", "expected ]")
+            else:
+                head, path, marks = self._call(head, path, first), [], (".", "[")
+            if self.kinds[self.position] not in marks or not self.touches_previous():
+                return Ref(head, tuple(path), self.since(first)) if path else head
+
+    def _call(self, head: Term, path: list[Term], first: int) -> Term:
+        callee = Location(self.source, self.starts[first], self.ends[self.position - 2])
+        # A computed name such as `fs[i](x)` parses, and then names no function.
+        name = static_path(head, path) or (callee.text[:_LONGEST_COMPUTED_NAME],)
+        arguments = self._items(")")
+        if name == ("set",) and not arguments:
+            return SetTerm((), self.since(first))
+        return Call(name, arguments, self.since(first))
+
+    def _items(self, closer: str) -> tuple[Term, ...]:
+        items = []
+        while not self.accept(closer):
+            items.append(self.value(in_list=True))
+            if self.kinds[self.position] != closer:
+                self._expect_comma(closer)
+        return tuple(items)
+
+    def _expect_comma(self, closer: str) -> None:
+        if not self.accept(","):
+            raise self.unexpected(f'expected "," or "{closer}"')
+
+    def _skip_leading_comma(self, closer: str) -> bool:
+        skipped = self.accept(",")
+        if skipped and self.kinds[self.position] == closer:
+            raise self.unexpected()
+        return skipped
+
+    def _sequence(self, kind: Literal["array", "set"], first: int) -> Term:
+        """An array, a set or a comprehension of either, after its opening bracket."""
+        closer = "]" if kind == "array" else "}"
+        failure = None
+        if not self._skip_leading_comma(closer) and self.kinds[self.position] != closer:
+            head = self.term()
+            if self.accept("|"):
+                try:
+                    return Comprehension(kind, None, head, self.body(closer), self.since(first))
+                except MismatchError as mismatch:
+                    failure = mismatch
+            self.position = first + 1
+        try:
+            items = self._items(closer)
+        except MismatchError as mismatch:
+            raise (failure.or_further(mismatch) if failure else mismatch) from None
+        return (ArrayTerm if kind == "array" else SetTerm)(items, self.since(first))
+
+    def _braces(self, first: int) -> Term:
+        if self.accept("}"):
+            return ObjectTerm((), self.since(first))
+        listed = self._skip_leading_comma("}")
+        start = self.position
+        self.term()
+        if listed or self.kinds[self.position] != "|":
+            self.position = start
+            key = self.value(in_list=True)
+            if self.accept(":"):
+                return self._object(key, first, listed=listed)
+        self.position = first + 1
+        return self._sequence("set", first)
+
+    def _object(self, key: Term, first: int, *, listed: bool) -> Term:
+        """An object or its comprehension, after the first colon."""
+        failure = None
+        start = self.position
+        head = self.term()
+        if not listed and self.accept("|"):
+            try:
+                return Comprehension("object", key, head, self.body("}"), self.since(first))
+            except MismatchError as mismatch:
+                failure = mismatch
+        self.position = start
+        try:
+            return ObjectTerm(self._entries(key), self.since(first))
+        except MismatchError as mismatch:
+            raise (failure.or_further(mismatch) if failure else mismatch) from None
+
+    def _entries(self, key: Term) -> tuple[tuple[Term, Term], ...]:
+        entries = {}
+        while True:
+            # As in OPA, a key that is written twice keeps its last value.
+            entries[_key_identity(key)] = (key, self.value(in_list=True))
+            if self.kinds[self.position] != "}":
+                self._expect_comma("}")
+            if self.accept("}"):
+                return tuple(entries.values())
+            key = self.value(in_list=True)
+            self.expect(":", 'expected ":"')
+
+    def _template(self) -> TemplateString:
+        first = self.position
+        raw = self.text(first) == "$`"
+        self.position += 1
+        parts: list[str | Expr] = []
+        while True:
+            self.expect(TEMPLATE_TEXT, "")
+            try:
+                if text := literals.template_text(self.text(self.position - 1), raw=raw):
+                    parts.append(text)
+            except ValueError as error:
+                raise MismatchError(self.position - 1, str(error), _ESCAPE_HINT) from None
+            if self.accept(TEMPLATE_END):
+                return TemplateString(tuple(parts), self.since(first))
+            self.expect("{", "")
+            parts.append(self.interpolation())
+            self.expect("}", "expected } to end template string expression")
+
+
+def _key_identity(key: Term) -> Any:
+    if isinstance(key, Constant):
+        return to_key(key.value)
+    spelling = key.location.text
+    return key if spelling == "_" or "[_]" in spelling else ("spelled", spelling)
