@@ -4,7 +4,9 @@ from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle, read_bund
 from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles, fingerprint, read_files
 from regate.bundles.layout import MAX_BYTES
+from regate.bundles.loose import Sources, load_sources
 from regate.bundles.manifest import Manifest
+from regate.bundles.shipped import shipped_policies
 
 __all__ = [
     "MAX_BYTES",
@@ -12,9 +14,12 @@ __all__ = [
     "BundleError",
     "BundleFiles",
     "Manifest",
+    "Sources",
     "fingerprint",
+    "load_sources",
     "merge_bundles",
     "parse_bundle",
     "read_bundle",
     "read_files",
+    "shipped_policies",
 ]

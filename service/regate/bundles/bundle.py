@@ -6,7 +6,7 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from regate.bundles.directory import shown_path
-from regate.bundles.documents import parse_data, parse_rego
+from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError
 from regate.bundles.files import BundleFiles, PathLike, read_files
 from regate.bundles.layout import MAX_BYTES, is_data, is_manifest, is_module
@@ -81,8 +81,10 @@ def parse_bundle(
                 value = known.value
             elif is_module(path):
                 value = parse_rego(file, content, origin[2])
+            elif path.endswith(".json"):
+                value = parse_json(file, content)
             else:
-                value = parse_data(file, content)
+                value = parse_json_or_yaml(file, content)
             parsed[path] = ParsedFile(origin, value)
             if is_module(path):
                 modules.append(value)

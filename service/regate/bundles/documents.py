@@ -11,12 +11,15 @@ from regate.rego.values.yaml_codec import decode_yaml, decode_yaml_documents
 
 
 def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:
+    return syntax.parse_module(file, parse_text(file, content), version)
+
+
+def parse_text(file: str, content: bytes) -> str:
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BundleError(file, "the text is not valid UTF-8", line) from None
-    return syntax.parse_module(file, text, version)
 
 
 def parse_data(file: str, content: bytes) -> Value:
@@ -29,6 +32,17 @@ def parse_json(file: str, content: bytes) -> Value:
 
 def parse_yaml(file: str, content: bytes) -> Value:
     return _parse(_first_document, file, content)
+
+
+def parse_json_or_yaml(file: str, content: bytes) -> Value:
+    """JSON is tried first: as YAML, some of it is invalid, and its numbers lose their spelling."""
+    try:
+        return parse_json(file, content)
+    except BundleError as not_json:
+        try:
+            return parse_yaml(file, content)
+        except BundleError as not_yaml:
+            raise (not_json if file.endswith(".json") else not_yaml) from None
 
 
 def _first_document(content: bytes) -> Value:

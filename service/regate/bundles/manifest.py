@@ -13,7 +13,7 @@ from regate.bundles.errors import BundleError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
 
-_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_ALTERNATIVES = re.compile(r"(?<!\[)\{([^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
 
 

@@ -1,0 +1,3 @@
+from regate.cli import main
+
+main()

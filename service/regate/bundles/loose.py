@@ -1,0 +1,160 @@
+"""Loads the paths of a command line as OPA's commands do, where any JSON or YAML file is data."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
+from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
+from regate.bundles.errors import BundleError, naming
+from regate.bundles.layout import MAX_BYTES, is_module
+from regate.bundles.tree import DataTree
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.values import Object
+
+_DATA_SUFFIXES = (".json", ".yaml", ".yml")
+_TARBALL_SUFFIX = ".tar.gz"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+class Sources:
+    modules: tuple[Module, ...]
+    data: Object
+    bundles: tuple[Bundle, ...]  # those that were asked for as bundles
+    origins: tuple[str, ...]  # the folders and tarballs that all of it came from
+
+
+def load_sources(
+    paths: Sequence[str],
+    bundles: Sequence[str] = (),
+    *,
+    rego_version: RegoVersion | None = None,
+    ignore: Sequence[str] = (),
+    loose_data: bool = True,
+) -> Sources:
+    """Load bundles, and loose files and folders, and raise all their faults together.
+
+    A path may start with the place of its data, as in `a.b:file.json`.
+    """
+    loader = _Loader(rego_version, ignore, loose_data)
+    loaded: list[Bundle] = []
+    for path in bundles:
+        with loader.gathering_errors():
+            loaded.append(loader.read_bundle(_local_path(path)))
+    with loader.gathering_errors():
+        loader.modules += merge_bundles(loaded)[0]
+        for bundle in loaded:
+            loader.tree.add(bundle.name, (), bundle.data)
+    for path in paths:
+        with loader.gathering_errors():
+            loader.add_path(path)
+    raise_all(loader.errors)
+    return Sources(
+        modules=tuple(loader.modules),
+        data=loader.tree.root,
+        bundles=tuple(loaded),
+        origins=tuple(loader.origins),
+    )
+
+
+def read_named_file(path: str) -> bytes:
+    """A file that the user named, which may be a pipe."""
+    chunks: list[bytes] = []
+    size = 0
+    with naming(path), open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > MAX_BYTES:
+                raise BundleError(path, f"larger than the limit of {MAX_BYTES:,} bytes")
+    return b"".join(chunks)
+
+
+def _local_path(path: str) -> str:
+    return unquote(urlsplit(path).path) if path.startswith("file://") else path
+
+
+class _Loader:
+    def __init__(self, version: RegoVersion | None, ignore: Sequence[str], with_data: bool) -> None:
+        self._version = version
+        self._ignore = ignore
+        self._with_data = with_data
+        self._module_files: set[str] = set()
+        self.modules: list[Module] = []
+        self.tree = DataTree()
+        self.origins: list[str] = []
+        self.errors: list[RegoError] = []
+
+    @contextmanager
+    def gathering_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RegoError as error:
+            self.errors.append(error)
+
+    def read_bundle(self, path: str) -> Bundle:
+        self.origins.append(path)
+        return read_bundle(path, rego_version=self._version, ignore=self._ignore)
+
+    def add_path(self, argument: str) -> None:
+        prefix, colon, path = argument.partition(":")
+        if not (prefix and colon) or path.startswith("//"):
+            prefix, path = "", argument
+        place, path = prefix.split(".") if prefix else [], _local_path(path)
+        if os.path.isdir(path):
+            self._add_folder(path, place)
+        elif path.endswith(_TARBALL_SUFFIX):
+            self._add_tarball(path, place)
+        else:
+            self.origins.append(os.path.dirname(path) or ".")
+            self._add_file(path, read_named_file(path), place)
+
+    def _add_folder(self, folder: str, place: list[str]) -> None:
+        self.origins.append(folder)
+        suffixes = (".rego", *_DATA_SUFFIXES, _TARBALL_SUFFIX) if self._with_data else ".rego"
+        entries = list_files(folder, lambda name: name.endswith(suffixes), self._ignore)
+        if sum(entry.size for entry in entries) > MAX_BYTES:
+            raise BundleError(folder, f"larger than the limit of {MAX_BYTES:,} bytes")
+        for entry in entries:
+            file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
+            with self.gathering_errors():
+                if file.endswith(_TARBALL_SUFFIX):
+                    self._add_tarball(file, below)
+                else:
+                    self._add_file(file, read_entry(folder, entry), below)
+
+    def _add_tarball(self, path: str, place: list[str]) -> None:
+        bundle = self.read_bundle(path)
+        self.modules += bundle.modules
+        if self._with_data:
+            self.tree.add(path, place, bundle.data)
+
+    def _add_file(self, file: str, content: bytes, place: list[str]) -> None:
+        if file.endswith(_DATA_SUFFIXES):
+            if self._with_data:
+                self.tree.add(file, place, parse_data(file, content))
+            return
+        try:
+            module = parse_rego(file, content, self._version)
+        except RegoError:
+            if is_module(file) or not self._add_unnamed_data(file, content, place):
+                raise
+            return
+        if (real_path := os.path.realpath(file)) not in self._module_files:
+            self._module_files.add(real_path)
+            self.modules.append(module)
+
+    def _add_unnamed_data(self, file: str, content: bytes, place: list[str]) -> bool:
+        """Take a file such as `<(command)` as data, unless it looks like a broken policy."""
+        document = None
+        with suppress(BundleError):
+            document = parse_json_or_yaml(file, content)
+        if type(document) not in (dict, list):
+            return False
+        if self._with_data:
+            self.tree.add(file, place, document)
+        return True

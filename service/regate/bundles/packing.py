@@ -1,0 +1,85 @@
+"""Lays out loaded sources as a bundle, and saves it."""
+
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+
+from regate.bundles.errors import BundleError, naming
+from regate.bundles.layout import is_module, is_skipped
+from regate.bundles.loose import Sources
+from regate.bundles.tarball import write_tarball
+from regate.rego.syntax.nodes import Module
+from regate.rego.values import Object
+from regate.rego.values.json_codec import encode_json
+
+_GLOB_SYNTAX = re.compile(r"[*?\[{]")
+
+
+def pack(sources: Sources, *, revision: str | None = None) -> dict[str, bytes]:
+    """The files of one bundle that means what the sources mean, to OPA as well."""
+    if not (sources.modules or sources.data or sources.bundles):
+        raise BundleError(", ".join(sources.origins), "nothing to pack")
+    modules = _by_path(sources)
+    return {
+        ".manifest": encode_json(_manifest(sources, modules, revision)) + b"\n",
+        "data.json": encode_json(sources.data) + b"\n",
+        **{path: module.location.source.text.encode() for path, module in modules.items()},
+    }
+
+
+def _by_path(sources: Sources) -> dict[str, Module]:
+    """Paths start at the sources' common folder, so that they hold in any checkout."""
+    base = os.path.commonpath([os.path.abspath(origin) for origin in sources.origins])
+    modules: dict[str, Module] = {}
+    for module in sources.modules:
+        file = module.location.file
+        path = os.path.relpath(file, base) + ("" if is_module(file) else ".rego")
+        if path in modules or any(is_skipped(part, ()) for part in path.split("/")):
+            raise BundleError(file, f"a bundle could not load this policy as {path}")
+        modules[path] = module
+    return modules
+
+
+def _manifest(sources: Sources, modules: Mapping[str, Module], revision: str | None) -> Object:
+    only = sources.bundles[0].manifest if len(sources.bundles) == 1 else None
+    roots = [root for bundle in sources.bundles for root in bundle.roots]
+    # OPA does not tell a file's version by reading it, so every version is stated.
+    version = max((module.version for module in modules.values()), default=1)
+    manifest: Object = {
+        "revision": (only.revision if only else "") if revision is None else revision,
+        "roots": roots if sources.bundles else [""],
+        "rego_version": version,
+    }
+    if exceptions := {
+        "/" + _GLOB_SYNTAX.sub(r"[\g<0>]", path): module.version
+        for path, module in sorted(modules.items())
+        if module.version != version
+    }:
+        manifest["file_rego_versions"] = exceptions
+    if only and only.metadata:
+        manifest["metadata"] = only.metadata
+    return manifest
+
+
+def save_tarball(contents: Mapping[str, bytes], path: str) -> None:
+    """Write the file whole or not at all, since a server may be watching it."""
+    with naming(path):
+        if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
+            with open(path, "wb") as stream:
+                write_tarball(contents, stream)
+            return
+        target = os.path.realpath(path)
+        draft = os.path.join(os.path.dirname(target), f".regate-{secrets.token_hex(8)}.tmp")
+        try:
+            with open(draft, "xb") as file:
+                with suppress(FileNotFoundError):
+                    os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
+                write_tarball(contents, file)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)

@@ -1,0 +1,83 @@
+"""The `regate` command. Each subcommand has a module, imported only when it is needed."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+# To add a command, add its line: "module:attribute".
+_COMMANDS = {
+    "build": "regate.cli.build:build",
+    "check": "regate.cli.check:check",
+    "eval": "regate.cli.eval:evaluate",
+    "serve": "regate.cli.serve:serve",
+}
+
+_COULD_NOT_RUN = 2
+_INTERRUPTED = 130
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(module), name)
+        return command
+
+
+@click.group("regate", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="regate", message="regate %(version)s")
+def regate() -> None:
+    """Serve, evaluate, check and pack Rego policies."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = regate.main(prog_name="regate", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        status = _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("REGATE_TRACEBACK"):
+            raise
+        click.echo(_describe(error), err=True)
+        _drop_unwritten_output()
+        status = _COULD_NOT_RUN
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _describe(error: Exception) -> str:
+    from regate.rego.errors import RegoError
+
+    if isinstance(error, RegoError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"error: {place}{error.strerror or error}"
+    if isinstance(error, MemoryError):
+        return "error: out of memory"
+    return (
+        f"internal error: {type(error).__name__}: {error}\n"
+        "This is a bug in Regate. REGATE_TRACEBACK=1 shows where it happened."
+    )
+
+
+def _drop_unwritten_output() -> None:
+    """After a failed write, Python would try again as it exits, and complain again."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

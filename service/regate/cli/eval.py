@@ -1,0 +1,139 @@
+"""`regate eval`: answer one query."""
+
+import re
+import sys
+
+import click
+
+from regate.bundles import load_sources
+from regate.bundles.documents import parse_json_or_yaml, parse_text
+from regate.bundles.loose import read_named_file
+from regate.cli.options import (
+    Duration,
+    OpaCommand,
+    engine_option,
+    ignore_option,
+    rego_version_options,
+    strict_option,
+    wrong_usage,
+)
+from regate.cli.output import show, show_errors
+from regate.cli.results import FORMATS, show_results
+from regate.host import make_host
+from regate.policy import Policy
+from regate.rego.errors import RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.values import UNDEFINED, Value
+
+_FAILED, _ERROR = 1, 2
+_STDIN = "<stdin>"
+_LONGEST_WAIT = 24 * 3600.0
+# As Rego, `authz/allow` could only divide one unbound variable by another.
+_DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+", re.ASCII)
+
+
+@click.command("eval", cls=OpaCommand)
+@click.argument("query", required=False)
+@click.option("-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files.")
+@click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle.")
+@click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
+@click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
+@click.option("--stdin", "stdin_query", is_flag=True, help="Read the query from standard input.")
+@click.option(
+    "-f", "--format", "form", type=click.Choice(FORMATS), default="json", help="Default: json."
+)
+@click.option("--fail", is_flag=True, help="Exit with 1 if the query is undefined.")
+@click.option("--fail-defined", is_flag=True, help="Exit with 1 if the query is defined.")
+@click.option("--package", metavar="NAME", help="Evaluate the query inside this package.")
+@click.option("--import", "imports", multiple=True, metavar="PATH", help="An import for the query.")
+@click.option("--strict-builtin-errors", is_flag=True, help="Stop at a built-in's first error.")
+@click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
+@click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
+@click.option(
+    "--allow-env", multiple=True, metavar="NAME", help="Show this variable in opa.runtime().env."
+)
+@strict_option
+@ignore_option
+@rego_version_options
+@engine_option
+def evaluate(
+    *,
+    query: str | None,
+    paths: tuple[str, ...],
+    bundles: tuple[str, ...],
+    input_file: str | None,
+    stdin_input: bool,
+    stdin_query: bool,
+    form: str,
+    fail: bool,
+    fail_defined: bool,
+    package: str | None,
+    imports: tuple[str, ...],
+    strict_builtin_errors: bool,
+    show_builtin_errors: bool,
+    timeout: float,
+    allow_env: tuple[str, ...],
+    strict: bool,
+    ignore: tuple[str, ...],
+    rego_version: RegoVersion | None,
+    engine: str,
+) -> None:
+    """Evaluate a Rego query.
+
+    \b
+        regate eval -b bundle -i input.json data.authz.allow
+
+    Exits with 2 on an error.
+    """
+    for wrong, advice in (
+        ((query is not None) == stdin_query, "specify either a query argument or --stdin"),
+        (stdin_query and stdin_input, "specify --stdin or --stdin-input but not both"),
+        (input_file and stdin_input, "specify --stdin-input or --input but not both"),
+        (fail and fail_defined, "specify --fail or --fail-defined but not both"),
+    ):
+        if wrong:
+            raise wrong_usage(advice)
+    try:
+        query = parse_text(_STDIN, sys.stdin.buffer.read()) if query is None else query
+        document = _read_input(input_file, stdin_input)
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(_ERROR)
+
+    builtin_errors: list[RegoError] = []
+    options = Options(
+        timeout=min(timeout or _LONGEST_WAIT, _LONGEST_WAIT),
+        strict_builtin_errors=strict_builtin_errors,
+        on_print=lambda _, text: show(text, err=True),
+        on_builtin_error=builtin_errors.append if show_builtin_errors else None,
+    )
+    try:
+        sources = load_sources(paths, bundles, rego_version=rego_version, ignore=ignore)
+        policy = Policy.from_modules(
+            sources.modules,
+            data=sources.data,
+            strict=strict,
+            engine=engine,
+            host=make_host(allowed_env=allow_env),
+        )
+        text = query if package or imports else _as_query(query)
+        solutions = policy.solve(text, document, package=package, imports=imports, options=options)
+    except RegoError as error:
+        show_results(form, [], error.errors)
+        sys.exit(_ERROR)
+    show_results(form, solutions, builtin_errors)
+    if fail_defined if solutions else fail:
+        sys.exit(_FAILED)
+
+
+def _read_input(file: str | None, from_stdin: bool) -> Value:
+    if from_stdin:
+        return parse_json_or_yaml(_STDIN, sys.stdin.buffer.read())
+    return parse_json_or_yaml(file, read_named_file(file)) if file else UNDEFINED
+
+
+def _as_query(text: str) -> str:
+    if not _DECISION_PATH.fullmatch(text):
+        return text
+    return "data" + "".join(f'["{step}"]' for step in text.strip("/").split("/"))

@@ -1,0 +1,91 @@
+"""The options and the conventions that the commands modelled on OPA's share."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = re.compile(rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})")
+
+
+class OpaCommand(click.Command):
+    """Wrong usage exits with 1, as in OPA, where click would exit with 2."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            raise wrong_usage(error.format_message(), ctx) from None
+
+
+class _WrongUsageError(click.UsageError):
+    exit_code = 1
+
+
+def wrong_usage(message: str, ctx: click.Context | None = None) -> click.UsageError:
+    return _WrongUsageError(message, ctx or click.get_current_context())
+
+
+class Duration(click.ParamType[float]):
+    """Seconds, written as Go writes durations: `500ms`, `1m30s`."""
+
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if not isinstance(value, str) or value == "0":
+            return float(value)
+        if not value or _DURATION_PART.sub("", value):
+            self.fail(f"{value!r} is not a duration such as 500ms, 5s or 1m30s", param, ctx)
+        return sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(value))
+
+
+def _split_commas(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+    return tuple(pattern for each in given for pattern in each.split(",") if pattern)
+
+
+def _choose_version(ctx: click.Context, param: click.Parameter, given: bool) -> None:
+    # With both flags v0 wins, as in OPA.
+    chosen = ctx.params.setdefault("rego_version", None)
+    if given and chosen != 0:
+        ctx.params["rego_version"] = 0 if param.name == "v0_compatible" else 1
+
+
+def rego_version_options(command: Function) -> Function:
+    """Gives the command `rego_version`: 0, 1, or None to tell each file's by reading it."""
+    for version in (1, 0):
+        command = click.option(
+            f"--v{version}-compatible",
+            is_flag=True,
+            expose_value=False,
+            callback=_choose_version,
+            help=f"Read policies as Rego v{version}, unless a bundle's manifest says otherwise.",
+        )(command)
+    return command
+
+
+ignore_option = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="GLOBS",
+    callback=_split_commas,
+    help="Leave out files and folders with these names, such as '*_test.rego,.*'.",
+)
+as_bundles_option = click.option(
+    "-b", "--bundle", "as_bundles", is_flag=True, help="Load each path as a bundle."
+)
+strict_option = click.option(
+    "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."
+)
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(["native", "regopy"]),
+    default="native",
+    show_default=True,
+    help="The evaluator.",
+)

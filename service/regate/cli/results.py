@@ -1,0 +1,119 @@
+"""The output formats of `regate eval`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+from unicodedata import combining, east_asian_width
+
+from regate.cli.output import Record, errors_json, indented_json, show, show_errors
+from regate.rego.errors import RegoError
+from regate.rego.location import Location
+from regate.rego.values import Value
+from regate.rego.values.json_text import json_text
+
+
+class Solution(Protocol):
+    @property
+    def bindings(self) -> dict[str, Value]: ...
+
+    @property
+    def expressions(self) -> Sequence[tuple[Location, Value]]: ...
+
+
+def show_results(form: str, solutions: Sequence[Solution], errors: Sequence[RegoError]) -> None:
+    if form in ("json", "discard"):
+        report = Record()
+        if errors:
+            report["errors"] = errors_json(errors)
+        if solutions:
+            report["result"] = "discarded" if form == "discard" else list(map(_record, solutions))
+        show(indented_json(report))
+    elif errors:
+        show_errors(errors)
+    elif lines := list(_TEXT_FORMATS[form](solutions)):
+        show("\n".join(lines))
+
+
+def _record(solution: Solution) -> Record:
+    record = Record(
+        expressions=[
+            Record(value=value, text=place.text, location=Record(row=place.row, col=place.col))
+            for place, value in solution.expressions
+        ]
+    )
+    if solution.bindings:
+        record["bindings"] = solution.bindings
+    return record
+
+
+def _values_of(solution: Solution) -> list[Value]:
+    return [value for _, value in solution.expressions]
+
+
+def _values(solutions: Sequence[Solution]) -> Iterator[str]:
+    return (indented_json(_values_of(solution)) for solution in solutions)
+
+
+def _bindings(solutions: Sequence[Solution]) -> Iterator[str]:
+    return (indented_json(solution.bindings) for solution in solutions)
+
+
+def _raw(solutions: Sequence[Solution]) -> Iterator[str]:
+    for values in map(_values_of, solutions):
+        yield " ".join(value if type(value) is str else json_text(value) for value in values)
+
+
+def _pretty(solutions: Sequence[Solution]) -> Iterator[str]:
+    if not solutions:
+        yield "undefined"
+        return
+    names, values = sorted(solutions[0].bindings), _values_of(solutions[0])
+    only_tests = all(type(value) is bool for value in values)
+    if len(solutions) == 1 and not names and (len(values) == 1 or only_tests):
+        yield indented_json(values[0])
+        return
+    # Beside variables, an expression that only tests or assigns earns no column.
+    kept = [index for index, value in enumerate(values) if not names or type(value) is not bool]
+    yield from _table(
+        [*names, *(solutions[0].expressions[index][0].text for index in kept)],
+        [
+            [json_text(solution.bindings[name]) for name in names]
+            + [json_text(solution.expressions[index][1]) for index in kept]
+            for solution in solutions
+        ],
+    )
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
+    stacks = [[line.strip() for line in heading.split("\n")] for heading in headings]
+    head = [
+        [stack[level] if level < len(stack) else "" for stack in stacks]
+        for level in range(max(map(len, stacks)))
+    ]
+    widths = [max(map(_width, column)) for column in zip(*head, *rows, strict=True)]
+
+    def rule(left: str, middle: str, right: str) -> str:
+        return left + middle.join("─" * (width + 2) for width in widths) + right
+
+    def line(cells: list[str], *, centred: bool) -> str:
+        padded = []
+        for cell, width in zip(cells, widths, strict=True):
+            room = width - _width(cell)
+            before = room // 2 if centred else 0
+            padded.append(" " * before + cell + " " * (room - before))
+        return f"│ {' │ '.join(padded)} │"
+
+    yield rule("┌", "┬", "┐")
+    yield from (line(cells, centred=True) for cells in head)
+    yield rule("├", "┼", "┤")
+    yield from (line(cells, centred=False) for cells in rows)
+    yield rule("└", "┴", "┘")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
+
+
+_TEXT_FORMATS = {"values": _values, "bindings": _bindings, "pretty": _pretty, "raw": _raw}
+FORMATS = ("json", *_TEXT_FORMATS, "discard")
