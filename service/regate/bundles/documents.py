@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from regate.bundles.errors import BundleError
-from regate.rego import syntax
+from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Value
 from regate.rego.values.json_codec import DecodeError, decode_json
@@ -11,7 +11,7 @@ from regate.rego.values.yaml_codec import decode_yaml, decode_yaml_documents
 
 
 def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:
-    return syntax.parse_module(file, parse_text(file, content), version)
+    return parse_module(file, parse_text(file, content), version)
 
 
 def parse_text(file: str, content: bytes) -> str:
