@@ -8,7 +8,7 @@ otherwise one of the constants below. Nothing is raised here: text that is no to
 import re
 from dataclasses import dataclass, field
 
-from regate.rego.location import Source
+from regate.rego.location import Location, Source
 
 NAME = "identifier"
 NUMBER = "number"
@@ -64,7 +64,7 @@ class Tokens:
     starts: list[int] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
     v1_words: dict[str, list[int]] = field(default_factory=dict)  # the tokens that spell each
-    comments: list[tuple[int, int]] = field(default_factory=list)
+    comments: list[Location] = field(default_factory=list)
     complaint: str = ""  # what is wrong with the `ILLEGAL` token
 
     def add(self, kind: str, start: int, end: int) -> None:
@@ -112,7 +112,7 @@ def _scan(tokens: Tokens) -> None:
         elif kind == "}":
             template = braces.pop() if braces else None
         elif group == "comment":
-            tokens.comments.append((start, end))
+            tokens.comments.append(Location(tokens.source, start, end - kind.endswith("\r")))
             continue
         elif group == "template":
             kind, template = TEMPLATE_START, start

@@ -43,7 +43,8 @@ class ModuleParser(RuleParser):
         version = 1 if any(each.path == ("rego", "v1") for each in imports) else self.version
         if version == 1:
             raise_all(self.v1_faults)
-        return Module(package, tuple(imports), tuple(self.rules), version, location)
+        comments = tuple(self.tokens.comments)
+        return Module(package, tuple(imports), tuple(self.rules), version, location, (), comments)
 
     def _path(self) -> tuple[str, ...]:
         if self.kinds[self.position] in KEYWORDS:

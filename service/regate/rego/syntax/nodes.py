@@ -163,6 +163,7 @@ class Branch:
     value: Term
     body: Body  # empty if omitted
     location: Location
+    assigns: bool = False  # written with `:=`
 
 
 @dataclass(slots=True, eq=False)
@@ -199,3 +200,4 @@ class Module:
     version: RegoVersion  # the grammar that read it
     location: Location  # the package line
     annotations: tuple[Annotation, ...] = ()  # those above the package line
+    comments: tuple[Location, ...] = ()  # each from its `#` to the end of the line

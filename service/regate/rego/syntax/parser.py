@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Source
+from regate.rego.syntax.annotations import annotated
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.expressions import ROOT_DOCUMENTS
 from regate.rego.syntax.lexer import END, Tokens, tokenize
@@ -18,10 +19,16 @@ _DEPRECATED_CALLS = frozenset(
 )
 
 
-def parse_module(file: str, text: str, version: RegoVersion | None = None) -> Module:
-    """With no version: v1 if it is valid v1, else v0 unless that misreads v1's keywords."""
+def parse_module(
+    file: str, text: str, version: RegoVersion | None = None, *, annotations: bool = True
+) -> Module:
+    """With no version: v1 if it is valid v1, else v0 unless that misreads v1's keywords.
+
+    Without `annotations`, a METADATA block is a comment like any other.
+    """
     tokens = _tokenize(file, text)
-    return _in_either_version(tokens) if version is None else _read(ModuleParser(tokens, version))
+    module = _in_either_version(tokens) if version is None else _read(ModuleParser(tokens, version))
+    return annotated(module) if annotations else module
 
 
 def parse_query(

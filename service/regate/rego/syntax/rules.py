@@ -45,7 +45,7 @@ class _Head:
         return len(self.path) == 1 and not self.args and not self.contains
 
     def branch(self, body: Body, location: Location) -> Branch:
-        return Branch(self.value or Constant(True, self.location), body, location)
+        return Branch(self.value or Constant(True, self.location), body, location, self.assigns)
 
     def rule(self, branches: list[Branch], location: Location, *, default: bool = False) -> Rule:
         return Rule(
@@ -175,7 +175,9 @@ class RuleParser(ExpressionParser):
     def _else(self, head: _Head) -> Branch:
         first = self.position
         self.position += 1
+        assigns = head.assigns
         if self.accept("=") or self.accept(":="):
+            assigns = self.kinds[first + 1] == ":="
             value = self.value()
         elif self.kinds[self.position] in ("if", "{"):
             value = Constant(True, self.place(first))
@@ -189,7 +191,7 @@ class RuleParser(ExpressionParser):
             body = self._braced_body()
         elif has_if:
             body = (self.expression(),)
-        return Branch(value, body, self.since(first))
+        return Branch(value, body, self.since(first), assigns)
 
     def _without_body(self) -> Rule:
         """`p := 1`, `f(1)` and the like, which OPA reads as expressions."""

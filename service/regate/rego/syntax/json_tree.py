@@ -1,0 +1,206 @@
+"""A Rego v1 module as OPA's JSON syntax tree."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from itertools import count, pairwise
+from typing import Any
+
+from regate.rego.location import Location
+from regate.rego.syntax.expressions import ROOT_DOCUMENTS
+from regate.rego.syntax.nodes import (
+    ArrayTerm,
+    Body,
+    Branch,
+    Call,
+    Comprehension,
+    Constant,
+    Every,
+    Expr,
+    Form,
+    Import,
+    Module,
+    NotBody,
+    ObjectTerm,
+    Ref,
+    Rule,
+    SetTerm,
+    SomeDecl,
+    SomeIn,
+    TemplateString,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY
+from regate.rego.syntax.tree import Node, describe, walk
+from regate.rego.values import Array, Object, Value, order_key, type_name
+
+# The order in which OPA sorts the members of a set, and the keys of an object.
+_TYPE_ORDER = [
+    *("null", "boolean", "number", "string", "templatestring", "var", "ref", "array", "object"),
+    *("set", "arraycomprehension", "objectcomprehension", "setcomprehension", "call"),
+]
+
+
+def json_tree(module: Module) -> Object:
+    writer = _Writer()
+    return _present(
+        package={"path": _names(("data", *module.package))},
+        imports=[_import(each) for each in module.imports],
+        rules=[writer.rule(rule) for rule in module.rules],
+        comments=[_comment(each) for each in module.comments],
+    )
+
+
+class _Writer:
+    """Writes rules in source order, because each `_` is numbered in that order."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+        self._wildcards: dict[Var, str] = {}
+
+    def _number_wildcards(self, nodes: Iterable[Node]) -> None:
+        for node in walk(nodes):
+            if isinstance(node, Var) and node.name == "_":
+                self._wildcards[node] = f"${next(self._numbers)}"
+
+    def rule(self, rule: Rule) -> Object:
+        bare_args = [arg for arg in rule.args or () if isinstance(arg, Var)]
+        chained = rule.location.start > rule.head_location.end
+        written = []
+        for index, branch in enumerate(rule.branches):
+            if chained:
+                self._number_wildcards([*branch.body, *bare_args])
+            else:
+                head = bare_args if index else [*rule.path, *(rule.args or ())]
+                self._number_wildcards([*head, branch.value, *branch.body])
+            body = self.body(branch.body) or [{"index": 0, "terms": _typed("boolean", True)}]
+            written.append(_present(head=self._head(rule, branch), body=body, default=rule.default))
+        for earlier, later in pairwise(written):
+            earlier["else"] = later
+        return written[0]
+
+    def _head(self, rule: Rule, branch: Branch) -> Object:
+        named, key = not rule.path, branch.value if rule.contains else None
+        if len(rule.path) == 1 and not rule.contains and not rule.default:
+            # OPA keeps `name` and `key` on `p[x]` for readers of its older trees.
+            [step], first = rule.path, rule.branches[0]
+            if first.body:
+                named = bool(rule.args) or first.value.location != rule.head_location
+                key = step if any(isinstance(node, Var | Ref) for node in walk([step])) else None
+            else:
+                named, key = rule.args is None, step if rule.args is None else None
+        return _present(
+            name=named and rule.name,
+            ref=[_typed("var", rule.name), *self._terms(rule.path)],
+            args=self._terms(rule.args or ()),
+            key=key and not rule.args and self.term(key),
+            value=not rule.contains and self.term(branch.value),
+            assign=branch.assigns,
+        )
+
+    def body(self, body: Body) -> Array:
+        return [self._expr(expr, index) for index, expr in enumerate(body)]
+
+    def _expr(self, expr: Expr, index: int) -> Object:
+        withs = [{"target": self.term(w.target), "value": self.term(w.value)} for w in expr.withs]
+        fields = {"terms": self._form(expr.form), "negated": expr.negated, "with": withs}
+        return {"index": index, **_present(**fields)}
+
+    def _form(self, form: Form) -> Value:
+        match form:
+            case Call():
+                return self._call(form.name, form.args)
+            case Unify():
+                return self._call(["assign" if form.declares else "eq"], [form.left, form.right])
+            case SomeDecl():
+                return {"symbols": [self._var(name) for name in form.names]}
+            case SomeIn():
+                operands = [*filter(None, [form.key]), form.value, form.domain]
+                call = self._call(MEMBER_WITH_KEY if form.key else MEMBER, operands)
+                return {"symbols": [_typed("call", call)]}
+            case Every():
+                return {
+                    "key": form.key and self._var(form.key),
+                    "value": self._var(form.value),
+                    "domain": self.term(form.domain),
+                    "body": self.body(form.body),
+                }
+            case NotBody():
+                return {"type": "not", "body": self.body(form.body), "explicit_body": form.braced}
+        return self.term(form)
+
+    def term(self, term: Term) -> Object:
+        if isinstance(term, Var):
+            var = self._var(term)
+            return _typed("ref", [var]) if term.name in ROOT_DOCUMENTS else var
+        return _typed(describe(term), self._content(term))
+
+    def _content(self, term: Term) -> Value:
+        match term:
+            case Constant():
+                return {} if term.value is None else term.value
+            case Ref():
+                head = self._var(term.head) if isinstance(term.head, Var) else self.term(term.head)
+                return [head, *self._terms(term.path)]
+            case Call():
+                return self._call(term.name, term.args)
+            case ArrayTerm():
+                return self._terms(term.items)
+            case SetTerm():
+                members = {_order(member): member for member in self._terms(term.items)[::-1]}
+                return [members[order] for order in sorted(members)]
+            case ObjectTerm():
+                return sorted(map(self._terms, term.entries), key=lambda pair: _order(pair[0]))
+            case Comprehension(key=None):
+                return {"term": self.term(term.value), "body": self.body(term.body)}
+            case Comprehension(key=key) if key:
+                pair = {"key": self.term(key), "value": self.term(term.value)}
+                return {**pair, "body": self.body(term.body)}
+            case TemplateString():
+                parts = [self._template_part(part) for part in term.parts] or None
+                return {"parts": parts, "multi_line": term.location.text[1] == "`"}
+
+    def _template_part(self, part: str | Expr) -> Object:
+        if isinstance(part, str):
+            return _typed("string", part)
+        return self.term(part.form) if isinstance(part.form, Constant) else self._expr(part, 0)
+
+    def _var(self, var: Var) -> Object:
+        return _typed("var", self._wildcards.get(var, var.name))
+
+    def _terms(self, terms: Iterable[Term]) -> Array:
+        return [self.term(term) for term in terms]
+
+    def _call(self, name: Sequence[str], operands: Iterable[Term]) -> Array:
+        return [_typed("ref", _names(name)), *self._terms(operands)]
+
+
+def _typed(kind: str, value: Value) -> Object:
+    return {"type": kind, "value": value}
+
+
+def _present(**fields: Value) -> Object:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _names(path: Sequence[str]) -> Array:
+    return [_typed("var", path[0]), *(_typed("string", name) for name in path[1:])]
+
+
+def _import(statement: Import) -> Object:
+    return _present(path=_typed("ref", _names(statement.path)), alias=statement.alias)
+
+
+def _comment(comment: Location) -> Object:
+    place = {"file": comment.file, "row": comment.row, "col": comment.col}
+    return {"Location": place, "Text": b64encode(comment.text[1:].encode()).decode() or None}
+
+
+def _order(term: Object) -> tuple[Any, ...]:
+    kind, value = term["type"], term["value"]
+    if kind == "object":
+        return (_TYPE_ORDER.index(kind), *(_order(part) for pair in value for part in pair))
+    if type_name(value) == "array":
+        return (_TYPE_ORDER.index(kind), *map(_order, value))
+    return (_TYPE_ORDER.index(kind), order_key(value))
