@@ -39,6 +39,10 @@ class DecodeError(ValueError):
         return f"line {self.line}{column}: {self.message}"
 
 
+class LimitError(DecodeError):
+    """A document that may be well formed, but is too deep, or too large with its aliases."""
+
+
 def too_deep(max_depth: int) -> str:
     return f"nested more than {max_depth} levels deep"
 
@@ -81,7 +85,7 @@ def decode_json_verbatim(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Va
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DecodeError(f"the text is not valid {error.encoding.upper()}", line) from None
     except RecursionError:
-        raise DecodeError(too_deep(max_depth)) from None
+        raise LimitError(too_deep(max_depth)) from None
     except ValueError as error:
         raise DecodeError(f"invalid JSON: {error}") from None
     _check_depth(value, max_depth)
@@ -110,7 +114,7 @@ def _check_depth(value: Value, max_depth: int) -> None:
         if not level:
             return
     if level:
-        raise DecodeError(too_deep(max_depth))
+        raise LimitError(too_deep(max_depth))
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -152,7 +156,7 @@ def normalise(obj: object, *, max_depth: int = MAX_DEPTH) -> Value:
     except _NotJsonError as error:
         raise DecodeError(error.describe()) from None
     except RecursionError:
-        raise DecodeError(f"{too_deep(max_depth)}, or contains itself") from None
+        raise LimitError(f"{too_deep(max_depth)}, or contains itself") from None
 
 
 def _normalise(obj: Any, room: int) -> Value:

@@ -8,6 +8,8 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Self, TypeAlias
 
+from regate.rego.errors import ForeignValueError
+
 Number: TypeAlias = int | float
 
 # OPA's parser draws the line at about the same place.
@@ -97,6 +99,8 @@ def to_ratio(number: Number) -> Fraction | int:
         return number
     if isinstance(number, Exact):
         return number.ratio
+    if not math.isfinite(number):
+        raise ForeignValueError(repr(number))
     return Fraction(Decimal(repr(number)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, too_deep
+from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, LimitError, too_deep
 from regate.rego.values.model import Array, Object, Value
 from regate.rego.values.yaml_scalars import (
     TAG_PREFIX,
@@ -50,6 +50,8 @@ def _documents(text: str | bytes, max_depth: int) -> Iterator[YamlDocument]:
     try:
         yield from _Reader(yaml.parse(text, yaml.CBaseLoader), max_depth).documents()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in (error.problem or ""):  # libyaml's own limit, as it looks ahead
+            raise _error(too_deep(max_depth), error.problem_mark, LimitError) from None
         context = f" ({error.context})" if error.context else ""
         raise _error(f"invalid YAML: {error.problem}{context}", error.problem_mark) from None
     except yaml.reader.ReaderError as error:
@@ -60,8 +62,8 @@ def _documents(text: str | bytes, max_depth: int) -> Iterator[YamlDocument]:
         raise DecodeError("invalid YAML: the text is not valid UTF-8") from None
 
 
-def _error(message: str, mark: Any) -> DecodeError:
-    return DecodeError(message, mark.line + 1, mark.column + 1) if mark else DecodeError(message)
+def _error(message: str, mark: Any, kind: type[DecodeError] = DecodeError) -> DecodeError:
+    return kind(message, mark.line + 1, mark.column + 1) if mark else kind(message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,7 @@ class _Reader:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > self._max_depth:
-            raise _error(too_deep(self._max_depth), event.start_mark)
+            raise _error(too_deep(self._max_depth), event.start_mark, LimitError)
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any, depth: int) -> Value:
@@ -126,7 +128,7 @@ class _Reader:
         self._size += anchored.size
         self._repeated += anchored.size
         if self._repeated > _FREE_REPEATS + _REPEATS_PER_VALUE * (self._size - self._repeated):
-            raise _error("document contains excessive aliasing", event.start_mark)
+            raise _error("document contains excessive aliasing", event.start_mark, LimitError)
         return anchored.value
 
     def _sequence(self, depth: int) -> Array:

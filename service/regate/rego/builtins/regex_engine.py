@@ -1,0 +1,83 @@
+"""Compiled RE2 patterns, searched the way Go's `regexp` searches.
+
+This calls the extension module beneath `re2`, whose Python wrapper costs several times the match.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from regate.rego.builtins.regex_shortcut import shortcut
+from regate.rego.errors import BuiltinError
+from regate.rego.values import bytes_string, string_bytes, valid_text
+
+Spans = list[tuple[int, int]]  # of the match and then each group, in bytes; -1 if absent
+
+# Go takes far larger programs than RE2 does by default, such as `\pL{300}`.
+_MEMORY_BUDGETS = (8 << 20, 128 << 20)
+_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
+
+
+class Regex:
+    def __init__(self, pattern: str, *, captures: bool) -> None:
+        program = _compile(pattern, captures)
+        self._match = program.Match
+        self._anywhere = program.Anchor.UNANCHORED
+        self.group_count: int = program.NumberOfCapturingGroups()
+        self.group_names: list[tuple[bytes, int]] = program.NamedCapturingGroups()
+
+    def matches(self, text: str) -> bool:
+        try:
+            raw = text.encode()
+        except UnicodeEncodeError:
+            raw = valid_text(text).encode()
+        start: int = self._match(self._anywhere, raw, 0, len(raw))[0][0]
+        return start >= 0
+
+    def find_all(self, raw: bytes) -> Iterator[Spans]:
+        """Successive matches. An empty one counts neither right after another nor mid-character."""
+        position, previous_end = 0, -1
+        while position <= len(raw):
+            spans = self._match(self._anywhere, raw, position, len(raw))
+            start, end = spans[0]
+            if start < 0:
+                return
+            if end > start:
+                position = previous_end = end
+                yield spans
+                continue
+            position = end + 1
+            if start != previous_end and (start == len(raw) or raw[start] & 0xC0 != 0x80):
+                yield spans
+
+
+@lru_cache(maxsize=256)
+def compile_regex(pattern: str, captures: bool = False) -> Regex:
+    return Regex(pattern, captures=captures)
+
+
+@lru_cache(maxsize=1024)
+def compile_matcher(pattern: str) -> Callable[[str], bool]:
+    """The test of whether a text has a match anywhere. Raises `BuiltinError` if invalid."""
+    matches = Regex(pattern, captures=False).matches
+    search, longest = shortcut(pattern) or (None, 0)
+    if search is None:
+        return matches
+    return lambda text: search(text) is not None if len(text) <= longest else matches(text)
+
+
+def _compile(pattern: str, captures: bool) -> Any:
+    from re2 import _re2  # type: ignore[import-untyped]
+
+    if r"\C" in pattern and r"\C" in _ESCAPE.findall(pattern):
+        raise BuiltinError(r"error parsing regexp: invalid escape sequence: `\C`")
+    options = _re2.RE2.Options()
+    options.log_errors = False
+    options.never_capture = not captures
+    for budget in _MEMORY_BUDGETS:
+        options.max_mem = budget
+        program = _re2.RE2(string_bytes(pattern), options)
+        if program.ok():
+            return program
+    raise BuiltinError(f"error parsing regexp: {bytes_string(program.error())}")

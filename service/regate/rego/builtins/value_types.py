@@ -1,0 +1,92 @@
+"""Testing the type of a value, and converting to a number."""
+
+import math
+import re
+from fractions import Fraction
+
+from regate.rego.builtins.registry import builtin, wrong_type
+from regate.rego.errors import BuiltinError
+from regate.rego.values import Number, Value, from_ratio, parse_number, quote, type_name
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+# What Go's `strconv.ParseFloat` takes as well: `+1`, `007`, `.5`, `1_000`, `0x1p4`.
+_DIGITS = "[0-9]+(?:_[0-9]+)*"
+_GO_DECIMAL = re.compile(
+    rf"([-+]?)(?=\.?[0-9])({_DIGITS})?(?:\.({_DIGITS})?)?([eE][-+]?{_DIGITS})?"
+)
+_HEX_DIGITS = "[0-9a-f]+(?:_[0-9a-f]+)*"
+_GO_HEXADECIMAL = re.compile(
+    rf"[-+]?0x(_?{_HEX_DIGITS}(\.({_HEX_DIGITS})?)?|\.{_HEX_DIGITS})p[-+]?{_DIGITS}",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+@builtin("type_name")
+def name_of_type(value: Value) -> str:
+    return type_name(value)
+
+
+@builtin("is_array")
+def is_array(value: Value) -> bool:
+    return type_name(value) == "array"
+
+
+@builtin("is_boolean")
+def is_boolean(value: Value) -> bool:
+    return type_name(value) == "boolean"
+
+
+@builtin("is_null")
+def is_null(value: Value) -> bool:
+    return type_name(value) == "null"
+
+
+@builtin("is_number")
+def is_number(value: Value) -> bool:
+    return type_name(value) == "number"
+
+
+@builtin("is_object")
+def is_object(value: Value) -> bool:
+    return type_name(value) == "object"
+
+
+@builtin("is_set")
+def is_set(value: Value) -> bool:
+    return type_name(value) == "set"
+
+
+@builtin("is_string")
+def is_string(value: Value) -> bool:
+    return type_name(value) == "string"
+
+
+@builtin("to_number")
+def to_number(value: None | bool | Number | str) -> Number:  # noqa: RUF036  (OPA's order)
+    if isinstance(value, str):
+        if value.isdigit() and value.isascii() and len(value) < 20:
+            return int(value)
+        try:
+            return _parse(value)
+        except (ValueError, OverflowError):
+            raise BuiltinError(f"parsing {quote(value)}: value out of range") from None
+    return int(bool(value)) if value is None or type(value) is bool else value
+
+
+def _parse(text: str) -> Number:
+    if not _JSON_NUMBER.fullmatch(text):
+        if _GO_HEXADECIMAL.fullmatch(text):
+            return from_ratio(Fraction(float.fromhex(text.replace("_", ""))))
+        text = _as_json_number(text)
+    if math.isinf(float(text)):
+        raise OverflowError
+    return parse_number(text)
+
+
+def _as_json_number(text: str) -> str:
+    if found := _GO_DECIMAL.fullmatch(text):
+        sign, whole, fraction, exponent = (part.replace("_", "") for part in found.groups(""))
+        return f"{sign.strip('+')}{whole.lstrip('0') or 0}{fraction and '.'}{fraction}{exponent}"
+    if text.lstrip("+-").lower() in ("inf", "infinity", "nan"):
+        raise wrong_type(1, text, "valid number string")
+    raise BuiltinError(f"parsing {quote(text)}: invalid syntax")
