@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 GRPC ?= 127.0.0.1:9191
+QUESTION := {"path": "authz/allow", "input": {"user": "ada", "action": "read", "resource": "reports/q3"}}
 
 # The tests find opa, buf and grpcurl in .tools, or anywhere else on PATH.
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
@@ -13,7 +14,7 @@ run: $(VENV)/installed
 	@echo "Serving examples/bundle; edits to it go live at once. In another terminal, try:"
 	@echo
 	@echo "  $(BIN)/python examples/client.py $(GRPC)"
-	@echo "  grpcurl -plaintext -d '{\"path\": \"authz/allow\", \"input\": $(shell cat examples/input.json | sed 's/"/\\"/g')}' $(GRPC) regate.v1.PolicyService/Decide"
+	@echo "  grpcurl -plaintext -d '$(subst ",\",$(QUESTION))' $(GRPC) regate.v1.PolicyService/Decide"
 	@echo
 	@exec $(BIN)/regate serve --grpc $(GRPC) examples/bundle
 
