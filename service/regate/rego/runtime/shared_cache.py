@@ -1,9 +1,14 @@
 """A cache that decisions share, whichever threads they run on."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import wraps
 from threading import Lock
-from typing import Any
+from typing import Any, AnyStr, TypeVar
+
+Result = TypeVar("Result")
+
+_PARSED_TEXT_BYTES = 2**20
 
 
 class SharedCache:
@@ -39,3 +44,18 @@ class SharedCache:
 
     def _drop(self, key: Hashable) -> None:
         self._bytes -= self._entries.pop(key, (None, 0))[1]
+
+
+def cache_parsed(parse: Callable[[AnyStr], Result]) -> Callable[[AnyStr], Result]:
+    """Keep a parser's results. The text may come from a request, so the bound is on its size."""
+    cache = SharedCache(_PARSED_TEXT_BYTES)
+
+    @wraps(parse)
+    def cached(text: AnyStr) -> Result:
+        result: Result | None = cache.get(text)
+        if result is None:
+            result = parse(text)
+            cache.put(text, result, len(text) + 64)
+        return result
+
+    return cached

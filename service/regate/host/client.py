@@ -1,0 +1,125 @@
+"""The HTTP client behind `http.send`. One serves any number of threads."""
+
+import re
+import ssl
+from dataclasses import replace
+from functools import lru_cache
+from urllib.parse import parse_qsl, urlencode
+
+import httpcore
+
+from regate.host.access import Access
+from regate.host.messages import TOKEN, read_response, response_headers, wire_request
+from regate.host.proxies import Proxies, make_proxy
+from regate.host.redirects import REDIRECT_STATUSES, redirected
+from regate.host.sockets import Dialer, time_limit
+from regate.host.tls import TlsSettings, load_settings, make_context
+from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.errors import BuiltinError
+from regate.rego.runtime.host import HttpRequest, HttpResponse, NetworkError
+from regate.rego.values import quote
+
+_MAX_REDIRECTS = 20
+_IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
+_FAILURES = (
+    OSError,
+    ValueError,
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+)
+
+
+class Client:
+    def __init__(self, access: Access, max_response_bytes: int) -> None:
+        self._access = access
+        self._max_response_bytes = max_response_bytes
+        self._proxies = Proxies()
+        # Connections are reused only between requests with the very same settings.
+        self._pool = lru_cache(maxsize=32)(_make_pool)
+
+    def send(self, request: HttpRequest, timeout: float) -> HttpResponse:
+        """The time limit covers everything from resolving the name to the last redirect's body."""
+        if not TOKEN.fullmatch(request.method):
+            raise BuiltinError(f"net/http: invalid method {quote(request.method)}")
+        url, socket_path = _split_socket(parse_url(request.url))
+        if socket_path is None:
+            self._access.check_host(url.hostname)
+        else:
+            self._access.check_socket(socket_path)
+        settings = load_settings(request.tls, self._access)
+        with time_limit(timeout):
+            last, wire = self._follow(replace(request, url=str(url)), settings, socket_path)
+            try:
+                return read_response(last, wire, self._max_response_bytes)
+            except _FAILURES as error:
+                raise BuiltinError(f"reading the body: {_reason(error)}") from None
+            finally:
+                wire.close()
+
+    def _follow(
+        self, first: HttpRequest, settings: TlsSettings, socket_path: str | None
+    ) -> tuple[HttpRequest, httpcore.Response]:
+        request = first
+        for _ in range(_MAX_REDIRECTS + 1):
+            wire = self._exchange(request, settings, socket_path)
+            if not (first.follow_redirects and wire.status in REDIRECT_STATUSES):
+                return request, wire
+            location = response_headers(wire).get("location", [""])[0]
+            if not location:
+                return request, wire
+            wire.close()
+            try:
+                request = redirected(first, request, wire.status, location)
+                if socket_path is None:  # otherwise every hop goes to the same socket
+                    self._access.check_host(parse_url(request.url).hostname)
+            except (BuiltinError, ValueError) as error:
+                raise _network_error(request, str(error)) from None
+        raise _network_error(request, f"stopped after {_MAX_REDIRECTS} redirects")
+
+    def _exchange(
+        self, request: HttpRequest, settings: TlsSettings, socket_path: str | None
+    ) -> httpcore.Response:
+        url = parse_url(request.url)
+        try:
+            proxy = self._proxies.address_for(url) if socket_path is None else None
+            pool = self._pool(settings, url.scheme == "https", socket_path, proxy)
+            return pool.handle_request(wire_request(request, url))
+        except _FAILURES as error:
+            raise _network_error(request, _reason(error)) from None
+
+
+def _make_pool(
+    settings: TlsSettings, is_https: bool, socket_path: str | None, proxy: str | None
+) -> httpcore.ConnectionPool:
+    return httpcore.ConnectionPool(
+        ssl_context=make_context(settings, is_used=is_https),
+        proxy=make_proxy(proxy) if proxy else None,
+        network_backend=Dialer(settings.server_name, socket_path),
+        max_connections=None,  # a slow server must not make calls to others queue
+        max_keepalive_connections=32,
+        keepalive_expiry=_IDLE_SECONDS,
+    )
+
+
+def _split_socket(url: Url) -> tuple[Url, str | None]:
+    """`unix://label/path?socket=/run/a.sock` is `http://label/path`, over that socket."""
+    if url.scheme != "unix" or not url.query:
+        return url, None
+    pairs = parse_qsl(url.query, keep_blank_values=True)
+    path = next((value for name, value in pairs if name == "socket"), "")
+    others = sorted((pair for pair in pairs if pair[0] != "socket"), key=lambda pair: pair[0])
+    return replace(url, scheme="http", query=urlencode(others, errors="replace") or None), path
+
+
+def _network_error(request: HttpRequest, reason: str) -> NetworkError:
+    shown = re.sub(r"^([^/?#]*//[^/?#:]*):[^/?#]*@", r"\1:***@", request.url)
+    return NetworkError(f"{request.method.capitalize()} {quote(shown)}: {reason}")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "request timed out"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"tls: failed to verify certificate: {error.verify_message}"
+    return str(error)

@@ -1,0 +1,44 @@
+"""`HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, which OPA also obeys."""
+
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from urllib.request import getproxies_environment
+
+import httpcore
+
+from regate.host.messages import basic_credentials
+from regate.rego.builtins.go_url import Url, parse_url
+
+
+class Proxies:
+    def __init__(self) -> None:
+        self._by_scheme = getproxies_environment()
+        exemptions = self._by_scheme.get("no", "").lower().split(",")
+        self._exemptions = [entry.strip() for entry in exemptions if entry.strip()]
+
+    def address_for(self, url: Url) -> str | None:
+        address = self._by_scheme.get(url.scheme)
+        if not address:
+            return None
+        host = url.hostname.lower()
+        port = url.port or ("443" if url.scheme == "https" else "80")
+        exemptions = ("127.0.0.0/8", "::1", *self._exemptions)
+        if host == "localhost" or any(_exempts(entry, host, port) for entry in exemptions):
+            return None
+        return address if "://" in address else f"http://{address}"
+
+
+def make_proxy(address: str) -> httpcore.Proxy:
+    """Raises `ValueError`, without repeating an address that may hold a password."""
+    url = parse_url(address) if address.isascii() and address.startswith("http://") else None
+    if not url or not url.host:
+        raise ValueError("the proxy's address must be an http:// URL")
+    headers = [("Proxy-Authorization", basic_credentials(url.userinfo))] if url.userinfo else []
+    return httpcore.Proxy(f"http://{url.host}", headers=headers)
+
+
+def _exempts(entry: str, host: str, port: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(entry, strict=False)
+    domain = entry.removesuffix(f":{port}").strip("[]").removeprefix("*")
+    return entry == "*" or host == domain or host.endswith("." + domain.removeprefix("."))

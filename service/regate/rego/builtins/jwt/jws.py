@@ -1,0 +1,148 @@
+"""JSON Web Signatures in compact form (RFC 7515). Every failure is a `BuiltinError`.
+
+A key's own type decides what it can verify: bytes are an HMAC secret and nothing else, and a
+public key is never a secret. There is no algorithm `none`.
+"""
+
+import hmac
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
+from regate.rego.errors import BuiltinError
+from regate.rego.values import Object, Value, bytes_string, string_bytes, valid_text
+from regate.rego.values.json_codec import DecodeError, decode_json
+
+_HMAC_DIGESTS = {"HS256": "sha256", "HS384": "sha384", "HS512": "sha512"}
+ALGORITHMS = (
+    *(family + bits for family in ("HS", "RS", "PS", "ES") for bits in ("256", "384", "512")),
+    "EdDSA",
+)
+_TEXT_PARAMETERS = ("alg", "cty", "kid", "typ")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class SigningKey:
+    material: object  # a secret's bytes, or a key of `cryptography`
+    algorithm: str = ""  # the only one that it is meant for, if its JWK says
+    key_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """The three sections, still encoded."""
+
+    sections: list[bytes]
+
+    @classmethod
+    def split(cls, compact: bytes) -> Self:
+        count = compact.count(b".") + 1
+        if count == 1:
+            raise BuiltinError("encoded JWT had no period separators")
+        if count != 3:
+            raise BuiltinError(f"encoded JWT must have 3 sections, found {count}")
+        return cls(compact.split(b"."))
+
+    def header(self) -> Object:
+        encoded = self._section(0, "header")
+        try:
+            header = json_object(encoded)
+        except BuiltinError as error:
+            raise BuiltinError(f"bad JWT header: {error}") from None
+        if "enc" in header:
+            raise BuiltinError("JWT is a JWE object, which is not supported")
+        return header
+
+    def checked_header(self) -> Object:
+        """The header, if the parameters that verification reads have the right types."""
+        header = self.header()
+        for name in _TEXT_PARAMETERS:
+            if type(header.get(name, "")) is not str:
+                raise BuiltinError(f"{name}: must be a string")
+        if "crit" in header:
+            critical = header["crit"]
+            if type(critical) is not list:
+                raise BuiltinError("crit: must be a list")
+            if not critical or any(type(name) is not str for name in critical):
+                raise BuiltinError("crit: must be a nonempty list of strings")
+        return header
+
+    def payload(self) -> bytes:
+        return self._section(1, "payload")
+
+    def signature(self) -> bytes:
+        return self._section(2, "signature")
+
+    def is_signed_by(self, key: SigningKey, algorithm: str, *, lax: bool = False) -> bool:
+        message, signature = b".".join(self.sections[:2]), self.signature()
+        if isinstance(key.material, bytes):
+            digest = _HMAC_DIGESTS.get(algorithm)
+            return digest is not None and hmac.compare_digest(
+                signature, hmac.digest(key.material, message, digest)
+            )
+        from regate.rego.builtins.crypto.signatures import verify_jws
+
+        return verify_jws(key.material, algorithm, message, signature, lax)
+
+    def verified_header(self, keys: Sequence[SigningKey], algorithm: str = "") -> Object | None:
+        """The header, if one of the keys signed the token, by `algorithm` where that is given."""
+        header = self.checked_header()
+        claimed = header.get("alg", "")
+        if not claimed or algorithm not in ("", claimed) or _has_unknown_critical(header):
+            return None
+        is_signed = any(self.is_signed_by(key, claimed) for key in candidate_keys(header, keys))
+        return header if is_signed else None
+
+    def _section(self, index: int, name: str) -> bytes:
+        try:
+            return from_base64url(self.sections[index])
+        except BuiltinError as error:
+            raise BuiltinError(f"JWT {name} had invalid encoding: {error}") from None
+
+
+def candidate_keys(header: Object, keys: Sequence[SigningKey]) -> list[SigningKey]:
+    """The key that the header names. Failing that, all that are not meant for another algorithm."""
+    if key_id := header.get("kid"):
+        for key in keys:
+            if key.key_id == key_id:
+                return [key]
+    return [key for key in keys if key.algorithm in ("", header.get("alg"))]
+
+
+def sign(header: bytes, payload: bytes, key: SigningKey, algorithm: str) -> str:
+    message = f"{to_base64url(header)}.{to_base64url(payload)}"
+    if isinstance(key.material, bytes) and algorithm in _HMAC_DIGESTS:
+        signature = hmac.digest(key.material, message.encode(), _HMAC_DIGESTS[algorithm])
+    else:
+        from regate.rego.builtins.crypto import signatures
+
+        signature = signatures.sign(key.material, algorithm, message.encode())
+    return f"{message}.{to_base64url(signature)}"
+
+
+def json_value(raw: bytes) -> Value:
+    """Strictly UTF-8 with no byte-order mark, so that every reader of a token sees one value."""
+    text = valid_text(bytes_string(raw))
+    if text.startswith("\ufeff"):
+        raise BuiltinError("invalid JSON: it starts with a byte-order mark")
+    try:
+        return decode_json(text)
+    except DecodeError as error:
+        raise BuiltinError(error.message) from None
+
+
+def json_object(raw: bytes) -> Object:
+    value = json_value(raw)
+    if type(value) is not dict:
+        raise BuiltinError("decoded JSON type was not an Object")
+    return value
+
+
+def secret_key(secret: str) -> SigningKey:
+    return SigningKey(string_bytes(secret))
+
+
+def _has_unknown_critical(header: Object) -> bool:
+    known = (*_TEXT_PARAMETERS, "crit")
+    return any(name in header and name not in known for name in header.get("crit", ()))

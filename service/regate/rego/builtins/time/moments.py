@@ -1,0 +1,72 @@
+"""Instants in nanoseconds since 1970, and how they read on a zone's clock."""
+
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache
+from typing import NamedTuple
+
+from regate.rego.errors import BuiltinError
+
+SECOND = 10**9
+INT64 = range(-(2**63), 2**63)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_DAY = _EPOCH.toordinal()
+_DAYS_IN_400_YEARS = 146_097
+
+Zone = tzinfo | None  # None is the machine's own
+
+
+class Moment(NamedTuple):
+    clock: datetime  # in a zone, to the second
+    nanosecond: int
+
+
+def moment_at(ns: int, zone: Zone = UTC) -> Moment:
+    seconds, nanosecond = divmod(ns, SECOND)
+    return Moment((_EPOCH + timedelta(seconds=seconds)).astimezone(zone), nanosecond)
+
+
+def utc_offset(clock: datetime) -> int:
+    return int((clock.utcoffset() or timedelta()).total_seconds())
+
+
+def days_since_epoch(year: int, month: int, day: int) -> int:
+    """For any year. A month or a day past its range carries over, so 31 April is 1 May."""
+    year, month = divmod(year * 12 + month - 1, 12)
+    cycles, year = divmod(year - 1, 400)
+    first = date(year + 1, month + 1, 1).toordinal() + cycles * _DAYS_IN_400_YEARS
+    return first - _EPOCH_DAY + day - 1
+
+
+def days_in_month(year: int, month: int) -> int:
+    return days_since_epoch(year, month + 1, 1) - days_since_epoch(year, month, 1)
+
+
+def clock_to_utc(seconds: int, zone: Zone) -> int:
+    """The instant at which a zone's clock reads `seconds`. In a gap or overlap, as Go picks."""
+    if abs(seconds) > 2 * INT64.stop // SECOND:
+        return seconds  # out of range in every zone
+    guess = seconds - utc_offset(moment_at(seconds * SECOND, zone).clock)
+    return seconds - utc_offset(moment_at(guess * SECOND, zone).clock)
+
+
+def in_range(ns: int) -> int:
+    if ns not in INT64:
+        raise BuiltinError("time outside of valid range")
+    return ns
+
+
+@lru_cache(maxsize=1024)
+def find_zone(name: str) -> Zone:
+    if name in ("", "UTC"):
+        return UTC
+    if name == "Local":
+        return None
+    if ".." in name or name[0] in "/\\":
+        raise BuiltinError("time: invalid location name")
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError, RecursionError):
+        raise BuiltinError(f"unknown time zone {name}") from None
