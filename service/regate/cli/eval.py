@@ -12,6 +12,7 @@ from regate.cli.options import (
     Duration,
     OpaCommand,
     engine_option,
+    host_options,
     ignore_option,
     rego_version_options,
     strict_option,
@@ -50,9 +51,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--strict-builtin-errors", is_flag=True, help="Stop at a built-in's first error.")
 @click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
-@click.option(
-    "--allow-env", multiple=True, metavar="NAME", help="Show this variable in opa.runtime().env."
-)
+@host_options
 @strict_option
 @ignore_option
 @rego_version_options
@@ -73,6 +72,7 @@ def evaluate(
     strict_builtin_errors: bool,
     show_builtin_errors: bool,
     timeout: float,
+    allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     strict: bool,
     ignore: tuple[str, ...],
@@ -115,7 +115,7 @@ def evaluate(
             data=sources.data,
             strict=strict,
             engine=engine,
-            host=make_host(allowed_env=allow_env),
+            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )
         text = query if package or imports else _as_query(query)
         solutions = policy.solve(text, document, package=package, imports=imports, options=options)

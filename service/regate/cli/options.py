@@ -69,6 +69,17 @@ def rego_version_options(command: Function) -> Function:
     return command
 
 
+def host_options(command: Function) -> Function:
+    """Gives the command `allow_host` and `allow_env`."""
+    allow_host = click.option(
+        "--allow-host", multiple=True, metavar="HOST", help="Let policies reach only these hosts."
+    )
+    allow_env = click.option(
+        "--allow-env", multiple=True, metavar="NAME", help="Let policies read this variable."
+    )
+    return allow_host(allow_env(command))
+
+
 ignore_option = click.option(
     "--ignore",
     multiple=True,
