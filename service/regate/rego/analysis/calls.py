@@ -1,0 +1,129 @@
+"""Lifts nested calls into expressions of their own, and checks that each names a function.
+
+Afterwards a call stands alone, as a condition, or on the right of `result = call`. A lifted call
+is outside any `not`, as in OPA: `not count(input.no) == 0` fails. Heads, `with` values and the
+domain of `every` are left with nothing to evaluate.
+"""
+
+from dataclasses import replace
+from difflib import get_close_matches
+
+from regate.rego.analysis.namespace import Namespace
+from regate.rego.analysis.terms import PRINT, Names, is_document, map_parts
+from regate.rego.errors import TYPE_ERROR, RegoError
+from regate.rego.syntax.nodes import (
+    Body,
+    Branch,
+    Call,
+    Comprehension,
+    Constant,
+    Every,
+    Expr,
+    Form,
+    NotBody,
+    Ref,
+    Rule,
+    SomeDecl,
+    SomeIn,
+    Term,
+    Unify,
+    Var,
+    With,
+)
+
+
+class CallLifter:
+    def __init__(self, namespace: Namespace, names: Names, errors: list[RegoError]) -> None:
+        self._namespace = namespace
+        self._names = names
+        self._errors = errors
+        self._body: list[Expr] = []
+        self._withs: tuple[With, ...] = ()
+
+    def rule(self, rule: Rule) -> Rule:
+        first, *others = rule.branches
+        body, (*path, value) = self._closure(first.body, [*rule.path, first.value])
+        branches = [Branch(value, body, first.location)]
+        for branch in others:
+            body, (value,) = self._closure(branch.body, [branch.value])
+            branches.append(Branch(value, body, branch.location))
+        return replace(rule, path=tuple(path), branches=tuple(branches))
+
+    def body(self, body: Body) -> Body:
+        return self._closure(body, [])[0]
+
+    def _closure(self, body: Body, head: list[Term]) -> tuple[Body, list[Term]]:
+        outer = self._body, self._withs
+        self._body = lifted = []
+        for expr in body:
+            self._withs = ()
+            self._withs = tuple([replace(w, value=self._value(w.value)) for w in expr.withs])
+            form = self._form(expr.form)
+            lifted.append(Expr(form, expr.location, expr.negated, self._withs))
+        self._withs = ()
+        head = [self._value(term) for term in head]
+        self._body, self._withs = outer
+        return tuple(lifted), head
+
+    def _form(self, form: Form) -> Form:
+        assert not isinstance(form, SomeDecl | SomeIn)
+        match form:
+            case Unify():
+                return Unify(self._term(form.left), self._term(form.right), form.declares)
+            case Every():
+                domain = self._value(form.domain)
+                return Every(form.key, form.value, domain, self.body(form.body))
+            case NotBody():
+                return NotBody(self.body(form.body), form.braced)
+            case Call():
+                args = tuple([self._term(arg) for arg in form.args])
+                if len(args) - 1 == self._namespace.arity(form.name):  # `count(xs, result)`
+                    return Unify(args[-1], self._checked(replace(form, args=args[:-1])))
+                return self._checked(replace(form, args=args))
+        return self._term(form)
+
+    def _term(self, term: Term) -> Term:
+        match term:
+            case Constant() | Var():
+                return term
+            case Call():
+                if term.name in (PRINT, ("print",)):
+                    self._fail(f"{term.location.text} used as value", term)
+                    return Constant(True, term.location)
+                args = tuple([self._term(arg) for arg in term.args])
+                return self._lift(self._checked(replace(term, args=args)))
+            case Comprehension():
+                body, (*key, value) = self._closure(
+                    term.body, [*filter(None, [term.key]), term.value]
+                )
+                return type(term)(term.kind, key[0] if key else None, value, body, term.location)
+            case Ref() if not isinstance(term.head, Var):
+                head = self._value(term.head)
+                return Ref(head, tuple([self._term(step) for step in term.path]), term.location)
+        return map_parts(term, self._term)
+
+    def _value(self, term: Term) -> Term:
+        """The term as variables, constants and collections of them."""
+        if is_document(term) or isinstance(term, Comprehension):
+            return self._lift(self._term(term))
+        return self._term(term) if isinstance(term, Call) else map_parts(term, self._value)
+
+    def _lift(self, term: Term) -> Var:
+        result = self._names.temporary(term.location)
+        self._body.append(Expr(Unify(result, term), term.location, withs=self._withs))
+        return result
+
+    def _checked(self, call: Call) -> Call:
+        arity = self._namespace.arity(call.name)
+        name = ".".join(call.name)
+        if arity is None:
+            close = get_close_matches(name, self._namespace.builtins, n=1, cutoff=0.8)
+            hint = f"did you mean `{close[0]}`?" if close else None
+            self._fail(f"undefined function {name}", call, hint)
+        elif arity != len(call.args):
+            hint = f"it takes {arity} argument{'s' * (arity != 1)}, and got {len(call.args)}"
+            self._fail(f"{name}: arity mismatch", call, hint)
+        return call
+
+    def _fail(self, message: str, call: Call, hint: str | None = None) -> None:
+        self._errors.append(RegoError(TYPE_ERROR, message, call.location, hint))

@@ -1,0 +1,284 @@
+"""Name resolution: rules and imports become full refs, and each local gets a unique name.
+
+Sugar goes here too: `some x in xs` becomes `x = xs[_]`, and `print` and template strings become
+calls of internal built-ins.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from regate.rego.analysis.namespace import Namespace
+from regate.rego.analysis.scopes import Declaration, Origin, Scope
+from regate.rego.analysis.terms import (
+    PRINT,
+    ROOTS,
+    TEMPLATE_STRING,
+    FunctionName,
+    Interpolation,
+    Names,
+    extend,
+    map_parts,
+)
+from regate.rego.analysis.tree import constant_prefix
+from regate.rego.errors import COMPILE_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.syntax.nodes import (
+    ArrayTerm,
+    Body,
+    Branch,
+    Call,
+    Comprehension,
+    Constant,
+    Every,
+    Expr,
+    Form,
+    NotBody,
+    ObjectTerm,
+    Ref,
+    Rule,
+    SomeDecl,
+    SomeIn,
+    TemplateString,
+    Term,
+    Unify,
+    Var,
+    With,
+)
+from regate.rego.syntax.tree import describe, static_path
+from regate.rego.values import Value
+
+
+class Resolver:
+    """Resolves one rule or query. `constants` gives the calls that are known before it runs."""
+
+    def __init__(
+        self,
+        namespace: Namespace,
+        names: Names,
+        errors: list[RegoError],
+        constants: Mapping[tuple[str, ...], Callable[[], Value]],
+        *,
+        strict: bool,
+    ) -> None:
+        self._namespace = namespace
+        self._names = names
+        self._errors = errors
+        self._constants = constants
+        self._strict = strict
+        self._scopes: list[Scope] = []
+
+    def rule(self, rule: Rule) -> Rule:
+        arguments = Scope(set())
+        self._scopes = [arguments]
+        args = rule.args and tuple([self._pattern(arg, Origin.ARGUMENT, {}) for arg in rule.args])
+        path: tuple[Term, ...] = ()
+        branches = []
+        for branch in rule.branches:
+            with self._scope(branch.body) as scope:
+                scope.declarations.update(arguments.declarations)
+                body = self._body(branch.body)
+                if not branches:
+                    path = tuple(map(self._term, rule.path[len(constant_prefix(rule.path)) :]))
+                branches.append(Branch(self._term(branch.value), body, branch.location))
+        if self._strict and not rule.default:
+            for name, argument in arguments.declarations.items():
+                if not argument.used:
+                    hint = "use _ (wildcard variable) instead"
+                    self._fail(f"unused argument {name}", argument.variable.location, hint)
+        return replace(rule, args=args, path=path, branches=tuple(branches))
+
+    def query(self, body: Body) -> Body:
+        self._scopes = [Scope.of(body)]
+        resolved = self._body(body)
+        self._errors += self._scopes[0].unused(strict=False)
+        return resolved
+
+    @contextmanager
+    def _scope(self, body: Body) -> Iterator[Scope]:
+        self._scopes.append(scope := Scope.of(body))
+        yield scope
+        self._errors += self._scopes.pop().unused(strict=self._strict)
+
+    def _body(self, body: Body) -> Body:
+        resolved = []
+        for expr in body:
+            if isinstance(expr.form, SomeDecl):
+                for variable in expr.form.names:
+                    self._declare(variable, Origin.DECLARED)
+            else:
+                resolved.append(self._expr(expr))
+        return tuple(resolved)
+
+    def _expr(self, expr: Expr) -> Expr:
+        withs = tuple(map(self._with, expr.withs))
+        return Expr(self._form(expr), expr.location, expr.negated, withs)
+
+    def _form(self, expr: Expr) -> Form:
+        match form := expr.form:
+            case Unify(declares=True):
+                return self._assignment(form, expr)
+            case Unify():
+                return Unify(self._term(form.left), self._term(form.right))
+            case Call(name=("eq",), args=(left, right)):
+                return Unify(self._term(left), self._term(right))
+            case Call(name=("assign",), args=(left, right)):
+                return self._assignment(Unify(left, right), expr)
+            case Call(name=("print",)) if not self._namespace.path_of("print"):
+                operands = [self._interpolation(Expr(arg, arg.location)) for arg in form.args]
+                return Call(PRINT, (ArrayTerm(tuple(operands), form.location),), form.location)
+            case SomeIn():
+                domain, declared = self._term(form.domain), dict[str, Var]()
+                key = self._pattern(form.key or Var("_", expr.location), Origin.ITERATED, declared)
+                value = self._pattern(form.value, Origin.ITERATED, declared)
+                return Unify(value, extend(domain, [key], domain.location), declares=True)
+            case Every():
+                domain = self._term(form.domain)
+                with self._scope(form.body):
+                    index = form.key and self._declare(form.key, Origin.DECLARED)
+                    item = self._declare(form.value, Origin.DECLARED)
+                    return Every(index, item, domain, self._body(form.body))
+            case NotBody():
+                with self._scope(form.body):
+                    return NotBody(self._body(form.body), form.braced)
+            case SomeDecl():
+                return Constant(True, expr.location)
+            case _:
+                return self._term(form)
+
+    def _assignment(self, form: Unify, expr: Expr) -> Unify:
+        right = self._term(form.right)
+        if expr.negated:
+            self._fail("cannot assign vars inside negated expression", expr.location)
+        if wrong := _unassignable(form.left):
+            hint = "`:=` declares a variable; compare with `==`"
+            self._fail(f"cannot assign to {describe(wrong)}", wrong.location, hint)
+        return Unify(self._pattern(form.left, Origin.ASSIGNED, {}), right, declares=True)
+
+    def _pattern(self, term: Term, origin: Origin, declared: dict[str, Var]) -> Term:
+        """Declares a pattern's variables. Arguments may repeat one, as in `f(x, x)`."""
+        match term:
+            case Var(name="_"):
+                return self._term(term)
+            case Var():
+                known = self._scopes[-1].declarations.get(term.name)
+                repeated = origin is Origin.ARGUMENT or (
+                    origin is Origin.ITERATED and term.name in declared
+                )
+                if repeated and known and known.origin is origin:
+                    return self._term(term)
+                declared[term.name] = term
+                return self._declare(term, origin)
+            case ArrayTerm():
+                return map_parts(term, lambda item: self._pattern(item, origin, declared))
+            case ObjectTerm():
+                keys = {key for key, _ in term.entries}
+                return map_parts(
+                    term,
+                    lambda p: self._term(p) if p in keys else self._pattern(p, origin, declared),
+                )
+        return self._term(term)
+
+    def _declare(self, variable: Var, origin: Origin) -> Var:
+        unique = Var(self._names.unique(variable.name), variable.location)
+        if variable.name != "_":
+            declarations = self._scopes[-1].declarations
+            if earlier := declarations.get(variable.name):
+                complaint = earlier.origin.value.strip().format(variable.name)
+                self._fail(complaint, variable.location, "give each variable a name of its own")
+                return earlier.variable
+            declarations[variable.name] = Declaration(unique, origin)
+        return unique
+
+    def _term(self, term: Term) -> Term:
+        match term:
+            case Constant():
+                return term
+            case Var():
+                return self._variable(term)
+            case Call():
+                return self._call(term)
+            case Comprehension():
+                with self._scope(term.body):
+                    body = self._body(term.body)
+                    key, value = term.key and self._term(term.key), self._term(term.value)
+                return Comprehension(term.kind, key, value, body, term.location)
+            case TemplateString():
+                parts = [
+                    self._interpolation(p) if isinstance(p, Expr) else Constant(p, term.location)
+                    for p in term.parts
+                ]
+                operand = ArrayTerm(tuple(parts), term.location)
+                return Call(TEMPLATE_STRING, (operand,), term.location)
+        return map_parts(term, self._term)
+
+    def _variable(self, variable: Var) -> Term:
+        name, location = variable.name, variable.location
+        if name == "_":
+            return Var(self._names.unique(name), location)
+        if declaration := self._declaration(name):
+            declaration.used = True
+            return Var(declaration.variable.name, location)
+        hidden = any(name in scope.hidden for scope in self._scopes)
+        if not hidden and (path := self._namespace.path_of(name)):
+            return _ref(path, location)
+        if name not in ROOTS:
+            self._scopes[-1].declarations[name] = Declaration(variable, Origin.REFERENCED)
+        return variable
+
+    def _declaration(self, name: str) -> Declaration | None:
+        for scope in reversed(self._scopes):
+            if name in scope.declarations:
+                return scope.declarations[name]
+        return None
+
+    def _call(self, call: Call) -> Term:
+        name = self._namespace.function_name(call.name)
+        if call.infix and not self._namespace.tree.function(name):
+            name = call.name
+        if name in self._constants and not call.args:
+            return Constant(self._constants[name](), call.location)
+        return Call(name, tuple([self._term(arg) for arg in call.args]), call.location, call.infix)
+
+    def _interpolation(self, expr: Expr) -> Term:
+        value = self._names.temporary(expr.location)
+        resolved = self._expr(expr)
+        if isinstance(resolved.form, Unify | SomeDecl | SomeIn | Every | NotBody):
+            self._fail("expected a value", expr.location)
+            return value
+        body = (replace(resolved, form=Unify(value, resolved.form)),)
+        return Interpolation("set", None, value, body, expr.location)
+
+    def _with(self, modifier: With) -> With:
+        target = self._function(modifier.target)
+        value = self._function(modifier.value) if target else None
+        return With(
+            target or self._term(modifier.target),
+            value or self._term(modifier.value),
+            modifier.location,
+        )
+
+    def _function(self, term: Term) -> FunctionName | None:
+        written = static_path(term)
+        if written is None or self._declaration(written[0]):
+            return None
+        name = self._namespace.function_name(written)
+        arity = self._namespace.arity(name)
+        if name in (("eq",), ("print",)) or arity or (arity == 0 and name[0] != "data"):
+            return FunctionName(name, term.location)
+        return None
+
+    def _fail(self, message: str, location: Location, hint: str | None = None) -> None:
+        self._errors.append(RegoError(COMPILE_ERROR, message, location, hint))
+
+
+def _ref(path: tuple[str, ...], location: Location) -> Term:
+    return extend(Var(path[0], location), [Constant(key, location) for key in path[1:]], location)
+
+
+def _unassignable(term: Term) -> Term | None:
+    if isinstance(term, ArrayTerm):
+        return next(filter(None, map(_unassignable, term.items)), None)
+    if isinstance(term, ObjectTerm):
+        return next(filter(None, (_unassignable(value) for _, value in term.entries)), None)
+    return None if isinstance(term, Var) else term

@@ -1,0 +1,189 @@
+"""Orders each body so that every variable is bound before it is read, or reports it as unsafe.
+
+Takes bodies whose calls are lifted. Like OPA it sweeps a body again and again, taking in written
+order each expression that is ready.
+"""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+
+from regate.rego.analysis.terms import (
+    ROOTS,
+    Interpolation,
+    component_pairs,
+    local_names,
+    map_parts,
+    pattern_vars,
+    scan,
+    written_name,
+)
+from regate.rego.errors import COMPILE_ERROR, UNSAFE_VAR_ERROR, RegoError
+from regate.rego.syntax.nodes import (
+    Body,
+    Branch,
+    Call,
+    Comprehension,
+    Every,
+    Expr,
+    Form,
+    NotBody,
+    Ref,
+    Rule,
+    SomeDecl,
+    SomeIn,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.syntax.tree import Node, walk
+
+
+class _Pending:
+    """An expression, with the variables that it needs."""
+
+    def __init__(self, expr: Expr) -> None:
+        self.expr = expr
+        self.variables, self.closures = scan([expr])
+        self.names = {variable.name for variable in self.variables}
+        self.captured = {node.name for node in walk(self.closures) if isinstance(node, Var)}
+
+
+class Orderer:
+    def __init__(self, errors: list[RegoError]) -> None:
+        self._errors = errors
+
+    def rule(self, rule: Rule) -> Rule:
+        args = rule.args or ()
+        bound = {variable.name for arg in args for variable in pattern_vars(arg)}
+        self._require(args, bound)
+        branches = [
+            Branch(b.value, self.body(b.body, bound, [*rule.path, b.value]), b.location)
+            for b in rule.branches
+        ]
+        return replace(rule, branches=tuple(branches))
+
+    def body(self, body: Body, outer: Set[str], head: Iterable[Term] = ()) -> Body:
+        pending = [_Pending(expr) for expr in body]
+        own = {name for each in pending for name in each.names}
+        safe = set(outer)
+        ordered: list[Expr] = []
+        while pending:
+            waiting = []
+            for each in pending:
+                outputs = set() if each.names <= safe else _outputs(each.expr, safe)
+                awaited = (each.captured & own) - safe
+                # `x = [y | y = x]` would need its own result.
+                if each.names - safe <= outputs and (not awaited or awaited < outputs):
+                    safe |= outputs
+                    ordered.append(self._enter(each.expr, safe) if each.closures else each.expr)
+                else:
+                    waiting.append(each)
+            if len(waiting) == len(pending):
+                self._report(waiting, safe)
+                return body
+            pending = waiting
+        self._require(head, safe)
+        return tuple(ordered)
+
+    def _enter(self, expr: Expr, safe: Set[str]) -> Expr:
+        return replace(expr, form=self._form(expr.form, safe))
+
+    def _form(self, form: Form, safe: Set[str]) -> Form:
+        assert not isinstance(form, SomeDecl | SomeIn)
+        match form:
+            case Unify():
+                return Unify(
+                    self._term(form.left, safe), self._term(form.right, safe), form.declares
+                )
+            case Every():
+                bound = {form.value.name, *([form.key.name] if form.key else [])}
+                return replace(form, body=self.body(form.body, safe | bound))
+            case NotBody():
+                return NotBody(self.body(form.body, safe), form.braced)
+        return self._term(form, safe)
+
+    def _term(self, term: Term, safe: Set[str]) -> Term:
+        if not isinstance(term, Comprehension):
+            return map_parts(term, lambda part: self._term(part, safe))
+        if isinstance(term, Interpolation):
+            for variable in scan(term.body)[0]:
+                if variable.name not in safe and (name := written_name(variable.name)):
+                    message = f"var {name} is undeclared"
+                    self._errors.append(RegoError(COMPILE_ERROR, message, variable.location))
+                    return term
+        head = [*filter(None, [term.key]), term.value]
+        return replace(term, body=self.body(term.body, safe, head))
+
+    def _require(self, terms: Iterable[Term], safe: Set[str]) -> None:
+        for variable in scan(terms)[0]:
+            if variable.name not in safe:
+                self._unsafe(variable, "no expression of the body gives it a value")
+
+    def _report(self, stuck: list[_Pending], safe: Set[str]) -> None:
+        """Names the variables at the root of the trouble, rather than all that wait on them."""
+        assigned = {
+            variable.name
+            for each in stuck
+            if isinstance(form := each.expr.form, Unify) and form.declares
+            for variable in pattern_vars(form.left)
+        }
+        unsafe: dict[str, tuple[Var, Expr]] = {}
+        for each in stuck:
+            for variable in each.variables:
+                if variable.name not in safe and written_name(variable.name):
+                    unsafe.setdefault(variable.name, (variable, each.expr))
+        causes = [found for name, found in unsafe.items() if name not in assigned]
+        for variable, expr in causes or unsafe.values():
+            self._unsafe(variable, _hint(written_name(variable.name), expr))
+        if not unsafe:
+            location = stuck[0].expr.location
+            self._errors.append(RegoError(UNSAFE_VAR_ERROR, "expression is unsafe", location))
+
+    def _unsafe(self, variable: Var, hint: str) -> None:
+        message = f"var {written_name(variable.name)} is unsafe"
+        self._errors.append(RegoError(UNSAFE_VAR_ERROR, message, variable.location, hint))
+
+
+def _hint(name: str, expr: Expr) -> str:
+    if expr.negated:
+        return "`not` binds no variable: iterate outside the negation, or use `every`"
+    if name in ("in", "every", "if", "contains"):
+        return f"in Rego v0, `{name}` needs `import future.keywords.{name}`"
+    return f"nothing gives `{name}` a value: check its spelling, or assign it with `:=`"
+
+
+def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
+    """The variables that the expression binds, once `safe` are bound."""
+    form = expr.form
+    if expr.negated or isinstance(form, Every | NotBody):
+        return set()
+    if not all(local_names(modifier.value) <= safe for modifier in expr.withs):
+        return set()
+    bound: set[str] = set()
+
+    def is_bound(node: Node) -> bool:
+        return all(name in safe or name in bound for name in local_names(node))
+
+    for ref in walk([form], comprehensions=False):
+        if isinstance(ref, Ref) and _is_safe_head(ref.head, safe):
+            bound.update(variable.name for step in ref.path for variable in pattern_vars(step))
+    pairs = [(form.left, form.right)] if isinstance(form, Unify) else []
+    while pairs:
+        waiting = []
+        for left, right in pairs:
+            if parts := component_pairs(left, right):
+                waiting += parts
+            elif is_bound(right):
+                bound.update(variable.name for variable in pattern_vars(left))
+            elif is_bound(left) and not isinstance(right, Call):
+                bound.update(variable.name for variable in pattern_vars(right))
+            else:
+                waiting.append((left, right))
+        if waiting == pairs:
+            break
+        pairs = waiting
+    return {name for name in bound if name not in safe and name not in ROOTS}
+
+
+def _is_safe_head(head: Term, safe: Set[str]) -> bool:
+    return local_names(head) <= safe

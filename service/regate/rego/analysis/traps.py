@@ -1,0 +1,49 @@
+"""Warnings about valid Rego that rarely means what its author thinks."""
+
+from collections.abc import Iterable, Iterator
+
+from regate.rego.errors import RegoError
+from regate.rego.syntax.nodes import Body, Call, Comprehension, Every, Module, Ref, Rule, Term, Var
+from regate.rego.syntax.tree import walk
+
+NEGATED_OPERAND_WARNING = "rego_negated_operand_warning"
+
+
+def negated_operands(modules: Iterable[Module]) -> Iterator[RegoError]:
+    """`not f(input.x)` fails when `input.x` is missing, so a deny rule silently lets it pass."""
+    for module in modules:
+        for node in walk(module.rules):
+            if isinstance(node, Rule):
+                for branch in node.branches:
+                    yield from _check(branch.body)
+            elif isinstance(node, Comprehension | Every):
+                yield from _check(node.body)
+
+
+def _check(body: Body) -> Iterator[RegoError]:
+    known: list[str] = []  # refs that an earlier expression needs, which are therefore defined
+    for expr in body:
+        if not expr.negated:
+            nodes = walk([expr], comprehensions=False)
+            known += [node.location.text for node in nodes if isinstance(node, Ref)]
+        elif isinstance(expr.form, Call):
+            for ref in _lifted_refs(expr.form):
+                text = ref.location.text
+                if not any(k == text or k.startswith((f"{text}.", f"{text}[")) for k in known):
+                    yield RegoError(
+                        NEGATED_OPERAND_WARNING,
+                        f"this `not` fails, rather than holds, when {text} is missing",
+                        ref.location,
+                        "give the operand a default with `object.get`, or `import "
+                        "future.keywords.not`",
+                    )
+
+
+def _lifted_refs(call: Call) -> Iterator[Ref]:
+    """The refs that are evaluated before the negation. The sides of `==` are inside it."""
+    operands: Iterable[Term] = call.args
+    if call.name == ("equal",):
+        operands = [side for side in call.args if not isinstance(side, Ref)]
+    for node in walk(operands, comprehensions=False):
+        if isinstance(node, Ref) and isinstance(node.head, Var) and node.head.name != "data":
+            yield node

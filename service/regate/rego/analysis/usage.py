@@ -1,0 +1,113 @@
+"""What an analysed rule or query reads and calls, and the errors in that."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from regate.rego.analysis.namespace import Namespace
+from regate.rego.analysis.terms import ROOTS, FunctionName, is_root
+from regate.rego.analysis.tree import Kind, Path, RuleNode, constant_prefix
+from regate.rego.builtins import Builtin
+from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.syntax.nodes import Call, Constant, Expr, Ref, Term, Var, With
+from regate.rego.syntax.tree import Node, children
+from regate.rego.values import to_key
+
+_IRREPLACEABLE = ("eq", "print", "rego.metadata.chain", "rego.metadata.rule", "walk")
+
+
+@dataclass
+class Usage:
+    rules: set[Path] = field(default_factory=set)  # all that it might reach directly
+    builtins: dict[str, Location] = field(default_factory=dict)
+    mocked: set[str] = field(default_factory=set)  # the functions that `with` replaces
+    reads_input: bool = False
+    has_with: bool = False
+
+    def is_static(self, builtins: Mapping[str, Builtin]) -> bool:
+        """Whether, the rules that it reaches aside, its value follows from `data` alone."""
+        varies = any(builtins[name].nondeterministic for name in self.builtins)
+        return not (self.reads_input or self.has_with or varies)
+
+
+def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError]) -> Usage:
+    usage = Usage()
+    pending = list(roots)
+    while pending:
+        match node := pending.pop():
+            case Constant():
+                pass
+            case Var(name="input"):
+                usage.reads_input = True
+            case Var(name="data"):
+                usage.rules.update(each.path for each in _reachable(namespace.tree.root, ()))
+            case Ref(head=Var(name="data")):
+                errors += _check_ref(node, namespace.tree.root)
+                usage.rules.update(each.path for each in _reachable(namespace.tree.root, node.path))
+                pending += node.path
+            case Call():
+                _note_function(usage, node.name, node.location)
+                pending += node.args
+            case Expr():
+                pending.append(node.form)
+                for modifier in node.withs:
+                    usage.has_with = True
+                    errors += _check_with(modifier, namespace)
+                    if isinstance(modifier.target, FunctionName):
+                        usage.mocked.add(".".join(modifier.target.value))
+                    if isinstance(modifier.value, FunctionName):
+                        _note_function(usage, modifier.value.value, modifier.location)
+                    pending.append(modifier.value)
+            case _:
+                pending += children(node)
+    return usage
+
+
+def _note_function(usage: Usage, name: tuple[str, ...], location: Location) -> None:
+    if name[0] == "data":
+        usage.rules.add(name[1:])
+    else:
+        usage.builtins[".".join(name)] = location
+
+
+def _reachable(node: RuleNode, path: Sequence[Term]) -> Iterator[RuleNode]:
+    if not path:
+        yield from node.rule_nodes()
+        return
+    if node.written:
+        yield node
+    if not isinstance(step := path[0], Constant):
+        for child in node.children.values():
+            yield from _reachable(child, path[1:])
+    elif (key := to_key(step.value)) in node.children:
+        yield from _reachable(node.children[key], path[1:])
+
+
+def _check_ref(ref: Ref, root: RuleNode) -> Iterator[RegoError]:
+    node = root.find(map(to_key, constant_prefix(ref.path)))
+    if node and node.kind is Kind.FUNCTION:
+        message = f"function {node.name} used as reference, not called"
+        yield RegoError(TYPE_ERROR, message, ref.location)
+
+
+def _check_with(modifier: With, namespace: Namespace) -> Iterator[RegoError]:
+    target, value, location = modifier.target, modifier.value, modifier.location
+    if isinstance(target, FunctionName):
+        name = ".".join(target.value)
+        if name in _IRREPLACEABLE or name.startswith("internal."):
+            message = f'with keyword replacing built-in function: replacement of "{name}" invalid'
+            yield RegoError(COMPILE_ERROR, message, location)
+        elif isinstance(value, FunctionName):
+            if namespace.arity(value.value) != namespace.arity(target.value):
+                yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", location)
+        return
+    path = target.path if isinstance(target, Ref) else ()
+    keys = [to_key(key) for key in constant_prefix(path)]
+    if not any(is_root(target, root) for root in ROOTS):
+        message = "with keyword target must reference existing input, data, or a function"
+        yield RegoError(TYPE_ERROR, message, location)
+    elif is_root(target, "data"):
+        above = (namespace.tree.root.find(keys[:length]) for length in range(len(path)))
+        if any(node and node.written for node in above):
+            message = "with keyword cannot partially replace virtual document(s)"
+            yield RegoError(COMPILE_ERROR, message, location)
