@@ -45,15 +45,15 @@ def annotated(module: Module) -> Module:
 
 
 def _blocks(comments: Sequence[Location]) -> list[list[Location]]:
-    """Each `# METADATA` comment, with the unindented comments directly below it."""
+    """Each `# METADATA` comment, with the comments directly below it. None is indented."""
     blocks: list[list[Location]] = []
     block: list[Location] = []
     for comment in comments:
-        if block and comment.source.text[block[-1].end : comment.start] in ("\n", "\r\n"):
-            block.append(comment)
-        elif comment.text[1:].lstrip().startswith("METADATA"):
+        if comment.text[1:].lstrip().startswith("METADATA") and comment.col == 1:
             block = [comment]
             blocks.append(block)
+        elif block and comment.source.text[block[-1].end : comment.start] in ("\n", "\r\n"):
+            block.append(comment)
         else:
             block = []
     return blocks

@@ -2,6 +2,7 @@
 
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.syntax.cursor import KEYWORDS, MismatchError
+from regate.rego.syntax.expressions import ROOT_DOCUMENTS
 from regate.rego.syntax.lexer import END, ILLEGAL, NAME, RESERVED_WORDS, V1_WORDS, Tokens
 from regate.rego.syntax.nodes import Constant, Import, Module, Ref, RegoVersion, Rule, Var
 from regate.rego.syntax.rules import RuleParser
@@ -69,7 +70,7 @@ class ModuleParser(RuleParser):
         path = self._path()
         alias = None
         if self.accept("as"):
-            if self.kinds[self.position] != NAME:
+            if self.kinds[self.position] != NAME or self.text(self.position) in ROOT_DOCUMENTS:
                 raise self.unexpected("expected var")
             alias = self.var().name
         if path[0] not in _IMPORT_ROOTS:
@@ -80,6 +81,8 @@ class ModuleParser(RuleParser):
             raise MismatchError(start, fault)
         statement = Import(path, alias, self.since(first))
         self.apply(statement)
+        if not alias and self.kinds[self.position] in V1_WORDS:
+            self.kinds[self.position] = NAME  # OPA reads the word after an import without them
         return statement
 
     def _import_fault(self, path: tuple[str, ...], alias: str | None) -> str | None:
@@ -104,6 +107,8 @@ class ModuleParser(RuleParser):
         match statement.path:
             case ("future", "keywords", "every"):
                 self.reserve(["every", "in"])
+            case ("future", "keywords", "not"):
+                self.reserve([*V1_WORDS, "not"])
             case ("future", "keywords", word):
                 self.reserve([word])
             case ("future", "keywords", *_) | ("rego", "v1"):

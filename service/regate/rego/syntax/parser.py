@@ -8,7 +8,7 @@ from regate.rego.location import Source
 from regate.rego.syntax.annotations import annotated
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.expressions import ROOT_DOCUMENTS
-from regate.rego.syntax.lexer import END, Tokens, tokenize
+from regate.rego.syntax.lexer import END, TEMPLATE_START, Tokens, tokenize
 from regate.rego.syntax.modules import ModuleParser
 from regate.rego.syntax.nodes import Body, Call, Import, Module, RegoVersion, Rule, Unify, Var
 from regate.rego.syntax.tree import Node, walk
@@ -86,11 +86,11 @@ def _in_either_version(tokens: Tokens) -> Module:
         v0_parser = ModuleParser(tokens, 0)
         as_v0 = _attempt(v0_parser)
         # v0 reads `allow := true if { ... }` as an unconditional rule, and another named `if`.
-        misread = any(rule.name in ("if", "contains") for rule in v0_parser.rules)
+        misread = {rule.name for rule in v0_parser.rules} & {"if", "contains"}
         if isinstance(as_v0, Module):
-            if not misread:
+            if not misread and TEMPLATE_START not in tokens.kinds:
                 outcome = as_v0
-            elif isinstance(outcome, RegoError) and all(r.name != "if" for r in as_v0.rules):
+            elif isinstance(outcome, RegoError) and misread == {"contains"}:
                 outcome.hint = (
                     "a rule named `contains` is valid only in Rego v0, which must then be asked "
                     'for: put `"rego_version": 0` in .manifest, or rename the rule'

@@ -68,6 +68,12 @@ class RuleParser(ExpressionParser):
 
     def definition(self) -> list[Rule]:
         """A rule, or several if it chains bodies: `p { a } { b }`."""
+        rules = self._definition()
+        if (rule := rules[0]).name in KEYWORDS and not rule.path:
+            self._forbid_in_v1(f"{rule.name} keyword cannot be used for rule name", rule.location)
+        return rules
+
+    def _definition(self) -> list[Rule]:
         first = self.position
         if self.kind_allowing_ref() == "default":
             return [self._default()]
@@ -160,7 +166,7 @@ class RuleParser(ExpressionParser):
         failure = None
         try:
             expr = self.expression()
-            if not isinstance(expr.form, SetTerm) or expr.negated:
+            if not isinstance(expr.form, SetTerm):
                 return (expr,)
         except MismatchError as mismatch:
             failure = mismatch
@@ -207,13 +213,11 @@ class RuleParser(ExpressionParser):
             head.value, head.assigns, head.location = form.right, form.declares, expr.location
         else:
             head = self._bare_head(form, first)
-        if head.name in KEYWORDS and not head.path:
-            self._forbid_in_v1(f"{head.name} keyword cannot be used for rule name", expr.location)
         return head.rule([head.branch((), expr.location)], expr.location)
 
     def _bare_head(self, term: Term, first: int) -> _Head:
-        if isinstance(term, Call) and term.infix:
-            hint = "give a rule its value with `:=`, and its conditions after `if`"
+        if isinstance(term, Call) and (term.infix or _is_builtin(term.name)):
+            hint = _STRAY_HINT + (", and a rule gets its value with `:=`" * term.infix)
             raise MismatchError(first, "rule name conflicts with built-in function", hint)
         if isinstance(term, Call) and not term.args:
             raise MismatchError(first, "rule argument list must take at least one argument")
@@ -249,6 +253,12 @@ class RuleParser(ExpressionParser):
 
     def _forbid_in_v1(self, message: str, location: Location, hint: str | None = None) -> None:
         self.v1_faults.append(RegoError(PARSE_ERROR, message, location, hint))
+
+
+def _is_builtin(name: tuple[str, ...]) -> bool:
+    from regate.rego.builtins import BUILTINS  # not at the top: `rego.parse_module` is one of them
+
+    return name == ("print",) or ".".join(name) in BUILTINS
 
 
 def _default_fault(head: _Head) -> str | None:
