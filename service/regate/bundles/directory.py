@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from regate.bundles.errors import BundleError, naming, too_large
+from regate.bundles.errors import BundleError, naming, too_large, too_many, unreadable
 from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_module, is_skipped
 
 # Kubernetes updates a mounted volume by pointing this link at a new folder.
@@ -88,29 +88,26 @@ def list_files(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]
 def _walk(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> Iterator[Entry]:
     # Each folder to visit, with the real paths of the folders that led to it.
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(folder),))]
-    seen = 0
-    while pending:
-        prefix, trail = pending.pop()
-        with naming(shown_path(folder, prefix).rstrip("/") or folder):
-            children = _children(trail[-1])
-        for child in children:
-            if is_skipped(child.name, ignore):
-                continue
-            path = prefix + child.name
-            with naming(shown_path(folder, path)):
+    seen, path = 0, ""
+    try:
+        while pending:
+            path, trail = pending.pop()
+            prefix = f"{path}/" if path else ""
+            for child in _children(trail[-1]):
+                if is_skipped(child.name, ignore):
+                    continue
+                path = prefix + child.name
                 real_path = _follow(child, wanted) if child.is_symlink() else child.path
-                if real_path is None:
+                if real_path is None or not (child.is_dir() or wanted(child.name)):
                     continue
-                if child.is_dir():
-                    if not (child.is_symlink() and _leads_back(real_path, trail)):
-                        pending.append((f"{path}/", (*trail, real_path)))
-                elif wanted(child.name):
+                if (seen := seen + 1) > MAX_ENTRIES:
+                    raise too_many(folder, MAX_ENTRIES)
+                if not child.is_dir():
                     yield Entry.of(path, real_path)
-                else:
-                    continue
-            seen += 1
-            if seen > MAX_ENTRIES:
-                raise BundleError(folder, f"more than {MAX_ENTRIES:,} files and folders")
+                elif not (child.is_symlink() and _leads_back(real_path, trail)):
+                    pending.append((path, (*trail, real_path)))
+    except OSError as error:
+        raise unreadable(shown_path(folder, path) if path else folder, error) from None
 
 
 def _children(folder: str) -> list[os.DirEntry[str]]:

@@ -30,8 +30,16 @@ def naming(file: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BundleError(file, (error.strerror or str(error)).lower()) from None
+        raise unreadable(file, error) from None
+
+
+def unreadable(file: str, error: OSError) -> BundleError:
+    return BundleError(file, (error.strerror or str(error)).lower())
+
+
+def too_many(file: str, max_entries: int) -> BundleError:
+    return BundleError(file, f"more than {max_entries:,} files and folders")
 
 
 def too_large(file: str, max_bytes: int) -> BundleError:
-    return BundleError(file, f"the bundle is larger than the limit of {max_bytes:,} bytes")
+    return BundleError(file, f"larger than the limit of {max_bytes:,} bytes")

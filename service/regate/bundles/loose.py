@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
-from regate.bundles.errors import BundleError, naming
+from regate.bundles.errors import BundleError, naming, too_large
 from regate.bundles.layout import MAX_BYTES, is_module
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
@@ -70,7 +70,7 @@ def read_named_file(path: str) -> bytes:
             chunks.append(chunk)
             size += len(chunk)
             if size > MAX_BYTES:
-                raise BundleError(path, f"larger than the limit of {MAX_BYTES:,} bytes")
+                raise too_large(path, MAX_BYTES)
     return b"".join(chunks)
 
 
@@ -118,7 +118,7 @@ class _Loader:
         suffixes = (".rego", *_DATA_SUFFIXES, _TARBALL_SUFFIX) if self._with_data else ".rego"
         entries = list_files(folder, lambda name: name.endswith(suffixes), self._ignore)
         if sum(entry.size for entry in entries) > MAX_BYTES:
-            raise BundleError(folder, f"larger than the limit of {MAX_BYTES:,} bytes")
+            raise too_large(folder, MAX_BYTES)
         for entry in entries:
             file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
             with self.gathering_errors():

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, cast
 
 from regate.bundles.directory import shown_path
-from regate.bundles.errors import BundleError, too_large
+from regate.bundles.errors import BundleError, too_large, too_many
 from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_skipped
 
 _END_OF_ARCHIVE = bytes(tarfile.BLOCKSIZE)
@@ -79,7 +79,7 @@ def _read_members(name: str, archive: tarfile.TarFile, ignore: Sequence[str]) ->
     contents: dict[str, bytes] = {}
     for count, member in enumerate(archive, 1):
         if count > MAX_ENTRIES:
-            raise BundleError(name, f"more than {MAX_ENTRIES:,} files and folders")
+            raise too_many(name, MAX_ENTRIES)
         # `opa build` starts names with "/", and `opa build ../x` with "/../", which is the same.
         path = posixpath.normpath(member.name).lstrip("/")
         parts = path.split("/")
