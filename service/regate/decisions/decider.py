@@ -1,0 +1,100 @@
+"""The one way from a front end to a policy."""
+
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import TypeAlias
+
+import structlog
+
+from regate.decisions.decision import Decision, decision_ids
+from regate.decisions.evaluator import Evaluator
+from regate.decisions.live import LivePolicy
+from regate.decisions.snapshot import Snapshot
+from regate.rego.errors import RegoError
+from regate.rego.values import UNDEFINED, Value
+
+# Sees each finished decision on the request's path, so it must be quick and change nothing.
+Observer: TypeAlias = Callable[[Decision], None]
+
+log = structlog.get_logger()
+
+
+class Decider:
+    """A failure is never raised: it is the `error` of a decision that has no result.
+
+    `timeout` is what is left of the caller's deadline. Pass `snapshot` to make several
+    decisions from one revision.
+    """
+
+    def __init__(
+        self, live: LivePolicy, evaluator: Evaluator, *, observers: Sequence[Observer] = ()
+    ) -> None:
+        self.live = live
+        self.evaluator = evaluator
+        self._observers = observers
+        self._ids = decision_ids()
+
+    async def decide(
+        self,
+        path: str,
+        input: Value = UNDEFINED,
+        *,
+        timeout: float | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> Decision:
+        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
+        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+        try:
+            decision.result = await self.evaluator.run(
+                lambda options: evaluate(path, input, options=options), timeout
+            )
+        except RegoError as error:
+            decision.error = _detached(error)
+        return self._finish(decision, started)
+
+    def decide_blocking(
+        self,
+        path: str,
+        input: Value = UNDEFINED,
+        *,
+        timeout: float | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> Decision:
+        """The same, for a thread that may wait."""
+        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
+        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+        try:
+            decision.result = self.evaluator.run_blocking(
+                lambda options: evaluate(path, input, options=options), timeout
+            )
+        except RegoError as error:
+            decision.error = _detached(error)
+        return self._finish(decision, started)
+
+    def _finish(self, decision: Decision, started: float) -> Decision:
+        decision.seconds = monotonic() - started
+        for observer in self._observers:
+            try:
+                observer(decision)
+            except Exception:
+                log.exception("a decision could not be recorded", decision_id=decision.id)
+        return decision
+
+
+def _detached(error: RegoError) -> RegoError:
+    """A traceback would tie the decision, and all that it built, into a reference cycle."""
+    error.__context__ = error.__cause__ = None
+    return error.with_traceback(None)
+
+
+def log_decision(decision: Decision) -> None:
+    """An observer for debugging. Inputs and results can hold secrets, so it leaves them out."""
+    log.debug(
+        "decision",
+        decision_id=decision.id,
+        path=decision.path,
+        revision=decision.snapshot.revision,
+        defined=decision.result is not UNDEFINED,
+        error=decision.error and decision.error.summary(),
+        seconds=round(decision.seconds, 6),
+    )

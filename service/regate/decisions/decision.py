@@ -1,0 +1,30 @@
+"""The record of one decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+from regate.decisions.snapshot import Snapshot
+from regate.rego.errors import RegoError
+from regate.rego.values import UNDEFINED, Value
+
+# A fault in Regate or in a custom built-in, rather than in the policy or the request.
+INTERNAL_ERROR = "internal_error"
+
+
+@dataclass(slots=True)
+class Decision:
+    id: str
+    path: str
+    input: Value  # or UNDEFINED
+    snapshot: Snapshot
+    result: Any = UNDEFINED  # plain JSON; always UNDEFINED beside an error
+    error: RegoError | None = None
+    seconds: float = 0.0
+
+
+def decision_ids() -> Iterator[str]:
+    """UUIDs, as OPA's are. A counter in the last group is ten times cheaper than a random one."""
+    return map(f"{str(uuid4())[:-12]}%012x".__mod__, count())

@@ -1,0 +1,118 @@
+"""Runs evaluations within their limits, and keeps slow ones off the event loop.
+
+Most take microseconds, far less than a hand-over to a thread. So each starts inline, and one
+that passes a small budget or would block is abandoned and run again on a thread.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from time import monotonic
+from typing import TypeAlias, TypeVar
+
+import structlog
+
+from regate.decisions.decision import INTERNAL_ERROR
+from regate.decisions.limits import Limits
+from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
+from regate.rego.location import Location
+from regate.rego.runtime.context import Options
+
+INLINE_SECONDS = 0.002
+
+Result = TypeVar("Result")
+# It may be called twice, so it does nothing but evaluate with the options that it is given.
+Work: TypeAlias = Callable[[Options], Result]
+
+log = structlog.get_logger()
+
+
+class Evaluator:
+    """`run` is for the coroutines of one event loop, and `run_blocking` for any thread.
+
+    Both raise only `RegoError`. `timeout` is what is left of the caller's own deadline.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._pool = ThreadPoolExecutor(limits.threads, thread_name_prefix="regate-decide")
+        self._off_loop = 0  # evaluations on a thread, or waiting for one
+        # Held back until an inline run is known to count, so that a rerun prints nothing twice.
+        self._printed: list[tuple[Location, str]] = []
+        self._blocking = Options(
+            timeout=limits.seconds, max_items=limits.items, on_print=_log_print
+        )
+        self._inline = replace(
+            self._blocking,
+            inline_budget=INLINE_SECONDS,
+            on_print=lambda location, text: self._printed.append((location, text)),
+        )
+
+    async def run(self, work: Work[Result], timeout: float | None = None) -> Result:
+        try:
+            return self._run_inline(work)
+        except OverBudgetError:
+            pass
+        if self._off_loop >= self._limits.threads:
+            # A quick decision also passes its budget when it loses the CPU, which is likeliest
+            # now. It must not queue behind the slow ones for that.
+            try:
+                return self._run_inline(work)
+            except OverBudgetError:
+                pass
+        return await self._run_on_thread(work, self._time_limit(timeout))
+
+    def run_blocking(self, work: Work[Result], timeout: float | None = None) -> Result:
+        if timeout is None:
+            return _guarded(work, self._blocking)
+        return _guarded(work, replace(self._blocking, timeout=self._time_limit(timeout)))
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _time_limit(self, timeout: float | None) -> float:
+        return self._limits.seconds if timeout is None else min(timeout, self._limits.seconds)
+
+    def _run_inline(self, work: Work[Result]) -> Result:
+        printed = self._printed
+        try:
+            return _guarded(work, self._inline)
+        except OverBudgetError:
+            printed.clear()
+            raise
+        finally:
+            if printed:
+                for location, text in printed:
+                    _log_print(location, text)
+                printed.clear()
+
+    async def _run_on_thread(self, work: Work[Result], seconds: float) -> Result:
+        deadline = monotonic() + seconds
+        future = self._pool.submit(lambda: self.run_blocking(work, deadline - monotonic()))
+        self._off_loop += 1
+        try:
+            # The evaluation watches the clock too, but not while queued or inside a built-in.
+            return await asyncio.wait_for(asyncio.wrap_future(future), seconds)
+        except TimeoutError:
+            pass
+        except RegoError as error:
+            if error.code != EVAL_CANCEL_ERROR:
+                raise
+        finally:
+            self._off_loop -= 1
+        raise RegoError(EVAL_CANCEL_ERROR, f"evaluation passed its time limit of {seconds:.3g} s")
+
+
+def _guarded(work: Work[Result], options: Options) -> Result:
+    try:
+        return work(options)
+    except (RegoError, OverBudgetError):
+        raise
+    except Exception:
+        log.exception("evaluation failed unexpectedly")
+        raise RegoError(INTERNAL_ERROR, "evaluation failed; see the server's log") from None
+
+
+def _log_print(location: Location, text: str) -> None:
+    log.info("print", text=text, location=str(location))

@@ -1,0 +1,13 @@
+"""The limits on a request and on a decision."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    request_bytes: int
+    depth: int  # of an input
+    batch: int  # requests in one
+    seconds: float  # for one decision, waiting for a thread included
+    items: int  # in a collection that a decision builds
+    threads: int  # for decisions that are slow or that block

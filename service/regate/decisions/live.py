@@ -1,0 +1,90 @@
+"""The snapshot being served, and the outcome of the latest load."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from threading import Lock
+
+from regate.decisions.snapshot import Snapshot
+from regate.rego.errors import RegoError
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BundleStatus:
+    name: str
+    revision: str
+    digest: str
+    roots: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoadFailure:
+    code: str
+    message: str
+    failed_at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    """Plain facts only, so that holding one keeps no old policy in memory."""
+
+    revision: str
+    bundles: tuple[BundleStatus, ...]
+    loaded_at: datetime
+    failure: LoadFailure | None = None
+
+
+class LivePolicy:
+    """One thread writes it, and any may read it. Read `snapshot` once for a whole request."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.status = _status_of(snapshot)
+        self._listeners: list[Callable[[Status], object]] = []
+        self._lock = Lock()
+
+    def publish(self, snapshot: Snapshot) -> None:
+        """Serve this snapshot from now on, and forget any failure."""
+        status = self.status if snapshot is self.snapshot else _status_of(snapshot)
+        self.snapshot = snapshot
+        self._announce(replace(status, failure=None))
+
+    def report_failure(self, error: RegoError) -> None:
+        failure = LoadFailure(code=error.code, message=str(error), failed_at=datetime.now(UTC))
+        self._announce(replace(self.status, failure=failure))
+
+    @contextmanager
+    def listening(self, listener: Callable[[Status], object]) -> Iterator[None]:
+        """Call the listener, on the writer's thread, with each new status. It must be quick."""
+        with self._lock:
+            self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._listeners.remove(listener)
+
+    async def status_after(self, seen: Status) -> Status:
+        """The latest status, as soon as it is another than `seen`."""
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        with self.listening(lambda _: loop.call_soon_threadsafe(changed.set)):
+            if self.status is seen:
+                await changed.wait()
+        return self.status
+
+    def _announce(self, status: Status) -> None:
+        with self._lock:
+            if status != self.status:
+                self.status = status
+                for listener in self._listeners:
+                    listener(status)
+
+
+def _status_of(snapshot: Snapshot) -> Status:
+    bundles = tuple(
+        BundleStatus(name=each.name, revision=each.revision, digest=each.digest, roots=each.roots)
+        for each in snapshot.bundles
+    )
+    return Status(revision=snapshot.revision, bundles=bundles, loaded_at=datetime.now(UTC))

@@ -1,0 +1,109 @@
+"""Loads bundles, and keeps what is served in step with them.
+
+A half-written bundle is often a valid, weaker one. So a load counts, whether it succeeds or
+fails, only if no source changed from the start of a quiet period to the end of the compile.
+
+Sources are polled. Change notifications miss network file systems, some container mounts, and
+the replacement of the watched folder itself.
+"""
+
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
+
+import structlog
+
+from regate.decisions.decision import INTERNAL_ERROR
+from regate.decisions.live import LivePolicy
+from regate.decisions.snapshot import Snapshot, SnapshotBuilder
+from regate.decisions.sources import BundleSource
+from regate.rego.errors import RegoError
+
+_POLL_SECONDS = 0.1
+# A bundle of very many files is polled less often, to stay within this share of a core.
+_POLL_CPU_SHARE = 0.1
+
+log = structlog.get_logger()
+
+
+class Reloader:
+    def __init__(
+        self, sources: Sequence[BundleSource], builder: SnapshotBuilder, *, quiet_seconds: float
+    ) -> None:
+        self._sources = sources
+        self._builder = builder
+        self._quiet_seconds = quiet_seconds
+        self._loaded: Hashable = None  # the fingerprint at the last load that counted
+        self._stopped = Event()
+
+    def load(self) -> LivePolicy:
+        """The first load. Raises `RegoError`."""
+        while (snapshot := self._load_if_settled(None)) is None:
+            log.warning("waiting for the bundles to stop changing")
+        log.info("policy loaded", revision=snapshot.revision)
+        return LivePolicy(snapshot)
+
+    @contextmanager
+    def following(self, live: LivePolicy) -> Iterator[None]:
+        """Reload in the background. Leaving does not wait for a compile under way."""
+        Thread(target=self._follow, args=(live,), name="regate-reload", daemon=True).start()
+        try:
+            yield
+        finally:
+            self._stopped.set()
+
+    def _follow(self, live: LivePolicy) -> None:
+        pause = _POLL_SECONDS
+        while not self._stopped.wait(pause):
+            try:
+                started = time.thread_time()
+                changed = self._fingerprint() != self._loaded
+                pause = max(_POLL_SECONDS, (time.thread_time() - started) / _POLL_CPU_SHARE)
+                if changed:
+                    self._reload(live)
+            except RegoError as error:
+                _report(live, error)
+            except Exception as error:  # reloading must outlive any one fault
+                _report(live, RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"))
+
+    def _reload(self, live: LivePolicy) -> None:
+        snapshot = self._load_if_settled(live.snapshot)
+        if snapshot is None or self._stopped.is_set():
+            return
+        is_news = snapshot is not live.snapshot or live.status.failure
+        live.publish(snapshot)
+        if is_news:
+            log.info("policy reloaded", revision=snapshot.revision)
+
+    def _load_if_settled(self, previous: Snapshot | None) -> Snapshot | None:
+        before = self._fingerprint()
+        if self._stopped.wait(self._quiet_seconds) or self._fingerprint() != before:
+            return None
+        try:
+            snapshot = self._builder.build([source.read() for source in self._sources], previous)
+        except Exception:
+            if self._accept(before):
+                raise
+            return None
+        return snapshot if self._accept(before) else None
+
+    def _accept(self, fingerprint: Hashable) -> bool:
+        """Note a load as done, if the sources are still as it found them."""
+        if self._fingerprint() != fingerprint:
+            return False
+        self._loaded = fingerprint
+        return True
+
+    def _fingerprint(self) -> Hashable:
+        return tuple(source.fingerprint() for source in self._sources)
+
+
+def _report(live: LivePolicy, error: RegoError) -> None:
+    log.error(
+        "reload failed; the last good revision keeps serving",
+        revision=live.status.revision,
+        code=error.code,
+        error=str(error),
+    )
+    live.report_failure(error)

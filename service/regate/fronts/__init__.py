@@ -1,0 +1,1 @@
+"""Front ends. Each translates one protocol to a `Decider` call and back."""

@@ -1,0 +1,94 @@
+"""Addresses to listen on: `HOST:PORT` or `unix:PATH`."""
+
+import errno
+import os
+import socket
+import stat
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+class ListenError(Exception):
+    def __init__(self, address: "Address", reason: str) -> None:
+        super().__init__(f"cannot listen on {address}: {reason}")
+
+
+@dataclass(frozen=True, slots=True)
+class TcpAddress:
+    host: str
+    port: int  # 0 asks for any free one
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class UnixAddress:
+    path: str
+
+    def __str__(self) -> str:
+        return f"unix:{self.path}"
+
+
+Address: TypeAlias = TcpAddress | UnixAddress
+
+
+def parse_address(text: str) -> Address:
+    """`:PORT` means every interface, as it does to OPA. Raises `ValueError`."""
+    if text.startswith("unix:") and (path := text.removeprefix("unix:").removeprefix("//")):
+        return UnixAddress(path)
+    host, colon, port = text.rpartition(":")
+    if host.startswith("[") and host.endswith("]"):
+        host = host[1:-1]
+    elif ":" in host or "/" in host:
+        colon = ""
+    if not (colon and port.isdecimal() and int(port) < 1 << 16):
+        raise ValueError(f"{text!r} is not HOST:PORT, [IPV6]:PORT or unix:PATH")
+    return TcpAddress(host or "0.0.0.0", int(port))
+
+
+def check_available(address: Address) -> None:
+    """Raise `ListenError`, with the system's reason, unless the address is free.
+
+    Left to itself, gRPC takes over a Unix socket that is in use, and is content to get just one
+    of the IP addresses of a name.
+    """
+    try:
+        if isinstance(address, UnixAddress):
+            _try_unix(address.path)
+        else:
+            _try_tcp(address)
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        raise ListenError(address, reason[0].lower() + reason[1:]) from None
+
+
+def _try_tcp(address: TcpAddress) -> None:
+    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+    absent: list[OSError] = []
+    for family, _, _, _, where in found:
+        try:
+            with socket.socket(family) as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind(where)
+        except OSError as error:
+            # `localhost` names an IPv6 address even where IPv6 is off.
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                raise
+            absent.append(error)
+    if len(absent) == len(found):
+        raise absent[0]
+
+
+def _try_unix(path: str) -> None:
+    with socket.socket(socket.AF_UNIX) as probe:
+        if not os.path.lexists(path):
+            probe.bind(path)
+            os.unlink(path)
+            return
+        if not stat.S_ISSOCK(os.stat(path).st_mode):
+            raise OSError("the path exists and is not a socket")
+        probe.settimeout(1)
+        # A socket that refuses was left behind by a process that was killed.
+        if probe.connect_ex(path) != errno.ECONNREFUSED:
+            raise OSError("address already in use")

@@ -1,0 +1,54 @@
+"""The gRPC port.
+
+It runs `grpc.aio` on the server's event loop. Under uvloop that is faster than threaded grpcio,
+where each idle stream would also hold a thread.
+"""
+
+from dataclasses import replace
+
+import grpc
+
+from regate.fronts.addresses import Address, ListenError, TcpAddress, check_available
+from regate.fronts.grpc.methods import Methods, Router
+from regate.fronts.grpc.standard import health_methods, reflection_methods
+from regate.fronts.lifecycle import Shutdown
+
+# gRPC refuses calls beyond 1,000 that wait to be picked up, which a burst of clients can pass.
+_PENDING_CALLS = 50_000
+
+
+class GrpcListener:
+    protocol = "grpc"
+
+    def __init__(
+        self, address: Address, methods: Methods, shutdown: Shutdown, *, max_request_bytes: int
+    ) -> None:
+        services = {name.partition("/")[0] for name in methods}
+        router = Router(
+            {
+                **methods,
+                **health_methods(services, shutdown),
+                **reflection_methods(services, shutdown),
+            }
+        )
+        options = {
+            "grpc.so_reuseport": 0,  # or a second server would bind a busy port without an error
+            "grpc.max_receive_message_length": min(max_request_bytes, 2**31 - 1),
+            "grpc.server.max_pending_requests": _PENDING_CALLS,
+            "grpc.server.max_pending_requests_hard_limit": _PENDING_CALLS,
+        }
+        self._address = address
+        self._server = grpc.aio.server(handlers=[router], options=list(options.items()))
+
+    async def start(self) -> Address:
+        address = self._address
+        check_available(address)
+        try:
+            port = self._server.add_insecure_port(str(address))
+        except RuntimeError:
+            raise ListenError(address, "the address could not be bound") from None
+        await self._server.start()
+        return replace(address, port=port) if isinstance(address, TcpAddress) else address
+
+    async def stop(self, grace_seconds: float) -> None:
+        await self._server.stop(grace_seconds)

@@ -1,0 +1,39 @@
+"""`Status` and `WatchStatus`."""
+
+from regate.decisions.live import Status
+from regate.fronts.grpc.errors import Call, wire_text
+from regate.fronts.grpc.methods import Methods
+from regate.fronts.lifecycle import Backend
+from regate.v1.policy_pb2 import StatusResponse
+
+
+def status_methods(backend: Backend) -> Methods:
+    live = backend.decider.live
+
+    async def get(_wire: bytes, _call: Call) -> StatusResponse:
+        return _as_message(live.status)
+
+    async def watch(_wire: bytes, call: Call) -> None:
+        status = live.status
+        while True:
+            await call.write(_as_message(status))
+            status = await backend.shutdown.idle(live.status_after(status))
+
+    return {"regate.v1.PolicyService/Status": get, "regate.v1.PolicyService/WatchStatus": watch}
+
+
+def _as_message(status: Status) -> StatusResponse:
+    message = StatusResponse(revision=status.revision)
+    message.loaded_at.FromDatetime(status.loaded_at)
+    for bundle in status.bundles:
+        message.bundles.add(
+            name=wire_text(bundle.name),
+            revision=bundle.revision,
+            digest=bundle.digest,
+            roots=bundle.roots,
+        )
+    if failure := status.failure:
+        message.last_error.code = failure.code
+        message.last_error.message = wire_text(failure.message)
+        message.failed_at.FromDatetime(failure.failed_at)
+    return message

@@ -1,0 +1,48 @@
+"""The server's log, on standard error: one JSON object a line, or text for a terminal."""
+
+import logging
+import re
+import sys
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def configure_logging(*, level: str, format: str) -> None:
+    """Libraries' warnings go the same way, so that every line has one shape."""
+    terminal = sys.stderr.isatty()
+    as_text = format == "text" or (format == "auto" and terminal)
+    stamps: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    render = _text_renderer(colors=terminal) if as_text else structlog.processors.JSONRenderer()
+    structlog.configure(
+        processors=[*stamps, render],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=stamps)
+    )
+    library_level = logging.ERROR if level == "error" else logging.WARNING
+    logging.basicConfig(handlers=[handler], level=library_level, force=True)
+    logging.captureWarnings(True)
+
+
+def _text_renderer(*, colors: bool) -> Processor:
+    console = structlog.dev.ConsoleRenderer(colors=colors, repr_native_str=True, sort_keys=False)
+
+    def render(logger: Any, method: str, event: EventDict) -> str:
+        # A policy error has a source line and a caret, which read best as a block of their own.
+        details = event.pop("error", None) or ""
+        lines = _CONTROL_CHARACTERS.sub("?", details).splitlines()
+        return "\n    ".join([console(logger, method, event), *lines])
+
+    return render

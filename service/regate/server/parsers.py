@@ -1,0 +1,52 @@
+"""Reading a setting's text. Each parser raises `ValueError` with a message for the operator."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+_BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
+_BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
+_BYTES |= {"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_LONGEST_SECONDS = 365 * 24 * 3600
+
+
+def parse_size(text: str) -> int:
+    size = int(_with_unit(text, _BYTES, "a size, such as 65536, 512KiB or 16MiB"))
+    if size < 1:
+        raise ValueError("must be more than zero")
+    return size
+
+
+def parse_pause(text: str) -> float:
+    seconds = _with_unit(text, _SECONDS, "a duration, such as 250ms, 5s or 1m")
+    if seconds > _LONGEST_SECONDS:
+        raise ValueError("must be a year at most")
+    return seconds
+
+
+def parse_time_limit(text: str) -> float:
+    if not (seconds := parse_pause(text)):
+        raise ValueError("must be more than zero")
+    return seconds
+
+
+def parse_count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ValueError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if (choice := text.strip().lower()) not in choices:
+            raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+        return choice
+
+    return parse
+
+
+def _with_unit(text: str, units: Mapping[str, float], wanted: str) -> float:
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?([a-z]*)", text.strip().lower())
+    if not found or found[2] not in units:
+        raise ValueError(f"{text!r} is not {wanted}")
+    return float(found[1]) * units[found[2]]

@@ -1,0 +1,162 @@
+"""A real `regate serve` process on a free loopback port.
+
+with Server(write_bundle(tmp_path, {"p.rego": source})) as server:
+    server.decide("p/allow", {"user": "ada"})
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import grpc
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.struct_pb2 import Struct
+
+from regate.rego.values import UNDEFINED, parse_number
+from regate.rego.values.json_codec import encode_json
+from regate.v1.policy_pb2 import DecideRequest, StatusRequest
+from regate.v1.policy_pb2_grpc import PolicyServiceStub
+
+PATIENCE = 60  # seconds; only a failing test waits this long
+# A later flag wins over these, and so does a test's own environment.
+_DEFAULTS = {"REGATE_GRPC": "127.0.0.1:0", "REGATE_QUIET_PERIOD": "20ms"}
+
+
+def write_bundle(folder, files):
+    """Write text as it is and anything else as JSON. Returns the folder."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = content if isinstance(content, str) else encode_json(content).decode()
+        path.write_text(text, encoding="utf-8")
+    return folder
+
+
+def wait_until(condition, what="the condition"):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def json_request(path, input=UNDEFINED):
+    text = None if input is UNDEFINED else encode_json(input).decode()
+    return DecideRequest(path=path, input_json=text)
+
+
+def value_request(path, input):
+    request = DecideRequest(path=path)
+    holder = Struct()
+    holder["input"] = input
+    request.input.CopyFrom(holder.fields["input"])
+    return request
+
+
+def result_of(response):
+    """The JSON value in a response, or UNDEFINED."""
+    assert not response.HasField("error"), response.error
+    if not response.defined:
+        assert response.WhichOneof("outcome") is None
+        return UNDEFINED
+    if response.HasField("result_json"):
+        return json.loads(response.result_json, parse_float=parse_number)
+    assert response.HasField("result")
+    return MessageToDict(response.result)
+
+
+def _command(arguments, env):
+    inherited = {name: text for name, text in os.environ.items() if not name.startswith("REGATE_")}
+    return {
+        "args": [sys.executable, "-m", "regate", "serve", *map(str, arguments)],
+        "env": inherited | _DEFAULTS | {name: str(value) for name, value in (env or {}).items()},
+        "stdin": subprocess.DEVNULL,
+        "encoding": "utf-8",
+    }
+
+
+def fail_to_start(*arguments, env=None):
+    """Run a server that must refuse to start, and return what it said."""
+    done = subprocess.run(**_command(arguments, env), capture_output=True, timeout=PATIENCE)
+    assert done.returncode > 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert "internal error" not in done.stderr
+    return done.stderr
+
+
+class Server:
+    """Takes the arguments of `regate serve`, and is ready to be called once entered."""
+
+    def __init__(self, *arguments, env=None):
+        self._command = _command(arguments, env)
+        self.lines = []  # of its standard error
+
+    def __enter__(self):
+        self.process = subprocess.Popen(**self._command, stderr=subprocess.PIPE)
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+        self.channel = None
+        try:
+            self.addresses = self.wait_for_log("listening")
+        except BaseException:
+            self.__exit__()
+            raise
+        self.grpc_address = self.addresses["grpc"]
+        self.channel = self.connect()
+        self.stub = PolicyServiceStub(self.channel)
+        return self
+
+    def __exit__(self, *_):
+        if self.channel:
+            self.channel.close()
+        self.process.kill()
+        self.wait_for_exit()
+        self.process.stderr.close()
+
+    def connect(self):
+        """A channel with a connection of its own."""
+        options = {
+            "grpc.use_local_subchannel_pool": 1,
+            "grpc.enable_http_proxy": 0,
+            "grpc.max_receive_message_length": -1,
+        }
+        return grpc.insecure_channel(self.grpc_address, options=list(options.items()))
+
+    def decide(self, path, input=UNDEFINED):
+        return result_of(self.stub.Decide(json_request(path, input), timeout=PATIENCE))
+
+    def status(self):
+        return self.stub.Status(StatusRequest(), timeout=PATIENCE)
+
+    def stop(self, number=signal.SIGTERM):
+        """Stop it as an operator would, and return its exit code."""
+        self.process.send_signal(number)
+        return self.wait_for_exit()
+
+    def wait_for_exit(self):
+        code = self.process.wait(PATIENCE)
+        self._reader.join(PATIENCE)
+        return code
+
+    def logged(self, event):
+        """The log records so far whose event starts with this text."""
+        records = []
+        for line in list(self.lines):
+            with suppress(ValueError):
+                records.append(json.loads(line))
+        return [record for record in records if record["event"].startswith(event)]
+
+    def wait_for_log(self, event):
+        wait_until(lambda: self.logged(event) or not self._reader.is_alive(), f"{event!r}")
+        assert self.logged(event), "the server exited:\n" + "".join(self.lines)
+        return self.logged(event)[0]
+
+    def _read_log(self):
+        for line in self.process.stderr:
+            self.lines.append(line)
