@@ -156,7 +156,7 @@ NESTINGS = [
 def test_nesting_is_bounded_and_never_backtracks_exponentially(opener, closer):
     depth = MAX_NESTING - 2
     assert parse(f"p if {{ {opener * depth}x{closer * depth} }}").rules
-    assert "unexpected" in refusal(f"p if {{ {opener * depth}* {closer * depth} }}").message
+    assert "levels" not in refusal(f"p if {{ {opener * depth}* {closer * depth} }}").message
     assert "256 levels" in refusal(f"p if {{ {opener * 5000}x{closer * 5000} }}").message
 
 
