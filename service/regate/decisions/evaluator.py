@@ -2,6 +2,9 @@
 
 Most take microseconds, far less than a hand-over to a thread. So each starts inline, and one
 that passes a small budget or would block is abandoned and run again on a thread.
+
+There are two pools. Threads that wait cost nothing, so they are many. Each thread that computes
+competes with the event loop for the GIL, so those are few.
 """
 
 import asyncio
@@ -28,6 +31,12 @@ Work: TypeAlias = Callable[[Options], Result]
 log = structlog.get_logger()
 
 
+class _Pool:
+    def __init__(self, name: str, threads: int) -> None:
+        self.executor = ThreadPoolExecutor(threads, thread_name_prefix=f"regate-{name}")
+        self.free = threads  # negative while evaluations queue
+
+
 class Evaluator:
     """`run` is for the coroutines of one event loop, and `run_blocking` for any thread.
 
@@ -36,8 +45,8 @@ class Evaluator:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._pool = ThreadPoolExecutor(limits.threads, thread_name_prefix="regate-decide")
-        self._off_loop = 0  # evaluations on a thread, or waiting for one
+        self._computing = _Pool("compute", limits.compute_threads)
+        self._waiting = _Pool("wait", limits.wait_threads)
         # Held back until an inline run is known to count, so that a rerun prints nothing twice.
         self._printed: list[tuple[Location, str]] = []
         self._blocking = Options(
@@ -48,20 +57,24 @@ class Evaluator:
             inline_budget=INLINE_SECONDS,
             on_print=lambda location, text: self._printed.append((location, text)),
         )
+        self._inline_when_busy = replace(
+            self._inline, inline_budget=INLINE_SECONDS * (limits.compute_threads + 1)
+        )
 
     async def run(self, work: Work[Result], timeout: float | None = None) -> Result:
+        started = monotonic()
         try:
-            return self._run_inline(work)
+            return self._run_inline(work, self._inline)
         except OverBudgetError:
-            pass
-        if self._off_loop >= self._limits.threads:
-            # A quick decision also passes its budget when it loses the CPU, which is likeliest
-            # now. It must not queue behind the slow ones for that.
+            pool = self._computing if monotonic() - started > INLINE_SECONDS else self._waiting
+        if pool is self._computing and pool.free <= 0:
+            # The loop now gets only its share of the GIL, so even a quick decision can pass its
+            # budget. It must not queue behind the slow ones for that.
             try:
-                return self._run_inline(work)
+                return self._run_inline(work, self._inline_when_busy)
             except OverBudgetError:
                 pass
-        return await self._run_on_thread(work, self._time_limit(timeout))
+        return await self._run_on_thread(pool, work, self._time_limit(timeout))
 
     def run_blocking(self, work: Work[Result], timeout: float | None = None) -> Result:
         if timeout is None:
@@ -69,15 +82,16 @@ class Evaluator:
         return _guarded(work, replace(self._blocking, timeout=self._time_limit(timeout)))
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        for pool in (self._computing, self._waiting):
+            pool.executor.shutdown(wait=False, cancel_futures=True)
 
     def _time_limit(self, timeout: float | None) -> float:
         return self._limits.seconds if timeout is None else min(timeout, self._limits.seconds)
 
-    def _run_inline(self, work: Work[Result]) -> Result:
+    def _run_inline(self, work: Work[Result], options: Options) -> Result:
         printed = self._printed
         try:
-            return _guarded(work, self._inline)
+            return _guarded(work, options)
         except OverBudgetError:
             printed.clear()
             raise
@@ -87,10 +101,10 @@ class Evaluator:
                     _log_print(location, text)
                 printed.clear()
 
-    async def _run_on_thread(self, work: Work[Result], seconds: float) -> Result:
+    async def _run_on_thread(self, pool: _Pool, work: Work[Result], seconds: float) -> Result:
         deadline = monotonic() + seconds
-        future = self._pool.submit(lambda: self.run_blocking(work, deadline - monotonic()))
-        self._off_loop += 1
+        future = pool.executor.submit(lambda: self.run_blocking(work, deadline - monotonic()))
+        pool.free -= 1
         try:
             # The evaluation watches the clock too, but not while queued or inside a built-in.
             return await asyncio.wait_for(asyncio.wrap_future(future), seconds)
@@ -100,7 +114,7 @@ class Evaluator:
             if error.code != EVAL_CANCEL_ERROR:
                 raise
         finally:
-            self._off_loop -= 1
+            pool.free += 1
         raise RegoError(EVAL_CANCEL_ERROR, f"evaluation passed its time limit of {seconds:.3g} s")
 
 

@@ -10,4 +10,5 @@ class Limits:
     batch: int  # requests in one
     seconds: float  # for one decision, waiting for a thread included
     items: int  # in a collection that a decision builds
-    threads: int  # for decisions that are slow or that block
+    compute_threads: int  # for decisions that take long
+    wait_threads: int  # for decisions that block

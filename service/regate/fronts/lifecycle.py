@@ -1,9 +1,9 @@
 """What every front end is given, and how it starts and stops."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from regate.decisions.decider import Decider
 from regate.decisions.limits import Limits
@@ -24,25 +24,33 @@ class Shutdown:
 
     def __init__(self) -> None:
         self.begun = asyncio.Event()
-        self._cutoff: float | None = None
-        self._waits: set[asyncio.Timeout] = set()
+        self._ended = False
+        self._idle: set[asyncio.Task[Any]] = set()
 
-    async def idle(self, waiting: Awaitable[Result]) -> Result:
+    async def idle(self, waiting: Coroutine[Any, Any, Result]) -> Result:
         """Wait for something that may never come. Raises `ShuttingDownError` at the end."""
+        if self._ended:
+            waiting.close()
+            raise ShuttingDownError
+        task = asyncio.current_task()
+        assert task
+        self._idle.add(task)
         try:
-            async with asyncio.timeout_at(self._cutoff) as wait:
-                self._waits.add(wait)
-                try:
-                    return await waiting
-                finally:
-                    self._waits.remove(wait)
-        except TimeoutError:
-            raise ShuttingDownError from None
+            return await waiting
+        except asyncio.CancelledError:
+            if self._ended and task.uncancel() == 0:
+                raise ShuttingDownError from None
+            raise
+        finally:
+            self._idle.remove(task)
 
     def end_idle_waits(self) -> None:
-        self._cutoff = asyncio.get_running_loop().time() + _LINGER_SECONDS
-        for wait in self._waits:
-            wait.reschedule(self._cutoff)
+        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._end)
+
+    def _end(self) -> None:
+        self._ended = True
+        for task in self._idle:
+            task.cancel()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -117,8 +117,13 @@ class Settings:
     decision_timeout: float = field(
         metadata=_value("5s", parse_time_limit, "DURATION", "The longest that a decision may take.")
     )
-    decision_threads: int = field(
-        metadata=_value("16", parse_count, "N", "How many slow or blocking decisions run at once.")
+    compute_threads: int = field(
+        metadata=_value("4", parse_count, "N", "How many slow decisions run at once.")
+    )
+    wait_threads: int = field(
+        metadata=_value(
+            "32", parse_count, "N", "How many decisions may wait at once, as in http.send."
+        )
     )
 
     # Logging

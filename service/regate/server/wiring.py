@@ -34,7 +34,8 @@ def make_backend(settings: Settings, live: LivePolicy) -> Backend:
         batch=settings.max_batch,
         seconds=settings.decision_timeout,
         items=settings.max_items,
-        threads=settings.decision_threads,
+        compute_threads=settings.compute_threads,
+        wait_threads=settings.wait_threads,
     )
     decider = Decider(live, Evaluator(limits), observers=make_observers(settings))
     return Backend(decider=decider, limits=limits, shutdown=Shutdown())

@@ -63,7 +63,8 @@ def _with_statuses(handler: Handler) -> Handler:
             failure = error.status, error.message, error.trailers()
         except ShuttingDownError:
             failure = grpc.StatusCode.UNAVAILABLE, "the server is shutting down", ()
-        # Outside the `except`, so that gRPC's exception does not keep the request in a cycle.
+        # gRPC keeps its exception, and so this frame, in a cycle. A request can be 16 MiB.
+        del request
         return await call.abort(*failure)
 
     return handle
