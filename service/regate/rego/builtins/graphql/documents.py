@@ -1,0 +1,108 @@
+"""Queries and schemas, given as text or as trees, and the validation of one against the other."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import graphql as gql
+from graphql.validation.validate import ValidationAbortedError
+
+from regate.rego.builtins.graphql import parsing
+from regate.rego.builtins.graphql.executable_schema import executable_schema
+from regate.rego.builtins.graphql.from_tree import query_document
+from regate.rego.builtins.graphql.shapes import conform
+from regate.rego.builtins.graphql.to_tree import query_tree, schema_tree
+from regate.rego.builtins.graphql.type_system import TypeSystem
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
+from regate.rego.runtime.context import Context
+from regate.rego.values import Object
+
+_KEPT_SCHEMAS = 16
+_DIRECTIVES = """
+directive @defer(if: Boolean = true, label: String) on FRAGMENT_SPREAD | INLINE_FRAGMENT
+directive @include(if: Boolean!) on FIELD | FRAGMENT_SPREAD | INLINE_FRAGMENT
+directive @skip(if: Boolean!) on FIELD | FRAGMENT_SPREAD | INLINE_FRAGMENT
+directive @deprecated(reason: String = "")
+    on FIELD_DEFINITION | ARGUMENT_DEFINITION | INPUT_FIELD_DEFINITION | ENUM_VALUE
+directive @specifiedBy(url: String!) on SCALAR
+directive @oneOf on INPUT_OBJECT
+"""
+_BUILT_IN_TYPES = (*gql.specified_scalar_types.values(), *gql.introspection_types.values())
+_PRELUDE = schema_tree(gql.parse("\n".join([_DIRECTIVES, *map(gql.print_type, _BUILT_IN_TYPES)])))
+# OPA has no rules about where `@defer` and `@stream` may stand.
+_RULES = [rule for rule in gql.specified_rules if "Stream" not in rule.__name__]
+_MISSING_ARGUMENT = re.compile(r"^Argument '\w+\.(\w+)\((\w+):\)'")
+
+
+class Query:
+    def __init__(self, context: Context, source: str | Object) -> None:
+        if isinstance(source, str):
+            self.document = parsing.parse_query(context, source)
+        else:
+            self.tree = conform(source, "Query")
+            self.document = query_document(self.tree)
+
+    @cached_property
+    def tree(self) -> Object:
+        return query_tree(self.document)
+
+
+class Schema:
+    def __init__(self, context: Context, source: str | Object) -> None:
+        if isinstance(source, str):
+            self.tree = schema_tree(parsing.parse_schema(context, source))
+        else:
+            self.tree = conform(source, "Schema")
+
+    @cached_property
+    def type_system(self) -> TypeSystem:
+        return TypeSystem(_PRELUDE, self.tree)
+
+    @cached_property
+    def _executable(self) -> gql.GraphQLSchema:
+        try:
+            return executable_schema(self.type_system)
+        except (gql.GraphQLError, TypeError) as error:  # a tree can hold any text as a name
+            raise BuiltinError(f"invalid GraphQL schema: {error}") from None
+
+    def validate(self, context: Context, query: Query) -> None:
+        class WatchClock(gql.ValidationRule):
+            def enter(self, *_: Any) -> None:
+                context.check_time()
+
+        # OPA parses the variables of a fragment, and then ignores them.
+        definitions = tuple(
+            replace(each, variable_definitions=())
+            if isinstance(each, gql.FragmentDefinitionNode)
+            else each
+            for each in query.document.definitions
+        )
+        document = gql.DocumentNode(definitions=definitions)
+        errors = gql.validate(self._executable, document, [WatchClock, *_RULES], max_errors=1)
+        if errors:
+            raise _refusal(errors[0])
+
+
+_schemas: dict[str, Schema] = {}
+
+
+def cached_schema(context: Context, source: str | Object) -> Schema:
+    if not isinstance(source, str):
+        return Schema(context, source)
+    schema = _schemas.get(source)
+    if schema is None:
+        if len(_schemas) >= _KEPT_SCHEMAS:
+            _schemas.clear()
+        schema = _schemas[source] = Schema(context, source)
+    return schema
+
+
+def _refusal(error: gql.GraphQLError) -> Exception:
+    if isinstance(error, ValidationAbortedError):
+        return RegoError(EVAL_LIMIT_ERROR, "a GraphQL query is too complex to validate")
+    message = _MISSING_ARGUMENT.sub(r"Field '\1' argument '\2'", error.message)
+    message = message.replace("'", '"').removesuffix(".")
+    if error.source and error.positions:
+        return parsing.located(message, error.source.body, next(iter(error.positions)))
+    return BuiltinError(message)

@@ -1,0 +1,62 @@
+"""`json.match_schema` and `json.verify_schema`. jsonschema loads on the first call."""
+
+from functools import lru_cache
+from typing import Any
+
+from regate.rego.builtins.nesting import bounded_nesting
+from regate.rego.builtins.registry import builtin
+from regate.rego.errors import BuiltinError
+from regate.rego.runtime.context import Context
+from regate.rego.values import Array, Value, to_plain
+from regate.rego.values.json_codec import (
+    MAX_DEPTH,
+    DecodeError,
+    decode_json,
+    encode_json,
+    too_deep,
+)
+
+_SUBJECT = "a JSON schema or its document"
+
+
+@builtin("json.verify_schema")
+def verify_schema(schema: Value) -> Array:
+    try:
+        with bounded_nesting(_SUBJECT):
+            _load(schema)
+    except BuiltinError as error:
+        return [False, f"jsonschema: {error}"]
+    return [True, None]
+
+
+@builtin("json.match_schema")
+def match_schema(context: Context, document: Value, schema: Value) -> Array:
+    from regate.rego.builtins.json_schema.matching import match
+
+    with bounded_nesting(_SUBJECT):
+        errors = match(context, _as_json(document), _load(schema))
+    return [not errors, errors]
+
+
+def _as_json(operand: Value) -> Any:
+    if type(operand) in (dict, list):
+        return to_plain(operand)
+    if type(operand) is not str:
+        raise BuiltinError("wrong type, expected string or object")
+    try:
+        return decode_json(operand)
+    except DecodeError as error:
+        if error.message == too_deep(MAX_DEPTH):
+            raise RecursionError from None
+        raise BuiltinError("invalid JSON string") from None
+
+
+def _load(schema: Value) -> dict[str, Any]:
+    return _load_text(schema if type(schema) is str else encode_json(_as_json(schema)).decode())
+
+
+@lru_cache(maxsize=128)
+def _load_text(text: str) -> dict[str, Any]:
+    from regate.rego.builtins.json_schema.loading import load
+
+    return load(_as_json(text))
