@@ -62,6 +62,8 @@ def maximum(collection: Set | Array) -> Value | Undefined:
 
 @builtin("min")
 def minimum(collection: Set | Array) -> Value | Undefined:
+    if isinstance(collection, frozenset) and len(collection) > 1:
+        collection -= {None}  # OPA overlooks null in a set, though not in an array
     items = _last_first(collection)
     return min(items, key=None if _python_orders(items) else order_key, default=UNDEFINED)
 

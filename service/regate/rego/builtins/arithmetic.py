@@ -83,7 +83,8 @@ def _as_opa_reads(magnitude: int) -> int:
 
 @builtin("abs")
 def absolute(number: Number) -> Number:
-    return abs(number) if type(number) is int else from_ratio(abs(to_ratio(number)))
+    ratio = to_ratio(number)
+    return from_ratio(-ratio if ratio < 0 else ratio)
 
 
 @builtin("round")

@@ -102,7 +102,7 @@ def intersects(left: str, right: str) -> bool:
 
 @builtin("net.cidr_contains_matches")
 def contains_matches(context: Context, cidrs: Value, inners: Value) -> frozenset[Array]:
-    matches = set()
+    matches: set[Value] = set()
     for outer_key, cidr in _labelled(cidrs, 1):
         candidates = list(_labelled(inners, 2))
         context.reserve(len(matches) + len(candidates))

@@ -39,9 +39,10 @@ def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[
         raise OperandError(2, "must be array of runes but got array containing string")
     one = "." if delimiters is None else f"[^{_escape(''.join(delimiters) or '.')}]"
     wildcards = {"any_run": ".*", "run": f"{one}*", "one": one}
+    tokens = list(_TOKEN.finditer(pattern))
     parts = []
     depth = 0
-    for token in _TOKEN.finditer(pattern):
+    for token in tokens:
         kind = token.lastgroup or ""
         if kind in wildcards:
             parts.append(wildcards[kind])
@@ -52,7 +53,29 @@ def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[
             parts.append(_character_class(token))
         else:
             parts.append(_escape(token[kind]))
-    return compile_matcher(f"(?s)^{''.join(parts)}{')' * depth}$")
+    matches = compile_matcher(f"(?s)^{''.join(parts)}{')' * depth}$")
+    return _as_opa_simplifies(tokens, delimiters is None, matches)
+
+
+def _as_opa_simplifies(
+    tokens: list[re.Match[str]], undelimited: bool, matches: Callable[[str], bool]
+) -> Callable[[str], bool]:
+    """OPA has looser tests for two shapes of pattern, and policies have come to rely on one."""
+    kinds = [token.lastgroup for token in tokens]
+    special = [index for index, kind in enumerate(kinds) if kind not in ("literal", "escaped")]
+    if len(special) != 1:
+        return matches
+    index = special[0]
+    prefix, suffix = (
+        "".join(token["literal"] or token["escaped"] for token in side)
+        for side in (tokens[:index], tokens[index + 1 :])
+    )
+    if kinds[index] == "any_run" or (kinds[index] == "run" and undelimited):
+        # The two ends may overlap: `a/**/b` matches `a/b`.
+        return lambda text: text.startswith(prefix) and text.endswith(suffix)
+    if kinds[index] in ("one", "high", "listed") and not prefix and not suffix:
+        return lambda text: matches(text or "\ufffd")  # a lone `?` matches the empty string
+    return matches
 
 
 def _character_class(token: re.Match[str]) -> str:

@@ -42,7 +42,7 @@ def walk(context: Context, document: Value) -> list[Array]:
     """Each `[path, value]`, a parent before its children."""
     growth = _Growth(context)
     pairs = []
-    pending = [[[], document]]
+    pending: list[Array] = [[[], document]]
     while pending:
         path, node = pair = pending.pop()
         pairs.append(pair)

@@ -3,11 +3,11 @@
 This calls the extension module beneath `re2`, whose Python wrapper costs several times the match.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from regate.rego.builtins.regex_classes import in_re2_syntax
 from regate.rego.builtins.regex_shortcut import shortcut
 from regate.rego.errors import BuiltinError
 from regate.rego.values import bytes_string, string_bytes, valid_text
@@ -16,7 +16,6 @@ Spans = list[tuple[int, int]]  # of the match and then each group, in bytes; -1 
 
 # Go takes far larger programs than RE2 does by default, such as `\pL{300}`.
 _MEMORY_BUDGETS = (8 << 20, 128 << 20)
-_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 
 
 class Regex:
@@ -70,14 +69,13 @@ def compile_matcher(pattern: str) -> Callable[[str], bool]:
 def _compile(pattern: str, captures: bool) -> Any:
     from re2 import _re2  # type: ignore[import-untyped]
 
-    if r"\C" in pattern and r"\C" in _ESCAPE.findall(pattern):
-        raise BuiltinError(r"error parsing regexp: invalid escape sequence: `\C`")
+    source = string_bytes(in_re2_syntax(pattern))
     options = _re2.RE2.Options()
     options.log_errors = False
     options.never_capture = not captures
     for budget in _MEMORY_BUDGETS:
         options.max_mem = budget
-        program = _re2.RE2(string_bytes(pattern), options)
+        program = _re2.RE2(source, options)
         if program.ok():
             return program
     raise BuiltinError(f"error parsing regexp: {bytes_string(program.error())}")

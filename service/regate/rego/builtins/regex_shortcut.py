@@ -16,9 +16,10 @@ _PERL_CLASS = r"\\[dDwW]"  # not `\s`, which in Python also takes a vertical tab
 _CLASS = (
     rf"\[\^?+(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[^-\\\[\]&|~]|{_ESCAPE}|{_PERL_CLASS})++-?\]"
 )
+_COUNT = "[1-9][0-9]?"
 _TOKEN = re.compile(
     rf"""(?:[^\\^$|?*+()\[\]{{}}] | {_ESCAPE} | {_PERL_CLASS} | {_CLASS})
-         (?: (?P<repeat>[*+] | \{{[1-9][0-9]?,(?:[1-9][0-9]?)?\}}) | \{{[1-9][0-9]?\}} | (?P<optional>\?) )?
+         (?: (?P<repeat>[*+] | \{{{_COUNT},(?:{_COUNT})?\}}) | \{{{_COUNT}\}} | (?P<optional>\?) )?
        | \((?:\?:)? | \)(?P<optional_group>\?)? | (?P<alternative>\|) | \^ | \$""",
     re.VERBOSE,
 )

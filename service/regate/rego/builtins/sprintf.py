@@ -7,11 +7,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from operator import call
 
 from regate.rego.builtins.operands import MAX_STRING_LENGTH, check_length
 from regate.rego.builtins.registry import builtin
-from regate.rego.builtins.sprintf_verbs import Spec, default_text, format_value, go_type
-from regate.rego.values import Array, Value, valid_text
+from regate.rego.builtins.sprintf_verbs import Spec, default_text, format_value, go_type, go_value
+from regate.rego.values import NUMBER_TYPES, Array, Value, valid_text
 
 _LARGEST_WIDTH = 1_000_000
 _INDEX = r"\[(?:(?=..)[^\]]*\])?"
@@ -57,10 +58,11 @@ def compile_format(template: str) -> Callable[[Array], str]:
     def render_plain(arguments: Array) -> str:
         if len(arguments) != count:
             return general(arguments)
-        texts = arguments.copy()
-        for index, argument in enumerate(arguments):
+        texts = arguments
+        for argument in arguments:
             if type(argument) is not str or not takes_strings:
-                texts[index] = converters[index](argument)
+                texts = list(map(call, converters, arguments))
+                break
         text = python_template % tuple(texts)
         if len(text) > MAX_STRING_LENGTH:
             check_length(len(text))
@@ -69,13 +71,17 @@ def compile_format(template: str) -> Callable[[Array], str]:
     return render_plain
 
 
+def _string_text(value: Value) -> str:
+    return format_value(Spec("s"), value) if type(value) in NUMBER_TYPES else default_text(value)
+
+
 def _decimal_text(value: Value) -> str:
     return default_text(value) if type(value) is int else format_value(Spec("d"), value)
 
 
 _CONVERTERS: dict[str, Callable[[Value], str]] = {
     "v": default_text,
-    "s": partial(format_value, Spec("s")),
+    "s": _string_text,
     "d": _decimal_text,
 }
 
@@ -174,7 +180,7 @@ class _Cursor:
     def _take_size(self) -> int | None:
         if self._next >= len(self._arguments):
             return None
-        size = self._arguments[self._next]
+        size = go_value(self._arguments[self._next])
         self._next += 1
         return size if type(size) is int and abs(size) <= _LARGEST_WIDTH else None
 

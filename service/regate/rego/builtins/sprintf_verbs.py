@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
+from regate.rego.errors import ForeignValueError
 from regate.rego.values import Exact, Value, number_text, quote, rego_text, string_bytes
 from regate.rego.values.numbers import shortest_text
 
@@ -43,21 +44,27 @@ class Spec:
 
 def default_text(value: Value) -> str:
     """A value under a bare `%v`."""
+    if type(value) is str:
+        return value
     if type(value) is int:
         return number_text(value)
-    operand = _go_value(value)
-    return shortest_text(Decimal(repr(operand))) if type(operand) is float else _text(operand)
+    if not isinstance(value, float):
+        return rego_text(value)
+    operand = go_value(value)
+    if isinstance(operand, float):
+        return shortest_text(Decimal(repr(operand)))
+    return operand if isinstance(operand, str) else number_text(operand)
 
 
 def go_type(value: Value) -> str:
-    operand = _go_value(value)
+    operand = go_value(value)
     if isinstance(operand, int):
         return "int" if -(2**63) <= operand < 2**63 else "*big.Int"
     return "string" if isinstance(operand, str) else "float64"
 
 
 def format_value(spec: Spec, value: Value) -> str:
-    operand = _go_value(value)
+    operand = go_value(value)
     kind = go_type(operand)
     if spec.verb == "T":
         return spec.pad(kind[: spec.precision])
@@ -73,17 +80,15 @@ def format_value(spec: Spec, value: Value) -> str:
     return text
 
 
-def _go_value(value: Value) -> str | int | float:
+def go_value(value: Value) -> str | int | float:
     kind = type(value)
+    if kind is float and not math.isfinite(value):
+        raise ForeignValueError(repr(value))
     if kind is Exact:
         if value.text.lstrip("-").isdigit():
             return int(value.ratio)
-        return str(value.text) if math.isinf(value) else float.__float__(value) * 1.0
+        return str(value.text) if math.isinf(value) else float(value.text)
     return value if kind is str or kind is int or kind is float else rego_text(value)
-
-
-def _text(operand: str | int | float) -> str:
-    return operand if isinstance(operand, str) else number_text(operand)
 
 
 def _format(spec: Spec, operand: str | int | float) -> str | None:

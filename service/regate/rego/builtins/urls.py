@@ -92,7 +92,7 @@ def parse(uri: str) -> dict[str, str]:
     hostname = port = ""
     if rest.startswith("//") and (scheme or not rest.startswith("///")):
         authority, slash, path = rest[2:].partition("/")
-        hostname, port = _parse_authority(authority, scheme)
+        hostname, port = _parse_authority(authority)
         rest = slash + path
     elif scheme and not rest.startswith("/"):
         rest = ""  # opaque, as in `mailto:`
@@ -112,7 +112,7 @@ def parse(uri: str) -> dict[str, str]:
     return {name: part for name, part in parts.items() if part}
 
 
-def _parse_authority(authority: str, scheme: str) -> tuple[str, str]:
+def _parse_authority(authority: str) -> tuple[str, str]:
     user_info, _, host = authority.rpartition("@")
     if not _USER_INFO.fullmatch(user_info) or _BAD_ESCAPE.search(user_info):
         raise BuiltinError("invalid userinfo")
@@ -122,8 +122,7 @@ def _parse_authority(authority: str, scheme: str) -> tuple[str, str]:
         name, bracket, tail = host[1:].rpartition("]")
         _check_ip_literal(name if bracket else "")
     else:
-        # Other schemes may list several hosts: `mongodb://a:1,b:2`.
-        colon = host.find(":") if scheme in ("http", "https") else host.rfind(":")
+        colon = host.rfind(":")  # the last, since there may be several hosts: `a:1,b:2`
         name, tail = (host, "") if colon < 0 else (host[:colon], host[colon:])
         if not _HOST.fullmatch(name):
             raise BuiltinError(f"invalid character in host name {quote(name)}")

@@ -30,7 +30,10 @@ class Exact(float):
     _ratio: Fraction | None
 
     def __new__(cls, text: str, ratio: Fraction | None = None) -> Self:
-        number = super().__new__(cls, text)
+        try:
+            number = super().__new__(cls, text if ratio is None else ratio)
+        except OverflowError:
+            number = super().__new__(cls, text)
         number.text = text
         number._ratio = ratio
         return number
@@ -48,26 +51,36 @@ class Exact(float):
         return self.text
 
     def __hash__(self) -> int:
-        ratio = self.ratio
-        return hash(ratio.numerator) if ratio.denominator == 1 else float.__hash__(self)
+        if abs(self) < _EXACT_FLOAT_BOUND:
+            return float.__hash__(self)
+        exact = self._ratio or Decimal(self.text)  # hashes as an equal integer does
+        return hash(exact) if math.isinf(self) or exact == int(exact) else float.__hash__(self)
+
+    def _compare(self, other: float) -> int:
+        # Rounding keeps order, so the nearest floats decide unless they are the same.
+        is_float = isinstance(other, float) or abs(other) < _EXACT_FLOAT_BOUND
+        if is_float and float.__ne__(self, other):
+            return 1 if float.__gt__(self, other) else -1
+        exact, other_exact = self.ratio, to_ratio(other)
+        return (exact > other_exact) - (exact < other_exact)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, int | float) and self.ratio == to_ratio(other)
+        return isinstance(other, int | float) and self._compare(other) == 0
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __lt__(self, other: float) -> bool:
-        return self.ratio < to_ratio(other) if isinstance(other, int | float) else NotImplemented
+        return self._compare(other) < 0 if isinstance(other, int | float) else NotImplemented
 
     def __le__(self, other: float) -> bool:
-        return self.ratio <= to_ratio(other) if isinstance(other, int | float) else NotImplemented
+        return self._compare(other) <= 0 if isinstance(other, int | float) else NotImplemented
 
     def __gt__(self, other: float) -> bool:
-        return self.ratio > to_ratio(other) if isinstance(other, int | float) else NotImplemented
+        return self._compare(other) > 0 if isinstance(other, int | float) else NotImplemented
 
     def __ge__(self, other: float) -> bool:
-        return self.ratio >= to_ratio(other) if isinstance(other, int | float) else NotImplemented
+        return self._compare(other) >= 0 if isinstance(other, int | float) else NotImplemented
 
 
 NUMBER_TYPES = frozenset({int, float, Exact})
@@ -108,10 +121,13 @@ def from_ratio(ratio: Fraction | int) -> Number:
     """The result of arithmetic as a number. Its text has 20 significant digits at most."""
     if ratio.denominator == 1:
         return ratio.numerator
-    rounded = _QUOTIENT_DIGITS.divide(Decimal(ratio.numerator), Decimal(ratio.denominator))
+    top, bottom = ratio.numerator, ratio.denominator
+    if 10_000 % bottom == 0 and abs(top) < 1_000_000 * bottom:
+        return top / bottom  # so few digits that the float spells them exactly
+    rounded = _QUOTIENT_DIGITS.divide(Decimal(top), Decimal(bottom))
     text = shortest_text(rounded)
     number = float(text)
-    if repr(number) == text and Fraction(rounded) == ratio:
+    if repr(number) == text and abs(number) < _EXACT_FLOAT_BOUND and Fraction(rounded) == ratio:
         return number
     return Exact(text, Fraction(ratio))
 

@@ -6,7 +6,7 @@ as the lone surrogate that Python's `surrogateescape` gives it.
 
 import re
 
-from regate.rego.values.model import Value, sorted_items, sorted_members, type_name
+from regate.rego.values.model import Array, Value, sorted_items, sorted_members, type_name
 from regate.rego.values.numbers import number_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -47,15 +47,25 @@ def rego_text(value: Value) -> str:
     if kind is str:
         return quote(value)
     if kind is list:
-        return f"[{', '.join(map(rego_text, value))}]"
+        return f"[{_listed(value)}]"
     if kind is dict:
         entries = [f"{rego_text(key)}: {rego_text(item)}" for key, item in sorted_items(value)]
         return f"{{{', '.join(entries)}}}"
     if kind is frozenset:
-        return f"{{{', '.join(map(rego_text, sorted_members(value)))}}}" if value else "set()"
+        return f"{{{_listed(sorted_members(value))}}}" if value else "set()"
     if kind is bool:
         return "true" if value else "false"
     return "null" if type_name(value) == "null" else number_text(value)
+
+
+def _listed(items: Array) -> str:
+    for item in items:
+        if type(item) is not str:
+            return ", ".join(map(rego_text, items))
+    letters = "".join(items)  # most often these are names, which need no escapes
+    if items and letters.isprintable() and '"' not in letters and "\\" not in letters:
+        return '"' + '", "'.join(items) + '"'
+    return ", ".join(map(quote, items))
 
 
 def quote(text: str) -> str:

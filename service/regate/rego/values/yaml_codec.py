@@ -109,7 +109,8 @@ class _Reader:
             value = read(depth + 1)
         if event.anchor:
             height = self._deepest - depth
-            self._anchors[event.anchor] = _Anchored(value, self._size - size_before, height)
+            if self._anchors[event.anchor] is None:  # else a node inside has taken the name
+                self._anchors[event.anchor] = _Anchored(value, self._size - size_before, height)
             self._deepest = max(self._deepest, deepest_before)
         return value
 

@@ -32,6 +32,7 @@ _INTEGER = re.compile(
     r"([-+]?)(?:(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|[1-9][0-9]*)|(0[0-7]*))"
 )
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_STRAY_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])")
 _TAGGED_TYPES = {"bool": bool, "int": int, "float": float, "null": type(None)}
 _LONGEST_INTEGER = 400
 
@@ -41,6 +42,8 @@ def resolve_plain(text: str) -> Value:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
+        return text
+    if text[0] == "." and _STRAY_UNDERSCORE.search(text):
         return text
     digits = text.replace("_", "")
     if len(digits) < _LONGEST_INTEGER and (found := _INTEGER.fullmatch(digits)):

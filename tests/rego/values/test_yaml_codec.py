@@ -1,0 +1,53 @@
+"""Documents, places and limits. Scalars are compared with OPA through `yaml.unmarshal`."""
+
+import pytest
+
+from regate.rego.values.json_codec import DecodeError
+from regate.rego.values.yaml_codec import decode_yaml, decode_yaml_documents
+
+STREAM = "---\n# nothing\n---\n\nname: é\n---\n---\n- |\n  a\n  b\n"
+ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
+)
+ALIAS_TOWER = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 300))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        STREAM,
+        STREAM.replace("\n", "\r\n"),
+        "\ufeff" + STREAM,
+        STREAM.encode("utf-8-sig"),
+        STREAM.encode("utf-16"),
+    ],
+    ids=["clean", "crlf", "bom", "bom-bytes", "utf-16"],
+)
+def test_documents_and_their_lines(text):
+    documents = [(each.line, each.value) for each in decode_yaml_documents(text)]
+    assert documents == [(5, {"name": "é"}), (8, ["a\nb\n"])]
+
+
+def test_ordinary_aliases_are_within_the_limit():
+    text = "base: &base {a: 1, b: [2, 3]}\nall:\n" + "- <<: *base\n" * 5000
+    assert decode_yaml(text)["all"] == [{"a": 1, "b": [2, 3]}] * 5000
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("a: 1\n b: 2", "line 2, column 3: invalid YAML"),
+        ("a: 1\nb: *c", "line 2, column 4: unknown anchor 'c'"),
+        ("a: &x 1\n---\nb: *x", "line 3, column 4: unknown anchor 'x'"),
+        ("a: .nan", "line 1, column 4: .nan is not a JSON number"),
+        ("[a]: 1", "invalid map key"),
+        ("a: 1\nb: é".encode("latin-1"), "line 2: .*UTF-8"),
+        pytest.param(ALIAS_BOMB, "excessive aliasing", id="alias-bomb"),
+        pytest.param(ALIAS_TOWER, "more than 256 levels", id="deep-through-aliases"),
+        pytest.param("[" * 1_000_000, "more than 256 levels", id="deep-flow"),
+        pytest.param("- " * 1_000_000, "more than 256 levels", id="deep-block"),
+    ],
+)
+def test_bad_yaml(text, complaint):
+    with pytest.raises(DecodeError, match=complaint):
+        decode_yaml_documents(text)
