@@ -37,8 +37,7 @@ type Till { buy(id: ID!): Int sell: Int }
 extend type Shop { open: Boolean }
 # the end
 """
-QUERIES = (
-    r'''
+QUERIES = r'''
 { open }
 { open open a: open shop { __typename } __schema { types { name } } }
 query Q($f: Filter = {weight: 1, ids: ["a", 2]} @tag) { fruit(filter: $f) { __typename } }
@@ -82,13 +81,12 @@ query("described" $a: Int) { open }
 { open ? }
 type A { a: Int }
 '''.splitlines()
-    + [
-        "#a\nquery(#b\n$v: Int = #c\n1) { #d\nfruit(#e\nfirst: $v filter: #f\n{#g\nweight: 1}) { #h\n"
-        "...P #i\n... { __typename } } } #j\n#k\r\nfragment P on Plum { size } #l",
-        "\ufeff#a\n{ open }",
-        "#a\n{ pick(on: #b\n$v, by: #c\n[#d\n1]) }",
-    ]
-)
+QUERIES += [
+    "#a\nquery(#b\n$v: Int = #c\n1) { #d\nfruit(#e\nfirst: $v filter: #f\n{#g\nweight: 1}) { #h\n"
+    "...P #i\n... { __typename } } } #j\n#k\r\nfragment P on Plum { size } #l",
+    "\ufeff#a\n{ open }",
+    "#a\n{ pick(on: #b\n$v, by: #c\n[#d\n1]) }",
+]
 SCHEMAS = """
 union U
 scalar Query

@@ -146,7 +146,7 @@ class Execution:
         return value
 
     def _variable(self, name: str) -> list[Any]:
-        for variable in reversed(self._variables):
-            if variable[0] == name:
-                return variable
+        for position in reversed(range(len(self._variables))):
+            if self._variables[position][0] == name:
+                return self._variables[position]
         raise BuiltinError(f"undefined variable: {name}")
