@@ -24,15 +24,13 @@ def parse_path(path: Value) -> Array:
 
 
 @builtin("json.filter")
-def keep_paths(document: Object, paths: frozenset[str | Array] | list[str | Array]) -> Object:
-    kept: Object = _select(document, _tree(paths), keep=True)
-    return kept
+def keep_paths(document: Object, paths: frozenset[str | Array] | list[str | Array]) -> Value:
+    return _select(document, _tree(paths), keep=True)
 
 
 @builtin("json.remove")
-def remove_paths(document: Object, paths: frozenset[str | Array] | list[str | Array]) -> Object:
-    left: Object = _select(document, _tree(paths), keep=False)
-    return left
+def remove_paths(document: Object, paths: frozenset[str | Array] | list[str | Array]) -> Value:
+    return _select(document, _tree(paths), keep=False)
 
 
 def _tree(paths: Set | Array) -> _Tree:

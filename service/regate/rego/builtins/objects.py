@@ -1,4 +1,4 @@
-"""The `object.*` built-ins."""
+"""The `object.*` built-ins. OPA declares most of their results as `any`, so these do too."""
 
 from collections.abc import Container
 
@@ -41,13 +41,13 @@ def keys(entries: Object) -> Set:
 
 
 @builtin("object.filter")
-def keep(entries: Object, names: Object | Set | Array) -> Object:
+def keep(entries: Object, names: Object | Set | Array) -> Value:
     kept = _key_set(names)
     return {key: item for key, item in entries.items() if key in kept}
 
 
 @builtin("object.remove")
-def remove(entries: Object, names: Object | Set | Array) -> Object:
+def remove(entries: Object, names: Object | Set | Array) -> Value:
     removed = _key_set(names)
     return {key: item for key, item in entries.items() if key not in removed}
 
@@ -57,14 +57,14 @@ def _key_set(names: Object | Set | Array) -> Container[Value]:
 
 
 @builtin("object.union")
-def union(base: Object, overrides: Object) -> Object:
+def union(base: Object, overrides: Object) -> Value:
     merged = base.copy()
     _merge_into(merged, overrides)
     return merged
 
 
 @builtin("object.union_n")
-def union_all(objects: list[Object]) -> Object:
+def union_all(objects: list[Object]) -> Value:
     merged: Object = {}
     for entries in objects:
         if type(entries) is not dict:
@@ -81,7 +81,7 @@ def _merge_into(merged: Object, overrides: Object) -> None:
 
 
 @builtin("object.subset")
-def subset(whole: Array | Object | Set, part: Array | Object | Set) -> bool:
+def subset(whole: Array | Object | Set, part: Array | Object | Set) -> Value:
     if isinstance(whole, list) and isinstance(part, frozenset):
         return _array_covers(whole, part)
     if type(whole) is not type(part):
