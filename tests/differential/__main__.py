@@ -1,0 +1,42 @@
+"""Compare Regate with the real `opa` on random programs: `python -m tests.differential`."""
+
+import shutil
+import sys
+import time
+
+import click
+
+from tests.differential.comparison import Comparison
+from tests.differential.engines import Opa
+from tests.differential.programs import generate
+
+
+@click.command(help="Compare Regate with the opa on PATH, on random policies and inputs.")
+@click.option("--programs", default=1000, show_default=True, help="How many to generate.")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--first", default=0, show_default=True, help="The number of the first program.")
+@click.option("--shrink", default=20, show_default=True, help="How many disagreements to shrink.")
+def main(programs, seed, first, shrink):
+    executable = shutil.which("opa")
+    if executable is None:
+        raise click.ClickException("opa is not on PATH")
+    started, disagreements = time.monotonic(), 0
+    with Opa(executable) as opa:
+        comparison = Comparison(opa)
+        for number in range(first, first + programs):
+            if found := comparison.check(generate(seed, number)):
+                disagreements += 1
+                click.echo(f"## --seed {seed} --first {number} --programs 1")
+                if disagreements <= shrink:
+                    click.echo(f"{comparison.shrink(found)}\n")
+                else:
+                    click.echo(f"# OPA: {found.expected!s:.150}\n# Regate: {found.actual!s:.150}\n")
+    click.echo(f"{programs} programs in {time.monotonic() - started:.0f} s")
+    for title, counts in (("programs", comparison.programs), ("answers", comparison.answers)):
+        click.echo(f"{title}: {', '.join(f'{n} {kind}' for kind, n in counts.most_common())}")
+    click.echo(f"disagreements: {disagreements}")
+    sys.exit(1 if disagreements else 0)
+
+
+if __name__ == "__main__":
+    main()

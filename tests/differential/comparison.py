@@ -1,0 +1,123 @@
+"""Running a program on OPA and on Regate, and shrinking it where they disagree."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from regate.rego.values import order_key
+from regate.rego.values.json_codec import encode_json
+from tests.differential.code import simpler
+from tests.differential.documents import smaller_values
+from tests.differential.engines import Outcome, Regate
+from tests.differential.programs import Program
+
+_SHRINK_ATTEMPTS = 1500
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    program: Program  # with only the input and the path that show it
+    expected: Outcome
+    actual: Outcome
+    optimize: bool
+
+    def signature(self):
+        """What must stay the same while the program shrinks."""
+        return [
+            (each.kind, None if each.kind == "value" else each.value)
+            for each in (self.expected, self.actual)
+        ]
+
+    def __str__(self):
+        program = self.program
+        lines = [source.strip() for source in program.sources().values()]
+        lines += [f"# data: {encode_json(program.data).decode()}"] * bool(program.data)
+        for path, input in zip(program.paths, program.inputs, strict=False):
+            lines.append(f"# {path} with input {encode_json(input).decode()}")
+        lines += [f"# OPA: {self.expected}", f"# Regate (optimize={self.optimize}): {self.actual}"]
+        return "\n".join(lines)
+
+
+class Comparison:
+    def __init__(self, opa):
+        self.programs = Counter()  # by what each side made of them at load
+        self.answers = Counter()  # OPA's, by kind
+        self._opa = opa
+
+    def check(self, program):
+        """The first disagreement on the program, or None."""
+        return self._compare(program, (True, False), self.programs, self.answers)
+
+    def shrink(self, found):
+        attempts, position = 0, 0
+        while attempts < _SHRINK_ATTEMPTS:
+            # Go on from the last success, and wrap around to what had failed before it.
+            candidates = list(enumerate(_smaller_programs(found.program)))
+            for index, candidate in candidates[position:] + candidates[:position]:
+                attempts += 1
+                again = self._compare(candidate, (found.optimize,), Counter(), Counter())
+                if again and again.signature() == found.signature():
+                    found, position = again, index
+                    break
+            else:
+                break
+        return found
+
+    def _compare(self, program, modes, programs, answers):
+        refusal = self._opa.load(program)
+        if refusal and refusal.kind == "crash":
+            programs["made OPA panic"] += 1
+            return None
+        engines = [Regate(optimize=optimize) for optimize in modes]
+        for engine in engines:
+            own = engine.load(program)
+            wrong = own and (own.kind == "crash" or not refusal)
+            if wrong or (refusal and not own and refusal.value != "rego_type_error"):
+                loaded, alone = Outcome("loaded"), replace(program, inputs=[], paths=[])
+                return Disagreement(alone, refusal or loaded, own or loaded, engine.optimize)
+            if refusal:
+                programs["refused by both" if own else "refused by OPA's type checker alone"] += 1
+                return None
+        programs["compiled"] += 1
+        for input in program.inputs:
+            if found := self._compare_answers(program, input, engines, answers):
+                return found
+        return None
+
+    def _compare_answers(self, program, input, engines, answers):
+        # One request answers for every rule. OPA is asked for a rule alone only when in doubt.
+        package = self._opa.ask("t", input)
+        for path in program.paths:
+            expected = _part(package, path) or self._opa.ask(path, input)
+            if "crash" in (package.kind, expected.kind):
+                answers["made OPA panic"] += 1
+                return None
+            answers["empty" if expected.value in ([], {}) else expected.kind] += 1
+            for engine in engines:
+                actual = engine.ask(path, input)
+                if not agree(expected, actual):
+                    expected = self._opa.ask(path, input)
+                if not agree(expected, actual):
+                    alone = replace(program, inputs=[input], paths=[path])
+                    return Disagreement(alone, expected, actual, engine.optimize)
+        return None
+
+
+def agree(expected, actual):
+    return expected.kind == actual.kind and order_key(expected.value) == order_key(actual.value)
+
+
+def _part(package, path):
+    if package.kind != "value" or path == "t":
+        return package if path == "t" else None
+    name = path.removeprefix("t/")
+    return Outcome("value", package.value[name]) if name in package.value else Outcome("undefined")
+
+
+def _smaller_programs(program):
+    if "lib.rego" in program.modules:
+        yield replace(program, modules={"t.rego": program.modules["t.rego"]})
+    for name, code in reversed(program.modules.items()):
+        yield from (replace(program, modules=program.modules | {name: s}) for s in simpler(code))
+    yield from (replace(program, data=smaller) for smaller in smaller_values(program.data))
+    for input in program.inputs:
+        yield from (replace(program, inputs=[smaller]) for smaller in smaller_values(input))
