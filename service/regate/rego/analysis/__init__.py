@@ -1,1 +1,1 @@
-"""From syntax trees to checked rules with flat, safely ordered bodies. `pipeline` has the stages."""
+"""From syntax trees to checked rules with flat, ordered bodies. `pipeline` lists the stages."""

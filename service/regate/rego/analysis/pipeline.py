@@ -1,6 +1,6 @@
 """The stages of analysis, in order. Each reports all of its errors at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -18,6 +18,7 @@ from regate.rego.analysis.usage import Usage, usage_of
 from regate.rego.builtins import Builtin
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
+from regate.rego.values import Value
 
 
 @dataclass
@@ -62,7 +63,7 @@ def _analyse_rule(
     rule: Rule, module: Module, namespace: Namespace, metadata: Metadata, strict: bool
 ) -> tuple[Rule, Usage]:
     names, errors = Names(), list[RegoError]()
-    constants = {
+    constants: dict[tuple[str, ...], Callable[[], Value]] = {
         ("rego", "metadata", "rule"): partial(metadata.of_rule, rule),
         ("rego", "metadata", "chain"): partial(metadata.chain, rule, module.package),
     }

@@ -35,7 +35,6 @@ from regate.rego.syntax.nodes import (
     Form,
     NotBody,
     ObjectTerm,
-    Ref,
     Rule,
     SomeDecl,
     SomeIn,
@@ -73,7 +72,7 @@ class Resolver:
         self._scopes = [arguments]
         args = rule.args and tuple([self._pattern(arg, Origin.ARGUMENT, {}) for arg in rule.args])
         path: tuple[Term, ...] = ()
-        branches = []
+        branches: list[Branch] = []
         for branch in rule.branches:
             with self._scope(branch.body) as scope:
                 scope.declarations.update(arguments.declarations)

@@ -97,9 +97,9 @@ def _check_with(modifier: With, namespace: Namespace) -> Iterator[RegoError]:
         if name in _IRREPLACEABLE or name.startswith("internal."):
             message = f'with keyword replacing built-in function: replacement of "{name}" invalid'
             yield RegoError(COMPILE_ERROR, message, location)
-        elif isinstance(value, FunctionName):
-            if namespace.arity(value.value) != namespace.arity(target.value):
-                yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", location)
+        arity = namespace.arity(target.value)
+        if isinstance(value, FunctionName) and namespace.arity(value.value) != arity:
+            yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", location)
         return
     path = target.path if isinstance(target, Ref) else ()
     keys = [to_key(key) for key in constant_prefix(path)]

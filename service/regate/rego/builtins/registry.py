@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from regate.rego.errors import OperandError
+from regate.rego.errors import BuiltinError, OperandError
+from regate.rego.location import Location
 from regate.rego.runtime.context import Context
 from regate.rego.values import NUMBER_TYPES, Value, type_name, whole_number
 from regate.rego.values.model import TYPE_NAMES
@@ -64,6 +65,22 @@ class Builtin:
             )
         ]
         return self.function(context, *checked) if self.takes_context else self.function(*checked)
+
+
+class CallSite(NamedTuple):
+    """One call of a built-in in a policy."""
+
+    builtin: Builtin
+    location: Location
+
+    def call(self, context: Context, *operands: Value) -> Value:
+        try:
+            return self.builtin.call(context, *operands)
+        except BuiltinError as cause:
+            return self.failed(context, cause)
+
+    def failed(self, context: Context, cause: BuiltinError) -> Value:
+        return context.builtin_failed(cause, self.builtin.name, self.location)
 
 
 BUILTINS: dict[str, Builtin] = {}

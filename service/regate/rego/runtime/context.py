@@ -51,9 +51,20 @@ class Context:
     """Passed to every generated function, and to built-ins that ask for it.
 
     Generated loops subtract their length from `steps`, and call `meter` once it is negative.
+    After a built-in, which can take any time, generated code compares the clock with `alarm`.
     """
 
-    __slots__ = ("_cache", "_spent", "_started", "input", "memo", "options", "steps", "store")
+    __slots__ = (
+        "_cache",
+        "_spent",
+        "_started",
+        "alarm",
+        "input",
+        "memo",
+        "options",
+        "steps",
+        "store",
+    )
 
     def __init__(self, input: Value, store: Store, options: Options) -> None:
         self.input = input
@@ -62,8 +73,16 @@ class Context:
         self.memo: dict[Any, Any] = {}
         self.steps = _SLICE if options.max_items > _SLICE else 0
         self._spent = 0
-        self._started = monotonic()
+        self._started = now = monotonic()
+        budget, timeout = options.inline_budget, options.timeout
+        self.alarm = now + (timeout if budget is None or budget > timeout else budget)
         self._cache: dict[Any, Any] | None = None
+
+    def continue_from(self, parent: "Context") -> None:
+        """Become part of the parent's decision, under its clock."""
+        parent.check_time()
+        self._started, self.alarm, self._spent = parent._started, parent.alarm, parent._spent
+        self._cache = parent.cache
 
     @property
     def host(self) -> Host:

@@ -1,0 +1,45 @@
+"""The engine that compiles Rego to Python functions."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from regate.engines.protocol import Decision, Engine, Setup, Solver
+from regate.rego.analysis.pipeline import analyse
+from regate.rego.program import Program
+from regate.rego.query import Query, QueryText, Solution
+from regate.rego.runtime.context import Context, Options, Store
+from regate.rego.runtime.documents import Document, value_at
+from regate.rego.values import Value, to_key
+
+
+class NativeEngine:
+    def __init__(self, setup: Setup, previous: Engine | None = None) -> None:
+        analysis = analyse(setup.modules, setup.builtins, strict=setup.strict)
+        self.program = Program(analysis, optimize=setup.optimize)
+        # Only calls of functions that some `with` replaces are compiled to be replaceable.
+        self._program_mocking = lru_cache(maxsize=8)(
+            lambda names: Program(analysis, optimize=setup.optimize, also_mocked=names)
+        )
+
+    def decision(self, keys: Sequence[Value]) -> Decision:
+        root = self.program.root
+        document: Document | None = root
+        for key in keys:
+            # A rule with computed keys can add to, or clash with, the rules below it.
+            is_package = document and not document.evaluate
+            document = document.children.get(to_key(key)) if document and is_package else None
+        if document and (rule := document.evaluate):
+            return lambda input, store, options: rule(Context(input, store, options))
+        return lambda input, store, options: value_at(Context(input, store, options), root, keys)
+
+    def solver(self, query: QueryText) -> Solver:
+        program = self.program
+        analysed = Query(program.analysis, query)
+        if not analysed.usage.mocked <= program.mocked:
+            program = self._program_mocking(frozenset(analysed.usage.mocked))
+        rows_of = program.add(analysed.plan(program.planner()))
+
+        def solve(input: Value, store: Store, options: Options) -> list[Solution]:
+            return [analysed.solution(row) for row in rows_of(Context(input, store, options))]
+
+        return solve

@@ -1,0 +1,210 @@
+"""`Policy`: compiled Rego with its data, ready to answer."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from functools import lru_cache
+from os import PathLike
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+
+from regate.bundles import Bundle, merge_bundles, read_bundle
+from regate.engines import ENGINES, Engine, Setup
+from regate.engines.protocol import Decision, Solver
+from regate.host import make_host
+from regate.rego.analysis.conflicts import data_conflicts
+from regate.rego.analysis.traps import negated_operands
+from regate.rego.analysis.tree import RuleTree
+from regate.rego.builtins.custom import with_custom
+from regate.rego.errors import (
+    COMPILE_ERROR,
+    EVAL_INPUT_ERROR,
+    EVAL_LIMIT_ERROR,
+    ForeignValueError,
+    RegoError,
+    raise_all,
+)
+from regate.rego.paths import path_keys
+from regate.rego.query import QueryText, Solution
+from regate.rego.runtime.context import Options, Store
+from regate.rego.runtime.host import Host
+from regate.rego.syntax import parse_import, parse_module, parse_query
+from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.values import UNDEFINED, Object, Value, to_plain
+from regate.rego.values.json_codec import DecodeError, normalise
+
+Result = TypeVar("Result")
+
+_DEFAULT_OPTIONS = Options()
+_STRICT_OPTIONS = Options(strict_builtin_errors=True)
+_REMEMBERED_PATHS = 1024
+
+
+class CompileOptions(TypedDict, total=False):
+    """The keyword arguments that every way of making a `Policy` takes."""
+
+    engine: str  # "native" or "regopy"
+    builtins: Iterable[Callable[..., Any]]  # custom built-ins
+    host: Host | None  # the clock, the network and the environment that policy may use
+    strict: bool  # also refuse unused variables and imports
+    optimize: bool
+    previous: "Policy | None"  # an earlier revision, whose work may be reused
+
+
+class Policy:
+    """Immutable, and safe to share between threads. Every failure is a `RegoError`."""
+
+    def __init__(
+        self, modules: Sequence[Module], data: Object, **options: Unpack[CompileOptions]
+    ) -> None:
+        if unknown := options.keys() - CompileOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        name, previous = options.get("engine", "native"), options.get("previous")
+        if name not in ENGINES:
+            raise RegoError(COMPILE_ERROR, f"unknown engine {name!r}: use {' or '.join(ENGINES)}")
+        self.setup = Setup(
+            modules=tuple(modules),
+            builtins=with_custom(options.get("builtins", ())),
+            strict=options.get("strict", False),
+            optimize=options.get("optimize", True),
+        )
+        self.engine: Engine = ENGINES[name](self.setup, previous.engine if previous else None)
+        self.store = Store(data, options.get("host") or make_host())
+        self._decisions: dict[str, Decision] = {}
+        self._solver = lru_cache(maxsize=256)(_solvers_of(self.engine))
+
+    @classmethod
+    def compile(
+        cls,
+        modules: Mapping[str, str],
+        data: Mapping[str, Any] | None = None,
+        rego_version: RegoVersion | None = None,
+        **options: Unpack[CompileOptions],
+    ) -> Self:
+        """Compiles Rego sources, given by file name. The data is copied."""
+        if rego_version not in (None, 0, 1):
+            raise RegoError(COMPILE_ERROR, f"rego_version is 0, 1 or None, not {rego_version!r}")
+        parsed, errors = [], []
+        for file, text in modules.items():
+            try:
+                parsed.append(parse_module(file, text, rego_version))
+            except RegoError as error:
+                errors.append(error)
+        raise_all(errors)
+        document = _normalised({} if data is None else data, "data", COMPILE_ERROR)
+        if type(document) is not dict:
+            raise RegoError(COMPILE_ERROR, "data must be an object")
+        return cls(parsed, document, **options)
+
+    @classmethod
+    def load(
+        cls,
+        *paths: str | PathLike[str],
+        rego_version: RegoVersion | None = None,
+        **options: Unpack[CompileOptions],
+    ) -> Self:
+        """Compiles bundles, each a directory or a `.tar.gz`."""
+        bundles = [read_bundle(path, rego_version=rego_version) for path in paths]
+        return cls.from_bundles(bundles, **options)
+
+    @classmethod
+    def from_bundles(cls, bundles: Sequence[Bundle], **options: Unpack[CompileOptions]) -> Self:
+        modules, data = merge_bundles(bundles)
+        return cls.from_modules(modules, data=data, **options)
+
+    @classmethod
+    def from_modules(
+        cls,
+        modules: Sequence[Module],
+        *,
+        data: Object | None = None,
+        **options: Unpack[CompileOptions],
+    ) -> Self:
+        """Compiles what a loader has parsed. The data must be Rego values, and is not copied."""
+        raise_all(data_conflicts(RuleTree(modules).root, data) if data else ())
+        return cls(modules, data or {}, **options)
+
+    def with_data(self, data: Object) -> Self:
+        """The same rules over other data (Rego values, not copied). Nothing is compiled."""
+        policy = copy(self)
+        policy.store = Store(data, self.store.host)
+        return policy
+
+    def evaluate(
+        self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
+    ) -> Any:
+        """The document at a path as plain JSON, or `UNDEFINED`."""
+        decide = self._decisions.get(path) or self._decision(path)
+        return self._run(decide, _plain_result, input, options)
+
+    def query(
+        self, query: str, input: Any = UNDEFINED, *, strict_builtin_errors: bool = False
+    ) -> list[dict[str, Any]]:
+        """The values of the query's variables, for each of its solutions."""
+        options = _STRICT_OPTIONS if strict_builtin_errors else _DEFAULT_OPTIONS
+        return self._run(self._solver(query, None, (), False), _plain_bindings, input, options)
+
+    def solve(
+        self,
+        query: str,
+        input: Any = UNDEFINED,
+        *,
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> list[Solution]:
+        """The solutions of a query as `opa eval` reports them, in Rego values."""
+        return self._run(self._solver(query, package, tuple(imports), True), list, input, options)
+
+    def warnings(self) -> list[RegoError]:
+        """Places where valid Rego probably does not mean what its author thinks."""
+        return list(negated_operands(self.setup.modules))
+
+    def _decision(self, path: str) -> Decision:
+        if len(self._decisions) >= _REMEMBERED_PATHS:
+            self._decisions.clear()
+        decide = self._decisions[path] = self.engine.decision(path_keys(path))
+        return decide
+
+    def _run(
+        self,
+        evaluate: Callable[[Value, Store, Options], Any],
+        present: Callable[[Any], Result],
+        input: Any,
+        options: Options,
+    ) -> Result:
+        store = self.store
+        if options.strict_builtin_errors or options.on_builtin_error:
+            store = Store(store.data, store.host)  # a cached value would hide its errors
+        try:
+            try:
+                return present(evaluate(input, store, options))
+            except ForeignValueError:
+                # Input is used as it is, until it turns out to hold a tuple or the like.
+                input = _normalised(input, "input", EVAL_INPUT_ERROR)
+                return present(evaluate(input, store, options))
+        except (RecursionError, MemoryError):
+            message = "a value or a chain of rules is too large or too deeply nested"
+            raise RegoError(EVAL_LIMIT_ERROR, message) from None
+
+
+def _solvers_of(engine: Engine) -> Callable[[str, str | None, tuple[str, ...], bool], Solver]:
+    def solver(query: str, package: str | None, paths: tuple[str, ...], report: bool) -> Solver:
+        imports = [parse_import(path) for path in paths]
+        inside = parse_module("", f"package {package}", 1).package if package else ()
+        return engine.solver(QueryText(parse_query(query, None, imports), inside, imports, report))
+
+    return solver
+
+
+def _plain_result(value: Value) -> Any:
+    return value if value is UNDEFINED or value is True or value is False else to_plain(value)
+
+
+def _plain_bindings(solutions: list[Solution]) -> list[dict[str, Any]]:
+    return [to_plain(solution.bindings) for solution in solutions]
+
+
+def _normalised(document: object, name: str, code: str) -> Value:
+    try:
+        return normalise(document)
+    except DecodeError as error:
+        raise RegoError(code, f"{name} is not JSON: {error}") from None

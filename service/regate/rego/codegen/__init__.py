@@ -1,0 +1,1 @@
+"""From procedures to Python functions, by way of `ast` nodes and never of source text."""

@@ -1,0 +1,89 @@
+"""Compiles one procedure to a unit: a code object, and all that it refers to."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import CodeType
+from typing import Any
+
+from regate.rego.codegen.blocks import Blocks, Place, Statements
+from regate.rego.planning.steps import Const, Emit, Link, Local, Operand, Procedure
+from regate.rego.values import UNDEFINED, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """Holds nothing of other rules but their paths, so a later revision can link it again."""
+
+    name: str
+    code: CodeType
+    constants: dict[str, Any]
+    links: dict[Link, str]
+
+    def instantiate(self) -> tuple[Callable[..., Value], dict[str, Any]]:
+        """The function, and its globals, in which the caller must still set the links."""
+        namespace = {"__builtins__": {}, **self.constants}
+        exec(self.code, namespace)
+        return namespace.pop(self.name), namespace
+
+
+def compile_procedure(procedure: Procedure) -> Unit:
+    writer = _FunctionWriter(procedure)
+    file = procedure.result.location.file.replace("\0", "") or "<query>"
+    code = compile(ast.Module([writer.write()], []), file, "exec", dont_inherit=True)
+    return Unit(procedure.name, code, writer.constants, writer.links)
+
+
+class _FunctionWriter(Blocks):
+    def __init__(self, procedure: Procedure) -> None:
+        super().__init__(procedure.context)
+        self._procedure = procedure
+        self._memo = Local("memo")
+
+    def write(self) -> ast.stmt:
+        procedure, result = self._procedure, self._procedure.result
+        self.move_to(result.location)
+        start = self.at
+        statements = self._recall() if procedure.memo else []
+        if result.kind == "first":
+            for *steps, emit in result.bodies:
+                assert isinstance(emit, Emit)
+                statements += self.body(steps, Place(), partial(self._return, emit.value))
+            statements += self._return(Const(UNDEFINED))
+        else:
+            statements += self.collect(result, Place()).statements + self._return(result.target)
+        self.at = start
+        params = [self.name_of(param) for param in procedure.params]
+        return self.function(procedure.name, params, self._define_generators() + statements)
+
+    def _recall(self) -> Statements:
+        owner = self.load(self.context)
+        if self._procedure.memo == "store":
+            owner = self.attribute(owner, "store")
+        name = self.constant(self._procedure.name)
+        known = ast.Return(self.item(self.load(self._memo), name), **self.at)
+        return [
+            self.assign(self._memo, self.attribute(owner, "memo")),
+            self.when(self.compare(name, ast.In, self.load(self._memo)), [known]),
+        ]
+
+    def _return(self, value: Operand) -> Statements:
+        statements: Statements = [ast.Return(self.load(value), **self.at)]
+        if self._procedure.memo:
+            slot = self.item(self.load(self._memo), self.constant(self._procedure.name), store=True)
+            statements.insert(0, self.assign(slot, self.load(value)))
+        return statements
+
+    def _define_generators(self) -> Statements:
+        frames = [self.frame, *(frame for _, _, frame in self.generators)]
+        users = Counter(name for frame in frames for name in frame.read | frame.written)
+        statements: Statements = []
+        for local, body, frame in self.generators:
+            if shared := sorted(name for name in frame.written if users[name] > 1):
+                targets: list[ast.expr] = [ast.Name(n, ast.Store(), **self.at) for n in shared]
+                statements.append(ast.Assign(targets, self.constant(None), **self.at))
+                body = [ast.Nonlocal(shared, **self.at), *body]
+            statements.append(self.function(self.name_of(local), [], body))
+        return statements

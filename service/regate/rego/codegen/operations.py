@@ -1,0 +1,199 @@
+"""Python for the steps that neither loop nor hold a body.
+
+Each becomes statements and a test. The usual types are handled inline, and the rest by a call.
+"""
+
+import ast
+from collections.abc import Collection
+from time import monotonic
+from typing import Any, NamedTuple
+
+from regate.rego.builtins.registry import CallSite
+from regate.rego.codegen.inline import inline_form
+from regate.rego.codegen.syntax import Syntax
+from regate.rego.errors import BuiltinError
+from regate.rego.planning.steps import (
+    Apply,
+    Build,
+    Const,
+    Equal,
+    Holds,
+    Invoke,
+    Local,
+    Lookup,
+    Operand,
+    is_always,
+    types_of,
+)
+from regate.rego.planning.writer import is_name
+from regate.rego.runtime import access
+from regate.rego.values import NUMBER_TYPES, UNDEFINED, equal, to_key
+from regate.rego.values.model import PLAIN_KEY_TYPES
+
+Operation = Lookup | Equal | Holds | Build | Apply | Invoke
+
+# Stands in for a missing object halfway down a path. Nothing is found in it either.
+_EMPTY: dict[str, Any] = {}
+_LONGEST_CHAIN = 30
+_CAUGHT = Local("error")
+
+
+class Code(NamedTuple):
+    """Run the statements, then go on only if the test, if any, holds."""
+
+    statements: list[ast.stmt]
+    test: ast.expr | None = None
+
+
+class Operations(Syntax):
+    def operation(self, step: Operation) -> Code:
+        match step:
+            case Lookup():
+                return Code([self._lookup(step)], self.is_defined(step.target))
+            case Equal():
+                return Code([], self.equality(step.left, step.right))
+            case Holds(operand=Const(value=value)):
+                return Code([], self.constant(value is not False))
+            case Holds():
+                return Code(
+                    [], self.compare(self.load(step.operand), ast.IsNot, self.constant(False))
+                )
+            case Build():
+                return Code([self.assign(step.target, self._collection(step))])
+            case Apply():
+                return (self._inline(step) if step.inline else None) or self._apply(step)
+            case Invoke():
+                result = self.call(self.load(step.function), *map(self.load, step.args))
+                test = self.is_defined(step.target) if step.partial else None
+                return Code([self.assign(step.target, result)], test)
+
+    def is_defined(self, local: Local) -> ast.expr:
+        return self.compare(self.load(local), ast.IsNot, self.constant(UNDEFINED))
+
+    def type_tests(self, operand: Operand, wanted: Collection[type] | None) -> list[ast.expr]:
+        """A test that the operand has one of the types, unless it is known to."""
+        known = types_of(operand)
+        if wanted is None or (known is not None and known.issubset(wanted)):
+            return []
+        kind = self.call(type, self.load(operand))
+        if len(wanted) == 1:
+            return [self.compare(kind, ast.Is, self.constant(*wanted))]
+        return [self.compare(kind, ast.In, self.constant(frozenset(wanted)))]
+
+    def key(self, operand: Operand) -> ast.expr:
+        if isinstance(operand, Const):
+            return self.constant(to_key(operand.value))
+        wrapped = self.call(to_key, self.load(operand))
+        known = types_of(operand)
+        if known is not None and known <= PLAIN_KEY_TYPES:
+            return self.load(operand)
+        if known is not None and str not in known:
+            return wrapped
+        return self.choice(self.type_tests(operand, [str]), self.load(operand), wrapped)
+
+    def equality(self, left: Operand, right: Operand) -> ast.expr:
+        """Python's `==` is Rego's, except that it takes `true` for 1, at any depth."""
+        if isinstance(left, Const):
+            left, right = right, left
+        if isinstance(right, Const) and (right.value is None or type(right.value) is bool):
+            if isinstance(left, Const):
+                return self.constant(left.value is right.value)
+            return self.compare(self.load(left), ast.Is, self.load(right))
+        same = self.compare(self.load(left), ast.Eq, self.load(right))
+        first, second = types_of(left), types_of(right)
+        are_numbers = first and second and first | second <= NUMBER_TYPES
+        if are_numbers or is_always(str, left) or is_always(str, right):
+            return same
+        if isinstance(right, Const) and type(right.value) in NUMBER_TYPES:
+            kind = self.call(type, self.load(left))
+            no_boolean = self.compare(kind, ast.IsNot, self.constant(bool))
+            return self.all_of([same, no_boolean]) if right.value in (0, 1) else same
+        general = self.call(equal, self.load(left), self.load(right))
+        return self.choice(self.type_tests(right, [str]), same, general)
+
+    def _lookup(self, step: Lookup) -> ast.stmt:
+        if not step.keys:
+            return self.assign(step.target, self.load(step.source))
+        if is_name(step.keys[0]):
+            return self._lookup_names(step)
+        source, (key,) = step.source, step.keys
+        lookup = access.lookup_stored if step.stored else access.lookup
+        general = self.call(lookup, self.load(source), self.load(key))
+        if isinstance(key, Const) and type(key.value) is int and key.value >= 0:
+            in_range = self.compare(self.call(len, self.load(source)), ast.Gt, self.load(key))
+            tests = [*self.type_tests(source, [list]), in_range]
+            usual = self.item(self.load(source), self.load(key))
+        elif is_always(frozenset, source):
+            tests = self.type_tests(key, [str])
+            is_member = self.compare(self.load(key), ast.In, self.load(source))
+            usual = self.choice([is_member], self.load(key), self.constant(UNDEFINED))
+        else:
+            tests = [*self.type_tests(source, [dict]), *self.type_tests(key, [str])]
+            usual = self.method(self.load(source), "get", self.load(key), self.constant(UNDEFINED))
+        return self.assign(step.target, self.choice(tests, usual, general))
+
+    def _lookup_names(self, step: Lookup) -> ast.stmt:
+        names = [key.value for key in step.keys if isinstance(key, Const)]
+        lookup = access.lookup_stored_path if step.stored else access.lookup_path
+        general = self.call(lookup, self.load(step.source), self.constant(names))
+        if len(names) > _LONGEST_CHAIN or is_always(frozenset, step.source):
+            return self.assign(step.target, general)
+        chain = self.load(step.source)
+        for name in names[:-1]:
+            chain = self.method(chain, "get", self.constant(name), self.constant(_EMPTY))
+        chain = self.method(chain, "get", self.constant(names[-1]), self.constant(UNDEFINED))
+        rescue = self.assign(step.target, general)
+        return self.attempt(self.assign(step.target, chain), AttributeError, rescue)
+
+    def _collection(self, step: Build) -> ast.expr:
+        if step.kind is list:
+            return self.array([self.load(item) for item in step.items])
+        if step.kind is frozenset:
+            return self.call(frozenset, self.array([self.key(item) for item in step.items]))
+        keys: list[ast.expr | None] = [self.key(key) for key in step.items[::2]]
+        return ast.Dict(keys, [self.load(value) for value in step.items[1::2]], **self.at)
+
+    def _apply(self, step: Apply) -> Code:
+        builtin, site = step.builtin, self.constant(CallSite(step.builtin, step.location))
+        operands = (step.context, *step.args) if builtin.takes_context else step.args
+        result = self.choice(
+            self._operand_tests(step, builtin.operand_types),
+            self.call(builtin.function, *map(self.load, operands)),
+            self._checked_call(step),
+        )
+        caught = ast.Name(self.name_of(_CAUGHT), ast.Load(), **self.at)
+        rescue = self.assign(
+            step.target, self.method(site, "failed", self.load(step.context), caught)
+        )
+        call = self.attempt(self.assign(step.target, result), BuiltinError, rescue, caught.id)
+        return Code([call, self.clock_check(step.context)], self.is_defined(step.target))
+
+    def _inline(self, step: Apply) -> Code | None:
+        if step.builtin.name in ("equal", "neq"):
+            test = self.equality(*step.args)
+            result = test if step.builtin.name == "equal" else self.negation(test)
+            return Code([self.assign(step.target, result)])
+        form = inline_form(step.builtin.name, step.args)
+        if form is None:
+            return None
+        tests = self._operand_tests(step, form.operand_types)
+        result = self.choice(tests, form.fill(self, step.args), self._checked_call(step))
+        return Code(
+            [self.assign(step.target, result)], self.is_defined(step.target) if tests else None
+        )
+
+    def _operand_tests(
+        self, step: Apply, wanted: Collection[Collection[type] | None]
+    ) -> list[ast.expr]:
+        pairs = zip(step.args, wanted, strict=True)
+        return [test for arg, types in pairs for test in self.type_tests(arg, types)]
+
+    def _checked_call(self, step: Apply) -> ast.expr:
+        site = CallSite(step.builtin, step.location)
+        return self.call(site.call, self.load(step.context), *map(self.load, step.args))
+
+    def clock_check(self, context: Local) -> ast.stmt:
+        late = self.compare(
+            self.call(monotonic), ast.Gt, self.attribute(self.load(context), "alarm")
+        )
+        return self.when(late, [self.run(self.method(self.load(context), "check_time"))])

@@ -1,0 +1,1 @@
+"""Passes that make a procedure faster without changing its answers. `pipeline` lists them."""

@@ -1,0 +1,1 @@
+"""From analysed rules to procedures: lists of the simple steps that `steps` defines."""

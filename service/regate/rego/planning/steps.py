@@ -1,0 +1,225 @@
+"""The plan of a rule: what the optimiser rewrites and the code generator reads.
+
+A body is a list of steps. Each step fails, which ends that line of the body, or continues to the
+next: once, or for a `Scan` once for each item. A local is set by exactly one step.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from regate.rego.analysis.tree import Path
+from regate.rego.builtins import Builtin
+from regate.rego.location import Location
+
+
+@dataclass(slots=True, eq=False)
+class Local:
+    hint: str = "t"
+    types: frozenset[type] | None = None  # None if it can be any value
+
+
+@dataclass(slots=True, eq=False)
+class Const:
+    value: Any  # a Rego value, or any object that a runtime function takes
+
+
+class Root(NamedTuple):
+    """`input` (which can be undefined) or the base data, as a context holds them."""
+
+    context: Local
+    name: Literal["input", "data"]
+
+
+class RuleLink(NamedTuple):
+    """The function of a rule. With `keys`, the one that computes only the member at those."""
+
+    path: Path
+    keys: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentLink:
+    path: Path
+
+
+@dataclass(slots=True, eq=False)
+class PartsLink:
+    """The list of the functions of these procedures."""
+
+    procedures: list["Procedure"]
+
+
+Link: TypeAlias = RuleLink | DocumentLink | PartsLink
+Operand: TypeAlias = Local | Const | Root | Link
+
+
+@dataclass(slots=True, eq=False)
+class Lookup:
+    """`source[keys[0]][keys[1]]...`. There is one key, or all are constant strings."""
+
+    location: Location
+    target: Local
+    source: Operand
+    keys: tuple[Operand, ...]
+    stored: bool = False  # in base data
+
+
+@dataclass(slots=True, eq=False)
+class Scan:
+    location: Location
+    key: Local | None
+    value: Local
+    source: Operand
+    ordered: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Equal:
+    location: Location
+    left: Operand
+    right: Operand
+
+
+@dataclass(slots=True, eq=False)
+class Holds:
+    """Fails if the operand is `false`."""
+
+    location: Location
+    operand: Operand
+
+
+@dataclass(slots=True, eq=False)
+class Build:
+    """A collection. An object's items are its keys and values in turn."""
+
+    location: Location
+    target: Local
+    kind: type
+    items: tuple[Operand, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Apply:
+    """Calls a built-in. Fails if it does."""
+
+    location: Location
+    target: Local
+    builtin: Builtin
+    context: Local
+    args: tuple[Operand, ...]
+    inline: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Invoke:
+    """Calls a rule or a runtime function. If `partial`, it can return undefined, which fails."""
+
+    location: Location
+    target: Local
+    function: Operand
+    args: tuple[Operand, ...]
+    partial: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Not:
+    """Fails if the body reaches its end."""
+
+    location: Location
+    body: list["Step"]
+
+
+CollectKind: TypeAlias = Literal["array", "set", "object", "single", "first"]
+
+
+@dataclass(slots=True, eq=False)
+class Collect:
+    """Runs the bodies in turn, each of which ends in an `Emit`, and gathers what they emit.
+
+    "single" is the one value that all must agree on, and "first" stops at the first. Both fail
+    if nothing is emitted.
+    """
+
+    location: Location
+    target: Local
+    kind: CollectKind
+    bodies: list[list["Step"]]
+    conflict: str = ""  # the message when values disagree
+
+
+@dataclass(slots=True, eq=False)
+class Emit:
+    location: Location
+    value: Operand
+    key: Operand | None = None
+
+
+Step: TypeAlias = Lookup | Scan | Equal | Holds | Build | Apply | Invoke | Not | Collect | Emit
+
+
+@dataclass(slots=True, eq=False)
+class Procedure:
+    """A function that returns what `result` collects. The first parameter is the context."""
+
+    name: str
+    params: tuple[Local, ...]
+    result: Collect
+    memo: Literal["decision", "store"] | None = None  # how long its one value is kept
+
+    @property
+    def context(self) -> Local:
+        return self.params[0]
+
+
+def inner_bodies(step: Step) -> list[list[Step]]:
+    if type(step) is Collect:
+        return step.bodies
+    return [step.body] if type(step) is Not else []
+
+
+def all_bodies(step: Step) -> Iterator[list[Step]]:
+    """Every body within the step, inner ones first. The caller may change each in place."""
+    for body in inner_bodies(step):
+        for inner in body:
+            if type(inner) is Collect or type(inner) is Not:
+                yield from all_bodies(inner)
+        yield body
+
+
+def operands_of(step: Step) -> tuple[Operand, ...]:
+    """What the step itself reads, without its inner bodies."""
+    match step:
+        case Lookup():
+            return (step.source, *step.keys)
+        case Scan():
+            return (step.source,)
+        case Equal():
+            return (step.left, step.right)
+        case Holds():
+            return (step.operand,)
+        case Build():
+            return step.items
+        case Apply():
+            return step.args
+        case Invoke():
+            return (step.function, *step.args)
+        case Emit():
+            return (step.value,) if step.key is None else (step.key, step.value)
+    return ()
+
+
+def targets_of(step: Step) -> tuple[Local, ...]:
+    if isinstance(step, Scan):
+        return (step.value,) if step.key is None else (step.key, step.value)
+    return () if isinstance(step, Equal | Holds | Not | Emit) else (step.target,)
+
+
+def types_of(operand: Operand) -> frozenset[type] | None:
+    if isinstance(operand, Const):
+        return frozenset({type(operand.value)})
+    return operand.types if isinstance(operand, Local) else None
+
+
+def is_always(kind: type, operand: Operand) -> bool:
+    return types_of(operand) == frozenset({kind})

@@ -1,0 +1,88 @@
+"""Ad hoc queries, compiled against a program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeGuard
+
+from regate.rego.analysis.namespace import Namespace
+from regate.rego.analysis.pipeline import Analysis, analyse_query
+from regate.rego.analysis.terms import scan, written_name
+from regate.rego.location import NOWHERE, Location
+from regate.rego.planning.rules import RulePlanner
+from regate.rego.planning.steps import Procedure
+from regate.rego.syntax.nodes import (
+    Body,
+    Call,
+    Every,
+    Expr,
+    Form,
+    Import,
+    NotBody,
+    Ref,
+    SomeDecl,
+    SomeIn,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.syntax.tree import walk
+from regate.rego.values import Array, Value
+
+
+class Solution(NamedTuple):
+    bindings: dict[str, Value]
+    expressions: list[tuple[Location, Value]]
+
+
+@dataclass(frozen=True)
+class QueryText:
+    """A parsed query. With `report_false`, a lone expression that is `false` is a solution."""
+
+    body: Body
+    package: tuple[str, ...] = ()
+    imports: Sequence[Import] = ()
+    report_false: bool = False
+
+
+class Query:
+    def __init__(self, analysis: Analysis, text: QueryText) -> None:
+        namespace = Namespace(analysis.tree, analysis.builtins, text.package, text.imports)
+        keep_false = text.report_false and len(text.body) == 1 and not _iterates(text.body[0])
+        self._places = [expr.location for expr in text.body]
+        self._captures: dict[int, str] = {}
+        body: list[Expr] = []
+        for index, expr in enumerate(text.body):
+            form = expr.form
+            if not expr.negated and _gives_value(form, namespace):
+                value = Var(self._captures.setdefault(index, f"#value{index}"), expr.location)
+                body.append(replace(expr, form=Unify(value, form)))
+                body += [] if keep_false else [Expr(value, expr.location)]
+            else:
+                body.append(expr)
+        self._body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
+        names = dict.fromkeys(variable.name for variable in scan(self._body)[0])
+        self._variables = [name for name in names if written_name(name) not in ("", "_")]
+
+    def plan(self, planner: RulePlanner) -> Procedure:
+        results = [*self._variables, *self._captures.values()]
+        return planner.query(self._body, results, self._places[0] if self._places else NOWHERE)
+
+    def solution(self, row: Array) -> Solution:
+        bindings = dict(zip(map(written_name, self._variables), row, strict=False))
+        values = dict(zip(self._captures, row[len(self._variables) :], strict=True))
+        return Solution(bindings, [(at, values.get(i, True)) for i, at in enumerate(self._places)])
+
+
+def _gives_value(form: Form, namespace: Namespace) -> TypeGuard[Term]:
+    if isinstance(form, Call):
+        return len(form.args) == namespace.arity(namespace.function_name(form.name))
+    return not isinstance(form, Unify | SomeDecl | SomeIn | Every | NotBody)
+
+
+def _iterates(expr: Expr) -> bool:
+    return any(
+        isinstance(step, Var)
+        for node in walk([expr], comprehensions=False)
+        if isinstance(node, Ref)
+        for step in node.path
+    )
