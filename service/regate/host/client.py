@@ -21,6 +21,7 @@ from regate.rego.values import quote
 
 _MAX_REDIRECTS = 20
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
+_SAFE_METHODS = (b"GET", b"HEAD", b"OPTIONS", b"TRACE")
 _FAILURES = (
     OSError,
     ValueError,
@@ -84,9 +85,23 @@ class Client:
         try:
             proxy = self._proxies.address_for(url) if socket_path is None else None
             pool = self._pool(settings, url.scheme == "https", socket_path, proxy)
-            return pool.handle_request(wire_request(request, url))
+            return _send_on_live_connection(pool, wire_request(request, url))
         except _FAILURES as error:
             raise _network_error(request, _reason(error)) from None
+
+
+def _send_on_live_connection(
+    pool: httpcore.ConnectionPool, request: httpcore.Request
+) -> httpcore.Response:
+    """A server may close an idle connection just as it is reused. A safe request goes again."""
+    events: list[str] = []
+    request.extensions = {"trace": lambda event, _: events.append(event)}
+    while True:
+        try:
+            return pool.handle_request(request)
+        except (ConnectionError, ssl.SSLEOFError, httpcore.RemoteProtocolError):
+            if "connection.connect_tcp.started" in events or request.method not in _SAFE_METHODS:
+                raise
 
 
 def _make_pool(

@@ -6,17 +6,19 @@ import re
 import zlib
 from base64 import b64encode
 from collections.abc import Iterable
+from urllib.parse import quote_from_bytes
 
 import httpcore
 
 from regate.rego.builtins.go_url import Url, unescape
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
 from regate.rego.runtime.host import HttpRequest, HttpResponse
 from regate.rego.values import bytes_string, quote, string_bytes
 
 TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_ASCII = bytes(range(128))
 _FRAMING_HEADERS = ("Content-Length", "Transfer-Encoding", "Trailer")
 
 
@@ -29,11 +31,12 @@ def wire_request(request: HttpRequest, url: Url) -> httpcore.Request:
     if len(url.port.lstrip("0")) > 5 or int(url.port or 0) > 65535:
         raise ValueError(f"dial tcp: address {url.port}: invalid port")
     name = unescape(url.hostname).encode("idna")
+    path = url.path_and_query if url.path else "/" + url.path_and_query
     target = httpcore.URL(
         scheme=url.scheme,
         host=name,
         port=int(url.port) if url.port else None,
-        target=string_bytes(url.path_and_query if url.path else "/" + url.path_and_query),
+        target=quote_from_bytes(string_bytes(path), safe=_ASCII),
     )
     host = (url.host or "").replace(url.hostname, name.decode(), 1).removesuffix(":")
     return httpcore.Request(
@@ -102,7 +105,9 @@ def _join(chunks: Iterable[bytes], max_bytes: int) -> bytes:
     for chunk in chunks:
         body += chunk
         if len(body) > max_bytes:
-            raise BuiltinError(f"the response is larger than the limit of {max_bytes:,} bytes")
+            # This ends the decision. Were the call just undefined, a deny rule would pass.
+            message = f"http.send: the response passed the limit of {max_bytes:,} bytes"
+            raise RegoError(EVAL_LIMIT_ERROR, message)
     return bytes(body)
 
 

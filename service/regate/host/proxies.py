@@ -8,6 +8,7 @@ import httpcore
 
 from regate.host.messages import basic_credentials
 from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.errors import BuiltinError
 
 
 class Proxies:
@@ -30,11 +31,14 @@ class Proxies:
 
 def make_proxy(address: str) -> httpcore.Proxy:
     """Raises `ValueError`, without repeating an address that may hold a password."""
-    url = parse_url(address) if address.isascii() and address.startswith("http://") else None
-    if not url or not url.host:
-        raise ValueError("the proxy's address must be an http:// URL")
-    headers = [("Proxy-Authorization", basic_credentials(url.userinfo))] if url.userinfo else []
-    return httpcore.Proxy(f"http://{url.host}", headers=headers)
+    with suppress(BuiltinError):
+        url = parse_url(address)
+        if url.scheme == "http" and url.host and url.host.isascii():
+            login = (
+                [("Proxy-Authorization", basic_credentials(url.userinfo))] if url.userinfo else []
+            )
+            return httpcore.Proxy(f"http://{url.host}", headers=login)
+    raise ValueError("the proxy's address must be an http:// URL")
 
 
 def _exempts(entry: str, host: str, port: str) -> bool:

@@ -96,7 +96,7 @@ def _parse(text: str) -> Url:
     if rest.startswith("//") and (scheme or not rest.startswith("///")):
         authority, slash, rest = rest[2:].partition("/")
         rest = slash + rest
-        userinfo, host = _parse_authority(authority)
+        userinfo, host = _parse_authority(authority, scheme)
     elif scheme and not rest.startswith("/"):
         opaque, rest = rest, ""
     elif ":" in rest.partition("/")[0]:
@@ -107,12 +107,14 @@ def _parse(text: str) -> Url:
     return Url(scheme, opaque, userinfo, host, rest, query if mark else None, fragment)
 
 
-def _parse_authority(authority: str) -> tuple[str | None, str]:
+def _parse_authority(authority: str, scheme: str) -> tuple[str | None, str]:
     userinfo, at, host = authority.rpartition("@")
     name, port = _split_port(host)
     if not re.fullmatch("[0-9]*", port):
         raise ValueError(f"invalid port {quote(':' + port)} after host")
-    if not re.fullmatch(r"\[[0-9A-Fa-f.]*+:[^\[\]]*\]|[^\[\]:]*", name):
+    # Other schemes may list several hosts, as in `a:1,b:2`.
+    is_listed = ":" in name and not name.startswith("[") and scheme in ("http", "https")
+    if is_listed or not re.fullmatch(r"\[[0-9A-Fa-f.]*+:[^\[\]]*\]|[^\[\]]*", name):
         raise ValueError(f"invalid host {quote(host)}")
     if bad := _BAD_IN_HOST.search(host):
         raise ValueError(f"invalid character {quote(bad[0][0])} in host name")

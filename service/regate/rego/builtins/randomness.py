@@ -4,8 +4,8 @@ import re
 import secrets
 from uuid import UUID, uuid4
 
+from regate.rego.builtins.operands import machine_int
 from regate.rego.builtins.registry import builtin
-from regate.rego.builtins.time import int64_operand
 from regate.rego.runtime.context import Context
 from regate.rego.values import UNDEFINED, Number, Object, Undefined
 
@@ -22,7 +22,7 @@ _TICKS_BEFORE_1970 = 122_192_928_000_000_000  # of 100 ns, since October 1582
 
 @builtin("rand.intn", nondeterministic=True)
 def intn(context: Context, seed: str, bound: Number) -> int:
-    size = abs(int64_operand(2, bound))
+    size = abs(machine_int(bound, 2))
     drawn: int = context.cache.setdefault(("rand.intn", seed, size), secrets.randbelow(size or 1))
     return drawn
 

@@ -34,9 +34,10 @@ _PSS_BY_HASH_AND_SALT = {
     ("2.16.840.1.101.3.4.2.2", 48): (14, "PS384"),
     ("2.16.840.1.101.3.4.2.3", 64): (15, "PS512"),
 }
+_DSA = 2
 _KEY_ALGORITHMS = {
     "1.2.840.113549.1.1.1": 1,
-    "1.2.840.10040.4.1": 2,
+    "1.2.840.10040.4.1": _DSA,
     "1.2.840.10045.2.1": 3,
     "1.3.101.112": 4,
 }
@@ -56,7 +57,7 @@ _EXTENSION_REQUEST = "1.2.840.113549.1.9.14"
 @dataclass(frozen=True, slots=True, eq=False)
 class Certificate:
     fields: Object
-    public_key: object  # None for an unknown algorithm
+    public_key: object  # None for an unknown or broken algorithm
     signed: bytes
     signature: bytes
     algorithm: str  # empty if unknown or broken
@@ -148,7 +149,7 @@ def _common_fields(whole: Node, subject: Node, key_info: Node) -> tuple[object, 
     _, algorithm, signature = whole.children()
     key_algorithm, _ = key_info.children()
     key_kind = _KEY_ALGORITHMS.get(_algorithm_name(key_algorithm), 0)
-    key = load_public_key(key_info.raw) if key_kind else None
+    key = load_public_key(key_info.raw) if key_kind not in (0, _DSA) else None
     return key, {
         "Raw": to_base64(whole.raw),
         "RawSubject": to_base64(subject.raw),
@@ -156,9 +157,17 @@ def _common_fields(whole: Node, subject: Node, key_info: Node) -> tuple[object, 
         "Subject": _name(subject),
         "Signature": to_base64(signature.bits()),
         "SignatureAlgorithm": _signature_algorithm(algorithm)[0],
-        "PublicKey": public_key_fields(key),
+        "PublicKey": _dsa_fields(key_info) if key_kind == _DSA else public_key_fields(key),
         "PublicKeyAlgorithm": key_kind,
     }
+
+
+def _dsa_fields(key_info: Node) -> Object:
+    """Shown but never used, so the library, which is dropping DSA, is not asked."""
+    algorithm, bits = key_info.children()
+    _, group = algorithm.children()
+    numbers = map(Node.integer, [*group.children(), der.only_node(bits.bits())])
+    return dict(zip("PQGY", numbers, strict=True))
 
 
 def _algorithm_name(identifier: Node) -> str:

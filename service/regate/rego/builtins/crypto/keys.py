@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa, x25519
 
 from regate.rego.builtins.crypto.armour import PemBlock, to_base64
 from regate.rego.errors import BuiltinError
@@ -68,9 +68,6 @@ def public_key_fields(key: object) -> Value:
         return {"N": key.public_numbers().n, "E": key.public_numbers().e}
     if isinstance(key, ec.EllipticCurvePublicKey):
         return {"Curve": {}, "X": key.public_numbers().x, "Y": key.public_numbers().y}
-    if isinstance(key, dsa.DSAPublicKey):
-        group = key.public_numbers().parameter_numbers
-        return {"P": group.p, "Q": group.q, "G": group.g, "Y": key.public_numbers().y}
     if isinstance(key, ed25519.Ed25519PublicKey):
         return to_base64(key.public_bytes_raw())
     return None

@@ -34,9 +34,7 @@ def obeys_constraints(certificate: Object, issuer: Object) -> bool:
         permitted, excluded = issuer["Permitted" + kind], issuer["Excluded" + kind] or ()
         for name in certificate[field] or ():
             if not is_checkable(name):
-                if permitted or excluded or field != "URIStrings":
-                    return False
-                continue
+                return False
             if permitted and not any(is_within(name, each) for each in permitted):
                 return False
             if any(is_within(name, each) or _wildcard_reaches(name, each) for each in excluded):

@@ -50,7 +50,7 @@ def _once_per_decision(context: Context, options: Object) -> Object:
         context.cache["http.send", key] = error
         raise
     # As in OPA, a plain call that got a 500 is sent again if the decision repeats it.
-    if call.shares_cache or result["status_code"] in CACHEABLE_STATUSES:
+    if call.wants_cache or result["status_code"] in CACHEABLE_STATUSES:
         context.cache["http.send", key] = result
     return result
 

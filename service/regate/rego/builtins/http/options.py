@@ -42,6 +42,7 @@ class Call:
     retries: int
     force_json: bool
     force_yaml: bool
+    wants_cache: bool
     shares_cache: bool  # with other decisions
     forced_lifetime: int  # seconds, or 0 to go by the response's headers
 
@@ -67,8 +68,8 @@ def cache_key(options: Object) -> str:
 
 def read_call(options: Object) -> Call:
     is_forced = flag(options, "force_cache")
-    shares_cache = flag(options, "cache") or is_forced
-    # OPA passes over a mode that it does not know, and keeps nothing.
+    wants_cache = flag(options, "cache") or is_forced
+    # OPA passes over a mode that it does not know, and then keeps nothing between decisions.
     is_known_mode = options.get("caching_mode", "serialized") in ("serialized", "deserialized")
     return Call(
         forced_lifetime=_forced_lifetime(options) if is_forced else 0,
@@ -77,7 +78,8 @@ def read_call(options: Object) -> Call:
         retries=_retries(options.get("max_retry_attempts", 0)),
         force_json=flag(options, "force_json_decode"),
         force_yaml=flag(options, "force_yaml_decode"),
-        shares_cache=shares_cache and is_known_mode,
+        wants_cache=wants_cache,
+        shares_cache=wants_cache and is_known_mode,
     )
 
 

@@ -3,9 +3,10 @@
 import re
 
 from regate.rego.builtins.http.options import Call
+from regate.rego.errors import EVAL_LIMIT_ERROR, RegoError
 from regate.rego.runtime.host import HttpResponse
 from regate.rego.values import Object, Value, bytes_string
-from regate.rego.values.json_codec import DecodeError, decode_json
+from regate.rego.values.json_codec import DecodeError, LimitError, decode_json
 from regate.rego.values.yaml_codec import decode_yaml
 
 _JSON_TYPE = re.compile(r"\s*application/([^\s/;]*\+)?json\s*(;|$)", re.IGNORECASE)
@@ -30,6 +31,8 @@ def _decoded_body(call: Call, response: HttpResponse) -> Value:
             return decode_json(response.body)
         if call.force_yaml or _YAML_TYPE.search(content_type):
             return decode_yaml(response.body)
+    except LimitError as error:  # OPA would read it, so null would be a wrong answer
+        raise RegoError(EVAL_LIMIT_ERROR, f"http.send: the response: {error}") from None
     except DecodeError:
         pass
     return None

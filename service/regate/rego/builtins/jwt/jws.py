@@ -1,7 +1,9 @@
-"""JSON Web Signatures in compact form (RFC 7515). Every failure is a `BuiltinError`.
+"""JSON Web Signatures in compact form (RFC 7515).
 
 A key's own type decides what it can verify: bytes are an HMAC secret and nothing else, and a
 public key is never a secret. There is no algorithm `none`.
+
+Failures are `BuiltinError`s, except that JSON past the limits is a `RegoError`.
 """
 
 import hmac
@@ -10,9 +12,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
 from regate.rego.values import Object, Value, bytes_string, string_bytes, valid_text
-from regate.rego.values.json_codec import DecodeError, decode_json
+from regate.rego.values.json_codec import DecodeError, LimitError, decode_json
 
 _HMAC_DIGESTS = {"HS256": "sha256", "HS384": "sha384", "HS512": "sha512"}
 ALGORITHMS = (
@@ -128,6 +130,8 @@ def json_value(raw: bytes) -> Value:
         raise BuiltinError("invalid JSON: it starts with a byte-order mark")
     try:
         return decode_json(text)
+    except LimitError as error:  # OPA would read it, so undefined would be a wrong answer
+        raise RegoError(EVAL_LIMIT_ERROR, f"a token or key: {error}") from None
     except DecodeError as error:
         raise BuiltinError(error.message) from None
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from regate.rego.builtins.operands import machine_int
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.builtins.time.durations import parse_long_duration
 from regate.rego.builtins.time.layouts import NAMED_LAYOUTS, WEEKDAYS, format_moment
@@ -16,8 +17,8 @@ from regate.rego.builtins.time.moments import (
     in_range,
     moment_at,
 )
-from regate.rego.builtins.time.parsing import parse_time
-from regate.rego.errors import BuiltinError, OperandError
+from regate.rego.builtins.time.parsing import parse_rfc3339, parse_time
+from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
 from regate.rego.values import NUMBER_TYPES, Array, Number, whole_number
 
@@ -36,7 +37,7 @@ def parse_ns(layout: str, text: str) -> int:
 
 @builtin("time.parse_rfc3339_ns")
 def parse_rfc3339_ns(text: str) -> int:
-    return parse_time(NAMED_LAYOUTS["RFC3339"], text)
+    return parse_rfc3339(text)
 
 
 @builtin("time.parse_duration_ns")
@@ -71,9 +72,9 @@ def add_date(time: Time, years: Number, months: Number, days: Number) -> int:
     ns, zone, _ = _unpack(time)
     start, nanosecond = moment_at(ns, zone)
     day = days_since_epoch(
-        start.year + int64_operand(2, years),
-        start.month + int64_operand(3, months),
-        start.day + int64_operand(4, days),
+        start.year + machine_int(years, 2),
+        start.month + machine_int(months, 3),
+        start.day + machine_int(days, 4),
     )
     seconds = day * 86400 + start.hour * 3600 + start.minute * 60 + start.second
     return in_range(clock_to_utc(seconds, zone) * SECOND + nanosecond)
@@ -91,13 +92,6 @@ def diff(first: Time, second: Time) -> list[int]:
             spans[place] += sizes[place]
             spans[place - 1] -= 1
     return spans
-
-
-def int64_operand(position: int, number: Number) -> int:
-    """OPA goes by the spelling here, and refuses `1.0` as it does `1.5`."""
-    if type(number) is not int or number not in INT64:
-        raise OperandError(position, "must be integer number but got floating-point number")
-    return number
 
 
 def _clock(time: Time) -> datetime:

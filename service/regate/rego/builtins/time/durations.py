@@ -3,9 +3,8 @@
 import re
 from decimal import Decimal
 
-from regate.rego.builtins.time.moments import INT64, SECOND
+from regate.rego.builtins.time.moments import INT64, SECOND, quote
 from regate.rego.errors import BuiltinError
-from regate.rego.values import quote
 
 _UNITS = {
     "ns": 1,
@@ -27,6 +26,8 @@ def parse_long_duration(text: str) -> int:
     """Nanoseconds in a duration that may also count days, weeks and years."""
     if not any(unit in text for unit in _HOURS_IN):
         return parse_duration(text)
+    if "\N{GREEK SMALL LETTER MU}" in text:  # OPA knows only the micro sign beside these units
+        raise _invalid(text)
     try:
         return parse_duration(_LONG_TERM.sub(_in_hours, text))
     except BuiltinError:

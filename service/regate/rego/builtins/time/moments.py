@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from regate.rego.errors import BuiltinError
+from regate.rego.values import string_bytes
 
 SECOND = 10**9
 INT64 = range(-(2**63), 2**63)
@@ -12,6 +13,8 @@ INT64 = range(-(2**63), 2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_DAY = _EPOCH.toordinal()
 _DAYS_IN_400_YEARS = 146_097
+_ESCAPES = {byte: f"\\x{byte:02x}" for byte in (*range(32), *range(128, 256))}
+_ESCAPES |= {ord(char): f"\\{char}" for char in '"\\'}
 
 Zone = tzinfo | None  # None is the machine's own
 
@@ -54,6 +57,11 @@ def in_range(ns: int) -> int:
     if ns not in INT64:
         raise BuiltinError("time outside of valid range")
     return ns
+
+
+def quote(text: str) -> str:
+    """As the errors of Go's `time` package quote text: by bytes, with only ASCII readable."""
+    return f'"{string_bytes(text).decode("latin-1").translate(_ESCAPES)}"'
 
 
 @lru_cache(maxsize=1024)

@@ -2,12 +2,18 @@
 
 import re
 import time
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 
-from regate.rego.builtins.time.layouts import MONTHS, WEEKDAYS, split_layout
-from regate.rego.builtins.time.moments import SECOND, days_in_month, days_since_epoch, in_range
+from regate.rego.builtins.time.layouts import MONTHS, NAMED_LAYOUTS, WEEKDAYS, split_layout
+from regate.rego.builtins.time.moments import (
+    SECOND,
+    days_in_month,
+    days_since_epoch,
+    in_range,
+    quote,
+)
 from regate.rego.errors import BuiltinError
-from regate.rego.values import quote
 
 _ONE_OR_TWO, _TWO = "[0-9]{1,2}", "[0-9]{2}"
 _NUMBERS = {
@@ -44,6 +50,9 @@ _ZONE_NAME = re.compile(
     f"UTC|ChST|MeST|GMT(?:{_HOURS})?|(?=...){_HOURS}|(?:WITA|[A-Z]{{3,4}}T|[A-Z]{{3}})(?![A-Z])",
     re.DOTALL,
 )
+_USUAL_RFC3339 = re.compile(
+    r"(\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[-+]\d\d:[0-5]\d)", re.ASCII
+)
 
 
 class _MismatchError(Exception):
@@ -53,6 +62,16 @@ class _MismatchError(Exception):
 def parse_time(layout: str, text: str) -> int:
     """Nanoseconds since 1970."""
     return in_range(_Reader(layout, text).read())
+
+
+def parse_rfc3339(text: str) -> int:
+    """The same as by its layout, but several times faster for the usual form."""
+    if usual := _USUAL_RFC3339.fullmatch(text):
+        clock, fraction, zone = usual.groups("")
+        with suppress(ValueError):
+            seconds = int(datetime.fromisoformat(clock + zone).timestamp())
+            return in_range(seconds * SECOND + int(fraction.ljust(9, "0")))
+    return parse_time(NAMED_LAYOUTS["RFC3339"], text)
 
 
 class _Reader:
