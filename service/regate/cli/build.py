@@ -8,9 +8,16 @@ import click
 
 from regate.bundles import load_sources
 from regate.bundles.packing import pack, save_tarball
-from regate.cli.options import OpaCommand, as_bundles_option, ignore_option, rego_version_options
+from regate.cli.options import (
+    OpaCommand,
+    as_bundles_option,
+    builtins_option,
+    ignore_option,
+    rego_version_options,
+)
 from regate.cli.output import show_errors, show_message
 from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 
@@ -23,6 +30,7 @@ from regate.rego.syntax.nodes import RegoVersion
     "--follow-symlinks", is_flag=True, expose_value=False, help="Links are always followed."
 )
 @as_bundles_option
+@builtins_option
 @ignore_option
 @rego_version_options
 def build(
@@ -31,6 +39,7 @@ def build(
     output: str,
     revision: str | None,
     as_bundles: bool,
+    builtins: tuple[str, ...],
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
 ) -> None:
@@ -47,7 +56,7 @@ def build(
         ignore += (glob.escape(os.path.basename(output)),)
     try:
         sources = load_sources(loose, bundles, rego_version=rego_version, ignore=ignore)
-        Policy.from_modules(sources.modules, data=sources.data)
+        Policy.from_modules(sources.modules, data=sources.data, builtins=load_builtins(builtins))
         save_tarball(pack(sources, revision=revision), output)
     except RegoError as error:
         show_errors(error.errors)

@@ -9,12 +9,14 @@ from regate.bundles import load_sources
 from regate.cli.options import (
     OpaCommand,
     as_bundles_option,
+    builtins_option,
     ignore_option,
     rego_version_options,
     strict_option,
 )
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors, show_message
 from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 
@@ -34,6 +36,7 @@ from regate.rego.syntax.nodes import RegoVersion
 )
 @as_bundles_option
 @strict_option
+@builtins_option
 @ignore_option
 @rego_version_options
 def check(
@@ -43,6 +46,7 @@ def check(
     max_errors: int,
     as_bundles: bool,
     strict: bool,
+    builtins: tuple[str, ...],
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
 ) -> None:
@@ -55,7 +59,9 @@ def check(
         sources = load_sources(
             loose, bundles, rego_version=rego_version, ignore=ignore, loose_data=False
         )
-        policy = Policy.from_modules(sources.modules, data=sources.data, strict=strict)
+        policy = Policy.from_modules(
+            sources.modules, data=sources.data, strict=strict, builtins=load_builtins(builtins)
+        )
     except RegoError as error:
         if form == "json":
             _show_json("errors", error.errors[: max_errors if max_errors > 0 else None])

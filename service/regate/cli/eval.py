@@ -11,6 +11,7 @@ from regate.bundles.loose import read_named_file
 from regate.cli.options import (
     Duration,
     OpaCommand,
+    builtins_option,
     engine_option,
     host_options,
     ignore_option,
@@ -22,6 +23,7 @@ from regate.cli.output import show, show_errors
 from regate.cli.results import FORMATS, show_results
 from regate.host import make_host
 from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
@@ -53,6 +55,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
 @host_options
 @strict_option
+@builtins_option
 @ignore_option
 @rego_version_options
 @engine_option
@@ -75,6 +78,7 @@ def evaluate(
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     strict: bool,
+    builtins: tuple[str, ...],
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
@@ -115,6 +119,7 @@ def evaluate(
             data=sources.data,
             strict=strict,
             engine=engine,
+            builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )
         text = query if package or imports else _as_query(query)

@@ -93,6 +93,9 @@ as_bundles_option = click.option(
 strict_option = click.option(
     "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."
 )
+builtins_option = click.option(
+    "--builtins", multiple=True, metavar="MODULE", help="A Python module of custom built-ins."
+)
 engine_option = click.option(
     "--engine",
     type=click.Choice(["native", "regopy"]),

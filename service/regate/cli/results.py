@@ -1,22 +1,13 @@
 """The output formats of `regate eval`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 from unicodedata import combining, east_asian_width
 
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
 from regate.rego.errors import RegoError
-from regate.rego.location import Location
+from regate.rego.query import Solution
 from regate.rego.values import Value
 from regate.rego.values.json_text import json_text
-
-
-class Solution(Protocol):
-    @property
-    def bindings(self) -> dict[str, Value]: ...
-
-    @property
-    def expressions(self) -> Sequence[tuple[Location, Value]]: ...
 
 
 def show_results(form: str, solutions: Sequence[Solution], errors: Sequence[RegoError]) -> None:
