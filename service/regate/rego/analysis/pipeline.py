@@ -18,6 +18,7 @@ from regate.rego.analysis.usage import Usage, usage_of
 from regate.rego.builtins import Builtin
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
+from regate.rego.typecheck import DocumentTypes, check_query_types, check_types
 from regate.rego.values import Value
 
 
@@ -29,6 +30,7 @@ class Analysis:
     builtins: Mapping[str, Builtin]
     order: list[RuleNode] = field(default_factory=list)  # each after all that it uses
     usage: dict[Rule, Usage] = field(default_factory=dict)  # by analysed rule
+    types: DocumentTypes = field(init=False)
 
 
 def analyse(
@@ -56,6 +58,7 @@ def analyse(
         for node in tree.root.rule_nodes()
     }
     analysis.order = dependency_order(tree, uses)
+    analysis.types = check_types(tree, analysis.order, builtins)
     return analysis
 
 
@@ -93,4 +96,6 @@ def analyse_query(
     raise_all(errors)
     body = Orderer(errors).body(body, set())
     raise_all(errors)
-    return OperandLifter(names).body(body), usage
+    body = OperandLifter(names).body(body)
+    check_query_types(body, analysis.types)
+    return body, usage

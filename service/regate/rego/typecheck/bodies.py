@@ -1,0 +1,193 @@
+"""Checks the expressions of a flat, safely ordered body, in that order."""
+
+from collections.abc import Sequence
+from typing import TypeGuard
+
+from regate.rego.analysis.terms import PRINT, Interpolation, component_pairs, written_name
+from regate.rego.errors import TYPE_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.syntax.nodes import (
+    Body,
+    Call,
+    Comprehension,
+    Constant,
+    Every,
+    Expr,
+    Form,
+    NotBody,
+    Ref,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.typecheck.documents import DocumentTypes
+from regate.rego.typecheck.relations import element_type, key_type, overlap, select
+from regate.rego.typecheck.types import ANY, Record, Type, array_of, choices, object_of, set_of
+from regate.rego.typecheck.variables import Variables
+from regate.rego.values import Value, from_key, rego_text
+
+_COMPUTED = (Ref, Call, Comprehension)
+_COLLECTIONS = (list, dict, frozenset)
+
+
+class BodyChecker:
+    def __init__(
+        self, documents: DocumentTypes, variables: Variables, errors: list[RegoError]
+    ) -> None:
+        self._documents = documents
+        self._variables = variables
+        self._errors = errors
+
+    def check(self, body: Body) -> None:
+        for expr in body:
+            form = expr.form
+            if isinstance(form, Every | NotBody):
+                self._check_lightly(expr)
+            elif isinstance(form, Unify):
+                self._unify(form, expr.location)
+            elif isinstance(form, _COMPUTED):
+                self._computed(form)
+            self._variables.settle([modifier.value for modifier in expr.withs])
+
+    def _check_lightly(self, expr: Expr) -> None:
+        """Inside `every` and a `not` body, OPA checks only refs and comprehensions."""
+        form = expr.form
+        self._variables.settle([expr])
+        if isinstance(form, Every | NotBody):
+            for inner in form.body:
+                self._check_lightly(inner)
+            return
+        for side in (form.left, form.right) if isinstance(form, Unify) else (form,):
+            if isinstance(side, Comprehension) or _is_ref_of_variable(side):
+                self._computed(side)
+
+    def _unify(self, form: Unify, location: Location) -> None:
+        variables = self._variables
+        left, right = (
+            self._computed(side) if isinstance(side, _COMPUTED) else None
+            for side in (form.left, form.right)
+        )
+        if left and right:
+            fits = overlap(left, right)
+        elif known := left or right:
+            fits = variables.match(form.right if left else form.left, known)
+        else:
+            fits = self._match_operands(form.left, form.right)
+        if not fits:
+            left, right = (
+                left or variables.type_of(form.left),
+                right or variables.type_of(form.right),
+            )
+            self._fail("match error", location, f"left: {left}; right: {right}")
+
+    def _match_operands(self, left: Term, right: Term) -> bool:
+        variables = self._variables
+        left_typed, right_typed = variables.is_typed(left), variables.is_typed(right)
+        if left_typed and right_typed:
+            return overlap(variables.type_of(left), variables.type_of(right))
+        if left_typed:
+            return variables.match(right, variables.type_of(left))
+        if right_typed:
+            return variables.match(left, variables.type_of(right))
+        if pairs := component_pairs(left, right):
+            outcomes = [self._match_operands(*pair) for pair in pairs]
+            return all(outcomes)
+        variables.forget([left, right])
+        return True
+
+    def _computed(self, term: Ref | Call | Comprehension) -> Type:
+        if isinstance(term, Ref):
+            return self._ref(term)
+        return self._call(term) if isinstance(term, Call) else self._comprehension(term)
+
+    def _comprehension(self, term: Comprehension) -> Type:
+        inner, known_errors = Variables(self._variables), len(self._errors)
+        BodyChecker(self._documents, inner, self._errors).check(term.body)
+        if isinstance(term, Interpolation):
+            self._variables.forget(term.body)  # OPA may put a bare variable in a set instead
+        if len(self._errors) > known_errors:
+            return ANY
+        value = inner.type_of(term.value)
+        if term.key:
+            return object_of(inner.type_of(term.key), value)
+        return array_of(value) if term.kind == "array" else set_of(value)
+
+    def _call(self, call: Call) -> Type:
+        if call.name == PRINT:  # OPA erases it, faults and all, when printing is off
+            return ANY
+        signature = self._documents.signature(call.name)
+        if signature is None or len(signature.operands) != len(call.args):
+            self._variables.forget(call.args)
+            return ANY
+        for position, (argument, wanted) in enumerate(
+            zip(call.args, signature.operands, strict=True)
+        ):
+            found = self._variables.type_of(argument)
+            if not self._variables.match(argument, wanted):
+                have = [self._variables.type_of(each) for each in call.args]
+                have[position] = found
+                hint = f"have: {_listed(have)}; want: {_listed(signature.operands)}"
+                self._fail(f"{'.'.join(call.name)}: invalid argument(s)", call.location, hint)
+                self._variables.forget(call.args[position + 1 :])
+                return ANY
+        return signature.result
+
+    def _ref(self, ref: Ref) -> Type:
+        if isinstance(ref.head, Var) and ref.head.name == "data":
+            kind, skipped = self._documents.under_data(ref.path)
+        else:
+            self._variables.settle([ref.head])
+            kind, skipped = self._variables.type_of(ref.head), 0
+        for position, step in enumerate(ref.path[skipped:], start=skipped):
+            found = self._subscript(kind, step)
+            if found is None:
+                self._fail(f"undefined ref: {_ref_text(ref)}", ref.location, self._why(kind, step))
+                self._variables.settle(ref.path[position:])
+                return ANY
+            kind = found
+        return kind
+
+    def _subscript(self, collection: Type, step: Term) -> Type | None:
+        if isinstance(step, Constant) and type(step.value) not in _COLLECTIONS:
+            return ANY if collection is ANY else select(collection, step.value)
+        keys = key_type(collection)
+        return element_type(collection) if keys and self._variables.match(step, keys) else None
+
+    def _why(self, collection: Type, step: Term) -> str:
+        keys = key_type(collection)
+        if keys is None:
+            return f"have: {collection}, which has no keys or members"
+        if not isinstance(step, Constant):
+            return f"have (type): {self._variables.type_of(step)}; want (type): {keys}"
+        records = [choice for choice in choices(collection) if isinstance(choice, Record)]
+        known = sorted({rego_text(from_key(key)) for record in records for key in record.fields})
+        wanted = f"want (one of): [{', '.join(known)}]" if known else f"want a key of: {collection}"
+        return f"have: {rego_text(step.value)}; {wanted}"
+
+    def _fail(self, message: str, location: Location, hint: str) -> None:
+        self._errors.append(RegoError(TYPE_ERROR, message, location, hint))
+
+
+def _is_ref_of_variable(term: Form) -> TypeGuard[Ref]:
+    return isinstance(term, Ref) and isinstance(term.head, Var)
+
+
+def _listed(kinds: Sequence[Type]) -> str:
+    return f"({', '.join(map(str, kinds))})"
+
+
+def _ref_text(ref: Ref) -> str:
+    head, *steps = (ref.head, *ref.path)
+    return _term_text(head) + "".join(
+        _key_text(step.value) if isinstance(step, Constant) else f"[{_term_text(step)}]"
+        for step in steps
+    )
+
+
+def _key_text(key: Value) -> str:
+    return f".{key}" if type(key) is str and key.isidentifier() else f"[{rego_text(key)}]"
+
+
+def _term_text(term: Term) -> str:
+    name = written_name(term.name) if isinstance(term, Var) else ""
+    return name or " ".join(term.location.text.split())

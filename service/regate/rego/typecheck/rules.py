@@ -1,0 +1,66 @@
+"""Checks each rule after those that it uses, and records its type for those that use it."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
+from regate.rego.builtins import Builtin
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.syntax.nodes import Body, Branch, Constant, Rule
+from regate.rego.typecheck.bodies import BodyChecker
+from regate.rego.typecheck.documents import DocumentTypes
+from regate.rego.typecheck.signatures import Signature
+from regate.rego.typecheck.types import ANY, Type, object_of, set_of, union
+from regate.rego.typecheck.variables import Variables
+
+
+class _Head(NamedTuple):
+    args: tuple[Type, ...]
+    value: Type  # of the function's result, or else of the whole document
+
+
+def check_types(
+    tree: RuleTree, order: Iterable[RuleNode], builtins: Mapping[str, Builtin]
+) -> DocumentTypes:
+    """`order` has each analysed node after all that it uses. Raises every type error at once."""
+    documents = DocumentTypes(tree, builtins)
+    errors: list[RegoError] = []
+    for node in order:
+        known_errors = len(errors)
+        heads = [
+            _check_branch(rule, branch, documents, errors)
+            for rule in node.rules
+            for branch in rule.branches
+        ]
+        # A faulty rule stays `any`, and so does one that merges with rules below it.
+        if len(errors) > known_errors or node.children:
+            continue
+        value = union(head.value for head in heads)
+        if node.kind is Kind.FUNCTION:
+            args = tuple(map(union, zip(*(head.args for head in heads), strict=True)))
+            documents.functions["data", *node.path] = Signature(args, value)
+        else:
+            documents.values[node] = value
+    raise_all(errors)
+    return documents
+
+
+def check_query_types(body: Body, documents: DocumentTypes) -> None:
+    errors: list[RegoError] = []
+    BodyChecker(documents, Variables(), errors).check(body)
+    raise_all(errors)
+
+
+def _check_branch(
+    rule: Rule, branch: Branch, documents: DocumentTypes, errors: list[RegoError]
+) -> _Head:
+    variables = Variables()
+    BodyChecker(documents, variables, errors).check(branch.body)
+    value = variables.type_of(branch.value)
+    if not rule.path:
+        value = set_of(value) if rule.contains else value
+    elif len(rule.path) == 1 and not rule.contains and not isinstance(rule.path[0], Constant):
+        value = object_of(variables.type_of(rule.path[0]), value)
+    else:
+        value = ANY
+    return _Head(tuple(map(variables.type_of, rule.args or ())), value)

@@ -1,0 +1,183 @@
+"""Types, how they are built, and how OPA writes them.
+
+A type that outgrows `MAX_SIZE` forgets its elements, which bounds the cost of every operation.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from regate.rego.values import Value, from_key, rego_text, type_name
+
+MAX_SIZE = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    size: int = field(default=1, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Named(Type):
+    """A kind of scalar, or `any`."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Tuple(Type):
+    """An array of known length."""
+
+    items: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"array<{', '.join(map(str, self.items))}>"
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayOf(Type):
+    item: Type
+
+    def __str__(self) -> str:
+        return f"array[{self.item}]"
+
+
+@dataclass(frozen=True, slots=True)
+class SetOf(Type):
+    member: Type
+
+    def __str__(self) -> str:
+        return f"set[{self.member}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Record(Type):
+    """An object of known keys, which are scalars as `to_key` makes them."""
+
+    fields: Mapping[Any, Type] = field(hash=False)
+
+    def __str__(self) -> str:
+        entries = [f"{_key_text(from_key(key))}: {kind}" for key, kind in self.fields.items()]
+        return f"object<{', '.join(sorted(entries))}>"
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectOf(Type):
+    key: Type
+    value: Type
+
+    def __str__(self) -> str:
+        return f"object[{self.key}: {self.value}]"
+
+
+@dataclass(frozen=True, slots=True)
+class OneOf(Type):
+    """Two or more types, none of them `any` or a `OneOf`."""
+
+    choices: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"any<{', '.join(sorted(map(str, self.choices)))}>"
+
+
+ANY: Final = Named("any")
+SCALARS: Final = {name: Named(name) for name in ("null", "boolean", "number", "string")}
+NUMBER: Final = SCALARS["number"]
+ANY_ARRAY: Final = ArrayOf(ANY)
+ANY_SET: Final = SetOf(ANY)
+ANY_OBJECT: Final = ObjectOf(ANY, ANY)
+
+_OUTLINES: dict[type, Type] = {
+    Tuple: ANY_ARRAY,
+    ArrayOf: ANY_ARRAY,
+    SetOf: ANY_SET,
+    Record: ANY_OBJECT,
+    ObjectOf: ANY_OBJECT,
+}
+
+
+def outline(kind: Type) -> Type:
+    """One choice, without what is known of its elements."""
+    return _OUTLINES.get(type(kind), kind)
+
+
+def choices(kind: Type) -> tuple[Type, ...]:
+    return kind.choices if isinstance(kind, OneOf) else (kind,)
+
+
+def tuple_of(items: Iterable[Type]) -> Type:
+    parts = tuple(items)
+    return _bounded(Tuple(parts, size=_size(parts))) if parts else ANY_ARRAY
+
+
+def array_of(item: Type) -> Type:
+    return _bounded(ArrayOf(item, size=item.size + 1))
+
+
+def set_of(*members: Type) -> Type:
+    member = union(members)
+    return _bounded(SetOf(member, size=member.size + 1))
+
+
+def record_of(fields: Mapping[Any, Type]) -> Type:
+    if not fields or any(type(from_key(key)) in (list, dict, frozenset) for key in fields):
+        return ANY_OBJECT
+    return _bounded(Record(fields, size=_size(fields.values())))
+
+
+def object_of(key: Type, value: Type) -> Type:
+    return _bounded(ObjectOf(key, value, size=_size([key, value])))
+
+
+def union(kinds: Iterable[Type]) -> Type:
+    """Of no types, `any`. Sets merge into one, and so do objects of unknown keys, as in OPA."""
+    distinct: dict[Type, None] = {}
+    size, outlined = 0, False
+    for kind in kinds:
+        if kind is ANY:
+            return ANY
+        for choice in choices(kind):
+            if outlined:
+                distinct[outline(choice)] = None
+            elif choice not in distinct:
+                distinct[choice] = None
+                size += choice.size
+                if size > MAX_SIZE:
+                    distinct, outlined = dict.fromkeys(map(outline, distinct)), True
+    merged = [choice for choice in distinct if not isinstance(choice, SetOf | ObjectOf)]
+    if sets := [choice for choice in distinct if isinstance(choice, SetOf)]:
+        merged.append(sets[0] if len(sets) == 1 else set_of(*(each.member for each in sets)))
+    if objects := [choice for choice in distinct if isinstance(choice, ObjectOf)]:
+        keys, values = [each.key for each in objects], [each.value for each in objects]
+        merged.append(objects[0] if len(objects) == 1 else object_of(union(keys), union(values)))
+    if len(merged) < 2:
+        return merged[0] if merged else ANY
+    return OneOf(tuple(merged), size=_size(merged))
+
+
+def type_of_value(value: Value) -> Type:
+    kind = type(value)
+    if kind is list:
+        return tuple_of(map(type_of_value, value)) if len(value) < MAX_SIZE else ANY_ARRAY
+    if kind is frozenset:
+        members = value if len(value) < MAX_SIZE else ()
+        return set_of(*(type_of_value(from_key(member)) for member in members))
+    if kind is dict:
+        entries = value if len(value) < MAX_SIZE else {}
+        return record_of({key: type_of_value(item) for key, item in entries.items()})
+    return SCALARS[type_name(value)]
+
+
+def _size(parts: Iterable[Type]) -> int:
+    return 1 + sum(part.size for part in parts)
+
+
+def _bounded(kind: Type) -> Type:
+    return kind if kind.size <= MAX_SIZE else outline(kind)
+
+
+def _key_text(key: Value) -> str:
+    return key if type(key) is str and key.isprintable() else rego_text(key)
