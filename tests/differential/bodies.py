@@ -6,7 +6,7 @@ from functools import cache
 
 from regate.rego.values.json_codec import encode_json
 from tests.differential import grammar
-from tests.differential.code import listing, phrase, term
+from tests.differential.code import conjunction, listing, phrase, term
 from tests.differential.documents import CONTENTS, DATABASE, INPUT, RECORD, value
 
 KINDS = ("num", "num", "str", "str", "bool", "any", "any", "nums", "strs", "array", "set", "object")
@@ -143,7 +143,7 @@ class Writer:
             lines += self.rng.choice(steps)(scope)
         if scope.unordered:
             self.rng.shuffle(lines)
-        return listing(separator, lines)
+        return conjunction(lines, separator)
 
     def assignment(self, scope):
         kind = self.rng.choice(KINDS)
@@ -228,7 +228,7 @@ class Writer:
         group, bind = self.declare(scope, group_kind), "=" if scope.unordered else ":="
         return [
             f"{key} {bind} {keys}[_].{name}",
-            phrase(f"{group} {bind} {form}", head, listing("; ", lines)),
+            phrase(f"{group} {bind} {form}", head, conjunction(lines)),
         ]
 
     def check(self, scope):

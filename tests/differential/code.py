@@ -8,9 +8,10 @@ class Code:
     parts: tuple  # strings and `Code`
     separator: str | None = None  # given for a list, whose parts may be left out
     is_term: bool = False
+    if_empty: str = ""
 
     def __str__(self):
-        return (self.separator or "").join(map(str, self.parts))
+        return (self.separator or "").join(map(str, self.parts)) or self.if_empty
 
 
 def phrase(template, *parts, is_term=False):
@@ -26,6 +27,10 @@ def term(template, *parts):
 
 def listing(separator, parts):
     return Code(tuple(parts), separator)
+
+
+def conjunction(lines, separator="; "):
+    return Code(tuple(lines), separator, if_empty="true")
 
 
 def simpler(code):

@@ -8,6 +8,7 @@ from regate.rego.values.json_codec import encode_json
 from tests.differential.code import simpler
 from tests.differential.documents import smaller_values
 from tests.differential.engines import Outcome, Regate
+from tests.differential.opa_bugs import OVERSTRICT
 from tests.differential.programs import Program
 
 _SHRINK_ATTEMPTS = 1500
@@ -71,12 +72,12 @@ class Comparison:
         for engine in engines:
             own = engine.load(program)
             wrong = own and (own.kind == "crash" or not refusal)
-            if wrong or (refusal and not own and refusal.value != "rego_type_error"):
+            if wrong or (refusal and not own and refusal.value not in OVERSTRICT):
                 loaded, alone = Outcome("loaded"), replace(program, inputs=[], paths=[])
                 return Disagreement(alone, refusal or loaded, own or loaded, engine.optimize)
             if refusal:
-                programs["refused by both" if own else "refused by OPA's type checker alone"] += 1
-                return None
+                programs["refused by both" if own else OVERSTRICT[refusal.value]] += 1
+                return None if own else _crash(program, engine, refusal)
         programs["compiled"] += 1
         for input in program.inputs:
             if found := self._compare_answers(program, input, engines, answers):
@@ -104,6 +105,16 @@ class Comparison:
 
 def agree(expected, actual):
     return expected.kind == actual.kind and order_key(expected.value) == order_key(actual.value)
+
+
+def _crash(program, engine, refusal):
+    """With no answer of OPA's to compare, Regate must at least run what it chose to load."""
+    for input in program.inputs:
+        for path in program.paths:
+            if (actual := engine.ask(path, input)).kind == "crash":
+                alone = replace(program, inputs=[input], paths=[path])
+                return Disagreement(alone, refusal, actual, engine.optimize)
+    return None
 
 
 def _part(package, path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tests.differential import grammar
 from tests.differential.bodies import KINDS, Scope, Writer
-from tests.differential.code import Code, listing, phrase
+from tests.differential.code import Code, conjunction, listing, phrase
 from tests.differential.documents import DATABASE, INPUT, document, value
 
 _INPUTS = 3
@@ -113,7 +113,7 @@ class _Module(Writer):
             if self.chance(0.3):
                 block = self._block(scope, iterates=self.chance(0.3), first=guards)
             else:
-                block = phrase(" if { @ }", listing("; ", guards))
+                block = phrase(" if { @ }", conjunction(guards))
             lines.append(phrase(f"{head[kind]}@", block))
         lines += self._default(name, kind) if kind != "set" else []
         self._publish(name, kind)
@@ -150,7 +150,7 @@ class _Module(Writer):
         lines = [self._partial(head) for head in self.rng.sample(heads, self.rng.choice((1, 1, 2)))]
         if self.chance(0.5):
             leaf = self.rng.choice(("e", "e.f", "b.e"))
-            lines.append(phrase(f"{name}.{leaf}@", self._chain("any", {})))
+            lines.append(phrase(f"{name}.{leaf}@", self._branch("any", Scope())))
             self.rules.append((f"{name}.{leaf}", "any"))
         self.rules.append((name, "object"))
         return lines
@@ -185,5 +185,5 @@ class _Module(Writer):
                 wanted = self.literal("str" if kind == "record" else kind)
                 tests += [phrase(f"{subject} == @", wanted)] * (not tests)
         head = phrase(f"{name}({', '.join('@' * len(patterns))})", *patterns)
-        condition = phrase(" if { @ }", listing("; ", tests or ["true"]))
+        condition = phrase(" if { @ }", conjunction(tests))
         return phrase("@ := @@", head, self.term(result, scope), condition)

@@ -1,0 +1,20 @@
+"""Where OPA 1.17 is at fault, and Regate does not follow it.
+
+The generator keeps off these:
+
+- Arithmetic rounds integers past 64 bits, and the last digits of a decimal.
+- Read as a whole, a rule with a variable in one head (`p[x] contains 1`) loses the `else`
+  branches of its other heads (`p.a := 1 if false else := 2`).
+- Indexing `input.v in [{"a": 1}]` panics. Any other panic is counted.
+
+The comparison counts the rest.
+"""
+
+# Regate loads some programs that OPA refuses with these codes.
+OVERSTRICT = {
+    # Regate's type checker proves less.
+    "rego_type_error": "refused by OPA's type checker alone",
+    # OPA loses track of variables that are bound: in a comprehension inside a head or a call, in
+    # the value of a `with` on `every`, and in a template string or a literal under `not`.
+    "rego_unsafe_var_error": "refused by OPA's safety check alone",
+}
