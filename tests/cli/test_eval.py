@@ -47,6 +47,8 @@ SAME_OUTPUT = [
     "1/0 --show-builtin-errors --fail",
     "1 --timeout 1m30s",
     "1 --timeout 0",
+    "input.x --fail=true --fail-defined=false -f=pretty",
+    "-i=ada.json --format=raw -- -1",
 ]
 
 SAME_ERROR = [
@@ -71,6 +73,8 @@ SAME_STATUS = [
     "1 --fail --fail-defined",
     "1 --nonsense",
     "1 -f xml",
+    "1 --fail=perhaps",
+    "1 -d file://[x",
     "1 --timeout 5",
     "1 -i missing.json",
     "1 -i cut.json",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
 from regate.bundles.directory import list_files, read_entry, shown_path
@@ -75,7 +75,7 @@ def read_named_file(path: str) -> bytes:
 
 
 def _local_path(path: str) -> str:
-    return unquote(urlsplit(path).path) if path.startswith("file://") else path
+    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
 
 
 class _Loader:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from regate.bundles import load_sources
+from regate.bundles import BundleError, load_sources
 from regate.bundles.documents import parse_json_or_yaml, parse_text
 from regate.bundles.loose import read_named_file
 from regate.cli.options import (
@@ -99,7 +99,7 @@ def evaluate(
         if wrong:
             raise wrong_usage(advice)
     try:
-        query = parse_text(_STDIN, sys.stdin.buffer.read()) if query is None else query
+        query = parse_text(_STDIN, _read_stdin()) if query is None else query
         document = _read_input(input_file, stdin_input)
     except RegoError as error:
         show_errors(error.errors)
@@ -132,9 +132,15 @@ def evaluate(
         sys.exit(_FAILED)
 
 
+def _read_stdin() -> bytes:
+    if sys.stdin is None:
+        raise BundleError(_STDIN, "standard input is closed")
+    return sys.stdin.buffer.read()
+
+
 def _read_input(file: str | None, from_stdin: bool) -> Value:
     if from_stdin:
-        return parse_json_or_yaml(_STDIN, sys.stdin.buffer.read())
+        return parse_json_or_yaml(_STDIN, _read_stdin())
     return parse_json_or_yaml(file, read_named_file(file)) if file else UNDEFINED
 
 

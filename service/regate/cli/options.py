@@ -1,7 +1,7 @@
 """The options and the conventions that the commands modelled on OPA's share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import click
@@ -13,13 +13,29 @@ _DURATION_PART = re.compile(rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})")
 
 
 class OpaCommand(click.Command):
-    """Wrong usage exits with 1, as in OPA, where click would exit with 2."""
+    """Takes Go's spellings of flags, and exits with 1 on wrong usage, where click would give 2."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, list(self._respelled(args)))
         except click.UsageError as error:
             raise wrong_usage(error.format_message(), ctx) from None
+
+    def _respelled(self, args: list[str]) -> Iterator[str]:
+        """`-f=raw` as `-f raw`, and `--fail=true` as `--fail`."""
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        is_switch = {name: option.is_flag for option in options for name in option.opts}
+        for index, argument in enumerate(args):
+            if argument == "--":
+                yield from args[index:]
+                return
+            name, equals, value = argument.partition("=")
+            if not equals or name not in is_switch:
+                yield argument
+            elif not is_switch[name]:
+                yield from (name, value)
+            elif click.BOOL.convert(value, None, None):
+                yield name
 
 
 class _WrongUsageError(click.UsageError):
