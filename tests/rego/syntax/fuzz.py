@@ -10,8 +10,7 @@ import sys
 import time
 import traceback
 
-from regate.rego.errors import RegoError
-from regate.rego.syntax import parse_module
+from regate import Policy, RegoError
 from tests.rego.syntax.programs import MODULES
 from tests.support.corpora import read_corpus
 from tests.support.requirements import SHARED
@@ -68,7 +67,7 @@ def mutate(rng, sources):
 def load(source):
     """Whether the source loads. Anything raised is a fault."""
     try:
-        parse_module("fuzz.rego", source)
+        Policy.compile({"fuzz.rego": source})
     except RegoError as error:
         str(error)
         return False
