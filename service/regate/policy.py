@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from os import PathLike
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.engines import ENGINES, Engine, Setup
+from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver
 from regate.host import make_host
 from regate.rego.analysis.conflicts import data_conflicts
+from regate.rego.analysis.pipeline import Analysis, analyse
 from regate.rego.analysis.traps import negated_operands
 from regate.rego.analysis.tree import RuleTree
 from regate.rego.builtins.custom import with_custom
@@ -70,6 +72,7 @@ class Policy:
         self.store = Store(data, options.get("host") or make_host())
         self._decisions: dict[str, Decision] = {}
         self._solver = lru_cache(maxsize=256)(_solvers_of(self.engine))
+        self._analysis = cache(partial(_analysis_of, self.engine, self.setup))
 
     @classmethod
     def compile(
@@ -121,6 +124,11 @@ class Policy:
         """Compiles what a loader has parsed. The data must be Rego values, and is not copied."""
         raise_all(data_conflicts(RuleTree(modules).root, data) if data else ())
         return cls(modules, data or {}, **options)
+
+    @property
+    def analysis(self) -> Analysis:
+        """The rules as Regate's compiler sees them, whichever engine decides."""
+        return self._analysis()
 
     def with_data(self, data: Object) -> Self:
         """The same rules over other data (Rego values, not copied). Nothing is compiled."""
@@ -184,6 +192,12 @@ class Policy:
         except (RecursionError, MemoryError):
             message = "a value or a chain of rules is too large or too deeply nested"
             raise RegoError(EVAL_LIMIT_ERROR, message) from None
+
+
+def _analysis_of(engine: Engine, setup: Setup) -> Analysis:
+    if isinstance(engine, NativeEngine):
+        return engine.program.analysis
+    return analyse(setup.modules, setup.builtins)
 
 
 def _solvers_of(engine: Engine) -> Callable[[str, str | None, tuple[str, ...], bool], Solver]:

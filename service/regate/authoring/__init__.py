@@ -1,0 +1,1 @@
+"""Tools for those who write policy: the test runner, its coverage and its reports."""

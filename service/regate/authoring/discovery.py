@@ -1,0 +1,91 @@
+"""Finds the tests in modules: the rules whose names start with `test_` or `todo_test_`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from regate.rego.analysis.tree import Kind, RuleNode, constant_prefix, kind_of
+from regate.rego.syntax.nodes import Constant, Module, Rule
+from regate.rego.values import Value, to_key
+
+_TEST, _TODO = "test_", "todo_test_"
+
+
+@dataclass(frozen=True, slots=True)
+class RegoTest:
+    package: tuple[str, ...]
+    head: tuple[Value, ...]  # the rule's keys, as far as the one that names the test
+    rule: Rule
+
+    @property
+    def keys(self) -> tuple[Value, ...]:
+        return (*self.package, *self.head)
+
+    @property
+    def path(self) -> str:
+        return _path(self.keys)
+
+    @property
+    def package_name(self) -> str:
+        return _path(self.package)
+
+    @property
+    def name(self) -> str:
+        return str(self.head[0]) + _path(self.head[1:]).removeprefix("data")
+
+    @property
+    def fixed_keys(self) -> list[Value]:
+        """The constant keys between the name and the cases, as in `test_a.admins[name]`."""
+        return constant_prefix(self.rule.path)[len(self.head) - 1 :]
+
+    @property
+    def is_todo(self) -> bool:
+        return str(self.head[-1]).startswith(_TODO)
+
+    @property
+    def has_cases(self) -> bool:
+        return kind_of(self.rule) is Kind.OBJECT
+
+
+def discover(modules: Sequence[Module]) -> tuple[list[Module], list[RegoTest]]:
+    """The modules to compile, and their tests in order of file and line.
+
+    A second `test_a` becomes `test_a#01`, or else one definition that holds would pass both.
+    """
+    seen = Counter[str]()
+    compiled, tests = [], []
+    for module in sorted(modules, key=lambda module: module.location.file):
+        rules = list(module.rules)
+        for index, rule in enumerate(rules):
+            if head := _test_head(rule):
+                test = RegoTest(module.package, head, rule)
+                repeats = seen[test.path]
+                seen[test.path] += 1
+                tests.append(_numbered(test, repeats) if repeats and not test.is_todo else test)
+                rules[index] = tests[-1].rule
+        compiled.append(replace(module, rules=tuple(rules)))
+    return compiled, tests
+
+
+def _test_head(rule: Rule) -> tuple[Value, ...] | None:
+    keys = [rule.name, *constant_prefix(rule.path)]
+    for length, key in enumerate(keys, start=1):
+        if type(key) is str and key.startswith((_TEST, _TODO)):
+            return tuple(keys[:length])
+    return None
+
+
+def _numbered(test: RegoTest, number: int) -> RegoTest:
+    *above, last = test.head
+    name, rule = f"{last}#{number:02}", test.rule
+    if above:
+        path = list(rule.path)
+        path[len(above) - 1] = Constant(name, rule.head_location)
+        rule = replace(rule, path=tuple(path))
+    else:
+        rule = replace(rule, name=name)
+    return RegoTest(test.package, (*above, name), rule)
+
+
+def _path(keys: Sequence[Value]) -> str:
+    return RuleNode(tuple(map(to_key, keys))).name

@@ -1,0 +1,82 @@
+"""Test results in the forms that `opa test` prints."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+from typing import Any
+
+from regate.authoring.results import Case, Result, Verdict
+from regate.rego.values import string_bytes
+
+_RULE = "-" * 80
+_INDENT = "  "
+
+
+def pretty_report(results: Sequence[Result], *, verbose: bool) -> Iterator[str]:
+    """Without `verbose`, a test that passes is only counted."""
+    shown = [result for result in results if verbose or result.verdict is not Verdict.PASS]
+    for result in shown:
+        yield from _result_lines(result, verbose)
+    if shown:
+        yield _RULE
+    counts = Counter(verdict for result in results for verdict in result.counted())
+    for verdict in Verdict:
+        if counts[verdict]:
+            yield f"{verdict.value}: {counts[verdict]}/{counts.total()}"
+
+
+def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
+    test, place = result.test, result.test.rule.location
+    took = "" if test.is_todo else f" ({_duration(result.nanoseconds)})"
+    yield f"{place.file}:{place.row}:"
+    yield f"{test.package_name}.{test.name}: {result.verdict.value}{took}"
+    yield from _case_lines(result.outcome, _INDENT, verbose)
+    if result.printed:
+        yield "\n" + indent("\n".join(result.printed), _INDENT) + "\n"
+    if result.error:
+        yield indent(str(result.error), _INDENT)
+
+
+def _case_lines(group: Case, margin: str, verbose: bool) -> Iterator[str]:
+    for name, case in sorted(group.cases.items()):
+        if verbose or case.verdict is Verdict.FAIL:
+            yield f"{margin}{name}: {case.verdict.value}"
+            yield from _case_lines(case, margin + _INDENT, verbose)
+
+
+def _duration(nanoseconds: int) -> str:
+    for unit, size in (("s", 10**9), ("ms", 10**6)):
+        if nanoseconds >= size:
+            return f"{nanoseconds / size:.3f}{unit}"
+    return f"{nanoseconds / 1000:.3f}µs"
+
+
+def json_report(results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [_result_json(result) for result in results]
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    test, place = result.test, result.test.rule.location
+    output = string_bytes("".join(f"{line}\n" for line in result.printed))
+    fields = {
+        "location": {"file": place.file, "row": place.row, "col": place.col},
+        "package": test.package_name,
+        "name": test.name,
+        "fail": result.verdict is Verdict.FAIL,
+        "error": result.error and result.error.as_json(),
+        "skip": test.is_todo,
+        "duration": result.nanoseconds,
+        "output": b64encode(output).decode(),
+        **_details_json(result.outcome),
+    }
+    return {name: value for name, value in fields.items() if value or name == "duration"}
+
+
+def _details_json(group: Case) -> dict[str, Any]:
+    return {"sub_results": {name: _case_json(name, c) for name, c in sorted(group.cases.items())}}
+
+
+def _case_json(name: str, case: Case) -> dict[str, Any]:
+    fields = {"name": name, "fail": case.verdict is Verdict.FAIL, **_details_json(case)}
+    return {field: value for field, value in fields.items() if value}

@@ -1,0 +1,65 @@
+"""The cases that a parameterised test starts. Its value holds only those that pass."""
+
+from collections.abc import Iterable, Sequence
+
+from regate.rego.analysis.terms import local_names, written_name
+from regate.rego.planning.steps import Const, Not, Operand
+from regate.rego.syntax.nodes import Body, Branch, Expr, Rule, Term, Unify, Var
+from regate.rego.tracing.probes import ProbingPlanner
+from regate.rego.values import Array
+
+
+class Cases:
+    """Observes the keys of each case."""
+
+    def __init__(self, test: Rule) -> None:
+        self._test = test.head_location
+        self.started: list[Array] = []
+
+    def start(self, rule: Rule, keys: Array) -> None:
+        if rule.head_location == self._test:
+            self.started.append(keys)
+
+
+class CasePlanner(ProbingPlanner):
+    """Reports the keys in a rule's head as soon as its body has bound what they need."""
+
+    _keyed: Rule | None = None
+
+    def branch(self, rule: Rule, branch: Branch) -> Operand:
+        self._keyed = rule if rule.path else None
+        return super().branch(rule, branch)
+
+    def body(self, body: Body) -> None:
+        rule, self._keyed = self._keyed, None
+        for index, expr in enumerate((*body, None)):
+            if rule and self._announce(rule, body[index:]):
+                rule = None
+            if expr:
+                self.expr(expr)
+
+    def _announce(self, rule: Rule, rest: Body) -> bool:
+        lifted = self._lifted_from_head(rule.path, rest)
+        if lifted is None:
+            return False
+        # A body that always fails, under `not`: the rule goes on whatever happens in it.
+        with self.nested() as aside:
+            self.body(tuple(lifted))
+            keys = self.build(list, [self.value(key) for key in rule.path])
+            self.probe(Cases.start, Const(rule), keys)
+            self.fail()
+        self.steps.append(Not(self.location, aside))
+        return True
+
+    def _lifted_from_head(self, keys: Sequence[Term], rest: Body) -> list[Expr] | None:
+        """What computes a key such as `[case.note]`. None if it needs an unbound variable."""
+        needed, lifted = self._unbound(keys), list[Expr]()
+        for expr in reversed(rest):
+            match expr.form:
+                case Unify(left=Var(name=name)) if name in needed and not written_name(name):
+                    needed = needed - {name} | self._unbound([expr.form.right])
+                    lifted.insert(0, expr)
+        return None if needed else lifted
+
+    def _unbound(self, terms: Iterable[Term]) -> set[str]:
+        return local_names(*terms) - self.bound.keys()
