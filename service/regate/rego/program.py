@@ -7,9 +7,11 @@ from typing import Any
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.codegen.functions import compile_procedure
+from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.pipeline import optimise
+from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.planning.rules import RulePlanner
-from regate.rego.planning.steps import DocumentLink, Link, PartsLink, Procedure, RuleLink
+from regate.rego.planning.steps import DocumentLink, Link, PartLink, PartsLink, Procedure, RuleLink
 from regate.rego.runtime.documents import Document
 from regate.rego.values import UNDEFINED, Value
 
@@ -29,7 +31,7 @@ class Program:
     ) -> None:
         self.analysis = analysis
         self.mocked = also_mocked | {n for usage in analysis.usage.values() for n in usage.mocked}
-        self._optimize = optimize
+        self._facts = facts_of(analysis) if optimize else None
         self._planner = planner
         self._functions: dict[RuleLink, Function] = {}
         self._unlinked: list[tuple[dict[str, Any], dict[Link, str]]] = []
@@ -44,7 +46,7 @@ class Program:
     def add(self, procedure: Procedure) -> Function:
         """Compiles a procedure that calls this program's rules, such as that of a query."""
         with self._lock:
-            function = self._compile(procedure)
+            function = self._instantiate(self._optimised(procedure, None))
             self._link()
         return function
 
@@ -59,12 +61,18 @@ class Program:
     def _rule(self, link: RuleLink) -> Function:
         if link not in self._functions:
             node = self.analysis.tree.root.descend(link.path)
-            self._functions[link] = self._compile(self.planner().rule(node, link.keys))
+            procedure = self.planner().rule(node, link.keys)
+            self._functions[link] = self._instantiate(self._optimised(procedure, link.path))
         return self._functions[link]
 
-    def _compile(self, procedure: Procedure) -> Function:
-        if self._optimize:
-            optimise(procedure)
+    def _optimised(self, procedure: Procedure, path: Path | None) -> Procedure:
+        if self._facts:
+            optimise(procedure, path, self._facts)
+        else:
+            split_definitions(procedure, index=False)
+        return procedure
+
+    def _instantiate(self, procedure: Procedure) -> Function:
         unit = compile_procedure(procedure)
         function, namespace = unit.instantiate()
         self._unlinked.append((namespace, unit.links))
@@ -79,8 +87,10 @@ class Program:
     def _resolve(self, link: Link) -> object:
         if isinstance(link, DocumentLink):
             return self._documents[link.path]
+        if isinstance(link, PartLink):
+            return self._instantiate(link.procedure)
         if isinstance(link, PartsLink):
-            return [self._compile(procedure) for procedure in link.procedures]
+            return [self._instantiate(procedure) for procedure in link.procedures]
         return self._rule(link)
 
 

@@ -41,13 +41,23 @@ class CallLifter:
         self._withs: tuple[With, ...] = ()
 
     def rule(self, rule: Rule) -> Rule:
+        checks: list[Expr] = []
+        args = rule.args and tuple([self._argument(arg, checks) for arg in rule.args])
         first, *others = rule.branches
-        body, (*path, value) = self._closure(first.body, [*rule.path, first.value])
+        body, (*path, value) = self._closure((*first.body, *checks), [*rule.path, first.value])
         branches = [Branch(value, body, first.location)]
         for branch in others:
-            body, (value,) = self._closure(branch.body, [branch.value])
+            body, (value,) = self._closure((*branch.body, *checks), [branch.value])
             branches.append(Branch(value, body, branch.location))
-        return replace(rule, path=tuple(path), branches=tuple(branches))
+        return replace(rule, args=args, path=tuple(path), branches=tuple(branches))
+
+    def _argument(self, term: Term, checks: list[Expr]) -> Term:
+        """A computed part of an argument pattern is compared once the body has run."""
+        if not isinstance(term, Call | Ref | Comprehension):
+            return map_parts(term, lambda part: self._argument(part, checks))
+        given = self._names.temporary(term.location)
+        checks.append(Expr(Unify(given, term), term.location))
+        return given
 
     def body(self, body: Body) -> Body:
         return self._closure(body, [])[0]

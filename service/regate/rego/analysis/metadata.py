@@ -15,7 +15,7 @@ class Metadata:
 
     def of_rule(self, rule: Rule) -> Object:
         self.consulted = True
-        own = _scoped(rule.annotations, "rule") or _scoped(rule.annotations, "document")
+        own = _scoped(rule.annotations, "rule")
         return own[-1].fields if own else {}
 
     def chain(self, rule: Rule, package: tuple[str, ...]) -> Array:

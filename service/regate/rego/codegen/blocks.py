@@ -110,7 +110,9 @@ class Blocks(Operations):
 
     def _scan(self, scan: Scan, place: Place, body: Statements) -> Statements:
         items, left = Local("items"), Local("steps")
-        if scan.key:
+        if scan.listed:
+            listed = self.load(scan.source)
+        elif scan.key:
             entries_of = access.entries_of if scan.ordered else access.unordered_entries_of
             listed = self.call(entries_of, self.load(scan.source))
         else:

@@ -156,9 +156,13 @@ class Operations(Syntax):
     def _apply(self, step: Apply) -> Code:
         builtin, site = step.builtin, self.constant(CallSite(step.builtin, step.location))
         operands = (step.context, *step.args) if builtin.takes_context else step.args
+        if step.prepared:
+            usual = self.call(step.prepared, self.load(operands[-1]))
+        else:
+            usual = self.call(builtin.function, *map(self.load, operands))
         result = self.choice(
             self._operand_tests(step, builtin.operand_types),
-            self.call(builtin.function, *map(self.load, operands)),
+            usual,
             self._checked_call(step),
         )
         caught = ast.Name(self.name_of(_CAUGHT), ast.Load(), **self.at)

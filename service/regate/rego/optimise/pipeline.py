@@ -1,7 +1,29 @@
 """The optimisation passes, in order. Each rewrites a procedure in place."""
 
+from regate.rego.analysis.tree import Path
+from regate.rego.optimise.caching import keep_for_the_revision, remember_deep_calls
+from regate.rego.optimise.constants import prepare_constants
+from regate.rego.optimise.facts import Facts
+from regate.rego.optimise.flatten import flatten
+from regate.rego.optimise.inference import infer_types
+from regate.rego.optimise.inlining import inline_builtins
+from regate.rego.optimise.loops import drop_unread_keys, skip_sorting
+from regate.rego.optimise.rule_index import split_definitions
+from regate.rego.optimise.scan_index import index_scans
 from regate.rego.planning.steps import Procedure
 
 
-def optimise(procedure: Procedure) -> None:
-    pass
+def optimise(procedure: Procedure, path: Path | None, facts: Facts) -> None:
+    """`path` is that of the rule, if the procedure is one."""
+    flatten(procedure)
+    prepare_constants(procedure)
+    infer_types(procedure)
+    inline_builtins(procedure)
+    drop_unread_keys(procedure)
+    keep_for_the_revision(procedure, path, facts)
+    if not facts.prints:  # or the order and the number of lines printed would change
+        skip_sorting(procedure)
+    index_scans(procedure, facts)
+    if not facts.prints:
+        remember_deep_calls(procedure, facts)
+    split_definitions(procedure, index=True)  # last, since it moves bodies out of sight

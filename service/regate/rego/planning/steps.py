@@ -4,7 +4,7 @@ A body is a list of steps. Each step fails, which ends that line of the body, or
 next: once, or for a `Scan` once for each item. A local is set by exactly one step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -44,13 +44,20 @@ class DocumentLink:
 
 
 @dataclass(slots=True, eq=False)
+class PartLink:
+    """The function of a procedure that was moved out of this one."""
+
+    procedure: "Procedure"
+
+
+@dataclass(slots=True, eq=False)
 class PartsLink:
-    """The list of the functions of these procedures."""
+    """The list of the functions of several such procedures."""
 
     procedures: list["Procedure"]
 
 
-Link: TypeAlias = RuleLink | DocumentLink | PartsLink
+Link: TypeAlias = RuleLink | DocumentLink | PartLink | PartsLink
 Operand: TypeAlias = Local | Const | Root | Link
 
 
@@ -72,6 +79,7 @@ class Scan:
     value: Local
     source: Operand
     ordered: bool = True
+    listed: bool = False  # the source is already the list of values, or of keys and values
 
 
 @dataclass(slots=True, eq=False)
@@ -109,6 +117,7 @@ class Apply:
     context: Local
     args: tuple[Operand, ...]
     inline: bool = False
+    prepared: Callable[[Any], Any] | None = None  # the built-in as a function of its last operand
 
 
 @dataclass(slots=True, eq=False)
@@ -170,49 +179,6 @@ class Procedure:
     @property
     def context(self) -> Local:
         return self.params[0]
-
-
-def inner_bodies(step: Step) -> list[list[Step]]:
-    if type(step) is Collect:
-        return step.bodies
-    return [step.body] if type(step) is Not else []
-
-
-def all_bodies(step: Step) -> Iterator[list[Step]]:
-    """Every body within the step, inner ones first. The caller may change each in place."""
-    for body in inner_bodies(step):
-        for inner in body:
-            if type(inner) is Collect or type(inner) is Not:
-                yield from all_bodies(inner)
-        yield body
-
-
-def operands_of(step: Step) -> tuple[Operand, ...]:
-    """What the step itself reads, without its inner bodies."""
-    match step:
-        case Lookup():
-            return (step.source, *step.keys)
-        case Scan():
-            return (step.source,)
-        case Equal():
-            return (step.left, step.right)
-        case Holds():
-            return (step.operand,)
-        case Build():
-            return step.items
-        case Apply():
-            return step.args
-        case Invoke():
-            return (step.function, *step.args)
-        case Emit():
-            return (step.value,) if step.key is None else (step.key, step.value)
-    return ()
-
-
-def targets_of(step: Step) -> tuple[Local, ...]:
-    if isinstance(step, Scan):
-        return (step.value,) if step.key is None else (step.key, step.value)
-    return () if isinstance(step, Equal | Holds | Not | Emit) else (step.target,)
 
 
 def types_of(operand: Operand) -> frozenset[type] | None:

@@ -89,6 +89,11 @@ class Context:
         return self.store.host
 
     @property
+    def is_watched(self) -> bool:
+        """Whether a built-in that fails is more than undefined."""
+        return self.options.strict_builtin_errors or self.options.on_builtin_error is not None
+
+    @property
     def cache(self) -> dict[Any, Any]:
         """For built-ins whose answer must not change within a decision, even under `with`."""
         if self._cache is None:

@@ -1,0 +1,52 @@
+"""Removes the nesting that `else` and `default` leave, so that results are a plain `return`."""
+
+from regate.rego.optimise.plans import all_bodies, all_steps, substitute
+from regate.rego.planning.steps import Collect, Emit, Local, Operand, Procedure, Scan, Step
+
+
+def flatten(procedure: Procedure) -> None:
+    replacements: dict[Local, Operand] = {}
+    for body in all_bodies(procedure.result):
+        if any(type(step) is Collect for step in body):
+            body[:] = [part for step in body for part in _spliced(step, replacements)]
+    _simplify(procedure.result)
+    for local, value in replacements.items():  # inner ones come first
+        replacements[local] = replacements.get(value, value) if isinstance(value, Local) else value
+    for step in all_steps([procedure.result]) if replacements else ():
+        substitute(step, replacements)
+
+
+def _spliced(step: Step, replacements: dict[Local, Operand]) -> list[Step]:
+    if not isinstance(step, Collect):
+        return [step]
+    _simplify(step)
+    if step.kind != "first" or not _has_one_solution_at_most(step):
+        return [step]
+    *steps, emit = step.bodies[0]
+    assert isinstance(emit, Emit)
+    replacements[step.target] = emit.value
+    return steps
+
+
+def _simplify(collect: Collect) -> None:
+    if collect.kind == "single" and _has_one_solution_at_most(collect):
+        collect.kind = "first"
+    if collect.kind == "first":
+        inner = [_passed_on(body) for body in collect.bodies]
+        collect.bodies = [
+            each
+            for body, first in zip(collect.bodies, inner, strict=True)
+            for each in (first.bodies if first else [body])
+        ]
+
+
+def _passed_on(body: list[Step]) -> Collect | None:
+    """The "first" whose value is all that the body emits."""
+    match body:
+        case [Collect(kind="first") as inner, Emit(value=value)] if value is inner.target:
+            return inner
+    return None
+
+
+def _has_one_solution_at_most(collect: Collect) -> bool:
+    return len(collect.bodies) == 1 and not any(type(step) is Scan for step in collect.bodies[0])

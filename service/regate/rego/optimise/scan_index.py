@@ -1,0 +1,198 @@
+"""Turns a scan that ends in an equality test into a lookup.
+
+In `some u in data.users; u.name == input.user` the loop stays as it is, but is given only the
+users that an index holds under that name. The index of base data lasts as long as the data. That
+of any other collection lasts for a decision, and is made only where a scan repeats.
+"""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+
+from regate.rego.optimise.caching import remembered_comprehension
+from regate.rego.optimise.facts import Facts
+from regate.rego.optimise.plans import (
+    free_locals,
+    inner_bodies,
+    is_silent,
+    locals_read,
+    targets_of,
+)
+from regate.rego.planning.steps import (
+    Apply,
+    Build,
+    Collect,
+    Const,
+    Emit,
+    Equal,
+    Holds,
+    Invoke,
+    Local,
+    Lookup,
+    Operand,
+    PartLink,
+    Procedure,
+    Root,
+    RuleLink,
+    Scan,
+    Step,
+)
+from regate.rego.runtime.indexes import candidates_in_data, candidates_in_decision
+
+# How far past a scan its test is looked for. This keeps the pass linear.
+_REACH = 24
+
+
+@dataclass
+class _Test:
+    """`inner`, which follows from the scanned item alone, must equal or hold `outer`."""
+
+    inner: Local
+    outer: Operand
+    is_membership: bool
+    derivation: list[Step]  # the steps that compute `inner`
+    hoisted: list[Step]  # the steps after the scan that compute `outer`
+
+
+@dataclass
+class _Indexer:
+    procedure: Procedure
+    facts: Facts
+    lasting: set[Local] = field(default_factory=set)  # parts of base data, or of static rules
+    fixed: set[Local] = field(default_factory=set)  # the same throughout a decision
+    given: set[Local] = field(default_factory=set)  # the same throughout a call
+
+    def body(self, body: list[Step], in_loop: bool) -> bool:
+        """Rewrites the body. True if it now has an index that lasts for a decision."""
+        indexed, position = False, 0
+        while position < len(body):
+            step = body[position]
+            self._classify(step)
+            if isinstance(step, Scan):
+                repeats = (step.source in self.fixed and len(self.procedure.params) > 1) or (
+                    in_loop and (step.source in self.fixed or step.source in self.given)
+                )
+                lasts = self._lasts(step.source)
+                if (lasts or repeats) and (test := self._best_test(step, body, position)):
+                    position += self._narrow(step, test, body, position, lasts)
+                    indexed |= not lasts
+                in_loop = True
+            else:
+                groups = sum(self.body(inner, in_loop) for inner in inner_bodies(step))
+                if groups and in_loop and isinstance(step, Collect) and step.target.types:
+                    body[position] = remembered_comprehension(step, self.procedure)
+            position += 1
+        return indexed
+
+    def _lasts(self, operand: Operand) -> bool:
+        if isinstance(operand, Root):
+            return operand == Root(self.procedure.context, "data")
+        return isinstance(operand, Const) or operand in self.lasting
+
+    def _classify(self, step: Step) -> None:
+        match step:
+            case Scan() if self._lasts(step.source):
+                self.lasting.add(step.value)
+            case Lookup():
+                is_constant = all(isinstance(key, Const) for key in step.keys)
+                if self._lasts(step.source) and (is_constant or step.stored):
+                    self.lasting.add(step.target)
+                elif is_constant and step.source == Root(self.procedure.context, "input"):
+                    self.fixed.add(step.target)
+                for known in (self.fixed, self.given):
+                    if is_constant and step.source in known:
+                        known.add(step.target)
+            case Invoke(function=RuleLink(path=path), args=(self.procedure.context,)):
+                (self.lasting if path in self.facts.static else self.fixed).add(step.target)
+            case Collect() | Apply() if self.given.issuperset(free_locals([step])):
+                self.given.add(step.target)
+
+    def _best_test(self, scan: Scan, body: list[Step], position: int) -> _Test | None:
+        """A test against a variable tells items apart better than one against a constant."""
+        tests = list(self._tests(scan, body[position + 1 : position + _REACH]))
+        if isinstance(scan.source, Const) or not self._lasts(scan.source):
+            tests = [test for test in tests if not isinstance(test.outer, Const)]
+        return min(tests, key=lambda test: isinstance(test.outer, Const), default=None)
+
+    def _tests(self, scan: Scan, following: list[Step]) -> Iterator[_Test]:
+        context = self.procedure.context
+        own: dict[Local, Step | None] = dict.fromkeys(targets_of(scan))  # from the item alone
+        foreign: dict[Local, Step] = {}  # from anything but the item
+        mixed: set[Local] = set()
+        for step, after in zip(following, [*following[1:], None], strict=True):
+            for inner, outer, is_membership in _comparisons(step, after):
+                if (
+                    isinstance(inner, Local)
+                    and inner in own
+                    and not (outer in own or outer in mixed)
+                ):
+                    derivation, hoisted = _needed(inner, own), _needed(outer, foreign)
+                    yield _Test(inner, outer, is_membership, derivation, hoisted)
+            reads = set(free_locals([step]))
+            is_foreign = reads.isdisjoint(own) and reads.isdisjoint(mixed)
+            if not (is_silent(step) or (is_foreign and _is_rule_value(step))):
+                return
+            if is_foreign and _can_hoist(step, scan):
+                foreign.update(dict.fromkeys(targets_of(step), step))
+            elif not is_foreign and _derives(step) and reads - {context} <= own.keys():
+                own.update(dict.fromkeys(targets_of(step), step))
+            else:
+                mixed.update(targets_of(step))
+
+    def _narrow(self, scan: Scan, test: _Test, body: list[Step], at: int, lasts: bool) -> int:
+        """Returns how many steps it put before the scan."""
+        context, location, key = self.procedure.context, scan.location, test.inner
+        derivation = [copy(step) for step in test.derivation]  # the originals may be indexed next
+        if test.is_membership:
+            derivation.append(Scan(location, None, key := Local(), test.inner, ordered=False))
+        keys = Collect(location, Local(), "array", [[*derivation, Emit(location, key)]])
+        params = (context, *targets_of(scan))
+        keys_of = PartLink(Procedure(f"{self.procedure.name} index", params, keys))
+        function = Const(candidates_in_data if lasts else candidates_in_decision)
+        args = (context, keys_of, Const(bool(scan.key)), scan.source, test.outer)
+        lookup = Invoke(location, Local("candidates"), function, args, partial=False)
+        scan.source, scan.listed = lookup.target, True
+        stay = [step for step in body[at : at + _REACH] if step not in test.hoisted]
+        body[at : at + _REACH] = [*test.hoisted, lookup, *stay]
+        return len(test.hoisted) + 1
+
+
+def index_scans(procedure: Procedure, facts: Facts) -> None:
+    indexer = _Indexer(procedure, facts, given=set(procedure.params))
+    for body in procedure.result.bodies:
+        indexer.body(body, in_loop=False)
+
+
+def _comparisons(step: Step, after: Step | None) -> list[tuple[Operand, Operand, bool]]:
+    if isinstance(step, Equal):
+        return [(step.left, step.right, False), (step.right, step.left, False)]
+    is_membership = isinstance(step, Apply) and step.builtin.name == "internal.member_2"
+    if is_membership and isinstance(step, Apply) and isinstance(after, Holds):
+        return [(step.args[1], step.args[0], True)] if after.operand is step.target else []
+    return []
+
+
+def _derives(step: Step) -> bool:
+    if isinstance(step, Apply):
+        return not step.builtin.takes_context
+    reads_root = isinstance(step, Lookup | Scan) and isinstance(step.source, Root)
+    return isinstance(step, Lookup | Scan | Build) and not reads_root
+
+
+def _can_hoist(step: Step, scan: Scan) -> bool:
+    return not scan.ordered if isinstance(step, Scan) else not inner_bodies(step)
+
+
+def _is_rule_value(step: Step) -> bool:
+    return isinstance(step, Invoke) and isinstance(step.function, RuleLink)
+
+
+def _needed(operand: Operand, definitions: Mapping[Local, Step | None]) -> list[Step]:
+    """The steps among the definitions that compute the operand, in their order."""
+    wanted: set[Operand] = {operand}
+    steps: dict[Step, None] = {}
+    for local, step in reversed(list(definitions.items())):
+        if step and local in wanted:
+            steps[step] = None
+            wanted.update(locals_read(step))
+    return list(reversed(steps))
