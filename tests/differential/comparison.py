@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from regate.rego.errors import EVAL_CONFLICT_ERROR
 from regate.rego.values import order_key
 from regate.rego.values.json_codec import encode_json
 from tests.differential.code import simpler
 from tests.differential.documents import smaller_values
 from tests.differential.engines import Outcome, Regate
-from tests.differential.opa_bugs import OVERSTRICT
+from tests.differential.opa_bugs import HIDDEN_CONFLICT, overstrictness
 from tests.differential.programs import Program
 
 _SHRINK_ATTEMPTS = 1500
@@ -72,11 +73,11 @@ class Comparison:
         for engine in engines:
             own = engine.load(program)
             wrong = own and (own.kind == "crash" or not refusal)
-            if wrong or (refusal and not own and refusal.value not in OVERSTRICT):
+            if wrong or (refusal and not own and not overstrictness(refusal)):
                 loaded, alone = Outcome("loaded"), replace(program, inputs=[], paths=[])
                 return Disagreement(alone, refusal or loaded, own or loaded, engine.optimize)
             if refusal:
-                programs["refused by both" if own else OVERSTRICT[refusal.value]] += 1
+                programs["refused by both" if own else overstrictness(refusal)] += 1
                 return None if own else _crash(program, engine, refusal)
         programs["compiled"] += 1
         for input in program.inputs:
@@ -97,9 +98,14 @@ class Comparison:
                 actual = engine.ask(path, input)
                 if not agree(expected, actual):
                     expected = self._opa.ask(path, input)
-                if not agree(expected, actual):
-                    alone = replace(program, inputs=[input], paths=[path])
-                    return Disagreement(alone, expected, actual, engine.optimize)
+                if agree(expected, actual):
+                    continue
+                conflicts = (actual.kind, actual.value) == ("error", EVAL_CONFLICT_ERROR)
+                if conflicts and self._opa.conflicts_without_index(program, path, input):
+                    answers[HIDDEN_CONFLICT] += 1
+                    continue
+                alone = replace(program, inputs=[input], paths=[path])
+                return Disagreement(alone, expected, actual, engine.optimize)
         return None
 
 

@@ -4,11 +4,14 @@ import http.client
 import json
 import socket
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import regate
+from regate.rego.errors import EVAL_CONFLICT_ERROR
 from regate.rego.values import parse_number
 from regate.rego.values.json_codec import encode_json
 
@@ -78,6 +81,17 @@ class Opa:
         if status != 200:
             return _failure("error", answer)
         return Outcome("value", answer["result"]) if "result" in answer else Outcome("undefined")
+
+    def conflicts_without_index(self, program, path, input):
+        """The server has no switch for its rule index, so this starts a process."""
+        files = program.sources() | {"data.json": encode_json(program.data).decode()}
+        query = f"data.{path.replace('/', '.')}"
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            command = [self._executable, "eval", "--disable-indexing", "-I", "-d", folder, query]
+            run = subprocess.run(command, input=encode_json(input), capture_output=True)
+        return EVAL_CONFLICT_ERROR.encode() in run.stdout
 
     def _restart(self):
         self.__exit__()

@@ -10,11 +10,17 @@ The generator keeps off these:
 The comparison counts the rest.
 """
 
-# Regate loads some programs that OPA refuses with these codes.
-OVERSTRICT = {
-    # Regate's type checker proves less.
-    "rego_type_error": "refused by OPA's type checker alone",
+# OPA's rule index skips a body that reads a missing field, and with it a conflict that the body
+# would meet. Regate may raise that conflict, as `opa eval --disable-indexing` does.
+HIDDEN_CONFLICT = "conflict that only OPA's rule index hides"
+
+
+def overstrictness(refusal):
+    """Why Regate may load a program that OPA refuses in this way, or None if it may not."""
+    if refusal.value == "rego_type_error":
+        return "refused by OPA's type checker alone"
     # OPA loses track of variables that are bound: in a comprehension inside a head or a call, in
     # the value of a `with` on `every`, and in a template string or a literal under `not`.
-    "rego_unsafe_var_error": "refused by OPA's safety check alone",
-}
+    if refusal.value == "rego_unsafe_var_error" or refusal.message.endswith("is undeclared"):
+        return "refused by OPA's safety check alone"
+    return None
