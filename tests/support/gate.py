@@ -12,7 +12,7 @@ ARGUMENTS = ("--builtins", __name__)
 ENV = {"PYTHONPATH": Path(__file__).resolve().parents[2]}
 
 
-@regate.builtin("test.wait")
+@regate.builtin("test.wait", blocking=True)
 def wait(folder: str) -> bool:
     Path(folder, "entered").touch()
     while not Path(folder, "open").exists():

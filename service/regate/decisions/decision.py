@@ -10,7 +10,7 @@ from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
 
-# A fault in Regate or in a custom built-in, rather than in the policy or the request.
+# A fault in Regate, rather than in the policy or the request.
 INTERNAL_ERROR = "internal_error"
 
 

@@ -16,6 +16,7 @@ import structlog
 
 from regate.decisions.decision import INTERNAL_ERROR
 from regate.decisions.live import LivePolicy
+from regate.decisions.retire import retire
 from regate.decisions.snapshot import Snapshot, SnapshotBuilder
 from regate.decisions.sources import BundleSource
 from regate.rego.errors import RegoError
@@ -36,6 +37,7 @@ class Reloader:
         self._quiet_seconds = quiet_seconds
         self._loaded: Hashable = None  # the fingerprint at the last load that counted
         self._stopped = Event()
+        self.busy = False  # while true, memory may hold two revisions
 
     def load(self) -> LivePolicy:
         """The first load. Raises `RegoError`."""
@@ -58,9 +60,9 @@ class Reloader:
         while not self._stopped.wait(pause):
             try:
                 started = time.thread_time()
-                changed = self._fingerprint() != self._loaded
+                self.busy = self._fingerprint() != self._loaded
                 pause = max(_POLL_SECONDS, (time.thread_time() - started) / _POLL_CPU_SHARE)
-                if changed:
+                if self.busy:
                     self._reload(live)
             except RegoError as error:
                 _report(live, error)
@@ -71,10 +73,12 @@ class Reloader:
         snapshot = self._load_if_settled(live.snapshot)
         if snapshot is None or self._stopped.is_set():
             return
-        is_news = snapshot is not live.snapshot or live.status.failure
-        live.publish(snapshot)
-        if is_news:
+        replaced: list[object] = [] if snapshot is live.snapshot else [live.snapshot]
+        if replaced or live.status.failure:
+            live.publish(snapshot)
             log.info("policy reloaded", revision=snapshot.revision)
+        if replaced:
+            retire(replaced)
 
     def _load_if_settled(self, previous: Snapshot | None) -> Snapshot | None:
         before = self._fingerprint()

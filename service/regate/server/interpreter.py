@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+from collections.abc import Callable
 
 # A call gives up the GIL a dozen times. While a thread compiles or evaluates, each time costs
 # one switch interval, which is 5 ms by default.
@@ -23,11 +24,11 @@ def tune_interpreter() -> None:
     gc.set_threshold(young, middle, _NEVER)
 
 
-async def collect_when_heap_grows() -> None:
+async def collect_when_heap_grows(is_reloading: Callable[[], bool]) -> None:
     """Stand in for automatic full collections, but only once the heap has doubled."""
     baseline = sys.getallocatedblocks()
     while True:
         await asyncio.sleep(_HEAP_CHECK_SECONDS)
-        if sys.getallocatedblocks() > _HEAP_GROWTH * baseline:
+        if not is_reloading() and sys.getallocatedblocks() > _HEAP_GROWTH * baseline:
             gc.collect()
             baseline = sys.getallocatedblocks()

@@ -9,6 +9,7 @@ import structlog
 import uvloop
 
 from regate.decisions.live import LivePolicy
+from regate.decisions.reloader import Reloader
 from regate.fronts.lifecycle import Listener, Shutdown
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.logs import configure_logging
@@ -27,13 +28,13 @@ def run_server(settings: Settings) -> None:
     with ExitStack() as background:
         if settings.reload:
             background.enter_context(reloader.following(live))
-        uvloop.run(_serve(settings, live))
+        uvloop.run(_serve(settings, live, reloader))
     log.info("stopped")
 
 
-async def _serve(settings: Settings, live: LivePolicy) -> None:
+async def _serve(settings: Settings, live: LivePolicy, reloader: Reloader) -> None:
     backend = make_backend(settings, live)
-    collector = asyncio.create_task(collect_when_heap_grows())
+    collector = asyncio.create_task(collect_when_heap_grows(lambda: reloader.busy))
     try:
         await listen_until_signal(
             make_listeners(settings, backend),

@@ -40,7 +40,7 @@ ADA = {"path": "t/allow", "input": {"user": "ada"}}
         (
             "regate.v1.PolicyService/Decide",
             {"path": "t", "input_json": '{"user": "ada"}'},
-            {"resultJson": '{"allow":true}'},
+            {"result_json": '{"allow":true}'},
         ),
         ("regate.v1.PolicyService/Status", None, {"revision": "r1"}),
         ("grpc.health.v1.Health/Check", None, {"status": "SERVING"}),
