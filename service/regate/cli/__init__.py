@@ -10,10 +10,19 @@ import click
 
 # To add a command, add its line: "module:attribute".
 _COMMANDS = {
+    "audit": "regate.cli.audit:audit",
     "build": "regate.cli.build:build",
     "check": "regate.cli.check:check",
     "eval": "regate.cli.eval:evaluate",
+    "explain": "regate.cli.explain:explain",
+    "export": "regate.cli.export:export",
+    "replay": "regate.cli.replay:replay",
+    "review": "regate.cli.review:review",
     "serve": "regate.cli.serve:serve",
+    "shape": "regate.cli.shape:shape",
+    "test": "regate.cli.test:test",
+    "verify": "regate.cli.verify:verify",
+    "webhook": "regate.cli.webhook:webhook",
 }
 
 _COULD_NOT_RUN = 2

@@ -14,8 +14,14 @@ from regate.rego.values import Value, to_key
 
 class NativeEngine:
     def __init__(self, setup: Setup, previous: Engine | None = None) -> None:
-        analysis = analyse(setup.modules, setup.builtins, strict=setup.strict)
-        self.program = Program(analysis, optimize=setup.optimize)
+        earlier = previous.program if isinstance(previous, NativeEngine) else None
+        analysis = analyse(
+            setup.modules,
+            setup.builtins,
+            strict=setup.strict,
+            previous=earlier.analysis if earlier else None,
+        )
+        self.program: Program = Program(analysis, optimize=setup.optimize, previous=earlier)
         # Only calls of functions that some `with` replaces are compiled to be replaceable.
         self._program_mocking = lru_cache(maxsize=8)(
             lambda names: Program(analysis, optimize=setup.optimize, also_mocked=names)

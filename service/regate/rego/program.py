@@ -1,25 +1,37 @@
-"""A policy compiled to Python functions: analyse, then plan, optimise and generate each rule."""
+"""A policy compiled to Python functions: each rule is planned, optimised, generated and linked."""
 
 from collections.abc import Callable, Set
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path, RuleNode
-from regate.rego.codegen.functions import compile_procedure
+from regate.rego.codegen.functions import Unit, compile_procedure
 from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.pipeline import optimise
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.planning.rules import RulePlanner
-from regate.rego.planning.steps import DocumentLink, Link, PartLink, PartsLink, Procedure, RuleLink
+from regate.rego.planning.steps import DocumentLink, Procedure, RuleLink
 from regate.rego.runtime.documents import Document
+from regate.rego.stack import allow_depth
 from regate.rego.values import UNDEFINED, Value
 
 Function = Callable[..., Value]
 
+# The most Python frames between one rule and the next that it uses.
+_FRAMES_PER_RULE = 4
+
+
+class _Compiled(NamedTuple):
+    ingredients: object  # all that the unit was made from
+    unit: Unit
+
 
 class Program:
-    """`also_mocked` names functions that a query replaces, beside those that the rules do."""
+    """`also_mocked` names functions that a query replaces, beside those that the rules do.
+
+    Rules that are as they were in `previous` are linked again, but not compiled again.
+    """
 
     def __init__(
         self,
@@ -28,17 +40,22 @@ class Program:
         optimize: bool = True,
         also_mocked: Set[str] = frozenset(),
         planner: type[RulePlanner] = RulePlanner,
+        previous: "Program | None" = None,
     ) -> None:
         self.analysis = analysis
         self.mocked = also_mocked | {n for usage in analysis.usage.values() for n in usage.mocked}
         self._facts = facts_of(analysis) if optimize else None
         self._planner = planner
+        self._compiled: dict[RuleLink, _Compiled] = {}
+        self._reusable = dict(previous._compiled) if previous else {}
         self._functions: dict[RuleLink, Function] = {}
-        self._unlinked: list[tuple[dict[str, Any], dict[Link, str]]] = []
-        self._lock = Lock()
         self._documents: dict[Path, Document] = {}
+        self._unlinked: list[tuple[Unit, dict[str, Any]]] = []
+        self._lock = Lock()
         self.root = self._document(analysis.tree.root)
         self._link()
+        self._reusable = {}
+        allow_depth(_FRAMES_PER_RULE * _longest_chain(analysis))
 
     def planner(self) -> RulePlanner:
         return self._planner(self.analysis, self.mocked)
@@ -46,7 +63,7 @@ class Program:
     def add(self, procedure: Procedure) -> Function:
         """Compiles a procedure that calls this program's rules, such as that of a query."""
         with self._lock:
-            function = self._instantiate(self._optimised(procedure, None))
+            function = self._instantiate(self._compile(procedure, None))
             self._link()
         return function
 
@@ -61,38 +78,54 @@ class Program:
     def _rule(self, link: RuleLink) -> Function:
         if link not in self._functions:
             node = self.analysis.tree.root.descend(link.path)
-            procedure = self.planner().rule(node, link.keys)
-            self._functions[link] = self._instantiate(self._optimised(procedure, link.path))
+            ingredients, compiled = self._ingredients(node), self._reusable.get(link)
+            if not compiled or compiled.ingredients != ingredients:
+                procedure = self.planner().rule(node, link.keys)
+                compiled = _Compiled(ingredients, self._compile(procedure, link.path))
+            self._compiled[link] = compiled
+            self._functions[link] = self._instantiate(compiled.unit)
         return self._functions[link]
 
-    def _optimised(self, procedure: Procedure, path: Path | None) -> Procedure:
+    def _ingredients(self, node: RuleNode) -> object:
+        nodes = list(node.rule_nodes())
+        paths = {node.path}.union(*(self.analysis.uses[each.path] for each in nodes))
+        facts = self._facts and self._facts.about(paths)
+        return [each.rules for each in nodes], facts, self.mocked, self._planner
+
+    def _compile(self, procedure: Procedure, path: Path | None) -> Unit:
         if self._facts:
             optimise(procedure, path, self._facts)
         else:
             split_definitions(procedure, index=False)
-        return procedure
+        return compile_procedure(procedure)
 
-    def _instantiate(self, procedure: Procedure) -> Function:
-        unit = compile_procedure(procedure)
+    def _instantiate(self, unit: Unit) -> Function:
         function, namespace = unit.instantiate()
-        self._unlinked.append((namespace, unit.links))
+        self._unlinked.append((unit, namespace))
         return function
 
     def _link(self) -> None:
         while self._unlinked:
-            namespace, links = self._unlinked.pop()
-            for link, name in links.items():
-                namespace[name] = self._resolve(link)
+            unit, namespace = self._unlinked.pop()
+            for name, target in unit.links.items():
+                namespace[name] = self._resolve(target)
 
-    def _resolve(self, link: Link) -> object:
-        if isinstance(link, DocumentLink):
-            return self._documents[link.path]
-        if isinstance(link, PartLink):
-            return self._instantiate(link.procedure)
-        if isinstance(link, PartsLink):
-            return [self._instantiate(procedure) for procedure in link.procedures]
-        return self._rule(link)
+    def _resolve(self, target: RuleLink | DocumentLink | Unit | list[Unit]) -> object:
+        if isinstance(target, RuleLink):
+            return self._rule(target)
+        if isinstance(target, DocumentLink):
+            return self._documents[target.path]
+        if isinstance(target, Unit):
+            return self._instantiate(target)
+        return [self._instantiate(unit) for unit in target]
 
 
 def _no_value(_: object) -> Value:
     return UNDEFINED
+
+
+def _longest_chain(analysis: Analysis) -> int:
+    lengths: dict[Path, int] = {}
+    for node in analysis.order:
+        lengths[node.path] = 1 + max(map(lengths.__getitem__, analysis.uses[node.path]), default=0)
+    return max(lengths.values(), default=0)

@@ -1,8 +1,9 @@
 """The values of `rego.metadata.rule()` and `rego.metadata.chain()`, which are constants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from regate.rego.analysis.tree import RuleTree
+from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.syntax.nodes import Annotation, Module, Rule
 from regate.rego.values import Array, Object, from_key
 
@@ -11,16 +12,15 @@ class Metadata:
     def __init__(self, modules: Sequence[Module], tree: RuleTree) -> None:
         self._modules = modules
         self._tree = tree
-        self.consulted = False
+        self.read_chain = False
 
     def of_rule(self, rule: Rule) -> Object:
-        self.consulted = True
         own = _scoped(rule.annotations, "rule")
         return own[-1].fields if own else {}
 
     def chain(self, rule: Rule, package: tuple[str, ...]) -> Array:
         """The rule's annotations, then those of its document, its package and those above."""
-        self.consulted = True
+        self.read_chain = True
         node = self._tree.node_of[rule]
         path = [from_key(key) for key in node.path]
         links = _links(path, _scoped(rule.annotations, "rule")[::-1]) or [{"path": path}]
@@ -34,6 +34,20 @@ class Metadata:
     def _package_links(self, package: tuple[str, ...], scope: str) -> Array:
         blocks = [a for m in self._modules if m.package == package for a in m.annotations]
         return _links(list(package), _scoped(blocks, scope))
+
+
+def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterator[RegoError]:
+    """A package or a document has one block of each scope, whichever file holds it."""
+    seen: dict[object, Annotation] = {}
+    for module in modules:
+        blocks = [(module.package, block) for block in module.annotations]
+        for rule in module.rules:
+            blocks += [(tree.node_of[rule].path, b) for b in _scoped(rule.annotations, "document")]
+        for path, block in blocks:
+            scope = block.fields["scope"]
+            if (first := seen.setdefault((path, scope), block)) is not block:
+                message = f"{scope} annotation redeclared: {first.location}"
+                yield RegoError(TYPE_ERROR, message, block.location)
 
 
 def _scoped(annotations: Sequence[Annotation], scope: str) -> list[Annotation]:

@@ -1,23 +1,25 @@
 """The stages of analysis, in order. Each reports all of its errors at once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from regate.rego.analysis.calls import CallLifter
 from regate.rego.analysis.conflicts import rule_conflicts
-from regate.rego.analysis.metadata import Metadata
+from regate.rego.analysis.metadata import Metadata, redeclared_annotations
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.operands import OperandLifter
 from regate.rego.analysis.recursion import dependency_order
 from regate.rego.analysis.resolve import Resolver
+from regate.rego.analysis.reuse import AnalysedModule, ShapeChange
 from regate.rego.analysis.safety import Orderer
 from regate.rego.analysis.terms import Names
 from regate.rego.analysis.tree import Path, RuleNode, RuleTree
 from regate.rego.analysis.usage import Usage, usage_of
 from regate.rego.builtins import Builtin
-from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
+from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
+from regate.rego.syntax.shadowing import shadowing_errors
 from regate.rego.typecheck import DocumentTypes, check_query_types, check_types
 from regate.rego.values import Value
 
@@ -28,38 +30,81 @@ class Analysis:
 
     tree: RuleTree
     builtins: Mapping[str, Builtin]
-    order: list[RuleNode] = field(default_factory=list)  # each after all that it uses
+    strict: bool
+    modules: dict[Module, AnalysedModule] = field(default_factory=dict)
     usage: dict[Rule, Usage] = field(default_factory=dict)  # by analysed rule
+    uses: dict[Path, set[Path]] = field(default_factory=dict)  # the rules that each rule reaches
+    order: list[RuleNode] = field(default_factory=list)  # each after all that it uses
     types: DocumentTypes = field(init=False)
 
 
 def analyse(
-    modules: Sequence[Module], builtins: Mapping[str, Builtin], *, strict: bool = False
+    modules: Sequence[Module],
+    builtins: Mapping[str, Builtin],
+    *,
+    strict: bool = False,
+    previous: Analysis | None = None,
 ) -> Analysis:
+    """A rule that needs no new analysis is the very object that it is in `previous`."""
     tree = RuleTree(modules)
     raise_all(rule_conflicts(tree))
-    analysis = Analysis(tree, builtins)
-    metadata = Metadata(modules, tree)
+    raise_all(redeclared_annotations(modules, tree))
+    analysis = Analysis(tree, builtins, strict)
+    if previous and (previous.builtins, previous.strict) != (builtins, strict):
+        previous = None
+    reusable = _reusable_modules(previous, tree) if previous else {}
     errors: list[RegoError] = []
     for module in modules:
-        namespace = Namespace(tree, builtins, module.package, module.imports)
-        for written in module.rules:
-            try:
-                rule, usage = _analyse_rule(written, module, namespace, metadata, strict)
-            except RegoError as error:
-                errors.append(error)
-            else:
-                tree.node_of[written].rules.append(rule)
-                analysis.usage[rule] = usage
-        errors += namespace.unused_imports() if strict else ()
+        try:
+            analysed = reusable.get(module) or _analyse_module(module, modules, analysis)
+        except RegoError as error:
+            errors.append(error)
+            continue
+        analysis.modules[module] = analysed
+        for written, (rule, usage) in zip(module.rules, analysed.rules, strict=True):
+            node = tree.node_of[written]
+            node.rules.append(rule)
+            analysis.usage[rule] = usage
+            analysis.uses.setdefault(node.path, set()).update(usage.rules)
     raise_all(errors)
-    uses: dict[Path, set[Path]] = {
-        node.path: {path for rule in node.rules for path in analysis.usage[rule].rules}
-        for node in tree.root.rule_nodes()
-    }
-    analysis.order = dependency_order(tree, uses)
-    analysis.types = check_types(tree, analysis.order, builtins)
+    analysis.order = dependency_order(tree, analysis.uses)
+    known = previous.types.limited_to(_unchanged(analysis, previous)) if previous else {}
+    analysis.types = check_types(tree, analysis.order, builtins, known)
     return analysis
+
+
+def _reusable_modules(previous: Analysis, tree: RuleTree) -> dict[Module, AnalysedModule]:
+    change = ShapeChange(previous.tree, tree)
+    return {module: each for module, each in previous.modules.items() if not change.affects(each)}
+
+
+def _unchanged(analysis: Analysis, previous: Analysis) -> set[Path]:
+    """The rules that are as they were, and use only rules that are."""
+    paths: set[Path] = set()
+    for node in analysis.order:
+        before = previous.tree.root.find(node.path)
+        if before and before.rules == node.rules and analysis.uses[node.path] <= paths:
+            paths.add(node.path)
+    return paths
+
+
+def _analyse_module(module: Module, modules: Sequence[Module], of: Analysis) -> AnalysedModule:
+    namespace = Namespace(of.tree, of.builtins, module.package, module.imports)
+    metadata = Metadata(modules, of.tree)
+    rules, errors = [], []
+    for written in module.rules:
+        try:
+            rules.append(_analyse_rule(written, module, namespace, metadata, of.strict))
+        except RegoError as error:
+            errors.append(error)
+    if module.version == 1 or of.strict:
+        errors += shadowing_errors(module)
+        errors += [error for _, usage in rules for error in _deprecated_calls(usage, of.builtins)]
+    if of.strict:
+        errors += namespace.unused_imports()
+    raise_all(errors)
+    mentions = {module.package, *(path for _, usage in rules for path in usage.mentions)}
+    return AnalysedModule(rules, None if metadata.read_chain else mentions)
 
 
 def _analyse_rule(
@@ -82,6 +127,13 @@ def _analyse_rule(
     rule = Orderer(errors).rule(rule)
     raise_all(errors)
     return OperandLifter(names).rule(rule), usage
+
+
+def _deprecated_calls(usage: Usage, builtins: Mapping[str, Builtin]) -> Iterator[RegoError]:
+    for name, location in usage.builtins.items():
+        if builtins[name].deprecated:
+            message = f"deprecated built-in function calls in expression: {name}"
+            yield RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
 
 
 def analyse_query(

@@ -42,9 +42,7 @@ class Scope:
             if declaration.used:
                 continue
             location = declaration.variable.location
-            if declaration.origin is Origin.DECLARED or (
-                strict and declaration.origin is Origin.ITERATED
-            ):
+            if declaration.origin is Origin.DECLARED:
                 yield RegoError(COMPILE_ERROR, f"declared var {name} unused", location)
             elif strict and declaration.origin is Origin.ASSIGNED:
                 yield RegoError(COMPILE_ERROR, f"assigned var {name} unused", location)

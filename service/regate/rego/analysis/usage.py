@@ -19,6 +19,7 @@ _IRREPLACEABLE = ("eq", "print", "rego.metadata.chain", "rego.metadata.rule", "w
 @dataclass
 class Usage:
     rules: set[Path] = field(default_factory=set)  # all that it might reach directly
+    mentions: set[Path] = field(default_factory=set)  # how its refs into `data` begin
     builtins: dict[str, Location] = field(default_factory=dict)
     mocked: set[str] = field(default_factory=set)  # the functions that `with` replaces
     reads_input: bool = False
@@ -40,10 +41,10 @@ def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError
             case Var(name="input"):
                 usage.reads_input = True
             case Var(name="data"):
-                usage.rules.update(each.path for each in _reachable(namespace.tree.root, ()))
+                _note_ref(usage, namespace.tree.root, ())
             case Ref(head=Var(name="data")):
                 errors += _check_ref(node, namespace.tree.root)
-                usage.rules.update(each.path for each in _reachable(namespace.tree.root, node.path))
+                _note_ref(usage, namespace.tree.root, node.path)
                 pending += node.path
             case Call():
                 _note_function(usage, node.name, node.location)
@@ -52,6 +53,7 @@ def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError
                 pending.append(node.form)
                 for modifier in node.withs:
                     usage.has_with = True
+                    usage.mentions.update(_replaced_path(modifier.target))
                     errors += _check_with(modifier, namespace)
                     if isinstance(modifier.target, FunctionName):
                         usage.mocked.add(".".join(modifier.target.value))
@@ -63,9 +65,27 @@ def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError
     return usage
 
 
+def _note_ref(usage: Usage, root: RuleNode, path: Sequence[Term]) -> None:
+    usage.rules.update(each.path for each in _reachable(root, path))
+    usage.mentions.add(_constant_keys(path))
+
+
+def _replaced_path(target: Term) -> list[Path]:
+    if isinstance(target, FunctionName):
+        return [target.value[1:]] if target.value[0] == "data" else []
+    if isinstance(target, Ref) and is_root(target, "data"):
+        return [_constant_keys(target.path)]
+    return []
+
+
+def _constant_keys(path: Sequence[Term]) -> Path:
+    return tuple(map(to_key, constant_prefix(path)))
+
+
 def _note_function(usage: Usage, name: tuple[str, ...], location: Location) -> None:
     if name[0] == "data":
         usage.rules.add(name[1:])
+        usage.mentions.add(name[1:])
     else:
         usage.builtins[".".join(name)] = location
 
@@ -84,7 +104,7 @@ def _reachable(node: RuleNode, path: Sequence[Term]) -> Iterator[RuleNode]:
 
 
 def _check_ref(ref: Ref, root: RuleNode) -> Iterator[RegoError]:
-    node = root.find(map(to_key, constant_prefix(ref.path)))
+    node = root.find(_constant_keys(ref.path))
     if node and node.kind is Kind.FUNCTION:
         message = f"function {node.name} used as reference, not called"
         yield RegoError(TYPE_ERROR, message, ref.location)
@@ -102,7 +122,7 @@ def _check_with(modifier: With, namespace: Namespace) -> Iterator[RegoError]:
             yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", location)
         return
     path = target.path if isinstance(target, Ref) else ()
-    keys = [to_key(key) for key in constant_prefix(path)]
+    keys = _constant_keys(path)
     if not any(is_root(target, root) for root in ROOTS):
         message = "with keyword target must reference existing input, data, or a function"
         yield RegoError(TYPE_ERROR, message, location)

@@ -9,7 +9,18 @@ from types import CodeType
 from typing import Any
 
 from regate.rego.codegen.blocks import Blocks, Place, Statements
-from regate.rego.planning.steps import Const, Emit, Link, Local, Operand, Procedure
+from regate.rego.planning.steps import (
+    Const,
+    DocumentLink,
+    Emit,
+    Link,
+    Local,
+    Operand,
+    PartLink,
+    PartsLink,
+    Procedure,
+    RuleLink,
+)
 from regate.rego.values import UNDEFINED, Value
 
 
@@ -20,7 +31,7 @@ class Unit:
     name: str
     code: CodeType
     constants: dict[str, Any]
-    links: dict[Link, str]
+    links: "dict[str, RuleLink | DocumentLink | Unit | list[Unit]]"
 
     def instantiate(self) -> tuple[Callable[..., Value], dict[str, Any]]:
         """The function, and its globals, in which the caller must still set the links."""
@@ -33,7 +44,16 @@ def compile_procedure(procedure: Procedure) -> Unit:
     writer = _FunctionWriter(procedure)
     file = procedure.result.location.file.replace("\0", "") or "<query>"
     code = compile(ast.Module([writer.write()], []), file, "exec", dont_inherit=True)
-    return Unit(procedure.name, code, writer.constants, writer.links)
+    links = {name: _target(link) for link, name in writer.links.items()}
+    return Unit(procedure.name, code, writer.constants, links)
+
+
+def _target(link: Link) -> RuleLink | DocumentLink | Unit | list[Unit]:
+    if isinstance(link, PartLink):
+        return compile_procedure(link.procedure)
+    if isinstance(link, PartsLink):
+        return [compile_procedure(procedure) for procedure in link.procedures]
+    return link
 
 
 class _FunctionWriter(Blocks):

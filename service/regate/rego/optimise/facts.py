@@ -25,7 +25,7 @@ def facts_of(analysis: Analysis) -> Facts:
     heights: dict[Path, int] = {}
     for node in analysis.order:
         usages = [analysis.usage[rule] for rule in node.rules]
-        used = {path for usage in usages for path in usage.rules}
+        used = analysis.uses[node.path]
         facts.prints |= any("internal.print" in usage.builtins for usage in usages)
         is_static = all(usage.is_static(analysis.builtins) for usage in usages)
         if is_static and used <= facts.static and not node.children:

@@ -1,10 +1,10 @@
 """A place in the tokens, the keywords in force there, and how parsing fails."""
 
-import sys
 from collections.abc import Iterable
 
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
+from regate.rego.stack import MOST_FRAMES, allow_depth
 from regate.rego.syntax.hints import guess_hint
 from regate.rego.syntax.lexer import ILLEGAL, NAME, RESERVED_WORDS, V1_WORDS, Tokens
 
@@ -14,7 +14,6 @@ KEYWORDS = RESERVED_WORDS | V1_WORDS
 # Python's default recursion limit does not reach `MAX_NESTING`. It is raised for the first
 # policy that nests deeply, and stays raised for the stages that walk its tree.
 _SHALLOW_NESTING = 24
-_RECURSION_LIMIT = 10_000
 
 OPERATOR_NAMES = {
     "==": "equal",
@@ -113,7 +112,7 @@ class Cursor:
                 message = f"nested more than {MAX_NESTING} levels deep"
                 hint = "move the inner part to a rule of its own"
                 raise RegoError(PARSE_ERROR, message, self.place(self.position), hint)
-            sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+            allow_depth(MOST_FRAMES)
 
     def unexpected(self, note: str = "", hint: str | None = None) -> MismatchError:
         kind = self.kinds[self.position]

@@ -7,11 +7,11 @@ from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Source
 from regate.rego.syntax.annotations import annotated
 from regate.rego.syntax.cursor import MismatchError
-from regate.rego.syntax.expressions import ROOT_DOCUMENTS
 from regate.rego.syntax.lexer import END, TEMPLATE_START, Tokens, tokenize
 from regate.rego.syntax.modules import ModuleParser
-from regate.rego.syntax.nodes import Body, Call, Import, Module, RegoVersion, Rule, Unify, Var
-from regate.rego.syntax.tree import Node, walk
+from regate.rego.syntax.nodes import Body, Call, Import, Module, RegoVersion
+from regate.rego.syntax.shadowing import shadowing_errors
+from regate.rego.syntax.tree import walk
 
 _DEPRECATED_CALLS = frozenset(
     {("all",), ("any",), ("re_match",), ("set_diff",), ("net", "cidr_overlap")}
@@ -110,19 +110,5 @@ def _offset(error: RegoError) -> int:
 
 def _needs_v0(module: Module) -> bool:
     """Whether a module that parses as v1 does something that v1 refuses to compile."""
-    names = [each.alias or each.path[-1] for each in module.imports]
-    return len(set(names)) < len(names) or any(map(_is_v0_only, walk(module.rules)))
-
-
-def _is_v0_only(node: Node) -> bool:
-    if isinstance(node, Call):
-        return node.name in _DEPRECATED_CALLS
-    if isinstance(node, Unify):
-        return node.declares and _is_root(node.left)
-    if isinstance(node, Rule):
-        return node.name in ROOT_DOCUMENTS or any(map(_is_root, node.args or ()))
-    return False
-
-
-def _is_root(node: Node) -> bool:
-    return isinstance(node, Var) and node.name in ROOT_DOCUMENTS
+    calls = (node.name for node in walk(module.rules) if isinstance(node, Call))
+    return any(shadowing_errors(module)) or not _DEPRECATED_CALLS.isdisjoint(calls)

@@ -1,8 +1,8 @@
 """What is known of the types of a policy's rules and functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
-from regate.rego.analysis.tree import RuleNode, RuleTree
+from regate.rego.analysis.tree import Path, RuleTree
 from regate.rego.builtins import Builtin
 from regate.rego.syntax.nodes import Constant, Term
 from regate.rego.typecheck.signatures import Signature, signature_of
@@ -14,8 +14,19 @@ class DocumentTypes:
     def __init__(self, tree: RuleTree, builtins: Mapping[str, Builtin]) -> None:
         self._root = tree.root
         self._builtins = builtins
-        self.values: dict[RuleNode, Type] = {}
+        self.values: dict[Path, Type] = {}
         self.functions: dict[tuple[str, ...], Signature] = {}  # by `Call.name`
+
+    def declare(self, path: Path, inferred: Type | Signature) -> None:
+        if isinstance(inferred, Signature):
+            self.functions["data", *path] = inferred
+        else:
+            self.values[path] = inferred
+
+    def limited_to(self, paths: Set[Path]) -> dict[Path, Type | Signature]:
+        """What was inferred for these rules."""
+        inferred = ((p, self.functions.get(("data", *p)) or self.values.get(p)) for p in paths)
+        return {path: each for path, each in inferred if each is not None}
 
     def under_data(self, path: Sequence[Term]) -> tuple[Type, int]:
         """The type of the rule that a ref under `data` reaches, and the steps that lead there."""
@@ -25,7 +36,7 @@ class DocumentTypes:
                 break
             node = node.children[key]
             if node.written:
-                return self.values.get(node, ANY), steps
+                return self.values.get(node.path, ANY), steps
         return ANY, 0
 
     def signature(self, name: tuple[str, ...]) -> Signature | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
+from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree
 from regate.rego.builtins import Builtin
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Branch, Constant, Rule
@@ -20,12 +20,18 @@ class _Head(NamedTuple):
 
 
 def check_types(
-    tree: RuleTree, order: Iterable[RuleNode], builtins: Mapping[str, Builtin]
+    tree: RuleTree,
+    order: Iterable[RuleNode],
+    builtins: Mapping[str, Builtin],
+    known: Mapping[Path, Type | Signature],
 ) -> DocumentTypes:
     """`order` has each analysed node after all that it uses. Raises every type error at once."""
     documents = DocumentTypes(tree, builtins)
     errors: list[RegoError] = []
     for node in order:
+        if node.path in known and not node.children:
+            documents.declare(node.path, known[node.path])
+            continue
         known_errors = len(errors)
         heads = [
             _check_branch(rule, branch, documents, errors)
@@ -38,9 +44,9 @@ def check_types(
         value = union(head.value for head in heads)
         if node.kind is Kind.FUNCTION:
             args = tuple(map(union, zip(*(head.args for head in heads), strict=True)))
-            documents.functions["data", *node.path] = Signature(args, value)
+            documents.declare(node.path, Signature(args, value))
         else:
-            documents.values[node] = value
+            documents.declare(node.path, value)
     raise_all(errors)
     return documents
 

@@ -1,0 +1,32 @@
+"""Names that hide an import, `input` or `data`. Rego v0 allows them, and v1 does not."""
+
+from collections.abc import Iterator
+
+from regate.rego.errors import COMPILE_ERROR, RegoError
+from regate.rego.syntax.nodes import Module, Rule, Term, Unify, Var
+from regate.rego.syntax.tree import walk
+
+_ROOTS = ("input", "data")
+
+
+def shadowing_errors(module: Module) -> Iterator[RegoError]:
+    imported: dict[str, str] = {}
+    for each in module.imports:
+        name = each.alias or each.path[-1]
+        if name in imported:
+            message = f"import must not shadow import {imported[name]}"
+            yield RegoError(COMPILE_ERROR, message, each.location)
+        imported[name] = ".".join(each.path)
+    for node in walk(module.rules):
+        if isinstance(node, Unify) and node.declares:
+            yield from _root_error("variables", node.left)
+        elif isinstance(node, Rule):
+            yield from _root_error("rules", Var(node.name, node.head_location))
+            for arg in node.args or ():
+                yield from _root_error("args", arg)
+
+
+def _root_error(what: str, term: Term) -> Iterator[RegoError]:
+    if isinstance(term, Var) and term.name in _ROOTS:
+        message = f"{what} must not shadow {term.name}"
+        yield RegoError(COMPILE_ERROR, message, term.location, "use a different name")
