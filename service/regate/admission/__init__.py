@@ -1,0 +1,51 @@
+"""Kubernetes admission, in Gatekeeper's model.
+
+    policy = compile_admission([read_bundle("policy")])
+    request = parse_review(body)  # raises MalformedReviewError
+    answer = review_response(request, policy.admit(request, inventory_source, options))
+
+`policy.mutate` is used in the same way. With no `InventorySource`, a policy reads the objects in
+its own bundles. Loading raises `RegoError`, with every fault found.
+"""
+
+from regate.admission.constraints import Action, Constraint, EnforcementPoint
+from regate.admission.errors import (
+    MALFORMED_REVIEW,
+    NO_ADMISSION_POLICY,
+    InventoryError,
+    MalformedReviewError,
+)
+from regate.admission.inventory import Inventory, InventorySource
+from regate.admission.loading import compile_admission, compile_resources
+from regate.admission.matching import Match
+from regate.admission.mutation import Mutator
+from regate.admission.objects import GroupVersionKind
+from regate.admission.policy import AdmissionPolicy
+from regate.admission.requests import Request
+from regate.admission.reviews import parse_review, review_response
+from regate.admission.templates import Template
+from regate.admission.verdicts import Verdict, Violation
+
+__all__ = [
+    "MALFORMED_REVIEW",
+    "NO_ADMISSION_POLICY",
+    "Action",
+    "AdmissionPolicy",
+    "Constraint",
+    "EnforcementPoint",
+    "GroupVersionKind",
+    "Inventory",
+    "InventoryError",
+    "InventorySource",
+    "MalformedReviewError",
+    "Match",
+    "Mutator",
+    "Request",
+    "Template",
+    "Verdict",
+    "Violation",
+    "compile_admission",
+    "compile_resources",
+    "parse_review",
+    "review_response",
+]

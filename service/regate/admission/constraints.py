@@ -1,0 +1,84 @@
+"""Constraints: a template, its parameters, where it applies and what a violation does."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from regate.admission.fields import Fields, read_spec
+from regate.admission.matching import Match, Test
+from regate.admission.parameters import read_parameters
+from regate.admission.templates import Template
+from regate.bundles.resources import Resource
+from regate.rego.values import Value
+
+Action = Literal["deny", "warn", "dryrun"]
+
+
+class EnforcementPoint(StrEnum):
+    WEBHOOK = "validation.gatekeeper.sh"
+    AUDIT = "audit.gatekeeper.sh"
+    OFFLINE = "gator.gatekeeper.sh"  # `regate review` and `regate verify`
+    VAP = "vap.k8s.io"
+
+
+class _Point(Fields, frozen=True):
+    name: Literal[
+        "validation.gatekeeper.sh", "audit.gatekeeper.sh", "gator.gatekeeper.sh", "vap.k8s.io", "*"
+    ]
+
+
+class _ScopedAction(Fields, frozen=True):
+    action: Action
+    enforcement_points: Annotated[tuple[_Point, ...], msgspec.Meta(min_length=1)]
+
+
+class _Spec(Fields, frozen=True):
+    match: Match = Match()
+    parameters: dict[str, Any] | None = None
+    enforcement_action: Literal[Action, "scoped", ""] = "deny"
+    scoped_enforcement_actions: tuple[_ScopedAction, ...] = ()
+    failure_policy: Literal["Fail", "Ignore"] = "Fail"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Constraint:
+    name: str
+    kind: str
+    resource: Resource  # its `value` is the object as written
+    template: Template = field(repr=False)
+    match: Match = field(repr=False)
+    tests: tuple[Test, ...] = field(repr=False)  # `match`, compiled
+    parameters: Value = field(repr=False)  # with the schema's defaults
+    actions: Mapping[EnforcementPoint, tuple[Action, ...]]  # empty where it is not enforced
+    failure_policy: Literal["Fail", "Ignore"]
+
+
+def read_constraint(resource: Resource, template: Template) -> Constraint:
+    spec = read_spec(resource, _Spec)
+    if spec.enforcement_action == "scoped" and not spec.scoped_enforcement_actions:
+        raise resource.fault(("spec", "scopedEnforcementActions"), "`scoped` needs this list")
+    return Constraint(
+        name=resource.name,
+        kind=resource.kind,
+        resource=resource,
+        template=template,
+        match=spec.match,
+        tests=spec.match.tests(),
+        parameters=read_parameters(resource, spec.parameters, template.schema),
+        actions={point: _actions(spec, point) for point in EnforcementPoint},
+        failure_policy=spec.failure_policy,
+    )
+
+
+def _actions(spec: _Spec, point: EnforcementPoint) -> tuple[Action, ...]:
+    if spec.enforcement_action != "scoped":
+        return (spec.enforcement_action or "deny",)
+    actions = (
+        scoped.action
+        for scoped in spec.scoped_enforcement_actions
+        if any(each.name in (point.value, "*") for each in scoped.enforcement_points)
+    )
+    return tuple(dict.fromkeys(actions))

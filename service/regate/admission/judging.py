@@ -1,0 +1,206 @@
+"""One review in progress: its clock, its one version of the inventory, and what it has found."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from regate.admission.constraints import Constraint, EnforcementPoint
+from regate.admission.errors import CheckError, InventoryError
+from regate.admission.inventory import Inventory, InventorySource
+from regate.admission.matching import Test
+from regate.admission.outputs import Outputs, annotations_in, messages_in
+from regate.admission.requests import Request
+from regate.admission.rules import Entry, Rules
+from regate.admission.verdicts import Verdict, Violation
+from regate.policy import Policy
+from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.values import UNDEFINED, Object, Undefined
+
+IGNORED_FAILURES = "ignored-failures"  # an audit annotation
+
+# A review that runs out of time must still answer before its caller gives up.
+_USABLE_SHARE = 0.95
+# Seconds for which one `Options` is taken to hold the time that is left.
+_CLOCK_GRAIN = 0.001
+
+
+class Check:
+    """A constraint at one enforcement point."""
+
+    __slots__ = ("about", "actions", "constraint", "parameters", "rules", "tests")
+
+    def __init__(self, constraint: Constraint, point: EnforcementPoint) -> None:
+        self.constraint = constraint
+        self.actions = constraint.actions[point]
+        self.tests = constraint.tests
+        self.parameters = constraint.parameters
+        self.rules = constraint.template.rules
+        self.about = {
+            "kind": constraint.kind,
+            "name": constraint.name,
+            "failurePolicy": constraint.failure_policy,
+            "enforcementActions": list(self.actions),
+            "enforcementPoint": point.value,
+        }
+
+    def violation(
+        self, action: str, message: str, details: Any, failure: bool = False
+    ) -> Violation:
+        return Violation(
+            constraint=self.constraint.name,
+            kind=self.constraint.kind,
+            action=action,
+            message=message,
+            details=details,
+            failure=failure,
+        )
+
+
+class Judgement:
+    def __init__(self, request: Request, source: InventorySource, options: Options) -> None:
+        self.request = request
+        self.violations: list[Violation] = []
+        self._warnings: list[Violation] = []
+        self._ignored: list[Violation] = []
+        self._annotations: dict[str, str] = {}
+        self._source = source
+        self._inventory: Inventory | None = None
+        self._namespace: Object | RegoError | Undefined | None = UNDEFINED
+        self._limits = self._options = options
+        self._started = monotonic()
+        # An inline run ends long before its time limit, so it can start with the caller's options.
+        self._stale_at = 0.0 if options.inline_budget is None else self._started + _CLOCK_GRAIN
+
+    def options(self) -> Options:
+        """The caller's options, with the time that is left."""
+        now = monotonic()
+        if now > self._stale_at:
+            elapsed, budget = now - self._started, self._limits.inline_budget
+            if budget is not None and elapsed > budget:
+                raise OverBudgetError
+            left = self._limits.timeout * _USABLE_SHARE - elapsed
+            if left <= 0:
+                raise RegoError(EVAL_CANCEL_ERROR, "out of time")
+            self._options = replace(self._limits, timeout=left)
+            self._stale_at = now + _CLOCK_GRAIN
+        return self._options
+
+    def namespace(self) -> Object | None:
+        """The request's Namespace, asked for at most once."""
+        if self._namespace is UNDEFINED:
+            try:
+                name = self.request.namespace
+                self._namespace = self._source.namespace(name, self.options()) if name else None
+            except InventoryError as error:
+                self._namespace = error
+        if isinstance(self._namespace, RegoError):
+            raise self._namespace
+        return self._namespace
+
+    def matches(self, tests: Sequence[Test]) -> bool:
+        for test in tests:  # noqa: SIM110 (a generator would double the cost)
+            if not test(self.request, self.namespace):
+                return False
+        return True
+
+    def judge(self, checks: Sequence[Check]) -> None:
+        for check in checks:
+            try:
+                if check.tests and not self.matches(check.tests):
+                    continue
+                if (rules := check.rules) is None:
+                    raise CheckError("its template has only CEL")
+                if outputs := self._admission_outputs(check, rules):
+                    self.record(check, self._confirmed(check, rules, outputs))
+            except RegoError as error:
+                self.fail(check, error)
+
+    def subject(self, check: Check, rules: Rules) -> tuple[Policy, Object]:
+        """What a check evaluates: its rules over the inventory, and their input."""
+        policy, review = rules.policy, self.request.review
+        if rules.reads_inventory:
+            self._inventory = self._inventory or self._source.current()
+            policy = self._inventory.bind(policy)
+        if rules.reads_namespace:
+            namespace = self.namespace()
+            review = {k: v for k, v in review.items() if k not in ("namespaceObject", "_unstable")}
+            if namespace is not None:
+                review |= {"namespaceObject": namespace, "_unstable": {"namespace": namespace}}
+        return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
+
+    def evaluate(self, entry: Entry, policy: Policy, input: Object) -> Outputs:
+        values = policy.evaluate(entry.path, input, options=self.options())
+        return {name: value[0] for name, value in zip(entry.names, values, strict=True) if value}
+
+    def _admission_outputs(
+        self, check: Check, rules: Rules, fresh: Inventory | None = None
+    ) -> Outputs | None:
+        policy, input = self.subject(check, rules)
+        if fresh:
+            policy = fresh.bind(rules.policy)
+        failed = None
+        if rules.admit:
+            try:
+                return self.evaluate(rules.admit, policy, input)
+            except RegoError as error:
+                failed = error  # an error in another rule must not hide a violation
+        found = policy.evaluate(rules.violation, input, options=self.options())
+        if failed:
+            self.fail(check, failed)
+        return {"violation": found} if found else None
+
+    def _confirmed(self, check: Check, rules: Rules, outputs: Outputs) -> Outputs:
+        """Judges again before a denial, if the template asks for a fresh inventory."""
+        kinds = check.constraint.template.fresh_kinds
+        if not (kinds and outputs.get("violation") and "deny" in check.actions):
+            return outputs
+        try:
+            fresh = self._source.fresh(kinds, self.request.namespace, self.options())
+            if fresh is not self._inventory:
+                return self._admission_outputs(check, rules, fresh) or {}
+        except RegoError:
+            pass  # the violation stands
+        return outputs
+
+    def record(self, check: Check, outputs: Outputs) -> None:
+        for message, details in messages_in(outputs, "violation"):
+            self.violations += [check.violation(each, message, details) for each in check.actions]
+        if outputs.keys() == {"violation"}:
+            return
+        for message, details in messages_in(outputs, "failure"):
+            self._record_failure(check, message, details)
+        if check.actions != ("dryrun",):
+            warnings = messages_in(outputs, "warning")
+            self._warnings += [check.violation("warn", *warning) for warning in warnings]
+        for key, text in annotations_in(outputs).items():
+            self._annotate(key, text)
+
+    def fail(self, check: Check, error: RegoError) -> None:
+        self._record_failure(check, f"could not be checked: {self.describe(error)}", {})
+
+    def describe(self, error: RegoError) -> str:
+        if error.code == EVAL_CANCEL_ERROR:
+            return f"the review passed its time limit of {self._limits.timeout:.3g} s"
+        return error.message if isinstance(error, CheckError | InventoryError) else error.summary()
+
+    def _record_failure(self, check: Check, message: str, details: Any) -> None:
+        failures = [check.violation(each, message, details, True) for each in check.actions]
+        if check.constraint.failure_policy == "Fail":
+            self.violations += failures
+        else:
+            self._ignored.append(failures[0])
+            self._annotate(IGNORED_FAILURES, str(failures[0]))
+
+    def _annotate(self, key: str, text: str) -> None:
+        earlier = self._annotations.get(key, text)
+        self._annotations[key] = text if earlier == text else f"{earlier}; {text}"
+
+    def verdict(self) -> Verdict:
+        return Verdict(
+            violations=self.violations,
+            warnings=self._warnings,
+            ignored=self._ignored,
+            audit_annotations=self._annotations,
+        )

@@ -1,0 +1,39 @@
+"""Questions about any Kubernetes object. Some, such as `PodExecOptions`, have no metadata."""
+
+from typing import NamedTuple, Self
+
+from regate.rego.values import Object, Value
+
+
+class GroupVersionKind(NamedTuple):
+    group: str
+    version: str
+    kind: str
+
+    @classmethod
+    def of(cls, obj: Object) -> Self:
+        group, _, version = obj["apiVersion"].rpartition("/")
+        return cls(group, version, obj["kind"])
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+
+
+def object_at(value: Value, *keys: str) -> Object:
+    """The object at a path, or an empty one."""
+    for key in keys:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is dict else {}
+
+
+def metadata_text(obj: Value, field: str) -> str:
+    text = object_at(obj, "metadata").get(field)
+    return text if type(text) is str else ""
+
+
+def labels_of(obj: Value) -> Object:
+    return object_at(obj, "metadata", "labels")

@@ -1,0 +1,69 @@
+"""The shipped packs, and the Kubernetes configuration that stands for a constraint of one."""
+
+from collections.abc import Iterator
+
+from regate.admission.objects import object_at
+from regate.admission.rules import Toolchain
+from regate.admission.templates import Template, read_template, template_kind
+from regate.bundles import shipped_policies
+from regate.bundles.documents import parse_rego
+from regate.bundles.errors import naming
+from regate.bundles.resources import FieldPath, Resource, parse_resources
+from regate.rego.values import Object
+
+_POD_SECURITY = "PodSecurityConfiguration"
+POD_SECURITY_HOLDERS = (_POD_SECURITY, "AdmissionConfiguration")
+
+
+def shipped_templates() -> dict[str, Resource]:
+    """Each pack's ConstraintTemplate, by the kind that it defines."""
+    found = {}
+    for path in sorted(shipped_policies().glob("*/template.yaml")):
+        with naming(str(path)):
+            for resource in parse_resources(str(path), path.read_bytes()):
+                found[template_kind(resource)] = resource
+    return found
+
+
+def read_pack(resource: Resource, tools: Toolchain) -> Template:
+    folder = shipped_policies().joinpath(resource.file).parent
+    with naming(str(folder)):
+        modules = [
+            parse_rego(f"policies/{path.relative_to(folder.parent)}", path.read_bytes(), 1)
+            for path in sorted(folder.rglob("*.rego"))
+            if not path.name.endswith("_test.rego")
+        ]
+    return read_template(resource, tools, modules)
+
+
+def pod_security_constraints(resource: Resource) -> Iterator[Resource]:
+    """The constraint that a PodSecurityConfiguration means, bare or as any plugin's."""
+    if resource.kind == _POD_SECURITY:
+        yield _constraint(resource, (), resource.value)
+        return
+    plugins = resource.value.get("plugins")
+    if type(plugins) is not list:
+        raise resource.fault(("plugins",), "a list of plugins is required")
+    for index, plugin in enumerate(plugins):
+        path, configuration = ("plugins", index), object_at(plugin, "configuration")
+        if configuration.get("kind") == _POD_SECURITY:
+            yield _constraint(resource, path, configuration)
+        elif object_at(plugin).get("name") == "PodSecurity" or "pod-security" in str(configuration):
+            hint = "put it under `configuration`, or in the bundle as a file of its own"
+            if configuration or not object_at(plugin).get("path"):
+                raise resource.fault(path, f"it holds no {_POD_SECURITY}", hint)
+            raise resource.fault((*path, "path"), "files outside the bundle are not read", hint)
+
+
+def _constraint(holder: Resource, path: FieldPath, configuration: Object) -> Resource:
+    value = {
+        "apiVersion": "constraints.gatekeeper.sh/v1beta1",
+        "kind": "PodSecurity",
+        "metadata": {"name": "pod-security"},
+        "spec": {
+            "parameters": {
+                k: v for k, v in configuration.items() if k not in ("apiVersion", "kind")
+            }
+        },
+    }
+    return Resource(value, holder.file, holder.line_of(path))

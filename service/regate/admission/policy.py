@@ -1,0 +1,131 @@
+"""`AdmissionPolicy`: compiled templates, constraints and mutators, ready to judge."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import get_args
+
+from regate.admission.config import Config, Process, SyncRequirement
+from regate.admission.constraints import Constraint, EnforcementPoint
+from regate.admission.errors import NO_ADMISSION_POLICY
+from regate.admission.inventory import Inventory, InventorySource
+from regate.admission.judging import Check, Judgement
+from regate.admission.mutating import mutate
+from regate.admission.mutation import Mutator
+from regate.admission.objects import GroupVersionKind
+from regate.admission.requests import Request
+from regate.admission.rules import Toolchain
+from regate.admission.selectors import Globs
+from regate.admission.templates import Template
+from regate.admission.verdicts import Verdict
+from regate.rego.errors import RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.values import Object
+
+_DEFAULT_OPTIONS = Options()
+_REMEMBERED_KINDS = 4096
+
+
+class AdmissionPolicy:
+    """Immutable, and safe to share between threads. Make one with `compile_admission`."""
+
+    def __init__(
+        self,
+        *,
+        templates: Mapping[str, Template],
+        constraints: Sequence[Constraint],
+        mutators: Sequence[Mutator],
+        configs: Sequence[Config],
+        seeds: Sequence[Object],
+        tools: Toolchain,
+    ) -> None:
+        self.templates = templates  # by kind, with the packs that are in use
+        self.constraints = tuple(constraints)  # by kind, then name
+        self.mutators = tuple(mutators)  # in the order in which they apply
+        self.seeds = tuple(seeds)  # the bundles' other objects
+        self.inventory = Inventory.of(seeds)
+        self.tools = tools
+        declared = (each for source in (*configs, *templates.values()) for each in source.sync)  # type: ignore[attr-defined]
+        self.sync: tuple[SyncRequirement, ...] = tuple(dict.fromkeys(declared))
+        self.excluded_namespaces: Mapping[Process, tuple[str, ...]] = {
+            process: tuple(glob for c in configs for each, glob in c.excluded if each == process)
+            for process in get_args(Process)
+        }
+        self._excluded = {p: Globs(globs) for p, globs in self.excluded_namespaces.items() if globs}
+        self._checks = lru_cache(_REMEMBERED_KINDS)(
+            lambda kind, point: tuple(_checks_of(constraints, kind, point))
+        )
+        self._mutators = lru_cache(_REMEMBERED_KINDS)(
+            lambda kind: tuple(mutator for mutator in mutators if mutator.covers_kind(kind))
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.constraints or self.mutators)
+
+    @property
+    def reads_namespaces(self) -> bool:
+        """Whether any review can need a Namespace object."""
+        return any(
+            each.match.namespace_selector or each.template.reads_namespace
+            for each in self.constraints
+        ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+
+    def excludes(self, process: Process, namespace: str) -> bool:
+        """Whether a `Config` keeps a process out of a namespace."""
+        globs = self._excluded.get(process)
+        return globs is not None and bool(namespace) and globs.match(namespace)
+
+    def admit(
+        self,
+        request: Request,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Verdict:
+        """Judges a request by every constraint that matches it.
+
+        `options.timeout` covers the whole review. A constraint that errors or runs out of time is
+        a failure in the verdict. This raises `OverBudgetError` as `Policy` does, and a `RegoError`
+        with the code `NO_ADMISSION_POLICY` if the policy is empty.
+        """
+        self._refuse_if_empty()
+        process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
+        if self._excluded and self.excludes(process, request.home):
+            return Verdict()
+        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement.judge(self._checks(request.kind, point))
+        return judgement.verdict()
+
+    def mutate(
+        self,
+        request: Request,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Verdict:
+        """Applies the mutators and the templates' `patch` rules. Raises as `admit` does.
+
+        The verdict has a `patch` and an `object`. It denies only if something could not be applied.
+        """
+        self._refuse_if_empty()
+        writes = request.operation in ("CREATE", "UPDATE")
+        if not writes or self.excludes("mutation-webhook", request.home):
+            return Verdict(object=request.object)
+        judgement = Judgement(request, inventory or self.inventory, options)
+        return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
+
+    def _refuse_if_empty(self) -> None:
+        if not (self.constraints or self.mutators):
+            hint = "`opa build` leaves Kubernetes YAML out of a bundle: use `regate build`"
+            raise RegoError(NO_ADMISSION_POLICY, "no constraint or mutator is loaded", None, hint)
+
+
+def _checks_of(
+    constraints: Sequence[Constraint], kind: GroupVersionKind, point: EnforcementPoint
+) -> Iterator[Check]:
+    # Those that may fail open go last, so that a slow one cannot use up the others' time.
+    for constraint in sorted(constraints, key=lambda each: each.failure_policy == "Ignore"):
+        if constraint.actions[point] and constraint.match.covers_kind(kind.group, kind.kind):
+            yield Check(constraint, point)

@@ -1,0 +1,171 @@
+"""ConstraintTemplates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from regate.admission.config import SyncRequirement, sync_requirements
+from regate.admission.fields import Fields, read_fields, read_spec
+from regate.admission.objects import GroupVersionKind, object_at
+from regate.admission.parameters import read_schema
+from regate.admission.rules import Rules, Toolchain, compile_rules
+from regate.bundles.resources import FieldPath, Resource
+from regate.rego.syntax import parse_module
+from regate.rego.syntax.nodes import Module
+from regate.rego.values import Object
+
+PACKAGE_ANNOTATION = "regate.dev/package"
+FRESH_ANNOTATION = "regate.dev/fresh-inventory"
+
+_TARGET: FieldPath = ("spec", "targets", 0)
+_SCHEMA: FieldPath = ("spec", "crd", "spec", "validation", "openAPIV3Schema")
+
+
+class _Names(Fields, frozen=True, forbid_unknown_fields=False):
+    kind: str
+
+
+class _Validation(Fields, frozen=True):
+    schema: Any = msgspec.field(default=None, name="openAPIV3Schema")
+    legacy_schema: bool | None = None
+
+
+class _CrdSpec(Fields, frozen=True):
+    names: _Names
+    validation: _Validation = _Validation()
+
+
+class _Crd(Fields, frozen=True):
+    spec: _CrdSpec
+
+
+class _RegoSource(Fields, frozen=True):
+    rego: str
+    libs: tuple[str, ...] = ()
+    version: Literal["v0", "v1", ""] = ""
+
+
+class _Code(Fields, frozen=True):
+    engine: Literal["Rego", "K8sNativeValidation"]
+    source: dict[str, Any]
+
+
+class _Target(Fields, frozen=True):
+    target: Literal["admission.k8s.gatekeeper.sh"]
+    rego: str = ""
+    libs: tuple[str, ...] = ()
+    code: tuple[_Code, ...] = ()
+    operations: tuple[Literal["CREATE", "UPDATE", "DELETE", "CONNECT", "*"], ...] = ()
+
+
+class _Spec(Fields, frozen=True):
+    crd: _Crd
+    targets: tuple[_Target, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Template:
+    kind: str
+    resource: Resource  # its `value` is the object as written
+    schema: Object = field(repr=False)
+    rules: Rules | None = field(repr=False)  # None if it has only CEL
+    cel: Object | None = field(repr=False)  # the `source` of its K8sNativeValidation code
+    operations: tuple[str, ...]  # of its target, for a ValidatingAdmissionPolicy
+    sync: tuple[SyncRequirement, ...]
+    fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
+    shipped: bool
+
+    @property
+    def reads_inventory(self) -> bool:
+        return self.rules is not None and self.rules.reads_inventory
+
+    @property
+    def reads_namespace(self) -> bool:
+        return self.rules is not None and self.rules.reads_namespace
+
+    @property
+    def patches(self) -> bool:
+        return self.rules is not None and self.rules.mutate is not None
+
+
+def template_kind(resource: Resource) -> str:
+    """The kind that a template defines, even if the rest of it is broken."""
+    return str(object_at(resource.value, "spec", "crd", "spec", "names").get("kind", ""))
+
+
+def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] = ()) -> Template:
+    """`pack` is the Rego of a shipped template, which holds none itself."""
+    spec = read_spec(resource, _Spec)
+    if len(spec.targets) > 1 or not (spec.targets or pack):
+        raise resource.fault(_TARGET[:-1], "a template has exactly one target")
+    target = spec.targets[0] if spec.targets else _Target("admission.k8s.gatekeeper.sh")
+    if len({code.engine for code in target.code}) < len(target.code):
+        raise resource.fault((*_TARGET, "code"), "an engine is named twice")
+    annotations = object_at(resource.value, "metadata", "annotations")
+    modules = pack or _inline_modules(resource, target)
+    cel = next((code.source for code in target.code if code.engine != "Rego"), None)
+    if not (modules or cel):
+        raise resource.fault(_TARGET, "it holds neither `rego` nor `code`")
+    rules = (
+        compile_rules(modules, _package(resource, modules, bool(pack)), tools) if modules else None
+    )
+    sync = sync_requirements(resource)
+    fresh = str(annotations.get(FRESH_ANNOTATION, "false")).lower()
+    if fresh not in ("true", "false") or (fresh == "true" and not sync):
+        complaint = 'it is "true" or "false", and reads the kinds in `requires-sync-data`'
+        raise resource.fault(("metadata", "annotations", FRESH_ANNOTATION), complaint)
+    return Template(
+        kind=spec.crd.spec.names.kind,
+        resource=resource,
+        schema=_schema(resource, spec.crd.spec.validation),
+        rules=rules,
+        cel=cel,
+        operations=target.operations,
+        sync=sync,
+        fresh_kinds=tuple(kind for each in sync for kind in each) if fresh == "true" else (),
+        shipped=bool(pack),
+    )
+
+
+def _schema(resource: Resource, validation: _Validation) -> Object:
+    legacy = validation.legacy_schema
+    if legacy is None:
+        legacy = not resource.value["apiVersion"].endswith("/v1")
+    return read_schema(resource, _SCHEMA, validation.schema, legacy) if validation.schema else {}
+
+
+def _package(resource: Resource, modules: Sequence[Module], shipped: bool) -> tuple[str, ...]:
+    if not shipped:
+        return modules[0].package
+    name = object_at(resource.value, "metadata", "annotations").get(PACKAGE_ANNOTATION, "")
+    package = tuple(name.removeprefix("data.").split("."))
+    if all(module.package != package for module in modules):
+        path = ("metadata", "annotations", PACKAGE_ANNOTATION)
+        raise resource.fault(path, "it must name a package of the pack")
+    return package
+
+
+def _inline_modules(resource: Resource, target: _Target) -> list[Module]:
+    """As in Gatekeeper, `rego` comes before the Rego in `code`."""
+    path, source = _TARGET, _RegoSource(target.rego, target.libs)
+    for index, code in enumerate(target.code):
+        if code.engine == "Rego" and not target.rego:
+            path = (*_TARGET, "code", index, "source")
+            source = read_fields(resource, path, code.source, _RegoSource)
+    if not source.rego:
+        return []
+    texts = {(*path, "rego"): source.rego}
+    texts |= {(*path, "libs", index): text for index, text in enumerate(source.libs)}
+    # Blank lines stand for the YAML above each text, so that errors give the file's own lines.
+    # Even a "v0" text is read by the guarded rule, which never takes `if` for a rule's name.
+    return [
+        parse_module(
+            resource.file,
+            "\n" * resource.lines.get(place, 0) + text,
+            1 if source.version == "v1" else None,
+            annotations=False,
+        )
+        for place, text in texts.items()
+    ]
