@@ -5,6 +5,16 @@ from collections.abc import Callable
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Engine, Setup
 
-ENGINES: dict[str, Callable[[Setup, Engine | None], Engine]] = {"native": NativeEngine}
+
+def _regopy_engine(setup: Setup, previous: Engine | None) -> Engine:
+    from regate.engines.regopy import RegopyEngine
+
+    return RegopyEngine(setup, previous)
+
+
+ENGINES: dict[str, Callable[[Setup, Engine | None], Engine]] = {
+    "native": NativeEngine,
+    "regopy": _regopy_engine,
+}
 
 __all__ = ["ENGINES", "Engine", "Setup"]
