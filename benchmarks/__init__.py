@@ -1,0 +1,1 @@
+"""Regate beside real OPA and regopy, on the same work in the same run."""

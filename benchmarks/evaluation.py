@@ -1,0 +1,99 @@
+"""Times evaluation alone: the policy is compiled and the input parsed beforehand, on each side.
+
+Each figure is the median time of one decision. That leaves out OPA's garbage collection, which
+its mean includes, and so errs in OPA's favour.
+"""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from copy import deepcopy
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter, perf_counter_ns
+
+from regate import UNDEFINED, Options, Policy, RegoError
+from tests.support.corpora import comparable
+
+_PATIENT = Options(timeout=120)
+_REGOPY_LIMIT = Options(timeout=10)
+
+
+class Opa:
+    """The real `opa` on one policy, with one core."""
+
+    def __init__(self, folder, rego_version):
+        self._folder = folder
+        self._flags = ["--v0-compatible"] if rego_version == 0 else []
+
+    def answer(self, query, input):
+        results = self._run("eval", query, input).get("result")
+        return results[0]["expressions"][0]["value"] if results else UNDEFINED
+
+    def microseconds(self, query, input):
+        metrics = self._run("bench", query, input, "--fail=false")["Extra"]
+        return metrics["histogram_timer_rego_query_eval_ns_median"] / 1000
+
+    def _run(self, command, query, input, *flags):
+        policy = ["--data", str(self._folder), *self._flags]
+        done = subprocess.run(
+            ["opa", command, "--format=json", "--stdin-input", *policy, *flags, query],
+            input=json.dumps(input),
+            capture_output=True,
+            text=True,
+            check=True,
+            env={**os.environ, "GOMAXPROCS": "1"},
+        )
+        return json.loads(done.stdout)
+
+
+@contextmanager
+def opa_with(modules, data, rego_version):
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for number, text in enumerate(modules.values()):
+            (folder / f"{number}.rego").write_text(text)
+        (folder / "data.json").write_text(json.dumps(data))
+        yield Opa(folder, rego_version)
+
+
+def regate_microseconds(policy, query, input, *, rounds=3, seconds=0.03):
+    """A figure for each round, through `Policy.evaluate`. No call has the object of the last."""
+    copies = cycle([deepcopy(input) for _ in range(4)])
+    policy.evaluate(query, input, options=_PATIENT)
+    figures = []
+    for _ in range(rounds):
+        times, end = [], perf_counter() + seconds
+        while len(times) < 3 or perf_counter() < end:
+            each = next(copies)
+            started = perf_counter_ns()
+            policy.evaluate(query, each, options=_PATIENT)
+            times.append(perf_counter_ns() - started)
+        figures.append(median(times) / 1000)
+    return figures
+
+
+class Regopy:
+    """The second engine on one policy. It has a time only where it has the right answer."""
+
+    def __init__(self, modules, data, rego_version):
+        try:
+            self._policy = Policy.compile(modules, data, rego_version, engine="regopy")
+        except RegoError:
+            self._policy = None
+
+    def microseconds(self, query, input, want):
+        times = []
+        while self._policy and len(times) < 3 and sum(times) < 1e6:
+            started = perf_counter_ns()
+            try:
+                answer = self._policy.evaluate(query, input, options=_REGOPY_LIMIT)
+            except RegoError:
+                return None
+            times.append((perf_counter_ns() - started) / 1000)
+            if comparable(answer) != comparable(want):
+                return None
+        return min(times, default=None)

@@ -1,0 +1,1 @@
+"""Each module has `run(quick)`, which yields `Result`s. Its docstring starts with its title."""
