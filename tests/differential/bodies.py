@@ -28,6 +28,7 @@ class Scope:
     loops: int = 3  # how many more iterations may nest
     shadows: str | None = None  # an outer name, for the next declaration to reuse
     unordered: bool = False  # variables are bound by `=`, and the body is shuffled
+    inside_unordered: bool = False
 
     def deeper(self):
         return replace(self, depth=self.depth - 1)
@@ -119,6 +120,7 @@ class Writer:
 
     def inner_scope(self, outer):
         scope = Scope(dict(outer.variables), outer.depth - 1, outer.loops)
+        scope.inside_unordered = outer.unordered or outer.inside_unordered
         if scope.variables and self.chance(0.25):
             scope.shadows = self.rng.choice(list(scope.variables))
             del scope.variables[scope.shadows]
@@ -261,6 +263,8 @@ class Writer:
 
     def modifiers(self, scope, probability):
         count = self.rng.choice((1, 1, 1, 2)) if self.chance(probability) else 0
+        if scope.inside_unordered:  # see `opa_bugs`
+            scope = replace(scope, variables={})
         return listing("", [phrase(" with @", self.replacement(scope)) for _ in range(count)])
 
     def replacement(self, scope):

@@ -1,5 +1,6 @@
 """Running a program on OPA and on Regate, and shrinking it where they disagree."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from tests.differential.opa_bugs import HIDDEN_CONFLICT, overstrictness
 from tests.differential.programs import Program
 
 _SHRINK_ATTEMPTS = 1500
+_SPARE_ZERO = re.compile(r"(?<=\d)\.0\b")
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,18 @@ class Comparison:
 
 
 def agree(expected, actual):
-    return expected.kind == actual.kind and order_key(expected.value) == order_key(actual.value)
+    return expected.kind == actual.kind and _comparable(expected) == _comparable(actual)
+
+
+def _comparable(outcome):
+    """JSON turns a key such as `[1.0]` into text, and either side may hold it as `[1]`."""
+
+    def respelled(value):
+        if isinstance(value, dict):
+            return {_SPARE_ZERO.sub("", key): respelled(item) for key, item in value.items()}
+        return list(map(respelled, value)) if isinstance(value, list) else value
+
+    return order_key(respelled(outcome.value))
 
 
 def _crash(program, engine, refusal):

@@ -5,6 +5,7 @@ The generator keeps off these:
 - Arithmetic rounds integers past 64 bits, and the last digits of a decimal.
 - Read as a whole, a rule with a variable in one head (`p[x] contains 1`) loses the `else`
   branches of its other heads (`p.a := 1 if false else := 2`).
+- A `with input as x` in a nested body can run before the `x = ...` that is written below it.
 - Indexing `input.v in [{"a": 1}]` panics. Any other panic is counted.
 
 The comparison counts the rest.
