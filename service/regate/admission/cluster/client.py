@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from threading import Lock
+from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import httpx
@@ -64,8 +65,10 @@ class ClusterClient:
                 self._current[1].close()
                 self._current = None
 
-    def get(self, path: str, query: Query = {}, *, seconds: float = REQUEST_SECONDS) -> Json:
-        with self._request(path, query, seconds) as response:
+    def get(
+        self, path: str, query: Query | None = None, *, seconds: float = REQUEST_SECONDS
+    ) -> Json:
+        with self._request(path, query or {}, seconds) as response:
             return self._decode(response.read())
 
     def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Json | None:
@@ -77,11 +80,14 @@ class ClusterClient:
         return None
 
     def pages(
-        self, path: str, *, size: int = PAGE_SIZE, seconds: float = REQUEST_SECONDS
+        self, path: str, *, size: int = PAGE_SIZE, deadline: float | None = None
     ) -> Iterator[Page]:
         """One consistent list, no older than the call. Read too slowly, it ends in a 410."""
         query: Query = {"limit": size}
         while True:
+            seconds = REQUEST_SECONDS if deadline is None else deadline - monotonic()
+            if seconds <= 0:
+                raise ClusterError("the list took too long")
             answer = self.get(path, query, seconds=seconds)
             metadata = answer.get("metadata", {})
             yield Page(answer.get("items") or [], metadata.get("resourceVersion", ""))

@@ -5,46 +5,49 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from regate.admission.cluster.client import ClusterClient, Json
-from regate.admission.cluster.errors import UnknownKindError
+from regate.admission.objects import NAMESPACE, GroupVersionKind
 
 
 @dataclass(frozen=True, slots=True)
 class Resource:
-    api_version: str
-    kind: str
-    name: str  # such as `pods`, or `pods/resize`
+    kind: GroupVersionKind
+    name: str  # such as `pods`
     namespaced: bool
-    verbs: frozenset[str]
+    verbs: frozenset[str] = frozenset()
 
-    @property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
+    def __str__(self) -> str:
+        return f"{self.kind.kind} ({self.kind.api_version})"
 
     def path(self, namespace: str = "", name: str = "") -> str:
         steps = [*(("namespaces", namespace) if namespace else ()), self.name, name]
+        # A name such as `..` comes from a request, and must stay a name.
         escaped = (quote(step, safe="").replace(".", "%2E") for step in steps if step)
-        return "/".join([_root(self.api_version), *escaped])
+        return "/".join([_root(self.kind.api_version), *escaped])
 
     def whole(self, item: Json) -> Json:
         """The items of a list leave out their kind."""
-        return {"apiVersion": self.api_version, "kind": self.kind, **item}
+        return {"apiVersion": self.kind.api_version, "kind": self.kind.kind, **item}
 
 
-def find_resource(client: ClusterClient, api_version: str, kind: str) -> Resource:
+NAMESPACES = Resource(NAMESPACE, "namespaces", namespaced=False)
+
+
+def find_resource(client: ClusterClient, kind: GroupVersionKind) -> Resource | None:
     """The resource to list and watch for a kind."""
-    for resource in resources_of(client, api_version):
+    for resource in resources_of(client, kind.api_version):
         if resource.kind == kind and {"list", "watch"} <= resource.verbs:
             return resource
-    raise UnknownKindError(
-        f"the cluster has no kind {kind} in {api_version} that can be listed and watched",
-        hint="check the group, version and kind, or install its CustomResourceDefinition",
-    )
+    return None
 
 
 def resources_of(client: ClusterClient, api_version: str) -> Iterator[Resource]:
+    """Without subresources. There are none if the cluster does not serve this version."""
+    group, _, version = api_version.rpartition("/")
     for entry in (client.find(_root(api_version)) or {}).get("resources") or ():
-        verbs = frozenset(entry.get("verbs") or ())
-        yield Resource(api_version, entry["kind"], entry["name"], entry["namespaced"], verbs)
+        if "/" not in entry["name"]:
+            kind = GroupVersionKind(group, version, entry["kind"])
+            verbs = frozenset(entry.get("verbs") or ())
+            yield Resource(kind, entry["name"], entry["namespaced"], verbs)
 
 
 def api_versions(client: ClusterClient) -> dict[str, list[str]]:

@@ -1,5 +1,8 @@
 """The error of a cluster that cannot be reached or read."""
 
+from collections.abc import Sequence
+
+from regate.admission.objects import GroupVersionKind
 from regate.rego.errors import RegoError
 
 CLUSTER_ERROR = "cluster_error"
@@ -14,5 +17,7 @@ class ClusterError(RegoError):
         self.status = status
 
 
-class UnknownKindError(ClusterError):
-    """The cluster does not serve this kind, as when its CRD is not installed."""
+def unknown_kinds(kinds: Sequence[GroupVersionKind]) -> ClusterError:
+    names = " or ".join(f"{kind.kind} ({kind.api_version})" for kind in kinds)
+    hint = "check the group, version and kind, or install its CustomResourceDefinition"
+    return ClusterError(f"the cluster has no {names} to list and watch", hint=hint)
