@@ -169,7 +169,7 @@ class RuleParser(ExpressionParser):
             if not isinstance(expr.form, SetTerm):
                 return (expr,)
         except MismatchError as mismatch:
-            failure = mismatch
+            failure = mismatch.with_traceback(None)
         self.position = first
         if self.kinds[first] != "{":
             raise failure or self.unexpected("expected rule body", _BRACE_HINT)

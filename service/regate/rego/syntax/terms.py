@@ -115,7 +115,7 @@ class TermParser(Cursor, ABC):
                     term = self.suffixes(term, first)
                 outcome = term, self.position
             except MismatchError as mismatch:
-                outcome = mismatch
+                outcome = mismatch.with_traceback(None)
             self.depth -= 1
             self._outcomes[first, kind] = outcome
         if isinstance(outcome, MismatchError):
@@ -232,7 +232,7 @@ class TermParser(Cursor, ABC):
                 try:
                     return Comprehension(kind, None, head, self.body(closer), self.since(first))
                 except MismatchError as mismatch:
-                    failure = mismatch
+                    failure = mismatch.with_traceback(None)
             self.position = first + 1
         try:
             items = self._items(closer)
@@ -263,7 +263,7 @@ class TermParser(Cursor, ABC):
             try:
                 return Comprehension("object", key, head, self.body("}"), self.since(first))
             except MismatchError as mismatch:
-                failure = mismatch
+                failure = mismatch.with_traceback(None)
         self.position = start
         try:
             return ObjectTerm(self._entries(key), self.since(first))
