@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from operator import call
 
 from regate.rego.builtins.operands import MAX_STRING_LENGTH, check_length
 from regate.rego.builtins.registry import builtin
@@ -58,11 +57,11 @@ def compile_format(template: str) -> Callable[[Array], str]:
     def render_plain(arguments: Array) -> str:
         if len(arguments) != count:
             return general(arguments)
-        texts = arguments
-        for argument in arguments:
-            if type(argument) is not str or not takes_strings:
-                texts = list(map(call, converters, arguments))
-                break
+        texts: list[str] = []
+        for each in arguments:
+            texts.append(
+                each if type(each) is str and takes_strings else converters[len(texts)](each)
+            )
         text = python_template % tuple(texts)
         if len(text) > MAX_STRING_LENGTH:
             check_length(len(text))

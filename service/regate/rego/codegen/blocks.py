@@ -8,7 +8,6 @@ from functools import partial
 from regate.rego.codegen.operations import Code, Operations
 from regate.rego.codegen.syntax import Frame
 from regate.rego.planning.steps import Collect, Emit, Local, Not, Scan, Step, types_of
-from regate.rego.runtime import access
 from regate.rego.runtime.documents import conflict
 from regate.rego.values import UNDEFINED, equal
 
@@ -110,17 +109,12 @@ class Blocks(Operations):
 
     def _scan(self, scan: Scan, place: Place, body: Statements) -> Statements:
         items, left = Local("items"), Local("steps")
+        listed = self.call(scan.listing, self.load(scan.source))
         if scan.listed:
             listed = self.load(scan.source)
-        elif scan.key:
-            entries_of = access.entries_of if scan.ordered else access.unordered_entries_of
-            listed = self.call(entries_of, self.load(scan.source))
-        else:
-            values_of = access.values_of if scan.ordered else access.unordered_values_of
-            listed = self.call(values_of, self.load(scan.source))
-            if list in (types_of(scan.source) or [list]):
-                tests = self.type_tests(scan.source, [list])
-                listed = self.choice(tests, self.load(scan.source), listed)
+        elif not scan.key and list in (types_of(scan.source) or [list]):
+            tests = self.type_tests(scan.source, [list])
+            listed = self.choice(tests, self.load(scan.source), listed)
         steps = self.attribute(self.load(self.context), "steps")
         spent = ast.BinOp(steps, ast.Sub(), self.call(len, self.load(items)), **self.at)
         counters = [self.attribute(self.load(self.context), "steps", store=True), self.store(left)]

@@ -60,7 +60,8 @@ class _FunctionWriter(Blocks):
     def __init__(self, procedure: Procedure) -> None:
         super().__init__(procedure.context)
         self._procedure = procedure
-        self._memo = Local("memo")
+        self._args = procedure.params[1:]
+        self._memo, self._key = Local("memo"), Local("key")
 
     def write(self) -> ast.stmt:
         procedure, result = self._procedure, self._procedure.result
@@ -82,18 +83,32 @@ class _FunctionWriter(Blocks):
         owner = self.load(self.context)
         if self._procedure.memo == "store":
             owner = self.attribute(owner, "store")
-        name = self.constant(self._procedure.name)
-        known = ast.Return(self.item(self.load(self._memo), name), **self.at)
-        return [
-            self.assign(self._memo, self.attribute(owner, "memo")),
-            self.when(self.compare(name, ast.In, self.load(self._memo)), [known]),
-        ]
+        statements = [self.assign(self._memo, self.attribute(owner, "memo"))]
+        known = self.item(self.load(self._memo), self._memo_key())
+        if self._args:
+            # By identity, as hashing a collection could cost more than the call.
+            parts = [
+                self.choice(
+                    self.type_tests(arg, [str]), self.load(arg), self.call(id, self.load(arg))
+                )
+                for arg in self._args
+            ]
+            key = self.row([self.constant(object()), *parts])
+            statements.append(self.assign(self._key, key))
+            known = self.item(known, self.constant(0))
+        is_known = self.compare(self._memo_key(), ast.In, self.load(self._memo))
+        return [*statements, self.when(is_known, [ast.Return(known, **self.at)])]
+
+    def _memo_key(self) -> ast.expr:
+        return self.load(self._key) if self._args else self.constant(self._procedure.name)
 
     def _return(self, value: Operand) -> Statements:
         statements: Statements = [ast.Return(self.load(value), **self.at)]
         if self._procedure.memo:
-            slot = self.item(self.load(self._memo), self.constant(self._procedure.name), store=True)
-            statements.insert(0, self.assign(slot, self.load(value)))
+            # Holding the arguments keeps their ids from being used again.
+            kept = [self.load(each) for each in (value, *self._args)]
+            slot = self.item(self.load(self._memo), self._memo_key(), store=True)
+            statements.insert(0, self.assign(slot, self.row(kept) if self._args else kept[0]))
         return statements
 
     def _define_generators(self) -> Statements:

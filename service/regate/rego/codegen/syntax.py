@@ -80,6 +80,9 @@ class Syntax:
     def array(self, items: list[ast.expr]) -> ast.expr:
         return ast.List(items, _LOAD, **self.at)
 
+    def row(self, items: list[ast.expr]) -> ast.expr:
+        return ast.Tuple(items, _LOAD, **self.at)
+
     def call(self, function: Any, *args: ast.expr) -> ast.expr:
         callee = function if isinstance(function, ast.expr) else self.constant(function)
         return ast.Call(callee, list(args), [], **self.at)

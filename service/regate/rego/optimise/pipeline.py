@@ -1,7 +1,7 @@
 """The optimisation passes, in order. Each rewrites a procedure in place."""
 
 from regate.rego.analysis.tree import Path
-from regate.rego.optimise.caching import keep_for_the_revision, remember_deep_calls
+from regate.rego.optimise.caching import keep_for_the_revision, remember_costly_calls
 from regate.rego.optimise.constants import prepare_constants
 from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.flatten import flatten
@@ -10,20 +10,21 @@ from regate.rego.optimise.inlining import inline_builtins
 from regate.rego.optimise.loops import drop_unread_keys, skip_sorting
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.optimise.scan_index import index_scans
+from regate.rego.optimise.sharing import share_lookups
 from regate.rego.planning.steps import Procedure
 
 
 def optimise(procedure: Procedure, path: Path | None, facts: Facts) -> None:
     """`path` is that of the rule, if the procedure is one."""
     flatten(procedure)
+    share_lookups(procedure)
     prepare_constants(procedure)
     infer_types(procedure)
     inline_builtins(procedure)
     drop_unread_keys(procedure)
     keep_for_the_revision(procedure, path, facts)
-    if not facts.prints:  # or the order and the number of lines printed would change
+    if not facts.prints:  # or the order of the lines printed would change
         skip_sorting(procedure)
+    remember_costly_calls(procedure, path, facts)
     index_scans(procedure, facts)
-    if not facts.prints:
-        remember_deep_calls(procedure, facts)
     split_definitions(procedure, index=True)  # last, since it moves bodies out of sight

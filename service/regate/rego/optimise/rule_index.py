@@ -27,7 +27,7 @@ from regate.rego.runtime.indexes import Branch, RuleIndex
 from regate.rego.values import to_key
 
 _FEW = 3  # definitions that are quicker to run than to index
-_WORTH_INDEXING = 8
+_WORTH_INDEXING = 20
 _WORTH_SPLITTING = 32
 
 Question = tuple[Probe, bool]  # where to look, and whether for a prefix

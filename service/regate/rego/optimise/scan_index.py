@@ -149,7 +149,7 @@ class _Indexer:
         params = (context, *targets_of(scan))
         keys_of = PartLink(Procedure(f"{self.procedure.name} index", params, keys))
         function = Const(candidates_in_data if lasts else candidates_in_decision)
-        args = (context, keys_of, Const(bool(scan.key)), scan.source, test.outer)
+        args = (context, keys_of, Const(scan.listing), scan.source, test.outer)
         lookup = Invoke(location, Local("candidates"), function, args, partial=False)
         scan.source, scan.listed = lookup.target, True
         stay = [step for step in body[at : at + _REACH] if step not in test.hoisted]

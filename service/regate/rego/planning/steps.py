@@ -11,12 +11,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from regate.rego.analysis.tree import Path
 from regate.rego.builtins import Builtin
 from regate.rego.location import Location
+from regate.rego.runtime import access
 
 
 @dataclass(slots=True, eq=False)
 class Local:
     hint: str = "t"
     types: frozenset[type] | None = None  # None if it can be any value
+    built: "Build | None" = None  # the step that sets it, if it is a collection made here
 
 
 @dataclass(slots=True, eq=False)
@@ -80,6 +82,13 @@ class Scan:
     source: Operand
     ordered: bool = True
     listed: bool = False  # the source is already the list of values, or of keys and values
+
+    @property
+    def listing(self) -> Callable[[Any], list[Any]]:
+        """The function that makes that list."""
+        if self.key:
+            return access.entries_of if self.ordered else access.unordered_entries_of
+        return access.values_of if self.ordered else access.unordered_values_of
 
 
 @dataclass(slots=True, eq=False)
@@ -174,7 +183,7 @@ class Procedure:
     name: str
     params: tuple[Local, ...]
     result: Collect
-    memo: Literal["decision", "store"] | None = None  # how long its one value is kept
+    memo: Literal["decision", "store"] | None = None  # how long a result is kept
 
     @property
     def context(self) -> Local:

@@ -9,6 +9,7 @@ from regate.rego.values import (
     Value,
     sorted_items,
     sorted_keys,
+    sorted_members,
     to_key,
     type_name,
 )
@@ -53,11 +54,7 @@ def values_of(source: Value) -> Array:
     if kind is dict:
         return [source[key] for key in sorted_keys(source)]
     if kind is frozenset:
-        keys = sorted_keys(source)
-        # Keys sort by type, with booleans first and collections last.
-        if keys and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None):
-            return [key.value if type(key) is Key else key for key in keys]
-        return keys
+        return sorted_members(source)
     return unordered_values_of(source)
 
 
@@ -76,7 +73,7 @@ def unordered_values_of(source: Value) -> Array:
     if kind is dict:
         return list(source.values())
     if kind is frozenset:
-        return [key.value if type(key) is Key else key for key in source]
+        return [key.value if type(key) is Key else key for key in source] if source else []
     if kind is list:
         array: Array = source
         return array

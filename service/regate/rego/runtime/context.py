@@ -1,7 +1,7 @@
 """The state of one decision: its documents, its caches and its limits."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from time import monotonic
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 
 # Steps between two looks at the clock.
 _SLICE = 256
+_FOREVER = 1e9  # seconds. Infinity would not survive a subtraction.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +35,18 @@ class Options:
     strict_builtin_errors: bool = False
     on_print: Callable[[Location, str], None] | None = None
     on_builtin_error: Callable[[RegoError], None] | None = None
+
+    # Worked out once, rather than for each decision.
+    patience: float = field(init=False, repr=False)  # seconds until either time limit
+    first_slice: int = field(init=False, repr=False)
+    watches_errors: bool = field(init=False, repr=False)  # a failing built-in is not just undefined
+
+    def __post_init__(self) -> None:
+        budget = self.timeout if self.inline_budget is None else self.inline_budget
+        watches = self.strict_builtin_errors or self.on_builtin_error is not None
+        object.__setattr__(self, "patience", min(budget, self.timeout, _FOREVER))
+        object.__setattr__(self, "first_slice", _SLICE if self.max_items > _SLICE else 0)
+        object.__setattr__(self, "watches_errors", watches)
 
 
 class Store:
@@ -54,44 +67,25 @@ class Context:
     After a built-in, which can take any time, generated code compares the clock with `alarm`.
     """
 
-    __slots__ = (
-        "_cache",
-        "_spent",
-        "_started",
-        "alarm",
-        "input",
-        "memo",
-        "options",
-        "steps",
-        "store",
-    )
+    _spent = 0
+    _cache: dict[Any, Any] | None = None
 
     def __init__(self, input: Value, store: Store, options: Options) -> None:
         self.input = input
         self.store = store
         self.options = options
         self.memo: dict[Any, Any] = {}
-        self.steps = _SLICE if options.max_items > _SLICE else 0
-        self._spent = 0
-        self._started = now = monotonic()
-        budget, timeout = options.inline_budget, options.timeout
-        self.alarm = now + (timeout if budget is None or budget > timeout else budget)
-        self._cache: dict[Any, Any] | None = None
+        self.steps = options.first_slice
+        self.alarm = monotonic() + options.patience
 
     def continue_from(self, parent: "Context") -> None:
         """Become part of the parent's decision, under its clock."""
         parent.check_time()
-        self._started, self.alarm, self._spent = parent._started, parent.alarm, parent._spent
-        self._cache = parent.cache
+        self.alarm, self._spent, self._cache = parent.alarm, parent._spent, parent.cache
 
     @property
     def host(self) -> Host:
         return self.store.host
-
-    @property
-    def is_watched(self) -> bool:
-        """Whether a built-in that fails is more than undefined."""
-        return self.options.strict_builtin_errors or self.options.on_builtin_error is not None
 
     @property
     def cache(self) -> dict[Any, Any]:
@@ -108,7 +102,8 @@ class Context:
         return now
 
     def seconds_left(self) -> float:
-        return self.options.timeout - (monotonic() - self._started)
+        options = self.options
+        return options.timeout - options.patience + self.alarm - monotonic()
 
     def before_blocking(self) -> None:
         """Call before waiting on anything, so that an inline decision moves to a thread."""
@@ -116,13 +111,12 @@ class Context:
             raise OverBudgetError
 
     def check_time(self) -> None:
-        options = self.options
-        elapsed = monotonic() - self._started
-        if elapsed > options.timeout:
-            message = f"evaluation passed its time limit of {options.timeout:g} s"
-            raise RegoError(EVAL_CANCEL_ERROR, message)
-        if options.inline_budget is not None and elapsed > options.inline_budget:
+        if monotonic() <= self.alarm:
+            return
+        if self.seconds_left() > 0 and self.options.inline_budget is not None:
             raise OverBudgetError
+        message = f"evaluation passed its time limit of {self.options.timeout:g} s"
+        raise RegoError(EVAL_CANCEL_ERROR, message)
 
     def reserve(self, items: int) -> None:
         """Call before building a collection that can be far larger than the operands."""
@@ -164,7 +158,7 @@ class Context:
 
     def builtin_failed(self, cause: BuiltinError, name: str, location: Location) -> Undefined:
         options = self.options
-        if options.strict_builtin_errors or options.on_builtin_error:
+        if options.watches_errors:
             error = RegoError(cause.code, f"{name}: {cause}", location)
             if options.on_builtin_error:
                 options.on_builtin_error(error)

@@ -1,18 +1,19 @@
-"""The indexes and caches that optimised code consults.
+"""The indexes that optimised code consults.
 
 An index only ever leaves out what would have failed. When the errors of built-ins are being
 watched it leaves out nothing, since how something fails then matters.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from regate.rego.runtime.access import entries_of, lookup, values_of
+from regate.rego.runtime.access import entries_of, is_collection, lookup, unordered_entries_of
 from regate.rego.runtime.context import Context
-from regate.rego.values import UNDEFINED, Array, Value, to_key, type_name
+from regate.rego.values import UNDEFINED, Array, Value, to_key
 
 Function = Callable[..., Value]
+Listing = Callable[[Value], Array]  # one of `access`'s ways to list a collection
 
 _COLLECTIONS = (list, dict, frozenset)
 # Shorter collections are quicker to scan.
@@ -20,47 +21,44 @@ _SHORTEST_IN_DATA = 4
 _SHORTEST_IN_DECISION = 16
 
 
-def remembered(function: Function, context: Context, *args: Value) -> Value:
-    """The result of an earlier call with the very same arguments, if this decision made one."""
-    key = (function, *[arg if type(arg) is str else id(arg) for arg in args])
-    known = context.memo.get(key)
-    if known is None:
-        # Holding the arguments keeps their ids from being used again.
-        known = context.memo[key] = (function(context, *args), args)
-    return known[0]
-
-
 def candidates_in_data(
-    context: Context, keys_of: Function, with_keys: bool, source: Value, wanted: Value
+    context: Context, keys_of: Function, listing: Listing, source: Value, wanted: Value
 ) -> Array:
     """The items of part of the base data for which `keys_of` gives the wanted value."""
-    if type(source) not in _COLLECTIONS or len(source) < _SHORTEST_IN_DATA or context.is_watched:
-        return entries_of(source) if with_keys else values_of(source)
+    if (
+        type(source) not in _COLLECTIONS
+        or len(source) < _SHORTEST_IN_DATA
+        or context.options.watches_errors
+    ):
+        return listing(source)
     memo, entry = context.store.memo, (keys_of, id(source))
     if entry not in memo:
-        memo[entry] = (_index(context, keys_of, with_keys, source), source)
+        memo[entry] = (_index(context, keys_of, listing, source), source)
     items: Array = memo[entry][0].get(to_key(wanted), [])
     return items
 
 
 def candidates_in_decision(
-    context: Context, keys_of: Function, with_keys: bool, source: Value, wanted: Value
+    context: Context, keys_of: Function, listing: Listing, source: Value, wanted: Value
 ) -> Array:
     """The same for any other collection, which is indexed when it is scanned a second time."""
     if type(source) in _COLLECTIONS and len(source) >= _SHORTEST_IN_DECISION:
         memo, entry = context.memo, (keys_of, id(source))
-        if entry in memo and not context.is_watched:
+        if entry in memo and not context.options.watches_errors:
             if memo[entry][0] is None:
-                memo[entry] = (_index(context, keys_of, with_keys, source), source)
+                memo[entry] = (_index(context, keys_of, listing, source), source)
             items: Array = memo[entry][0].get(to_key(wanted), [])
             return items
         memo[entry] = (None, source)
-    return entries_of(source) if with_keys else values_of(source)
+    return listing(source)
 
 
-def _index(context: Context, keys_of: Function, with_keys: bool, source: Value) -> dict[Any, Array]:
+def _index(
+    context: Context, keys_of: Function, listing: Listing, source: Value
+) -> dict[Any, Array]:
     index: dict[Any, Array] = {}
-    for item in context.meter(entries_of(source) if with_keys else values_of(source)):
+    with_keys = listing in (entries_of, unordered_entries_of)
+    for item in context.meter(listing(source)):
         keys = keys_of(context, *item) if with_keys else keys_of(context, item)
         for key in map(to_key, keys) if len(keys) < 2 else set(map(to_key, keys)):
             if key in index:
@@ -88,29 +86,29 @@ class RuleIndex:
         self, context: Context, definitions: list[Function], *origins: Any
     ) -> list[Function]:
         """The definitions that might hold, in order. An origin is a value, or a rule's function."""
-        if context.is_watched:
+        if context.options.watches_errors:
             return definitions
         numbers: list[int] = []
-        self._gather(context, origins, numbers)
-        numbers.sort()
-        return [definitions[number] for number in numbers]
-
-    def _gather(self, context: Context, origins: Sequence[Any], numbers: list[int]) -> None:
-        numbers += self.always
-        for origin, keys, prefix_lengths, children in self.branches:
-            value = origins[origin]
-            if callable(value):
-                value = value(context)
-            for key in keys:
-                value = value.get(key, UNDEFINED) if type(value) is dict else lookup(value, key)
-            if type(value) is not str:
-                if value is UNDEFINED or type_name(value) in ("array", "object", "set"):
+        reached = [self]
+        for node in reached:
+            numbers += node.always
+            for origin, keys, prefix_lengths, children in node.branches:
+                value = origins[origin]
+                if callable(value):
+                    value = value(context)
+                for key in keys:
+                    value = value.get(key, UNDEFINED) if type(value) is dict else lookup(value, key)
+                if type(value) is not str:
+                    if prefix_lengths or value is UNDEFINED or is_collection(value):
+                        continue
+                    value = to_key(value)
+                if not prefix_lengths:
+                    if value in children:
+                        reached.append(children[value])
                     continue
-                found = [] if prefix_lengths else [to_key(value)]
-            elif prefix_lengths:
-                found = [value[:length] for length in prefix_lengths if length <= len(value)]
-            else:
-                found = [value]
-            for each in found:
-                if each in children:
-                    children[each]._gather(context, origins, numbers)
+                for length in prefix_lengths:
+                    if length <= len(value) and value[:length] in children:
+                        reached.append(children[value[:length]])
+        if len(numbers) == 1:
+            return [definitions[numbers[0]]]
+        return [definitions[number] for number in sorted(numbers)]

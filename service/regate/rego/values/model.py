@@ -51,7 +51,8 @@ TYPE_NAMES: Final[dict[type, str]] = {
 # The types whose values are their own keys.
 PLAIN_KEY_TYPES: Final = frozenset({str, int, float, Exact, type(None)})
 
-_NULL, _BOOLEAN, _NUMBER, _STRING, _ARRAY, _OBJECT, _SET = range(7)
+# An `order_key` starts with the rank of its type.
+_NULL, _BOOLEAN, _NUMBER, STRING_RANK, ARRAY_RANK, OBJECT_RANK, _SET = range(7)
 
 
 class Key(tuple[Any, ...]):
@@ -71,11 +72,16 @@ def order_key(value: Value) -> tuple[Any, ...]:
     """A hashable stand-in that Python compares as Rego compares the value."""
     kind = type(value)
     if kind is str:
-        return (_STRING, value)
+        return (STRING_RANK, value)
     if kind is dict:
-        return (_OBJECT, *sorted([(_key_order(k), order_key(v)) for k, v in value.items()]))
+        parts: list[Any] = [OBJECT_RANK]
+        for key in sorted_keys(value) if len(value) > 1 else value:
+            item = value[key]
+            parts.append((STRING_RANK, key) if type(key) is str else _key_order(key))
+            parts.append((STRING_RANK, item) if type(item) is str else order_key(item))
+        return tuple(parts)
     if kind is list:
-        return (_ARRAY, *map(order_key, value))
+        return (ARRAY_RANK, *map(order_key, value))
     if kind is int or kind is float or kind is Exact:
         return (_NUMBER, value)
     if kind is bool:
@@ -89,7 +95,7 @@ def order_key(value: Value) -> tuple[Any, ...]:
 
 def _key_order(key: Any) -> tuple[Any, ...]:
     if type(key) is str:
-        return (_STRING, key)
+        return (STRING_RANK, key)
     return key if type(key) is Key else order_key(key)
 
 
@@ -97,6 +103,13 @@ def to_key(value: Value) -> Any:
     if type(value) in PLAIN_KEY_TYPES:
         return value
     key = Key(order_key(value))
+    key.value = value
+    return key
+
+
+def wrap(order: tuple[Any, ...], value: Value) -> Key:
+    """`to_key`, for a collection whose `order_key` is already known."""
+    key = Key(order)
     key.value = value
     return key
 
@@ -117,12 +130,24 @@ def sorted_keys(collection: Set | Object) -> list[Any]:
         return sorted(collection, key=_key_order)
 
 
+def _might_hold_wrapped(keys: list[Any]) -> bool:
+    """Sorted keys have null and the booleans first, and the collections last."""
+    return bool(keys) and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None)
+
+
 def sorted_members(members: Set) -> Array:
-    return [key.value if type(key) is Key else key for key in sorted_keys(members)]
+    keys = sorted_keys(members)
+    return list(map(from_key, keys)) if _might_hold_wrapped(keys) else keys
 
 
 def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
-    return [(key.value if type(key) is Key else key, entries[key]) for key in sorted_keys(entries)]
+    try:
+        items = sorted(entries.items())  # keys differ, so values are never compared
+        if not items or type(items[0][0]) is not Key:
+            return items
+    except TypeError:  # mixed types
+        pass
+    return [(from_key(key), entries[key]) for key in sorted_keys(entries)]
 
 
 def equal(left: Value, right: Value) -> bool:

@@ -49,7 +49,10 @@ def rego_text(value: Value) -> str:
     if kind is list:
         return f"[{_listed(value)}]"
     if kind is dict:
-        entries = [f"{rego_text(key)}: {rego_text(item)}" for key, item in sorted_items(value)]
+        entries = []
+        for key, item in sorted_items(value):
+            name = quote(key) if type(key) is str else rego_text(key)
+            entries.append(f"{name}: {quote(item) if type(item) is str else rego_text(item)}")
         return f"{{{', '.join(entries)}}}"
     if kind is frozenset:
         return f"{{{_listed(sorted_members(value))}}}" if value else "set()"
