@@ -13,6 +13,8 @@ from regate.admission.fields import suggestion
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
 from regate.admission.packs import (
     POD_SECURITY_HOLDERS,
+    is_shipped,
+    pack_among,
     pod_security_constraints,
     read_pack,
     shipped_templates,
@@ -24,6 +26,7 @@ from regate.bundles import Bundle
 from regate.bundles.resources import Resource
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.runtime.host import Host
+from regate.rego.syntax.nodes import Module
 from regate.rego.values import equal
 
 _CONSTRAINTS = "constraints.gatekeeper.sh"
@@ -35,6 +38,8 @@ _ROLES = {
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
 _GROUPS = sorted({_CONSTRAINTS, *(group for group, _ in _ROLES)})
+_FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
+_POLICY_ROLES = ("template", "mutator")
 
 
 def compile_admission(
@@ -53,6 +58,7 @@ def compile_admission(
     """
     return compile_resources(
         [resource for bundle in bundles for resource in bundle.resources],
+        modules=[module for bundle in bundles for module in bundle.modules],
         previous=previous,
         builtins=builtins,
         host=host,
@@ -64,19 +70,23 @@ def compile_admission(
 def compile_resources(
     resources: Iterable[Resource],
     *,
+    modules: Sequence[Module] = (),
     previous: AdmissionPolicy | None = None,
     builtins: Iterable[Callable[..., Any]] = (),
     host: Host | None = None,
     engine: str = "native",
     allow_cel_only: bool = False,
 ) -> AdmissionPolicy:
-    """As `compile_admission`, for objects from anywhere, such as `parse_resources`."""
+    """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
+
+    A template that names a package finds its Rego among the `modules`.
+    """
     tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host)
     loader = _Loader(tools, previous if previous and previous.tools == tools else None)
     for resource in resources:
         with loader.gathering_errors():
             loader.sort(resource)
-    return loader.load(allow_cel_only)
+    return loader.load(modules, allow_cel_only)
 
 
 def _same(known: Resource, resource: Resource) -> bool:
@@ -126,13 +136,14 @@ class _Loader:
         if first is not resource and not equal(first.value, resource.value):
             raise resource.fault((), f"it is defined differently at {first.file}:{first.line}")
 
-    def load(self, allow_cel_only: bool) -> AdmissionPolicy:
+    def load(self, modules: Sequence[Module], allow_cel_only: bool) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
             self._templates[kind] = None
             with self.gathering_errors():
-                known = self._known.get(kind)
-                unchanged = known and _same(known.resource, resource)
-                self._templates[kind] = known if unchanged else read_template(resource, self._tools)
+                found, pack = self._known.get(kind), pack_among(modules, resource)
+                if not (found and found.pack == pack and _same(found.resource, resource)):
+                    found = read_template(resource, self._tools, pack)
+                self._templates[kind] = found
         self._errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), list(self._mutators())
         configs = []
@@ -178,11 +189,12 @@ class _Loader:
     def _template_of(self, constraint: Resource) -> Template | None:
         kind = constraint.kind
         if kind not in self._templates:
-            if (known := self._known.get(kind)) and known.shipped:
+            if (known := self._known.get(kind)) and is_shipped(known.resource):
                 self._templates[kind] = known
             elif kind in self._shipped:
                 self._templates[kind] = None
-                self._templates[kind] = read_pack(self._shipped[kind], self._tools)
+                shipped = self._shipped[kind]
+                self._templates[kind] = read_template(shipped, self._tools, read_pack(shipped))
             else:
                 hint = suggestion(kind, [*self._templates, *self._shipped])
                 raise constraint.fault(("kind",), "no ConstraintTemplate defines it", hint)
@@ -199,10 +211,6 @@ class _Loader:
             with self.gathering_errors():
                 found = known.get(key)
                 yield found if found and _same(found.resource, resource) else read_mutator(resource)
-
-
-_POLICY_ROLES = ("template", "mutator")
-_FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
 
 
 def _is_only_exported(constraint: Constraint) -> bool:

@@ -1,14 +1,15 @@
 """The shipped packs, and the Kubernetes configuration that stands for a constraint of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from regate.admission.objects import object_at
-from regate.admission.rules import Toolchain
-from regate.admission.templates import Template, read_template, template_kind
+from regate.admission.templates import names_a_package, template_kind
 from regate.bundles import shipped_policies
 from regate.bundles.documents import parse_rego
 from regate.bundles.errors import naming
 from regate.bundles.resources import FieldPath, Resource, parse_resources
+from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
 
 _POD_SECURITY = "PodSecurityConfiguration"
@@ -25,15 +26,30 @@ def shipped_templates() -> dict[str, Resource]:
     return found
 
 
-def read_pack(resource: Resource, tools: Toolchain) -> Template:
-    folder = shipped_policies().joinpath(resource.file).parent
+def is_shipped(template: Resource) -> bool:
+    return Path(template.file).parent.parent == shipped_policies()
+
+
+def read_pack(template: Resource) -> tuple[Module, ...]:
+    """The Rego in the folder of a template that was read from disk."""
+    folder = Path(template.file).parent
     with naming(str(folder)):
-        modules = [
-            parse_rego(f"policies/{path.relative_to(folder.parent)}", path.read_bytes(), 1)
-            for path in sorted(folder.rglob("*.rego"))
-            if not path.name.endswith("_test.rego")
-        ]
-    return read_template(resource, tools, modules)
+        paths = sorted(folder.rglob("*.rego")) if names_a_package(template) else []
+        modules = [parse_rego(str(p), p.read_bytes(), 1) for p in paths if not _is_test(p.name)]
+    return tuple(modules)
+
+
+def pack_among(modules: Sequence[Module], template: Resource) -> tuple[Module, ...]:
+    """Those of a bundle's modules that are in the folder of a template."""
+    if not names_a_package(template):
+        return ()
+    folder = Path(template.file).parent
+    files = ((module.location.file, module) for module in modules)
+    return tuple(m for file, m in files if folder in Path(file).parents and not _is_test(file))
+
+
+def _is_test(file: str) -> bool:
+    return file.endswith("_test.rego")
 
 
 def pod_security_constraints(resource: Resource) -> Iterator[Resource]:

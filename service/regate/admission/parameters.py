@@ -65,8 +65,9 @@ def read_schema(template: Resource, path: FieldPath, schema: Value, legacy: bool
         return read_schema(template, (*path, *steps), inner, legacy)
 
     written = schema or {}
-    result = {k: v for k, v in written.items() if k in _KEPT and v is not None and v != ""}
-    result |= {"default": ""} if written.get("default") == "" else {}
+    result = {k: v for k, v in written.items() if k in _KEPT and v is not None}
+    if not fields.type:
+        result.pop("type", None)
     result["properties"] = {k: below(v, "properties", k) for k, v in fields.properties.items()}
     for key in result.keys() & {"items", "not", "additionalProperties"}:
         result[key] = result[key] if type(result[key]) is bool else below(result[key], key)
@@ -89,7 +90,7 @@ def read_parameters(constraint: Resource, given: Object | None, schema: Object) 
     )
     for error in _validator()(schema).iter_errors(parameters):
         faults.append((tuple(error.absolute_path), error.message[-_LONGEST_COMPLAINT:], None))
-    raise_all(constraint.fault((*_PARAMETERS, *path), *fault) for path, *fault in faults)  # type: ignore[arg-type]
+    raise_all(constraint.fault((*_PARAMETERS, *path), text, hint) for path, text, hint in faults)
     return parameters
 
 
@@ -118,10 +119,11 @@ def _completed(
 
 @cache
 def _validator() -> Any:
-    from jsonschema import Draft4Validator, ValidationError, validators
+    import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
     def pattern(_validator: Any, regex: str, value: Value, _schema: Object) -> Iterator[Any]:
         if type(value) is str and not compile_matcher(regex)(value):
-            yield ValidationError(f"{value!r} does not match {regex!r}")
+            yield jsonschema.ValidationError(f"{value!r} does not match {regex!r}")
 
-    return validators.extend(Draft4Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    extend: Any = jsonschema.validators.extend
+    return extend(jsonschema.Draft4Validator, {"pattern": pattern})

@@ -44,7 +44,8 @@ class AdmissionPolicy:
         self.seeds = tuple(seeds)  # the bundles' other objects
         self.inventory = Inventory.of(seeds)
         self.tools = tools
-        declared = (each for source in (*configs, *templates.values()) for each in source.sync)  # type: ignore[attr-defined]
+        declared = [each for config in configs for each in config.sync]
+        declared += [each for template in templates.values() for each in template.sync]
         self.sync: tuple[SyncRequirement, ...] = tuple(dict.fromkeys(declared))
         self.excluded_namespaces: Mapping[Process, tuple[str, ...]] = {
             process: tuple(glob for c in configs for each, glob in c.excluded if each == process)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from regate.admission.objects import NAMESPACE, GroupVersionKind, metadata_text, object_at
-from regate.rego.values import Object, equal
+from regate.rego.values import Object, Value, equal
 
 _BOOKKEEPING = frozenset(
     {
@@ -37,7 +37,7 @@ class Request:
     def of(cls, review: Object, *, generated: bool = False) -> Self:
         """From a well-formed AdmissionRequest, which holds an object or an old one."""
         old, operation = review.get("oldObject"), review.get("operation") or ""
-        obj = review.get("object")
+        obj: Value = review.get("object")
         if obj is None or (operation == "DELETE" and old is not None):
             obj = old
             review = review | {"object": old} if operation == "DELETE" else review

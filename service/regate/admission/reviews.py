@@ -11,6 +11,7 @@ from regate.admission.verdicts import Verdict
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, decode_json, encode_json
 
+_WRITES = ("CREATE", "UPDATE")
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -55,8 +56,9 @@ def parse_review(
     One written `by_hand`, as in a test, needs no `uid` or `operation`.
     """
     try:
-        is_text = isinstance(review, bytes | str)
-        value: Value = decode_json(review, max_depth=max_depth) if is_text else review  # type: ignore[arg-type]
+        value: Value = review
+        if isinstance(review, bytes | str):
+            value = decode_json(review, max_depth=max_depth)
         stated = msgspec.convert(value, _Review).request
     except (DecodeError, msgspec.ValidationError) as error:
         raise MalformedReviewError(f"not an AdmissionReview: {error}") from None
@@ -72,9 +74,6 @@ def parse_review(
     if stated.kind is None:
         request.review = request.review | {"kind": request.kind._asdict()}
     return request
-
-
-_WRITES = ("CREATE", "UPDATE")
 
 
 def review_response(request: Request, verdict: Verdict) -> Object:

@@ -75,7 +75,7 @@ class Template:
     operations: tuple[str, ...]  # of its target, for a ValidatingAdmissionPolicy
     sync: tuple[SyncRequirement, ...]
     fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
-    shipped: bool
+    pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
 
     @property
     def reads_inventory(self) -> bool:
@@ -95,8 +95,12 @@ def template_kind(resource: Resource) -> str:
     return str(object_at(resource.value, "spec", "crd", "spec", "names").get("kind", ""))
 
 
+def names_a_package(resource: Resource) -> bool:
+    """Whether a template's Rego is in the files beside it."""
+    return PACKAGE_ANNOTATION in object_at(resource.value, "metadata", "annotations")
+
+
 def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] = ()) -> Template:
-    """`pack` is the Rego of a shipped template, which holds none itself."""
     spec = read_spec(resource, _Spec)
     if len(spec.targets) > 1 or not (spec.targets or pack):
         raise resource.fault(_TARGET[:-1], "a template has exactly one target")
@@ -104,13 +108,15 @@ def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] =
     if len({code.engine for code in target.code}) < len(target.code):
         raise resource.fault((*_TARGET, "code"), "an engine is named twice")
     annotations = object_at(resource.value, "metadata", "annotations")
-    modules = pack or _inline_modules(resource, target)
+    inline = _inline_modules(resource, target)
+    if names_a_package(resource) and (inline or not pack):
+        complaint = "it needs .rego files beside the template, and no Rego within it"
+        raise resource.fault(("metadata", "annotations", PACKAGE_ANNOTATION), complaint)
+    modules = pack or inline
     cel = next((code.source for code in target.code if code.engine != "Rego"), None)
     if not (modules or cel):
         raise resource.fault(_TARGET, "it holds neither `rego` nor `code`")
-    rules = (
-        compile_rules(modules, _package(resource, modules, bool(pack)), tools) if modules else None
-    )
+    rules = compile_rules(modules, _package(resource, modules), tools) if modules else None
     sync = sync_requirements(resource)
     fresh = str(annotations.get(FRESH_ANNOTATION, "false")).lower()
     if fresh not in ("true", "false") or (fresh == "true" and not sync):
@@ -125,7 +131,7 @@ def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] =
         operations=target.operations,
         sync=sync,
         fresh_kinds=tuple(kind for each in sync for kind in each) if fresh == "true" else (),
-        shipped=bool(pack),
+        pack=tuple(pack),
     )
 
 
@@ -136,11 +142,11 @@ def _schema(resource: Resource, validation: _Validation) -> Object:
     return read_schema(resource, _SCHEMA, validation.schema, legacy) if validation.schema else {}
 
 
-def _package(resource: Resource, modules: Sequence[Module], shipped: bool) -> tuple[str, ...]:
-    if not shipped:
+def _package(resource: Resource, modules: Sequence[Module]) -> tuple[str, ...]:
+    if not names_a_package(resource):
         return modules[0].package
     name = object_at(resource.value, "metadata", "annotations").get(PACKAGE_ANNOTATION, "")
-    package = tuple(name.removeprefix("data.").split("."))
+    package = tuple(str(name).removeprefix("data.").split("."))
     if all(module.package != package for module in modules):
         path = ("metadata", "annotations", PACKAGE_ANNOTATION)
         raise resource.fault(path, "it must name a package of the pack")

@@ -9,8 +9,9 @@ from regate.bundles.directory import shown_path
 from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError
 from regate.bundles.files import BundleFiles, PathLike, read_files
-from regate.bundles.layout import MAX_BYTES, is_data, is_manifest, is_module
+from regate.bundles.layout import MAX_BYTES, is_data, is_manifest, is_module, may_hold_resources
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
+from regate.bundles.resources import Resource, ResourceFile, parse_resource_file
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
@@ -19,7 +20,7 @@ from regate.rego.values import Object
 
 class ParsedFile(NamedTuple):
     origin: tuple[str, bytes, RegoVersion | None]  # shown name, content hash, version asked for
-    value: Any  # a module or a data document
+    value: Any  # a module, a data document, or a file of Kubernetes objects
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -30,6 +31,12 @@ class Bundle:
     modules: tuple[Module, ...] = field(repr=False)
     data: Object = field(repr=False)
     parsed: Mapping[str, ParsedFile] = field(repr=False)  # by path within the bundle
+    resource_files: tuple[ResourceFile, ...] = field(default=(), repr=False)
+
+    @property
+    def resources(self) -> tuple[Resource, ...]:
+        """The Kubernetes objects in its YAML files."""
+        return tuple(resource for file in self.resource_files for resource in file.resources)
 
     @property
     def revision(self) -> str:
@@ -37,7 +44,9 @@ class Bundle:
 
     @property
     def roots(self) -> tuple[str, ...]:
-        return self.manifest.roots
+        """Kubernetes objects own no part of `data`, so a bundle of them alone fits beside any."""
+        only_resources = self.resource_files and not (self.modules or self.data)
+        return () if only_resources and self.manifest.roots == ("",) else self.manifest.roots
 
     @property
     def metadata(self) -> Object:
@@ -62,15 +71,16 @@ def parse_bundle(
     """Parse every file, and raise all faults together.
 
     The manifest's Rego versions come before `rego_version`. A file that is unchanged since
-    `previous` gives the very same object. The result holds none of the raw bytes.
+    `previous` gives the very same object. The result holds no data file's raw bytes.
     """
     manifest = _find_manifest(files)
     parsed: dict[str, ParsedFile] = {}
     modules: list[Module] = []
+    resource_files: list[ResourceFile] = []
     tree = DataTree()
     errors: list[RegoError] = []
     for path, content in sorted(files.contents.items()):
-        if not (is_module(path) or is_data(path)):
+        if not (is_module(path) or is_data(path) or may_hold_resources(path)):
             continue
         file = shown_path(files.name, path)
         version = manifest.version_of(path) if is_module(path) else None
@@ -81,6 +91,8 @@ def parse_bundle(
                 value = known.value
             elif is_module(path):
                 value = parse_rego(file, content, origin[2])
+            elif may_hold_resources(path):
+                value = parse_resource_file(file, content)
             elif path.endswith(".json"):
                 value = parse_json(file, content)
             else:
@@ -88,14 +100,20 @@ def parse_bundle(
             parsed[path] = ParsedFile(origin, value)
             if is_module(path):
                 modules.append(value)
-            else:
+            elif is_data(path):
                 tree.add(file, _data_path(path), value)
+            elif value:
+                resource_files.append(value)
         except RegoError as error:
             errors.append(error)
     raise_all([*errors, *_outside_roots(files.name, manifest, modules, tree)])
     # A bundle of data that is empty for now says so by naming its roots.
-    if not (modules or tree.root or (parsed and manifest.roots != ("",))):
-        hint = "a bundle holds .rego files, and data in files named data.json or data.yaml"
+    is_empty_data = manifest.roots != ("",) and any(map(is_data, parsed))
+    if not (modules or tree.root or resource_files or is_empty_data):
+        hint = (
+            "a bundle holds .rego files, Kubernetes YAML, "
+            "and data in files named data.json or data.yaml"
+        )
         raise BundleError(files.name, "nothing to load", hint=hint)
     return Bundle(
         name=files.name,
@@ -104,6 +122,7 @@ def parse_bundle(
         modules=tuple(modules),
         data=tree.root,
         parsed=parsed,
+        resource_files=tuple(resource_files),
     )
 
 

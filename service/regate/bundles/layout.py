@@ -24,8 +24,12 @@ def is_manifest(path: str) -> bool:
     return path.endswith(".manifest")
 
 
+def may_hold_resources(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml")) and not is_data(path)
+
+
 def is_bundle_file(path: str) -> bool:
-    return is_module(path) or is_data(path) or is_manifest(path)
+    return is_module(path) or is_data(path) or is_manifest(path) or may_hold_resources(path)
 
 
 def is_skipped(name: str, ignore: Sequence[str]) -> bool:

@@ -10,7 +10,13 @@ from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, naming, too_large
-from regate.bundles.layout import MAX_BYTES, is_module
+from regate.bundles.layout import MAX_BYTES, is_module, may_hold_resources
+from regate.bundles.resources import (
+    Resource,
+    ResourceFile,
+    mentions_admission_policy,
+    parse_resource_file,
+)
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
@@ -26,6 +32,11 @@ class Sources:
     data: Object
     bundles: tuple[Bundle, ...]  # those that were asked for as bundles
     origins: tuple[str, ...]  # the folders and tarballs that all of it came from
+    resource_files: tuple[ResourceFile, ...] = ()
+
+    @property
+    def resources(self) -> tuple[Resource, ...]:
+        return tuple(resource for file in self.resource_files for resource in file.resources)
 
 
 def load_sources(
@@ -35,12 +46,14 @@ def load_sources(
     rego_version: RegoVersion | None = None,
     ignore: Sequence[str] = (),
     loose_data: bool = True,
+    loose_resources: bool = False,
 ) -> Sources:
     """Load bundles, and loose files and folders, and raise all their faults together.
 
-    A path may start with the place of its data, as in `a.b:file.json`.
+    A path may start with the place of its data, as in `a.b:file.json`. With
+    `loose_resources`, loose Kubernetes objects are no data if there is admission policy among them.
     """
-    loader = _Loader(rego_version, ignore, loose_data)
+    loader = _Loader(rego_version, ignore, loose_data, loose_resources)
     loaded: list[Bundle] = []
     for path in bundles:
         with loader.gathering_errors():
@@ -52,12 +65,14 @@ def load_sources(
     for path in paths:
         with loader.gathering_errors():
             loader.add_path(path)
+    loader.add_waiting_yaml()
     raise_all(loader.errors)
     return Sources(
         modules=tuple(loader.modules),
         data=loader.tree.root,
         bundles=tuple(loaded),
         origins=tuple(loader.origins),
+        resource_files=tuple(loader.resource_files),
     )
 
 
@@ -79,10 +94,19 @@ def _local_path(path: str) -> str:
 
 
 class _Loader:
-    def __init__(self, version: RegoVersion | None, ignore: Sequence[str], with_data: bool) -> None:
+    def __init__(
+        self,
+        version: RegoVersion | None,
+        ignore: Sequence[str],
+        with_data: bool,
+        with_resources: bool,
+    ) -> None:
         self._version = version
         self._ignore = ignore
         self._with_data = with_data
+        self._with_resources = with_resources
+        self._waiting_yaml: list[tuple[str, bytes, list[str]]] = []
+        self.resource_files: list[ResourceFile] = []
         self._module_files: set[str] = set()
         self.modules: list[Module] = []
         self.tree = DataTree()
@@ -98,7 +122,25 @@ class _Loader:
 
     def read_bundle(self, path: str) -> Bundle:
         self.origins.append(path)
-        return read_bundle(path, rego_version=self._version, ignore=self._ignore)
+        bundle = read_bundle(path, rego_version=self._version, ignore=self._ignore)
+        self.resource_files += bundle.resource_files
+        return bundle
+
+    def add_waiting_yaml(self) -> None:
+        is_admission = bool(self.resource_files) or any(
+            mentions_admission_policy(content) for _, content, _ in self._waiting_yaml
+        )
+        for file, content, place in self._waiting_yaml:
+            with self.gathering_errors():
+                if is_admission and (found := parse_resource_file(file, content)):
+                    self.resource_files.append(found)
+                elif self._with_data:
+                    self.tree.add(file, place, parse_data(file, content))
+
+    def _is_wanted(self, name: str) -> bool:
+        if self._with_data and name.endswith((*_DATA_SUFFIXES, _TARBALL_SUFFIX)):
+            return True
+        return is_module(name) or (self._with_resources and may_hold_resources(name))
 
     def add_path(self, argument: str) -> None:
         prefix, colon, path = argument.partition(":")
@@ -115,8 +157,7 @@ class _Loader:
 
     def _add_folder(self, folder: str, place: list[str]) -> None:
         self.origins.append(folder)
-        suffixes = (".rego", *_DATA_SUFFIXES, _TARBALL_SUFFIX) if self._with_data else ".rego"
-        entries = list_files(folder, lambda name: name.endswith(suffixes), self._ignore)
+        entries = list_files(folder, self._is_wanted, self._ignore)
         if sum(entry.size for entry in entries) > MAX_BYTES:
             raise too_large(folder, MAX_BYTES)
         for entry in entries:
@@ -134,6 +175,9 @@ class _Loader:
             self.tree.add(path, place, bundle.data)
 
     def _add_file(self, file: str, content: bytes, place: list[str]) -> None:
+        if self._with_resources and may_hold_resources(file):
+            self._waiting_yaml.append((file, content, place))
+            return
         if file.endswith(_DATA_SUFFIXES):
             if self._with_data:
                 self.tree.add(file, place, parse_data(file, content))

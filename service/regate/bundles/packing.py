@@ -9,6 +9,7 @@ from contextlib import suppress
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.layout import is_module, is_skipped
 from regate.bundles.loose import Sources
+from regate.bundles.resources import ResourceFile
 from regate.bundles.tarball import write_tarball
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
@@ -19,19 +20,30 @@ _GLOB_SYNTAX = re.compile(r"[*?\[{]")
 
 def pack(sources: Sources, *, revision: str | None = None) -> dict[str, bytes]:
     """The files of one bundle that means what the sources mean, to OPA as well."""
-    if not (sources.modules or sources.data or sources.bundles):
+    if not (sources.modules or sources.data or sources.bundles or sources.resource_files):
         raise BundleError(", ".join(sources.origins), "nothing to pack")
-    modules = _by_path(sources)
+    # Paths start at the sources' common folder, so that they hold in any checkout.
+    base = os.path.commonpath([os.path.abspath(origin) for origin in sources.origins])
+    modules = _by_path(sources, base)
     return {
         ".manifest": encode_json(_manifest(sources, modules, revision)) + b"\n",
         "data.json": encode_json(sources.data) + b"\n",
         **{path: module.location.source.text.encode() for path, module in modules.items()},
+        **{
+            os.path.relpath(file.name, base): _loadable(file, base)
+            for file in sources.resource_files
+        },
     }
 
 
-def _by_path(sources: Sources) -> dict[str, Module]:
-    """Paths start at the sources' common folder, so that they hold in any checkout."""
-    base = os.path.commonpath([os.path.abspath(origin) for origin in sources.origins])
+def _loadable(file: ResourceFile, base: str) -> bytes:
+    path = os.path.relpath(file.name, base)
+    if any(is_skipped(part, ()) for part in path.split("/")):
+        raise BundleError(file.name, f"a bundle could not load this policy as {path}")
+    return file.content
+
+
+def _by_path(sources: Sources, base: str) -> dict[str, Module]:
     modules: dict[str, Module] = {}
     for module in sources.modules:
         file = module.location.file
@@ -45,11 +57,13 @@ def _by_path(sources: Sources) -> dict[str, Module]:
 def _manifest(sources: Sources, modules: Mapping[str, Module], revision: str | None) -> Object:
     only = sources.bundles[0].manifest if len(sources.bundles) == 1 else None
     roots = [root for bundle in sources.bundles for root in bundle.roots]
+    if not roots and (not sources.bundles or sources.resource_files):
+        roots = [""]
     # OPA does not tell a file's version by reading it, so every version is stated.
     version = max((module.version for module in modules.values()), default=1)
     manifest: Object = {
         "revision": (only.revision if only else "") if revision is None else revision,
-        "roots": roots if sources.bundles else [""],
+        "roots": roots,
         "rego_version": version,
     }
     if exceptions := {

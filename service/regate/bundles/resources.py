@@ -12,7 +12,8 @@ from regate.rego.values.yaml_codec import decode_yaml_documents
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-_LOOKS_LIKE_KUBERNETES = re.compile(rb"gatekeeper\.sh|(?m:^\W*(apiVersion|kind)\W*:)")
+_LOOKS_LIKE_KUBERNETES = re.compile(rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}kind["']?:)""")
+_ADMISSION_POLICY = re.compile(rb"gatekeeper\.sh/|PodSecurityConfiguration")
 # Deep enough for `spec.targets[0].code[1].source.libs[0]`.
 _LOCATED_DEPTH = 8
 
@@ -51,13 +52,35 @@ class Resource:
         return BundleError(self.file, ": ".join(filter(None, parts)), self.line_of(path), hint)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class ResourceFile:
+    """A file's objects, with its text for packing."""
+
+    name: str
+    content: bytes = field(repr=False)
+    resources: tuple[Resource, ...]
+
+
+def parse_resource_file(file: str, content: bytes) -> ResourceFile | None:
+    resources = tuple(parse_resources(file, content))
+    return ResourceFile(file, content, resources) if resources else None
+
+
+def mentions_admission_policy(content: bytes) -> bool:
+    return _mentions(_ADMISSION_POLICY, content)
+
+
+def _mentions(pattern: re.Pattern[bytes], content: bytes) -> bool:
+    # Without its zero bytes, UTF-16 is searched as well.
+    return pattern.search(content.replace(b"\0", b"")) is not None
+
+
 def parse_resources(file: str, content: bytes, *, only_objects: bool = False) -> list[Resource]:
     """The objects in a file of YAML or JSON, with each `List` unpacked.
 
     Other content is passed over, unless it looks like a damaged object or `only_objects` is set.
     """
-    # Without its zero bytes, UTF-16 is searched as well.
-    if not (only_objects or _LOOKS_LIKE_KUBERNETES.search(content.replace(b"\0", b""))):
+    if not (only_objects or _mentions(_LOOKS_LIKE_KUBERNETES, content)):
         return []
     return [
         resource
@@ -72,7 +95,8 @@ def _documents(file: str, content: bytes) -> list[tuple[Value, Any]]:
 
     try:
         documents = decode_yaml_documents(content)
-        nodes = {node.start_mark.line + 1: node for node in yaml.compose_all(content, _composer())}
+        composed = yaml.compose_all(content, yaml.CBaseLoader)
+        nodes = {node.start_mark.line + 1: node for node in composed}
     except DecodeError as error:
         try:
             return [(decode_json(content), None)]  # not all JSON is valid YAML
@@ -81,12 +105,6 @@ def _documents(file: str, content: bytes) -> list[tuple[Value, Any]]:
     except yaml.YAMLError:  # the composer refuses an anchor that is defined again
         nodes = {}
     return [(document.value, nodes.get(document.line)) for document in documents]
-
-
-def _composer() -> Any:
-    import yaml
-
-    return yaml.CBaseLoader
 
 
 def _unpack(file: str, value: Value, node: Any, only_objects: bool) -> Iterator[Resource]:

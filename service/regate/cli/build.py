@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from regate.admission import compile_resources
 from regate.bundles import load_sources
 from regate.bundles.packing import pack, save_tarball
 from regate.cli.options import (
@@ -55,8 +56,12 @@ def build(
         # Or `regate build .` would pack the last build's policies into the next.
         ignore += (glob.escape(os.path.basename(output)),)
     try:
-        sources = load_sources(loose, bundles, rego_version=rego_version, ignore=ignore)
-        Policy.from_modules(sources.modules, data=sources.data, builtins=load_builtins(builtins))
+        sources = load_sources(
+            loose, bundles, rego_version=rego_version, ignore=ignore, loose_resources=True
+        )
+        custom = load_builtins(builtins)
+        Policy.from_modules(sources.modules, data=sources.data, builtins=custom)
+        compile_resources(sources.resources, modules=sources.modules, builtins=custom)
         save_tarball(pack(sources, revision=revision), output)
     except RegoError as error:
         show_errors(error.errors)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import click
 
+from regate.admission import compile_resources
 from regate.bundles import load_sources
 from regate.cli.options import (
     OpaCommand,
@@ -57,11 +58,18 @@ def check(
     loose, bundles = ((), paths) if as_bundles else (paths, ())
     try:
         sources = load_sources(
-            loose, bundles, rego_version=rego_version, ignore=ignore, loose_data=False
+            loose,
+            bundles,
+            rego_version=rego_version,
+            ignore=ignore,
+            loose_data=False,
+            loose_resources=True,
         )
+        custom = load_builtins(builtins)
         policy = Policy.from_modules(
-            sources.modules, data=sources.data, strict=strict, builtins=load_builtins(builtins)
+            sources.modules, data=sources.data, strict=strict, builtins=custom
         )
+        compile_resources(sources.resources, modules=sources.modules, builtins=custom)
     except RegoError as error:
         if form == "json":
             _show_json("errors", error.errors[: max_errors if max_errors > 0 else None])

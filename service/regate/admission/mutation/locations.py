@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from regate.admission.errors import CheckError
 from regate.rego.values import UNDEFINED, Value, equal, type_name
@@ -60,7 +60,7 @@ class Editor(NamedTuple):
     def _below(self, node: Value, depth: int) -> Value | None:
         """The node after the edit, or None if no path through it reaches the location."""
         step = self.location[depth]
-        expected = dict if isinstance(step, str) else list
+        expected: Any = dict if isinstance(step, str) else list
         if node is UNDEFINED:
             node = expected()
         if type(node) is not expected:

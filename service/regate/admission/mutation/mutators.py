@@ -102,11 +102,15 @@ class _ModifySet(_Tested, frozen=True):
         return self._changed
 
     def _changed(self, _request: Request, old: Value) -> Value:
-        if old is not UNDEFINED and type(old) is not list:
+        if old is UNDEFINED:
+            if self.operation == "prune":
+                return UNDEFINED
+            old = []
+        if type(old) is not list:
             raise CheckError("the value at its `location` is not a list")
         if self.operation == "prune":
-            return old and [item for item in old if not _holds(self.values.from_list, item)]
-        merged = list(old or ())
+            return [item for item in old if not _holds(self.values.from_list, item)]
+        merged = list(old)
         for item in self.values.from_list:
             merged += [] if _holds(merged, item) else [item]
         return merged
@@ -123,9 +127,10 @@ class _AssignImage(_Tested, frozen=True):
             raise ValueError(fault)
 
         def changed(_request: Request, old: Value) -> Value:
-            if old is not UNDEFINED and type(old) is not str:
+            reference = "" if old is UNDEFINED else old
+            if type(reference) is not str:
                 raise CheckError("the value at its `location` is not a string")
-            return parts.over(old or "")
+            return parts.over(reference)
 
         return changed
 

@@ -1,0 +1,1 @@
+"""Admission without a cluster: reviewing manifests, and running Gatekeeper's test suites."""

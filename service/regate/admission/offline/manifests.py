@@ -1,0 +1,113 @@
+"""Reads manifests, and completes them as `kubectl apply` and the API server would."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from regate.admission.objects import (
+    NAMESPACE,
+    GroupVersionKind,
+    labels_of,
+    metadata_text,
+    object_at,
+)
+from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.loose import read_named_file
+from regate.bundles.resources import Resource, parse_resources
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.values import Object
+
+# Built-in kinds that have no namespace, beside those whose names start with `Cluster`.
+_CLUSTER_SCOPED = frozenset(
+    """APIService CSIDriver CSINode CertificateSigningRequest ConstraintTemplate
+    CustomResourceDefinition DeviceClass FlowSchema GatewayClass IPAddress IngressClass
+    MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace
+    Node PersistentVolume PodSecurityPolicy PriorityClass PriorityLevelConfiguration ResourceSlice
+    RuntimeClass ServiceCIDR StorageClass ValidatingAdmissionPolicy
+    ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
+    VolumeAttributesClass VolumeSnapshotClass VolumeSnapshotContent""".split()  # noqa: SIM905
+)
+_POD_TEMPLATES = {
+    ("", "ReplicationController"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+}
+
+
+def read_manifests(paths: Sequence[str]) -> list[Resource]:
+    """The objects in files and folders, where `-` is standard input. Raises all faults together.
+
+    A folder may also hold YAML and JSON of other sorts. A file that is named may not.
+    """
+    resources: list[Resource] = []
+    errors: list[RegoError] = []
+
+    def add(file: str, content: bytes, only_objects: bool) -> None:
+        try:
+            resources.extend(parse_resources(file, content, only_objects=only_objects))
+        except RegoError as error:
+            errors.append(error)
+
+    for path in paths:
+        if path == "-":
+            with open(0, "rb", closefd=False) as stream:
+                add("<stdin>", stream.read(), True)
+        elif os.path.isdir(path):
+            for entry in list_files(path, _is_manifest, ()):
+                add(shown_path(path, entry.path), read_entry(path, entry), False)
+        else:
+            add(path, read_named_file(path), True)
+    raise_all(errors)
+    # A Kustomization and its like configure a tool, and never reach a cluster.
+    return [each for each in resources if not each.group.endswith(".config.k8s.io")]
+
+
+def _is_manifest(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml", ".json"))
+
+
+class Scopes:
+    """Tells which kinds have a namespace, by the CustomResourceDefinitions at hand."""
+
+    def __init__(self, objects: Iterable[Object]) -> None:
+        specs = (object_at(o, "spec") for o in objects if o["kind"] == "CustomResourceDefinition")
+        self._defined = {
+            (str(spec.get("group")), str(object_at(spec, "names").get("kind"))): spec.get("scope")
+            for spec in specs
+        }
+
+    def as_applied(self, obj: Object, default_namespace: str) -> Object:
+        kind, metadata = GroupVersionKind.of(obj), object_at(obj, "metadata")
+        if kind == NAMESPACE:
+            labels = labels_of(obj) | {"kubernetes.io/metadata.name": metadata_text(obj, "name")}
+            metadata = {k: v for k, v in metadata.items() if k != "namespace"} | {"labels": labels}
+        elif not metadata_text(obj, "namespace") and self._is_namespaced(kind):
+            metadata = metadata | {"namespace": default_namespace}
+        if not metadata_text(obj, "name") and (start := metadata_text(obj, "generateName")):
+            metadata = metadata | {"name": f"{start}xxxxx"}
+        return obj | {"metadata": metadata}
+
+    def _is_namespaced(self, kind: GroupVersionKind) -> bool:
+        if scope := self._defined.get((kind.group, kind.kind)):
+            return bool(scope != "Cluster")
+        return not (kind.kind in _CLUSTER_SCOPED or kind.kind.startswith("Cluster"))
+
+
+def implied_pod(workload: Object) -> Object | None:
+    """The Pod that a built-in workload would create, without what its controller adds."""
+    kind = GroupVersionKind.of(workload)
+    path = _POD_TEMPLATES.get((kind.group, kind.kind))
+    if not (path and (template := object_at(workload, *path))):
+        return None
+    # Many templates put the name in their message, and would find nothing without one.
+    name = metadata_text(workload, "name")
+    metadata = object_at(template, "metadata") | {
+        "name": f"{name}-pod",
+        "generateName": f"{name}-",
+        "namespace": metadata_text(workload, "namespace"),
+    }
+    spec = object_at(template, "spec")
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -1,0 +1,183 @@
+"""Gatekeeper's test suites, as `gator verify` runs them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from regate.admission.constraints import EnforcementPoint
+from regate.admission.fields import Fields, read_fields
+from regate.admission.inventory import Inventory
+from regate.admission.offline.reviewing import is_review, written_review
+from regate.admission.packs import read_pack
+from regate.admission.policy import AdmissionPolicy
+from regate.admission.requests import Request
+from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.errors import BundleError
+from regate.bundles.loose import read_named_file
+from regate.bundles.resources import Resource, parse_resources
+from regate.rego.builtins.regex_engine import compile_matcher
+from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.runtime.context import Options
+
+_GROUP = "test.gatekeeper.sh"
+_POINT = EnforcementPoint.OFFLINE
+
+
+class _Assertion(Fields, frozen=True):
+    violations: bool | Annotated[int, msgspec.Meta(ge=0)] | Literal["yes", "no"] = True
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        try:
+            compile_matcher(self.message)
+        except BuiltinError as error:
+            raise ValueError(f"message: {error}") from None
+
+    def complaint(self, messages: Sequence[str]) -> str | None:
+        count = sum(map(compile_matcher(self.message), messages))
+        if self.violations is True or self.violations == "yes":
+            wanted, holds = "at least 1", count > 0
+        else:
+            exact = 0 if self.violations == "no" else int(self.violations)
+            wanted, holds = str(exact), count == exact
+        matching = f" matching `{self.message}`" if self.message else ""
+        return None if holds else f"violations{matching}: expected {wanted}, found {count}"
+
+
+class _Case(Fields, frozen=True):
+    object: str
+    assertions: Annotated[tuple[_Assertion, ...], msgspec.Meta(min_length=1)]
+    name: str = ""
+    inventory: tuple[str, ...] = ()
+    skip: bool = False
+
+
+class _Test(Fields, frozen=True):
+    constraint: str
+    name: str = ""
+    template: str = ""  # a shipped kind needs none
+    cases: tuple[_Case, ...] = ()
+    invalid: bool = False  # the constraint must be refused
+    skip: bool = False
+
+
+class _Suite(Fields, frozen=True):
+    api_version: str
+    kind: str
+    tests: tuple[_Test, ...]
+    metadata: Any = None
+    skip: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    name: str  # `test/case`, or that of a test that has no outcome by case
+    status: Literal["pass", "fail", "skip", "error"]
+    remarks: Sequence[str] = ()
+
+
+def find_suites(path: str) -> list[Resource]:
+    """The suites in a file, or anywhere below a folder."""
+    path = path.removesuffix("...") or "."  # Go's way to say "and below"
+    if os.path.isdir(path):
+        entries = list_files(path, lambda name: name.endswith((".yaml", ".yml")), ())
+        files = {shown_path(path, entry.path): read_entry(path, entry) for entry in entries}
+    else:
+        files = {path: read_named_file(path)}
+    suites = [
+        resource
+        for file, content in files.items()
+        if _GROUP.encode() in content.replace(b"\0", b"") or os.path.basename(file) == "suite.yaml"
+        for resource in parse_resources(file, content)
+        if resource.group == _GROUP or resource.kind == "Suite"
+    ]
+    if not suites:
+        raise BundleError(path, f"no Suite of {_GROUP} found")
+    return suites
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SuiteRunner:
+    compile: Callable[..., AdmissionPolicy]  # as `compile_resources`
+    options: Options
+    selects: Callable[[str], bool]  # by `test/case`
+
+    def run(self, resource: Resource) -> Iterator[Outcome]:
+        try:
+            suite = read_fields(resource, (), resource.value, _Suite)
+        except RegoError as error:
+            yield Outcome(resource.name, "error", [str(error)])
+            return
+        for test in suite.tests:
+            try:
+                yield from self._test(os.path.dirname(resource.file), test, suite.skip or test.skip)
+            except RegoError as error:
+                yield Outcome(test.name, "error", [str(error)])
+
+    def _test(self, folder: str, test: _Test, skip: bool) -> Iterator[Outcome]:
+        cases = [(f"{test.name}/{case.name}", case) for case in test.cases]
+        cases = [(name, case) for name, case in cases if self.selects(name)]
+        if not (cases or self.selects(test.name)):
+            return
+        if skip:
+            yield from (Outcome(name, "skip") for name, _ in cases)
+            return
+        template = _read(folder, test.template) if test.template else []
+        constraint = _read_one(folder, test.constraint)
+        if test.invalid:
+            yield self._refusal(test.name, template, constraint)
+            return
+        policy = self._load(template, constraint)
+        if not policy.constraints:
+            raise constraint.fault((), "this is not a constraint")
+        for name, case in cases:
+            try:
+                yield Outcome(name, "skip") if case.skip else self._case(folder, name, case, policy)
+            except RegoError as error:
+                yield Outcome(name, "error", [str(error)])
+
+    def _load(self, template: list[Resource], *others: Resource) -> AdmissionPolicy:
+        modules = [module for each in template for module in read_pack(each)]
+        return self.compile([*template, *others], modules=modules)
+
+    def _refusal(self, name: str, template: list[Resource], constraint: Resource) -> Outcome:
+        self._load(template)
+        try:
+            self._load(template, constraint)
+        except RegoError:
+            return Outcome(name, "pass")
+        return Outcome(name, "fail", ["the constraint is valid, but the test says `invalid`"])
+
+    def _case(self, folder: str, name: str, case: _Case, policy: AdmissionPolicy) -> Outcome:
+        subject = _read_one(folder, case.object)
+        if is_review(subject):
+            request = written_review(subject)
+        else:
+            request = Request.for_object(subject.value, operation="")
+        inventory = Inventory.of(r.value for path in case.inventory for r in _read(folder, path))
+        found = policy.admit(request, inventory, self.options, point=_POINT).violations
+        # A violation is listed once for each action of its constraint, and counts once.
+        messages = [each.message for each in found if each.action == found[0].action]
+        if any(each.failure for each in found):
+            return Outcome(name, "fail", messages)
+        complaints = [text for each in case.assertions if (text := each.complaint(messages))]
+        if complaints:
+            return Outcome(name, "fail", [*complaints, *(f"- {text}" for text in messages)])
+        return Outcome(name, "pass")
+
+
+def _read(folder: str, path: str) -> list[Resource]:
+    file = os.path.join(folder, path)
+    if resources := parse_resources(file, read_named_file(file), only_objects=True):
+        return resources
+    raise BundleError(file, "it holds no object")
+
+
+def _read_one(folder: str, path: str) -> Resource:
+    first, *others = _read(folder, path)
+    if others:
+        raise BundleError(first.file, f"it must hold one object, not {len(others) + 1}")
+    return first

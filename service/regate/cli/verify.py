@@ -1,0 +1,86 @@
+"""`regate verify`: run Gatekeeper's test suites."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import click
+
+from regate.admission import compile_resources
+from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites
+from regate.cli.options import Duration, builtins_option, engine_option, host_options
+from regate.cli.output import show, show_errors, show_message
+from regate.cli.reporting import counted, printable
+from regate.host import make_host
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.builtins.regex_engine import compile_matcher
+from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.runtime.context import Options
+
+_TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip": "skipped"}
+
+
+@click.command("verify")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "-r", "--run", default="", metavar="REGEX", help="Only cases whose TEST/CASE matches."
+)
+@click.option("-v", "--verbose", is_flag=True, help="List the cases that pass, too.")
+@click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
+@engine_option
+@builtins_option
+@host_options
+def verify(
+    *,
+    paths: tuple[str, ...],
+    run: str,
+    verbose: bool,
+    timeout: float,
+    engine: str,
+    builtins: tuple[str, ...],
+    allow_host: tuple[str, ...],
+    allow_env: tuple[str, ...],
+) -> None:
+    """Run Gatekeeper's suite.yaml files.
+
+    A PATH is a suite, or a folder to search. Exits with 1 if a case fails, and with 2 if one
+    could not run.
+    """
+    try:
+        host = make_host(allowed_hosts=allow_host or None, allowed_env=allow_env)
+        runner = SuiteRunner(
+            compile=partial(
+                compile_resources, builtins=load_builtins(builtins), host=host, engine=engine
+            ),
+            options=Options(timeout=timeout) if timeout else Options(),
+            selects=compile_matcher(run),
+        )
+        suites = [suite for path in paths for suite in find_suites(path)]
+    except BuiltinError as error:
+        raise click.BadParameter(str(error), param_hint="--run") from None
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(2)
+    totals: Counter[str] = Counter()
+    for suite in suites:
+        outcomes = list(runner.run(suite))
+        totals.update(outcome.status for outcome in outcomes)
+        _show_suite(suite.file, outcomes, verbose)
+    if not totals:
+        show_message("error: there is no case to run")
+        sys.exit(2)
+    parts = [f"{totals[status]} {words}" for status, words in _TOTALS.items() if totals[status]]
+    show(
+        f"{counted(totals.total(), 'case')} in {counted(len(suites), 'suite')}: {', '.join(parts)}"
+    )
+    sys.exit(2 if totals["error"] else 1 if totals["fail"] else 0)
+
+
+def _show_suite(file: str, outcomes: Sequence[Outcome], verbose: bool) -> None:
+    faulty = [outcome for outcome in outcomes if outcome.status in ("fail", "error")]
+    if outcomes:
+        show(printable(f"{'FAIL' if faulty else 'ok':<5}{file}"))
+    for outcome in outcomes if verbose else faulty:
+        lines = (f"  {outcome.status.upper():<6}{outcome.name}", *outcome.remarks)
+        show(printable("\n".join(lines), indent=8))
