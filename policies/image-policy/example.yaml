@@ -1,0 +1,18 @@
+apiVersion: constraints.gatekeeper.sh/v1beta1
+kind: ImagePolicy
+metadata:
+  name: images
+spec:
+  match:
+    kinds:
+      - apiGroups: [""]
+        kinds: [Pod]
+    excludedNamespaces: [kube-system]
+  parameters:
+    allowedRepositories:
+      - registry.example.com/shop
+      - docker.io/library
+    deniedTags: [latest]
+    # To ask a verifier too, and to admit and mark pods while it is down, set this and
+    # `spec.failurePolicy: Ignore`:
+    # verifierUrl: https://verifier.example.com/review

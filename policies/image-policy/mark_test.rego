@@ -1,0 +1,50 @@
+package regate.image_policy
+
+plain := running("app:1")
+
+marked_as(value) := object.union(plain, {"metadata": {"annotations": {mark: value}}})
+
+ignoring(review, answer) := outcome(review, at_webhook("Ignore"), answer)
+
+test_outage_marks_the_pod if {
+	json.patch(plain, ignoring(creation(plain), down).patch) == marked_as("true")
+	json.patch(marked_as("no"), ignoring(creation(marked_as("no")), down).patch) == marked_as("true")
+}
+
+test_outage_marks_nothing_when_failing_closed if outcome(creation(plain), at_webhook("Fail"), down).patch == []
+
+test_only_a_marked_pod_fails_open if {
+	count(ignoring(creation(plain), down).violations) == 1
+	found := ignoring(creation(marked_as("true")), down)
+	[found.violations, found.warnings, found.annotations] == [[], 1, {"failed-open": "true"}]
+}
+
+test_mark_does_not_waive_a_no if count(ignoring(creation(marked_as("true")), no).violations) == 1
+
+test_image_review_fails_open_unmarked if {
+	ignoring(object.union(creation(plain), {"requestKind": {"kind": "ImageReview"}}), down).violations == []
+}
+
+test_authors_mark_is_removed if {
+	ignoring(creation(marked_as("true")), yes).patch == [{"op": "remove", "path": mark_path}]
+	ignoring(update(plain, marked_as("true")), yes).patch == [{"op": "remove", "path": mark_path}]
+}
+
+test_true_mark_stays if {
+	ignoring(update(marked_as("true"), marked_as("true")), yes).patch == []
+	count(ignoring(update(marked_as("true"), plain), yes).violations) == 1
+	count(ignoring(update(marked_as("true"), marked_as("false")), yes).violations) == 1
+}
+
+test_ephemeral_container_fails_open_only_in_a_pod_already_marked if {
+	debugged := object.union(marked_as("true"), {"spec": {"ephemeralContainers": [{"image": "debug:1"}]}})
+	through := {"subResource": "ephemeralcontainers"}
+	count(ignoring(object.union(update(plain, debugged), through), down).violations) == 1
+	ignoring(object.union(update(marked_as("true"), debugged), through), down).violations == []
+}
+
+test_audit_lists_only_marked_pods if {
+	audit := {"failurePolicy": "Ignore", "enforcementPoint": "audit.gatekeeper.sh"}
+	count(outcome(creation(marked_as("true")), audit, yes).violations) == 1
+	outcome(creation(plain), audit, down).violations == []
+}

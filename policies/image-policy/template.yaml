@@ -1,0 +1,49 @@
+apiVersion: templates.gatekeeper.sh/v1
+kind: ConstraintTemplate
+metadata:
+  name: imagepolicy
+  annotations:
+    regate.dev/package: regate.image_policy
+    description: Which images a pod may use, and what happens when their verifier is down.
+spec:
+  crd:
+    spec:
+      names:
+        kind: ImagePolicy
+      validation:
+        openAPIV3Schema:
+          type: object
+          properties:
+            allowedRepositories:
+              description: Registries, or paths in them, matched on whole segments. Without it, any.
+              type: array
+              minItems: 1
+              items:
+                type: string
+                # No scheme, tag, digest or wildcard: none of them would ever match.
+                pattern: '^([A-Za-z0-9._-]+|\[[A-Fa-f0-9:]+\])(:[0-9]+)?(/[a-z0-9._-]+)*/?$'
+            requireDigest:
+              description: Every image must be pinned with @sha256.
+              type: boolean
+            deniedTags:
+              description: Exact tags. An image with neither tag nor digest has the tag "latest".
+              type: array
+              items:
+                type: string
+                pattern: '^[A-Za-z0-9_][A-Za-z0-9_.-]*$'
+            verifierUrl:
+              description: A service that answers an ImageReview.
+              type: string
+              pattern: '^https?://[^/\s?#]+\S*$'
+            verifierCaCert:
+              description: PEM certificates to trust for the verifier, in place of the system's.
+              type: string
+              pattern: '-----BEGIN CERTIFICATE-----'
+            verifierTimeoutSeconds:
+              description: How long to wait for the verifier. Keep it under the webhooks' timeout.
+              type: number
+              minimum: 0.01
+              maximum: 4
+              default: 2
+  targets:
+    - target: admission.k8s.gatekeeper.sh
