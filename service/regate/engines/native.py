@@ -34,7 +34,7 @@ class NativeEngine:
             # A rule with computed keys can add to, or clash with, the rules below it.
             is_package = document and not document.evaluate
             document = document.children.get(to_key(key)) if document and is_package else None
-        if document and (rule := document.evaluate):
+        if document and (rule := document.answer or document.evaluate):
             return lambda input, store, options: rule(Context(input, store, options))
         return lambda input, store, options: value_at(Context(input, store, options), root, keys)
 

@@ -10,7 +10,8 @@ from regate.rego.runtime.context import Options, Store
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Value
 
-# Takes the input, the base data and the options. Returns a Rego value or `UNDEFINED`.
+# Takes the input, the base data and the options. Returns `UNDEFINED`, or a Rego value with
+# the document's JSON.
 Decision: TypeAlias = Callable[[Value, Store, Options], Value]
 Solver: TypeAlias = Callable[[Value, Store, Options], list[Solution]]
 

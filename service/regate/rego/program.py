@@ -13,6 +13,7 @@ from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.planning.rules import RulePlanner
 from regate.rego.planning.steps import DocumentLink, Procedure, RuleLink
 from regate.rego.runtime.documents import Document
+from regate.rego.runtime.set_views import SetViews
 from regate.rego.stack import allow_depth
 from regate.rego.values import UNDEFINED, Value
 
@@ -49,6 +50,7 @@ class Program:
         self._compiled: dict[RuleLink, _Compiled] = {}
         self._reusable = dict(previous._compiled) if previous else {}
         self._functions: dict[RuleLink, Function] = {}
+        self._sets: dict[Path, SetViews] = {}
         self._documents: dict[Path, Document] = {}
         self._unlinked: list[tuple[Unit, dict[str, Any]]] = []
         self._lock = Lock()
@@ -73,6 +75,7 @@ class Program:
         if node.rules:
             function = self._rule(RuleLink(node.path))
             document.evaluate = _no_value if node.kind is Kind.FUNCTION else function
+            document.answer = self._sets[node.path].answer if node.path in self._sets else None
         return document
 
     def _rule(self, link: RuleLink) -> Function:
@@ -84,7 +87,18 @@ class Program:
                 compiled = _Compiled(ingredients, self._compile(procedure, link.path))
             self._compiled[link] = compiled
             self._functions[link] = self._instantiate(compiled.unit)
+            if self._facts and node.kind is Kind.SET and not link.keys:
+                self._add_views(node, lasting=node.path in self._facts.static)
         return self._functions[link]
+
+    def _add_views(self, node: RuleNode, *, lasting: bool) -> None:
+        """Optimised, the unit of a partial set only lists its members."""
+        path = node.path
+        views = SetViews(node.name, self._functions[RuleLink(path)], lasting=lasting)
+        self._sets[path] = views
+        self._functions[RuleLink(path)] = views.value
+        self._functions[RuleLink(path, view="values")] = views.values
+        self._functions[RuleLink(path, view="entries")] = views.entries
 
     def _ingredients(self, node: RuleNode) -> object:
         nodes = list(node.rule_nodes())

@@ -27,8 +27,8 @@ from regate.rego.planning.steps import (
 )
 from regate.rego.planning.writer import is_name
 from regate.rego.runtime import access
-from regate.rego.values import NUMBER_TYPES, UNDEFINED, equal, order_key, to_key
-from regate.rego.values.model import ARRAY_RANK, OBJECT_RANK, PLAIN_KEY_TYPES, STRING_RANK, wrap
+from regate.rego.values import NUMBER_TYPES, UNDEFINED, equal, to_key
+from regate.rego.values.model import PLAIN_KEY_TYPES
 
 Operation = Lookup | Equal | Holds | Build | Apply | Invoke
 
@@ -83,8 +83,6 @@ class Operations(Syntax):
     def key(self, operand: Operand) -> ast.expr:
         if isinstance(operand, Const):
             return self.constant(to_key(operand.value))
-        if order := self._spelt_out_order(operand):
-            return self.call(wrap, order, self.load(operand))
         wrapped = self.call(to_key, self.load(operand))
         known = types_of(operand)
         if known is not None and known <= PLAIN_KEY_TYPES:
@@ -92,28 +90,6 @@ class Operations(Syntax):
         if known is not None and str not in known:
             return wrapped
         return self.choice(self.type_tests(operand, [str]), self.load(operand), wrapped)
-
-    def _spelt_out_order(self, operand: Operand) -> ast.expr | None:
-        """The `order_key` of a small collection that was just built, without walking it."""
-        built = operand.built if isinstance(operand, Local) else None
-        if built is None or built.kind is frozenset or len(built.items) > _LONGEST_CHAIN:
-            return None
-        if built.kind is list:
-            return self.row([self.constant(ARRAY_RANK), *map(self._order, built.items)])
-        keys = built.items[::2]
-        if not all(map(is_name, keys)):
-            return None
-        names = [key.value for key in keys if isinstance(key, Const)]
-        entries = sorted(dict(zip(names, built.items[1::2], strict=True)).items())
-        parts = [self._order(part) for name, item in entries for part in (Const(name), item)]
-        return self.row([self.constant(OBJECT_RANK), *parts])
-
-    def _order(self, operand: Operand) -> ast.expr:
-        if isinstance(operand, Const):
-            return self.constant(order_key(operand.value))
-        as_string = self.row([self.constant(STRING_RANK), self.load(operand)])
-        general = self.call(order_key, self.load(operand))
-        return self.choice(self.type_tests(operand, [str]), as_string, general)
 
     def equality(self, left: Operand, right: Operand) -> ast.expr:
         """Python's `==` is Rego's, except that it takes `true` for 1, at any depth."""

@@ -13,6 +13,7 @@ _COSTLY = 24
 class Facts:
     static: set[Path] = field(default_factory=set)  # rules that follow from `data` alone
     costly: set[Path] = field(default_factory=set)  # functions whose results are worth keeping
+    sets: set[Path] = field(default_factory=set)  # partial sets
     prints: bool = False
 
     def about(self, paths: set[Path]) -> object:
@@ -30,6 +31,8 @@ def facts_of(analysis: Analysis) -> Facts:
         is_static = all(usage.is_static(analysis.builtins) for usage in usages)
         if is_static and used <= facts.static and not node.children:
             facts.static.add(node.path)
+        if node.kind is Kind.SET:
+            facts.sets.add(node.path)
         if node.kind is Kind.FUNCTION:
             own = sum(len(branch.body) for rule in node.rules for branch in rule.branches)
             costs[node.path] = min(_COSTLY, own + sum(costs.get(path, 0) for path in used))

@@ -13,7 +13,7 @@ _COLLECTED: dict[str, type] = {"array": list, "set": frozenset, "object": dict}
 def infer_types(procedure: Procedure) -> None:
     for step in all_steps([procedure.result]):
         if type(step) is Build:
-            step.target.types, step.target.built = frozenset({step.kind}), step
+            step.target.types = frozenset({step.kind})
         elif type(step) is Collect and step.kind in _COLLECTED:
             step.target.types = frozenset({_COLLECTED[step.kind]})
         elif type(step) is Apply:

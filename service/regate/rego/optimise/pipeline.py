@@ -10,6 +10,7 @@ from regate.rego.optimise.inlining import inline_builtins
 from regate.rego.optimise.loops import drop_unread_keys, skip_sorting
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.optimise.scan_index import index_scans
+from regate.rego.optimise.sets import list_members, scan_listed_members
 from regate.rego.optimise.sharing import share_lookups
 from regate.rego.planning.steps import Procedure
 
@@ -27,4 +28,6 @@ def optimise(procedure: Procedure, path: Path | None, facts: Facts) -> None:
         skip_sorting(procedure)
     remember_costly_calls(procedure, path, facts)
     index_scans(procedure, facts)
+    scan_listed_members(procedure, facts)
+    list_members(procedure)
     split_definitions(procedure, index=True)  # last, since it moves bodies out of sight

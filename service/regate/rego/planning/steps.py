@@ -18,7 +18,6 @@ from regate.rego.runtime import access
 class Local:
     hint: str = "t"
     types: frozenset[type] | None = None  # None if it can be any value
-    built: "Build | None" = None  # the step that sets it, if it is a collection made here
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +37,7 @@ class RuleLink(NamedTuple):
 
     path: Path
     keys: int = 0
+    view: Literal["value", "values", "entries"] = "value"  # a method of `SetViews`
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ TYPE_NAMES: Final[dict[type, str]] = {
 PLAIN_KEY_TYPES: Final = frozenset({str, int, float, Exact, type(None)})
 
 # An `order_key` starts with the rank of its type.
-_NULL, _BOOLEAN, _NUMBER, STRING_RANK, ARRAY_RANK, OBJECT_RANK, _SET = range(7)
+_NULL, _BOOLEAN, _NUMBER, _STRING, _ARRAY, _OBJECT, _SET = range(7)
 
 
 class Key(tuple[Any, ...]):
@@ -72,16 +72,16 @@ def order_key(value: Value) -> tuple[Any, ...]:
     """A hashable stand-in that Python compares as Rego compares the value."""
     kind = type(value)
     if kind is str:
-        return (STRING_RANK, value)
+        return (_STRING, value)
     if kind is dict:
-        parts: list[Any] = [OBJECT_RANK]
+        parts: list[Any] = [_OBJECT]
         for key in sorted_keys(value) if len(value) > 1 else value:
             item = value[key]
-            parts.append((STRING_RANK, key) if type(key) is str else _key_order(key))
-            parts.append((STRING_RANK, item) if type(item) is str else order_key(item))
+            parts.append((_STRING, key) if type(key) is str else _key_order(key))
+            parts.append((_STRING, item) if type(item) is str else order_key(item))
         return tuple(parts)
     if kind is list:
-        return (ARRAY_RANK, *map(order_key, value))
+        return (_ARRAY, *map(order_key, value))
     if kind is int or kind is float or kind is Exact:
         return (_NUMBER, value)
     if kind is bool:
@@ -95,7 +95,7 @@ def order_key(value: Value) -> tuple[Any, ...]:
 
 def _key_order(key: Any) -> tuple[Any, ...]:
     if type(key) is str:
-        return (STRING_RANK, key)
+        return (_STRING, key)
     return key if type(key) is Key else order_key(key)
 
 
@@ -107,19 +107,12 @@ def to_key(value: Value) -> Any:
     return key
 
 
-def wrap(order: tuple[Any, ...], value: Value) -> Key:
-    """`to_key`, for a collection whose `order_key` is already known."""
-    key = Key(order)
-    key.value = value
-    return key
-
-
 def from_key(key: Any) -> Value:
     return key.value if type(key) is Key else key
 
 
 def make_set(members: Iterable[Value]) -> Set:
-    return frozenset(map(to_key, members))
+    return frozenset([each if type(each) is str else to_key(each) for each in members])
 
 
 def sorted_keys(collection: Set | Object) -> list[Any]:
