@@ -4,12 +4,14 @@ from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import builtin, load_builtins
 from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED
 
 __all__ = [
     "UNDEFINED",
     "BuiltinError",
+    "Explanation",
     "Options",
     "Policy",
     "RegoError",

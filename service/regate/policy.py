@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from os import PathLike
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.engines import ENGINES, Engine, Setup
@@ -18,20 +19,26 @@ from regate.rego.analysis.tree import RuleTree
 from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import (
     COMPILE_ERROR,
+    EVAL_CANCEL_ERROR,
     EVAL_INPUT_ERROR,
     EVAL_LIMIT_ERROR,
     ForeignValueError,
+    OverBudgetError,
     RegoError,
     raise_all,
 )
+from regate.rego.explain.explanation import Explanation
 from regate.rego.paths import path_keys
 from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options, Store
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import Module, RegoVersion
-from regate.rego.values import UNDEFINED, Object, Value, to_plain
+from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
+
+if TYPE_CHECKING:
+    from regate.rego.explain.explainer import Explainer
 
 Result = TypeVar("Result")
 
@@ -73,6 +80,7 @@ class Policy:
         self._decisions: dict[str, Decision] = {}
         self._solver = lru_cache(maxsize=256)(_solvers_of(self.engine))
         self._analysis = cache(partial(_analysis_of, self.engine, self.setup))
+        self._explainer = cache(partial(_explainer_of, self._analysis))
 
     @classmethod
     def compile(
@@ -143,6 +151,28 @@ class Policy:
         decide = self._decisions.get(path) or self._decision(path)
         return self._run(decide, _plain_result, input, options)
 
+    def explain(
+        self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
+    ) -> Explanation:
+        """Decides as `evaluate` does, and says why. The first call compiles the policy again."""
+        if options.inline_budget is not None:
+            raise OverBudgetError
+        explainer, keys = self._explainer(), path_keys(path)
+        try:
+            explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
+        except RegoError as error:
+            if error.code not in (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR):
+                raise
+            # Probes take time and stack, so the decision itself may yet be within its limits.
+            result = self.evaluate(path, input, options=options)
+            return explainer.without_reasons(keys, result, f"tracing stopped: {error.message}")
+        if isinstance(self.engine, NativeEngine):
+            return explanation
+        result = self.evaluate(path, input, options=replace(options, on_print=None))
+        if _same_result(result, explanation.result):
+            return explanation
+        return explainer.without_reasons(keys, result, f"natively, {explanation.summary}")
+
     def query(
         self, query: str, input: Any = UNDEFINED, *, strict_builtin_errors: bool = False
     ) -> list[dict[str, Any]]:
@@ -198,6 +228,20 @@ def _analysis_of(engine: Engine, setup: Setup) -> Analysis:
     if isinstance(engine, NativeEngine):
         return engine.program.analysis
     return analyse(setup.modules, setup.builtins)
+
+
+def _explainer_of(analysis: Callable[[], Analysis]) -> "Explainer":
+    from regate.rego.explain.explainer import Explainer
+
+    return Explainer(analysis())
+
+
+def _as_it_is(explanation: Explanation) -> Explanation:
+    return explanation
+
+
+def _same_result(first: Any, second: Any) -> bool:
+    return first is second or (UNDEFINED not in (first, second) and equal(first, second))
 
 
 def _solvers_of(engine: Engine) -> Callable[[str, str | None, tuple[str, ...], bool], Solver]:

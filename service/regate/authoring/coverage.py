@@ -18,7 +18,7 @@ class Coverage:
         for test in tests:
             if not test.is_todo:
                 program.evaluate(
-                    test.keys, observed_context(reached, UNDEFINED, policy.store, options)
+                    test.keys, observed_context(UNDEFINED, policy.store, options, reached)
                 )
         self._files = sorted({module.location.file for module in policy.setup.modules})
         self._covered = _by_file(reached)

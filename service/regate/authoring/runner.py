@@ -54,7 +54,7 @@ class Runner:
 
     def _started_cases(self, test: RegoTest) -> list[Array]:
         cases = Cases(test.rule)
-        context = observed_context(cases, UNDEFINED, self._policy.store, self._options)
+        context = observed_context(UNDEFINED, self._policy.store, self._options, cases)
         self._case_program.evaluate(test.keys, context)
         return [[*test.fixed_keys, *keys] for keys in cases.started]
 

@@ -6,19 +6,23 @@ from regate.rego.analysis.terms import local_names, written_name
 from regate.rego.planning.steps import Const, Not, Operand
 from regate.rego.syntax.nodes import Body, Branch, Expr, Rule, Term, Unify, Var
 from regate.rego.tracing.probes import ProbingPlanner
-from regate.rego.values import Array
+from regate.rego.values import Array, equal
 
 
 class Cases:
-    """Observes the keys of each case."""
+    """Observes the keys of each case of a test. With `only`, it lets no other case run."""
 
-    def __init__(self, test: Rule) -> None:
+    def __init__(self, test: Rule, only: Array | None = None) -> None:
         self._test = test.head_location
+        self._only = only
         self.started: list[Array] = []
 
-    def start(self, rule: Rule, keys: Array) -> None:
-        if rule.head_location == self._test:
-            self.started.append(keys)
+    def is_test(self, rule: Rule) -> bool:
+        return rule.head_location == self._test
+
+    def skips(self, keys: Array) -> bool:
+        self.started.append(keys)
+        return self._only is not None and not equal(keys, self._only)
 
 
 class CasePlanner(ProbingPlanner):
@@ -42,13 +46,14 @@ class CasePlanner(ProbingPlanner):
         lifted = self._lifted_from_head(rule.path, rest)
         if lifted is None:
             return False
-        # A body that always fails, under `not`: the rule goes on whatever happens in it.
-        with self.nested() as aside:
-            self.body(tuple(lifted))
+        with self.nested() as skipped:
+            cases = self.observer(Cases)
+            self.holds(self.probe(Cases.is_test, cases, Const(rule)))
+            for expr in lifted:
+                self.form(expr.form)
             keys = self.build(list, [self.value(key) for key in rule.path])
-            self.probe(Cases.start, Const(rule), keys)
-            self.fail()
-        self.steps.append(Not(self.location, aside))
+            self.holds(self.probe(Cases.skips, cases, keys))
+        self.steps.append(Not(self.location, skipped))
         return True
 
     def _lifted_from_head(self, keys: Sequence[Term], rest: Body) -> list[Expr] | None:

@@ -55,7 +55,7 @@ class LinePlanner(ProbingPlanner):
         super().expr(expr)
 
     def _reach(self, location: Location) -> None:
-        self.probe(set.add, Const(_line(location)))
+        self.probe(set.add, self.observer(set), Const(_line(location)))
 
 
 def _line(location: Location) -> Line:

@@ -11,14 +11,15 @@ from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.documents import value_at
 from regate.rego.values import Value
 
-# The key in `Context.cache`, which the contexts that `with` derives share.
-_OBSERVER = object()
-
 
 class ProbingPlanner(RulePlanner):
-    def probe(self, method: Callable[..., Any], *operands: Operand) -> Local:
-        """Calls a method of the observer. It cannot fail the body."""
-        return self.invoke(_notify, self.context, Const(method), *operands, partial=False)
+    def probe(self, function: Callable[..., Any], *operands: Operand) -> Local:
+        """A call that cannot fail the body."""
+        return self.invoke(function, *operands, partial=False)
+
+    def observer(self, kind: type) -> Local:
+        """The decision's observer of this type."""
+        return self.probe(_observer, self.context, Const(kind))
 
 
 class ProbedProgram:
@@ -31,12 +32,13 @@ class ProbedProgram:
         return value_at(context, self._root, keys)
 
 
-def observed_context(observer: object, input: Value, store: Store, options: Options) -> Context:
+def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:
     """It has caches of its own, so that no rule is skipped for being known already."""
     context = Context(input, Store(store.data, store.host), options)
-    context.cache[_OBSERVER] = observer
+    # The contexts that `with` derives share this cache.
+    context.cache.update({type(observer): observer for observer in observers})
     return context
 
 
-def _notify(context: Context, method: Callable[..., Any], *values: Value) -> Any:
-    return method(context.cache[_OBSERVER], *values)
+def _observer(context: Context, kind: type) -> Any:
+    return context.cache[kind]

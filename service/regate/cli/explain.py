@@ -1,0 +1,102 @@
+"""`regate explain`: say why a decision came out as it did."""
+
+import sys
+
+import click
+
+from regate.bundles import load_sources
+from regate.bundles.documents import parse_json_or_yaml
+from regate.bundles.loose import read_named_file
+from regate.cli.options import (
+    Duration,
+    builtins_option,
+    host_options,
+    ignore_option,
+    rego_version_options,
+)
+from regate.cli.output import Record, indented_json, show, show_errors, show_message
+from regate.host import make_host
+from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.errors import RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.values import UNDEFINED, Value
+
+_COULD_NOT_RUN = 2
+_DEFAULT_TIMEOUT = 30.0
+
+
+@click.command("explain")
+@click.argument("path")
+@click.option("-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files.")
+@click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle.")
+@click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
+@click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
+@click.option(
+    "-f",
+    "--format",
+    "form",
+    type=click.Choice(["pretty", "json"]),
+    default="pretty",
+    show_default=True,
+)
+@click.option("--full", is_flag=True, help="Show every reason, not only a screen of them.")
+@click.option("--timeout", type=Duration(), default=0, help="Stop after this long. Default: 30s.")
+@host_options
+@builtins_option
+@ignore_option
+@rego_version_options
+def explain(
+    *,
+    path: str,
+    paths: tuple[str, ...],
+    bundles: tuple[str, ...],
+    input_file: str | None,
+    stdin_input: bool,
+    form: str,
+    full: bool,
+    timeout: float,
+    allow_host: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    builtins: tuple[str, ...],
+    ignore: tuple[str, ...],
+    rego_version: RegoVersion | None,
+) -> None:
+    """Say why a decision came out as it did.
+
+    \b
+        regate explain -d bundle -i input.json data.authz.allow
+
+    Exits with 0 whatever the decision, and with 2 on an error.
+    """
+    if not (paths or bundles):
+        raise click.UsageError("name the policy with --data or --bundle")
+    if input_file and stdin_input:
+        raise click.UsageError("specify --stdin-input or --input but not both")
+    options = Options(
+        timeout=timeout or _DEFAULT_TIMEOUT, on_print=lambda _, text: show_message(text)
+    )
+    try:
+        document = _read_input(input_file, stdin_input)
+        sources = load_sources(paths, bundles, rego_version=rego_version, ignore=ignore)
+        policy = Policy.from_modules(
+            sources.modules,
+            data=sources.data,
+            builtins=load_builtins(builtins),
+            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+        )
+        explanation = policy.explain(path, document, options=options)
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(_COULD_NOT_RUN)
+    if form == "json":
+        show(indented_json(Record(explanation.as_json())))
+    else:
+        show(explanation.text(full=full))
+
+
+def _read_input(file: str | None, from_stdin: bool) -> Value:
+    if from_stdin:
+        return parse_json_or_yaml("<stdin>", sys.stdin.buffer.read())
+    return parse_json_or_yaml(file, read_named_file(file)) if file else UNDEFINED

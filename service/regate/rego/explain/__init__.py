@@ -1,0 +1,1 @@
+"""Says why a decision came out as it did, from the records of a traced evaluation."""

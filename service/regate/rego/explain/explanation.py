@@ -1,0 +1,105 @@
+"""`Explanation`: a result with its reasons, for a terminal or as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from textwrap import wrap
+from typing import Any
+
+from regate.rego.explain.reasons import Cause, Reason, causes_in, chains
+from regate.rego.values import UNDEFINED
+
+_FORMAT_VERSION = 1
+_ROWS, _COLUMNS = 23, 100
+_DEEPEST_INDENT = 10
+_LEADING_REASONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`result` is what `Policy.evaluate` returns. The rest reveals policy, data and input."""
+
+    result: Any
+    summary: str
+    reasons: list[Reason] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # findings that belong to no reason
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def text(self, *, full: bool = False, summary: bool = True) -> str:
+        """At most 23 rows of 100 columns, unless `full`."""
+        causes = causes_in(self.reasons)
+        lines = _rows(self.summary) if summary else []
+        for cause in causes:
+            if cause.chain[-1] is not self.reasons[0]:  # which is the next line anyway
+                label = "Likely cause" if cause.suspect else "Cause"
+                lines += _rows(f"{label}: {cause.text} ({cause.chain[-1].place})")
+        for remark in self.remarks if full else self.remarks[:2]:
+            lines += _rows(remark)
+        if lines and self.reasons:
+            lines.append("")
+        blocks = {chain: _block(chain) for chain in chains(self.reasons)}
+        shown = set(blocks) if full else _fitting(blocks, causes, _ROWS - len(lines))
+        lines += [line for chain, block in blocks.items() if chain in shown for line in block]
+        if hidden := len(blocks) - len(shown):
+            lines.append(f"... and {hidden} more, in the full explanation")
+        return "\n".join(lines)
+
+    def as_json(self) -> dict[str, Any]:
+        """All that `text(full=True)` says. It has no `result` if the decision is undefined."""
+        causes = [
+            {"text": text, "file": chain[-1].file, "row": chain[-1].row}
+            for text, chain, _ in causes_in(self.reasons)
+        ]
+        return {
+            "version": _FORMAT_VERSION,
+            **({} if self.result is UNDEFINED else {"result": self.result}),
+            "summary": self.summary,
+            "causes": causes,
+            "remarks": list(self.remarks),
+            "reasons": [reason.as_json() for reason in self.reasons],
+        }
+
+
+_Chain = tuple[Reason, ...]
+
+
+def _block(chain: _Chain) -> list[str]:
+    reason, margin = chain[-1], 2 * min(len(chain) - 1, _DEEPEST_INDENT)
+    facts = filter(None, [reason.stated_values, *(note.text for note in reason.notes)])
+    lines = _rows(f"{reason.place}: {reason.statement}", margin)
+    return lines + [line for fact in facts for line in _rows(fact, margin + 4)]
+
+
+def _rows(text: str, margin: int = 0) -> list[str]:
+    """Neither a policy nor an input can steer the terminal."""
+    printable = "".join(char if char.isprintable() else "?" for char in text)
+    return wrap(
+        printable,
+        _COLUMNS,
+        initial_indent=" " * margin,
+        subsequent_indent=" " * (margin + 6),
+        break_on_hyphens=False,
+        max_lines=3,
+        placeholder=" ...",
+    )
+
+
+def _fitting(blocks: dict[_Chain, list[str]], causes: list[Cause], rows: int) -> set[_Chain]:
+    if sum(map(len, blocks.values())) <= rows:
+        return set(blocks)
+    shown = set[_Chain]()
+    for chain in _by_importance(list(blocks), causes):
+        has_parent = len(chain) == 1 or chain[:-1] in shown
+        if chain not in shown and has_parent and len(blocks[chain]) < rows:
+            shown.add(chain)
+            rows -= len(blocks[chain])
+    return shown
+
+
+def _by_importance(everything: list[_Chain], causes: list[Cause]) -> Iterator[_Chain]:
+    by_depth = sorted(everything, key=len)
+    yield from [chain for chain in by_depth if len(chain) == 1][:_LEADING_REASONS]
+    for cause in causes:
+        yield from (cause.chain[: depth + 1] for depth in range(len(cause.chain)))
+    yield from by_depth

@@ -1,0 +1,153 @@
+"""Reads a trail of steps back as the expressions that the author wrote.
+
+Analysis splits `count(input.a) > 1` into three expressions. Each is a `Moment` here, and together
+they are one `Condition`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from regate.rego.analysis.terms import written_name
+from regate.rego.syntax.nodes import (
+    ArrayTerm,
+    Body,
+    Call,
+    Constant,
+    Every,
+    Expr,
+    NotBody,
+    ObjectTerm,
+    SetTerm,
+    SomeDecl,
+    SomeIn,
+    Term,
+    Unify,
+    Var,
+)
+from regate.rego.tracing.records import Step
+from regate.rego.values import UNDEFINED, Value, make_set, to_key
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Moment:
+    """One analysed expression, as it was evaluated."""
+
+    step: Step
+    passed: bool
+    seen: Mapping[Term, Value]
+    variables: Mapping[str, Value]
+    binds: tuple[str, ...] = ()
+
+    @property
+    def expr(self) -> Expr:
+        return self.step.site.body[self.step.site.position]
+
+    @property
+    def is_true(self) -> bool:
+        """Whether the expression held, leaving its `not` aside."""
+        return self.passed != self.expr.negated
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The whole expression, or the sides of `=`. Only these can be refs or calls."""
+        form = self.expr.form
+        if isinstance(form, Unify):
+            return form.left, form.right
+        return () if isinstance(form, Every | NotBody | SomeDecl | SomeIn) else (form,)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [term for term in self.terms if isinstance(term, Call)]
+
+    def value(self, term: Term) -> Value:
+        return self.seen[term] if term in self.seen else value_of(term, self.variables)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Condition:
+    """One written expression, as far as it was evaluated."""
+
+    expr: Expr  # the analysed one that spans it
+    moments: list[Moment]
+
+    @property
+    def held(self) -> bool:
+        return self.moments[-1].passed
+
+    @property
+    def is_negation(self) -> bool:
+        return self.expr.negated or isinstance(self.expr.form, NotBody)
+
+
+def value_of(term: Term, variables: Mapping[str, Value]) -> Value:
+    """The value of a constant, a variable or a collection of them. Undefined for the rest."""
+    match term:
+        case Constant():
+            return term.value
+        case Var():
+            return variables.get(term.name, UNDEFINED)
+        case ArrayTerm() | SetTerm():
+            parts = term.items
+        case ObjectTerm():
+            parts = tuple(part for entry in term.entries for part in entry)
+        case _:
+            return UNDEFINED
+    items = [value_of(part, variables) for part in parts]
+    if any(item is UNDEFINED for item in items):
+        return UNDEFINED
+    if isinstance(term, ObjectTerm):
+        return dict(zip(map(to_key, items[::2]), items[1::2], strict=True))
+    return items if isinstance(term, ArrayTerm) else make_set(items)
+
+
+def variables_at(last: Step) -> dict[str, Value]:
+    return {
+        name: value
+        for step in _backwards(last)
+        for name, value in zip(step.site.names, step.bound, strict=True)
+    }
+
+
+def conditions_up_to(last: Step) -> list[Condition]:
+    """The conditions of a solution. Or those of an attempt, the one that failed last."""
+    body, position, _ = last.site
+    variables = variables_at(last)
+    steps = list(_backwards(last))[position::-1]
+    moments = [
+        Moment(step, True, after.seen_before, variables, after.site.names)
+        for step, after in pairwise(steps)
+    ]
+    if position < len(body):
+        moments.append(Moment(last, False, last.seen, variables))
+    owners, grouped = written_owners(body), dict[Expr, list[Moment]]()
+    for moment in moments:
+        owner = owners[moment.expr]
+        grouped[owner] = [*grouped.pop(owner, []), moment]
+    return [Condition(owner, group) for owner, group in grouped.items()]
+
+
+def written_owners(body: Body) -> dict[Expr, Expr]:
+    """For each expression, the one that it was lifted out of, or else itself."""
+    owners: dict[Expr, Expr] = {}
+    owner = None
+    # Of two with one span, the later uses the earlier.
+    for expr in sorted(body[::-1], key=lambda e: (e.location.start, -e.location.end)):
+        if owner is None or expr.location.end > owner.location.end:
+            owner = expr
+        owners[expr] = owner
+    return owners
+
+
+def is_lifted(expr: Expr) -> bool:
+    """Whether it computes an operand, or a part of the rule's head, into a temporary."""
+    match expr.form:
+        case Unify(left=Var(name=name, location=location)):
+            return not written_name(name) and location == expr.location
+    return False
+
+
+def _backwards(step: Step | None) -> Iterator[Step]:
+    while step:
+        yield step
+        step = step.before

@@ -1,0 +1,246 @@
+"""Turns the frames of a traced decision into reasons, from the rule asked for down to the cause."""
+
+from collections.abc import Iterator
+
+from regate.rego.analysis.terms import PRINT, Interpolation, local_names, written_name
+from regate.rego.analysis.tree import Kind, RuleNode
+from regate.rego.explain.findings import Inspector
+from regate.rego.explain.moments import (
+    Condition,
+    Moment,
+    conditions_up_to,
+    is_lifted,
+    value_of,
+    variables_at,
+    written_owners,
+)
+from regate.rego.explain.operands import operand_values
+from regate.rego.explain.reasons import Note, Reason
+from regate.rego.explain.wording import brief, clip, counted, source, subscript
+from regate.rego.location import Location
+from regate.rego.syntax.nodes import (
+    Branch,
+    Call,
+    Comprehension,
+    Constant,
+    Every,
+    Expr,
+    NotBody,
+    Rule,
+)
+from regate.rego.syntax.tree import children
+from regate.rego.tracing.records import Frame, Run, Step
+from regate.rego.values import from_key
+
+_MOST_DEFINITIONS, _MOST_CONDITIONS, _DEEPEST = 50, 400, 40
+_NOTHING: tuple[object, ...] = (0, [], {}, frozenset())
+
+
+class Narrator:
+    """Tells of each frame once. Past its limits, it stops following helpers."""
+
+    def __init__(self, root: RuleNode) -> None:
+        self._inspector = Inspector(root)
+        self._told: set[Frame] = set()
+        self._room = _MOST_CONDITIONS
+        self._depth = 0
+        self.is_complete = True
+
+    def frame(self, frame: Frame, *, with_misses: bool = False) -> list[Reason]:
+        """The definitions that held, or else where each failed, nearest miss first."""
+        if frame in self._told:
+            return []
+        self._told.add(frame)
+        held, missed = list[Reason](), list[tuple[str, Rule, Run | None]]()
+        for name, rule in definitions(frame):
+            runs = [(branch, frame.runs.get(branch)) for branch in rule.branches]
+            for branch, run in runs:
+                if run and run.solved and not rule.default:
+                    held += self._solutions(name, rule, branch, run, frame.node.kind)
+                    with_misses |= branch is not rule.branches[0]  # an `else`
+                elif run and not run.solved:
+                    missed.append((name, rule, run))
+            if not (runs[0][1] or rule.default):
+                missed.append((name, rule, None))
+        if held:  # a definition with no run may not have been needed
+            missed = [miss for miss in missed if with_misses and miss[2]]
+        missed.sort(key=lambda miss: -miss[2].progress() if miss[2] else 1)
+        self.is_complete &= len(missed) <= _MOST_DEFINITIONS
+        misses = [
+            self._miss(run, name) if run else _mismatch(name, rule)
+            for name, rule, run in missed[:_MOST_DEFINITIONS]
+        ]
+        # A default such as `5` is a value like any other, where `false` is a failure.
+        is_failure = not held and default_of(frame) in (None, "false")
+        for reason in misses:
+            reason.decisive = is_failure
+        return held + sorted(misses, key=lambda reason: -reason.nearness)
+
+    def _solutions(
+        self, name: str, rule: Rule, branch: Branch, run: Run, kind: Kind
+    ) -> list[Reason]:
+        reasons: dict[str, Reason] = {}
+        for solution in run.solutions[: None if kind in (Kind.SET, Kind.OBJECT) else 1]:
+            keys, gift = _outcome(rule, branch, solution)
+            if keys + gift not in reasons and self._has_room():
+                reason = _at(branch.location, held=True, rule=name + keys, detail=gift)
+                reason.reasons = self._held(solution)
+                reasons[keys + gift] = reason
+        if kind in (Kind.SET, Kind.OBJECT) and run.solved > len(run.solutions) and reasons:
+            text = f"this definition held {counted(run.solved, 'time')}"
+            next(iter(reasons.values())).notes.append(Note("item", text))
+        return list(reasons.values())
+
+    def _held(self, solution: Step) -> list[Reason]:
+        conditions = [each for each in conditions_up_to(solution) if not _prints(each)]
+        reasons = [(each, self._condition([each])) for each in conditions if self._has_room()]
+        # A part of the head is already in the value, unless there is more to say about it.
+        return [r for each, r in reasons if not is_lifted(each.expr) or r.reasons or r.notes]
+
+    def _miss(self, run: Run, name: str = "") -> Reason:
+        nearest, *others = sorted(run.attempts, key=lambda step: -step.progress())
+        *passed, failed = conditions_up_to(nearest)
+        rivals = [conditions_up_to(step)[-1] for step in others if not nearest.frames]
+        reason = self._condition([failed, *rivals], more=run.tried > len(run.attempts))
+        reason.reasons += self._origins(failed, passed)
+        owners = set(written_owners(nearest.site.body).values())
+        total = sum(not is_lifted(owner) for owner in owners)
+        details = [f"{run.tried:,} tries"] * (run.tried > 1)
+        if is_lifted(failed.expr):
+            details.insert(0, "in its value")
+        elif total > 1:
+            details.insert(0, f"condition {len(passed) + 1} of {total}")
+        below = max((each.nearness for each in reason.reasons if each.decisive), default=0)
+        reason.nearness = (len(passed) + below) / len(owners)
+        reason.rule, reason.detail, reason.decisive = name, ", ".join(details), True
+        return reason
+
+    def _origins(self, failed: Condition, passed: list[Condition]) -> Iterator[Reason]:
+        """The earlier conditions that computed its variables, if they have something to tell."""
+        wanted = _names(failed)
+        for condition in reversed(passed):
+            binds = (name for moment in condition.moments for name in moment.binds)
+            if wanted.isdisjoint(binds) or not self._has_room():
+                continue
+            wanted |= _names(condition)
+            reason = self._condition([condition])
+            if reason.reasons or any(note.suspect for note in reason.notes):
+                reason.decisive = any(each.decisive for each in reason.reasons)
+                yield reason
+
+    def _condition(self, attempts: list[Condition], *, more: bool = False) -> Reason:
+        condition = attempts[0]
+        self._room -= 1
+        reason = _at(condition.expr.location, held=condition.held)
+        reason.expression = _expression(condition.expr)
+        reason.notes = self._inspector.notes(condition)
+        if not any(note.suspect for note in reason.notes):
+            others = (note for each in attempts[1:] for note in self._inspector.notes(each))
+            reason.notes += [note for note in others if note.suspect][:1]
+        if not any(call.name[:2] == ("io", "jwt") for m in condition.moments for call in m.calls):
+            reason.values = operand_values(attempts, more=more)  # which here would be a key
+        self._depth += 1
+        for moment in condition.moments:
+            self._follow(moment, condition, reason)
+        self._depth -= 1
+        return reason
+
+    def _follow(self, moment: Moment, condition: Condition, reason: Reason) -> None:
+        """Adds the reasons of the rules, functions and inner bodies that an expression used."""
+        wants_none = condition.is_negation or _expects_nothing(condition)
+        found: list[Reason] = []
+        for frame in self._inspector.frames(moment):
+            if self._has_room():
+                found += self.frame(frame, with_misses=not (condition.held or wants_none))
+        for closure in moment.terms or (moment.expr.form,):
+            if not isinstance(closure, Every | NotBody | Comprehension):
+                continue
+            run = moment.step.runs.get(closure.body)
+            if not run or isinstance(closure, Interpolation) or not self._has_room():
+                continue
+            if not run.solved:
+                found.append(self._miss(run))
+                if isinstance(closure, Every):
+                    reason.notes.append(self._counterexample(closure, run, moment))
+            elif isinstance(closure, NotBody):
+                found += self._held(run.solutions[0])
+        for each in found:
+            each.decisive |= each.held and wants_none and not condition.held
+        # What held and rests on nothing, such as `limit := 5`, is already among the values.
+        reason.reasons += [r for r in found if r.reasons or r.decisive or r.notes or not r.held]
+
+    def _counterexample(self, every: Every, run: Run, moment: Moment) -> Note:
+        item = variables_at(run.attempts[0])[every.value.name]
+        name = written_name(every.value.name)
+        return Note("item", f"it fails when {name} is {self._inspector.name_item(item, moment)}")
+
+    def _has_room(self) -> bool:
+        has_room = self._room > 0 and self._depth < _DEEPEST
+        self.is_complete &= has_room
+        return has_room
+
+
+def definitions(frame: Frame) -> Iterator[tuple[str, Rule]]:
+    """The definitions that the frame could run, each with the name that a reader knows it by."""
+    for node in frame.node.rule_nodes():
+        if node is frame.node or node.kind in (Kind.SET, Kind.OBJECT):
+            for rule in node.rules:
+                keys = [from_key(key) for key in node.path]
+                below = keys[len(keys) - keys[::-1].index(rule.name) :]
+                name = rule.name + "".join(map(subscript, below))
+                if node.kind is Kind.FUNCTION:
+                    name += f"({', '.join(brief(arg, 24) for arg in frame.args)})"
+                yield name, rule
+
+
+def default_of(frame: Frame) -> str | None:
+    """The value of the default, if the rule fell back on it."""
+    for rule in frame.node.rules:
+        run = frame.runs.get(rule.branches[0]) if rule.default else None
+        if run and run.solved:
+            return brief(value_of(rule.branches[0].value, variables_at(run.solutions[0])))
+    return None
+
+
+def _outcome(rule: Rule, branch: Branch, solution: Step) -> tuple[str, str]:
+    """The keys and the rest of a head, as in `[1]` and `is "a"`."""
+    variables = variables_at(solution)
+    keys = "".join(f"[{brief(value_of(key, variables))}]" for key in rule.path)
+    value = value_of(branch.value, variables)
+    if rule.contains:
+        return keys, f"contains {brief(value, 140)}"
+    return keys, "holds" if value is True else f"is {brief(value, 140)}"
+
+
+def _mismatch(name: str, rule: Rule) -> Reason:
+    reason = _at(rule.head_location, held=False, rule=name, detail="its head does not match")
+    reason.expression, reason.nearness = source(rule.head_location), -1
+    return reason
+
+
+def _at(location: Location, *, held: bool, rule: str = "", detail: str = "") -> Reason:
+    return Reason(location.file, location.row, held, rule, detail=detail)
+
+
+def _expression(expr: Expr) -> str:
+    text = source(expr.location)
+    if expr.withs and text.endswith("..."):
+        bare = source(expr.location._replace(end=expr.withs[0].location.start), 80)
+        return clip(f"{bare.removesuffix(' with')} with ...", 90)
+    return text
+
+
+def _names(condition: Condition) -> set[str]:
+    return local_names(*(moment.expr for moment in condition.moments))
+
+
+def _prints(condition: Condition) -> bool:
+    return any(call.name == PRINT for call in condition.moments[-1].calls)
+
+
+def _expects_nothing(condition: Condition) -> bool:
+    """As in `count(deny) == 0` and `deny == set()`, where a member is what makes it fail."""
+    form = condition.expr.form
+    if isinstance(form, Call) and form.name not in (("lt",), ("lte",)):
+        return False
+    return any(isinstance(part, Constant) and part.value in _NOTHING for part in children(form))

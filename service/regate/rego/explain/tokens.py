@@ -1,0 +1,67 @@
+"""Why a JSON Web Token did not verify, which the built-ins do not say."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from regate.rego.builtins.jwt import jws
+from regate.rego.builtins.jwt.constraints import Constraints, read_constraints
+from regate.rego.builtins.jwt.jws import Token
+from regate.rego.explain.wording import brief, counted
+from regate.rego.values import NUMBER_TYPES, UNDEFINED, Object, string_bytes
+
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+_BAD_SIGNATURE = "the token's signature does not match the key"
+
+
+def refusal(compact: str, constraints: Object, now_ns: int) -> str:
+    """For `io.jwt.decode_verify`. A claim is blamed only once the signature is known to be good."""
+    demands = read_constraints(constraints, now_ns)
+    token = Token.split(string_bytes(compact))
+    while header := token.verified_header(demands.keys, demands.algorithm):
+        if header.get("cty", "").upper() != "JWT":
+            return _refused_claim(jws.json_object(token.payload()), demands)
+        token = Token.split(token.payload())
+    header = token.header()
+    key_id, known = header.get("kid"), [key.key_id for key in demands.keys if key.key_id]
+    if key_id and known and key_id not in known:
+        return f"the token names the key {brief(key_id)}, and the keys are {brief(known)}"
+    return _refused_header(header, demands.algorithm)
+
+
+def signature_refusal(compact: str, algorithm: str) -> str:
+    """For `io.jwt.verify_hs256` and its kin."""
+    return _refused_header(Token.split(string_bytes(compact)).header(), algorithm)
+
+
+def _refused_header(header: Object, algorithm: str) -> str:
+    claimed = header.get("alg", UNDEFINED)
+    if claimed not in jws.ALGORITHMS:
+        return f"the token's algorithm is {brief(claimed)}, which is never accepted"
+    if algorithm and claimed.upper() != algorithm.upper():
+        return f"the token is signed with {claimed}, and the policy wants {brief(algorithm)}"
+    if "crit" in header:
+        return f"{_BAD_SIGNATURE}, or its `crit` header names an unknown parameter"
+    return _BAD_SIGNATURE
+
+
+def _refused_claim(claims: Object, demands: Constraints) -> str:
+    issuer, audience = claims.get("iss", UNDEFINED), claims.get("aud", UNDEFINED)
+    if demands.issuer and issuer != demands.issuer:
+        wanted = brief(demands.issuer)
+        return f"the token's issuer is {brief(issuer)}, and the policy wants {wanted}"
+    if demands.audience not in (audience if type(audience) is list else [claims.get("aud", "")]):
+        wanted = f"wants {brief(demands.audience)}" if demands.audience else "names no `aud`"
+        return f"the token's audience is {brief(audience)}, and the policy {wanted}"
+    now, expiry = demands.seconds, claims.get("exp")
+    if type(expiry) in NUMBER_TYPES and now >= claims["exp"]:
+        return f"the token expired {_moment(claims['exp'], now, 'before')}"
+    return f"the token becomes valid only {_moment(claims['nbf'], now, 'after')}"
+
+
+def _moment(seconds: float, now: float, direction: str) -> str:
+    with suppress(OverflowError, ValueError, OSError):
+        gap = abs(float(seconds) - now)
+        unit, size = next((each for each in _UNITS if gap >= 2 * each[1]), _UNITS[-1])
+        when = datetime.fromtimestamp(float(seconds), UTC)
+        return f"at {when:%Y-%m-%d %H:%M:%S} UTC, {counted(int(gap // size), unit)} {direction} now"
+    return f"at {brief(seconds)} seconds after 1970"
