@@ -5,12 +5,12 @@ from click.testing import CliRunner
 
 from regate.cli.serve import serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
-from regate.server.settings import SETTINGS, Settings
+from regate.server.catalog import SETTINGS, make_settings
 from tests.support.requirements import ROOT
 
 
 def settings_of(*flags):
-    return Settings(**serve.make_context("serve", [*flags, "bundle"]).params)
+    return make_settings(serve.make_context("serve", [*flags, "bundle"]).params)
 
 
 def test_defaults():
@@ -72,5 +72,5 @@ def test_a_bad_setting_is_named(flags, want):
 
 
 def test_every_setting_is_documented():
-    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     assert [name for name in SETTINGS if f"`--{name.replace('_', '-')}" not in manual] == []

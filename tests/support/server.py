@@ -1,19 +1,23 @@
-"""A real `regate serve` process on a free loopback port.
+"""A real `regate serve` process on free loopback ports.
 
 with Server(write_bundle(tmp_path, {"p.rego": source})) as server:
     server.decide("p/allow", {"user": "ada"})
+    server.http.get("/health")  # an httpx.Client; `server.url` is its base
 """
 
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from functools import cached_property
 
 import grpc
+import httpx
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.struct_pb2 import Struct
 
@@ -24,7 +28,11 @@ from regate.v1.policy_pb2_grpc import PolicyServiceStub
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 # A later flag wins over these, and so does a test's own environment.
-_DEFAULTS = {"REGATE_GRPC": "127.0.0.1:0", "REGATE_QUIET_PERIOD": "20ms"}
+_DEFAULTS = {
+    "REGATE_GRPC": "127.0.0.1:0",
+    "REGATE_HTTP": "127.0.0.1:0",
+    "REGATE_QUIET_PERIOD": "20ms",
+}
 
 
 def write_bundle(folder, files):
@@ -91,9 +99,13 @@ def fail_to_start(*arguments, env=None):
 
 
 class Server:
-    """Takes the arguments of `regate serve`, and is ready to be called once entered."""
+    """Takes the arguments of `regate serve`, and is ready to be called once entered.
 
-    def __init__(self, *arguments, env=None):
+    If they turn TLS on, `authority` is the `Identity` that issued the server's certificate.
+    """
+
+    def __init__(self, *arguments, env=None, authority=None):
+        self._authority = authority
         self._command = _command(arguments, env)
         self.lines = []  # of its standard error
 
@@ -108,6 +120,9 @@ class Server:
             self.__exit__()
             raise
         self.grpc_address = self.addresses["grpc"]
+        self.http_address = self.addresses["http"]
+        host = "localhost" if self.http_address.startswith("unix:") else self.http_address
+        self.url = f"{'https' if self._authority else 'http'}://{host}"
         self.channel = self.connect()
         self.stub = PolicyServiceStub(self.channel)
         return self
@@ -115,9 +130,20 @@ class Server:
     def __exit__(self, *_):
         if self.channel:
             self.channel.close()
+        if "http" in vars(self):
+            self.http.close()
         self.process.kill()
         self.wait_for_exit()
         self.process.stderr.close()
+
+    @cached_property
+    def http(self):
+        kind, _, path = self.http_address.partition(":")
+        trust = self._authority and ssl.create_default_context(cadata=self._authority.pem)
+        transport = httpx.HTTPTransport(uds=path if kind == "unix" else None, verify=trust or False)
+        return httpx.Client(
+            base_url=self.url, transport=transport, timeout=PATIENCE, trust_env=False
+        )
 
     def connect(self):
         """A channel with a connection of its own."""

@@ -10,7 +10,7 @@ from regate.decisions.decision import Decision, decision_ids
 from regate.decisions.evaluator import Evaluator
 from regate.decisions.live import LivePolicy
 from regate.decisions.snapshot import Snapshot
-from regate.rego.errors import RegoError
+from regate.rego.errors import OverBudgetError, RegoError
 from regate.rego.values import UNDEFINED, Value
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
@@ -48,6 +48,20 @@ class Decider:
             decision.result = await self.evaluator.run(
                 lambda options: evaluate(path, input, options=options), timeout
             )
+        except RegoError as error:
+            decision.error = _detached(error)
+        return self._finish(decision, started)
+
+    def decide_inline(self, path: str, input: Value = UNDEFINED) -> Decision | None:
+        """The same with no coroutine, or None if it is slow or must wait: then call `decide`."""
+        decision = Decision(next(self._ids), path, input, self.live.snapshot)
+        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+        try:
+            decision.result = self.evaluator.run_inline(
+                lambda options: evaluate(path, input, options=options)
+            )
+        except OverBudgetError:
+            return None
         except RegoError as error:
             decision.error = _detached(error)
         return self._finish(decision, started)

@@ -6,12 +6,17 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
+from regate.admission import Verdict
 from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
 
 # A fault in Regate, rather than in the policy or the request.
 INTERNAL_ERROR = "internal_error"
+
+# The paths of admission's decisions. No document under `data` answers them.
+ADMIT, MUTATE, IMAGE_REVIEW = "admission:admit", "admission:mutate", "admission:imagereview"
+ADMISSION_PATHS = frozenset({ADMIT, MUTATE, IMAGE_REVIEW})
 
 
 @dataclass(slots=True)
@@ -23,6 +28,9 @@ class Decision:
     result: Any = UNDEFINED  # plain JSON; always UNDEFINED beside an error
     error: RegoError | None = None
     seconds: float = 0.0
+    # Only for admission, where `path` is one of those above, `input` is the AdmissionReview and
+    # `result` is the AdmissionReview that answers it. `verdict.ignored` lists what failed open.
+    verdict: Verdict | None = None
 
 
 def decision_ids() -> Iterator[str]:

@@ -76,6 +76,10 @@ class Evaluator:
                 pass
         return await self._run_on_thread(pool, work, self._time_limit(timeout))
 
+    def run_inline(self, work: Work[Result]) -> Result:
+        """Raises `OverBudgetError` too, for work that needs `run`."""
+        return self._run_inline(work, self._inline)
+
     def run_blocking(self, work: Work[Result], timeout: float | None = None) -> Result:
         if timeout is None:
             return _guarded(work, self._blocking)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
+from typing import Protocol
 
 import structlog
 
@@ -28,10 +29,26 @@ _POLL_CPU_SHARE = 0.1
 log = structlog.get_logger()
 
 
+class Gate(Protocol):
+    """Has a say in each new revision. It is called on the thread that loads."""
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        """Return once the revision may go live, or raise `RegoError` to fail its load."""
+
+    def went_live(self, snapshot: Snapshot) -> None:
+        """The revision now serves. Not every one that was prepared gets this far."""
+
+
 class Reloader:
     def __init__(
-        self, sources: Sequence[BundleSource], builder: SnapshotBuilder, *, quiet_seconds: float
+        self,
+        sources: Sequence[BundleSource],
+        builder: SnapshotBuilder,
+        *,
+        quiet_seconds: float,
+        gates: Sequence[Gate] = (),
     ) -> None:
+        self._gates = gates
         self._sources = sources
         self._builder = builder
         self._quiet_seconds = quiet_seconds
@@ -44,6 +61,8 @@ class Reloader:
         while (snapshot := self._load_if_settled(None)) is None:
             log.warning("waiting for the bundles to stop changing")
         log.info("policy loaded", revision=snapshot.revision)
+        for gate in self._gates:
+            gate.went_live(snapshot)
         return LivePolicy(snapshot)
 
     @contextmanager
@@ -78,6 +97,8 @@ class Reloader:
             live.publish(snapshot)
             log.info("policy reloaded", revision=snapshot.revision)
         if replaced:
+            for gate in self._gates:
+                gate.went_live(snapshot)
             retire(replaced)
 
     def _load_if_settled(self, previous: Snapshot | None) -> Snapshot | None:
@@ -86,6 +107,8 @@ class Reloader:
             return None
         try:
             snapshot = self._builder.build([source.read() for source in self._sources], previous)
+            for gate in self._gates if snapshot is not previous else ():
+                gate.prepare(snapshot)
         except Exception:
             if self._accept(before):
                 raise

@@ -7,8 +7,10 @@ import stat
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from regate.fronts.errors import StartError
 
-class ListenError(Exception):
+
+class ListenError(StartError):
     def __init__(self, address: "Address", reason: str) -> None:
         super().__init__(f"cannot listen on {address}: {reason}")
 

@@ -3,48 +3,73 @@
 import asyncio
 import signal
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 import structlog
 import uvloop
 
+from regate.decisions.decider import Observer, log_decision
 from regate.decisions.live import LivePolicy
 from regate.decisions.reloader import Reloader
 from regate.fronts.lifecycle import Listener, Shutdown
+from regate.fronts.tls import ServerCertificate
+from regate.server.feature import Loading, Server
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.logs import configure_logging
 from regate.server.settings import Settings
-from regate.server.wiring import make_backend, make_listeners, make_reloader
+from regate.server.wiring import (
+    make_backend,
+    make_builder,
+    make_certificate,
+    make_listeners,
+    make_reloader,
+)
 
 log = structlog.get_logger()
 
 
 def run_server(settings: Settings) -> None:
-    """Serve until SIGTERM or SIGINT. Raises `RegoError` or `ListenError` if it cannot start."""
+    """Serve until SIGTERM or SIGINT. Raises `RegoError` or `StartError` if it cannot start."""
     configure_logging(level=settings.log_level, format=settings.log_format)
-    reloader = make_reloader(settings)
-    tune_interpreter()
-    live = reloader.load()
-    with ExitStack() as background:
+    certificate = make_certificate(settings)
+    with ExitStack() as cleanup:
+        loading = Loading(settings=settings, builder=make_builder(settings), cleanup=cleanup)
+        for feature in settings.features:
+            feature.prepare(loading)
+        reloader = make_reloader(loading)
+        tune_interpreter()
+        live = reloader.load()
         if settings.reload:
-            background.enter_context(reloader.following(live))
-        uvloop.run(_serve(settings, live, reloader))
+            cleanup.enter_context(reloader.following(live))
+        uvloop.run(_serve(loading, reloader, live, certificate))
     log.info("stopped")
 
 
-async def _serve(settings: Settings, live: LivePolicy, reloader: Reloader) -> None:
-    backend = make_backend(settings, live)
-    collector = asyncio.create_task(collect_when_heap_grows(lambda: reloader.busy))
-    try:
+async def _serve(
+    loading: Loading, reloader: Reloader, live: LivePolicy, certificate: ServerCertificate | None
+) -> None:
+    settings = loading.settings
+    observers: list[Observer] = [log_decision] if settings.log_level == "debug" else []
+    backend = make_backend(settings, live, observers)
+    async with AsyncExitStack() as cleanup:
+        cleanup.callback(backend.decider.evaluator.close)
+        server = Server(
+            settings=settings,
+            loading=loading,
+            reloader=reloader,
+            backend=backend,
+            observers=observers,
+            cleanup=cleanup,
+        )
+        server.run_in_background(collect_when_heap_grows(lambda: reloader.busy))
+        for feature in settings.features:
+            await feature.start(server)
         await listen_until_signal(
-            make_listeners(settings, backend),
+            make_listeners(server, certificate),
             backend.shutdown,
             delay_seconds=settings.shutdown_delay,
             grace_seconds=settings.shutdown_grace,
         )
-    finally:
-        collector.cancel()
-        backend.decider.evaluator.close()
 
 
 async def listen_until_signal(

@@ -1,139 +1,90 @@
-"""Every setting of `regate serve`, in one table.
+"""The settings that every server has. A feature declares its own, in the same way."""
 
-The field `max_batch` is the flag `--max-batch` and the variable `REGATE_MAX_BATCH`. Its default
-is written as an operator would write it.
-"""
-
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from regate.fronts.addresses import Address, parse_address
 from regate.rego.syntax.nodes import RegoVersion
-from regate.server.parsers import one_of, parse_count, parse_pause, parse_size, parse_time_limit
+from regate.server.feature import Feature
+from regate.server.options import choice, repeated, switch, value
+from regate.server.parsers import parse_count, parse_pause, parse_size, parse_time_limit
+
+Wanted = TypeVar("Wanted", bound=Feature)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Setting:
-    help: str
-    default: str | bool | None = None
-    parse: Callable[[str], Any] = str
-    metavar: str | None = None
-    repeated: bool = False  # its value is a tuple
+@dataclass(frozen=True, kw_only=True)
+class ProcessSettings:
+    """What `regate serve` and `regate webhook` have in common."""
+
+    http: Address = value(
+        "127.0.0.1:8181", parse_address, "ADDRESS", "Where to serve HTTP: HOST:PORT or unix:PATH."
+    )
+    tls_cert: str | None = value(None, str, "FILE", "Serve TLS, with this PEM certificate chain.")
+    tls_key: str | None = value(None, str, "FILE", "The certificate's private key.")
+    client_timeout: float = value(
+        "30s",
+        parse_time_limit,
+        "DURATION",
+        "How long an HTTP client gets to send a request, or to take an answer.",
+    )
+    max_request_size: int = value("16MiB", parse_size, "SIZE", "The largest request.")
+    max_depth: int = value("256", parse_count, "N", "The deepest nesting of an input.")
+    shutdown_delay: float = value(
+        "0s",
+        parse_pause,
+        "DURATION",
+        "How long to go on serving after SIGTERM, with health checks failing.",
+    )
+    shutdown_grace: float = value(
+        "10s", parse_pause, "DURATION", "How long calls in flight then get to finish."
+    )
+    log_level: str = choice(
+        "info", ["debug", "info", "warning", "error"], "The least that is logged."
+    )
+    log_format: str = choice(
+        "auto", ["auto", "json", "text"], "With auto, text on a terminal and JSON elsewhere."
+    )
 
 
-def _value(
-    default: str | None, parse: Callable[[str], Any], metavar: str, help: str
-) -> dict[str, Setting]:
-    return {"setting": Setting(default=default, parse=parse, metavar=metavar, help=help)}
-
-
-def _choice(default: str, choices: list[str], help: str) -> dict[str, Setting]:
-    return _value(default, one_of(choices), f"[{'|'.join(choices)}]", help)
-
-
-def _switch(default: bool, help: str) -> dict[str, Setting]:
-    return {"setting": Setting(default=default, help=help)}
-
-
-def _list(metavar: str, help: str) -> dict[str, Setting]:
-    return {"setting": Setting(metavar=metavar, help=help, repeated=True)}
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True)
+class Settings(ProcessSettings):
     bundles: tuple[str, ...]
+    features: Sequence[Feature] = ()
 
-    # Listening
-    grpc: Address = field(
-        metadata=_value(
-            "127.0.0.1:9191",
-            parse_address,
-            "ADDRESS",
-            "Where to serve gRPC: HOST:PORT or unix:PATH.",
-        )
-    )
-    shutdown_delay: float = field(
-        metadata=_value(
-            "0s",
-            parse_pause,
-            "DURATION",
-            "How long to go on serving after SIGTERM, with health checks failing.",
-        )
-    )
-    shutdown_grace: float = field(
-        metadata=_value(
-            "10s", parse_pause, "DURATION", "How long calls in flight then get to finish."
-        )
+    grpc: Address = value(
+        "127.0.0.1:9191", parse_address, "ADDRESS", "Where to serve gRPC: HOST:PORT or unix:PATH."
     )
 
     # Policy
-    engine: str = field(metadata=_choice("native", ["native", "regopy"], "What evaluates Rego."))
-    v0_compatible: bool = field(
-        metadata=_switch(False, "Read Rego as v0, unless a manifest says otherwise.")
+    engine: str = choice("native", ["native", "regopy"], "What evaluates Rego.")
+    v0_compatible: bool = switch(False, "Read Rego as v0, unless a manifest says otherwise.")
+    v1_compatible: bool = switch(False, "Read Rego as v1, unless a manifest says otherwise.")
+    reload: bool = switch(True, "Follow changes to the bundles.")
+    quiet_period: float = value(
+        "250ms",
+        parse_pause,
+        "DURATION",
+        "How long bundles must stay unchanged before they are loaded.",
     )
-    v1_compatible: bool = field(
-        metadata=_switch(False, "Read Rego as v1, unless a manifest says otherwise.")
+    builtins: tuple[str, ...] = repeated("MODULE", "A Python module of custom built-ins to import.")
+    allow_host: tuple[str, ...] = repeated(
+        "HOST", "A host that policies may reach. With none given, they may reach any."
     )
-    reload: bool = field(metadata=_switch(True, "Follow changes to the bundles."))
-    quiet_period: float = field(
-        metadata=_value(
-            "250ms",
-            parse_pause,
-            "DURATION",
-            "How long bundles must stay unchanged before they are loaded.",
-        )
-    )
-    builtins: tuple[str, ...] = field(
-        metadata=_list("MODULE", "A Python module of custom built-ins to import.")
-    )
-    allow_host: tuple[str, ...] = field(
-        metadata=_list(
-            "HOST", "A host that policies may reach. With none given, they may reach any."
-        )
-    )
-    allow_env: tuple[str, ...] = field(
-        metadata=_list("NAME", "An environment variable that policies may read.")
-    )
+    allow_env: tuple[str, ...] = repeated("NAME", "An environment variable that policies may read.")
 
     # Limits
-    max_request_size: int = field(
-        metadata=_value("16MiB", parse_size, "SIZE", "The largest request.")
+    max_batch: int = value("10000", parse_count, "N", "The most requests in a batch.")
+    max_items: int = value(
+        "10000000", parse_count, "N", "The most items in a collection that a decision builds."
     )
-    max_depth: int = field(
-        metadata=_value("256", parse_count, "N", "The deepest nesting of an input.")
+    max_bundle_size: int = value("1GiB", parse_size, "SIZE", "The largest bundle, unpacked.")
+    decision_timeout: float = value(
+        "5s", parse_time_limit, "DURATION", "The longest that a decision may take."
     )
-    max_batch: int = field(
-        metadata=_value("10000", parse_count, "N", "The most requests in a batch.")
-    )
-    max_items: int = field(
-        metadata=_value(
-            "10000000", parse_count, "N", "The most items in a collection that a decision builds."
-        )
-    )
-    max_bundle_size: int = field(
-        metadata=_value("1GiB", parse_size, "SIZE", "The largest bundle, unpacked.")
-    )
-    decision_timeout: float = field(
-        metadata=_value("5s", parse_time_limit, "DURATION", "The longest that a decision may take.")
-    )
-    compute_threads: int = field(
-        metadata=_value("4", parse_count, "N", "How many slow decisions run at once.")
-    )
-    wait_threads: int = field(
-        metadata=_value(
-            "32", parse_count, "N", "How many decisions may wait at once, as in http.send."
-        )
-    )
-
-    # Logging
-    log_level: str = field(
-        metadata=_choice("info", ["debug", "info", "warning", "error"], "The least that is logged.")
-    )
-    log_format: str = field(
-        metadata=_choice(
-            "auto", ["auto", "json", "text"], "With auto, text on a terminal and JSON elsewhere."
-        )
+    compute_threads: int = value("4", parse_count, "N", "How many slow decisions run at once.")
+    wait_threads: int = value(
+        "32", parse_count, "N", "How many decisions may wait at once, as in http.send."
     )
 
     @property
@@ -141,7 +92,6 @@ class Settings:
         # With both flags v0 wins, as in OPA.
         return 0 if self.v0_compatible else 1 if self.v1_compatible else None
 
-
-SETTINGS: Mapping[str, Setting] = {
-    each.name: each.metadata["setting"] for each in fields(Settings) if each.metadata
-}
+    def feature(self, kind: type[Wanted]) -> Wanted:
+        """For a feature that depends on another's settings."""
+        return next(each for each in self.features if isinstance(each, kind))

@@ -1,33 +1,44 @@
-"""Builds each part of the server from the settings. Only this module knows them all."""
+"""Builds the parts that every server has, from the settings."""
+
+from collections.abc import Sequence
 
 from regate import load_builtins
-from regate.decisions.decider import Decider, Observer, log_decision
+from regate.decisions.decider import Decider, Observer
 from regate.decisions.evaluator import Evaluator
 from regate.decisions.limits import Limits
 from regate.decisions.live import LivePolicy
 from regate.decisions.reloader import Reloader
 from regate.decisions.snapshot import SnapshotBuilder
-from regate.decisions.sources import LocalSource
-from regate.fronts.grpc.decide import decide_methods
+from regate.fronts.errors import StartError
 from regate.fronts.grpc.listener import GrpcListener
-from regate.fronts.grpc.status import status_methods
+from regate.fronts.http.health import health_route
+from regate.fronts.http.listener import HttpListener
+from regate.fronts.http.router import Route, Router
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
+from regate.fronts.tls import ServerCertificate
 from regate.host import make_host
-from regate.server.settings import Settings
+from regate.server.feature import Loading, Server
+from regate.server.settings import ProcessSettings, Settings
 
 
-def make_reloader(settings: Settings) -> Reloader:
-    sources = [LocalSource(path, settings.max_bundle_size) for path in settings.bundles]
-    builder = SnapshotBuilder(
+def make_builder(settings: Settings) -> SnapshotBuilder:
+    return SnapshotBuilder(
         engine=settings.engine,
         rego_version=settings.rego_version,
         builtins=load_builtins(settings.builtins),
         host=make_host(allowed_hosts=settings.allow_host or None, allowed_env=settings.allow_env),
     )
-    return Reloader(sources, builder, quiet_seconds=settings.quiet_period)
 
 
-def make_backend(settings: Settings, live: LivePolicy) -> Backend:
+def make_reloader(loading: Loading) -> Reloader:
+    settings = loading.settings
+    sources = [*map(loading.source_of, settings.bundles), *map(loading.wrap, loading.sources)]
+    return Reloader(
+        sources, loading.builder, quiet_seconds=settings.quiet_period, gates=loading.gates
+    )
+
+
+def make_backend(settings: Settings, live: LivePolicy, observers: Sequence[Observer]) -> Backend:
     limits = Limits(
         request_bytes=settings.max_request_size,
         depth=settings.max_depth,
@@ -37,21 +48,36 @@ def make_backend(settings: Settings, live: LivePolicy) -> Backend:
         compute_threads=settings.compute_threads,
         wait_threads=settings.wait_threads,
     )
-    decider = Decider(live, Evaluator(limits), observers=make_observers(settings))
+    decider = Decider(live, Evaluator(limits), observers=observers)
     return Backend(decider=decider, limits=limits, shutdown=Shutdown())
 
 
-def make_observers(settings: Settings) -> list[Observer]:
-    return [log_decision] if settings.log_level == "debug" else []
+def make_certificate(settings: ProcessSettings) -> ServerCertificate | None:
+    if settings.tls_cert and settings.tls_key:
+        return ServerCertificate(settings.tls_cert, settings.tls_key)
+    if settings.tls_cert or settings.tls_key:
+        raise StartError("TLS needs both --tls-cert and --tls-key")
+    return None
 
 
-def make_listeners(settings: Settings, backend: Backend) -> list[Listener]:
-    methods = {
-        **decide_methods(backend),
-        **status_methods(backend),
-    }
+def make_listeners(server: Server, certificate: ServerCertificate | None) -> list[Listener]:
+    settings, shutdown = server.settings, server.backend.shutdown
+    routes = [*server.routes, health_route(server.readiness, shutdown)]
     return [
         GrpcListener(
-            settings.grpc, methods, backend.shutdown, max_request_bytes=settings.max_request_size
+            settings.grpc, server.methods, shutdown, max_request_bytes=settings.max_request_size
         ),
+        make_http_listener(settings, routes, certificate),
     ]
+
+
+def make_http_listener(
+    settings: ProcessSettings, routes: Sequence[Route], certificate: ServerCertificate | None
+) -> Listener:
+    return HttpListener(
+        settings.http,
+        Router(routes).answer,
+        max_request_bytes=settings.max_request_size,
+        client_seconds=settings.client_timeout,
+        certificate=certificate,
+    )

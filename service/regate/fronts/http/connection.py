@@ -1,0 +1,195 @@
+"""One HTTP/1 connection: requests are answered one at a time, in order."""
+
+import asyncio
+from dataclasses import dataclass, field
+from math import inf
+from time import monotonic
+from typing import cast
+
+import structlog
+
+from regate.decisions.decision import INTERNAL_ERROR
+from regate.fronts.addresses import TcpAddress
+from regate.fronts.http.messages import HttpError, Request, Response, error_response
+from regate.fronts.http.reader import RequestReader
+from regate.fronts.http.router import Handler
+
+# Longer than Go's and nginx's, so that the client closes first, and loses no request to a race.
+IDLE_SECONDS = 120
+# Closing with input unread resets the connection, and the client may then miss the last answer.
+_LINGER_SECONDS = 2
+# TLS waits for the client to close too, which an idle one never does.
+_GOODBYE_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True, kw_only=True)
+class Port:
+    """What the connections of one listener share."""
+
+    handler: Handler
+    max_body: int
+    client_seconds: float  # to send a request, or to take an answer
+    date_header: bytes = b""
+    draining: bool = False
+    connections: "set[Connection]" = field(default_factory=set)
+    tasks: set[asyncio.Task[Response]] = field(default_factory=set)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, port: Port) -> None:
+        self._port = port
+        self._loop = asyncio.get_running_loop()
+        self._deadline = monotonic() + port.client_seconds
+        self._timing_request = False
+        self._waiting = False  # for a handler
+        self._congested = False  # the client is not taking its answers
+        self._paused = False
+        self._input_ended = False
+        self._finished = False  # the last answer has been written
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        peer = transport.get_extra_info("peername")
+        client = str(TcpAddress(*peer[:2])) if isinstance(peer, tuple) else ""
+        trusted = bool(transport.get_extra_info("peercert"))
+        self._reader = RequestReader(self._port.max_body, client, trusted, self._invite_body)
+        self._port.connections.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._finished = True
+        self._port.connections.discard(self)
+
+    def data_received(self, data: bytes) -> None:
+        if not self._finished:
+            self._reader.feed(data)
+            self._advance()
+
+    def eof_received(self) -> bool:
+        """A client may close its own half and wait for the answer, though not under TLS."""
+        self._input_ended = True
+        return (self._waiting or self._congested) and self._transport.can_write_eof()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self._loop.call_soon(self._advance)
+
+    def close_if_idle(self) -> None:
+        reader = self._reader
+        if self._waiting or reader.midway or reader.requests or self._transport.is_closing():
+            return
+        if not self._transport.get_write_buffer_size():
+            self._deadline = monotonic() + _GOODBYE_SECONDS
+        self._transport.close()
+
+    def close_if_late(self, now: float) -> None:
+        if now < self._deadline:
+            return
+        if self._timing_request and not self._finished:
+            self._send_last(error_response(408, "timeout", "the request did not arrive in time"))
+        elif self._transport.is_closing() or self._transport.get_write_buffer_size():
+            self.abort()
+        else:
+            self._transport.close()
+
+    def abort(self) -> None:
+        self._transport.abort()
+
+    def _advance(self) -> None:
+        """Answer what can be answered now, and then decide what to wait for."""
+        reader = self._reader
+        while reader.requests and not (self._waiting or self._congested or self._finished):
+            self._timing_request = False
+            self._start(*reader.requests.popleft())
+        if self._finished:
+            return
+        if self._waiting or self._congested:
+            self._deadline = inf if self._waiting else monotonic() + self._port.client_seconds
+            self._set_paused(bool(reader.requests or reader.refusal))
+        elif reader.refusal:
+            self._send_last(reader.refusal)
+        elif self._input_ended:
+            self._transport.close()
+        else:
+            if self._paused:
+                self._set_paused(False)
+            if not reader.midway:
+                self._deadline = monotonic() + IDLE_SECONDS
+            elif not self._timing_request:
+                self._timing_request = True
+                self._deadline = monotonic() + self._port.client_seconds
+
+    def _start(self, request: Request, keep_alive: bool) -> None:
+        try:
+            answer = self._port.handler(request)
+        except Exception as error:
+            answer = _failure(request, error)
+        if isinstance(answer, Response):
+            self._send(request, answer, keep_alive)
+        else:
+            self._waiting = True
+            self._port.tasks.add(task := self._loop.create_task(answer))
+            task.add_done_callback(lambda _: self._resume(task, request, keep_alive))
+
+    def _resume(self, task: asyncio.Task[Response], request: Request, keep_alive: bool) -> None:
+        self._port.tasks.discard(task)
+        self._waiting = False
+        if task.cancelled():
+            self.abort()
+            return
+        error = task.exception()
+        response = _failure(request, error) if error else task.result()
+        if not self._finished:
+            self._send(request, response, keep_alive)
+            self._advance()
+
+    def _send(self, request: Request, response: Response, keep_alive: bool) -> None:
+        headers = self._port.date_header
+        if self._port.draining and not self._reader.requests:
+            keep_alive = False
+        if not keep_alive:
+            headers += b"Connection: close\r\n"
+        elif request.version == "1.0":
+            headers += b"Connection: keep-alive\r\n"
+        with_body = request.method != "HEAD"
+        try:
+            wire = response.encode(headers, with_body=with_body)
+        except ValueError as error:
+            wire = _failure(request, error).encode(headers, with_body=with_body)
+        self._write(wire)
+        if not keep_alive:
+            self._finished = True
+            self._deadline = monotonic() + self._port.client_seconds
+            self._transport.close()
+
+    def _send_last(self, refusal: Response) -> None:
+        self._write(refusal.encode(self._port.date_header + b"Connection: close\r\n"))
+        self._finished = True
+        self._deadline = monotonic() + _LINGER_SECONDS
+        self._set_paused(False)
+        if self._transport.can_write_eof() and not self._transport.is_closing():
+            self._transport.write_eof()
+
+    def _invite_body(self) -> None:
+        if not (self._waiting or self._reader.requests):
+            self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _write(self, wire: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(wire)
+
+    def _set_paused(self, paused: bool) -> None:
+        if paused != self._paused and not self._transport.is_closing():
+            self._paused = paused
+            (self._transport.pause_reading if paused else self._transport.resume_reading)()
+
+
+def _failure(request: Request, error: BaseException) -> Response:
+    if isinstance(error, HttpError):
+        return error.response
+    log.error("a request failed unexpectedly", path=request.path, exc_info=error)
+    return error_response(500, INTERNAL_ERROR, "the request failed; see the server's log")

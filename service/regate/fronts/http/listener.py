@@ -1,0 +1,91 @@
+"""The HTTP port.
+
+It is an asyncio protocol rather than an ASGI server, which would spend more on each request than
+a decision takes, and would leave headers and slow clients unbounded.
+"""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import replace
+from email.utils import formatdate
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from regate.fronts.addresses import Address, ListenError, UnixAddress, check_available
+from regate.fronts.http.connection import Connection, Port
+from regate.fronts.http.router import Handler
+from regate.fronts.tls import ServerCertificate
+
+_BACKLOG = 4096
+_SWEEP_SECONDS = 0.5
+_DRAIN_POLL_SECONDS = 0.02
+# Once the port closes, this long is left for requests that are already on their way.
+_LINGER_SECONDS = 0.25
+
+
+class HttpListener:
+    protocol = "http"
+
+    def __init__(
+        self,
+        address: Address,
+        handler: Handler,
+        *,
+        max_request_bytes: int,
+        client_seconds: float,
+        certificate: ServerCertificate | None = None,
+    ) -> None:
+        self._address = address
+        self._certificate = certificate
+        self._port = Port(
+            handler=handler, max_body=max_request_bytes, client_seconds=client_seconds
+        )
+
+    async def start(self) -> Address:
+        address, loop = self._address, asyncio.get_running_loop()
+        check_available(address)
+        accept = partial(Connection, self._port)
+        options: dict[str, Any] = {"backlog": _BACKLOG}
+        if self._certificate:
+            options["ssl"] = self._certificate.listening_context()
+            options["ssl_handshake_timeout"] = self._port.client_seconds
+        try:
+            if isinstance(address, UnixAddress):
+                self._server = await loop.create_unix_server(accept, address.path, **options)
+            else:
+                self._server = await loop.create_server(
+                    accept, address.host, address.port, **options
+                )
+                address = replace(address, port=self._server.sockets[0].getsockname()[1])
+        except OSError as error:
+            raise ListenError(address, error.strerror or str(error)) from None
+        self._sweep()
+        return address
+
+    async def stop(self, grace_seconds: float) -> None:
+        port, started = self._port, monotonic()
+        self._server.close()
+        if isinstance(self._address, UnixAddress):
+            with suppress(OSError):
+                os.unlink(self._address.path)
+        port.draining = True
+        while (port.connections or port.tasks) and monotonic() - started < grace_seconds:
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)
+            if monotonic() - started > _LINGER_SECONDS:
+                for connection in list(port.connections):
+                    connection.close_if_idle()
+        self._sweeper.cancel()
+        for connection in list(port.connections):
+            connection.abort()
+        for task in port.tasks:
+            task.cancel()
+
+    def _sweep(self) -> None:
+        """One timer for all connections costs far less than one for each request."""
+        self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+        self._port.date_header = f"Date: {formatdate(usegmt=True)}\r\n".encode()
+        now = monotonic()
+        for connection in list(self._port.connections):
+            connection.close_if_late(now)

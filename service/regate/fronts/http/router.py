@@ -1,0 +1,56 @@
+"""Finds the handler of a request, by its path as sent and its method."""
+
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+from regate.fronts.http.messages import Request, Response
+
+Answer: TypeAlias = Response | Coroutine[Any, Any, Response]
+Handler: TypeAlias = Callable[[Request], Answer]
+# Gives the refusal for a client that has not shown who it is.
+Guard: TypeAlias = Callable[[Request], Response | None]
+
+_ANY_METHOD = "*"
+_TEXT = "text/plain; charset=utf-8"
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    path: str
+    handler: Handler
+    _: KW_ONLY
+    methods: Sequence[str] = (_ANY_METHOD,)
+    subtree: bool = False  # also every path that starts with `path/`
+    public: bool = False  # needs no token or client certificate
+
+
+class Router:
+    def __init__(self, routes: Iterable[Route], guard: Guard | None = None) -> None:
+        self._guard = guard
+        self._exact: dict[str, dict[str, Route]] = {}
+        subtrees: dict[str, dict[str, Route]] = {}
+        for route in routes:
+            for method in route.methods:
+                if self._exact.setdefault(route.path, {}).setdefault(method, route) is not route:
+                    raise ValueError(f"two routes answer {method} {route.path}")
+                if route.subtree:
+                    subtrees.setdefault(route.path.rstrip("/") + "/", {})[method] = route
+        self._subtrees = sorted(subtrees.items(), key=lambda entry: -len(entry[0]))
+
+    def answer(self, request: Request) -> Answer:
+        routes = self._exact.get(request.path) or self._beneath(request.path)
+        route = routes.get(request.method) or routes.get(_ANY_METHOD)
+        if self._guard and not (route and route.public) and (refusal := self._guard(request)):
+            return refusal
+        if route:
+            return route.handler(request)
+        if routes:
+            return Response(b"Method Not Allowed\n", 405, _TEXT, [("Allow", ", ".join(routes))])
+        return Response(b"404 page not found\n", 404, _TEXT)
+
+    def _beneath(self, path: str) -> dict[str, Route]:
+        for prefix, routes in self._subtrees:
+            if path.startswith(prefix):
+                return routes
+        return {}

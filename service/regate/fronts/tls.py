@@ -1,0 +1,67 @@
+"""The server's certificate, and the authority that vouches for its clients."""
+
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regate.fronts.renewal import Renewable
+
+
+@dataclass(frozen=True, slots=True)
+class TlsFiles:
+    """One consistent reading of the files."""
+
+    context: ssl.SSLContext
+    chain: bytes
+    key: bytes
+    authority: bytes | None = None
+
+
+class ServerCertificate:
+    """Each handshake uses the latest good files. Raises `StartError` if the first are not."""
+
+    def __init__(self, chain_path: str, key_path: str, authority_path: str | None = None) -> None:
+        self._chain_path, self._key_path = chain_path, key_path
+        self._authority_path = authority_path
+        paths = [chain_path, key_path, *filter(None, [authority_path])]
+        self.files = Renewable("certificate", paths, self._load)
+
+    @property
+    def checks_clients(self) -> bool:
+        return bool(self._authority_path)
+
+    def listening_context(self) -> ssl.SSLContext:
+        def use_latest(connection: ssl.SSLObject, _name: str | None, _context: object) -> None:
+            connection.context = self.files.current().context
+
+        context = self._bare_context()
+        context.sni_callback = use_latest  # called even for a client that names no server
+        return context
+
+    def _bare_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        if self.checks_clients:
+            # A kubelet's probe has no certificate, so each other route demands one for itself.
+            context.verify_mode = ssl.CERT_OPTIONAL
+            # A resumed session would outlive the authority that vouched for it.
+            context.options |= ssl.OP_NO_TICKET
+            context.num_tickets = 0
+        return context
+
+    def _load(self, contents: Sequence[bytes]) -> TlsFiles:
+        context = self._bare_context()
+        try:
+            # With no password given, OpenSSL would ask the terminal for one.
+            context.load_cert_chain(self._chain_path, self._key_path, password="")
+        except ssl.SSLError:
+            raise ValueError(
+                f"{self._chain_path} and {self._key_path} are not a PEM certificate and its"
+                " unencrypted key"
+            ) from None
+        if self._authority_path:
+            try:
+                context.load_verify_locations(self._authority_path)
+            except ssl.SSLError:
+                raise ValueError(f"{self._authority_path} holds no PEM certificate") from None
+        return TlsFiles(context, *contents)

@@ -1,0 +1,104 @@
+"""How a feature joins `regate serve`: as a subclass of `Feature`, in a module of `features/`.
+
+    @dataclass(kw_only=True)
+    class Greeting(Feature):
+        greeting: str = value("hello", str, "TEXT", "What /v1/greeting says.")
+
+        async def start(self, server: Server) -> None:
+            from regate.fronts.greeting import greeting_route
+
+            server.routes.append(greeting_route(self.greeting))
+
+Its fields are its settings (see `options`); state of its own is a `field(init=False)`. The module
+is imported even for `--help`, so it imports anything heavy where it is used. Either hook may raise
+`fronts.errors.StartError` or `RegoError`, which ends the command with that message.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import structlog
+
+if TYPE_CHECKING:
+    from regate.decisions.decider import Observer
+    from regate.decisions.reloader import Gate, Reloader
+    from regate.decisions.snapshot import SnapshotBuilder
+    from regate.decisions.sources import BundleSource
+    from regate.fronts.grpc.methods import Handler
+    from regate.fronts.http import Route
+    from regate.fronts.http.health import ReadinessCheck
+    from regate.fronts.lifecycle import Backend
+    from regate.server.settings import Settings
+
+log = structlog.get_logger()
+
+
+@dataclass(kw_only=True)
+class Feature:
+    def prepare(self, loading: Loading) -> None:
+        """Called before the first load, when there is no event loop yet."""
+
+    async def start(self, server: Server) -> None:
+        """Called on the event loop, once a policy is live and before the ports open."""
+
+
+@dataclass(kw_only=True)
+class Loading:
+    """What a feature can add to the loading of bundles."""
+
+    settings: Settings
+    builder: SnapshotBuilder
+    cleanup: ExitStack  # unwound last of all, in reverse order
+    # By URL scheme, such as "https": what makes the source of a BUNDLE argument.
+    schemes: dict[str, Callable[[str], BundleSource]] = field(default_factory=dict)
+    # Sources besides the arguments, and what is laid over every source, such as a signature check.
+    sources: list[BundleSource] = field(default_factory=list)
+    wrappers: list[Callable[[BundleSource], BundleSource]] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)  # each may hold back or refuse a revision
+
+    def source_of(self, bundle: str) -> BundleSource:
+        """The source of a path or URL. Call it once every feature is prepared, as in `start`."""
+        from regate.decisions.sources import LocalSource
+
+        scheme, is_url, _ = bundle.partition("://")
+        make = self.schemes.get(scheme.lower()) if is_url else None
+        return self.wrap(
+            make(bundle) if make else LocalSource(bundle, self.settings.max_bundle_size)
+        )
+
+    def wrap(self, source: BundleSource) -> BundleSource:
+        for wrapper in self.wrappers:
+            source = wrapper(source)
+        return source
+
+
+@dataclass(kw_only=True)
+class Server:
+    """What a feature can add to the running server."""
+
+    settings: Settings
+    loading: Loading
+    reloader: Reloader
+    backend: Backend
+    observers: list[Observer]  # each sees every decision, from any front end
+    cleanup: AsyncExitStack  # unwound in reverse order, once the last call has been answered
+    routes: list[Route] = field(default_factory=list)
+    methods: dict[str, Handler] = field(default_factory=dict)  # by `package.Service/Method`
+    readiness: list[ReadinessCheck] = field(default_factory=list)
+
+    def run_in_background(self, work: Coroutine[Any, Any, object]) -> None:
+        """Run a task until `cleanup` reaches it. It is then cancelled, and waited for."""
+        task = asyncio.create_task(work)
+        task.add_done_callback(_log_failure)
+        self.cleanup.push_async_callback(asyncio.wait, [task])
+        self.cleanup.callback(task.cancel)
+
+
+def _log_failure(task: asyncio.Task[object]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("a background task failed", exc_info=error)

@@ -1,0 +1,58 @@
+"""How a setting is declared: as a field of a dataclass.
+
+    max_batch: int = value("10000", parse_count, "N", "The most requests in a batch.")
+
+That is the flag `--max-batch` and the variable `REGATE_MAX_BATCH`. A default is written as an
+operator would write it, and with a default of None the field is None unless it is set.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from regate.server.parsers import one_of
+
+Group = TypeVar("Group")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setting:
+    help: str
+    default: str | bool | None = None
+    parse: Callable[[str], Any] = str  # raises `ValueError` with a message for the operator
+    metavar: str | None = None
+    repeated: bool = False  # its value is a tuple
+
+
+def value(default: str | None, parse: Callable[[str], Any], metavar: str, help: str) -> Any:
+    return _field(Setting(default=default, parse=parse, metavar=metavar, help=help))
+
+
+def choice(default: str, choices: list[str], help: str) -> Any:
+    return value(default, one_of(choices), f"[{'|'.join(choices)}]", help)
+
+
+def switch(default: bool, help: str) -> Any:
+    return _field(Setting(default=default, help=help))
+
+
+def repeated(metavar: str, help: str, parse: Callable[[str], Any] = str) -> Any:
+    return _field(Setting(metavar=metavar, help=help, parse=parse, repeated=True))
+
+
+def settings_of(*groups: type[Any]) -> dict[str, Setting]:
+    table: dict[str, Setting] = {}
+    for each in (each for group in groups for each in fields(group) if each.metadata):
+        if each.name in table:
+            raise ValueError(f"the setting {each.name} is declared twice")
+        table[each.name] = each.metadata["setting"]
+    return table
+
+
+def fill(group: type[Group], values: Mapping[str, Any], **others: Any) -> Group:
+    """An instance of a dataclass of settings, with its own share of the values."""
+    return group(**{name: values[name] for name in settings_of(group)}, **others)
+
+
+def _field(setting: Setting) -> Any:
+    return field(metadata={"setting": setting})
