@@ -13,6 +13,7 @@ import httpx
 from regate.admission.cluster.credentials import Credentials
 from regate.admission.cluster.errors import ClusterError
 from regate.admission.cluster.kubeconfig import Connection, find_connection
+from regate.admission.objects import object_at
 from regate.host.tls import TlsSettings, make_context
 from regate.rego.errors import BuiltinError
 from regate.rego.values.json_codec import DecodeError, decode_json
@@ -21,6 +22,7 @@ PAGE_SIZE = 500
 REQUEST_SECONDS = 60.0
 
 _CONNECT_SECONDS = 10.0
+_LONGEST_WAIT = 3600.0  # a socket takes no infinite timeout
 # The API server accepts objects nested deeper than a request to Regate may be.
 _MAX_DEPTH = 10_000
 # A peer that vanished without closing is noticed within a minute, not when the watch times out.
@@ -42,6 +44,10 @@ class Page(NamedTuple):
 class Watch(NamedTuple):
     events: Iterator[Json]
     interrupt: Callable[[], None]  # for another thread, to end a wait for the next event
+
+
+class _ExpiredListError(ClusterError):
+    onward: str  # the token that continues it
 
 
 class ClusterClient:
@@ -80,15 +86,30 @@ class ClusterClient:
         return None
 
     def pages(
-        self, path: str, *, size: int = PAGE_SIZE, deadline: float | None = None
+        self,
+        path: str,
+        *,
+        size: int = PAGE_SIZE,
+        deadline: float | None = None,
+        consistent: bool = True,
     ) -> Iterator[Page]:
-        """One consistent list, no older than the call. Read too slowly, it ends in a 410."""
+        """A list that is no older than the call.
+
+        The API server forgets a list after a few minutes. A `consistent` one then ends in a 410,
+        and any other goes on from the same place in the cluster's newer state.
+        """
         query: Query = {"limit": size}
         while True:
             seconds = REQUEST_SECONDS if deadline is None else deadline - monotonic()
             if seconds <= 0:
                 raise ClusterError("the list took too long")
-            answer = self.get(path, query, seconds=seconds)
+            try:
+                answer = self.get(path, query, seconds=seconds)
+            except _ExpiredListError as error:
+                if consistent:
+                    raise
+                query = {"limit": size, "continue": error.onward}
+                continue
             metadata = answer.get("metadata", {})
             yield Page(answer.get("items") or [], metadata.get("resourceVersion", ""))
             if not metadata.get("continue"):
@@ -141,6 +162,7 @@ class ClusterClient:
             raise ClusterError(f"cannot reach the API server at {self.url}: {reason}") from None
 
     def _send(self, path: str, query: Query, seconds: float) -> httpx.Response:
+        seconds = min(seconds, _LONGEST_WAIT)
         login = self._credentials.current()
         http = self._http(login.tls)
         name = self._server.tls_server_name
@@ -188,6 +210,11 @@ class ClusterClient:
             return ClusterError(f"the API server at {self.url} refused the credentials", status)
         message = f"{self.url} answered {status} {response.reason_phrase} for {response.url.path}"
         with suppress(ClusterError):
-            message = self._decode(response.read()).get("message") or message
+            answer = self._decode(response.read())
+            message = answer.get("message") or message
+            if onward := object_at(answer, "metadata").get("continue"):
+                expired = _ExpiredListError(message, status)
+                expired.onward = onward
+                return expired
         hint = "give Regate's account the verbs get, list and watch on it"
         return ClusterError(message, status, hint if status == HTTPStatus.FORBIDDEN else None)

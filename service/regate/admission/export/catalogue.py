@@ -1,0 +1,134 @@
+"""Which resource carries each kind, as far as can be known without a cluster.
+
+Constraints name kinds, while webhook rules and RBAC name resources.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from regate.admission.objects import object_at
+from regate.rego.values import Object
+
+WRITES = ("CREATE", "UPDATE", "DELETE")
+
+_BUILT_IN_KINDS = {
+    "": "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node "
+    "PersistentVolume PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota "
+    "Secret Service ServiceAccount",
+    "admissionregistration.k8s.io": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "
+    "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding "
+    "ValidatingWebhookConfiguration",
+    "apiextensions.k8s.io": "CustomResourceDefinition",
+    "apiregistration.k8s.io": "APIService",
+    "apps": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    "authentication.k8s.io": "SelfSubjectReview TokenReview",
+    "authorization.k8s.io": "LocalSubjectAccessReview SelfSubjectAccessReview "
+    "SelfSubjectRulesReview SubjectAccessReview",
+    "autoscaling": "HorizontalPodAutoscaler",
+    "batch": "CronJob Job",
+    "certificates.k8s.io": "CertificateSigningRequest",
+    "coordination.k8s.io": "Lease",
+    "discovery.k8s.io": "EndpointSlice",
+    "events.k8s.io": "Event",
+    "extensions": "",  # no longer served, but still named in constraints
+    "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
+    "networking.k8s.io": "IPAddress Ingress IngressClass NetworkPolicy ServiceCIDR",
+    "node.k8s.io": "RuntimeClass",
+    "policy": "PodDisruptionBudget",
+    "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding Role RoleBinding",
+    "resource.k8s.io": "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
+    "scheduling.k8s.io": "PriorityClass",
+    "storage.k8s.io": "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment "
+    "VolumeAttributesClass",
+}
+
+
+class Route(NamedTuple):
+    """A resource whose requests carry a kind. A `*` is as in a webhook's rule."""
+
+    group: str
+    resource: str
+    operations: tuple[str, ...] = WRITES
+    likely: str = ""  # if `resource` is `*` only because the kind's plural is not known
+
+
+# Ways to change an object that a rule for its own resource does not cover.
+_SIDE_DOORS = {
+    ("", "Pod"): ("pods/ephemeralcontainers", "pods/resize"),
+    ("", "Service"): ("services/status",),  # a load balancer's address can capture traffic
+}
+_CREATE, _CONNECT = ("CREATE",), ("CONNECT",)
+_SUBRESOURCE_KINDS = {
+    ("", "Binding"): [Route("", "pods/binding", _CREATE)],
+    ("", "NodeProxyOptions"): [Route("", "nodes/proxy", _CONNECT)],
+    ("", "PodAttachOptions"): [Route("", "pods/attach", _CONNECT)],
+    ("", "PodExecOptions"): [Route("", "pods/exec", _CONNECT)],
+    ("", "PodPortForwardOptions"): [Route("", "pods/portforward", _CONNECT)],
+    ("", "PodProxyOptions"): [Route("", "pods/proxy", _CONNECT)],
+    ("", "ServiceProxyOptions"): [Route("", "services/proxy", _CONNECT)],
+    ("authentication.k8s.io", "TokenRequest"): [Route("", "serviceaccounts/token", _CREATE)],
+    ("autoscaling", "Scale"): [Route("*", "*/scale", ("UPDATE",))],
+    ("policy", "Eviction"): [Route("", "pods/eviction", _CREATE)],
+}
+
+
+def regular_plural(kind: str) -> str:
+    """Right for every built-in kind. A CustomResourceDefinition may choose another."""
+    name = kind.lower()
+    if name == "endpoints":
+        return name
+    if name.endswith("y") and name[-2:-1] not in "aeiou":
+        return f"{name[:-1]}ies"
+    return f"{name}es" if name.endswith(("s", "x", "ch", "sh")) else f"{name}s"
+
+
+class Catalogue:
+    """The built-in kinds, and those of any CustomResourceDefinitions among `objects`."""
+
+    def __init__(self, objects: Iterable[Object] = ()) -> None:
+        self._plurals = {
+            (group, kind): regular_plural(kind)
+            for group, kinds in _BUILT_IN_KINDS.items()
+            for kind in kinds.split()
+        }
+        self._built_in = {kind for _, kind in (*self._plurals, *_SUBRESOURCE_KINDS)}
+        for obj in objects:
+            names = object_at(obj, "spec", "names")
+            found = object_at(obj, "spec").get("group"), names.get("kind"), names.get("plural")
+            if obj["kind"] == "CustomResourceDefinition" and all(type(x) is str for x in found):
+                self._plurals[str(found[0]), str(found[1])] = str(found[2])
+
+    def plural(self, group: str, kind: str) -> str:
+        return self._plurals.get((group, kind)) or regular_plural(kind)
+
+    def routes(self, group: str, kind: str) -> list[Route]:
+        """Either may be `*`. Never too few: a guess that missed would switch a rule off."""
+        if kind == "*":
+            return [Route(group, "*"), *self._wildcard_extras(group)]
+        keys = [key for key in (*self._plurals, *_SUBRESOURCE_KINDS) if key[1] == kind]
+        keys = list(dict.fromkeys(key for key in keys if group in ("*", key[0])))
+        if keys:
+            return [route for key in keys for route in self._known_routes(key, group)]
+        if group not in _BUILT_IN_KINDS:
+            return [Route(group, "*", likely=regular_plural(kind))]
+        # `apiGroups: ["", apps]` with `kinds: [Pod, Deployment]` also names pairs that don't exist.
+        return [] if kind in self._built_in else [Route(group, regular_plural(kind))]
+
+    def _known_routes(self, key: tuple[str, str], group: str) -> Iterator[Route]:
+        if plural := self._plurals.get(key):
+            yield Route(group, plural)
+        yield from _side_doors(key)
+        yield from _SUBRESOURCE_KINDS.get(key, ())
+
+    def _wildcard_extras(self, group: str) -> Iterator[Route]:
+        if group in ("*", ""):
+            yield from (route for key in _SIDE_DOORS for route in _side_doors(key))
+
+
+def connect_routes() -> list[Route]:
+    routes = (route for routes in _SUBRESOURCE_KINDS.values() for route in routes)
+    return [route for route in routes if route.operations == _CONNECT]
+
+
+def _side_doors(key: tuple[str, str]) -> list[Route]:
+    return [Route(key[0], resource, ("UPDATE",)) for resource in _SIDE_DOORS.get(key, ())]

@@ -1,0 +1,93 @@
+"""Writes values and Gatekeeper's `match` as CEL. Text from a bundle only ever becomes a literal."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from regate.admission.matching import Kinds, Match
+from regate.admission.requests import _BOOKKEEPING
+from regate.rego.values import Value
+
+ANY_OBJECT = "object == null ? oldObject : object"
+
+_INT64 = range(-(2**63), 2**63)
+_IS_NAMESPACE = "request.kind.group == '' && request.kind.kind == 'Namespace'"
+# Lists of namespaces take a Namespace by its own name, and pass other cluster-scoped objects.
+_HOME = f"{_IS_NAMESPACE} ? ({ANY_OBJECT}).metadata.name : request.?namespace.orValue('')"
+
+
+def literal(value: Value) -> str:
+    """Members are `dyn`, since the API server refuses a literal that mixes types."""
+    if isinstance(value, dict):
+        entries = (f"{literal(key)}: dyn({literal(item)})" for key, item in value.items())
+        return f"{{{', '.join(entries)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(f'dyn({literal(item)})' for item in value)}]"
+    if value is None or isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, int) and value in _INT64 else repr(float(value))
+
+
+def with_names(expression: str, names: Mapping[str, str]) -> str:
+    """Binds each of these names that the expression uses. CEL has no `let`."""
+    for name, value in names.items():
+        if re.search(rf"(?<![\w.]){name}\b", expression):
+            expression = f"[{value}].map({name},\n{expression}\n)[0]"
+    return expression
+
+
+def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The name and expression of each test that a policy's rules and selectors cannot make."""
+    if match.kinds:
+        yield "kinds", " || ".join(map(_is_of, match.kinds))
+    if match.name:
+        yield "name", _is_named(match.name)
+    if match.namespaces:
+        yield "namespaces", f"[{_HOME}].all(n, n == '' || {_globs('n', match.namespaces)})"
+    if excluded := (*match.excluded_namespaces, *excluded):
+        yield "excluded-namespaces", f"[{_HOME}].all(n, n == '' || !({_globs('n', excluded)}))"
+    if users := match.exempt_users:
+        yield "exempt-users", f"!(request.userInfo.?username.orValue('') in {_strings(users)})"
+    if groups := match.exempt_groups:
+        member = f"request.userInfo.?groups.orValue([]).exists(g, g in {_strings(groups)})"
+        yield "exempt-groups", f"!{member}"
+    if match.skip_teardown:
+        same = f"{_same('', ['metadata'])} && {_same('.metadata', sorted(_BOOKKEEPING))}"
+        yield "skip-teardown", f"!(request.operation == 'UPDATE' && {same})"
+
+
+def _strings(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"
+
+
+def _is_of(kinds: Kinds) -> str:
+    parts = {"group": kinds.api_groups, "kind": kinds.kinds}
+    tests = (
+        f"request.kind.{part} in {_strings(names)}"
+        for part, names in parts.items()
+        if names and "*" not in names
+    )
+    return f"({' && '.join(tests) or 'true'})"
+
+
+def _globs(subject: str, patterns: Iterable[str]) -> str:
+    return " || ".join(_glob(subject, pattern) for pattern in patterns)
+
+
+def _glob(subject: str, pattern: str) -> str:
+    stem = literal(pattern.strip("*"))
+    if pattern.startswith("*"):
+        return f"{subject}.{'contains' if pattern.endswith('*') else 'endsWith'}({stem})"
+    return f"{subject}.startsWith({stem})" if pattern.endswith("*") else f"{subject} == {stem}"
+
+
+def _is_named(pattern: str) -> str:
+    fields = ("name", "generateName") if pattern.endswith("*") else ("name",)
+    tests = (_glob(f"o.?metadata.?{field}.orValue('')", pattern) for field in fields)
+    return f"[{ANY_OBJECT}].all(o, {' || '.join(tests)})"
+
+
+def _same(path: str, ignored: Sequence[str]) -> str:
+    new, old = f"object{path}", f"oldObject{path}"
+    equal = f"k in {new} && k in {old} && {new}[k] == {old}[k]"
+    return f"[{new}, {old}].all(o, o.all(k, k in {_strings(ignored)} || ({equal})))"

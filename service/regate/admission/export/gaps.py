@@ -1,0 +1,113 @@
+"""Policy reloads, and webhook configurations do not. This finds what they fail to send."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from regate.admission.cluster import ClusterClient
+from regate.admission.export.reach import Need, Reach, resource_matches
+from regate.admission.export.webhooks import LEAVE_OUT, NAME_LABEL, PHASES, Phase
+from regate.admission.matching import Match
+from regate.admission.objects import labels_of, object_at
+from regate.admission.policy import AdmissionPolicy
+from regate.rego.values import Object
+
+_API_VERSION = "admissionregistration.k8s.io/v1"
+# Gatekeeper serves the same paths, and during a migration it runs beside Regate.
+_GATEKEEPER_LABEL = "gatekeeper.sh/system"
+# The API server keeps these from every webhook, so that a broken one can be repaired.
+_NEVER_SENT = "admissionregistration.k8s.io"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gap:
+    kind: str  # of the constraint or mutator
+    name: str
+    path: str  # `/v1/admit` or `/v1/mutate`
+    never_called: bool  # otherwise it is called for some of what it matches
+    missing: tuple[str, ...]  # such as `UPDATE pods/resize`
+
+    def __str__(self) -> str:
+        missing = ", ".join(self.missing) or "what it matches"
+        state = "never called" if self.never_called else "not always called"
+        return f"{self.kind} {self.name} is {state}: no webhook sends {missing} to {self.path}"
+
+
+def read_webhook_configurations(client: ClusterClient) -> list[Object]:
+    """All of a cluster's, of both kinds. Raises `ClusterError`."""
+    return [
+        {"apiVersion": _API_VERSION, "kind": phase.kind, **item}
+        for phase in PHASES
+        for page in client.pages(f"/apis/{_API_VERSION}/{phase.kind.lower()}s")
+        for item in page.items
+    ]
+
+
+def webhook_gaps(policy: AdmissionPolicy, configurations: Sequence[Object]) -> list[Gap]:
+    """Each constraint and mutator that these webhooks would never call, or not always.
+
+    A webhook is taken for Regate's by its path. Of its selectors and match conditions, only
+    those that `regate export webhooks` writes are understood; the others count as letting all by.
+    """
+    gaps = []
+    for phase in PHASES:
+        webhooks = list(_webhooks_of(phase, configurations))
+        gaps += [gap for reach in phase.reach(policy) if (gap := _gap(phase, reach, webhooks))]
+    return gaps
+
+
+def _webhooks_of(phase: Phase, configurations: Iterable[Object]) -> Iterator[Object]:
+    for each in configurations:
+        if each["kind"] == phase.kind and _GATEKEEPER_LABEL not in labels_of(each):
+            for webhook in each.get("webhooks") or ():
+                client = object_at(webhook, "clientConfig")
+                path = (
+                    object_at(client, "service").get("path") or urlsplit(client.get("url", ""))[2]
+                )
+                if path.rstrip("/").endswith(phase.path):
+                    yield webhook
+
+
+def _gap(phase: Phase, reach: Reach, webhooks: Sequence[Object]) -> Gap | None:
+    owner, needs = reach
+    able = [webhook for webhook in webhooks if _visits_a_namespace(webhook, owner.match)]
+    missing = [need for need in needs if not any(_sends(webhook, need) for webhook in able)]
+    if needs and not missing:
+        return None
+    partly = (_sends(webhook, need, partly=True) for webhook in able for need in needs)
+    return Gap(
+        kind=owner.kind,
+        name=owner.name,
+        path=phase.path,
+        never_called=not any(partly),
+        missing=tuple(sorted({str(need) for need in missing})),
+    )
+
+
+def _visits_a_namespace(webhook: Object, match: Match) -> bool:
+    if not match.namespaces or any("*" in name for name in match.namespaces):
+        return True
+    names = set(match.namespaces)
+    for each in object_at(webhook, "namespaceSelector").get("matchExpressions") or ():
+        if each["key"] == NAME_LABEL and each["operator"] in ("In", "NotIn"):
+            listed = set(each["values"])
+            names = names & listed if each["operator"] == "In" else names - listed
+    return bool(names)
+
+
+def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
+    """`partly` is content with some of what a need's wildcards stand for."""
+    conditions = {condition["name"] for condition in webhook.get("matchConditions") or ()}
+    if need.group == _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
+        return False
+    resource = need.likely or need.resource
+    any_group = need.group == "*" and (partly or resource != "*")
+    return any(
+        {"*", need.operation} & {*rule["operations"]}
+        and (any_group or {"*", need.group} & {*rule["apiGroups"]})
+        and any(
+            resource_matches(listed, resource) or (partly and resource_matches(resource, listed))
+            for listed in rule["resources"]
+        )
+        for rule in webhook.get("rules") or ()
+    )

@@ -1,0 +1,156 @@
+"""The requests that each constraint and mutator must be shown, and rules that select them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from regate.admission.constraints import Constraint, EnforcementPoint
+from regate.admission.export.catalogue import Catalogue, connect_routes
+from regate.admission.matching import Kinds, Match
+from regate.admission.mutation import Mutator
+from regate.admission.packs import is_shipped
+from regate.admission.policy import AdmissionPolicy
+from regate.rego.values import Object
+
+_OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")
+_MUTABLE = ("CREATE", "UPDATE")
+
+_WORKLOADS = (
+    Kinds(("",), ("Pod", "PodTemplate", "ReplicationController")),
+    Kinds(("apps",), ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")),
+    Kinds(("batch",), ("CronJob", "Job")),
+)
+_FLUX_GROUPS = (
+    *(f"{name}.toolkit.fluxcd.io" for name in ("helm", "image", "kustomize", "notification")),
+    *(f"source.{name}.fluxcd.io" for name in ("extensions", "toolkit")),
+)
+# What a shipped pack judges when its constraint names no kinds.
+_PACK_KINDS = {
+    "FluxTenancy": (Kinds(_FLUX_GROUPS),),
+    "ImagePolicy": (Kinds(("",), ("Pod",)),),
+    "PodSecurity": (*_WORKLOADS, Kinds(("",), ("Namespace",))),
+    "PodShape": (Kinds(("",), ("Pod",)),),
+    "RequireNetworkPolicy": _WORKLOADS,
+}
+
+
+class Need(NamedTuple):
+    group: str
+    resource: str
+    operation: str
+    likely: str = ""  # as in `Route`
+
+    def __str__(self) -> str:
+        resource, slash, below = (self.likely or self.resource).partition("/")
+        group = "" if self.group in ("", "*") else f".{self.group}"
+        return f"{self.operation} {resource}{group}{slash}{below}"
+
+
+class Reach(NamedTuple):
+    owner: Constraint | Mutator
+    needs: frozenset[Need]
+
+
+def judged_kinds(constraint: Constraint) -> list[tuple[str, str]]:
+    """Pairs of group and kind, in which `*` is any."""
+    shipped = constraint.kind in _PACK_KINDS and is_shipped(constraint.template.resource)
+    implied = _PACK_KINDS[constraint.kind] if shipped else ()
+    return _pairs(constraint.match.kinds or implied)
+
+
+def constraint_needs(constraint: Constraint, catalogue: Catalogue) -> frozenset[Need]:
+    named = _named(constraint.match.operations or constraint.template.operations)
+    needs = _needs(judged_kinds(constraint), named, catalogue)
+    skipped = "DELETE" if constraint.match.skip_teardown else None
+    return frozenset(need for need in needs if need.operation != skipped)
+
+
+def validating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
+    catalogue = Catalogue(policy.seeds)
+    for constraint in policy.constraints:
+        if constraint.actions[EnforcementPoint.WEBHOOK]:
+            yield Reach(constraint, constraint_needs(constraint, catalogue))
+
+
+def mutating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
+    catalogue = Catalogue(policy.seeds)
+    for mutator in policy.mutators:
+        yield Reach(mutator, _mutable(_mutator_needs(mutator, catalogue)))
+    for constraint in policy.constraints:
+        acts = constraint.actions[EnforcementPoint.WEBHOOK] not in ((), ("dryrun",))
+        if acts and constraint.template.patches:
+            yield Reach(constraint, _mutable(constraint_needs(constraint, catalogue)))
+
+
+def as_rules(needs: Iterable[Need]) -> list[Object]:
+    """The API server refuses a rule that lists a resource beside a wildcard that covers it."""
+    wanted = {need._replace(likely="") for need in needs}
+    operations = defaultdict(set)
+    for need in wanted:
+        if not any(other != need and _includes(other, need) for other in wanted):
+            operations[need.group, need.resource].add(need.operation)
+    resources = defaultdict(list)
+    for (group, resource), names in sorted(operations.items()):
+        resources[group, tuple(each for each in _OPERATIONS if each in names)].append(resource)
+    return [
+        {"apiGroups": [group], "apiVersions": ["*"], "operations": [*names], "resources": listed}
+        for (group, names), listed in resources.items()
+    ]
+
+
+def resource_matches(pattern: str, resource: str) -> bool:
+    """As the API server reads a rule: `*` is no subresource, but `pods/*` includes `pods`."""
+    parts = zip(pattern.partition("/")[::2], resource.partition("/")[::2], strict=True)
+    return all(wanted in ("*", found) for wanted, found in parts)
+
+
+def _includes(wide: Need, narrow: Need) -> bool:
+    return (
+        wide.operation == narrow.operation
+        and wide.group in ("*", narrow.group)
+        and resource_matches(wide.resource, narrow.resource)
+    )
+
+
+def _mutator_needs(mutator: Mutator, catalogue: Catalogue) -> Iterator[Need]:
+    match: Match = mutator.match
+    named = _named(match.operations) or _MUTABLE
+    if not mutator.apply_to:
+        yield from _needs(_pairs(match.kinds), named, catalogue)
+    for each in mutator.apply_to:
+        kinds = [pair for pair in product(each.groups, each.kinds) if match.covers_kind(*pair)]
+        applied = _named(each.operations) or _MUTABLE
+        yield from (need for need in _needs(kinds, named, catalogue) if need.operation in applied)
+
+
+def _mutable(needs: Iterable[Need]) -> frozenset[Need]:
+    """What is changed in a status update is thrown away."""
+    writes = (need for need in needs if need.operation in _MUTABLE)
+    return frozenset(need for need in writes if not need.resource.endswith("/status"))
+
+
+def _needs(
+    kinds: Iterable[tuple[str, str]], named: Sequence[str], catalogue: Catalogue
+) -> Iterator[Need]:
+    """As with Gatekeeper's own webhook, a deletion is sent only to those who ask for it."""
+    operations = named or ("CREATE", "UPDATE", "CONNECT")
+    for group, kind in kinds:
+        routes = catalogue.routes(group, kind)
+        if kind == "*" and group in ("", "*") and "CONNECT" in named:
+            routes += connect_routes()
+        for route, operation in product(routes, operations):
+            if operation in route.operations:
+                yield Need(route.group, route.resource, operation, route.likely)
+
+
+def _named(operations: Sequence[str]) -> Sequence[str]:
+    return _OPERATIONS if "*" in operations else operations
+
+
+def _pairs(kinds: Sequence[Kinds]) -> list[tuple[str, str]]:
+    return [
+        pair
+        for each in kinds or [Kinds()]
+        for pair in product(each.api_groups or ["*"], each.kinds or ["*"])
+    ]

@@ -1,0 +1,172 @@
+"""Constraints as ValidatingAdmissionPolicies, which the API server enforces by itself.
+
+Each constraint becomes one policy with its parameters written in, so no CRD has to hold them.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from regate.admission.constraints import Constraint, EnforcementPoint
+from regate.admission.export.catalogue import Catalogue
+from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
+from regate.admission.export.reach import as_rules, constraint_needs
+from regate.admission.export.vital import left_out
+from regate.admission.fields import Fields
+from regate.admission.objects import object_at
+from regate.admission.policy import AdmissionPolicy
+from regate.rego.values import Object
+
+_API_VERSION = "admissionregistration.k8s.io/v1"
+_ACTIONS = {"deny": "Deny", "warn": "Warn", "dryrun": "Audit"}
+_MAX_EXPRESSION = 100_000  # characters, the API server's limit
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_NAME = re.compile(rf"(?=.{{,253}}\Z){_LABEL}(\.{_LABEL})*")
+
+
+class _Named(Fields, frozen=True):
+    name: str
+    expression: str
+
+
+class _Validation(Fields, frozen=True):
+    expression: str
+    message: str = ""
+    message_expression: str = ""
+
+
+class _Source(Fields, frozen=True):
+    validations: Annotated[tuple[_Validation, ...], msgspec.Meta(min_length=1)]
+    variables: tuple[_Named, ...] = ()
+    match_conditions: tuple[_Named, ...] = ()
+    failure_policy: Literal["Fail", "Ignore"] = "Fail"
+    generate_vap: Any = msgspec.field(default=None, name="generateVAP")
+
+
+class _NotExportableError(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    objects: list[Object] = field(default_factory=list)  # each policy, and then its binding
+    skipped: list[tuple[Constraint, str]] = field(default_factory=list)  # with the reason
+
+
+def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = ()) -> Export:
+    export, catalogue = Export(), Catalogue(policy.seeds)
+    excluded = (*policy.excluded_namespaces["webhook"], *excluded_namespaces)
+    for constraint in policy.constraints:
+        try:
+            spec = _policy_spec(constraint, catalogue, excluded)
+            name = _name(constraint)
+            binding = {"policyName": name, "validationActions": _actions(constraint)}
+        except _NotExportableError as reason:
+            export.skipped.append((constraint, str(reason)))
+        else:
+            export.objects.append(_object("ValidatingAdmissionPolicy", name, spec))
+            export.objects.append(_object("ValidatingAdmissionPolicyBinding", name, binding))
+    return export
+
+
+def _object(kind: str, name: str, spec: Object) -> Object:
+    metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "regate"}}
+    return {"apiVersion": _API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _name(constraint: Constraint) -> str:
+    name = f"regate-{constraint.kind.lower()}-{constraint.name}"
+    if not _NAME.fullmatch(name):
+        raise _NotExportableError(f"{name!r} is not a valid name for a Kubernetes object")
+    return name
+
+
+def _actions(constraint: Constraint) -> list[str]:
+    actions = constraint.actions[EnforcementPoint.VAP]
+    if not actions:
+        raise _NotExportableError(f"none of its actions is scoped to {EnforcementPoint.VAP}")
+    # A binding cannot both deny and warn.
+    return [_ACTIONS[each] for each in actions if each != "warn" or "deny" not in actions]
+
+
+def _source(constraint: Constraint) -> _Source:
+    if constraint.template.cel is None:
+        raise _NotExportableError("its template has no CEL (K8sNativeValidation code)")
+    try:
+        source = msgspec.convert(constraint.template.cel, _Source)
+    except msgspec.ValidationError as error:
+        raise _NotExportableError(f"its template's CEL source is malformed: {error}") from None
+    if taken := {"anyObject", "params"} & {variable.name for variable in source.variables}:
+        raise _NotExportableError(f"its template defines the reserved variable {min(taken)}")
+    return source
+
+
+def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequence[str]) -> Object:
+    source = _source(constraint)
+    written = object_at(constraint.resource.value, "spec")
+    given = {"anyObject": ANY_OBJECT, "params": f"dyn({literal(constraint.parameters)})"}
+    # Gatekeeper passes the whole constraint as `params`. Match conditions have no variables.
+    whole = constraint.resource.value | {"spec": written | {"parameters": constraint.parameters}}
+    names = {"params": f"dyn({literal(whole)})"}
+    variables = ", ".join(f"'{name}': dyn({value})" for name, value in given.items())
+    early_names = names | {"variables": f"{{{variables}}}"}
+    conditions = [
+        *(
+            (f"regate.dev/{name}", test)
+            for name, test in match_conditions(constraint.match, excluded)
+        ),
+        *(
+            (each.name, with_names(each.expression, early_names))
+            for each in source.match_conditions
+        ),
+    ]
+    own = [(each.name, with_names(each.expression, names)) for each in source.variables]
+    return {
+        "failurePolicy": written.get("failurePolicy") or source.failure_policy,
+        "matchConstraints": _match_constraints(constraint, catalogue),
+        "matchConditions": _named(conditions),
+        "variables": _named([*given.items(), *own]),
+        "validations": [_validation(each, names) for each in source.validations],
+    }
+
+
+def _named(expressions: Sequence[tuple[str, str]]) -> list[Object]:
+    return [{"name": name, "expression": _within_limit(text)} for name, text in expressions]
+
+
+def _validation(validation: _Validation, names: dict[str, str]) -> Object:
+    fields = {
+        "expression": _within_limit(with_names(validation.expression, names)),
+        "message": " ".join(validation.message.split()),
+        "messageExpression": _within_limit(with_names(validation.message_expression, names)),
+    }
+    return {name: text for name, text in fields.items() if text}
+
+
+def _within_limit(expression: str) -> str:
+    if len(expression) > _MAX_EXPRESSION:
+        raise _NotExportableError(f"it needs more than {_MAX_EXPRESSION:,} characters of CEL")
+    return expression
+
+
+def _match_constraints(constraint: Constraint, catalogue: Catalogue) -> Object:
+    match, needs = constraint.match, constraint_needs(constraint, catalogue)
+    if match.source == "Generated":
+        raise _NotExportableError("it matches only generated objects, which no API server sees")
+    if not needs:
+        raise _NotExportableError("no request has the kinds and operations that it matches")
+    everything = {"apiVersions": ["*"], "operations": ["*"]}
+    written = object_at(constraint.resource.value, "spec", "match")
+    fields = {
+        "resourceRules": [rule | {"scope": match.scope or "*"} for rule in as_rules(needs)],
+        "excludeResourceRules": [
+            {"apiGroups": [group], "resources": [resource], **everything}
+            for group, resource in left_out(needs)
+        ],
+        "objectSelector": written.get("labelSelector"),
+        "namespaceSelector": written.get("namespaceSelector"),
+    }
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,140 @@
+"""The webhook configurations that a policy needs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from regate.admission.export.catalogue import Catalogue
+from regate.admission.export.reach import Need, Reach, as_rules, mutating_reach, validating_reach
+from regate.admission.export.vital import LEASES, left_out
+from regate.admission.policy import AdmissionPolicy
+from regate.rego.values import Object
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+LEAVE_OUT = "leave-out-"  # starts the name of the match condition that leaves a resource out
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    kind: str
+    webhook: str
+    path: str
+
+    def reach(self, policy: AdmissionPolicy) -> Iterator[Reach]:
+        return mutating_reach(policy) if self is MUTATING else validating_reach(policy)
+
+
+VALIDATING = Phase("ValidatingWebhookConfiguration", "validate.regate.dev", "/v1/admit")
+MUTATING = Phase("MutatingWebhookConfiguration", "mutate.regate.dev", "/v1/mutate")
+PHASES = (VALIDATING, MUTATING)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Installation:
+    """Where Regate runs, and how the API server is to treat it."""
+
+    name: str = "regate"  # of the Service and of the configurations
+    namespace: str = "regate-system"
+    url: str = ""  # in place of the Service
+    ca_bundle: str = ""  # base64
+    excluded_namespaces: tuple[str, ...] = ()
+    failure_policy: str = "Fail"
+    timeout_seconds: int = 5
+
+
+def webhook_configurations(policy: AdmissionPolicy, installation: Installation) -> list[Object]:
+    """A configuration for each phase that has work to do."""
+    selections = {phase: _selection(phase.reach(policy)) for phase in PHASES}
+    return [
+        {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": phase.kind,
+            "metadata": {"name": installation.name, "labels": {"app.kubernetes.io/name": "regate"}},
+            "webhooks": [_webhook(phase, installation) | selection],
+        }
+        for phase, selection in selections.items()
+        if selection["rules"]
+    ]
+
+
+def chart_values(policy: AdmissionPolicy) -> Object:
+    """The values of the Helm chart that follow from the policy."""
+    nothing: Object = {"matchConditions": []}
+    return {
+        "webhooks": {
+            "validating": nothing | _selection(VALIDATING.reach(policy)),
+            "mutating": nothing | _selection(MUTATING.reach(policy)),
+        },
+        "rbac": {"inventory": _inventory_rules(policy)},
+    }
+
+
+def widened(policy: AdmissionPolicy) -> Iterator[str]:
+    """Where the rules select more than is judged, and what would narrow them."""
+    notes: dict[str, None] = {}
+    for owner, needs in (reach for phase in PHASES for reach in phase.reach(policy)):
+        name = f"{owner.kind} {owner.name}"
+        for need in sorted(needs):
+            where = "any group" if need.group == "*" else need.group
+            if need.likely:
+                advice = "put the kind's CustomResourceDefinition in the bundle to narrow that"
+                notes[f"{name} is sent every resource of {where}: {advice}"] = None
+            elif need.group == need.resource == "*":
+                notes[f"{name} is sent every resource: name its kinds to narrow that"] = None
+    yield from notes
+
+
+def namespaces_other_than(names: Iterable[str]) -> Object:
+    requirement = {"key": NAME_LABEL, "operator": "NotIn", "values": sorted({*names})}
+    return {"matchExpressions": [requirement]}
+
+
+def _selection(reaches: Iterable[Reach]) -> Object:
+    needs = {need for reach in reaches for need in reach.needs if not _is_lease(need)}
+    conditions = [
+        {
+            "name": f"{LEAVE_OUT}{resource}",
+            "expression": (
+                f"request.resource.group != '{group}' || request.resource.resource != '{resource}'"
+            ),
+        }
+        for group, resource in left_out(needs)
+    ]
+    return {"rules": as_rules(needs)} | ({"matchConditions": conditions} if conditions else {})
+
+
+def _is_lease(need: Need) -> bool:
+    group, resource = LEASES
+    return need.group == group or (need.group == "*" and need.resource == resource)
+
+
+def _webhook(phase: Phase, installation: Installation) -> Object:
+    service = {"name": installation.name, "namespace": installation.namespace, "path": phase.path}
+    client: Object = {"service": service}
+    if installation.url:
+        client = {"url": installation.url.rstrip("/") + phase.path}
+    if installation.ca_bundle:
+        client["caBundle"] = installation.ca_bundle
+    excluded = ("kube-system", installation.namespace, *installation.excluded_namespaces)
+    webhook = {
+        "name": phase.webhook,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client,
+        "failurePolicy": installation.failure_policy,
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": namespaces_other_than(excluded),
+        "sideEffects": "None",
+        "timeoutSeconds": installation.timeout_seconds,
+    }
+    # Another webhook may add a container after Regate has seen the pod.
+    return webhook | ({"reinvocationPolicy": "IfNeeded"} if phase is MUTATING else {})
+
+
+def _inventory_rules(policy: AdmissionPolicy) -> list[Object]:
+    catalogue, resources = Catalogue(policy.seeds), defaultdict(set)
+    for kind in (kind for alternatives in policy.sync for kind in alternatives):
+        resources[kind.group].add(catalogue.plural(kind.group, kind.kind))
+    return [
+        {"apiGroups": [group], "resources": sorted(names)}
+        for group, names in sorted(resources.items())
+    ]

@@ -1,0 +1,139 @@
+"""`regate audit`: list what already violates policy in a cluster."""
+
+import sys
+from collections import Counter
+from contextlib import closing
+from typing import get_args
+
+import click
+
+from regate.admission import Action, compile_admission
+from regate.admission.cluster.audit import Audit
+from regate.admission.cluster.client import PAGE_SIZE, ClusterClient
+from regate.admission.offline.reports import as_json, as_sarif, title
+from regate.admission.offline.reviewing import Reviewed
+from regate.bundles import BundleError, read_bundle
+from regate.cli.options import (
+    Duration,
+    builtins_option,
+    engine_option,
+    host_options,
+    ignore_option,
+)
+from regate.cli.output import show, show_errors
+from regate.cli.reporting import counted, printable, show_json
+from regate.host import make_host
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.errors import RegoError
+from regate.rego.runtime.context import Options
+
+_ACTIONS = get_args(Action)  # the most severe first
+
+
+@click.command("audit")
+@click.option(
+    "-p",
+    "--policy",
+    "bundles",
+    multiple=True,
+    required=True,
+    metavar="BUNDLE",
+    help="A bundle of templates and constraints.",
+)
+@click.option(
+    "--kubeconfig", metavar="FILE", help="A file, or in-cluster. By default, the one kubectl uses."
+)
+@click.option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["pretty", "json", "sarif"]),
+    default="pretty",
+    show_default=True,
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(_ACTIONS),
+    default="dryrun",
+    show_default=True,
+    help="The mildest action that makes the exit status 1.",
+)
+@click.option(
+    "--failed-open/--no-failed-open",
+    default=True,
+    show_default=True,
+    help="Also list the pods that were admitted without their image verifier.",
+)
+@click.option(
+    "--page-size",
+    type=click.IntRange(1),
+    default=PAGE_SIZE,
+    show_default=True,
+    help="Objects to fetch at a time.",
+)
+@click.option(
+    "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
+)
+@engine_option
+@builtins_option
+@host_options
+@ignore_option
+def audit(
+    *,
+    bundles: tuple[str, ...],
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+    fail_on: str,
+    failed_open: bool,
+    page_size: int,
+    timeout: float,
+    engine: str,
+    builtins: tuple[str, ...],
+    allow_host: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    ignore: tuple[str, ...],
+) -> None:
+    """List what already violates policy in a cluster.
+
+    Exits with 1 if it finds something, and with 2 if any part of the audit could not run.
+    """
+    reviews = []
+    try:
+        policy = compile_admission(
+            [read_bundle(path, ignore=ignore) for path in bundles],
+            builtins=load_builtins(builtins),
+            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+            engine=engine,
+        )
+        if not policy.constraints:
+            raise BundleError(", ".join(bundles), "no constraint to audit with")
+        options = Options(timeout=timeout or float("inf"))
+        with closing(ClusterClient.connect(kubeconfig, context=context)) as client:
+            run = Audit(
+                client, policy, options=options, page_size=page_size, failed_open=failed_open
+            )
+            for reviewed in run.findings():
+                reviews.append(reviewed)
+                if output == "pretty":
+                    _show_findings(reviewed)
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(2)
+    actions = Counter(finding.violation.action for each in reviews for finding in each.findings)
+    if output == "pretty":
+        totals = [f"{actions[each]} {each}" for each in (*_ACTIONS, "ignored") if actions[each]]
+        show(f"{counted(run.count, 'object')} audited: {', '.join(totals) or 'no violations'}")
+    else:
+        show_json(as_json(reviews) if output == "json" else as_sarif(reviews))
+    if run.errors:
+        show_errors(run.errors)
+        sys.exit(2)
+    sys.exit(1 if actions.keys() & _ACTIONS[: _ACTIONS.index(fail_on) + 1] else 0)
+
+
+def _show_findings(reviewed: Reviewed) -> None:
+    show(printable(title(reviewed)))
+    for finding in reviewed.findings:
+        show(printable(f"  {finding.violation.action:<7} {finding.violation}", indent=10))
+    show("")

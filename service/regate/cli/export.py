@@ -1,0 +1,203 @@
+"""`regate export`: print what the API server needs in order to enforce a bundle."""
+
+import sys
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import click
+
+from regate.admission import AdmissionPolicy, compile_admission
+from regate.admission.export import (
+    Installation,
+    chart_values,
+    export_vap,
+    webhook_configurations,
+    webhook_gaps,
+    widened,
+)
+from regate.bundles import BundleError, read_bundle
+from regate.cli.options import Function, builtins_option, ignore_option
+from regate.cli.output import show, show_errors, show_message
+from regate.cli.reporting import printable, show_json
+from regate.rego.builtins.crypto.armour import pem_blocks
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.errors import RegoError
+from regate.rego.values import Object
+from regate.rego.values.yaml_codec import encode_yaml
+
+_DEFAULT = Installation()
+
+
+def _common_options(command: Function) -> Function:
+    bundles = click.argument("bundles", nargs=-1, required=True, metavar="BUNDLE...")
+    excluded = click.option(
+        "--exclude-namespace",
+        "excluded",
+        multiple=True,
+        metavar="NAME",
+        help="Leave this namespace alone.",
+    )
+    return bundles(excluded(builtins_option(ignore_option(command))))
+
+
+def _https(_ctx: click.Context, _param: click.Parameter, url: str | None) -> str:
+    if url and not url.startswith("https://"):
+        raise click.BadParameter("the API server calls only https:// URLs")
+    return url or ""
+
+
+def _authorities(_ctx: click.Context, _param: click.Parameter, file: BinaryIO | None) -> str:
+    if file is None:
+        return ""
+    pem = file.read()
+    # A private key in the same file must not end up in an object that many can read.
+    if {block.label for block in pem_blocks(pem)} != {"CERTIFICATE"} or b"PRIVATE KEY" in pem:
+        raise click.BadParameter(f"{file.name} must hold PEM certificates and nothing else")
+    return b64encode(pem).decode()
+
+
+@click.group("export")
+def export() -> None:
+    """Print what Kubernetes needs to enforce a bundle."""
+
+
+@export.command("webhooks")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["yaml", "json", "helm-values"]),
+    default="yaml",
+    show_default=True,
+)
+@click.option(
+    "--name",
+    default=_DEFAULT.name,
+    show_default=True,
+    help="Of Regate's Service, and of the configurations.",
+)
+@click.option(
+    "-n", "--namespace", default=_DEFAULT.namespace, show_default=True, help="Where Regate runs."
+)
+@click.option("--url", callback=_https, help="Regate's address, if it is not behind a Service.")
+@click.option(
+    "--ca-file",
+    "ca_bundle",
+    type=click.File("rb"),
+    callback=_authorities,
+    help="The authority that signed Regate's certificate.",
+)
+@click.option(
+    "--failure-policy",
+    type=click.Choice(["Fail", "Ignore"]),
+    default=_DEFAULT.failure_policy,
+    show_default=True,
+    help="What the API server does when Regate does not answer.",
+)
+@click.option(
+    "--timeout-seconds",
+    type=click.IntRange(1, 30),
+    default=_DEFAULT.timeout_seconds,
+    show_default=True,
+)
+@_common_options
+def webhooks(
+    *,
+    bundles: tuple[str, ...],
+    output: str,
+    name: str,
+    namespace: str,
+    url: str,
+    ca_bundle: str,
+    failure_policy: str,
+    timeout_seconds: int,
+    excluded: tuple[str, ...],
+    builtins: tuple[str, ...],
+    ignore: tuple[str, ...],
+) -> None:
+    """Print the webhook configurations that a bundle needs.
+
+    They name only what the policy judges, and leave out leases, kube-system and Regate's own
+    namespace. With `-o helm-values`, print the chart's webhook and RBAC rules instead.
+    """
+    if output == "helm-values":
+        _refuse_settings_of_the_chart()
+    policy = _load(bundles, builtins, ignore, allow_cel_only=False)
+    installation = Installation(
+        name=name,
+        namespace=namespace,
+        url=url,
+        ca_bundle=ca_bundle,
+        excluded_namespaces=excluded,
+        failure_policy=failure_policy,
+        timeout_seconds=timeout_seconds,
+    )
+    configurations = webhook_configurations(policy, installation)
+    for note in (*webhook_gaps(policy, configurations), *widened(policy)):
+        show_message(printable(f"warning: {note}"))
+    if output == "helm-values":
+        show(encode_yaml(chart_values(policy)).removesuffix("\n"))
+    else:
+        _show_objects(configurations, output)
+
+
+@export.command("vap")
+@click.option(
+    "-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True
+)
+@click.option("--strict", is_flag=True, help="Exit with 1 if any constraint is left out.")
+@_common_options
+def vap(
+    *,
+    bundles: tuple[str, ...],
+    output: str,
+    strict: bool,
+    excluded: tuple[str, ...],
+    builtins: tuple[str, ...],
+    ignore: tuple[str, ...],
+) -> None:
+    """Print ValidatingAdmissionPolicies and their bindings.
+
+    The API server enforces them without Regate. A constraint can be exported if its template
+    carries CEL; each of the others is named on standard error.
+    """
+    policy = _load(bundles, builtins, ignore, allow_cel_only=True)
+    exported = export_vap(policy, excluded_namespaces=excluded)
+    for constraint, reason in exported.skipped:
+        show_message(printable(f"not exported: {constraint.kind} {constraint.name}: {reason}"))
+    _show_objects(exported.objects, output)
+    sys.exit(1 if strict and exported.skipped else 0)
+
+
+def _refuse_settings_of_the_chart() -> None:
+    context = click.get_current_context()
+    for param in context.command.params:
+        given = context.get_parameter_source(param.name or "") is not click.ParameterSource.DEFAULT
+        if given and param.name not in ("bundles", "output", "builtins", "ignore"):
+            raise click.UsageError(f"{param.opts[-1]} has no effect here: set it in the chart")
+
+
+def _load(
+    bundles: Sequence[str], builtins: Sequence[str], ignore: Sequence[str], *, allow_cel_only: bool
+) -> AdmissionPolicy:
+    try:
+        policy = compile_admission(
+            [read_bundle(path, ignore=ignore) for path in bundles],
+            builtins=load_builtins(builtins),
+            allow_cel_only=allow_cel_only,
+        )
+        if policy.is_empty:
+            raise BundleError(", ".join(bundles), "no constraint or mutator to export")
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(2)
+    return policy
+
+
+def _show_objects(objects: list[Object], output: str) -> None:
+    if not objects:
+        raise click.ClickException("nothing could be exported")
+    if output == "json":
+        show_json({"apiVersion": "v1", "kind": "List", "items": objects})
+    else:
+        show("---\n".join(map(encode_yaml, objects)).removesuffix("\n"))
