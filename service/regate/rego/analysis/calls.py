@@ -30,6 +30,7 @@ from regate.rego.syntax.nodes import (
     Var,
     With,
 )
+from regate.rego.syntax.tree import walk
 
 
 class CallLifter:
@@ -114,9 +115,10 @@ class CallLifter:
 
     def _value(self, term: Term) -> Term:
         """The term as variables, constants and collections of them."""
-        if is_document(term) or isinstance(term, Comprehension):
-            return self._lift(self._term(term))
-        return self._term(term) if isinstance(term, Call) else map_parts(term, self._value)
+        value = self._term(term)
+        parts = walk([value], comprehensions=False)
+        is_computed = any(is_document(part) or isinstance(part, Comprehension) for part in parts)
+        return self._lift(value) if is_computed else value
 
     def _lift(self, term: Term) -> Var:
         result = self._names.temporary(term.location)

@@ -4,8 +4,10 @@ Takes bodies whose calls are lifted. Like OPA it sweeps a body again and again, 
 order each expression that is ready.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import replace
+from heapq import heappop, heappush
 
 from regate.rego.analysis.terms import (
     ROOTS,
@@ -63,25 +65,32 @@ class Orderer:
         return replace(rule, branches=tuple(branches))
 
     def body(self, body: Body, outer: Set[str], head: Iterable[Term] = ()) -> Body:
-        pending = [_Pending(expr) for expr in body]
-        own = {name for each in pending for name in each.names}
+        pending = {index: _Pending(expr) for index, expr in enumerate(body)}
+        own = {name for each in pending.values() for name in each.names}
         safe = set(outer)
         ordered: list[Expr] = []
-        while pending:
-            waiting = []
-            for each in pending:
-                outputs = set() if each.names <= safe else _outputs(each.expr, safe)
-                awaited = (each.captured & own) - safe
-                # `x = [y | y = x]` would need its own result.
-                if each.names - safe <= outputs and (not awaited or awaited < outputs):
-                    safe |= outputs
-                    ordered.append(self._enter(each.expr, safe) if each.closures else each.expr)
-                else:
-                    waiting.append(each)
-            if len(waiting) == len(pending):
-                self._report(waiting, safe)
-                return body
-            pending = waiting
+        # An expression is tried again only once a variable that it waits for is bound.
+        turns = [(0, index) for index in pending]  # by sweep, then as written
+        waiting: dict[str, set[int]] = defaultdict(set)
+        while turns:
+            sweep, index = heappop(turns)
+            if not (each := pending.get(index)):
+                continue
+            unbound, awaited = each.names - safe, (each.captured & own) - safe
+            outputs = _outputs(each.expr, safe) if unbound else set()
+            # `x = [y | y = x]` would need its own result.
+            if not unbound <= outputs or (awaited and not awaited < outputs):
+                for name in unbound | awaited:
+                    waiting[name].add(index)
+                continue
+            del pending[index]
+            safe |= outputs
+            ordered.append(self._enter(each.expr, safe) if each.closures else each.expr)
+            for other in {other for name in outputs for other in waiting.pop(name, ())}:
+                heappush(turns, (sweep + (other < index), other))
+        if pending:
+            self._report(list(pending.values()), safe)
+            return body
         self._require(head, safe)
         return tuple(ordered)
 

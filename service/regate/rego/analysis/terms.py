@@ -7,7 +7,6 @@ After name resolution a variable is `input`, `data` or a local. A declared local
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import TypeGuard
 
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import (
@@ -65,7 +64,7 @@ def is_root(term: Term, name: str) -> bool:
     return isinstance(head, Var) and head.name == name
 
 
-def is_document(term: Term) -> TypeGuard[Ref | Var]:
+def is_document(term: Node) -> bool:
     """Whether reading the term can be undefined: a ref, or a bare `input` or `data`."""
     return isinstance(term, Ref) or (isinstance(term, Var) and term.name in ROOTS)
 

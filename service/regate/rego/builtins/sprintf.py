@@ -45,7 +45,7 @@ def sprintf(template: str, arguments: Array) -> str:
 @lru_cache(maxsize=1024)
 def compile_format(template: str) -> Callable[[Array], str]:
     """The function from arguments to text."""
-    general = partial(_render, _parse(template))
+    general = partial(_render, parse_format(template))
     verbs = [verb for verb in _PLAIN_VERB.findall(template) if verb != "%"]
     if len(verbs) > _FEW_ARGUMENTS or not _PLAIN_FORMAT.fullmatch(template):
         return general
@@ -85,7 +85,7 @@ _CONVERTERS: dict[str, Callable[[Value], str]] = {
 }
 
 
-def _parse(template: str) -> list[str | _Directive]:
+def parse_format(template: str) -> list[str | _Directive]:
     pieces: list[str | _Directive] = []
     position = 0
     while found := _DIRECTIVE.search(template, position):
@@ -131,7 +131,7 @@ def _note_index(text: str | None, steps: list[str | int]) -> bool:
 
 
 def _render(pieces: list[str | _Directive], arguments: Array) -> str:
-    cursor = _Cursor(arguments)
+    cursor = ArgumentCursor(arguments)
     texts = []
     length = 0
     for piece in pieces:
@@ -141,7 +141,7 @@ def _render(pieces: list[str | _Directive], arguments: Array) -> str:
     return "".join(texts) + cursor.leftovers()
 
 
-class _Cursor:
+class ArgumentCursor:
     """Which argument comes next."""
 
     def __init__(self, arguments: Array) -> None:

@@ -2,8 +2,8 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from regate.rego.codegen.operations import Code, Operations
 from regate.rego.codegen.syntax import Frame
@@ -18,8 +18,7 @@ _MAX_DEPTH = 60
 Statements = list[ast.stmt]
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """Where in a generated function a body goes."""
 
     loops: int = 0
@@ -69,7 +68,7 @@ class Blocks(Operations):
                 if place.stop and skip is ast.Continue:
                     block.append(self.when(self.is_defined(place.stop), [ast.Break(**self.at)]))
                 block, skip = inner, ast.Continue
-                place = replace(place, loops=place.loops + 1, depth=place.depth + 1)
+                place = place._replace(loops=place.loops + 1, depth=place.depth + 1)
                 continue
             code = self._step(step, place)
             block += code.statements
@@ -77,7 +76,7 @@ class Blocks(Operations):
                 block.append(self.when(self.negation(code.test), [skip(**self.at)]))
             elif code.test:
                 block.append(self.when(code.test, inner))
-                block, place = inner, replace(place, depth=place.depth + 1)
+                block, place = inner, place._replace(depth=place.depth + 1)
         return block
 
     def _generator(self, steps: Sequence[Step], place: Place) -> Local:

@@ -8,6 +8,7 @@ of any other collection lasts for a decision, and is made only where a scan repe
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from regate.rego.optimise.caching import remembered_comprehension
 from regate.rego.optimise.facts import Facts
@@ -37,6 +38,7 @@ from regate.rego.planning.steps import (
     Scan,
     Step,
 )
+from regate.rego.runtime.access import has_items
 from regate.rego.runtime.indexes import candidates_in_data, candidates_in_decision
 
 # How far past a scan its test is looked for. This keeps the pass linear.
@@ -119,7 +121,7 @@ class _Indexer:
         own: dict[Local, Step | None] = dict.fromkeys(targets_of(scan))  # from the item alone
         foreign: dict[Local, Step] = {}  # from anything but the item
         mixed: set[Local] = set()
-        for step, after in zip(following, [*following[1:], None], strict=True):
+        for step, after in zip_longest(following, following[1:]):
             for inner, outer, is_membership in _comparisons(step, after):
                 if (
                     isinstance(inner, Local)
@@ -151,10 +153,14 @@ class _Indexer:
         function = Const(candidates_in_data if lasts else candidates_in_decision)
         args = (context, keys_of, Const(scan.listing), scan.source, test.outer)
         lookup = Invoke(location, Local("candidates"), function, args, partial=False)
+        before = [*test.hoisted, lookup]
+        if not all(map(is_silent, test.hoisted)):  # a rule that nothing reads raises no conflict
+            any_items = Invoke(location, Local(), Const(has_items), (scan.source,), partial=False)
+            before[:0] = [any_items, Holds(location, any_items.target)]
         scan.source, scan.listed = lookup.target, True
         stay = [step for step in body[at : at + _REACH] if step not in test.hoisted]
-        body[at : at + _REACH] = [*test.hoisted, lookup, *stay]
-        return len(test.hoisted) + 1
+        body[at : at + _REACH] = [*before, *stay]
+        return len(before)
 
 
 def index_scans(procedure: Procedure, facts: Facts) -> None:

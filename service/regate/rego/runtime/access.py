@@ -94,6 +94,10 @@ def is_collection(value: Value) -> bool:
     return type_name(value) in ("array", "object", "set")
 
 
+def has_items(value: Value) -> bool:
+    return value is not UNDEFINED and is_collection(value) and len(value) > 0
+
+
 def has_shape(value: Value, kind: type[Sized], length: int) -> bool:
     if type(value) is kind:
         return len(value) == length

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from regate.rego.builtins.sprintf import _Cursor, _parse
+from regate.rego.builtins.sprintf import ArgumentCursor, parse_format
 from regate.rego.builtins.sprintf_verbs import Spec, format_value
 from regate.rego.runtime.context import Context
 
@@ -51,11 +51,13 @@ def spaced_text(values: Sequence[Any]) -> str:
 
 def printf(context: Context, template: str, arguments: list[Any]) -> str:
     cursor = _TemplateCursor(context, arguments)
-    pieces = [each if isinstance(each, str) else cursor.render(each) for each in _parse(template)]
+    pieces = [
+        each if isinstance(each, str) else cursor.render(each) for each in parse_format(template)
+    ]
     return "".join(pieces) + cursor.leftovers()
 
 
-class _TemplateCursor(_Cursor):
+class _TemplateCursor(ArgumentCursor):
     def __init__(self, context: Context, arguments: list[Any]) -> None:
         super().__init__([each if type(each) is int else "" for each in arguments])
         self._context = context
