@@ -1,6 +1,7 @@
 """Which lines of a policy its tests reach, as the report that `opa test --coverage` prints."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -8,13 +9,14 @@ from regate.authoring.discovery import RegoTest
 from regate.policy import Policy
 from regate.rego.runtime.context import Options
 from regate.rego.tracing.lines import Line, LinePlanner, executable_lines
-from regate.rego.tracing.probes import ProbedProgram, observed_context
+from regate.rego.tracing.probes import PROBE_SLOWDOWN, ProbedProgram, observed_context
 from regate.rego.values import UNDEFINED
 
 
 class Coverage:
     def __init__(self, policy: Policy, tests: Iterable[RegoTest], options: Options) -> None:
         program, reached = ProbedProgram(policy.analysis, LinePlanner), set[Line]()
+        options = replace(options, timeout=options.timeout * PROBE_SLOWDOWN)
         for test in tests:
             if not test.is_todo:
                 program.evaluate(

@@ -7,7 +7,7 @@ from textwrap import indent
 from typing import Any
 
 from regate.authoring.results import Case, Result, Verdict
-from regate.rego.values import string_bytes
+from regate.rego.values import UNDEFINED, string_bytes
 
 _RULE = "-" * 80
 _INDENT = "  "
@@ -39,6 +39,9 @@ def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
 
 
 def _case_lines(group: Case, margin: str, verbose: bool) -> Iterator[str]:
+    if why := group.explanation:
+        # A value is news only if it is that of a whole test, and is defined.
+        yield indent(why.text(summary=margin == _INDENT and why.result is not UNDEFINED), margin)
     for name, case in sorted(group.cases.items()):
         if verbose or case.verdict is Verdict.FAIL:
             yield f"{margin}{name}: {case.verdict.value}"
@@ -74,7 +77,10 @@ def _result_json(result: Result) -> dict[str, Any]:
 
 
 def _details_json(group: Case) -> dict[str, Any]:
-    return {"sub_results": {name: _case_json(name, c) for name, c in sorted(group.cases.items())}}
+    return {
+        "sub_results": {name: _case_json(name, c) for name, c in sorted(group.cases.items())},
+        "explanation": group.explanation and group.explanation.as_json(),
+    }
 
 
 def _case_json(name: str, case: Case) -> dict[str, Any]:

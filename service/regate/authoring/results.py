@@ -6,6 +6,7 @@ from enum import Enum
 
 from regate.authoring.discovery import RegoTest
 from regate.rego.errors import RegoError
+from regate.rego.explain.explanation import Explanation
 
 
 class Verdict(Enum):
@@ -21,6 +22,7 @@ class Case:
 
     held: bool = True
     cases: dict[str, "Case"] = field(default_factory=dict)
+    explanation: Explanation | None = None
 
     @property
     def verdict(self) -> Verdict:

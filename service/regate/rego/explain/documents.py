@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from regate.rego.analysis.tree import Kind, RuleNode
 from regate.rego.explain.moments import value_of, variables_at
-from regate.rego.explain.wording import subscript
-from regate.rego.runtime.access import lookup_stored, unordered_entries_of
+from regate.rego.explain.wording import brief, subscript
+from regate.rego.runtime.access import lookup, lookup_stored, unordered_entries_of
 from regate.rego.runtime.context import Context
 from regate.rego.tracing.records import Frame, frame_of
 from regate.rego.values import UNDEFINED, Value, from_key, to_key
@@ -22,6 +22,11 @@ class Place(NamedTuple):
     path: str
     value: Value
     node: RuleNode | None = None
+    stored: bool = False  # in base data
+
+
+def data_place(context: Context, root: RuleNode) -> Place:
+    return Place("data", context.store.data, root, stored=True)
 
 
 class Gap(NamedTuple):
@@ -62,12 +67,13 @@ class Reading:
             stored = (key for key, _ in unordered_entries_of(place.value))
             tried = [*map(from_key, rules), *islice(stored, _WIDEST)]
         for key in tried:
-            path, value = place.path + subscript(key), lookup_stored(place.value, key)
+            path = place.path + subscript(key)
+            value = (lookup_stored if place.stored else lookup)(place.value, key)
             node = rules.get(to_key(key))
             if node and node.kind is not Kind.NAMESPACE:
                 yield Place(path, self._rule_value(node, keys[1:]))
             elif node or value is not UNDEFINED:
-                yield Place(path, value, node)
+                yield Place(path, value, node, place.stored)
 
     def _rule_value(self, node: RuleNode, keys: Sequence[Value]) -> Value:
         """As much of the value as the decision computed."""
@@ -93,6 +99,11 @@ class InputPaths:
 
     def __init__(self) -> None:
         self._parents: dict[int, dict[int, tuple[Value, Value]]] = {}
+
+    def shown(self, value: Value, input: Value) -> str:
+        """A collection too large to show is better known by its path."""
+        text = brief(value)
+        return text if text.endswith(("]", "}")) else self.path_of(value, input) or text
 
     def path_of(self, value: Value, input: Value) -> str | None:
         if type(value) not in (list, dict):

@@ -6,13 +6,13 @@ from dataclasses import replace
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
-from regate.rego.explain.documents import Place, Reading
+from regate.rego.explain.documents import Reading, data_place
 from regate.rego.explain.explanation import Explanation
 from regate.rego.explain.gaps import describe_gap
 from regate.rego.explain.moments import value_of, variables_at
 from regate.rego.explain.narrator import Narrator, default_of
 from regate.rego.explain.reasons import chains
-from regate.rego.explain.wording import brief, clip, subscript
+from regate.rego.explain.wording import brief, clip, counted, subscript
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.tracing.probes import ProbedProgram, observed_context
 from regate.rego.tracing.records import Frame, Recorder
@@ -56,7 +56,7 @@ class Explainer:
         self, keys: Sequence[Value], value: Value, context: Context, recorder: Recorder
     ) -> Explanation:
         reading, narrator = Reading(context), Narrator(self._root)
-        gap = reading.follow(Place("data", context.store.data, self._root), keys)
+        gap = reading.follow(data_place(context, self._root), keys)
         reasons = [reason for frame in reading.frames for reason in narrator.frame(frame)]
         node, summary = self._root.find(map(to_key, keys)), _summary(keys, value)
         remarks = [describe_gap(gap, written=True).text] if gap else []
@@ -80,8 +80,10 @@ class Explainer:
 
 
 def _summary(keys: Sequence[Value], value: Value) -> str:
-    shown = "empty" if type(value) is frozenset and not value else brief(value, 140)
-    return f"data{''.join(map(subscript, keys))} is {shown}"
+    path = "data" + "".join(map(subscript, keys))
+    if type(value) is frozenset:
+        return f"{path} has {counted(len(value), 'member')}" if value else f"{path} is empty"
+    return f"{path} is {brief(value)}"
 
 
 def _rivals(frame: Frame, error: RegoError) -> str | None:

@@ -12,6 +12,7 @@ _FORMAT_VERSION = 1
 _ROWS, _COLUMNS = 23, 100
 _DEEPEST_INDENT = 10
 _LEADING_REASONS = 3
+_ASIDE = 1.5  # an assignment matters as little as a test this many levels further down
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,8 @@ class Explanation:
     def as_json(self) -> dict[str, Any]:
         """All that `text(full=True)` says. It has no `result` if the decision is undefined."""
         causes = [
-            {"text": text, "file": chain[-1].file, "row": chain[-1].row}
-            for text, chain, _ in causes_in(self.reasons)
+            {"text": text, "file": chain[-1].file, "row": chain[-1].row, "suspect": suspect}
+            for text, chain, suspect in causes_in(self.reasons)
         ]
         return {
             "version": _FORMAT_VERSION,
@@ -67,7 +68,8 @@ _Chain = tuple[Reason, ...]
 def _block(chain: _Chain) -> list[str]:
     reason, margin = chain[-1], 2 * min(len(chain) - 1, _DEEPEST_INDENT)
     facts = filter(None, [reason.stated_values, *(note.text for note in reason.notes)])
-    lines = _rows(f"{reason.place}: {reason.statement}", margin)
+    place = reason.place if reason.rule or len(chain) == 1 else f"line {reason.row}"
+    lines = _rows(f"{place}: {reason.statement}", margin)
     return lines + [line for fact in facts for line in _rows(fact, margin + 4)]
 
 
@@ -98,7 +100,7 @@ def _fitting(blocks: dict[_Chain, list[str]], causes: list[Cause], rows: int) ->
 
 
 def _by_importance(everything: list[_Chain], causes: list[Cause]) -> Iterator[_Chain]:
-    by_depth = sorted(everything, key=len)
+    by_depth = sorted(everything, key=lambda chain: sum(1 + _ASIDE * each.minor for each in chain))
     yield from [chain for chain in by_depth if len(chain) == 1][:_LEADING_REASONS]
     for cause in causes:
         yield from (cause.chain[: depth + 1] for depth in range(len(cause.chain)))

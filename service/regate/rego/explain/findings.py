@@ -7,25 +7,25 @@ from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import RuleNode
 from regate.rego.errors import BuiltinError
 from regate.rego.explain import comparisons
-from regate.rego.explain.documents import Gap, InputPaths, Place, Reading
+from regate.rego.explain.documents import Gap, InputPaths, Place, Reading, data_place
 from regate.rego.explain.gaps import describe_gap
 from regate.rego.explain.moments import Condition, Moment
 from regate.rego.explain.reasons import Note
-from regate.rego.explain.wording import a_type, brief, clip, source
+from regate.rego.explain.wording import a_type, clip, source
 from regate.rego.syntax.nodes import Call, Constant, Every, Ref, Term, Unify, Var
 from regate.rego.tracing.records import Frame
 from regate.rego.values import UNDEFINED, Value
 
 _ORDERINGS = ("lt", "lte", "gt", "gte")
-_NOT_TRAP = "so the `not` fails too: it does not cover an undefined operand"
+_NOT_TRAP = "The `not` fails too, since it does not cover its operands"
 
 
 class Inspector:
     """Inspects the conditions of one decision."""
 
-    def __init__(self, root: RuleNode) -> None:
+    def __init__(self, root: RuleNode, input_paths: InputPaths) -> None:
         self._root = root
-        self._input_paths = InputPaths()
+        self._input_paths = input_paths
 
     def frames(self, moment: Moment) -> list[Frame]:
         """The functions that it called and the rules that it read."""
@@ -35,16 +35,12 @@ class Inspector:
                 reading.follow(*self._route(term, moment))
         return list(dict.fromkeys(reading.frames))
 
-    def name_item(self, value: Value, moment: Moment) -> str:
-        path = self._input_paths.path_of(value, moment.step.context.input)
-        return f"{path}, {brief(value, 50)}" if path else brief(value)
-
     def notes(self, condition: Condition) -> list[Note]:
         notes = [note for moment in condition.moments for note in self._notes(moment) if note]
         last = condition.moments[-1]
         if condition.expr.negated and not last.passed and last.expr is not condition.expr:
             cause = notes.pop().text if notes else f"{source(last.expr.location)} is undefined"
-            notes.append(Note("missing", f"{cause}; {_NOT_TRAP}", suspect=True))
+            notes.append(Note("missing", f"{cause}. {_NOT_TRAP}", suspect=True))
         return list(dict.fromkeys(notes))
 
     def _notes(self, moment: Moment) -> Iterator[Note | None]:
@@ -70,7 +66,7 @@ class Inspector:
         head, path = (term.head, term.path) if isinstance(term, Ref) else (term, ())
         keys, context = [moment.value(step) for step in path], moment.step.context
         if is_root(head, "data"):
-            return Place("data", context.store.data, self._root), keys
+            return data_place(context, self._root), keys
         if is_root(head, "input"):
             return Place("input", context.input), keys
         return Place(source(head.location, 40), moment.value(head)), keys

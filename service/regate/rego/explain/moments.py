@@ -76,6 +76,11 @@ class Condition:
         return self.moments[-1].passed
 
     @property
+    def is_assignment(self) -> bool:
+        last = self.moments[-1]
+        return bool(last.binds) and isinstance(last.expr.form, Unify)
+
+    @property
     def is_negation(self) -> bool:
         return self.expr.negated or isinstance(self.expr.form, NotBody)
 
@@ -132,7 +137,8 @@ def written_owners(body: Body) -> dict[Expr, Expr]:
     owners: dict[Expr, Expr] = {}
     owner = None
     # Of two with one span, the later uses the earlier.
-    for expr in sorted(body[::-1], key=lambda e: (e.location.start, -e.location.end)):
+    spans = {expr: (expr.location.start, -expr.location.end, -i) for i, expr in enumerate(body)}
+    for expr in sorted(body, key=spans.__getitem__):
         if owner is None or expr.location.end > owner.location.end:
             owner = expr
         owners[expr] = owner

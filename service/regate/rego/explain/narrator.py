@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from regate.rego.analysis.terms import PRINT, Interpolation, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
+from regate.rego.explain.documents import InputPaths
 from regate.rego.explain.findings import Inspector
 from regate.rego.explain.moments import (
     Condition,
@@ -16,7 +17,7 @@ from regate.rego.explain.moments import (
 )
 from regate.rego.explain.operands import operand_values
 from regate.rego.explain.reasons import Note, Reason
-from regate.rego.explain.wording import brief, clip, counted, source, subscript
+from regate.rego.explain.wording import argument, brief, clip, counted, source, subscript
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import (
     Branch,
@@ -40,7 +41,8 @@ class Narrator:
     """Tells of each frame once. Past its limits, it stops following helpers."""
 
     def __init__(self, root: RuleNode) -> None:
-        self._inspector = Inspector(root)
+        self._input_paths = InputPaths()
+        self._inspector = Inspector(root, self._input_paths)
         self._told: set[Frame] = set()
         self._room = _MOST_CONDITIONS
         self._depth = 0
@@ -94,6 +96,7 @@ class Narrator:
     def _held(self, solution: Step) -> list[Reason]:
         conditions = [each for each in conditions_up_to(solution) if not _prints(each)]
         reasons = [(each, self._condition([each])) for each in conditions if self._has_room()]
+        _drop_repeated_values([reason for _, reason in reasons])
         # A part of the head is already in the value, unless there is more to say about it.
         return [r for each, r in reasons if not is_lifted(each.expr) or r.reasons or r.notes]
 
@@ -137,8 +140,9 @@ class Narrator:
         if not any(note.suspect for note in reason.notes):
             others = (note for each in attempts[1:] for note in self._inspector.notes(each))
             reason.notes += [note for note in others if note.suspect][:1]
-        if not any(call.name[:2] == ("io", "jwt") for m in condition.moments for call in m.calls):
-            reason.values = operand_values(attempts, more=more)  # which here would be a key
+        if not _takes_keys(condition):
+            reason.values = operand_values(attempts, self._input_paths, more=more)
+        reason.minor = condition.is_assignment and not is_lifted(condition.expr)
         self._depth += 1
         for moment in condition.moments:
             self._follow(moment, condition, reason)
@@ -151,7 +155,13 @@ class Narrator:
         found: list[Reason] = []
         for frame in self._inspector.frames(moment):
             if self._has_room():
-                found += self.frame(frame, with_misses=not (condition.held or wants_none))
+                told = self.frame(frame, with_misses=not (condition.held or wants_none))
+                # What rests on nothing, such as `limit := 5`, is already among the values.
+                if (
+                    not all(each.held and not each.reasons for each in told)
+                    or condition.is_negation
+                ):
+                    found += told
         for closure in moment.terms or (moment.expr.form,):
             if not isinstance(closure, Every | NotBody | Comprehension):
                 continue
@@ -166,13 +176,12 @@ class Narrator:
                 found += self._held(run.solutions[0])
         for each in found:
             each.decisive |= each.held and wants_none and not condition.held
-        # What held and rests on nothing, such as `limit := 5`, is already among the values.
-        reason.reasons += [r for r in found if r.reasons or r.decisive or r.notes or not r.held]
+        reason.reasons += found
 
     def _counterexample(self, every: Every, run: Run, moment: Moment) -> Note:
         item = variables_at(run.attempts[0])[every.value.name]
-        name = written_name(every.value.name)
-        return Note("item", f"it fails when {name} is {self._inspector.name_item(item, moment)}")
+        shown = self._input_paths.path_of(item, moment.step.context.input) or brief(item)
+        return Note("item", f"it fails when {written_name(every.value.name)} is {shown}")
 
     def _has_room(self) -> bool:
         has_room = self._room > 0 and self._depth < _DEEPEST
@@ -189,7 +198,7 @@ def definitions(frame: Frame) -> Iterator[tuple[str, Rule]]:
                 below = keys[len(keys) - keys[::-1].index(rule.name) :]
                 name = rule.name + "".join(map(subscript, below))
                 if node.kind is Kind.FUNCTION:
-                    name += f"({', '.join(brief(arg, 24) for arg in frame.args)})"
+                    name += f"({', '.join(map(argument, frame.args))})"
                 yield name, rule
 
 
@@ -212,9 +221,19 @@ def _outcome(rule: Rule, branch: Branch, solution: Step) -> tuple[str, str]:
     return keys, "holds" if value is True else f"is {brief(value, 140)}"
 
 
+def _drop_repeated_values(reasons: list[Reason]) -> None:
+    """An assignment does not repeat what an earlier line has told. A test does."""
+    told = set[tuple[str, str]]()
+    for reason in reasons:
+        stated = list(reason.values.items())
+        if reason.minor:
+            reason.values = dict(pair for pair in stated if pair not in told)
+        told.update(stated)
+
+
 def _mismatch(name: str, rule: Rule) -> Reason:
     reason = _at(rule.head_location, held=False, rule=name, detail="its head does not match")
-    reason.expression, reason.nearness = source(rule.head_location), -1
+    reason.expression = source(rule.head_location)
     return reason
 
 
@@ -232,6 +251,11 @@ def _expression(expr: Expr) -> str:
 
 def _names(condition: Condition) -> set[str]:
     return local_names(*(moment.expr for moment in condition.moments))
+
+
+def _takes_keys(condition: Condition) -> bool:
+    calls = (call for moment in condition.moments for call in moment.calls)
+    return any(call.name[:2] in (("io", "jwt"), ("crypto", "hmac")) for call in calls)
 
 
 def _prints(condition: Condition) -> bool:

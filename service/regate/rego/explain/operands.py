@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from regate.rego.analysis.terms import ROOTS, Interpolation, is_root, written_name
+from regate.rego.explain.documents import InputPaths
 from regate.rego.explain.moments import Condition, is_lifted
 from regate.rego.explain.wording import brief, listing, source
 from regate.rego.syntax.nodes import (
@@ -23,13 +24,16 @@ from regate.rego.values import UNDEFINED, Value
 _MOST_TERMS, _MOST_VALUES = 6, 3
 
 
-def operand_values(attempts: list[Condition], *, more: bool = False) -> dict[str, str]:
+def operand_values(
+    attempts: list[Condition], paths: InputPaths, *, more: bool = False
+) -> dict[str, str]:
     """The values of each term, over several attempts at one condition and perhaps `more`."""
     found: dict[str, dict[str, None]] = {}
     for condition in attempts:
         for term, value in _values(condition):
             if value is not UNDEFINED and (term in found or len(found) < _MOST_TERMS):
-                found.setdefault(term, {})[brief(value)] = None
+                shown = paths.shown(value, condition.moments[-1].step.context.input)
+                found.setdefault(term, {})[brief(value) if shown == term else shown] = None
     return {term: _in_turn(list(values), more) for term, values in found.items()}
 
 
@@ -45,7 +49,7 @@ def _values(condition: Condition) -> Iterator[tuple[str, Value]]:
     form, last = condition.expr.form, condition.moments[-1]
     sides = (form.left, form.right) if isinstance(form, Unify) else ()
     has_constant = any(isinstance(side, Constant) for side in sides)
-    is_assignment = bool(sides and last.binds and not is_lifted(condition.expr))
+    is_assignment = condition.is_assignment and not is_lifted(condition.expr)
     # The value of these is the constant on the other side, or that of the variable assigned.
     told = {side.location for side in sides if last.is_true and (has_constant or is_assignment)}
     told = told if last.expr is condition.expr else set()
@@ -78,6 +82,8 @@ def _is_telling(term: Term, condition: Condition) -> bool:
     last = condition.moments[-1]
     if term is condition.expr.form and type(last.seen.get(term)) is bool:
         return isinstance(term, Ref) and last.seen[term] is False and not is_root(term, "data")
+    if term is condition.expr.form and last.binds:  # `deny[msg]`, where `msg` tells it
+        return False
     return not isinstance(term, Interpolation)
 
 

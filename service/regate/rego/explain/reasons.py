@@ -30,6 +30,7 @@ class Reason:
     reasons: list["Reason"] = field(default_factory=list)
     nearness: float = 0  # of a miss, from 0 to 1
     decisive: bool = False  # the reason above it came out as it did because of this one
+    minor: bool = False  # it assigns, and tests nothing
 
     @property
     def place(self) -> str:
@@ -94,7 +95,7 @@ def causes_in(reasons: list[Reason]) -> list[Cause]:
 
 
 def _finding(reason: Reason) -> str:
-    if reason.held and reason.rule:
+    if reason.rule and (reason.held or not (reason.values or reason.notes)):
         return reason.statement
     if reason.notes and reason.notes[0].kind in ("missing", "empty"):
         return reason.notes[0].text

@@ -14,7 +14,7 @@ from regate.rego.values import (
     type_name,
 )
 
-_VALUE_WIDTH, _SOURCE_WIDTH = 72, 90
+_ARGUMENT_WIDTH, _VALUE_WIDTH, _SOURCE_WIDTH = 30, 72, 90
 _TOO_MANY_TO_SORT = 10_000
 # A token's signature is what makes it usable, and tells a reader nothing.
 _SIGNED_TOKEN = re.compile(r"(eyJ[\w-]{0,9})[\w-]*\.[\w-]+\.[\w-]*")
@@ -51,6 +51,14 @@ def _pieces(value: Value, width: int) -> Iterator[str]:
                 yield ": "
             yield from _pieces(item[1] if kind is dict else item, width)
         yield closing
+
+
+def argument(value: Value) -> str:
+    """Shorter still, to stand between a function's parentheses."""
+    text = brief(value, _ARGUMENT_WIDTH)
+    if len(text) <= _ARGUMENT_WIDTH or type(value) is str:
+        return text
+    return "[...]" if type(value) is list else "{...}"
 
 
 def clip(text: str, width: int) -> str:

@@ -11,6 +11,9 @@ from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.documents import value_at
 from regate.rego.values import Value
 
+# A test that passed within its time limit gets this many times as long to run with probes.
+PROBE_SLOWDOWN = 20
+
 
 class ProbingPlanner(RulePlanner):
     def probe(self, function: Callable[..., Any], *operands: Operand) -> Local:

@@ -11,6 +11,7 @@ from regate.rego.analysis.terms import is_document
 from regate.rego.analysis.tree import Kind, RuleNode
 from regate.rego.planning.steps import Collect, Const, Emit, Invoke, Local, Operand, Procedure
 from regate.rego.syntax.nodes import Body, Branch, Call, Comprehension, Expr, Form, Rule, Term
+from regate.rego.tracing.cases import CasePlanner
 from regate.rego.tracing.probes import ProbingPlanner
 from regate.rego.tracing.records import Frame, Recorder, Run, Site, Step
 
@@ -98,3 +99,7 @@ class TracePlanner(ProbingPlanner):
     def _step(self) -> Local | None:
         step = self._cursor and self._cursor.step
         return step if isinstance(step, Local) else None
+
+
+class CaseTracePlanner(TracePlanner, CasePlanner):
+    """Traces one case of a parameterised test."""
