@@ -50,7 +50,7 @@ class Decider:
             )
         except RegoError as error:
             decision.error = _detached(error)
-        return self._finish(decision, started)
+        return self.finish(decision, started)
 
     def decide_inline(self, path: str, input: Value = UNDEFINED) -> Decision | None:
         """The same with no coroutine, or None if it is slow or must wait: then call `decide`."""
@@ -64,7 +64,7 @@ class Decider:
             return None
         except RegoError as error:
             decision.error = _detached(error)
-        return self._finish(decision, started)
+        return self.finish(decision, started)
 
     def decide_blocking(
         self,
@@ -83,9 +83,13 @@ class Decider:
             )
         except RegoError as error:
             decision.error = _detached(error)
-        return self._finish(decision, started)
+        return self.finish(decision, started)
 
-    def _finish(self, decision: Decision, started: float) -> Decision:
+    def begin(self, path: str, input: Value) -> Decision:
+        """For a decision that is evaluated in some other way, and then given to `finish`."""
+        return Decision(next(self._ids), path, input, self.live.snapshot)
+
+    def finish(self, decision: Decision, started: float) -> Decision:
         decision.seconds = monotonic() - started
         for observer in self._observers:
             try:

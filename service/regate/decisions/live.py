@@ -1,7 +1,7 @@
 """The snapshot being served, and the outcome of the latest load."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -34,10 +34,11 @@ class Status:
     bundles: tuple[BundleStatus, ...]
     loaded_at: datetime
     failure: LoadFailure | None = None
+    warnings: tuple[str, ...] = ()  # why the policy may not be fully enforced
 
 
 class LivePolicy:
-    """One thread writes it, and any may read it. Read `snapshot` once for a whole request."""
+    """One thread publishes, and any may read. Read `snapshot` once for a whole request."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -49,11 +50,14 @@ class LivePolicy:
         """Serve this snapshot from now on, and forget any failure."""
         status = self.status if snapshot is self.snapshot else _status_of(snapshot)
         self.snapshot = snapshot
-        self._announce(replace(status, failure=None))
+        self._announce(lambda old: replace(status, failure=None, warnings=old.warnings))
 
     def report_failure(self, error: RegoError) -> None:
         failure = LoadFailure(code=error.code, message=str(error), failed_at=datetime.now(UTC))
-        self._announce(replace(self.status, failure=failure))
+        self._announce(lambda old: replace(old, failure=failure))
+
+    def set_warnings(self, warnings: Iterable[str]) -> None:
+        self._announce(lambda old: replace(old, warnings=tuple(warnings)))
 
     @contextmanager
     def listening(self, listener: Callable[[Status], object]) -> Iterator[None]:
@@ -74,9 +78,9 @@ class LivePolicy:
                 await changed.wait()
         return self.status
 
-    def _announce(self, status: Status) -> None:
+    def _announce(self, change: Callable[[Status], Status]) -> None:
         with self._lock:
-            if status != self.status:
+            if (status := change(self.status)) != self.status:
                 self.status = status
                 for listener in self._listeners:
                     listener(status)

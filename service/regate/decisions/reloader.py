@@ -10,6 +10,7 @@ the replacement of the watched folder itself.
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from threading import Event, Thread
 from typing import Protocol
 
@@ -25,8 +26,13 @@ from regate.rego.errors import RegoError
 _POLL_SECONDS = 0.1
 # A bundle of very many files is polled less often, to stay within this share of a core.
 _POLL_CPU_SHARE = 0.1
+_RETRY_SECONDS = 3.0
 
 log = structlog.get_logger()
+
+
+class PassingError(RegoError):
+    """A load failed for a reason outside the bundles, so the same ones are tried again."""
 
 
 class Gate(Protocol):
@@ -53,6 +59,7 @@ class Reloader:
         self._builder = builder
         self._quiet_seconds = quiet_seconds
         self._loaded: Hashable = None  # the fingerprint at the last load that counted
+        self._retry_at = inf
         self._stopped = Event()
         self.busy = False  # while true, memory may hold two revisions
 
@@ -79,10 +86,14 @@ class Reloader:
         while not self._stopped.wait(pause):
             try:
                 started = time.thread_time()
-                self.busy = self._fingerprint() != self._loaded
+                self.busy = self._fingerprint() != self._loaded or time.monotonic() > self._retry_at
                 pause = max(_POLL_SECONDS, (time.thread_time() - started) / _POLL_CPU_SHARE)
                 if self.busy:
                     self._reload(live)
+            except PassingError as error:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+                if not (live.status.failure and live.status.failure.message == str(error)):
+                    _report(live, error)
             except RegoError as error:
                 _report(live, error)
             except Exception as error:  # reloading must outlive any one fault
@@ -119,7 +130,7 @@ class Reloader:
         """Note a load as done, if the sources are still as it found them."""
         if self._fingerprint() != fingerprint:
             return False
-        self._loaded = fingerprint
+        self._loaded, self._retry_at = fingerprint, inf
         return True
 
     def _fingerprint(self) -> Hashable:

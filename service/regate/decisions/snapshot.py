@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from regate.admission import AdmissionPolicy, compile_admission
 from regate.bundles import Bundle, BundleFiles, parse_bundle
+from regate.decisions.image_review import image_policy_of
 from regate.policy import Policy
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import RegoVersion
@@ -15,6 +17,8 @@ class Snapshot:
     """It never changes, so whatever reads one snapshot cannot mix two revisions."""
 
     policy: Policy
+    admission: AdmissionPolicy
+    images: AdmissionPolicy  # the part of `admission` that judges an ImageReview
     bundles: tuple[Bundle, ...]
     revision: str
 
@@ -39,8 +43,20 @@ class SnapshotBuilder:
             host=self.host,
             previous=previous.policy if previous else None,
         )
-        revision = ",".join(bundle.revision for bundle in bundles)
-        return Snapshot(policy=policy, bundles=bundles, revision=revision)
+        admission = compile_admission(
+            bundles,
+            engine=self.engine,
+            builtins=self.builtins,
+            host=self.host,
+            previous=previous.admission if previous else None,
+        )
+        return Snapshot(
+            policy=policy,
+            admission=admission,
+            images=image_policy_of(admission),
+            bundles=bundles,
+            revision=",".join(bundle.revision for bundle in bundles),
+        )
 
     def _parse(self, files: BundleFiles, known: Bundle | None) -> Bundle:
         if known and known.digest == files.digest:

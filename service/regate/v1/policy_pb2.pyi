@@ -27,10 +27,13 @@ class DecideRequest(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
     INPUT_JSON_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The document to evaluate, as `data.authz.allow` or `authz/allow`. Required."""
     input_json: _builtins.str
     """The input as JSON text, which is faster and keeps every number exact."""
+    explain: _builtins.bool
+    """Also say why. Refused unless the server was started with `--allow-explain`."""
     @_builtins.property
     def input(self) -> _struct_pb2.Value:
         """The input. Whole numbers become integers, and must be below 2^53 in size. It may nest 32
@@ -43,10 +46,11 @@ class DecideRequest(_message.Message):
         path: _builtins.str = ...,
         input: _struct_pb2.Value | None = ...,
         input_json: _builtins.str | None = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_input_json", b"_input_json", "input", b"input", "input_json", b"input_json"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_input_json", b"_input_json", "input", b"input", "input_json", b"input_json", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_input_json", b"_input_json", "explain", b"explain", "input", b"input", "input_json", b"input_json", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__input_json: _TypeAlias = _typing.Literal["input_json"]  # noqa: Y015
     _WhichOneofArgType__input_json: _TypeAlias = _typing.Literal["_input_json", b"_input_json"]  # noqa: Y015
@@ -64,6 +68,8 @@ class DecideResponse(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     DECISION_ID_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    EXPLANATION_JSON_FIELD_NUMBER: _builtins.int
     defined: _builtins.bool
     """Whether there is a result. False when no rule gave a value, and when `error` is set."""
     result_json: _builtins.str
@@ -72,6 +78,10 @@ class DecideResponse(_message.Message):
     """Identifies this decision. Empty if the request was refused before evaluation."""
     revision: _builtins.str
     """The revision that decided."""
+    explanation: _builtins.str
+    """If the request had `explain`, why the decision came out as it did, as text for a person."""
+    explanation_json: _builtins.str
+    """The same as JSON text, in the format of `regate explain --format json`."""
     @_builtins.property
     def result(self) -> _struct_pb2.Value:
         """The result, unless the request had `input_json`. Sets are sorted lists."""
@@ -89,10 +99,12 @@ class DecideResponse(_message.Message):
         error: Global___Error | None = ...,
         decision_id: _builtins.str = ...,
         revision: _builtins.str = ...,
+        explanation: _builtins.str = ...,
+        explanation_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "outcome", b"outcome", "result", b"result", "result_json", b"result_json"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "defined", b"defined", "error", b"error", "outcome", b"outcome", "result", b"result", "result_json", b"result_json", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "defined", b"defined", "error", b"error", "explanation", b"explanation", "explanation_json", b"explanation_json", "outcome", b"outcome", "result", b"result", "result_json", b"result_json", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["result", "result_json", "error"]  # noqa: Y015
     _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
@@ -141,6 +153,120 @@ class DecideBatchResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DecideBatchResponse: _TypeAlias = DecideBatchResponse  # noqa: Y015
+
+@_typing.final
+class ReviewRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVIEW_JSON_FIELD_NUMBER: _builtins.int
+    review_json: _builtins.str
+    """An AdmissionReview v1 as JSON text. For `ReviewImages`, an ImageReview v1alpha1."""
+    def __init__(
+        self,
+        *,
+        review_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["review_json", b"review_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewRequest: _TypeAlias = ReviewRequest  # noqa: Y015
+
+@_typing.final
+class ReviewResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOWED_FIELD_NUMBER: _builtins.int
+    VIOLATIONS_FIELD_NUMBER: _builtins.int
+    PATCH_JSON_FIELD_NUMBER: _builtins.int
+    REVIEW_JSON_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    IGNORED_FAILURES_FIELD_NUMBER: _builtins.int
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    allowed: _builtins.bool
+    """False if any violation has the action `deny`."""
+    patch_json: _builtins.str
+    """From `Mutate`, a JSON Patch as JSON text. Empty if nothing changes."""
+    review_json: _builtins.str
+    """The review that answers the request, as the API server expects it."""
+    decision_id: _builtins.str
+    """Identifies this decision."""
+    revision: _builtins.str
+    """The revision that decided."""
+    @_builtins.property
+    def violations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Violation]:
+        """Every violation, whatever its action, and every failure that is not ignored."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the user is warned of."""
+
+    @_builtins.property
+    def ignored_failures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Violation]:
+        """The checks that could not be made, of constraints with `failurePolicy: Ignore`."""
+
+    def __init__(
+        self,
+        *,
+        allowed: _builtins.bool = ...,
+        violations: _abc.Iterable[Global___Violation] | None = ...,
+        patch_json: _builtins.str = ...,
+        review_json: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        ignored_failures: _abc.Iterable[Global___Violation] | None = ...,
+        decision_id: _builtins.str = ...,
+        revision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "decision_id", b"decision_id", "ignored_failures", b"ignored_failures", "patch_json", b"patch_json", "review_json", b"review_json", "revision", b"revision", "violations", b"violations", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewResponse: _TypeAlias = ReviewResponse  # noqa: Y015
+
+@_typing.final
+class Violation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTRAINT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    DETAILS_JSON_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    constraint: _builtins.str
+    """The name of the constraint, or of a mutator that could not be applied."""
+    kind: _builtins.str
+    """Its kind."""
+    action: _builtins.str
+    """`deny`, `warn` or `dryrun`."""
+    message: _builtins.str
+    """The template's `msg`."""
+    details_json: _builtins.str
+    """The template's `details`, as JSON text."""
+    failure: _builtins.bool
+    """Whether the check could not be made, rather than found a fault."""
+    def __init__(
+        self,
+        *,
+        constraint: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        action: _builtins.str = ...,
+        message: _builtins.str = ...,
+        details_json: _builtins.str = ...,
+        failure: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "constraint", b"constraint", "details_json", b"details_json", "failure", b"failure", "kind", b"kind", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Violation: _TypeAlias = Violation  # noqa: Y015
 
 @_typing.final
 class Error(_message.Message):
@@ -194,6 +320,7 @@ class StatusResponse(_message.Message):
     LAST_ERROR_FIELD_NUMBER: _builtins.int
     LOADED_AT_FIELD_NUMBER: _builtins.int
     FAILED_AT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The live revision. With several bundles, their revisions in order, joined by commas."""
     @_builtins.property
@@ -212,6 +339,12 @@ class StatusResponse(_message.Message):
     def failed_at(self) -> _timestamp_pb2.Timestamp:
         """When the load in `last_error` failed."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why the policy may not be fully enforced: a constraint that the cluster's webhook
+        configurations never call, or a kind in the inventory that is out of date.
+        """
+
     def __init__(
         self,
         *,
@@ -220,10 +353,11 @@ class StatusResponse(_message.Message):
         last_error: Global___Error | None = ...,
         loaded_at: _timestamp_pb2.Timestamp | None = ...,
         failed_at: _timestamp_pb2.Timestamp | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at", "revision", b"revision", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

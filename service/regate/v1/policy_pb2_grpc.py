@@ -50,6 +50,21 @@ class PolicyServiceStub:
                 request_serializer=regate_dot_v1_dot_policy__pb2.DecideRequest.SerializeToString,
                 response_deserializer=regate_dot_v1_dot_policy__pb2.DecideResponse.FromString,
                 _registered_method=True)
+        self.Admit = channel.unary_unary(
+                '/regate.v1.PolicyService/Admit',
+                request_serializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
+                _registered_method=True)
+        self.Mutate = channel.unary_unary(
+                '/regate.v1.PolicyService/Mutate',
+                request_serializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
+                _registered_method=True)
+        self.ReviewImages = channel.unary_unary(
+                '/regate.v1.PolicyService/ReviewImages',
+                request_serializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
+                _registered_method=True)
         self.Status = channel.unary_unary(
                 '/regate.v1.PolicyService/Status',
                 request_serializer=regate_dot_v1_dot_policy__pb2.StatusRequest.SerializeToString,
@@ -88,6 +103,27 @@ class PolicyServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Admit(self, request, context):
+        """Judges an AdmissionReview by the constraints. A denial is a response, not a status.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Mutate(self, request, context):
+        """Applies the mutators, and the templates' `patch` rules, to an AdmissionReview's object.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReviewImages(self, request, context):
+        """Judges an ImageReview by the ImagePolicy constraints.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Status(self, request, context):
         """Tells what is being served, and whether the last load failed.
         """
@@ -119,6 +155,21 @@ def add_PolicyServiceServicer_to_server(servicer, server):
                     servicer.DecideStream,
                     request_deserializer=regate_dot_v1_dot_policy__pb2.DecideRequest.FromString,
                     response_serializer=regate_dot_v1_dot_policy__pb2.DecideResponse.SerializeToString,
+            ),
+            'Admit': grpc.unary_unary_rpc_method_handler(
+                    servicer.Admit,
+                    request_deserializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.FromString,
+                    response_serializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.SerializeToString,
+            ),
+            'Mutate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Mutate,
+                    request_deserializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.FromString,
+                    response_serializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.SerializeToString,
+            ),
+            'ReviewImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviewImages,
+                    request_deserializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.FromString,
+                    response_serializer=regate_dot_v1_dot_policy__pb2.ReviewResponse.SerializeToString,
             ),
             'Status': grpc.unary_unary_rpc_method_handler(
                     servicer.Status,
@@ -213,6 +264,87 @@ class PolicyService:
             '/regate.v1.PolicyService/DecideStream',
             regate_dot_v1_dot_policy__pb2.DecideRequest.SerializeToString,
             regate_dot_v1_dot_policy__pb2.DecideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Admit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/regate.v1.PolicyService/Admit',
+            regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+            regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Mutate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/regate.v1.PolicyService/Mutate',
+            regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+            regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviewImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/regate.v1.PolicyService/ReviewImages',
+            regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
+            regate_dot_v1_dot_policy__pb2.ReviewResponse.FromString,
             options,
             channel_credentials,
             insecure,

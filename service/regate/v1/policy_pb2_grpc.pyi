@@ -41,6 +41,12 @@ class PolicyServiceStub:
     """Answers each request in order, from the revision that is live when it is read. An item that
     fails carries `error`, and the stream goes on.
     """
+    Admit: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]
+    """Judges an AdmissionReview by the constraints. A denial is a response, not a status."""
+    Mutate: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]
+    """Applies the mutators, and the templates' `patch` rules, to an AdmissionReview's object."""
+    ReviewImages: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]
+    """Judges an ImageReview by the ImagePolicy constraints."""
     Status: _grpc.UnaryUnaryMultiCallable[_policy_pb2.StatusRequest, _policy_pb2.StatusResponse]
     """Tells what is being served, and whether the last load failed."""
     WatchStatus: _grpc.UnaryStreamMultiCallable[_policy_pb2.StatusRequest, _policy_pb2.StatusResponse]
@@ -59,6 +65,12 @@ class PolicyServiceAsyncStub(PolicyServiceStub):
     """Answers each request in order, from the revision that is live when it is read. An item that
     fails carries `error`, and the stream goes on.
     """
+    Admit: _aio.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]  # type: ignore[assignment]
+    """Judges an AdmissionReview by the constraints. A denial is a response, not a status."""
+    Mutate: _aio.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]  # type: ignore[assignment]
+    """Applies the mutators, and the templates' `patch` rules, to an AdmissionReview's object."""
+    ReviewImages: _aio.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]  # type: ignore[assignment]
+    """Judges an ImageReview by the ImagePolicy constraints."""
     Status: _aio.UnaryUnaryMultiCallable[_policy_pb2.StatusRequest, _policy_pb2.StatusResponse]  # type: ignore[assignment]
     """Tells what is being served, and whether the last load failed."""
     WatchStatus: _aio.UnaryStreamMultiCallable[_policy_pb2.StatusRequest, _policy_pb2.StatusResponse]  # type: ignore[assignment]
@@ -92,6 +104,30 @@ class PolicyServiceServicer(metaclass=_abc_1.ABCMeta):
         """Answers each request in order, from the revision that is live when it is read. An item that
         fails carries `error`, and the stream goes on.
         """
+
+    @_abc_1.abstractmethod
+    def Admit(
+        self,
+        request: _policy_pb2.ReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.ReviewResponse, _abc.Awaitable[_policy_pb2.ReviewResponse]]:
+        """Judges an AdmissionReview by the constraints. A denial is a response, not a status."""
+
+    @_abc_1.abstractmethod
+    def Mutate(
+        self,
+        request: _policy_pb2.ReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.ReviewResponse, _abc.Awaitable[_policy_pb2.ReviewResponse]]:
+        """Applies the mutators, and the templates' `patch` rules, to an AdmissionReview's object."""
+
+    @_abc_1.abstractmethod
+    def ReviewImages(
+        self,
+        request: _policy_pb2.ReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.ReviewResponse, _abc.Awaitable[_policy_pb2.ReviewResponse]]:
+        """Judges an ImageReview by the ImagePolicy constraints."""
 
     @_abc_1.abstractmethod
     def Status(

@@ -23,7 +23,7 @@ def status_methods(backend: Backend) -> Methods:
 
 
 def _as_message(status: Status) -> StatusResponse:
-    message = StatusResponse(revision=status.revision)
+    message = StatusResponse(revision=status.revision, warnings=map(wire_text, status.warnings))
     message.loaded_at.FromDatetime(status.loaded_at)
     for bundle in status.bundles:
         message.bundles.add(

@@ -1,0 +1,65 @@
+"""Kubernetes admission, on both ports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import structlog
+
+from regate.server.feature import Feature, Loading, Server
+from regate.server.options import value
+
+if TYPE_CHECKING:
+    from regate.decisions.cluster import ClusterLink
+    from regate.decisions.snapshot import Snapshot
+
+log = structlog.get_logger()
+
+
+@dataclass(kw_only=True)
+class Admission(Feature):
+    kubeconfig: str | None = value(
+        None,
+        str,
+        "FILE",
+        "Read the inventory and namespaces from this cluster. In a pod, write in-cluster.",
+    )
+    cluster: ClusterLink | None = field(init=False, default=None)
+
+    def prepare(self, loading: Loading) -> None:
+        if not self.kubeconfig:
+            loading.gates.append(_NoCluster())
+            return
+        from regate.decisions.cluster import ClusterLink
+
+        self.cluster = ClusterLink(self.kubeconfig)
+        loading.cleanup.callback(self.cluster.close)
+        loading.gates.append(self.cluster)
+
+    async def start(self, server: Server) -> None:
+        from regate.decisions.admitter import Admitter
+        from regate.fronts.grpc.admission import admission_methods
+        from regate.fronts.webhook.routes import local_reviewer, webhook_routes
+
+        decider = server.backend.decider
+        inventory = self.cluster.watcher.inventory if self.cluster else None
+        admitter = Admitter(decider, inventory, max_depth=server.settings.max_depth)
+        server.routes += webhook_routes(local_reviewer(admitter))
+        server.methods |= admission_methods(admitter)
+        if self.cluster:
+            self.cluster.report_to(decider.live)
+
+
+class _NoCluster:
+    """A template that finds the inventory empty usually allows everything, so say that it will."""
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        pass
+
+    def went_live(self, snapshot: Snapshot) -> None:
+        policy = snapshot.admission
+        kinds = {each.kind for each in policy.constraints if each.template.reads_inventory}
+        if kinds:
+            message = "without --kubeconfig, the inventory holds only the bundles' own objects"
+            log.warning(message, templates=sorted(kinds))
