@@ -1,24 +1,22 @@
-"""`glob.match`, by translation into a regular expression."""
+"""`glob.match`. A pattern that OPA reads in the textbook way becomes a regular expression."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
 
+from regate.rego.builtins.glob_matchers import Attempt
+from regate.rego.builtins.glob_planning import plan
+from regate.rego.builtins.glob_syntax import Braces, Class, Part, Wildcard, parse_glob
 from regate.rego.builtins.operands import only_strings
 from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.builtins.registry import builtin
-from regate.rego.errors import BuiltinError, OperandError
+from regate.rego.errors import OperandError
+from regate.rego.values import string_bytes
 
-# Brackets hold one range or a list of characters, never both: `[a-z0-9]` is an error.
-_TOKEN = re.compile(
-    r"""(?P<any_run>\*\*+) | (?P<run>\*) | (?P<one>\?) | (?P<brace>[{,}])
-      | \[ (?P<negated>!?+) (?: (?P<low>.)-(?P<high>.) | (?!.-)(?P<listed>(?:\\.|[^\\\]])++) ) \]
-      | (?P<bad_class>\[) | \\(?P<escaped>.?) | (?P<literal>.)""",
-    re.DOTALL | re.VERBOSE,
-)
-_ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _PUNCTUATION = re.compile(r"[!-/:-@\[-^`{-~]")
 _GLOB_METACHARACTER = re.compile(r"[*?\\\[\]{}]")
+_RUNS = (Wildcard.RUN, Wildcard.ANY_RUN)
 
 
 @builtin("glob.match")
@@ -37,57 +35,58 @@ def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[
     """The test of whether a text matches. No delimiters is `None`: an empty list means `.`."""
     if any(len(delimiter) != 1 for delimiter in delimiters or ()):
         raise OperandError(2, "must be array of runes but got array containing string")
-    one = "." if delimiters is None else f"[^{_escape(''.join(delimiters) or '.')}]"
-    wildcards = {"any_run": ".*", "run": f"{one}*", "one": one}
-    tokens = list(_TOKEN.finditer(pattern))
-    parts = []
-    depth = 0
-    for token in tokens:
-        kind = token.lastgroup or ""
-        if kind in wildcards:
-            parts.append(wildcards[kind])
-        elif kind == "brace" and (depth or token[0] == "{"):
-            depth += {"{": 1, ",": 0, "}": -1}[token[0]]
-            parts.append({"{": "(?:", ",": "|", "}": ")"}[token[0]])
-        elif kind in ("high", "listed", "bad_class"):
-            parts.append(_character_class(token))
-        else:
-            parts.append(_escape(token[kind]))
-    matches = compile_matcher(f"(?s)^{''.join(parts)}{')' * depth}$")
-    return _as_opa_simplifies(tokens, delimiters is None, matches)
+    stops = "" if delimiters is None else "".join(delimiters) or "."
+    parts = parse_glob(pattern)
+    matcher = cache(lambda: plan(parts, stops))
 
+    def as_opa_does(text: str) -> bool:
+        return matcher().fits(string_bytes(text), Attempt())
 
-def _as_opa_simplifies(
-    tokens: list[re.Match[str]], undelimited: bool, matches: Callable[[str], bool]
-) -> Callable[[str], bool]:
-    """OPA has looser tests for two shapes of pattern, and policies have come to rely on one."""
-    kinds = [token.lastgroup for token in tokens]
-    special = [index for index, kind in enumerate(kinds) if kind not in ("literal", "escaped")]
-    if len(special) != 1:
+    if not stops:
+        parts = [Wildcard.ANY_RUN if part is Wildcard.RUN else part for part in parts]
+    match parts:
+        case [str(prefix), Wildcard.ANY_RUN, str(suffix)]:  # the two may overlap
+            return lambda text: text.startswith(prefix) and text.endswith(suffix)
+    if not _is_textbook(parts):
+        return as_opa_does
+    matches = compile_matcher(f"(?s)^{''.join(_regex(part, stops) for part in parts)}$")
+    if all(isinstance(part, str) or part in _RUNS for part in parts):
         return matches
-    index = special[0]
-    prefix, suffix = (
-        "".join(token["literal"] or token["escaped"] for token in side)
-        for side in (tokens[:index], tokens[index + 1 :])
-    )
-    if kinds[index] == "any_run" or (kinds[index] == "run" and undelimited):
-        # The two ends may overlap: `a/**/b` matches `a/b`.
-        return lambda text: text.startswith(prefix) and text.endswith(suffix)
-    if kinds[index] in ("one", "high", "listed") and not prefix and not suffix:
-        return lambda text: matches(text or "\ufffd")  # a lone `?` matches the empty string
-    return matches
+    return lambda text: matches(text) if text.isascii() and text else as_opa_does(text)
 
 
-def _character_class(token: re.Match[str]) -> str:
-    if token["bad_class"]:
-        raise BuiltinError("expected one range or a list of characters, and a closing ]")
-    if token["listed"]:
-        members = _escape(_ESCAPED.sub(r"\1", token["listed"]))
-    elif token["high"] < token["low"]:
-        raise BuiltinError(f"hi character '{token['high']}' should be greater than lo")
-    else:
-        members = f"{_escape(token['low'])}-{_escape(token['high'])}"
-    return f"[{'^' if token['negated'] else ''}{members}]"
+def _is_textbook(parts: Sequence[Part]) -> bool:
+    """Whether OPA's faults cannot show, at least on text that is ASCII and not empty."""
+    for pair in pairwise(parts):
+        if not any(map(_is_solid, pair)) or all(isinstance(part, str) for part in pair):
+            return False
+    return not any(map(_is_intricate, parts))
+
+
+def _is_solid(part: Part) -> bool:
+    """Text, or a class that OPA does not take for a wildcard."""
+    return part.is_range or not part.negated if isinstance(part, Class) else isinstance(part, str)
+
+
+def _is_intricate(part: Part) -> bool:
+    """A class of one character, or braces that are not simply a list of different texts."""
+    if isinstance(part, Braces):
+        texts = [each[0] for each in part.alternatives if len(each) == 1 and type(each[0]) is str]
+        return len(texts) < len(part.alternatives) or len(set(texts)) == 1
+    return isinstance(part, Class) and len(part.characters) == 1 and not part.negated
+
+
+def _regex(part: Part, stops: str) -> str:
+    one = f"[^{_escape(stops)}]" if stops else "."
+    match part:
+        case str():
+            return _escape(part)
+        case Class():
+            members = ("-" if part.is_range else "").join(map(_escape, part.characters))
+            return f"[{'^' * part.negated}{members}]"
+        case Braces():
+            return f"(?:{'|'.join(_regex(text, stops) for (text,) in part.alternatives)})"
+    return {Wildcard.ONE: one, Wildcard.RUN: f"{one}*", Wildcard.ANY_RUN: ".*"}[part]
 
 
 def _escape(text: str) -> str:
