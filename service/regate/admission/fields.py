@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from regate.admission.objects import object_at
 from regate.bundles.resources import FieldPath, Resource
 from regate.rego.values import Value
 
@@ -15,6 +16,11 @@ Shape = TypeVar("Shape")
 
 _type_info: Any = cache(msgspec.inspect.type_info)
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA = (
+    *("name", "generateName", "namespace", "labels", "annotations", "uid", "selfLink"),
+    *("resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences"),
+    *("finalizers", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
@@ -24,9 +30,11 @@ class Fields(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=
 
 
 def read_spec(resource: Resource, shape: type[Shape]) -> Shape:
-    for key in resource.value:
-        if key not in _TOP_LEVEL:
-            raise resource.fault((key,), "unknown field", suggestion(key, _TOP_LEVEL))
+    # One level of indentation too many puts `spec` under `metadata`.
+    for path, known in (((), _TOP_LEVEL), (("metadata",), _METADATA)):
+        for key in object_at(resource.value, *path):
+            if key not in known:
+                raise resource.fault((*path, key), "unknown field", suggestion(key, known))
     if not resource.name:
         raise resource.fault(("metadata", "name"), "a name is required")
     spec = resource.value.get("spec")
@@ -44,6 +52,9 @@ def read_fields(resource: Resource, path: FieldPath, value: Value, shape: type[S
         hint = suggestion(unknown[1], _members(kind))
         raise resource.fault((*path, *below, unknown[1]), "unknown field", hint)
     hint = None
+    if complaint.startswith("Expected `str` matching regex"):
+        complaint = "no name or label can match this"
+        hint = "a namespace is in lower case, and `*` stands only at the start or end of a name"
     if isinstance(kind, msgspec.inspect.LiteralType):
         hint = f"use one of: {', '.join(filter(None, map(str, kind.values)))}"
     raise resource.fault((*path, *below), complaint[0].lower() + complaint[1:], hint)

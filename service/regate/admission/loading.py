@@ -11,6 +11,7 @@ from regate.admission.config import read_config
 from regate.admission.constraints import Constraint, EnforcementPoint, read_constraint
 from regate.admission.fields import suggestion
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
+from regate.admission.objects import as_stored
 from regate.admission.packs import (
     POD_SECURITY_HOLDERS,
     is_shipped,
@@ -142,7 +143,7 @@ class _Loader:
             with self.gathering_errors():
                 found, pack = self._known.get(kind), pack_among(modules, resource)
                 if not (found and found.pack == pack and _same(found.resource, resource)):
-                    found = read_template(resource, self._tools, pack)
+                    found = read_template(resource, self._tools, pack, found)
                 self._templates[kind] = found
         self._errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), list(self._mutators())
@@ -156,7 +157,7 @@ class _Loader:
             constraints=constraints,
             mutators=mutators,
             configs=configs,
-            seeds=[resource.value for resource in self._others if resource.name],
+            seeds=[as_stored(resource.value) for resource in self._others if resource.name],
             tools=self._tools,
         )
 

@@ -97,7 +97,7 @@ def _object_tests(match: Match) -> Iterator[Test]:
         if (namespace := fetch()) is None:
             raise CheckError(
                 f"namespaceSelector needs the labels of the Namespace {request.namespace!r}, "
-                "which is not known"
+                "which is not in the cluster, the bundle or the reviewed files"
             )
         return namespaces.selects(labels_of(namespace))
 

@@ -37,3 +37,12 @@ def metadata_text(obj: Value, field: str) -> str:
 
 def labels_of(obj: Value) -> Object:
     return object_at(obj, "metadata", "labels")
+
+
+def as_stored(obj: Object) -> Object:
+    """A written object. The API server labels a Namespace with its name, for selectors to use."""
+    if GroupVersionKind.of(obj) != NAMESPACE:
+        return obj
+    labels = labels_of(obj) | {"kubernetes.io/metadata.name": metadata_text(obj, "name")}
+    metadata = {k: v for k, v in object_at(obj, "metadata").items() if k != "namespace"}
+    return obj | {"metadata": metadata | {"labels": labels}}

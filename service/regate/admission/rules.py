@@ -47,9 +47,11 @@ class Rules:
     reads_namespace: bool
 
 
-def compile_rules(modules: Sequence[Module], package: tuple[str, ...], tools: Toolchain) -> Rules:
+def compile_rules(
+    modules: Sequence[Module], package: tuple[str, ...], tools: Toolchain, previous: Rules | None
+) -> Rules:
     own = [module for module in modules if module.package == package]
-    defined = {rule.name for module in own for rule in module.rules}
+    defined = {rule.name for module in own for rule in module.rules if rule.args is None}
     if "violation" not in defined:
         raise RegoError(COMPILE_ERROR, "the template has no `violation` rule", own[0].location)
     roots = list(_data_roots(modules))
@@ -73,6 +75,7 @@ def compile_rules(modules: Sequence[Module], package: tuple[str, ...], tools: To
         engine=tools.engine,
         builtins=tools.builtins,
         host=tools.host,
+        previous=previous.policy if previous else None,
     )
     return Rules(
         policy=policy,

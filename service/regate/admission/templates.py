@@ -100,7 +100,9 @@ def names_a_package(resource: Resource) -> bool:
     return PACKAGE_ANNOTATION in object_at(resource.value, "metadata", "annotations")
 
 
-def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] = ()) -> Template:
+def read_template(
+    resource: Resource, tools: Toolchain, pack: Sequence[Module], previous: Template | None = None
+) -> Template:
     spec = read_spec(resource, _Spec)
     if len(spec.targets) > 1 or not (spec.targets or pack):
         raise resource.fault(_TARGET[:-1], "a template has exactly one target")
@@ -116,7 +118,10 @@ def read_template(resource: Resource, tools: Toolchain, pack: Sequence[Module] =
     cel = next((code.source for code in target.code if code.engine != "Rego"), None)
     if not (modules or cel):
         raise resource.fault(_TARGET, "it holds neither `rego` nor `code`")
-    rules = compile_rules(modules, _package(resource, modules), tools) if modules else None
+    rules = None
+    if modules:
+        earlier = previous.rules if previous else None
+        rules = compile_rules(modules, _package(resource, modules), tools, earlier)
     sync = sync_requirements(resource)
     fresh = str(annotations.get(FRESH_ANNOTATION, "false")).lower()
     if fresh not in ("true", "false") or (fresh == "true" and not sync):

@@ -122,7 +122,8 @@ def _unpack(file: str, value: Value, node: Any, only_objects: bool) -> Iterator[
         items = _typed_items(value)
         yield from _unpack(file, items, next(below, None) if items else None, True)
     else:
-        depth = _LOCATED_DEPTH if "gatekeeper.sh" in value["apiVersion"] else 1
+        is_policy = "gatekeeper.sh" in value["apiVersion"] or ".config.k8s" in value["apiVersion"]
+        depth = _LOCATED_DEPTH if is_policy else 1
         yield Resource(value, file, line, _lines(file, node, (), depth))
 
 

@@ -1,12 +1,12 @@
 """Reads manifests, and completes them as `kubectl apply` and the API server would."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 
 from regate.admission.objects import (
-    NAMESPACE,
     GroupVersionKind,
-    labels_of,
+    as_stored,
     metadata_text,
     object_at,
 )
@@ -53,8 +53,7 @@ def read_manifests(paths: Sequence[str]) -> list[Resource]:
 
     for path in paths:
         if path == "-":
-            with open(0, "rb", closefd=False) as stream:
-                add("<stdin>", stream.read(), True)
+            add("<stdin>", sys.stdin.buffer.read(), True)
         elif os.path.isdir(path):
             for entry in list_files(path, _is_manifest, ()):
                 add(shown_path(path, entry.path), read_entry(path, entry), False)
@@ -81,14 +80,11 @@ class Scopes:
 
     def as_applied(self, obj: Object, default_namespace: str) -> Object:
         kind, metadata = GroupVersionKind.of(obj), object_at(obj, "metadata")
-        if kind == NAMESPACE:
-            labels = labels_of(obj) | {"kubernetes.io/metadata.name": metadata_text(obj, "name")}
-            metadata = {k: v for k, v in metadata.items() if k != "namespace"} | {"labels": labels}
-        elif not metadata_text(obj, "namespace") and self._is_namespaced(kind):
+        if not metadata_text(obj, "namespace") and self._is_namespaced(kind):
             metadata = metadata | {"namespace": default_namespace}
         if not metadata_text(obj, "name") and (start := metadata_text(obj, "generateName")):
             metadata = metadata | {"name": f"{start}xxxxx"}
-        return obj | {"metadata": metadata}
+        return as_stored(obj | {"metadata": metadata})
 
     def _is_namespaced(self, kind: GroupVersionKind) -> bool:
         if scope := self._defined.get((kind.group, kind.kind)):
