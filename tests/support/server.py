@@ -15,6 +15,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 import grpc
 import httpx
@@ -79,19 +80,21 @@ def result_of(response):
     return MessageToDict(response.result)
 
 
-def _command(arguments, env):
-    inherited = {name: text for name, text in os.environ.items() if not name.startswith("REGATE_")}
+def _command(arguments, env, name="serve"):
+    inherited = {key: text for key, text in os.environ.items() if not key.startswith("REGATE_")}
     return {
-        "args": [sys.executable, "-m", "regate", "serve", *map(str, arguments)],
-        "env": inherited | _DEFAULTS | {name: str(value) for name, value in (env or {}).items()},
+        "args": [sys.executable, "-m", "regate", name, *map(str, arguments)],
+        "env": inherited | _DEFAULTS | {key: str(value) for key, value in (env or {}).items()},
         "stdin": subprocess.DEVNULL,
         "encoding": "utf-8",
     }
 
 
-def fail_to_start(*arguments, env=None):
+def fail_to_start(*arguments, env=None, command="serve"):
     """Run a server that must refuse to start, and return what it said."""
-    done = subprocess.run(**_command(arguments, env), capture_output=True, timeout=PATIENCE)
+    done = subprocess.run(
+        **_command(arguments, env, command), capture_output=True, timeout=PATIENCE
+    )
     assert done.returncode > 0, done.stderr
     assert "Traceback" not in done.stderr
     assert "internal error" not in done.stderr
@@ -101,12 +104,16 @@ def fail_to_start(*arguments, env=None):
 class Server:
     """Takes the arguments of `regate serve`, and is ready to be called once entered.
 
-    If they turn TLS on, `authority` is the `Identity` that issued the server's certificate.
+    If they turn TLS on, its clients trust `authority` (an `Identity`), or else the `ca.crt` beside
+    the certificate, as a `Cluster` has. With `command="webhook"` there is no gRPC port.
     """
 
-    def __init__(self, *arguments, env=None, authority=None):
-        self._authority = authority
-        self._command = _command(arguments, env)
+    def __init__(self, *arguments, env=None, authority=None, command="serve"):
+        self._trusted = authority and authority.pem
+        if not authority and "--tls-cert" in arguments:
+            certificate = Path(arguments[arguments.index("--tls-cert") + 1])
+            self._trusted = certificate.with_name("ca.crt").read_text()
+        self._command = _command(arguments, env, command)
         self.lines = []  # of its standard error
 
     def __enter__(self):
@@ -119,12 +126,13 @@ class Server:
         except BaseException:
             self.__exit__()
             raise
-        self.grpc_address = self.addresses["grpc"]
         self.http_address = self.addresses["http"]
         host = "localhost" if self.http_address.startswith("unix:") else self.http_address
-        self.url = f"{'https' if self._authority else 'http'}://{host}"
-        self.channel = self.connect()
-        self.stub = PolicyServiceStub(self.channel)
+        self.url = f"{'https' if self._trusted else 'http'}://{host}"
+        if "grpc" in self.addresses:
+            self.grpc_address = self.addresses["grpc"]
+            self.channel = self.connect()
+            self.stub = PolicyServiceStub(self.channel)
         return self
 
     def __exit__(self, *_):
@@ -139,19 +147,23 @@ class Server:
     @cached_property
     def http(self):
         kind, _, path = self.http_address.partition(":")
-        trust = self._authority and ssl.create_default_context(cadata=self._authority.pem)
+        trust = self._trusted and ssl.create_default_context(cadata=self._trusted)
         transport = httpx.HTTPTransport(uds=path if kind == "unix" else None, verify=trust or False)
         return httpx.Client(
             base_url=self.url, transport=transport, timeout=PATIENCE, trust_env=False
         )
 
-    def connect(self):
-        """A channel with a connection of its own."""
+    def connect(self, identity=None):
+        """A channel with a connection of its own, and perhaps a client certificate."""
         options = {
             "grpc.use_local_subchannel_pool": 1,
             "grpc.enable_http_proxy": 0,
             "grpc.max_receive_message_length": -1,
         }
+        if self._trusted:
+            pair = (identity.key_pem.encode(), identity.pem.encode()) if identity else ()
+            credentials = grpc.ssl_channel_credentials(self._trusted.encode(), *pair)
+            return grpc.secure_channel(self.grpc_address, credentials, list(options.items()))
         return grpc.insecure_channel(self.grpc_address, options=list(options.items()))
 
     def decide(self, path, input=UNDEFINED):

@@ -11,6 +11,7 @@ from regate.decisions.evaluator import Evaluator
 from regate.decisions.live import LivePolicy
 from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import OverBudgetError, RegoError
+from regate.rego.explain.explanation import Explanation
 from regate.rego.values import UNDEFINED, Value
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
@@ -84,6 +85,21 @@ class Decider:
         except RegoError as error:
             decision.error = _detached(error)
         return self.finish(decision, started)
+
+    async def explain(
+        self, path: str, input: Value, *, timeout: float | None, snapshot: Snapshot
+    ) -> tuple[Decision, Explanation | None]:
+        """As `decide`, with the reasons unless it fails. They reveal policy and data."""
+        decision, explanation = Decision(next(self._ids), path, input, snapshot), None
+        explain, started = snapshot.policy.explain, monotonic()
+        try:
+            explanation = await self.evaluator.run_slow(
+                lambda options: explain(path, input, options=options), timeout
+            )
+            decision.result = explanation.result
+        except RegoError as error:
+            decision.error = _detached(error)
+        return self.finish(decision, started), explanation
 
     def begin(self, path: str, input: Value) -> Decision:
         """For a decision that is evaluated in some other way, and then given to `finish`."""

@@ -76,6 +76,10 @@ class Evaluator:
                 pass
         return await self._run_on_thread(pool, work, self._time_limit(timeout))
 
+    async def run_slow(self, work: Work[Result], timeout: float | None = None) -> Result:
+        """For work that is known to be too slow for the event loop."""
+        return await self._run_on_thread(self._computing, work, self._time_limit(timeout))
+
     def run_inline(self, work: Work[Result]) -> Result:
         """Raises `OverBudgetError` too, for work that needs `run`."""
         return self._run_inline(work, self._inline)

@@ -51,17 +51,23 @@ class ServerCertificate:
 
     def _load(self, contents: Sequence[bytes]) -> TlsFiles:
         context = self._bare_context()
-        try:
-            # With no password given, OpenSSL would ask the terminal for one.
-            context.load_cert_chain(self._chain_path, self._key_path, password="")
-        except ssl.SSLError:
-            raise ValueError(
-                f"{self._chain_path} and {self._key_path} are not a PEM certificate and its"
-                " unencrypted key"
-            ) from None
+        use_key_pair(context, self._chain_path, self._key_path)
         if self._authority_path:
-            try:
-                context.load_verify_locations(self._authority_path)
-            except ssl.SSLError:
-                raise ValueError(f"{self._authority_path} holds no PEM certificate") from None
+            trust_authority(context, self._authority_path)
         return TlsFiles(context, *contents)
+
+
+def use_key_pair(context: ssl.SSLContext, chain_path: str, key_path: str) -> None:
+    try:
+        # With no password given, OpenSSL would ask the terminal for one.
+        context.load_cert_chain(chain_path, key_path, password="")
+    except ssl.SSLError:
+        message = f"{chain_path} and {key_path} are not a PEM certificate and its unencrypted key"
+        raise ValueError(message) from None
+
+
+def trust_authority(context: ssl.SSLContext, path: str) -> None:
+    try:
+        context.load_verify_locations(path)
+    except ssl.SSLError:
+        raise ValueError(f"{path} holds no PEM certificate") from None

@@ -12,15 +12,14 @@ from regate.decisions.decider import Observer, log_decision
 from regate.decisions.live import LivePolicy
 from regate.decisions.reloader import Reloader
 from regate.fronts.lifecycle import Listener, Shutdown
-from regate.fronts.tls import ServerCertificate
 from regate.server.feature import Loading, Server
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.logs import configure_logging
+from regate.server.security import Security, read_security
 from regate.server.settings import Settings
 from regate.server.wiring import (
     make_backend,
     make_builder,
-    make_certificate,
     make_listeners,
     make_reloader,
 )
@@ -31,7 +30,7 @@ log = structlog.get_logger()
 def run_server(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises `RegoError` or `StartError` if it cannot start."""
     configure_logging(level=settings.log_level, format=settings.log_format)
-    certificate = make_certificate(settings)
+    security = read_security(settings, {"grpc": settings.grpc, "http": settings.http})
     with ExitStack() as cleanup:
         loading = Loading(settings=settings, builder=make_builder(settings), cleanup=cleanup)
         for feature in settings.features:
@@ -41,12 +40,12 @@ def run_server(settings: Settings) -> None:
         live = reloader.load()
         if settings.reload:
             cleanup.enter_context(reloader.following(live))
-        uvloop.run(_serve(loading, reloader, live, certificate))
+        uvloop.run(_serve(loading, reloader, live, security))
     log.info("stopped")
 
 
 async def _serve(
-    loading: Loading, reloader: Reloader, live: LivePolicy, certificate: ServerCertificate | None
+    loading: Loading, reloader: Reloader, live: LivePolicy, security: Security
 ) -> None:
     settings = loading.settings
     observers: list[Observer] = [log_decision] if settings.log_level == "debug" else []
@@ -65,7 +64,7 @@ async def _serve(
         for feature in settings.features:
             await feature.start(server)
         await listen_until_signal(
-            make_listeners(server, certificate),
+            make_listeners(server, security),
             backend.shutdown,
             delay_seconds=settings.shutdown_delay,
             grace_seconds=settings.shutdown_grace,

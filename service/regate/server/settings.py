@@ -22,6 +22,12 @@ class ProcessSettings:
     )
     tls_cert: str | None = value(None, str, "FILE", "Serve TLS, with this PEM certificate chain.")
     tls_key: str | None = value(None, str, "FILE", "The certificate's private key.")
+    tls_ca_cert: str | None = value(
+        None, str, "FILE", "Require of each client a certificate from this authority."
+    )
+    token_file: str | None = value(
+        None, str, "FILE", "Require of each client one of the bearer tokens in this file."
+    )
     client_timeout: float = value(
         "30s",
         parse_time_limit,
@@ -95,3 +101,18 @@ class Settings(ProcessSettings):
     def feature(self, kind: type[Wanted]) -> Wanted:
         """For a feature that depends on another's settings."""
         return next(each for each in self.features if isinstance(each, kind))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookSettings(ProcessSettings):
+    upstream: Address = value(
+        None, parse_address, "ADDRESS", "The gRPC port of the service: HOST:PORT or unix:PATH."
+    )
+    upstream_tls: bool = switch(False, "Reach it over TLS. The next three imply this.")
+    upstream_ca_cert: str | None = value(
+        None, str, "FILE", "The authority of its certificate, instead of the public ones."
+    )
+    upstream_cert: str | None = value(None, str, "FILE", "A client certificate to show it.")
+    upstream_key: str | None = value(None, str, "FILE", "That certificate's private key.")
+    upstream_token_file: str | None = value(None, str, "FILE", "A bearer token to send it.")
+    fail_open: bool = switch(False, "Admit while it is unreachable, with an audit annotation.")

@@ -9,15 +9,15 @@ from regate.decisions.limits import Limits
 from regate.decisions.live import LivePolicy
 from regate.decisions.reloader import Reloader
 from regate.decisions.snapshot import SnapshotBuilder
-from regate.fronts.errors import StartError
 from regate.fronts.grpc.listener import GrpcListener
+from regate.fronts.http.guard import make_guard
 from regate.fronts.http.health import health_route
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.router import Route, Router
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
-from regate.fronts.tls import ServerCertificate
 from regate.host import make_host
 from regate.server.feature import Loading, Server
+from regate.server.security import Security
 from regate.server.settings import ProcessSettings, Settings
 
 
@@ -52,32 +52,30 @@ def make_backend(settings: Settings, live: LivePolicy, observers: Sequence[Obser
     return Backend(decider=decider, limits=limits, shutdown=Shutdown())
 
 
-def make_certificate(settings: ProcessSettings) -> ServerCertificate | None:
-    if settings.tls_cert and settings.tls_key:
-        return ServerCertificate(settings.tls_cert, settings.tls_key)
-    if settings.tls_cert or settings.tls_key:
-        raise StartError("TLS needs both --tls-cert and --tls-key")
-    return None
-
-
-def make_listeners(server: Server, certificate: ServerCertificate | None) -> list[Listener]:
+def make_listeners(server: Server, security: Security) -> list[Listener]:
     settings, shutdown = server.settings, server.backend.shutdown
     routes = [*server.routes, health_route(server.readiness, shutdown)]
     return [
         GrpcListener(
-            settings.grpc, server.methods, shutdown, max_request_bytes=settings.max_request_size
+            settings.grpc,
+            server.methods,
+            shutdown,
+            max_request_bytes=settings.max_request_size,
+            certificate=security.certificate,
+            tokens=security.tokens,
         ),
-        make_http_listener(settings, routes, certificate),
+        make_http_listener(settings, routes, security),
     ]
 
 
 def make_http_listener(
-    settings: ProcessSettings, routes: Sequence[Route], certificate: ServerCertificate | None
+    settings: ProcessSettings, routes: Sequence[Route], security: Security
 ) -> Listener:
+    guard = make_guard(security.tokens, needs_certificate=bool(settings.tls_ca_cert))
     return HttpListener(
         settings.http,
-        Router(routes).answer,
+        Router(routes, guard).answer,
         max_request_bytes=settings.max_request_size,
         client_seconds=settings.client_timeout,
-        certificate=certificate,
+        certificate=security.certificate,
     )

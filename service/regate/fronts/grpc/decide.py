@@ -9,7 +9,7 @@ from grpc.aio import EOF
 from regate.decisions.decision import Decision
 from regate.decisions.evaluator import INLINE_SECONDS
 from regate.decisions.snapshot import Snapshot
-from regate.fronts.grpc.errors import Call, CallError, invalid_request, past_limit
+from regate.fronts.grpc.errors import Call, CallError, invalid_request, past_limit, wire_text
 from regate.fronts.grpc.methods import Methods, parse
 from regate.fronts.grpc.values import UnfitValueError, fill_value, from_value
 from regate.fronts.lifecycle import Backend
@@ -28,8 +28,8 @@ _TURN_SECONDS = 0.001
 _INLINE_VALUE_BYTES = 32 << 10
 
 
-def decide_methods(backend: Backend) -> Methods:
-    service = _Decide(backend)
+def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
+    service = _Decide(backend, allow_explain)
     return {
         "regate.v1.PolicyService/Decide": service.single,
         "regate.v1.PolicyService/DecideBatch": service.batch,
@@ -38,7 +38,8 @@ def decide_methods(backend: Backend) -> Methods:
 
 
 class _Decide:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, allow_explain: bool) -> None:
+        self._allow_explain = allow_explain
         self._decider = backend.decider
         self._live = backend.decider.live
         self._limits = backend.limits
@@ -103,7 +104,10 @@ class _Decide:
             raise invalid_request("path is required, such as authz/allow")
         as_json = request.HasField("input_json")
         input = self._json_input(request) if as_json else await self._value_input(request)
-        decision = await self._decider.decide(path, input, timeout=timeout, snapshot=snapshot)
+        if request.explain:
+            decision = await self._explain(path, input, response, snapshot, timeout)
+        else:
+            decision = await self._decider.decide(path, input, timeout=timeout, snapshot=snapshot)
         if decision.error:
             raise CallError.of(decision.error, decision.id)
         response.decision_id = decision.id
@@ -117,6 +121,24 @@ class _Decide:
         else:
             _set_result(response, decision)
         response.defined = True
+
+    async def _explain(
+        self,
+        path: str,
+        input: Value,
+        response: DecideResponse,
+        snapshot: Snapshot,
+        timeout: float | None,
+    ) -> Decision:
+        if not self._allow_explain:
+            message = "explanations reveal policy and data: start the server with --allow-explain"
+            raise CallError(StatusCode.PERMISSION_DENIED, "explain_not_allowed", message)
+        decision, why = await self._decider.explain(path, input, timeout=timeout, snapshot=snapshot)
+        if why:
+            response.explanation, response.explanation_json = await asyncio.to_thread(
+                lambda: (wire_text(why.text()), encode_json(why.as_json()).decode())
+            )
+        return decision
 
     def _json_input(self, request: DecideRequest) -> Value:
         if request.HasField("input"):
