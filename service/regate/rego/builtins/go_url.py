@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from regate.rego.builtins.cidr import parse_address
 from regate.rego.errors import BuiltinError
 from regate.rego.values import bytes_string, quote, string_bytes
 
@@ -11,7 +12,13 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):")
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2}).{0,2}", re.DOTALL)
 _USERINFO = re.compile(r"[A-Za-z0-9._:~!$&'()*+,;=%@-]*")
-_BAD_IN_HOST = re.compile(r"[ #/?@\\^`{|}]|%[0-7](?<!%2(?=5))")
+_HOST_CHARACTER = r"""[-A-Za-z0-9._~!$&'()*+,;=:\[\]<>"]"""
+# In a host, only `%` itself and bytes outside ASCII may be escaped.
+_HOST = re.compile(rf"(?:{_HOST_CHARACTER}|[^\x00-\x7f]|%25|%[89A-Fa-f][0-9A-Fa-f])*+")
+_ZONE = re.compile(rf"(?:{_HOST_CHARACTER}|[^\x00-\x7f]|%[0-9A-Fa-f]{{2}})++")
+_ESCAPED_IN_ZONE = re.compile(rf"{_HOST_CHARACTER}|[ %]")
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_PORT = re.compile(r"(?::[0-9]*)?")
 _ENCODED_PATH = re.compile(r"[A-Za-z0-9._~!$&'()*+,;=:@\[\]%/?-]*")
 _KEPT_IN_PATH = "$&+,/:;=@"
 _KEPT_IN_FRAGMENT = _KEPT_IN_PATH + "?!()*"
@@ -31,7 +38,8 @@ class Url:
 
     @property
     def hostname(self) -> str:
-        return _split_port(self.host or "")[0].removeprefix("[").removesuffix("]")
+        name = _split_port(self.host or "")[0]
+        return name[1:-1] if name.startswith("[") else name
 
     @property
     def port(self) -> str:
@@ -40,6 +48,11 @@ class Url:
     @property
     def escaped_path(self) -> str:
         return _escaped(self.path, _KEPT_IN_PATH)
+
+    @property
+    def has_usual_path(self) -> bool:
+        """Whether the path is escaped just as Go would escape it."""
+        return _escape(unescape(self.path), _KEPT_IN_PATH) == self.path
 
     @property
     def path_and_query(self) -> str:
@@ -62,7 +75,7 @@ class Url:
             "User": None if self.userinfo is None else {},
             "Host": self.host or "",
             "Path": path,
-            "RawPath": "" if _escape(path, _KEPT_IN_PATH) == self.path else self.path,
+            "RawPath": "" if self.has_usual_path else self.path,
             "OmitHost": bool(self.scheme and self.host is None and self.path),
             "ForceQuery": self.query == "",
             "RawQuery": self.query or "",
@@ -74,7 +87,7 @@ class Url:
 def parse_url(text: str) -> Url:
     try:
         return _parse(text)
-    except ValueError as error:
+    except BuiltinError as error:
         raise BuiltinError(f"parse {quote(text)}: {error}") from None
 
 
@@ -82,12 +95,20 @@ def unescape(text: str) -> str:
     return bytes_string(unquote_to_bytes(string_bytes(text)))
 
 
+def unescape_strictly(text: str) -> str:
+    if "%" not in text:
+        return text
+    if bad := _BAD_ESCAPE.search(text):
+        raise BuiltinError(f"invalid URL escape {quote(bad[0])}")
+    return unescape(text)
+
+
 def _parse(text: str) -> Url:
     rest, _, fragment = text.partition("#")
     if _CONTROL.search(rest):
-        raise ValueError("net/url: invalid control character in URL")
+        raise BuiltinError("net/url: invalid control character in URL")
     if rest.startswith(":"):
-        raise ValueError("missing protocol scheme")
+        raise BuiltinError("missing protocol scheme")
     scheme = opaque = ""
     if match := _SCHEME.match(rest):
         scheme, rest = match[1].lower(), rest[match.end() :]
@@ -96,31 +117,42 @@ def _parse(text: str) -> Url:
     if rest.startswith("//") and (scheme or not rest.startswith("///")):
         authority, slash, rest = rest[2:].partition("/")
         rest = slash + rest
-        userinfo, host = _parse_authority(authority, scheme)
+        userinfo, host = _parse_authority(authority)
     elif scheme and not rest.startswith("/"):
         opaque, rest = rest, ""
     elif ":" in rest.partition("/")[0]:
-        raise ValueError("first path segment in URL cannot contain colon")
+        raise BuiltinError("first path segment in URL cannot contain colon")
     for part in (userinfo, host, rest, fragment):
-        if part and (bad := _BAD_ESCAPE.search(part)):
-            raise ValueError(f"invalid URL escape {quote(bad[0])}")
+        unescape_strictly(part or "")
     return Url(scheme, opaque, userinfo, host, rest, query if mark else None, fragment)
 
 
-def _parse_authority(authority: str, scheme: str) -> tuple[str | None, str]:
+def _parse_authority(authority: str) -> tuple[str | None, str]:
     userinfo, at, host = authority.rpartition("@")
-    name, port = _split_port(host)
-    if not re.fullmatch("[0-9]*", port):
-        raise ValueError(f"invalid port {quote(':' + port)} after host")
-    # Other schemes may list several hosts, as in `a:1,b:2`.
-    is_listed = ":" in name and not name.startswith("[") and scheme in ("http", "https")
-    if is_listed or not re.fullmatch(r"\[[0-9A-Fa-f.]*+:[^\[\]]*\]|[^\[\]]*", name):
-        raise ValueError(f"invalid host {quote(host)}")
-    if bad := _BAD_IN_HOST.search(host):
-        raise ValueError(f"invalid character {quote(bad[0][0])} in host name")
+    if "[" in host[1:]:
+        raise BuiltinError(f"invalid host {quote(host)}")
+    if host.startswith("["):
+        literal, bracket, port = host[1:].rpartition("]")
+        if not bracket or not _is_ip_literal(literal):
+            raise BuiltinError(f"invalid host {quote(host)}")
+    else:
+        colon = host.rfind(":")  # the last, since there may be several hosts: `a:1,b:2`
+        name, port = (host, "") if colon < 0 else (host[:colon], host[colon:])
+        if bad := _HOST.sub("", name, count=1):
+            raise BuiltinError(f"invalid character {quote(bad[0])} in host name")
+    if not _PORT.fullmatch(port):
+        raise BuiltinError(f"invalid port {quote(port)} after host")
     if not _USERINFO.fullmatch(userinfo):
-        raise ValueError("net/url: invalid userinfo")
+        raise BuiltinError("net/url: invalid userinfo")
     return (userinfo if at else None), host
+
+
+def _is_ip_literal(literal: str) -> bool:
+    address, has_zone, zone = literal.partition("%25")
+    if ":" not in address or parse_address(address) is None or bool(has_zone) != bool(zone):
+        return False
+    escaped = map(unescape, _ESCAPE.findall(zone))
+    return not zone or bool(_ZONE.fullmatch(zone) and all(map(_ESCAPED_IN_ZONE.match, escaped)))
 
 
 def _split_port(host: str) -> tuple[str, str]:
