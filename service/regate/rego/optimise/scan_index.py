@@ -61,8 +61,8 @@ class _Indexer:
     procedure: Procedure
     facts: Facts
     lasting: set[Local] = field(default_factory=set)  # parts of base data, or of static rules
-    fixed: set[Local] = field(default_factory=set)  # the same throughout a decision
-    given: set[Local] = field(default_factory=set)  # the same throughout a call
+    fixed: set[Operand] = field(default_factory=set)  # the same throughout a decision
+    given: set[Operand] = field(default_factory=set)  # the same throughout a call
 
     def body(self, body: list[Step], in_loop: bool) -> bool:
         """Rewrites the body. True if it now has an index that lasts for a decision."""
@@ -71,10 +71,7 @@ class _Indexer:
             step = body[position]
             self._classify(step)
             if isinstance(step, Scan):
-                repeats = (step.source in self.fixed and len(self.procedure.params) > 1) or (
-                    in_loop and (step.source in self.fixed or step.source in self.given)
-                )
-                lasts = self._lasts(step.source)
+                lasts, repeats = self._lasts(step.source), self._repeats(step.source, in_loop)
                 if (lasts or repeats) and (test := self._best_test(step, body, position)):
                     position += self._narrow(step, test, body, position, lasts)
                     indexed |= not lasts
@@ -91,6 +88,13 @@ class _Indexer:
             return operand == Root(self.procedure.context, "data")
         return isinstance(operand, Const) or operand in self.lasting
 
+    def _repeats(self, source: Operand, in_loop: bool) -> bool:
+        """Whether a decision can come to scan the same collection again."""
+        is_function = len(self.procedure.params) > 1
+        if source in self.fixed:
+            return in_loop or is_function
+        return in_loop and source in self.given
+
     def _classify(self, step: Step) -> None:
         match step:
             case Scan() if self._lasts(step.source):
@@ -99,8 +103,6 @@ class _Indexer:
                 is_constant = all(isinstance(key, Const) for key in step.keys)
                 if self._lasts(step.source) and (is_constant or step.stored):
                     self.lasting.add(step.target)
-                elif is_constant and step.source == Root(self.procedure.context, "input"):
-                    self.fixed.add(step.target)
                 for known in (self.fixed, self.given):
                     if is_constant and step.source in known:
                         known.add(step.target)
@@ -164,7 +166,8 @@ class _Indexer:
 
 
 def index_scans(procedure: Procedure, facts: Facts) -> None:
-    indexer = _Indexer(procedure, facts, given=set(procedure.params))
+    input = Root(procedure.context, "input")
+    indexer = _Indexer(procedure, facts, fixed={input}, given=set(procedure.params))
     for body in procedure.result.bodies:
         indexer.body(body, in_loop=False)
 

@@ -1,0 +1,164 @@
+"""Policies large enough for the indexes give OPA's answers, and do skip the work."""
+
+import json
+import subprocess
+from random import Random
+
+import pytest
+
+from regate import UNDEFINED, Options, Policy, RegoError, builtin
+from tests.support.corpora import comparable
+from tests.support.requirements import require_program
+
+SCALARS = ["a", "ab", "abc", "b/c", "", 0, 1, 2, 1.5, True, False, None]
+VALUES = [*SCALARS, ["a"], ["a", 1], ["a", True], {"a": 1}]
+GUARDS = [
+    "input.x == {value}",
+    "{value} = input.y",
+    "input.x[0] == {scalar}",
+    "input.x in {{{scalar}, {other}}}",
+    "input.y in [{scalar}, {value}]",
+    "startswith(input.x, {prefix})",
+    'glob.match(concat("", [{prefix}, "*"]), [], input.y)',
+    'glob.match("a*", ["/"], input.x)',
+    'regex.match("^ab?c*", input.y)',
+    'regex.match("^ab|c", input.x)',
+    "alias == {scalar}",
+    "input.x == [{scalar}, input.y]",
+    "[{scalar}, _] = input.x",
+    "not input.x == {scalar}",
+    "input.y != {scalar}",
+]
+SCANS = """
+by_key contains u.n if { some u in data.rows; u.k == input.x }
+in_order := [i | some i, u in data.rows; input.x == u.k]
+by_name := [name | some name, u in data.named; u.k == alias]
+nested := [[i, j] | data.rows[i].tags[j] == input.x]
+holding := [u.n | some u in data.rows; input.x in u.tags]
+computed := [u.n | some u in data.rows; [u.k, 1] == [input.x, 1]; u.n != input.y]
+shouted := [u.n | some u in data.rows; upper(u.k) == upper(input.x)]
+constant := [u.n | some u in data.rows; u.k == true]
+either contains u.n if { some u in data.rows; some k in [input.x, input.y]; u.k == k }
+absent if not present
+present if data.rows[_].k == input.x
+kinds contains u.k if some u in data.rows
+in_static_set := [k | some k in kinds; k == input.x]
+groups := [[k, ns] | k := input.rows[_].k; ns := [u.n | some u in input.rows; u.k == k]]
+having(k) := [u.n | some u in input.rows; u.k == k]
+called := [having(k) | some k in [input.x, input.y, input.x]]
+replaced := x if x := in_order with data.rows as array.reverse(data.rows)
+moved := x if x := groups with input.rows as array.slice(input.rows, 0, 20)
+"""
+
+
+def definitions(random):
+    def guard():
+        parts = {name: json.dumps(random.choice(SCALARS)) for name in ("scalar", "other")}
+        prefix, value = json.dumps(random.choice(SCALARS[:5])), json.dumps(random.choice(VALUES))
+        return random.choice(GUARDS).format(value=value, prefix=prefix, **parts)
+
+    heads = ["members contains {n}", 'entries["k{n}"] := {n}', "keyed[sprintf(`%d`, [{n}])] := {n}"]
+    lines = [f"{h.format(n=n)} if {{ {guard()}; {guard()} }}" for h in heads for n in range(60)]
+    lines += [f"allow if {{ {guard()}; {guard()}; {guard()} }}" for _ in range(25)]
+    lines += [f"rank({json.dumps(f'a{n}')}) := {n}" for n in range(40)]
+    lines += ['rank("a") := -1', "ranked := rank(input.x)", "default allow := false"]
+    branches = " ".join(f"else := {n} if {{ {guard()}; {guard()} }}" for n in range(40))
+    return "\n".join([*lines, f"first := -1 if false {branches}"])
+
+
+def opa_answers(tmp_path, source, data, inputs):
+    (tmp_path / "t.rego").write_text(source)
+    (tmp_path / "data.json").write_text(json.dumps({**data, "inputs": inputs}))
+    query = "[answer | some each in data.inputs; answer := data.t with input as each]"
+    # OPA's own index panics on `x in [{"a": 1}]`.
+    flags = ["--disable-indexing", "--format=raw", "--data", tmp_path]
+    command = [require_program("opa"), "eval", *flags, query]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_indexed_policies_agree_with_opa(seed, tmp_path):
+    random = Random(seed)
+    rows = [
+        {"n": n, "k": random.choice(VALUES), "tags": random.choices(VALUES, k=5)} for n in range(40)
+    ]
+    rows += [{}, 7]
+    data = {"rows": rows, "named": {f"r{random.random()}": row for row in rows}}
+    inputs = [{"x": x, "y": random.choice(VALUES), "rows": rows} for x in VALUES * 2] + [{}]
+    source = f"package t\nalias := input.x\n{SCANS}\n{definitions(random)}"
+    want = comparable(opa_answers(tmp_path, source, data, inputs))
+    for optimize in (True, False):
+        policy = Policy.compile({"t.rego": source}, data=data, optimize=optimize)
+        assert comparable([policy.evaluate("t", each) for each in inputs]) == want
+
+
+class Counted(dict):
+    """Counts how often a policy looks into it."""
+
+    looks = 0
+
+    def get(self, *args):
+        Counted.looks += 1
+        return super().get(*args)
+
+
+def looks_during(decide):
+    Counted.looks = 0
+    decide()
+    return Counted.looks
+
+
+def test_a_scan_of_data_is_indexed_once_for_each_version_of_the_data():
+    source = "package t\np contains u.id if { some u in data.users; u.name == input }"
+    users = [Counted(id=n, name=f"u{n}") for n in range(100)]
+    policy = Policy.compile({"t.rego": source}).with_data({"users": users})
+    assert policy.evaluate("t/p", "u1") == [1]
+    assert looks_during(lambda: policy.evaluate("t/p", "u2")) == 2
+    assert policy.with_data({"users": users[5:]}).evaluate("t/p", "u2") == []
+
+
+def test_a_group_by_is_linear():
+    source = "package t\np := {k: ns | k := input[_].k; ns := [u.n | some u in input; u.k == k]}"
+    policy, items = Policy.compile({"t.rego": source}), [Counted(k=n % 50, n=n) for n in range(500)]
+    assert looks_during(lambda: policy.evaluate("t/p", items)) <= 5 * len(items)
+
+
+def test_definitions_that_cannot_hold_do_not_run():
+    seen = []
+
+    @builtin("note")
+    def note(number: int) -> bool:
+        seen.append(number)
+        return True
+
+    rules = "".join(f'p if {{ note({n}); input.id == "{n}" }}\n' for n in range(100))
+    policy = Policy.compile({"t.rego": f"package t\n{rules}"}, builtins=[note])
+    assert (policy.evaluate("t/p", {"id": "42"}), seen) == (True, [42])
+
+
+def test_an_index_hides_no_error_that_is_asked_for():
+    source = "package t\np if { some u in data.users; lower(u) == input }"
+    policy = Policy.compile({"t.rego": source}, data={"users": ["A", "B", 3, "D"]})
+    assert policy.evaluate("t/p", "x") is UNDEFINED
+    with pytest.raises(RegoError, match="lower: operand 1 must be string"):
+        policy.evaluate("t/p", "x", options=Options(strict_builtin_errors=True))
+
+
+def test_a_rule_of_data_alone_still_follows_with():
+    source = """package t
+total := sum(data.numbers)
+members contains n if some n in data.numbers
+p := [total, replaced, mocked, total, listed, members]
+replaced := x if x := total with data.numbers as [5]
+mocked := x if x := total with sum as 9
+listed := x if x := {[k, v] | v := members[k]} with members as ["a"]
+"""
+    policy = Policy.compile({"t.rego": source}, data={"numbers": [1, 2]})
+    for _ in range(2):
+        assert policy.evaluate("t/p") == [3, 5, 9, 3, [[0, "a"]], [1, 2]]
+
+
+def test_calls_that_fan_out_stay_linear():
+    functions = "".join(f"f{n + 1}(x) := f{n}(x) + f{n}(x)\n" for n in range(60))
+    policy = Policy.compile({"t.rego": f"package t\nf0(x) := x\n{functions}p := f60(input)"})
+    assert policy.evaluate("t/p", 1) == 2**60
