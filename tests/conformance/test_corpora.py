@@ -25,4 +25,4 @@ def test_conformance(family, optimize):
 @pytest.mark.parametrize("group", GROUPS, ids=lambda group: group["name"])
 def test_decisions(group, optimize):
     faults = group_faults(group, optimize=optimize)
-    assert {name: fault for name, fault in faults.items() if fault} == {}
+    assert [(name, fault) for name, fault in faults if fault] == []

@@ -23,14 +23,14 @@ def conformance_fault(case, **options):
 
 
 def group_faults(group, **options):
-    """Maps the name of each case of a Gatekeeper or edge-case group to its fault, or None."""
+    """The name of each case of a Gatekeeper or edge-case group, with its fault or None."""
     try:
         policy = Policy.compile(
             group["modules"], data=group["data"], rego_version=group["rego_version"], **options
         )
     except RegoError as error:
-        return {case["name"]: f"raised {error}" for case in group["cases"]}
-    return {case["name"]: _decision_fault(policy, case) for case in group["cases"]}
+        return [(case["name"], f"raised {error}") for case in group["cases"]]
+    return [(case["name"], _decision_fault(policy, case)) for case in group["cases"]]
 
 
 def _decision_fault(policy, case):

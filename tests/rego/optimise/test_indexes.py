@@ -17,7 +17,7 @@ GUARDS = [
     "{value} = input.y",
     "input.x[0] == {scalar}",
     "input.x in {{{scalar}, {other}}}",
-    "input.y in [{scalar}, {value}]",
+    "input.y in [{scalar}, {other}]",
     "startswith(input.x, {prefix})",
     'glob.match(concat("", [{prefix}, "*"]), [], input.y)',
     'glob.match("a*", ["/"], input.x)',
@@ -70,8 +70,7 @@ def opa_answers(tmp_path, source, data, inputs):
     (tmp_path / "t.rego").write_text(source)
     (tmp_path / "data.json").write_text(json.dumps({**data, "inputs": inputs}))
     query = "[answer | some each in data.inputs; answer := data.t with input as each]"
-    # OPA's own index panics on `x in [{"a": 1}]`.
-    flags = ["--disable-indexing", "--format=raw", "--data", tmp_path]
+    flags = ["--format=raw", "--data", tmp_path]
     command = [require_program("opa"), "eval", *flags, query]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
