@@ -61,6 +61,13 @@ def test_json(run):
     ]
 
 
+def test_explain(run):
+    result = run([NEEDS_TEAM, constraint()], [manifest()], "--explain", "app.yaml")
+    assert "not input.review.object.metadata.labels.team" in result.stdout
+    result = run([NEEDS_TEAM, constraint()], [manifest()], "--explain", "-o", "json", "app.yaml")
+    assert json.loads(result.stdout)[0]["explanation"]["result"] == [{"msg": "no team"}]
+
+
 def test_sarif(run):
     result = run([NEEDS_TEAM, constraint()], [manifest()], "--output", "sarif", "app.yaml")
     [found] = json.loads(result.stdout)["runs"][0]["results"]

@@ -6,7 +6,7 @@ from typing import get_args
 
 from regate.admission.config import Config, Process, SyncRequirement
 from regate.admission.constraints import Constraint, EnforcementPoint
-from regate.admission.errors import NO_ADMISSION_POLICY
+from regate.admission.errors import NO_ADMISSION_POLICY, CheckError
 from regate.admission.inventory import Inventory, InventorySource
 from regate.admission.judging import Check, Judgement
 from regate.admission.mutating import mutate
@@ -18,6 +18,7 @@ from regate.admission.selectors import Globs
 from regate.admission.templates import Template
 from regate.admission.verdicts import Verdict
 from regate.rego.errors import RegoError
+from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
@@ -116,6 +117,22 @@ class AdmissionPolicy:
             return Verdict(object=request.object)
         judgement = Judgement(request, inventory or self.inventory, options)
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
+
+    def explain(
+        self,
+        request: Request,
+        constraint: Constraint,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Explanation:
+        """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
+        if (rules := constraint.template.rules) is None:
+            raise CheckError("its template has only CEL")
+        judgement = Judgement(request, inventory or self.inventory, options)
+        policy, input = judgement.subject(Check(constraint, point), rules)
+        return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:
         if not (self.constraints or self.mutators):

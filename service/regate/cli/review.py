@@ -3,6 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from textwrap import indent
 
 import click
 
@@ -25,6 +28,7 @@ from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
+_MARGIN = " " * 10
 _ACTIONS = ["deny", "warn", "dryrun"]
 _NOUNS = {
     "deny": "denial",
@@ -65,6 +69,7 @@ _NOUNS = {
 @click.option(
     "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
 )
+@click.option("--explain", is_flag=True, help="Show the Rego behind each violation.")
 @engine_option
 @builtins_option
 @host_options
@@ -77,6 +82,7 @@ def review(
     namespace: str,
     fail_on: str,
     timeout: float,
+    explain: bool,
     engine: str,
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
@@ -98,7 +104,9 @@ def review(
         if not (resources := read_manifests(files)):
             raise BundleError(", ".join(files), "no Kubernetes object to review")
         options = Options(timeout=timeout) if timeout else Options()
-        rehearsal = Rehearsal(policy, resources, namespace=namespace, options=options)
+        rehearsal = Rehearsal(
+            policy, resources, namespace=namespace, options=options, explain=explain
+        )
         reviews = list(rehearsal.review())
     except RegoError as error:
         show_errors(error.errors)
@@ -116,10 +124,13 @@ def _show_report(reviews: Sequence[Reviewed], actions: Counter[str]) -> None:
         if not reviewed.findings:
             continue
         show(printable(f"{reviewed.resource.file}:{reviewed.resource.line}: {title(reviewed)}"))
-        for finding in reviewed.findings:
-            aside = " (in its Pod)" if finding.judged.generated else ""
-            line = f"  {finding.violation.action:<7} {finding.violation}{aside}"
-            show(printable(line, indent=10))
+        for explanation, findings in groupby(reviewed.findings, attrgetter("explanation")):
+            for finding in findings:
+                aside = " (in its Pod)" if finding.judged.generated else ""
+                line = f"  {finding.violation.action:<7} {finding.violation}{aside}"
+                show(printable(line, indent=len(_MARGIN)))
+            if explanation:
+                show(indent(explanation.text(summary=False), _MARGIN))
         show("")
     totals = [counted(actions[action], noun) for action, noun in _NOUNS.items() if actions[action]]
     show(f"{counted(len(reviews), 'object')} reviewed: {', '.join(totals) or 'no violations'}")

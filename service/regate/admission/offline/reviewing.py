@@ -12,6 +12,7 @@ from regate.admission.requests import Request
 from regate.admission.reviews import parse_review
 from regate.admission.verdicts import Verdict, Violation
 from regate.bundles.resources import Resource
+from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 
 _POINT = EnforcementPoint.OFFLINE
@@ -21,6 +22,7 @@ _POINT = EnforcementPoint.OFFLINE
 class Finding:
     violation: Violation
     judged: Request  # the object after mutation, or the Pod that it would create
+    explanation: Explanation | None = None  # shared by the violations of one constraint
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,9 @@ class Rehearsal:
         *,
         namespace: str,
         options: Options,
+        explain: bool = False,
     ) -> None:
+        self._explain = explain
         self._policy = policy
         self._options = options
         scopes = Scopes([*policy.seeds, *(resource.value for resource in resources)])
@@ -94,7 +98,21 @@ class Rehearsal:
         violations += [each for each in mutation.violations if each not in violations]
         for each in verdict.ignored:
             each.action = "ignored"
-        return [Finding(violation, request) for violation in (*violations, *verdict.ignored)]
+        why = self._explanations(request, verdict) if self._explain else {}
+        return [
+            Finding(each, request, why.get((each.kind, each.constraint)))
+            for each in (*violations, *verdict.ignored)
+        ]
+
+    def _explanations(
+        self, request: Request, verdict: Verdict
+    ) -> dict[tuple[str, str], Explanation]:
+        violated = {(each.kind, each.constraint) for each in verdict.violations if not each.failure}
+        return {
+            key: self._policy.explain(request, each, self.inventory, self._options, point=_POINT)
+            for each in self._policy.constraints
+            if (key := (each.kind, each.name)) in violated
+        }
 
 
 def _wording(finding: Finding) -> tuple[str, ...]:
