@@ -60,7 +60,9 @@ class Explainer:
         reasons = [reason for frame in reading.frames for reason in narrator.frame(frame)]
         node, summary = self._root.find(map(to_key, keys)), _summary(keys, value)
         remarks = [describe_gap(gap, written=True).text] if gap else []
-        if node and node.kind is Kind.FUNCTION:
+        if remarks and remarks[0].startswith(summary):
+            summary = remarks.pop()
+        elif node and node.kind is Kind.FUNCTION:
             summary += ": it is a function, so explain a rule that calls it"
         elif node and any(frame.node is node and default_of(frame) for frame in reading.frames):
             summary += ", its default"

@@ -76,7 +76,9 @@ class Narrator:
         is_failure = not held and default_of(frame) in (None, "false")
         for reason in misses:
             reason.decisive = is_failure
-        return held + sorted(misses, key=lambda reason: -reason.nearness)
+        misses.sort(key=lambda reason: -reason.nearness)
+        # Where a set lacked a member, what it might have held comes before what it did.
+        return misses + held if frame.node.kind is Kind.SET else held + misses
 
     def _solutions(
         self, name: str, rule: Rule, branch: Branch, run: Run, kind: Kind
@@ -175,7 +177,7 @@ class Narrator:
             elif isinstance(closure, NotBody):
                 found += self._held(run.solutions[0])
         for each in found:
-            each.decisive |= each.held and wants_none and not condition.held
+            each.decisive |= bool(each.held and each.rule) and wants_none and not condition.held
         reason.reasons += found
 
     def _counterexample(self, every: Every, run: Run, moment: Moment) -> Note:
