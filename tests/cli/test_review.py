@@ -154,7 +154,7 @@ def test_could_not_run(run, policy, text, file, words):
 def test_the_example_in_the_manual(monkeypatch):
     monkeypatch.chdir(ROOT)
     result = CliRunner().invoke(
-        review, ["-p", "examples/admission/policy", "examples/admission/manifests"]
+        review, ["-p", "examples/gatekeeper/policy", "examples/gatekeeper/manifests"]
     )
     assert result.exit_code == 1
     assert result.stdout in (ROOT / "docs/admission.md").read_text()
