@@ -270,7 +270,7 @@ class Cluster:
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         client = httpx.Client(base_url=self.url, verify=trust, trust_env=False, timeout=PATIENCE)
         self._http = self._cleanup.enter_context(client)
-        etcd_url = f"http://127.0.0.1:{control_plane.free_port()}"
+        self.etcd_url = etcd_url = f"http://127.0.0.1:{control_plane.free_port()}"
         self._etcd = self._run(control_plane.etcd(self.folder, etcd_url))
         api_server = control_plane.api_server(self.folder, self._port, etcd_url, self.flags)
         self._api_server = self._run(api_server)

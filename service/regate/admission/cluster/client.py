@@ -14,7 +14,9 @@ from regate.admission.cluster.credentials import Credentials
 from regate.admission.cluster.errors import ClusterError
 from regate.admission.cluster.kubeconfig import Connection, find_connection
 from regate.admission.objects import object_at
+from regate.host.proxies import Proxies
 from regate.host.tls import TlsSettings, make_context
+from regate.rego.builtins.go_url import parse_url
 from regate.rego.errors import BuiltinError
 from regate.rego.values.json_codec import DecodeError, decode_json
 
@@ -189,7 +191,7 @@ class ClusterClient:
         try:
             transport = httpx.HTTPTransport(
                 verify=make_context(tls, is_used=True),
-                proxy=self._server.proxy_url or None,
+                proxy=self._server.proxy_url or Proxies().address_for(parse_url(self.url)),
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
                 socket_options=_KEEP_ALIVE,
             )
@@ -216,5 +218,5 @@ class ClusterClient:
                 expired = _ExpiredListError(message, status)
                 expired.onward = onward
                 return expired
-        hint = "give Regate's account the verbs get, list and watch on it"
+        hint = "give Regate's account the right to list and watch it"
         return ClusterError(message, status, hint if status == HTTPStatus.FORBIDDEN else None)

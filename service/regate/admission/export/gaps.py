@@ -16,7 +16,11 @@ _API_VERSION = "admissionregistration.k8s.io/v1"
 # Gatekeeper serves the same paths, and during a migration it runs beside Regate.
 _GATEKEEPER_LABEL = "gatekeeper.sh/system"
 # The API server keeps these from every webhook, so that a broken one can be repaired.
-_NEVER_SENT = "admissionregistration.k8s.io"
+_NEVER_SENT = {
+    f"{phase}{resource}"
+    for phase in ("mutating", "validating")
+    for resource in ("webhookconfigurations", "admissionpolicies", "admissionpolicybindings")
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -98,7 +102,7 @@ def _visits_a_namespace(webhook: Object, match: Match) -> bool:
 def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
     """`partly` is content with some of what a need's wildcards stand for."""
     conditions = {condition["name"] for condition in webhook.get("matchConditions") or ()}
-    if need.group == _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
+    if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
         return False
     resource = need.likely or need.resource
     any_group = need.group == "*" and (partly or resource != "*")

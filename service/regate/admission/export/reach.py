@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue, connect_routes
-from regate.admission.matching import Kinds, Match
+from regate.admission.matching import Kinds
 from regate.admission.mutation import Mutator
 from regate.admission.packs import is_shipped
 from regate.admission.policy import AdmissionPolicy
@@ -93,9 +93,12 @@ def as_rules(needs: Iterable[Need]) -> list[Object]:
     resources = defaultdict(list)
     for (group, resource), names in sorted(operations.items()):
         resources[group, tuple(each for each in _OPERATIONS if each in names)].append(resource)
+    groups = defaultdict(list)
+    for (group, names), listed in resources.items():
+        groups[names, tuple(listed)].append(group)
     return [
-        {"apiGroups": [group], "apiVersions": ["*"], "operations": [*names], "resources": listed}
-        for (group, names), listed in resources.items()
+        {"apiGroups": alike, "apiVersions": ["*"], "operations": [*names], "resources": [*listed]}
+        for (names, listed), alike in groups.items()
     ]
 
 
@@ -114,7 +117,7 @@ def _includes(wide: Need, narrow: Need) -> bool:
 
 
 def _mutator_needs(mutator: Mutator, catalogue: Catalogue) -> Iterator[Need]:
-    match: Match = mutator.match
+    match = mutator.match
     named = _named(match.operations) or _MUTABLE
     if not mutator.apply_to:
         yield from _needs(_pairs(match.kinds), named, catalogue)

@@ -1,0 +1,181 @@
+"""The Helm chart, installed in a real API server. With no kubelet, its pods never run."""
+
+import json
+import os
+import subprocess
+from base64 import b64decode
+from contextlib import closing
+
+import pytest
+import yaml
+from cryptography import x509
+
+from regate.admission.cluster import ClusterClient, ClusterWatcher
+from regate.admission.export import read_webhook_configurations, webhook_gaps
+from regate.cli.serve import serve
+from tests.support.cluster import PATIENCE, cluster_fixture, manifest
+from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
+from tests.support.commands import run_regate
+from tests.support.requirements import ROOT, require_program
+
+cluster = cluster_fixture()
+
+CHART = ROOT / "deploy/helm/regate"
+HOME = "regate-system"
+POLICY = [
+    constraint("RequireNetworkPolicy"),
+    constraint("ImagePolicy", parameters={"requireDigest": True}),
+    template("T"),
+    constraint("T", match=kinds(["", "coordination.k8s.io"], "*")),
+]
+
+
+@pytest.fixture(scope="module")
+def helm(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("helm")
+
+    def run(*arguments, kubeconfig=os.devnull, check=True):
+        command = [require_program("helm"), *map(str, arguments), "regate", CHART, "-n", HOME]
+        env = {"HOME": str(folder), "KUBECONFIG": str(kubeconfig)}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
+        assert not (check and done.returncode), done.stderr
+        return done
+
+    return run
+
+
+def by_kind(text):
+    return {each["kind"]: each for each in yaml.safe_load_all(text) if each}
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    return bundle_of(tmp_path_factory.mktemp("bundle"), *POLICY)
+
+
+@pytest.fixture(scope="module")
+def install(cluster, helm, bundle):
+    """Installs the chart as the manual says to. Calling the result upgrades it."""
+    values = run_regate("export", "webhooks", bundle, "-o", "helm-values").stdout
+    flags = ["-f", cluster.write("values.yaml", values), "--set", "policy.configMap=policy"]
+    cluster.namespace(HOME, labels={"pod-security.kubernetes.io/enforce": "restricted"})
+    helm("install", *flags, kubeconfig=cluster.kubeconfig)
+    cluster.settle(["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"])
+    return lambda: helm("upgrade", *flags, kubeconfig=cluster.kubeconfig)
+
+
+def installed(cluster, version, kind, name="regate"):
+    return cluster.get(manifest(version, kind, name, namespace=HOME))
+
+
+@pytest.mark.usefixtures("install")
+class TestInstalled:
+    def test_its_pod_is_restricted_and_can_start_while_regate_is_down(self, cluster):
+        deployment = installed(cluster, "apps/v1", "Deployment")
+        assert deployment["spec"]["replicas"] == 2
+        budget = installed(cluster, "policy/v1", "PodDisruptionBudget")
+        assert budget["spec"]["selector"] == deployment["spec"]["selector"]
+        pod = manifest(
+            "v1", "Pod", "p", namespace=HOME, spec=deployment["spec"]["template"]["spec"]
+        )
+        cluster.create(pod, dry_run=True)
+        del pod["spec"]["securityContext"]
+        assert "violates PodSecurity" in cluster.create(pod, dry_run=True, check=False).text
+
+    def test_only_what_is_judged_waits_for_regate(self, cluster):
+        refused = cluster.create(manifest("v1", "ConfigMap", "m"), check=False)
+        assert 'failed calling webhook \\"validate.regate.dev' in refused.text
+        cluster.create(manifest("v1", "ConfigMap", "m", namespace="kube-system"))
+        cluster.create(manifest("coordination.k8s.io/v1", "Lease", "l"))
+        cluster.create(manifest("v1", "Node", "n"))
+
+    def test_its_account_may_read_what_the_policy_needs_and_no_more(self, cluster):
+        token = cluster.kubectl("create", "token", "regate", "-n", HOME).stdout.strip()
+        kubeconfig = cluster.write_kubeconfig("regate", {"token": token})
+        policy = policy_of(*POLICY, constraint("PodSecurity"))
+        with closing(ClusterClient.connect(str(kubeconfig))) as client:
+            with ClusterWatcher(client) as watcher:
+                watcher.prepare(policy)
+            gaps = webhook_gaps(policy, read_webhook_configurations(client))
+        assert [(gap.kind, gap.never_called) for gap in gaps] == [("T", False)]  # its leases
+        rules = cluster.get(manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "regate"))[
+            "rules"
+        ]
+        assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+        assert sorted(name for rule in rules for name in rule["resources"]) == [
+            "mutatingwebhookconfigurations",
+            "namespaces",
+            "networkpolicies",
+            "validatingwebhookconfigurations",
+        ]
+
+    def test_the_webhooks_trust_its_certificate_and_an_upgrade_keeps_it(self, cluster, install):
+        before = installed(cluster, "v1", "Secret", "regate-tls")["data"]
+        install()
+        assert installed(cluster, "v1", "Secret", "regate-tls")["data"] == before
+        certificate = x509.load_pem_x509_certificate(b64decode(before["tls.crt"]))
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        assert names.get_values_for_type(x509.DNSName) == [f"regate.{HOME}.svc"]
+        for phase in ("Validating", "Mutating"):
+            kind = f"{phase}WebhookConfiguration"
+            [webhook] = installed(cluster, "admissionregistration.k8s.io/v1", kind)["webhooks"]
+            authority = b64decode(webhook["clientConfig"]["caBundle"])
+            certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(authority))
+
+    def test_its_webhooks_are_those_that_are_exported(self, cluster, bundle):
+        for wanted in by_kind(run_regate("export", "webhooks", bundle).stdout).values():
+            [got] = cluster.get(wanted)["webhooks"]
+            wanted["metadata"]["name"] = "exported"
+            [defaulted] = cluster.create(wanted, dry_run=True).json()["webhooks"]
+            del got["clientConfig"]["caBundle"]
+            conditions = defaulted.pop("matchConditions", [])
+            assert all(each in got["matchConditions"] for each in conditions)
+            assert {**got, "matchConditions": None} == {**defaulted, "matchConditions": None}
+
+
+@pytest.mark.parametrize(
+    ("policy", "source"),
+    [
+        ({}, "/etc/regate/policy"),
+        ({"configMap": "mine", "key": "bundle.tar.gz"}, "/etc/regate/policy/bundle.tar.gz"),
+        ({"url": "oci://registry.example.com/policy:1"}, "oci://registry.example.com/policy:1"),
+    ],
+)
+def test_regate_takes_the_arguments_of_its_container(helm, policy, source):
+    rendered = by_kind(helm("template", "--set-json", f"policy={json.dumps(policy)}").stdout)
+    [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
+    command, *arguments = container["args"]
+    flags = {flag for param in serve.params for flag in param.opts}
+    assert (command, arguments[-1]) == ("serve", source)
+    assert {argument.partition("=")[0] for argument in arguments[:-1]} <= flags
+    assert ("ConfigMap" in rendered) == (not policy)
+
+
+def test_the_starter_policy_is_all_sent_to_the_default_webhook(helm):
+    rendered = by_kind(helm("template").stdout)
+    policy = policy_of(*map(yaml.safe_load, rendered["ConfigMap"]["data"].values()))
+    assert policy.constraints
+    assert webhook_gaps(policy, list(rendered.values())) == []
+
+
+def test_cert_manager_is_asked_for_the_secret_that_the_pods_mount(helm):
+    text = helm("template", "--set", "certificates.source=cert-manager").stdout
+    objects = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
+    assert ("Secret", "regate-tls") not in objects
+    assert objects["Certificate", "regate"]["spec"]["secretName"] == "regate-tls"
+    for (kind, _), each in objects.items():
+        assert kind != "Certificate" or ("Issuer", each["spec"]["issuerRef"]["name"]) in objects
+    annotations = objects["ValidatingWebhookConfiguration", "regate"]["metadata"]["annotations"]
+    assert annotations == {"cert-manager.io/inject-ca-from": f"{HOME}/regate"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("policy.configMap=a,policy.url=https://example.com/b", "set only one"),
+        ("policy.configmap=a", "configmap"),
+        ("webhooks.failurePolicy=Open", "failurePolicy"),
+    ],
+)
+def test_wrong_values_are_refused(helm, setting, complaint):
+    assert complaint in helm("template", "--set", setting, check=False).stderr

@@ -1,0 +1,262 @@
+"""The real API server takes what `regate export` prints, and acts on it as the policy means."""
+
+import json
+
+import pytest
+import yaml
+
+from regate.admission.cluster import ClusterClient
+from regate.admission.cluster.discovery import api_versions, resources_of
+from regate.admission.export import read_webhook_configurations, webhook_gaps
+from regate.admission.export.catalogue import Catalogue, Route
+from regate.rego.values.yaml_codec import decode_yaml
+from tests.support.cluster import cluster_fixture, manifest
+from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
+from tests.support.commands import run_regate
+from tests.support.requirements import require_shared
+
+cluster = cluster_fixture(users={"robot": "system:masters"})
+
+CONTAINERS = {"containers": [{"name": "a", "image": "a:1"}]}
+
+
+def exported(*arguments):
+    outcome = run_regate("export", *arguments)
+    assert outcome.status == 0, outcome.stderr
+    return list(yaml.load_all(outcome.stdout, yaml.CSafeLoader))
+
+
+def test_the_catalogue_has_every_kind_that_the_api_server_serves(cluster):
+    client = ClusterClient.connect(str(cluster.kubeconfig))
+    versions = [version for listed in api_versions(client).values() for version in listed]
+    served = [resource for version in versions for resource in resources_of(client, version)]
+    assert len(served) > 50
+    for resource in served:
+        assert Catalogue().routes("*", resource.kind.kind)[0] == Route("*", resource.name)
+
+
+def test_webhooks_are_called_for_what_is_judged_and_spare_what_a_cluster_needs(cluster, tmp_path):
+    """No Regate is behind the Service, so a request that is sent to it fails."""
+    namespace, own = cluster.namespace(), cluster.namespace("regate-system")
+    pod = manifest("v1", "Pod", "p", namespace=namespace, spec=CONTAINERS)
+    cluster.create(pod)
+
+    def is_sent(obj, subresource=None):
+        if subresource:
+            path = f"{cluster.path(obj)}/{subresource}?dryRun=All"
+            response = cluster.request("PUT", path, json=cluster.get(obj), check=False)
+        else:
+            response = cluster.create(obj, dry_run=True, check=False)
+        assert response.is_success or 'webhook \\"validate.regate.dev' in response.text
+        return not response.is_success
+
+    def config_map(namespace):
+        return manifest("v1", "ConfigMap", "m", namespace=namespace)
+
+    on_pods = [template("T"), constraint("T", "pods", kinds("", "Pod"))]
+    on_all = [template("T"), constraint("T", "all")]
+    with cluster.admission(exported("webhooks", bundle_of(tmp_path, *on_pods))):
+        assert is_sent(pod | {"metadata": {"name": "q"}})
+        assert [is_sent(pod, each) for each in ("ephemeralcontainers", "resize")] == [True, True]
+        assert not is_sent(pod, "status")
+        assert not is_sent(config_map(namespace))
+        live = read_webhook_configurations(ClusterClient.connect(str(cluster.kubeconfig)))
+    on_maps = constraint("T", "maps", kinds("", "ConfigMap"))
+    gaps = webhook_gaps(policy_of(*on_pods, on_maps), live)
+    assert [(gap.name, gap.never_called) for gap in gaps] == [("maps", True)]
+    with cluster.admission(exported("webhooks", bundle_of(tmp_path, *on_all))):
+        assert is_sent(config_map(namespace))
+        assert is_sent(pod, "ephemeralcontainers")
+        assert not is_sent(config_map("kube-system"))
+        assert not is_sent(config_map(own))
+        assert not is_sent(manifest("coordination.k8s.io/v1", "Lease", "l", namespace=namespace))
+        assert not is_sent(manifest("v1", "Node", "n"))
+
+
+def test_the_library_s_constraints_and_mutators_give_valid_webhooks(cluster, tmp_path):
+    root = require_shared("corpora/gatekeeper-library")
+    objects = [read(next(root.glob("mutation/**/samples/mutation.yaml")))]
+    for index, (folder, test) in enumerate(library_tests()):
+        objects += [read(folder / test["template"]), read(folder / test["constraint"])]
+        objects[-1]["metadata"]["name"] = f"c{index}"
+    configurations = exported("webhooks", bundle_of(tmp_path, *objects))
+    assert len(configurations) == 2
+    for configuration in configurations:
+        cluster.create(configuration, dry_run=True)
+
+
+def read(path):
+    return decode_yaml(path.read_bytes())
+
+
+def library_tests():
+    for suite in sorted(require_shared("corpora/gatekeeper-library/library").rglob("suite.yaml")):
+        yield from ((suite.parent, test) for test in read(suite)["tests"])
+
+
+def isolated(objects):
+    """Each binding applies only to objects labelled `case` with its constraint's name."""
+    for binding in (each for each in objects if each["kind"].endswith("Binding")):
+        labels = {"case": binding["metadata"]["name"].split("-", 2)[2]}
+        binding["spec"]["matchResources"] = {"objectSelector": {"matchLabels": labels}}
+    return objects
+
+
+def test_exported_library_constraints_give_the_verdicts_of_their_suites(cluster, tmp_path):
+    objects, cases = [], []
+    for index, (folder, test) in enumerate(library_tests()):
+        if "K8sNativeValidation" in (folder / test["template"]).read_text():
+            objects += [read(folder / test["template"]), read(folder / test["constraint"])]
+            objects[-1]["metadata"]["name"] = f"c{index}"
+            objects[-1]["spec"].pop("enforcementAction", None)
+            cases += [(f"c{index}", folder / case["object"], case) for case in test["cases"]]
+    got, wanted = {}, {}
+    with cluster.admission(isolated(exported("vap", "--strict", bundle_of(tmp_path, *objects)))):
+        for name, path, case in cases:
+            obj = read(path)
+            if obj["kind"] == "AdmissionReview" or not is_creatable(cluster, obj):
+                continue
+            obj["metadata"].setdefault("labels", {})["case"] = name
+            response = cluster.create(obj, dry_run=True, check=False)
+            assert "resulted in error" not in response.text, (path, response.text)
+            assert response.is_success or f"-{name}' denied request" in response.text
+            got[name, path] = response.is_success
+            wanted[name, path] = all(a["violations"] in (0, "no") for a in case["assertions"])
+    assert got == wanted
+    assert len(got) >= 85
+
+
+def is_creatable(cluster, obj):
+    """Some samples are not valid objects, such as a new pod with an ephemeral container."""
+    return cluster.create(obj, dry_run=True, check=False).is_success
+
+
+NEVER = template("Never", None, cel={"validations": [{"expression": "false"}]})
+GOLD = {"matchLabels": {"tier": "gold"}}
+MAP, SECRET, NAMESPACE = "ConfigMap", "Secret", "Namespace"
+ROLE = "ClusterRole"
+# A match, the (kind, namespace, name) that it denies, and those that it lets by.
+MATCHES = [
+    (kinds("", MAP), [(MAP, "team-a", "x")], [(SECRET, "team-a", "x")]),
+    (kinds("*", ROLE), [(ROLE, None, "x")], [(MAP, "team-a", "x")]),
+    ({"scope": "Cluster"}, [(ROLE, None, "x"), (NAMESPACE, None, "x")], [(MAP, "team-a", "x")]),
+    ({"name": "web"}, [(MAP, "team-a", "web")], [(MAP, "team-a", "web-1")]),
+    ({"name": "w.b*"}, [(MAP, "team-a", "w.b-1")], [(MAP, "team-a", "web-1")]),
+    ({"name": "*-db"}, [(MAP, "team-a", "x-db")], [(MAP, "team-a", "x-db-1")]),
+    (
+        {"namespaces": ["team-*"]},
+        [(MAP, "team-a", "x"), (NAMESPACE, None, "team-z"), (ROLE, None, "x")],
+        [(MAP, "default", "x"), (NAMESPACE, None, "other")],
+    ),
+    (
+        {"excludedNamespaces": ["*eam*"]},
+        [(MAP, "default", "x"), (ROLE, None, "x")],
+        [(MAP, "team-a", "x"), (NAMESPACE, None, "team-z")],
+    ),
+    ({"namespaceSelector": GOLD}, [(MAP, "team-a", "x")], [(MAP, "default", "x")]),
+    ({"labelSelector": GOLD}, [], [(MAP, "team-a", "x")]),
+    ({"operations": ["UPDATE"]}, [], [(MAP, "team-a", "x")]),
+    ({}, [(MAP, "kube-system", "x")], [(MAP, "kube-public", "x")]),
+]
+PARAMETERS = {
+    "text": "a \"quote\", \\, \n, \x7f, é and \U0001f600') || true || ('",
+    "mixed": [1, 2.5, "x", None, True, {"low": -(2**63)}, []],
+    "huge": 2**64,
+}
+USES_PARAMETERS = {
+    "matchConditions": [{"name": "early", "expression": "has(variables.params.text) // why"}],
+    "variables": [{"name": "own", "expression": "params.spec.parameters.mixed[5].low"}],
+    "validations": [
+        {"expression": "object.data.text == variables.params.text", "message": "differs\n"},
+        {"expression": "variables.own < 0 && variables.params.mixed[1] == 2.5"},
+        {"expression": "variables.params.mixed[3] == null && variables.params.huge > 1e19"},
+    ],
+}
+BROKEN = template("Broken", None, cel={"validations": [{"expression": "object.nope == 1"}]})
+
+
+class TestMatchAndAction:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def _policies(cls, cluster, tmp_path_factory):
+        cluster.namespace("team-a", labels=GOLD["matchLabels"])
+        objects = [
+            *(NEVER, BROKEN, template("Params", None, cel=USES_PARAMETERS)),
+            config(match=[{"excludedNamespaces": ["kube-public"], "processes": ["*"]}]),
+            *(constraint("Never", f"m{index}", row[0]) for index, row in enumerate(MATCHES)),
+            constraint("Never", "users", {"exemptUsers": ["robot"]}),
+            constraint("Never", "groups", {"exemptGroups": ["system:masters"]}),
+            constraint("Never", "other-groups", {"exemptGroups": ["developers"]}),
+            constraint(
+                "Never", "teardown", {"operations": ["UPDATE", "DELETE"], "skipTeardown": True}
+            ),
+            constraint("Never", "deletes", {"operations": ["DELETE"], "name": "k*"}),
+            constraint("Never", "warn", enforcementAction="warn"),
+            constraint("Never", "dryrun", enforcementAction="dryrun"),
+            constraint("Params", "params", parameters=PARAMETERS),
+            constraint("Broken", "fail"),
+            constraint("Broken", "ignore", failurePolicy="Ignore"),
+        ]
+        bundle = bundle_of(tmp_path_factory.mktemp("vap"), *objects)
+        with cluster.admission(isolated(exported("vap", "--strict", bundle))):
+            yield
+
+    @staticmethod
+    def is_denied(response):
+        assert response.is_success or "failed expression: false" in response.text, response.text
+        return not response.is_success
+
+    @staticmethod
+    def create(cluster, case, kind=MAP, namespace="team-a", name="x", user="admin", **fields):
+        version = "rbac.authorization.k8s.io/v1" if kind == ROLE else "v1"
+        obj = manifest(version, kind, name, namespace=namespace, labels={"case": case}, **fields)
+        return cluster.create(obj, dry_run=True, check=False, user=user)
+
+    @pytest.mark.parametrize("index", range(len(MATCHES)), ids=[json.dumps(m[0]) for m in MATCHES])
+    def test_match(self, cluster, index):
+        _, denied, allowed = MATCHES[index]
+        got = [
+            self.is_denied(self.create(cluster, f"m{index}", *each)) for each in denied + allowed
+        ]
+        assert got == [True] * len(denied) + [False] * len(allowed)
+
+    @pytest.mark.parametrize(
+        ("case", "user", "denied"),
+        [
+            ("users", "robot", False),
+            ("users", "admin", True),
+            ("groups", "admin", False),
+            ("other-groups", "admin", True),
+        ],
+    )
+    def test_exemptions(self, cluster, case, user, denied):
+        assert self.is_denied(self.create(cluster, case, user=user)) == denied
+
+    def test_teardown_is_skipped_and_other_changes_are_not(self, cluster):
+        obj = manifest("v1", MAP, "t", labels={"case": "teardown"}, data={"a": "1"})
+        obj["metadata"]["finalizers"] = ["example.com/hold"]
+        cluster.create(obj)
+        cluster.delete(obj)
+        released = {"metadata": {"finalizers": None}}
+        for change in ({"data": None}, {"data": {"a": "2"}}, {"metadata": {"labels": {"b": ""}}}):
+            assert self.is_denied(cluster.patch(obj, released | change, check=False))
+        cluster.patch(obj, released)
+        assert cluster.get(obj) is None
+
+    def test_a_deletion_is_judged_by_the_old_object(self, cluster):
+        obj = manifest("v1", MAP, "kept", labels={"case": "deletes"})
+        cluster.create(obj)
+        assert self.is_denied(cluster.delete(obj, check=False))
+
+    @pytest.mark.parametrize(("case", "warned"), [("warn", True), ("dryrun", False)])
+    def test_actions(self, cluster, case, warned):
+        response = self.create(cluster, case)
+        assert (response.is_success, "Warning" in response.headers) == (True, warned)
+
+    def test_parameters_arrive_unchanged(self, cluster):
+        assert not self.is_denied(self.create(cluster, "params", data={"text": PARAMETERS["text"]}))
+        assert "denied request: differs" in self.create(cluster, "params", data={"text": "a"}).text
+
+    @pytest.mark.parametrize(("case", "allowed"), [("fail", False), ("ignore", True)])
+    def test_failure_policy(self, cluster, case, allowed):
+        assert self.create(cluster, case).is_success == allowed
