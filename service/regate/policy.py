@@ -20,6 +20,7 @@ from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import (
     COMPILE_ERROR,
     EVAL_CANCEL_ERROR,
+    EVAL_CONFLICT_ERROR,
     EVAL_INPUT_ERROR,
     EVAL_LIMIT_ERROR,
     ForeignValueError,
@@ -45,6 +46,8 @@ Result = TypeVar("Result")
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
 _REMEMBERED_PATHS = 1024
+# Tracing can meet these where deciding does not: it is slower, and has no index to skip a body.
+_TRACING_ERRORS = (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR, EVAL_CONFLICT_ERROR)
 
 
 class CompileOptions(TypedDict, total=False):
@@ -158,17 +161,20 @@ class Policy:
         if options.inline_budget is not None:
             raise OverBudgetError
         explainer, keys = self._explainer(), path_keys(path)
+        quiet = replace(options, on_print=None, on_builtin_error=None)
         try:
             explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
         except RegoError as error:
-            if error.code not in (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR):
+            if error.code not in _TRACING_ERRORS:
                 raise
-            # Probes take time and stack, so the decision itself may yet be within its limits.
-            result = self.evaluate(path, input, options=options)
-            return explainer.without_reasons(keys, result, f"tracing stopped: {error.message}")
+            try:
+                result = self.evaluate(path, input, options=quiet)
+            except RegoError as own:
+                raise (error if own.summary() == error.summary() else own) from None
+            return explainer.without_reasons(keys, result, f"tracing stopped: {error.summary()}")
         if isinstance(self.engine, NativeEngine):
             return explanation
-        result = self.evaluate(path, input, options=replace(options, on_print=None))
+        result = self.evaluate(path, input, options=quiet)
         if _same_result(result, explanation.result):
             return explanation
         return explainer.without_reasons(keys, result, f"natively, {explanation.summary}")

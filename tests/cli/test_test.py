@@ -91,6 +91,12 @@ test_a if true
 test_a if input.x
 test_b[name] if { some name, n in {"a": 1, "b": 2}; n == 1 }
 """
+INDEXED = """package t
+test_a[k] if { some k in [7]; a with input.k as k }
+two(_) := 1
+two(_) := 2
+a if { two(0); input.k == 99 }
+""" + "\n".join(f"a if input.k == {n}" for n in range(30))
 SLOW = """package slow
 test_slow if { some a in numbers.range(1, 9000); some b in numbers.range(1, 9000); a + b < 0 }
 """
@@ -109,6 +115,7 @@ def suites(workspace):
         "chained/t.rego": "package t\ntest_a { true } { false }\n",
         "function/t.rego": "package t\ntest_f(x) if x\n",
         "simple/t.rego": SIMPLE,
+        "indexed/t.rego": INDEXED,
         "slow/t.rego": SLOW,
         "custom/t.rego": "package t\ntest_a if acme.triple(2) == 6\n",
         "test_extras.py": EXTRAS,
@@ -151,6 +158,7 @@ def verdicts(text):
         "chained --v0-compatible",
         "chained --v1-compatible",
         "function",
+        "indexed",
         "slow --timeout 50ms",
         "-b bundle second",
         "unsafe.rego",

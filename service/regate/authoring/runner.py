@@ -12,7 +12,7 @@ from regate.policy import Policy
 from regate.rego.errors import EVAL_CONFLICT_ERROR, TYPE_ERROR, RegoError
 from regate.rego.explain.explainer import Explainer
 from regate.rego.runtime.context import Options
-from regate.rego.tracing.cases import CasePlanner, Cases
+from regate.rego.tracing.cases import CaseFinder, Cases
 from regate.rego.tracing.probes import PROBE_SLOWDOWN, ProbedProgram, observed_context
 from regate.rego.tracing.traces import CaseTracePlanner
 from regate.rego.values import UNDEFINED, Array, to_key, to_plain
@@ -79,7 +79,7 @@ class Runner:
 
     @cached_property
     def _case_finder(self) -> ProbedProgram:
-        return ProbedProgram(self._policy.analysis, CasePlanner)
+        return ProbedProgram(self._policy.analysis, CaseFinder)
 
     @cached_property
     def _case_explainer(self) -> Explainer:

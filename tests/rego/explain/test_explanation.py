@@ -88,6 +88,12 @@ def test_a_conflict_is_raised_with_both_values():
     assert raised.value.hint == "p.rego:2 gives 1, and p.rego:3 gives 2"
 
 
+def test_a_conflict_that_the_index_skips_changes_no_result():
+    rules = "f(_) := 1\nf(_) := 2\na if { f(0); input.k == 99 }\n"
+    rules += "\n".join(f"a if input.k == {n}" for n in range(30))
+    assert compiled(rules).explain("p/a", {"k": 7}).result is True
+
+
 def test_options_are_those_of_a_decision():
     policy, printed, errors = compiled('a if { print("hi"); 1 / input.n }'), [], []
     options = Options(on_print=lambda _, text: printed.append(text), on_builtin_error=errors.append)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from regate.rego.analysis.terms import local_names, written_name
 from regate.rego.planning.steps import Const, Not, Operand
 from regate.rego.syntax.nodes import Body, Branch, Expr, Rule, Term, Unify, Var
+from regate.rego.tracing.index import IndexingPlanner
 from regate.rego.tracing.probes import ProbingPlanner
 from regate.rego.values import Array, equal
 
@@ -68,3 +69,11 @@ class CasePlanner(ProbingPlanner):
 
     def _unbound(self, terms: Iterable[Term]) -> set[str]:
         return local_names(*terms) - self.bound.keys()
+
+
+class CaseFinder(CasePlanner, IndexingPlanner):
+    """Meets no conflict that the test itself would not, since that would change its verdict."""
+
+    def branch(self, rule: Rule, branch: Branch) -> Operand:
+        self.apply_index(rule, branch)
+        return super().branch(rule, branch)

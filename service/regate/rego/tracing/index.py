@@ -1,21 +1,47 @@
 """The tests by which OPA's rule index leaves a definition out.
 
-OPA does not enter such a definition, so none of its lines counts as covered. Each test repeats
-a condition of the body, so running them first changes no result.
+OPA does not enter such a definition, so none of its lines counts as covered, and a conflict in it
+is never met. Each test repeats a condition of the body, so no value changes.
 """
 
 from collections.abc import Iterator, Mapping, Set
 
 from regate.rego.analysis.terms import PRINT, is_root
 from regate.rego.analysis.tree import Kind, RuleTree
-from regate.rego.syntax.nodes import ArrayTerm, Body, Call, Constant, Form, Ref, Term, Unify, Var
+from regate.rego.planning.steps import Not
+from regate.rego.syntax.nodes import (
+    ArrayTerm,
+    Body,
+    Branch,
+    Call,
+    Constant,
+    Form,
+    Ref,
+    Rule,
+    Term,
+    Unify,
+    Var,
+)
 from regate.rego.syntax.tree import walk
+from regate.rego.tracing.probes import ProbingPlanner
 from regate.rego.values import to_key
 
 _COLLECTIONS = (list, dict, frozenset)
 
 
-def index_tests(body: Body, arguments: Set[str], tree: RuleTree) -> Iterator[Form]:
+class IndexingPlanner(ProbingPlanner):
+    def apply_index(self, rule: Rule, branch: Branch) -> None:
+        """Fails the definition if OPA would not enter it."""
+        arguments = {arg.name for arg in rule.args or () if isinstance(arg, Var)}
+        for test in _index_tests(branch.body, arguments, self.tree):
+            with self.nested() as refuted:
+                with self.nested() as holding:
+                    self.form(test)
+                refuted.append(Not(self.location, holding))
+            self.steps.append(Not(self.location, refuted))
+
+
+def _index_tests(body: Body, arguments: Set[str], tree: RuleTree) -> Iterator[Form]:
     """Conditions on the input, base data and a function's arguments that the body implies."""
     if any(isinstance(node, Call) and node.name == PRINT for node in walk(body)):
         return

@@ -10,11 +10,10 @@ from typing import TypeAlias
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import RuleNode
 from regate.rego.location import Location
-from regate.rego.planning.steps import Const, Not, Operand, Procedure
-from regate.rego.syntax.nodes import Branch, Expr, Rule, SomeDecl, SomeIn, Var
+from regate.rego.planning.steps import Const, Operand, Procedure
+from regate.rego.syntax.nodes import Branch, Expr, Rule, SomeDecl, SomeIn
 from regate.rego.syntax.tree import walk
-from regate.rego.tracing.index import index_tests
-from regate.rego.tracing.probes import ProbingPlanner
+from regate.rego.tracing.index import IndexingPlanner
 
 Line: TypeAlias = tuple[str, int]  # a file and a row
 
@@ -28,7 +27,7 @@ def executable_lines(analysis: Analysis) -> Iterator[Line]:
                     yield _line(part.location)
 
 
-class LinePlanner(ProbingPlanner):
+class LinePlanner(IndexingPlanner):
     """Its observer is a set of lines."""
 
     def rule(self, node: RuleNode, key_count: int) -> Procedure:
@@ -37,13 +36,7 @@ class LinePlanner(ProbingPlanner):
         return super().rule(node, key_count)
 
     def branch(self, rule: Rule, branch: Branch) -> Operand:
-        arguments = {arg.name for arg in rule.args or () if isinstance(arg, Var)}
-        for test in index_tests(branch.body, arguments, self.tree):
-            with self.nested() as refuted:
-                with self.nested() as holding:
-                    self.form(test)
-                refuted.append(Not(self.location, holding))
-            self.steps.append(Not(self.location, refuted))
+        self.apply_index(rule, branch)
         if branch.location in self._bodiless:
             self._reach(branch.location)
         value = super().branch(rule, branch)
