@@ -22,9 +22,7 @@ def conformance_outcomes(cases, engine):
 
 def group_outcomes(groups, engine):
     for group in groups:
-        # Names can repeat within a group.
-        cases = [{**case, "name": index} for index, case in enumerate(group["cases"])]
-        faults = group_faults({**group, "cases": cases}, engine=engine).values()
+        faults = [fault for _, fault in group_faults(group, engine=engine)]
         policy = group["modules"], group["data"], group["rego_version"]
         is_refused = _is_refused(faults, *policy, engine)
         yield from (_outcome(fault, is_refused) for fault in faults)
