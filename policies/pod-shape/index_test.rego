@@ -1,0 +1,27 @@
+package regate.pod_shape.index_test
+
+import data.regate.pod_shape.index
+
+serials := numbers.range(0, 29)
+
+shape(fields, varied) := {"fields": fields, "vary": {path: ".*" | some path in varied}}
+
+own(number) := sprintf("own%d", [number])
+
+# Shapes, and the fields of a pod that has the one at position 7.
+cases := {
+	"nothing varies": [[shape({"image": n}, []) | some n in serials], {"image": 7}],
+	"all vary alike": [[shape({"image": n}, ["tenant"]) | some n in serials], {"image": 7, "tenant": "a"}],
+	"the value is absent": [[shape({"image": n}, ["tenant"]) | some n in serials], {"image": 7}],
+	"each varies its own": [[shape({"image": n}, [own(n)]) | some n in serials], {"image": 7, "own7": "a"}],
+	"one varies what the others fix": [
+		array.concat([shape({"name": "a", "image": n}, ["tenant"]) | some n in serials], [shape({"name": "b"}, ["image"])]),
+		{"name": "a", "image": 7, "tenant": "a"},
+	],
+}
+
+test_one_candidate[name] if {
+	some name, [shapes, fields] in cases
+	built := index.built with input as {"shapes": shapes}
+	index.candidates(built, fields) == [7]
+}

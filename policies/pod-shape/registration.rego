@@ -1,0 +1,64 @@
+# METADATA
+# description: >-
+#   What `regate shape register` asks of the pack. A source is a pod or a template as `pod`, the
+#   `controller` that will make pods of it, if that is one that changes them, and its `claims`.
+package regate.pod_shape.registration
+
+import data.regate.pod_shape.controllers
+import data.regate.pod_shape.index
+import data.regate.pod_shape.normal
+import data.regate.pod_shape.values
+
+# Usually one. A controller that replaces part of its template gives a second.
+forms(source) := [made_by(controller, pod)] if {
+	pod := as_created(source.pod)
+	some controller in (controllers.recognised(pod) & controllers.owners(pod))
+} else := [made_by("", source.pod), made_by(source.controller, with_claims(source.pod, source.claims))] if {
+	source.controller != ""
+} else := [made_by("", as_created(source.pod))]
+
+made_by("", pod) := object.union(normal.form(pod), {"controllers": []})
+
+made_by(controller, pod) := object.union(normal.form(controllers.undone(controller, pod)), {"controllers": [controller]})
+
+# A pod that was read from a cluster has since been scheduled.
+as_created(pod) := json.remove(pod, ["spec/nodeName"]) if {
+	pod.metadata.resourceVersion
+} else := pod
+
+with_claims(pod, claims) := object.union(pod, {"spec": {"volumes": array.concat(
+	[controllers.claim(name) | some name in claims],
+	[volume | some volume in values.list(pod.spec, "volumes"); not claimed(volume, claims)],
+)}})
+
+claimed(volume, claims) if volume.name in claims
+
+# A form, with the paths that may vary and their patterns.
+shape(name, form, vary) := object.union(content, {
+	"name": name,
+	"digest": concat(":", ["sha256", crypto.sha256(json.marshal(content))]),
+	"controllers": form.controllers,
+}) if {
+	content := {"fields": object.remove(form.fields, vary), "order": form.order, "vary": vary}
+}
+
+parameters := {"version": 1, "shapes": input.shapes, "index": index.built}
+
+path(steps) := trim_prefix(concat("", [normal.step(each) | some each in steps]), ".")
+
+# What `--tolerate` lets vary in a form: only what the template leaves to the namespace.
+tolerated(form, "pull-secrets") := unstated(form, {"spec.imagePullSecrets": `[a-z0-9.,-]+`})
+
+tolerated(form, "failed-open") := unstated(form, {`metadata.annotations["alpha.image-policy.k8s.io/failed-open"]`: "true"})
+
+tolerated(form, "limit-range") := unstated(form, object.union(
+	{`metadata.annotations["kubernetes.io/limit-ranger"]`: "LimitRanger plugin set: .*"},
+	{concat(".", [trim_suffix(field, ".imagePullPolicy"), "resources", kind, resource]): "[0-9]+(m|[KMGTP]i)?" |
+		some field, _ in form.fields
+		regex.match(`^spec\.(containers|initContainers)\.[^.]+\.imagePullPolicy$`, field)
+		some kind in ["limits", "requests"]
+		some resource in ["cpu", "memory", "ephemeral-storage"]
+	},
+))
+
+unstated(form, vary) := object.remove(vary, form.fields)

@@ -1,0 +1,18 @@
+"""Writes `PodShape` constraints. What a shape is, the pack's own Rego decides."""
+
+from regate.admission.shapes.injection import Injection, read_injections
+from regate.admission.shapes.paths import Steps, parse_path
+from regate.admission.shapes.registering import TOLERANCES, Registration, register
+from regate.admission.shapes.variation import Variation, parse_variation
+
+__all__ = [
+    "TOLERANCES",
+    "Injection",
+    "Registration",
+    "Steps",
+    "Variation",
+    "parse_path",
+    "parse_variation",
+    "read_injections",
+    "register",
+]

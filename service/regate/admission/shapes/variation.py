@@ -1,0 +1,78 @@
+"""`--vary`: from the path that a user types to the paths in one template's normal form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from regate.admission.objects import object_at
+from regate.admission.shapes.paths import Steps, split_path, values_at
+from regate.rego.builtins.regex_engine import compile_matcher
+from regate.rego.errors import BuiltinError
+from regate.rego.values import Object
+
+_ANYTHING = "(?s).*"
+_CONTAINERS = ("containers", "initContainers")
+# The keys of these often hold dots, which need no quoting.
+_MAPS = (("metadata", "annotations"), ("spec", "nodeSelector"))
+_EXAMPLE = "spec.containers.app.env.TENANT.value"
+
+
+@dataclass(frozen=True, slots=True)
+class Variation:
+    text: str  # the path as it was typed
+    steps: Steps
+    pattern: str
+
+
+def parse_variation(text: str) -> Variation:
+    steps, rest = split_path(text)
+    if rest[:1] not in ("", "=") or len(steps) < 2:
+        raise ValueError(f"{text!r} is not PATH or PATH=REGEX, with a path such as {_EXAMPLE}")
+    if steps[:2] in _MAPS and steps[2:]:
+        steps = (*steps[:2], ".".join(map(str, steps[2:])))
+    if complaint := _complaint(steps):
+        raise ValueError(f"{text!r}: {complaint}")
+    if rest == "=":
+        raise ValueError(f"{text!r} has an empty pattern. Leave out the = to allow any value")
+    pattern = rest[1:] or _ANYTHING
+    try:
+        # Alone as well, or `a)|(b` would escape the anchors.
+        for each in (pattern, f"^(?:{pattern})$"):
+            compile_matcher(each)
+    except BuiltinError as error:
+        raise ValueError(f"{text!r}: {error}") from None
+    return Variation(text.removesuffix(rest), steps, pattern)
+
+
+def _complaint(steps: Steps) -> str | None:
+    if steps[0] == "metadata" and steps[1] not in ("annotations", "finalizers"):
+        return "a pod's name, namespace, labels and owner may always differ"
+    if steps[0] not in ("metadata", "spec") or steps[1] in ("template", "jobTemplate"):
+        return f"a path starts at the pod, as {_EXAMPLE} does"
+    if steps[1] == "ephemeralContainers":
+        return "an ephemeral container is never part of a shape"
+    if steps[1] in (*_CONTAINERS, "volumes") and steps[3:] in ((), ("name",)):
+        return "name one value inside the item, other than its name"
+    if steps[1] in _CONTAINERS and steps[3] == "env" and steps[5:] in ((), ("name",)):
+        return f"name the variable's value, as {_EXAMPLE} does"
+    if "*" in steps[3:] or ("*" in steps and steps[1] not in (*_CONTAINERS, "volumes")):
+        return "* stands only for every container, or every volume"
+    return None
+
+
+def places(variation: Variation, pod: Object) -> Iterator[Steps]:
+    """Where it applies in this pod: nowhere, if the pod lacks the container or the volume."""
+    steps = variation.steps
+    if steps[1] not in (*_CONTAINERS, "volumes"):
+        yield steps
+        return
+    for _, item in values_at(pod, steps[:3]):
+        start, rest = (*steps[:2], item["name"]), steps[3:]
+        if rest[0] == "env" and type(rest[1]) is int:
+            names = (each["name"] for _, each in values_at(item, rest[:2]))
+            yield from ((*start, "env", name, *rest[2:]) for name in names)
+            continue
+        yield (*start, *rest)
+        # A request that the template leaves out follows the limit.
+        is_limit = rest[:2] == ("resources", "limits") and len(rest) == 3
+        if is_limit and rest[2] not in object_at(item, "resources", "requests"):
+            yield (*start, "resources", "requests", rest[2])

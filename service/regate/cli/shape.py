@@ -1,0 +1,93 @@
+"""`regate shape register`: print a `PodShape` constraint."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from regate.admission import shapes
+from regate.admission.offline.manifests import read_manifests
+from regate.cli.output import show, show_errors, show_message
+from regate.rego.errors import RegoError
+from regate.rego.values.yaml_codec import encode_yaml
+
+_HEADER = (
+    "# Written by `regate shape register`. To add shapes, give it this file with the others.\n"
+)
+
+
+def _each(parse: Callable[[str], Any]) -> Callable[..., list[Any]]:
+    def callback(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> list[Any]:
+        try:
+            return [parse(text) for text in given]
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+@click.group("shape")
+def shape() -> None:
+    """Register the shapes of pods, for the PodShape pack."""
+
+
+@shape.command("register")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--template-path",
+    "template_paths",
+    multiple=True,
+    metavar="PATH",
+    callback=_each(shapes.parse_path),
+    help="Where a custom resource keeps a pod template, such as spec.template.",
+)
+@click.option(
+    "--inject", multiple=True, metavar="FILE", help="The part of a Pod that an injector will add."
+)
+@click.option(
+    "--vary",
+    "variations",
+    multiple=True,
+    metavar="PATH[=REGEX]",
+    callback=_each(shapes.parse_variation),
+    help="A value that may differ or be absent, such as spec.containers.app.env.TENANT.value.",
+)
+@click.option(
+    "--tolerate",
+    "tolerances",
+    multiple=True,
+    type=click.Choice(shapes.TOLERANCES),
+    help="Accept what a namespace adds, or the mark of an image check that failed open.",
+)
+@click.option("--name", help="The constraint's name.  [default: pod-shapes]")
+def register(
+    *,
+    files: tuple[str, ...],
+    template_paths: list[shapes.Steps],
+    inject: tuple[str, ...],
+    variations: list[shapes.Variation],
+    tolerances: tuple[str, ...],
+    name: str | None,
+) -> None:
+    """Print a constraint that admits these pods and their copies, and no others.
+
+    A FILE is YAML or JSON, a folder of them, or - for standard input. It holds Pods, workloads,
+    or an earlier registration to add to. Every option but --name can be repeated, and applies
+    to the new shapes only.
+    """
+    try:
+        registration = shapes.register(
+            read_manifests(files),
+            name=name,
+            template_paths=template_paths,
+            injections=[each for file in inject for each in shapes.read_injections(file)],
+            variations=variations,
+            tolerances=tolerances,
+        )
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(2)
+    for warning in registration.warnings:
+        show_message(f"warning: {warning}")
+    show(_HEADER + encode_yaml(registration.constraint).removesuffix("\n"))
