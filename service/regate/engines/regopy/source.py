@@ -41,8 +41,6 @@ _OPERATORS: dict[tuple[str, ...], str] = {
     MEMBER: "in",
     MEMBER_WITH_KEY: "in",
 }
-# regopy fails on deeply nested parentheses, which `a + b + c` can do without.
-_CHAINS = {("plus",), ("mul",), ("and",), ("or",)}
 
 
 def literal(value: Value) -> str:
@@ -167,8 +165,7 @@ class Writer:
                 return f"{{{', '.join(self._entry(*entry) for entry in term.entries)}}}"
             case Call(infix=True):
                 *left, right = term.args
-                is_chain = term.name in _CHAINS and getattr(left[0], "name", ()) == term.name
-                before = ", ".join(map(self._term if is_chain else self._operand, left))
+                before = ", ".join(map(self._operand, left))
                 return f"{before} {_OPERATORS[term.name]} {self._operand(right)}"
             case Call():
                 return f"{self._name(*term.name)}({self._terms(term.args)})"
