@@ -152,7 +152,15 @@ class Policy:
     ) -> Any:
         """The document at a path as plain JSON, or `UNDEFINED`."""
         decide = self._decisions.get(path) or self._decision(path)
-        return self._run(decide, _plain_result, input, options)
+        if options.watches_errors:
+            return self._run(decide, _plain_result, input, options)
+        try:  # the usual case, without the two calls that `_run` would add
+            value = decide(input, self.store, options)
+            return (
+                value if value is True or value is False or value is UNDEFINED else to_plain(value)
+            )
+        except (ForeignValueError, RecursionError, MemoryError):
+            return self._run(decide, _plain_result, input, options)
 
     def explain(
         self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
@@ -216,7 +224,7 @@ class Policy:
         options: Options,
     ) -> Result:
         store = self.store
-        if options.strict_builtin_errors or options.on_builtin_error:
+        if options.watches_errors:
             store = Store(store.data, store.host)  # a cached value would hide its errors
         try:
             try:

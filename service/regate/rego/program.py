@@ -1,13 +1,16 @@
 """A policy compiled to Python functions: each rule is planned, optimised, generated and linked."""
 
 from collections.abc import Callable, Set
+from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple
 
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.codegen.functions import Unit, compile_procedure
+from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.optimise.facts import facts_of
+from regate.rego.optimise.guards_first import put_guards_first
 from regate.rego.optimise.pipeline import optimise
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.planning.rules import RulePlanner
@@ -74,8 +77,11 @@ class Program:
         document = self._documents[node.path] = Document(node.name, children)
         if node.rules:
             function = self._rule(RuleLink(node.path))
-            document.evaluate = _no_value if node.kind is Kind.FUNCTION else function
-            document.answer = self._sets[node.path].answer if node.path in self._sets else None
+            document.evaluate = function
+            if node.kind is Kind.FUNCTION:
+                document.evaluate, document.answer = _no_value, partial(_not_called, node.name)
+            elif node.path in self._sets:
+                document.answer = self._sets[node.path].answer
         return document
 
     def _rule(self, link: RuleLink) -> Function:
@@ -107,6 +113,8 @@ class Program:
         return [each.rules for each in nodes], facts, self.mocked, self._planner
 
     def _compile(self, procedure: Procedure, path: Path | None) -> Unit:
+        if self._planner is RulePlanner:  # one that traces must see a body run as it is written
+            put_guards_first(procedure)
         if self._facts:
             optimise(procedure, path, self._facts)
         else:
@@ -136,6 +144,10 @@ class Program:
 
 def _no_value(_: object) -> Value:
     return UNDEFINED
+
+
+def _not_called(name: str, _: object) -> Value:
+    raise RegoError(TYPE_ERROR, f"function {name} used as reference, not called")
 
 
 def _longest_chain(analysis: Analysis) -> int:

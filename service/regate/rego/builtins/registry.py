@@ -9,7 +9,7 @@ parameter `context: Context` is no operand. Return a value or `UNDEFINED`, or ra
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -74,6 +74,13 @@ class CallSite(NamedTuple):
     location: Location
 
     def call(self, context: Context, *operands: Value) -> Value:
+        """The result, or `UNDEFINED` if the built-in fails."""
+        around, builtin = context.options.around_nondeterministic, self.builtin
+        if around and builtin.nondeterministic:
+            return around(builtin.name, operands, partial(self._call, context, operands))
+        return self._call(context, operands)
+
+    def _call(self, context: Context, operands: tuple[Value, ...]) -> Value:
         try:
             return self.builtin.call(context, *operands)
         except BuiltinError as cause:

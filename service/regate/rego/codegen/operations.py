@@ -154,6 +154,13 @@ class Operations(Syntax):
         return ast.Dict(keys, [self.load(value) for value in step.items[1::2]], **self.at)
 
     def _apply(self, step: Apply) -> Code:
+        if step.builtin.nondeterministic:  # its call site can record and replay it
+            call = self.assign(step.target, self._checked_call(step))
+        else:
+            call = self._direct_call(step)
+        return Code([call, self.clock_check(step.context)], self.is_defined(step.target))
+
+    def _direct_call(self, step: Apply) -> ast.stmt:
         builtin, site = step.builtin, self.constant(CallSite(step.builtin, step.location))
         operands = (step.context, *step.args) if builtin.takes_context else step.args
         if step.prepared:
@@ -169,8 +176,7 @@ class Operations(Syntax):
         rescue = self.assign(
             step.target, self.method(site, "failed", self.load(step.context), caught)
         )
-        call = self.attempt(self.assign(step.target, result), BuiltinError, rescue, caught.id)
-        return Code([call, self.clock_check(step.context)], self.is_defined(step.target))
+        return self.attempt(self.assign(step.target, result), BuiltinError, rescue, caught.id)
 
     def _inline(self, step: Apply) -> Code | None:
         if step.builtin.name in ("equal", "neq"):

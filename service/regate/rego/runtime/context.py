@@ -35,6 +35,12 @@ class Options:
     strict_builtin_errors: bool = False
     on_print: Callable[[Location, str], None] | None = None
     on_builtin_error: Callable[[RegoError], None] | None = None
+    now_ns: int | None = None  # the decision's time, in place of the clock's
+    # Stands in for each call of a non-deterministic built-in, to record it or to replay it. It is
+    # given the name, the operands, and a function that makes the real call.
+    around_nondeterministic: Callable[[str, Sequence[Value], Callable[[], Value]], Value] | None = (
+        None
+    )
 
     # Worked out once, rather than for each decision.
     patience: float = field(init=False, repr=False)  # seconds until either time limit
@@ -96,7 +102,7 @@ class Context:
 
     def now_ns(self) -> int:
         """The decision's one reading of the clock."""
-        now: int | None = self.cache.get("now")
+        now: int | None = self.cache.get("now", self.options.now_ns)
         if now is None:
             now = self.cache["now"] = self.host.clock_ns()
         return now

@@ -20,7 +20,7 @@ class Document:
     name: str
     children: dict[Any, "Document"] = field(default_factory=dict)
     evaluate: Callable[[Context], Value] | None = None  # None for a package
-    answer: Callable[[Context], Value] | None = None  # quicker, and equal once it is JSON
+    answer: Callable[[Context], Value] | None = None  # in its stead, as a whole decision
 
     def subtree(
         self, keys: tuple[Value, ...] = ()

@@ -1,0 +1,220 @@
+"""A client of the gRPC service, so that nobody has to generate stubs.
+
+with Client("127.0.0.1:9191") as regate:
+    if regate.decide("authz/allow", {"user": "ada"}).allowed:
+        ...
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import grpc
+
+from regate.fronts.grpc.values import from_value
+from regate.rego.values import UNDEFINED, to_plain
+from regate.rego.values.json_codec import DecodeError, decode_json, encode_json, normalise
+from regate.v1.policy_pb2 import DecideBatchRequest, DecideRequest, DecideResponse
+from regate.v1.policy_pb2_grpc import PolicyServiceStub
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "ClientError",
+    "DeadlineError",
+    "Decision",
+    "EvaluationError",
+    "InvalidRequestError",
+    "UnauthenticatedError",
+    "UnavailableError",
+]
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_reconnect_backoff_ms", 1000),  # a sidecar that restarts is soon back
+]
+_DEEPEST_RESULT = 900
+
+
+class ClientError(Exception):
+    """No decision was made. `code` is the server's, if any, such as `eval_conflict_error`."""
+
+    def __init__(self, message: str, code: str = "", decision_id: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.decision_id = decision_id
+
+
+class UnavailableError(ClientError):
+    """The server cannot be reached, or is stopping. The call may be tried again."""
+
+
+class DeadlineError(ClientError):
+    """The caller's timeout passed, or the server's limit on a decision."""
+
+
+class InvalidRequestError(ClientError):
+    """The path or the input is malformed, or past a limit."""
+
+
+class UnauthenticatedError(ClientError):
+    """The server wants a token, or another one."""
+
+
+class EvaluationError(ClientError):
+    """The policy failed, as when two rules conflict."""
+
+
+_ERROR_OF_STATUS: dict[int, type[ClientError]] = {
+    grpc.StatusCode.UNAVAILABLE.value[0]: UnavailableError,
+    grpc.StatusCode.CANCELLED.value[0]: UnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED.value[0]: DeadlineError,
+    grpc.StatusCode.INVALID_ARGUMENT.value[0]: InvalidRequestError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: InvalidRequestError,
+    grpc.StatusCode.UNAUTHENTICATED.value[0]: UnauthenticatedError,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    """True only if `allowed`, so that `if client.decide(...)` cannot let a denial through."""
+
+    result: Any  # a JSON value, or UNDEFINED
+    decision_id: str
+    revision: str
+    error: ClientError | None = None  # only for an item of a batch, whose result is then UNDEFINED
+
+    @property
+    def defined(self) -> bool:
+        return self.result is not UNDEFINED
+
+    @property
+    def allowed(self) -> bool:
+        """Whether the result is exactly `true`."""
+        return self.result is True
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+class _Calls:
+    """`address` is HOST:PORT or unix:PATH. `timeout` is in seconds, and a call may give its own."""
+
+    _channel: Any
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:9191",
+        *,
+        timeout: float = 5.0,
+        token: str | None = None,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        api = grpc.aio if isinstance(self, AsyncClient) else grpc
+        if credentials:
+            self._channel = api.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+        else:
+            self._channel = api.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._stub: Any = PolicyServiceStub(self._channel)
+        self._timeout = timeout
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+
+    def _decide(self, path: str, input: Any, timeout: float | None) -> Any:
+        return self._stub.Decide(_request(path, input), **self._call_options(timeout))
+
+    def _decide_batch(self, requests: Iterable[tuple[str, Any]], timeout: float | None) -> Any:
+        batch = DecideBatchRequest(requests=[_request(path, input) for path, input in requests])
+        return self._stub.DecideBatch(batch, **self._call_options(timeout))
+
+    def _call_options(self, timeout: float | None) -> dict[str, Any]:
+        return {
+            "timeout": self._timeout if timeout is None else timeout,
+            "metadata": self._metadata,
+        }
+
+
+class Client(_Calls):
+    """Safe to share between threads. Calls raise only `ClientError`."""
+
+    def decide(
+        self, path: str, input: Any = UNDEFINED, *, timeout: float | None = None
+    ) -> Decision:
+        with _typed_errors():
+            return _decision(self._decide(path, input, timeout))
+
+    def decide_batch(
+        self, requests: Iterable[tuple[str, Any]], *, timeout: float | None = None
+    ) -> list[Decision]:
+        """A decision for each pair of path and input, in order, all from one revision."""
+        with _typed_errors():
+            return list(map(_decision, self._decide_batch(requests, timeout).responses))
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Calls):
+    """The same for asyncio. Make it on the event loop that will use it."""
+
+    async def decide(
+        self, path: str, input: Any = UNDEFINED, *, timeout: float | None = None
+    ) -> Decision:
+        with _typed_errors():
+            return _decision(await self._decide(path, input, timeout))
+
+    async def decide_batch(
+        self, requests: Iterable[tuple[str, Any]], *, timeout: float | None = None
+    ) -> list[Decision]:
+        with _typed_errors():
+            return list(map(_decision, (await self._decide_batch(requests, timeout)).responses))
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _request(path: str, input: Any) -> DecideRequest:
+    if input is UNDEFINED:
+        return DecideRequest(path=path)
+    try:
+        return DecideRequest(path=path, input_json=encode_json(to_plain(normalise(input))).decode())
+    except DecodeError as error:
+        raise InvalidRequestError(f"the input is not JSON: {error}") from None
+
+
+def _decision(response: DecideResponse) -> Decision:
+    result, error = UNDEFINED, None
+    if response.HasField("error"):
+        kind = _ERROR_OF_STATUS.get(response.error.grpc_status, EvaluationError)
+        error = kind(response.error.message, response.error.code, response.decision_id)
+    elif response.HasField("result_json"):
+        result = decode_json(response.result_json, max_depth=_DEEPEST_RESULT)
+    elif response.defined:
+        result = from_value(response.result, _DEEPEST_RESULT)
+    return Decision(
+        result=result, decision_id=response.decision_id, revision=response.revision, error=error
+    )
+
+
+@contextmanager
+def _typed_errors() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        call: Any = error
+        trailers = {name: text for name, text in call.trailing_metadata() or ()}  # noqa: C416
+        code, decision_id = (trailers.get(f"regate-{n}", "") for n in ("error-code", "decision-id"))
+        kind = _ERROR_OF_STATUS.get(call.code().value[0], EvaluationError if code else ClientError)
+        raise kind(call.details(), code, decision_id) from None
