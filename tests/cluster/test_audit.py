@@ -85,6 +85,7 @@ def test_the_report_and_that_no_other_kind_is_read(audit):
 def test_each_object_that_matches_is_judged_once(audit, match, wanted):
     outcome = audit([OWNED, constraint("Owned", match=match)], ONLY_MAPS, "-ojson")
     assert (outcome.status, found(outcome)) == (1 if wanted else 0, wanted)
+    assert ("Owned c matches no kind" in outcome.stderr) == ("NotInstalled" in str(match))
 
 
 def test_rules_read_the_inventory(audit):

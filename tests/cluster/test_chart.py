@@ -2,21 +2,23 @@
 
 import json
 import os
+import ssl
 import subprocess
 from base64 import b64decode
 from contextlib import closing
 
+import httpx
 import pytest
 import yaml
 from cryptography import x509
 
 from regate.admission.cluster import ClusterClient, ClusterWatcher
 from regate.admission.export import read_webhook_configurations, webhook_gaps
-from regate.cli.serve import serve
 from tests.support.cluster import PATIENCE, cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 from tests.support.requirements import ROOT, require_program
+from tests.support.server import Server
 
 cluster = cluster_fixture()
 
@@ -64,6 +66,13 @@ def install(cluster, helm, bundle):
     return lambda: helm("upgrade", *flags, kubeconfig=cluster.kubeconfig)
 
 
+@pytest.fixture(scope="module")
+def kubeconfig(cluster, install):
+    """That of the chart's service account."""
+    token = cluster.kubectl("create", "token", "regate", "-n", HOME).stdout.strip()
+    return cluster.write_kubeconfig("regate", {"token": token})
+
+
 def installed(cluster, version, kind, name="regate"):
     return cluster.get(manifest(version, kind, name, namespace=HOME))
 
@@ -89,9 +98,7 @@ class TestInstalled:
         cluster.create(manifest("coordination.k8s.io/v1", "Lease", "l"))
         cluster.create(manifest("v1", "Node", "n"))
 
-    def test_its_account_may_read_what_the_policy_needs_and_no_more(self, cluster):
-        token = cluster.kubectl("create", "token", "regate", "-n", HOME).stdout.strip()
-        kubeconfig = cluster.write_kubeconfig("regate", {"token": token})
+    def test_its_account_may_read_what_the_policy_needs_and_no_more(self, cluster, kubeconfig):
         policy = policy_of(*POLICY, constraint("PodSecurity"))
         with closing(ClusterClient.connect(str(kubeconfig))) as client:
             with ClusterWatcher(client) as watcher:
@@ -108,6 +115,28 @@ class TestInstalled:
             "networkpolicies",
             "validatingwebhookconfigurations",
         ]
+
+    def test_its_container_s_command_passes_its_probes(self, cluster, kubeconfig, bundle, tmp_path):
+        pod = installed(cluster, "apps/v1", "Deployment")["spec"]["template"]["spec"]
+        [container] = pod["containers"]
+        for name, content in installed(cluster, "v1", "Secret", "regate-tls")["data"].items():
+            (tmp_path / name).write_bytes(b64decode(content))
+        outside_a_pod = {
+            "/etc/regate/tls": tmp_path,
+            "/etc/regate/policy": bundle,
+            "in-cluster": kubeconfig,
+            ":8443": "127.0.0.1:0",
+        }
+        arguments = container["args"][1:]
+        for old, new in outside_a_pod.items():
+            arguments = [argument.replace(old, str(new)) for argument in arguments]
+        trust = ssl.create_default_context(cafile=tmp_path / "ca.crt")
+        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        as_service = {"sni_hostname": f"regate.{HOME}.svc"}
+        with Server(*arguments) as server, httpx.Client(verify=trust, trust_env=False) as client:
+            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+                url = f"https://{server.addresses['http']}{container[probe]['httpGet']['path']}"
+                assert client.get(url, extensions=as_service, timeout=PATIENCE).status_code == 200
 
     def test_the_webhooks_trust_its_certificate_and_an_upgrade_keeps_it(self, cluster, install):
         before = installed(cluster, "v1", "Secret", "regate-tls")["data"]
@@ -141,13 +170,10 @@ class TestInstalled:
         ({"url": "oci://registry.example.com/policy:1"}, "oci://registry.example.com/policy:1"),
     ],
 )
-def test_regate_takes_the_arguments_of_its_container(helm, policy, source):
+def test_where_the_policy_comes_from(helm, policy, source):
     rendered = by_kind(helm("template", "--set-json", f"policy={json.dumps(policy)}").stdout)
     [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
-    command, *arguments = container["args"]
-    flags = {flag for param in serve.params for flag in param.opts}
-    assert (command, arguments[-1]) == ("serve", source)
-    assert {argument.partition("=")[0] for argument in arguments[:-1]} <= flags
+    assert (container["args"][0], container["args"][-1]) == ("serve", source)
     assert ("ConfigMap" in rendered) == (not policy)
 
 

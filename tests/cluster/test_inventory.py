@@ -69,6 +69,15 @@ def test_a_client_certificate_logs_in_from_files_beside_the_kubeconfig(cluster):
         assert can_read(client)
 
 
+def test_a_pod_logs_in_with_its_service_account(cluster, monkeypatch):
+    monkeypatch.setattr("regate.admission.cluster.kubeconfig._SERVICE_ACCOUNT", cluster.folder)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
+    cluster.write("token", cluster.tokens["admin"])
+    with closing(ClusterClient.connect("in-cluster")) as client:
+        assert can_read(client)
+
+
 def test_a_token_file_is_followed(cluster):
     cluster.write("rotating", "expired")
     kubeconfig = cluster.write_kubeconfig("rotating", {"tokenFile": "rotating"})
@@ -295,7 +304,8 @@ def test_a_template_can_have_its_kinds_read_afresh_before_a_denial(cluster, lagg
     assert policy.admit(request, source, WAIT).allowed == fresh
 
 
-def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster):
+def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster, monkeypatch):
+    monkeypatch.setattr("regate.admission.cluster.feed._LONGEST_PAUSE", 0.5)
     statuses = []
 
     class FallsBehind(ClusterClient):

@@ -20,7 +20,7 @@ from regate.cli.options import (
     host_options,
     ignore_option,
 )
-from regate.cli.output import show, show_errors
+from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable, show_json
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
@@ -126,6 +126,8 @@ def audit(
         show(f"{counted(run.count, 'object')} audited: {', '.join(totals) or 'no violations'}")
     else:
         show_json(as_json(reviews) if output == "json" else as_sarif(reviews))
+    for idle in run.idle_constraints():
+        show_message(printable(f"warning: {idle.kind} {idle.name} matches no kind that is stored"))
     if run.errors:
         show_errors(run.errors)
         sys.exit(2)

@@ -9,7 +9,7 @@ from regate.admission.cluster.discovery import Resource, api_versions, resources
 from regate.admission.cluster.errors import ClusterError
 from regate.admission.cluster.needs import needed_resources, unwatched_seeds
 from regate.admission.cluster.source import ClusterInventory, is_kept
-from regate.admission.constraints import EnforcementPoint
+from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.reach import judged_kinds
 from regate.admission.inventory import Inventory
 from regate.admission.objects import GroupVersionKind, object_at
@@ -54,8 +54,8 @@ class Audit:
         self._options = options
         self._page_size = page_size
         self._failed_open = failed_open
-        audited = (each for each in policy.constraints if each.actions[_POINT])
-        self._kinds = {pair for constraint in audited for pair in judged_kinds(constraint)}
+        self._audited = [each for each in policy.constraints if each.actions[_POINT]]
+        self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
         self._inventory = _ListedOnce(client)
 
     def findings(self) -> Iterator[Reviewed]:
@@ -68,6 +68,13 @@ class Audit:
                         yield reviewed
             except ClusterError as error:
                 self._note(str(resource), error)
+
+    def idle_constraints(self) -> Iterator[Constraint]:
+        """Those that match no kind that the cluster stores, as after a typo."""
+        for constraint in self._audited:
+            kinds = set(judged_kinds(constraint))
+            if not any(_is_among(resource.kind, kinds) for resource in self._resources):
+                yield constraint
 
     def _list_inventory(self) -> None:
         needed = needed_resources(self._client, self._policy, {})
@@ -93,10 +100,7 @@ class Audit:
 
     def _is_wanted(self, resource: Resource) -> bool:
         is_searched = self._failed_open and resource.kind == _POD
-        return "list" in resource.verbs and (is_searched or self._is_judged(resource.kind))
-
-    def _is_judged(self, kind: GroupVersionKind) -> bool:
-        return any((g, k) in self._kinds for g in ("*", kind.group) for k in ("*", kind.kind))
+        return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
 
     def _objects(self, resource: Resource) -> Iterator[Object]:
         for page in self._client.pages(resource.path(), size=self._page_size, consistent=False):
@@ -105,7 +109,7 @@ class Audit:
     def _judge(self, resource: Resource, obj: Object) -> Reviewed | None:
         request = Request.for_object(obj, operation="")
         violations: list[Violation] = []
-        if self._is_judged(resource.kind):
+        if _is_among(resource.kind, self._kinds):
             self.count += 1
             verdict = self._policy.admit(request, self._inventory, self._options, point=_POINT)
             for each in verdict.ignored:
@@ -118,6 +122,10 @@ class Audit:
     def _note(self, subject: str, error: ClusterError) -> None:
         message = f"{subject} was not audited: {error.message}"
         self.errors.append(ClusterError(message, error.status, error.hint))
+
+
+def _is_among(kind: GroupVersionKind, pairs: set[tuple[str, str]]) -> bool:
+    return any((group, name) in pairs for group in ("*", kind.group) for name in ("*", kind.kind))
 
 
 def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:

@@ -91,8 +91,8 @@ def as_rules(needs: Iterable[Need]) -> list[Object]:
         if not any(other != need and _includes(other, need) for other in wanted):
             operations[need.group, need.resource].add(need.operation)
     resources = defaultdict(list)
-    for (group, resource), names in sorted(operations.items()):
-        resources[group, tuple(each for each in _OPERATIONS if each in names)].append(resource)
+    for (group, resource), used in sorted(operations.items()):
+        resources[group, tuple(each for each in _OPERATIONS if each in used)].append(resource)
     groups = defaultdict(list)
     for (group, names), listed in resources.items():
         groups[names, tuple(listed)].append(group)
