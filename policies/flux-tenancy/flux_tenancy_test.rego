@@ -18,7 +18,7 @@ creation(of, fields) := {
 }
 
 messages(review, parameters) := {each.msg | some each in found} if {
-	found := violation with input as {"review": review, "parameters": parameters}
+	found := violation with input.review as review with input.parameters as parameters
 }
 
 admitted(review, parameters) if count(messages(review, parameters)) == 0

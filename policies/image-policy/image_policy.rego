@@ -20,11 +20,6 @@ violation contains {"msg": sprintf(`keep the annotation %s: "true", or replace t
 	not marked
 }
 
-violation contains {"msg": sprintf("admitted without the image verifier (%s): replace the pod", [mark])} if {
-	input.constraint.enforcementPoint == "audit.gatekeeper.sh"
-	marked
-}
-
 failure contains {"msg": msg} if {
 	unanswered
 	msg := sprintf("the image verifier did not answer for %s (%s): try again when it is back", [new_images, outage])

@@ -43,8 +43,8 @@ test_ephemeral_container_fails_open_only_in_a_pod_already_marked if {
 	ignoring(object.union(update(marked_as("true"), debugged), through), down).violations == []
 }
 
-test_audit_lists_only_marked_pods if {
+test_outage_during_an_audit_blames_no_pod if {
 	audit := {"failurePolicy": "Ignore", "enforcementPoint": "audit.gatekeeper.sh"}
-	count(outcome(creation(marked_as("true")), audit, yes).violations) == 1
-	outcome(creation(plain), audit, down).violations == []
+	found := outcome(creation(plain), audit, down)
+	[found.violations, found.warnings] == [[], 0]
 }

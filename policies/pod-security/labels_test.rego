@@ -2,8 +2,8 @@ package regate.pod_security
 
 resolved(mode, parameters, labels) := titles if {
 	full := {concat("", [label_prefix, key]): value | some key, value in labels}
-	given := {"parameters": parameters, "review": {"namespaceObject": {"metadata": {"labels": full}}}}
-	found := standards with input as given
+	review := {"namespaceObject": {"metadata": {"labels": full}}}
+	found := standards with input.review as review with input.parameters as parameters
 	titles := {title(standard) | some standard in found[mode]}
 }
 

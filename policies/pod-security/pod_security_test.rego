@@ -7,28 +7,36 @@ settings := {
 	"exemptions": {"usernames": ["ada"], "groups": ["ops"], "namespaces": ["system"], "runtimeClasses": ["kata"]},
 }
 
-outcome(changes) := {"violations": violations, "warnings": warnings, "annotations": annotations} if {
-	review := {"kind": {"group": "", "kind": "Pod"}, "operation": "CREATE", "namespace": "shop", "object": host_pod}
-	given := {"parameters": settings, "review": object.union(review, changes)}
-	violations := violation with input as given
-	warnings := warning with input as given
-	annotations := audit_annotations with input as given
+creation := {"kind": {"group": "", "kind": "Pod"}, "operation": "CREATE", "namespace": "shop", "object": host_pod}
+
+violations_of(changes) := found if {
+	review := object.union(creation, changes)
+	found := violation with input.review as review with input.parameters as settings
 }
 
-admitted(changes) if count(outcome(changes).violations) == 0
+warnings_of(changes) := found if {
+	review := object.union(creation, changes)
+	found := warning with input.review as review with input.parameters as settings
+}
 
-denied(changes) if count(outcome(changes).violations) == 1
+annotations_of(changes) := found if {
+	review := object.union(creation, changes)
+	found := audit_annotations with input.review as review with input.parameters as settings
+}
+
+admitted(changes) if count(violations_of(changes)) == 0
+
+denied(changes) if count(violations_of(changes)) == 1
 
 exempt_by(changes, reason) if {
 	admitted(changes)
-	outcome(changes).annotations == {"exempt": reason}
+	annotations_of(changes) == {"exempt": reason}
 }
 
 test_denied_pod_is_audited_and_not_warned_about if {
-	found := outcome({})
-	found.violations == {{"msg": `violates PodSecurity "baseline:latest": remove spec.hostPID`}}
-	count(found.warnings) == 0
-	found.annotations == {
+	violations_of({}) == {{"msg": `violates PodSecurity "baseline:latest": remove spec.hostPID`}}
+	count(warnings_of({})) == 0
+	annotations_of({}) == {
 		"enforce-policy": "baseline:latest",
 		"audit-violations": `would violate PodSecurity "baseline:latest": remove spec.hostPID`,
 	}
@@ -36,9 +44,9 @@ test_denied_pod_is_audited_and_not_warned_about if {
 
 test_workload_is_only_warned_about if {
 	job := {"spec": {"jobTemplate": {"spec": {"template": host_pod}}}}
-	found := outcome({"kind": {"group": "batch", "kind": "CronJob"}, "object": job})
-	count(found.violations) == 0
-	found.warnings == {{"msg": `would violate PodSecurity "baseline:latest": remove spec.hostPID`}}
+	changes := {"kind": {"group": "batch", "kind": "CronJob"}, "object": job}
+	admitted(changes)
+	warnings_of(changes) == {{"msg": `would violate PodSecurity "baseline:latest": remove spec.hostPID`}}
 }
 
 test_kind_of_another_group_is_ignored if admitted({"kind": {"group": "example.com"}})

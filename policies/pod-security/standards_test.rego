@@ -23,7 +23,7 @@ with_annotation(key, value) := object.union(sample({}, {}), {"metadata": {"annot
 
 fixes(level, version, candidate) := found if {
 	review := {"kind": {"group": "", "kind": "Pod"}, "object": candidate}
-	found := breaches({"level": level, "version": version}) with input as {"review": review}
+	found := breaches({"level": level, "version": version}) with input.review as review
 }
 
 meets(level, version, candidate) if count(fixes(level, version, candidate)) == 0

@@ -1,0 +1,37 @@
+"""Each pack's own Rego tests, under OPA and under both of Regate's engines."""
+
+import re
+
+import pytest
+
+from regate.bundles import shipped_policies
+from tests.support.commands import run_opa, run_regate
+from tests.support.requirements import ROOT
+
+PACKS = sorted(path.parent for path in shipped_policies().glob("*/template.yaml"))
+pytestmark = pytest.mark.parametrize("pack", PACKS, ids=lambda pack: pack.name)
+
+
+def passed(outcome):
+    """How many tests passed, and how many ran."""
+    summary = re.search(r"^PASS: (\d+)/(\d+)$", outcome.stdout, re.MULTILINE)
+    return summary and tuple(map(int, summary.groups()))
+
+
+def test_all_pass_under_opa_and_regate(pack):
+    opa, regate = (run("test", "-b", str(pack)) for run in (run_opa, run_regate))
+    assert (opa.status, regate.status) == (0, 0), opa.stdout + opa.stderr + regate.stdout
+    assert passed(regate) == passed(opa)
+    assert passed(opa)[0] > 0
+
+
+def test_regopy_fares_as_the_docs_say(pack):
+    page = (ROOT / "docs/packs/README.md").read_text()
+    claim, why = re.search(rf"^\| `{pack.name}` \| (.*?) \|(.*)\|$", page, re.MULTILINE).groups()
+    flags = [word for flag in re.findall(r"`(--[^`]+)`", why) for word in flag.split()]
+    outcome = run_regate("test", "-b", "--engine=regopy", *flags, str(pack))
+    if counts := passed(outcome):
+        assert claim == ("All pass" if outcome.status == 0 else "{} of {} pass".format(*counts))
+    else:
+        assert claim == "None runs"
+        assert re.search("`(.+?)`", why)[1] in outcome.stderr
