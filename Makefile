@@ -1,13 +1,15 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+TOOLS := $(CURDIR)/.tools
+QUIETLY := --quiet --disable-pip-version-check
 GRPC ?= 127.0.0.1:9191
 QUESTION := {"path": "authz/allow", "input": {"user": "ada", "action": "read", "resource": "reports/q3"}}
 
-# The tests find opa, buf and grpcurl in .tools, or anywhere else on PATH.
-export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# The tests find opa and the other real components in .tools, or anywhere else on PATH.
+export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
 
-.PHONY: run test lint stubs bench tools
+.PHONY: run test soak lint stubs bench tools
 
 run: $(VENV)/installed
 	@echo
@@ -20,6 +22,10 @@ run: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# The fault scenarios of the tests, kept up for ten minutes in all.
+soak: $(VENV)/installed-dev
+	REGATE_SOAK_SECONDS=600 $(BIN)/pytest tests/faults $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -36,18 +42,23 @@ stubs: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# What Regate is tested against. Regate itself needs none of it.
-tools:
-	micromamba create -y -p $(CURDIR)/.tools -c conda-forge opa=1.17 buf grpcurl
+# What Regate is tested against. Regate itself needs none of it. Needs micromamba and apt-get.
+tools: | $(BIN)/pip
+	micromamba create -y -q -p $(TOOLS) -c conda-forge opa=1.17 buf grpcurl etcd=3.4 \
+		kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm nginx traefik docker-compose
+	cd $(TOOLS) && apt-get download docker-registry && dpkg -x docker-registry_*.deb debian
+	cp $(TOOLS)/debian/usr/bin/docker-registry $(TOOLS)/bin/
+# It would overwrite files of other packages, so it stays out of the virtual environment.
+	$(BIN)/pip install $(QUIETLY) --no-deps --no-compile --upgrade --target $(TOOLS)/xds-protos xds-protos
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Regate needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/pip install $(QUIETLY) --editable .
 	@touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install $(QUIETLY) --editable '.[dev]'
 	@touch $@ $(VENV)/installed

@@ -1,5 +1,6 @@
 """Compare Regate with the real `opa` on random programs: `python -m tests.differential`."""
 
+import gc
 import shutil
 import sys
 import time
@@ -16,13 +17,15 @@ from tests.differential.programs import generate
 @click.option("--seed", default=0, show_default=True)
 @click.option("--first", default=0, show_default=True, help="The number of the first program.")
 @click.option("--shrink", default=20, show_default=True, help="How many disagreements to shrink.")
-def main(programs, seed, first, shrink):
+@click.option("--optimised-only", is_flag=True, help="Leave out the run without the optimiser.")
+def main(programs, seed, first, shrink, optimised_only):
     executable = shutil.which("opa")
     if executable is None:
         raise click.ClickException("opa is not on PATH")
+    gc.freeze()  # or each compile would have the collector walk every imported module
     started, disagreements = time.monotonic(), 0
     with Opa(executable) as opa:
-        comparison = Comparison(opa)
+        comparison = Comparison(opa, (True,) if optimised_only else (True, False))
         for number in range(first, first + programs):
             if found := comparison.check(generate(seed, number)):
                 disagreements += 1

@@ -252,7 +252,10 @@ class Writer:
 
     def every(self, outer):
         kind = self.rng.choice(COLLECTIONS)
-        domain = self.term("loose" if self.chance(0.1) else kind, outer.deeper())
+        # In a shuffled body, OPA runs a comprehension here before its variables are bound.
+        is_shuffled = outer.unordered or outer.inside_unordered
+        around = replace(outer.deeper(), loops=0) if is_shuffled else outer.deeper()
+        domain = self.term("loose" if self.chance(0.1) else kind, around)
         scope = self.inner_scope(outer)
         scope.loops -= 1
         kinds = CONTENTS[kind][self.rng.choice((0, 1, 1)) :]

@@ -42,14 +42,16 @@ class Disagreement:
 
 
 class Comparison:
-    def __init__(self, opa):
+    def __init__(self, opa, modes=(True, False)):
+        """`modes` says whether to run Regate with the optimiser, without it, or both."""
+        self._modes = modes
         self.programs = Counter()  # by what each side made of them at load
         self.answers = Counter()  # OPA's, by kind
         self._opa = opa
 
     def check(self, program):
         """The first disagreement on the program, or None."""
-        return self._compare(program, (True, False), self.programs, self.answers)
+        return self._compare(program, self._modes, self.programs, self.answers)
 
     def shrink(self, found):
         attempts, position = 0, 0
@@ -120,7 +122,8 @@ def _comparable(outcome):
 
     def respelled(value):
         if isinstance(value, dict):
-            return {_SPARE_ZERO.sub("", key): respelled(item) for key, item in value.items()}
+            entries = [[_SPARE_ZERO.sub("", key), respelled(item)] for key, item in value.items()]
+            return {"entries": sorted(entries, key=order_key)}
         return list(map(respelled, value)) if isinstance(value, list) else value
 
     return order_key(respelled(outcome.value))

@@ -39,8 +39,9 @@ TERMS = {
         array.concat(<array>, <array>) ; array.slice(<array>, 1, 3) ; array.reverse(<array>)
     """,
     "set": """
-        {<any>, <any>} ; {<any>, <any>, <any>} ; {<str>, <num>} ; (<set> | <set>) ; (<set> & <set>)
-        (<set> - <set>) ; object.keys(<object>) ; union({<set>, <set>})
+        union({{<any>, <any>}}) ; union({{<any>, <any>, <any>}}) ; union({{<str>, <num>}})
+        (<set> | <set>) ; (<set> & <set>) ; (<set> - <set>) ; object.keys(<object>)
+        union({<set>, <set>})
     """,
     "object": """
         {<any>: <any>} ; {"a": <any>, "b": <any>} ; {[<str>, <num>]: <any>, true: <any>, 1: <any>}

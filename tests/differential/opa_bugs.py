@@ -6,6 +6,8 @@ The generator keeps off these:
 - Read as a whole, a rule with a variable in one head (`p[x] contains 1`) loses the `else`
   branches of its other heads (`p.a := 1 if false else := 2`).
 - A `with input as x` in a nested body can run before the `x = ...` that is written below it.
+- So can a comprehension in the domain of `every`.
+- A set literal with variables is iterated as written: `{1, input.n}[_]` can give 1 twice.
 - Indexing `input.v in [{"a": 1}]` panics. Any other panic is counted.
 
 The comparison counts the rest.

@@ -47,29 +47,29 @@ class QueryText:
 class Query:
     def __init__(self, analysis: Analysis, text: QueryText) -> None:
         namespace = Namespace(analysis.tree, analysis.builtins, text.package, text.imports)
-        keep_false = text.report_false and len(text.body) == 1 and not _iterates(text.body[0])
+        self.keeps_false = text.report_false and len(text.body) == 1 and not _iterates(text.body[0])
         self._places = [expr.location for expr in text.body]
-        self._captures: dict[int, str] = {}
+        self.captures: dict[int, str] = {}
         body: list[Expr] = []
         for index, expr in enumerate(text.body):
             form = expr.form
             if not expr.negated and _gives_value(form, namespace):
-                value = Var(self._captures.setdefault(index, f"#value{index}"), expr.location)
+                value = Var(self.captures.setdefault(index, f"#value{index}"), expr.location)
                 body.append(replace(expr, form=Unify(value, form)))
-                body += [] if keep_false else [Expr(value, expr.location)]
+                body += [] if self.keeps_false else [Expr(value, expr.location)]
             else:
                 body.append(expr)
         self._body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
         names = dict.fromkeys(variable.name for variable in scan(self._body)[0])
-        self._variables = [name for name in names if written_name(name) not in ("", "_")]
+        self.variables = [name for name in names if written_name(name) not in ("", "_")]
 
     def plan(self, planner: RulePlanner) -> Procedure:
-        results = [*self._variables, *self._captures.values()]
+        results = [*self.variables, *self.captures.values()]
         return planner.query(self._body, results, self._places[0] if self._places else NOWHERE)
 
     def solution(self, row: Array) -> Solution:
-        bindings = dict(zip(map(written_name, self._variables), row, strict=False))
-        values = dict(zip(self._captures, row[len(self._variables) :], strict=True))
+        bindings = dict(zip(map(written_name, self.variables), row, strict=False))
+        values = dict(zip(self.captures, row[len(self.variables) :], strict=True))
         return Solution(bindings, [(at, values.get(i, True)) for i, at in enumerate(self._places)])
 
 

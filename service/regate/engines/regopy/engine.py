@@ -17,7 +17,7 @@ from regate.rego.analysis.terms import PRINT, written_name
 from regate.rego.builtins import BUILTINS
 from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, OverBudgetError, RegoError, raise_all
 from regate.rego.location import NOWHERE, Location
-from regate.rego.query import Query, QueryText, Solution, _iterates
+from regate.rego.query import Query, QueryText, Solution
 from regate.rego.runtime.context import Options, Store
 from regate.rego.syntax.nodes import Call, Term, Unify, Var
 from regate.rego.syntax.tree import Node, walk
@@ -99,18 +99,17 @@ class _WrittenQuery(Query):
     def __init__(self, analysis: Analysis, query: QueryText) -> None:
         super().__init__(analysis, query)
         namespace = Namespace(analysis.tree, analysis.builtins, query.package, query.imports)
-        names = [written_name(name) for name in self._variables]
+        names = [written_name(name) for name in self.variables]
         writer = Writer(lambda name: None if name in names else namespace.path_of(name))
-        body, captures = list(query.body), [f"{_ROW}{index}" for index in self._captures]
-        for index, name in zip(self._captures, captures, strict=True):
+        body, captures = list(query.body), [f"{_ROW}{index}" for index in self.captures]
+        for index, name in zip(self.captures, captures, strict=True):
             expr = body[index]
             assert isinstance(expr.form, Term)
             body[index] = replace(expr, form=Unify(Var(name, expr.location), expr.form))
-        keeps_false = query.report_false and len(body) == 1 and not _iterates(query.body[0])
         lines = []
         for index, expr in enumerate(body):
             lines.append(writer.expr(expr))
-            if index in self._captures and not keeps_false:
+            if index in self.captures and not self.keeps_false:
                 lines.append(f"{_ROW}{index} != false")
         self.text = "\n".join([*lines, f"{_ROW} = [{', '.join(names + captures)}]"])
         self._width = len(names + captures)
