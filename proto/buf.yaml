@@ -1,4 +1,8 @@
 version: v2
+modules:
+  - path: .
+    # Envoy's names are not Regate's to choose. A test compares them with upstream's instead.
+    excludes: [regate/v1/envoy]
 lint:
   use:
     - STANDARD

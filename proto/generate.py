@@ -1,22 +1,32 @@
 """Generate the Python stubs in service/ from the proto files, or check that they are current."""
 
 import argparse
+import re
 import sys
 import sysconfig
 import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+from google.rpc import status_pb2
 from grpc_tools import protoc
 
 PROTO = Path(__file__).resolve().parent
 SERVICE = PROTO.parent / "service"
 STUBS = "*_pb2*.py*"
+# googleapis-common-protos has no py.typed marker.
+UNTYPED_IMPORT = re.compile(rb"^from google\.rpc import .*", re.MULTILINE)
 
 
 def read_stubs(folder: Path) -> dict[Path, bytes]:
     paths = (path for path in folder.rglob(STUBS) if path.suffix in (".py", ".pyi"))
     return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def is_empty_grpc_stub(path: Path) -> bool:
+    """protoc writes one even for a file that declares no service."""
+    name, is_grpc, _ = path.name.partition("_pb2_grpc")
+    return bool(is_grpc) and "\nservice " not in (PROTO / path.parent / f"{name}.proto").read_text()
 
 
 def generate() -> dict[Path, bytes]:
@@ -26,6 +36,7 @@ def generate() -> dict[Path, bytes]:
             "protoc",
             f"--proto_path={PROTO}",
             f"--proto_path={files('grpc_tools') / '_proto'}",
+            f"--proto_path=google/rpc={Path(status_pb2.__file__).parent}",
             f"--plugin={scripts / 'protoc-gen-mypy'}",
             f"--plugin={scripts / 'protoc-gen-mypy_grpc'}",
             f"--python_out={output}",
@@ -36,7 +47,12 @@ def generate() -> dict[Path, bytes]:
         ]
         if protoc.main(arguments) != 0:
             sys.exit("protoc failed")
-        return read_stubs(Path(output))
+        stubs = read_stubs(Path(output))
+    return {
+        path: UNTYPED_IMPORT.sub(rb"\g<0>  # type: ignore[import-untyped]", text)
+        for path, text in stubs.items()
+        if not is_empty_grpc_stub(path)
+    }
 
 
 def main() -> None:

@@ -1,0 +1,19 @@
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/regate
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY policies policies
+COPY service service
+RUN /opt/regate/bin/pip install --no-cache-dir .
+
+FROM python:3.11-slim
+COPY --from=build /opt/regate /opt/regate
+# Inside a container, loopback is out of reach even for a published port.
+ENV PATH=/opt/regate/bin:$PATH \
+    REGATE_GRPC=0.0.0.0:9191 \
+    REGATE_HTTP=0.0.0.0:8181
+# A number, so that Kubernetes can check runAsNonRoot.
+USER 65532:65532
+EXPOSE 8181 9191
+ENTRYPOINT ["regate"]
+CMD ["--help"]

@@ -1,0 +1,101 @@
+"""Envoy's `Check` call.
+
+It always answers, and never with a gRPC error, which `failure_mode_allow` would turn into an allow.
+"""
+
+import json
+from typing import Any
+
+import structlog
+from google.protobuf.message import DecodeError
+from grpc import StatusCode
+
+from regate.fronts.gateway.attributes import to_document
+from regate.fronts.gateway.errors import RefusedError
+from regate.fronts.gateway.gate import Check, Gate
+from regate.fronts.gateway.verdicts import Pairs, Verdict
+from regate.fronts.grpc.errors import Call, wire_text
+from regate.fronts.grpc.methods import Methods
+from regate.fronts.grpc.values import VALUE_DEPTH
+from regate.rego.values.json_codec import DecodeError as JsonError
+from regate.rego.values.json_codec import decode_json, encode_json
+from regate.v1.envoy.auth_pb2 import AttributeContext, CheckRequest, CheckResponse
+
+_OK, _PERMISSION_DENIED = StatusCode.OK.value[0], StatusCode.PERMISSION_DENIED.value[0]
+_METADATA_DEPTH = VALUE_DEPTH - 1
+
+log = structlog.get_logger()
+
+
+def envoy_methods(gate: Gate) -> Methods:
+    async def check(wire: bytes, call: Call) -> CheckResponse:
+        try:
+            verdict = await gate.judge(read_check(wire), call.time_remaining())
+            try:
+                return _response(verdict)
+            except (JsonError, OverflowError) as error:
+                return _response(gate.fail(f"dynamic_metadata: {error}", verdict.decision_id))
+        except RefusedError as error:
+            return _response(gate.refuse(error))
+        except Exception:
+            log.exception("a gateway check failed unexpectedly")
+            return _response(gate.fail("internal error"))
+
+    return {"envoy.service.auth.v3.Authorization/Check": check}
+
+
+def read_check(wire: bytes) -> Check:
+    try:
+        context = CheckRequest.FromString(wire).attributes
+    except DecodeError:
+        raise RefusedError("the request is not a valid CheckRequest") from None
+    attributes = to_document(context)
+    http = attributes.get("request", {}).get("http", {})
+    if "body" not in http and "rawBody" not in http:
+        return Check(attributes, http.get("path", ""), {}, b"")
+    message = context.request.http
+    headers = http.get("headers") or _raw_headers(message)
+    return Check(attributes, message.path, headers, message.body.encode() or message.raw_body)
+
+
+def _raw_headers(http: AttributeContext.HttpRequest) -> dict[str, str]:
+    """With `encode_raw_headers`, Envoy sends a list in place of the map."""
+    values: dict[str, list[str]] = {}
+    for header in http.header_map.headers:
+        text = header.value or header.raw_value.decode(errors="replace")
+        values.setdefault(header.key, []).append(text)
+    return {name: ",".join(texts) for name, texts in values.items()}
+
+
+def _response(verdict: Verdict) -> CheckResponse:
+    response = CheckResponse()
+    if verdict.allowed:
+        response.status.code = _OK
+        ok = response.ok_response
+        ok.SetInParent()
+        _add_headers(ok.headers, verdict.headers)
+        _add_headers(ok.response_headers_to_add, verdict.response_headers_to_add)
+        ok.headers_to_remove.extend(verdict.request_headers_to_remove)
+        ok.query_parameters_to_remove.extend(verdict.query_parameters_to_remove)
+        for name, value in verdict.query_parameters_to_set:
+            ok.query_parameters_to_set.add(key=name, value=value)
+    else:
+        response.status.code = _PERMISSION_DENIED
+        response.status.message = wire_text(verdict.cause)
+        denied = response.denied_response
+        denied.status.code = verdict.http_status  # type: ignore[assignment]
+        denied.body = verdict.body
+        _add_headers(denied.headers, verdict.headers)
+    if verdict.dynamic_metadata:
+        text = encode_json(verdict.dynamic_metadata)
+        decode_json(text, max_depth=_METADATA_DEPTH)  # deeper, Envoy could not read the answer
+        response.dynamic_metadata.update(json.loads(text))
+    if verdict.decision_id:
+        response.dynamic_metadata.fields["decision_id"].string_value = verdict.decision_id
+    return response
+
+
+def _add_headers(options: Any, headers: Pairs) -> None:
+    for name, value in headers:
+        header = options.add().header
+        header.key, header.value = name, value

@@ -1,0 +1,1 @@
+"""Stubs of Envoy's Check call, which `proto/generate.py` writes."""
