@@ -7,7 +7,7 @@ from email.parser import HeaderParser
 
 from regate.fronts.gateway.errors import RefusedError
 from regate.fronts.gateway.targets import BAD_ESCAPE, parse_parameters
-from regate.rego.values import Value, bytes_string, string_bytes
+from regate.rego.values import Value, bytes_string, string_bytes, valid_text
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 _MAX_PARTS = 1000
@@ -91,20 +91,23 @@ def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[Message, bytes]]:
         head, blank_line, content = piece.lstrip(b" \t").partition(b"\r\n\r\n")
         if not blank_line or head[:2] not in (b"\r\n", b""):
             raise _bad_multipart("a part does not start with its headers and a blank line")
-        yield _headers(head[2:].decode(errors="replace")), content
+        yield _headers(bytes_string(head[2:])), content
 
 
 def _headers(text: str) -> Message:
     if len(text) > _MAX_HEADER_LENGTH:
         raise _bad_multipart(f"headers are longer than {_MAX_HEADER_LENGTH:,} characters")
-    headers = HeaderParser().parsestr(text)
+    headers = HeaderParser().parsestr(valid_text(text))
     if headers.defects or headers.get_payload() or len(headers) > len({*map(str.lower, headers)}):
         raise _bad_multipart("a part has a malformed or repeated header")
     return headers
 
 
 def _parameter(headers: Message, header: str, name: str) -> str | None:
-    found = [value for key, value in headers.get_params([], header) if key.lower() == name]
+    try:
+        found = [value for key, value in headers.get_params([], header) if key.lower() == name]
+    except (TypeError, ValueError):  # as the email package does for `name*=a; name*1=b`
+        raise _bad_multipart(f"a {header} header has malformed parameters") from None
     # The `name*=` form comes as a tuple. Some backends read it, and some do not.
     if len(found) > 1 or not all(isinstance(value, str) for value in found):
         raise _bad_multipart(f"a {name} is repeated or encoded")
