@@ -5,7 +5,9 @@ from click.testing import CliRunner
 
 from regate.cli.serve import serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
+from regate.server import options
 from regate.server.catalog import SETTINGS, make_settings
+from regate.server.settings import WebhookSettings
 from tests.support.requirements import ROOT
 
 
@@ -16,6 +18,7 @@ def settings_of(*flags):
 def test_defaults():
     settings = settings_of()
     assert settings.grpc == TcpAddress("127.0.0.1", 9191)
+    assert settings.http == TcpAddress("127.0.0.1", 8181)
     assert (settings.reload, settings.engine, settings.rego_version) == (True, "native", None)
     assert (settings.max_request_size, settings.max_bundle_size) == (16 * 2**20, 2**30)
     assert (settings.max_depth, settings.max_batch, settings.max_items) == (256, 10_000, 10**7)
@@ -73,4 +76,5 @@ def test_a_bad_setting_is_named(flags, want):
 
 def test_every_setting_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
-    assert [name for name in SETTINGS if f"`--{name.replace('_', '-')}" not in manual] == []
+    names = {*SETTINGS, *options.settings_of(WebhookSettings)}
+    assert [name for name in names if f"`--{name.replace('_', '-')}" not in manual] == []

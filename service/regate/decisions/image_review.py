@@ -66,6 +66,7 @@ def image_review_response(verdict: Verdict) -> Object:
     annotations = dict(verdict.audit_annotations)
     if not verdict.allowed:
         status["reason"] = verdict.message
+        annotations.pop("failed-open", None)  # one constraint may have, but another denied
     elif verdict.ignored:
         annotations["failed-open"] = "true"
     if annotations:

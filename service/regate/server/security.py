@@ -23,14 +23,18 @@ class Security:
 
 def read_security(settings: ProcessSettings, ports: Mapping[str, Address]) -> Security:
     """Also warns of each port that is left open to the network. Raises `StartError`."""
+    chain, key, authority = settings.tls_cert, settings.tls_key, settings.tls_ca_cert
     certificate = None
-    if settings.tls_cert and settings.tls_key:
-        certificate = ServerCertificate(settings.tls_cert, settings.tls_key, settings.tls_ca_cert)
-    elif settings.tls_cert or settings.tls_key or settings.tls_ca_cert:
-        raise StartError("TLS needs both --tls-cert and --tls-key")
-    tokens = BearerTokens(settings.token_file) if settings.token_file else None
+    # An empty name, as an unset shell variable gives, must not pass for "no authentication".
+    if (chain, key, authority) != (None, None, None):
+        if not (chain and key):
+            raise StartError("TLS needs both --tls-cert and --tls-key")
+        if authority == "":
+            raise StartError("--tls-ca-cert names no file")
+        certificate = ServerCertificate(chain, key, authority)
+    tokens = None if settings.token_file is None else BearerTokens(settings.token_file)
     if exposed := {name: str(each) for name, each in ports.items() if not _is_local(each)}:
-        if not (tokens or settings.tls_ca_cert):
+        if not (tokens or authority):
             hint = "anyone who can connect may call it; set --tls-ca-cert or --token-file"
             log.warning("serving beyond loopback without authentication", **exposed, hint=hint)
         elif not certificate:

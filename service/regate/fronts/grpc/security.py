@@ -11,6 +11,8 @@ from regate.fronts.tokens import BearerTokens
 
 
 def server_credentials(certificate: ServerCertificate) -> grpc.ServerCredentials:
+    used = certificate.files.current()
+
     def latest() -> grpc.ServerCertificateConfiguration:
         return grpc.ssl_server_certificate_configuration([(used.key, used.chain)], used.authority)
 
@@ -19,7 +21,6 @@ def server_credentials(certificate: ServerCertificate) -> grpc.ServerCredentials
         earlier, used = used, certificate.files.current()
         return None if used is earlier else latest()
 
-    used = certificate.files.current()
     return grpc.dynamic_ssl_server_credentials(
         latest(),
         if_renewed,  # type: ignore[arg-type]  # the stubs lack None, for "no change"
