@@ -45,7 +45,7 @@ def run(quick):
         policies = [_policy(registrations), _policy(registrations[-1:])]
         request = Request.for_object(make(COUNT - 1)[0])
         require_agreement(title, [each.admit(request).allowed for each in policies], [True, True])
-        rounds = [[_microseconds(each, request) for each in policies] for _ in range(5)]
+        rounds = [[_microseconds(each, request) for each in policies] for _ in range(15)]
         yield compare(title, "µs", *zip(*rounds, strict=True))
 
 
@@ -59,7 +59,7 @@ def _policy(registrations):
     return compile_resources([Resource(merged.constraint, "shapes")])
 
 
-def _microseconds(policy, request, repeats=100):
+def _microseconds(policy, request, repeats=30):
     started = process_time()
     for _ in range(repeats):
         policy.admit(request)

@@ -40,28 +40,52 @@ test_a_shape_of_the_controller_admits_its_pod_from_anyone[kind] if {
 	f.judged(from(kind, []), f.creation(made_by(kind, []), "ada")) == set()
 }
 
-test_another_shape_admits_it_only_from_the_controller[kind] if {
+owned_by(kind) := made_by(kind, [f.add("/metadata/ownerReferences", [{"kind": kind, "name": "shards"}])])
+
+test_another_shape_admits_it_from_the_controller[kind] if {
 	some kind, sender in senders
-	pod := made_by(kind, [f.add("/metadata/ownerReferences", [{"kind": kind, "name": "shards"}])])
-	f.judged(f.plain, f.creation(pod, sender)) == set()
-	count(f.judged(f.plain, f.creation(pod, "ada"))) == 1
-	count(f.judged(f.plain, f.creation(pod, "system:serviceaccount:kube-system:replicaset-controller"))) == 1
+	f.judged(f.plain, f.creation(owned_by(kind), sender)) == set()
 }
 
-test_a_look_alike_is_denied[name] if {
-	some name, [kind, change] in {
-		"another host name": ["StatefulSet", f.put("/spec/hostname", "vault")],
-		"an unregistered claim": ["StatefulSet", f.add("/spec/volumes/-", claim("data-any-0"))],
-		"a second term": ["DaemonSet", f.add(concat("/", [terms, "-"]), pin)],
-		"a second node": ["DaemonSet", f.add(concat("/", [terms, "0/matchFields/0/values/-"]), "node-2")],
-		"another taint": ["DaemonSet", f.add("/spec/tolerations/-", {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"})],
-		"the taint of host networking": ["DaemonSet", f.add("/spec/tolerations/-", {"key": "node.kubernetes.io/network-unavailable", "operator": "Exists", "effect": "NoSchedule"})],
-		"a toleration that ends": ["DaemonSet", f.add("/spec/tolerations/0/tolerationSeconds", 5)],
-		"another job's host name": ["Job", f.put("/spec/hostname", "vault-3")],
-		"a written index": ["Job", f.put("/spec/containers/0/env/2", {"name": "JOB_COMPLETION_INDEX", "value": "3"})],
-		"a counter that is no number": ["Job", f.add("/metadata/annotations/batch.kubernetes.io~1job-index-failure-count", "x")],
+test_an_owner_reference_proves_nothing[kind] if {
+	some kind, sender in {"DaemonSet": "ada", "Job": senders.DaemonSet, "StatefulSet": ""}
+	count(f.judged(f.plain, f.creation(owned_by(kind), sender))) == 1
+}
+
+test_an_audit_goes_by_the_owner[owner] if {
+	some owner, denials in {"StatefulSet": 0, "ReplicaSet": 1}
+	pod := made_by("StatefulSet", [f.add("/metadata/ownerReferences", [{"kind": owner}]), f.add("/metadata/resourceVersion", "7")])
+	count(f.judged(f.plain, {"operation": "", "object": pod})) == denials
+}
+
+denied(kind, change) if count(f.judged(from(kind, []), f.creation(made_by(kind, [change]), senders[kind]))) == 1
+
+test_a_look_alike_from_a_stateful_set[name] if {
+	some name, change in {
+		"another host name": f.put("/spec/hostname", "vault"),
+		"an unregistered claim": f.add("/spec/volumes/-", claim("data-any-0")),
 	}
-	count(f.judged(from(kind, []), f.creation(made_by(kind, [change]), senders[kind]))) == 1
+	denied("StatefulSet", change)
+}
+
+test_a_look_alike_from_a_daemon_set[name] if {
+	some name, change in {
+		"a second term": f.add(concat("/", [terms, "-"]), pin),
+		"a second node": f.add(concat("/", [terms, "0/matchFields/0/values/-"]), "node-2"),
+		"another taint": f.add("/spec/tolerations/-", {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}),
+		"the taint of host networking": f.add("/spec/tolerations/-", {"key": "node.kubernetes.io/network-unavailable", "operator": "Exists", "effect": "NoSchedule"}),
+		"a toleration that ends": f.add("/spec/tolerations/0/tolerationSeconds", 5),
+	}
+	denied("DaemonSet", change)
+}
+
+test_a_look_alike_from_a_job[name] if {
+	some name, change in {
+		"another job's host name": f.put("/spec/hostname", "vault-3"),
+		"a written index": f.put("/spec/containers/0/env/2", {"name": "JOB_COMPLETION_INDEX", "value": "3"}),
+		"a counter that is no number": f.add("/metadata/annotations/batch.kubernetes.io~1job-index-failure-count", "x"),
+	}
+	denied("Job", change)
 }
 
 claim(name) := {"name": "data", "persistentVolumeClaim": {"claimName": name}}

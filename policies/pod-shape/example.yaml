@@ -18,7 +18,8 @@ spec:
         a326085cd8486352:
         - 0
       varied:
-        spec.containers.app.env.TENANT.value: true
+        spec.containers.app.env.TENANT.value:
+        - 0
     shapes:
     - controllers: []
       digest: sha256:927eca6a196cfd6783ae940dc0c890f7b76b748d52d332c1acbfa776460a27e4

@@ -14,6 +14,7 @@ cases := {
 	"all vary alike": [[shape({"image": n}, ["tenant"]) | some n in serials], {"image": 7, "tenant": "a"}],
 	"the value is absent": [[shape({"image": n}, ["tenant"]) | some n in serials], {"image": 7}],
 	"each varies its own": [[shape({"image": n}, [own(n)]) | some n in serials], {"image": 7, "own7": "a"}],
+	"only what varies differs": [[shape({"image": 0}, ["tenant", own(n)]) | some n in serials], {"image": 0, "tenant": "a", "own7": "a"}],
 	"one varies what the others fix": [
 		array.concat([shape({"name": "a", "image": n}, ["tenant"]) | some n in serials], [shape({"name": "b"}, ["image"])]),
 		{"name": "a", "image": 7, "tenant": "a"},

@@ -31,7 +31,7 @@ pieces(pod, spec, containers) := array.concat(
 			["metadata", "metadata", metadata(values.map(pod, "metadata"))],
 			["spec", "spec", without_lists(spec, array.concat(server.container_lists, ["volumes"]))],
 		],
-		[["unknown", key, value] | some key, value in object.remove(pod, ["apiVersion", "kind", "metadata", "spec", "status"])],
+		[["unknown", trim_prefix(step(key), "."), value] | some key, value in object.remove(pod, ["apiVersion", "kind", "metadata", "spec", "status"])],
 	),
 	array.concat(container_pieces(containers), volume_pieces(named("spec.volumes", values.list(spec, "volumes")))),
 )

@@ -60,7 +60,7 @@ applies(_, reading) if reading.controller in vouched
 vouched := controllers.recognised(input.review.oldObject) if {
 	operation == "UPDATE"
 } else := controllers.owners(pod) if {
-	sender == ""
+	stored
 } else := controllers.acting_as(sender)
 
 sender := object.get(input.review, ["userInfo", "username"], "")
@@ -84,8 +84,10 @@ as_written := normal.form(pod)
 
 has_lived if operation == "UPDATE"
 
+has_lived if stored
+
 # An audit, or a review of what `kubectl get` printed.
-has_lived if {
+stored if {
 	sender == ""
 	pod.metadata.resourceVersion
 }

@@ -26,9 +26,22 @@ test_a_changed_container_is_denied[path] if {
 		"spec.containers.app.image": f.put("/spec/containers/0/image", "app:2"),
 		"spec.containers.app.imagePullPolicy": f.put("/spec/containers/0/imagePullPolicy", "Never"),
 		"spec.containers.app.args[0]": f.add("/spec/containers/0/args", [""]),
+	}
+	denied_at(path, change)
+}
+
+test_order_and_variables_count[path] if {
+	some path, change in {
+		"spec.initContainers": f.put("/spec/initContainers", array.reverse(f.served.spec.initContainers)),
 		"spec.containers.app.env": f.put("/spec/containers/0/env", array.reverse(f.template.spec.containers[0].env)),
 		"spec.containers.app.env.EMPTY.value": f.add("/spec/containers/0/env/-", {"name": "EMPTY"}),
 		"spec.containers.app.env[2].value": f.add("/spec/containers/0/env/-", {"name": "HOME", "value": "/"}),
+	}
+	denied_at(path, change)
+}
+
+test_resources_and_users_count[path] if {
+	some path, change in {
 		"spec.containers.app.resources.limits.cpu": f.put("/spec/containers/0/resources/limits/cpu", "500M"),
 		"spec.containers.app.resources.requests.cpu": f.put("/spec/containers/0/resources/requests/cpu", "499m"),
 		"spec.containers.app.securityContext.runAsUser": f.add("/spec/containers/0/securityContext", {"runAsUser": 0}),
@@ -36,15 +49,26 @@ test_a_changed_container_is_denied[path] if {
 	denied_at(path, change)
 }
 
-test_a_look_alike_is_denied[path] if {
+test_a_look_alike_of_the_token_mount_is_denied[path] if {
 	some path, change in {
 		"spec.containers.app.volumeMounts[0].mountPath": f.put("/spec/containers/0/volumeMounts/0/mountPath", "/bin"),
 		"spec.containers.app.volumeMounts[0].subPath": f.add("/spec/containers/0/volumeMounts/0/subPath", "token"),
-		"spec.initContainers": f.put("/spec/initContainers", array.reverse(f.served.spec.initContainers)),
+	}
+	denied_at(path, change)
+}
+
+test_a_look_alike_of_the_token_volume_is_denied[path] if {
+	some path, change in {
 		"spec.volumes.kube-api-access-b4w6b.hostPath.path": f.put("/spec/volumes/0", {"name": "kube-api-access-b4w6b", "hostPath": {"path": "/"}}),
 		"spec.volumes.kube-api-access-b4w6b.projected.sources[3].secret.name": f.add("/spec/volumes/0/projected/sources/-", {"secret": {"name": "keys"}}),
 		"spec.volumes.kube-api-access-b4w6b.projected.sources[0].serviceAccountToken.audience": f.add("/spec/volumes/0/projected/sources/0/serviceAccountToken/audience", "vault"),
 		"spec.volumes.kube-api-access-zzzzz.projected.sources[1].configMap.name": f.add("/spec/volumes/-", object.union(f.served.spec.volumes[0], {"name": "kube-api-access-zzzzz"})),
+	}
+	denied_at(path, change)
+}
+
+test_a_look_alike_of_a_default_is_denied[path] if {
+	some path, change in {
 		"spec.volumes.bare.emptyDir": f.add("/spec/volumes/-", {"name": "bare"}),
 		"spec.tolerations[0].key": f.drop("/spec/tolerations/0/tolerationSeconds"),
 		"spec.tolerations[0].operator": f.add("/spec/tolerations/-", {"operator": "Exists"}),
@@ -52,12 +76,18 @@ test_a_look_alike_is_denied[path] if {
 	denied_at(path, change)
 }
 
-test_a_changed_spec_is_denied[path] if {
+test_accounts_and_classes_count[path] if {
 	some path, change in {
 		"spec.serviceAccountName": f.put("/spec/serviceAccountName", "admin"),
 		"spec.serviceAccount": f.put("/spec/serviceAccount", "admin"),
 		"spec.priority": f.put("/spec/priority", 1000),
 		"spec.overhead.cpu": f.add("/spec/overhead", {"cpu": 1}),
+	}
+	denied_at(path, change)
+}
+
+test_any_other_field_counts[path] if {
+	some path, change in {
 		"spec.nodeName": f.add("/spec/nodeName", "control-plane"),
 		"spec.hostUsers": f.add("/spec/hostUsers", false),
 		"spec.imagePullSecrets": f.add("/spec/imagePullSecrets", [{"name": "keys"}]),
@@ -66,11 +96,18 @@ test_a_changed_spec_is_denied[path] if {
 	denied_at(path, change)
 }
 
-test_unknown_fields_and_metadata_count[path] if {
+test_unknown_fields_count[path] if {
 	some path, change in {
 		"spec.unheardOf": f.add("/spec/unheardOf", false),
 		"spec.unheardOf.inner": f.add("/spec/unheardOf", {"inner": {}}),
 		"unheardOf": f.add("/unheardOf", 0),
+		`["spec.containers.app.image"]`: f.add("/spec.containers.app.image", "app:1"),
+	}
+	denied_at(path, change)
+}
+
+test_metadata_counts[path] if {
+	some path, change in {
 		"metadata.finalizers[0]": f.add("/metadata/finalizers", ["example.com/stay"]),
 		"metadata.annotations.note": f.add("/metadata/annotations/note", ""),
 		`metadata.annotations["example.com/team"]`: f.drop("/metadata/annotations"),
@@ -125,20 +162,30 @@ test_a_stale_index_changes_no_verdict if {
 	count(created(mixed, [f.add("/spec/hostPID", true)])) == 1
 }
 
-test_vary[name] if {
-	parameters := f.registered(f.shapes_of(f.template, "", [], {"spec.containers.app.env.TENANT.value": "t-[0-9]+|root"}))
-	tenant := "/spec/containers/0/env/0"
-	some name, [denials, change] in {
-		"differs": [0, f.put(tenant, {"name": "TENANT", "value": "t-7"})],
-		"no value": [0, f.put(tenant, {"name": "TENANT"})],
-		"no variable": [0, f.drop(tenant)],
-		"text before": [1, f.put(tenant, {"name": "TENANT", "value": "chroot"})],
-		"text after": [1, f.put(tenant, {"name": "TENANT", "value": "t-7/.."})],
-		"another line": [1, f.put(tenant, {"name": "TENANT", "value": "t-7\n"})],
-		"a secret": [1, f.put(tenant, {"name": "TENANT", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}})],
-		"another name": [1, f.put(tenant, {"name": "LD_PRELOAD", "value": "t-7"})],
-		"set twice": [1, f.add("/spec/containers/0/env/-", {"name": "TENANT", "value": "t-7"})],
-		"moved": [1, f.put("/spec/containers/0/env", array.reverse(f.template.spec.containers[0].env))],
+varying := f.registered(f.shapes_of(f.template, "", [], {"spec.containers.app.env.TENANT.value": "t-[0-9]+|root"}))
+
+tenant := "/spec/containers/0/env/0"
+
+test_a_varied_value_may_differ_or_be_absent[name] if {
+	some name, change in {
+		"differs": f.put(tenant, {"name": "TENANT", "value": "t-7"}),
+		"no value": f.put(tenant, {"name": "TENANT"}),
+		"no variable": f.drop(tenant),
 	}
-	count(created(parameters, [change])) == denials
+	created(varying, [change]) == set()
+}
+
+test_a_pattern_covers_the_whole_value[value] if {
+	some value in ["chroot", "t-7/..", "t-7\n"]
+	count(created(varying, [f.put(tenant, {"name": "TENANT", "value": value})])) == 1
+}
+
+test_nothing_but_the_value_varies[name] if {
+	some name, change in {
+		"a secret": f.put(tenant, {"name": "TENANT", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}),
+		"another name": f.put(tenant, {"name": "LD_PRELOAD", "value": "t-7"}),
+		"set twice": f.add("/spec/containers/0/env/-", {"name": "TENANT", "value": "t-7"}),
+		"moved": f.put("/spec/containers/0/env", array.reverse(f.template.spec.containers[0].env)),
+	}
+	count(created(varying, [change])) == 1
 }

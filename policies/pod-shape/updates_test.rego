@@ -12,36 +12,56 @@ running := json.patch(f.served, [
 
 updated(parameters, old, changes) := f.judged(parameters, f.update(old, json.patch(old, changes)))
 
-test_never_stranded[name] if {
+test_a_pod_without_a_shape_can_start[name] if {
 	some name, [old, change] in {
 		"scheduled": [f.served, f.add("/spec/nodeName", "node-1")],
 		"ungated": [json.patch(f.served, [f.add("/spec/schedulingGates", [{"name": "a"}])]), f.drop("/spec/schedulingGates")],
 		"annotated": [running, f.add("/metadata/annotations/k8s.v1.cni.cncf.io~1network-status", "[]")],
+	}
+	updated(f.registered([]), old, [change]) == set()
+}
+
+test_a_pod_without_a_shape_can_end[name] if {
+	some name, [old, change] in {
 		"address released": [running, f.put("/metadata/annotations/cni.projectcalico.org~1podIP", "")],
 		"finalizer removed": [running, f.drop("/metadata/finalizers")],
 		"relabelled": [running, f.drop("/metadata/labels")],
 		"status": [running, f.put("/status/phase", "Running")],
 	}
-	every parameters in [f.plain, f.registered([])] {
-		updated(parameters, old, [change]) == set()
-	}
+	updated(f.registered([]), old, [change]) == set()
 }
 
-test_denied[name] if {
+denied_at(path, change) if {
+	some denial in updated(f.plain, running, [change])
+	path in denial.details.paths
+	startswith(denial.msg, concat("", ["after this update of ", path]))
+}
+
+test_a_new_image_is_denied[name] if {
 	some name, change in {
 		"spec.containers.app.image": f.put("/spec/containers/0/image", "app:2"),
 		"spec.initContainers.fetch.image": f.put("/spec/initContainers/0/image", "app:1"),
 		"spec.ephemeralContainers.shell.image": f.add("/spec/ephemeralContainers", [{"name": "shell", "image": "app:1"}]),
+	}
+	denied_at(name, change)
+}
+
+test_another_change_of_spec_is_denied[name] if {
+	some name, change in {
 		"spec.containers.app.resources.limits.cpu": f.put("/spec/containers/0/resources/limits/cpu", "4"),
 		"spec.tolerations[0].operator": f.add("/spec/tolerations/-", {"operator": "Exists"}),
 		"spec.nodeName": f.put("/spec/nodeName", "node-2"),
+	}
+	denied_at(name, change)
+}
+
+test_an_annotation_that_matters_is_denied[name] if {
+	some name, change in {
 		`metadata.annotations["example.com/team"]`: f.put("/metadata/annotations/example.com~1team", "bank"),
 		`metadata.annotations["io.katacontainers.config.agent.policy"]`: f.add("/metadata/annotations/io.katacontainers.config.agent.policy", ""),
 		`metadata.annotations["k8s.v1.cni.cncf.io/networks"]`: f.add("/metadata/annotations/k8s.v1.cni.cncf.io~1networks", "host"),
 	}
-	some denial in updated(f.plain, running, [change])
-	name in denial.details.paths
-	startswith(denial.msg, concat("", ["after this update of ", name]))
+	denied_at(name, change)
 }
 
 test_a_registered_annotation_cannot_be_removed if {

@@ -94,6 +94,13 @@ def workload(kind, namespace, **metadata):
     return copy.deepcopy(WORKLOADS[kind]) | {"metadata": metadata}
 
 
+def plain_job(namespace):
+    """With `backoffLimitPerIndex`, a pod would keep its finalizer until it had been replaced."""
+    return workload("Job", namespace) | {
+        "spec": WORKLOADS["CronJob"]["spec"]["jobTemplate"]["spec"]
+    }
+
+
 def bare_pod(namespace):
     template = workload("Deployment", namespace)["spec"]["template"]
     template["metadata"] |= {"name": "bare", "namespace": namespace}
@@ -204,8 +211,8 @@ def test_rollout_restart(cluster, shapes):
 
 
 def test_a_pod_is_bound_annotated_and_deleted(cluster, shapes, node):
-    cluster.create(workload("Job", shapes))
-    pod = pods(cluster, shapes, 2)[0]
+    cluster.create(plain_job(shapes))
+    pod = pods(cluster, shapes, 1)[0]
     name, target = pod["metadata"]["name"], {"kind": "Node", "name": node}
     binding = manifest("v1", "Binding", name, target=target)
     cluster.request("POST", f"{cluster.path(pod)}/binding", json=binding)
@@ -261,11 +268,11 @@ def test_a_network_policy_in_the_same_apply_counts(cluster, network, selector):
 
 
 def unprotected(cluster, namespace, *objects):
-    """Creates objects and their first pod, and then takes their NetworkPolicy away."""
+    """Creates objects and a pod of each, and then takes their NetworkPolicy away."""
     policy = network_policy(namespace, {})
     for each in (policy, *objects):
         cluster.create(each)
-    pods(cluster, namespace, 1)
+    pods(cluster, namespace, len(objects))
     cluster.delete(policy)
     probe = bare_pod(namespace)
     eventually(lambda: not cluster.create(probe, dry_run=True, check=False).is_success, "a denial")
@@ -287,8 +294,8 @@ def test_a_finalizer_can_be_removed_but_the_spec_not_changed(cluster, network):
 
 
 def test_a_namespace_is_deleted(cluster, network):
-    job = workload("Job", network)  # its pods have finalizers
-    unprotected(cluster, network, job, workload("Deployment", network))
+    unprotected(cluster, network, plain_job(network), workload("Deployment", network))
+    assert any(pod["metadata"].get("finalizers") for pod in pods(cluster, network, 2))
     namespace = manifest("v1", "Namespace", network)
     cluster.delete(namespace)
     eventually(lambda: not cluster.get(namespace), "the namespace to go")

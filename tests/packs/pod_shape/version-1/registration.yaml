@@ -35,7 +35,8 @@ spec:
         f674a5f6c2b7b7a1:
         - 3
       varied:
-        spec.containers.app.env.TENANT.value: true
+        spec.containers.app.env.TENANT.value:
+        - 3
     shapes:
     - controllers: []
       digest: sha256:5a645e5fdad3f3d5171d8891d954f8cac0d69ad2e7bc27661c71b8e3d25db730
