@@ -13,6 +13,7 @@ _COMMANDS = {
     "audit": "regate.cli.audit:audit",
     "build": "regate.cli.build:build",
     "check": "regate.cli.check:check",
+    "digest": "regate.cli.digest:digest",
     "eval": "regate.cli.eval:evaluate",
     "explain": "regate.cli.explain:explain",
     "export": "regate.cli.export:export",
