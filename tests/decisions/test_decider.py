@@ -16,6 +16,7 @@ from regate.rego.values import UNDEFINED
 
 POLICY = b"""package t
 allow if input == "ada"
+ratio := 1 / input
 conflict := 1 if input
 conflict := 2 if input
 runaway if {
@@ -65,3 +66,24 @@ def test_an_unexpected_exception_is_an_error_that_reveals_nothing():
         asyncio.run(Evaluator(LIMITS).run(lambda _options: {}["secret"]))
     assert caught.value.code == "internal_error"
     assert "secret" not in str(caught.value)
+
+
+def test_a_slow_decision_is_not_made_inline_or_observed():
+    observed = []
+    decider = make_decider(observed.append)
+    assert decider.decide_inline("t/runaway", 0) is None
+    assert observed == []
+    assert decider.decide_inline("t/allow", "ada").result is True
+
+
+@pytest.mark.parametrize(("strict", "code"), [(False, None), (True, "eval_builtin_error")])
+def test_strict_builtin_errors(strict, code):
+    decision = in_a_coroutine(make_decider(), "t/ratio", 0, strict_builtin_errors=strict)
+    assert (decision.result, decision.error and decision.error.code) == (UNDEFINED, code)
+
+
+def test_an_ad_hoc_query_is_a_decision():
+    observed = []
+    asking = make_decider(observed.append).query("x = 1", None, lambda p, _: p.query("x = 1"))
+    decision = asyncio.run(asking)
+    assert (decision.query, decision.result, observed) == ("x = 1", [{"x": 1}], [decision])

@@ -1,8 +1,10 @@
 """The one way from a front end to a policy."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from time import monotonic
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import structlog
 
@@ -10,8 +12,10 @@ from regate.decisions.decision import Decision, decision_ids
 from regate.decisions.evaluator import Evaluator
 from regate.decisions.live import LivePolicy
 from regate.decisions.snapshot import Snapshot
+from regate.policy import Policy
 from regate.rego.errors import OverBudgetError, RegoError
 from regate.rego.explain.explanation import Explanation
+from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
@@ -32,6 +36,7 @@ class Decider:
     ) -> None:
         self.live = live
         self.evaluator = evaluator
+        self.is_logged = False  # a decision log sets it, so that clients are told decision IDs
         self._observers = observers
         self._ids = decision_ids()
 
@@ -42,13 +47,18 @@ class Decider:
         *,
         timeout: float | None = None,
         snapshot: Snapshot | None = None,
+        strict_builtin_errors: bool = False,
     ) -> Decision:
         decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
         evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+
+        def work(options: Options) -> Any:
+            if strict_builtin_errors:
+                options = replace(options, strict_builtin_errors=True)
+            return evaluate(path, input, options=options)
+
         try:
-            decision.result = await self.evaluator.run(
-                lambda options: evaluate(path, input, options=options), timeout
-            )
+            decision.result = await self.evaluator.run(work, timeout)
         except RegoError as error:
             decision.error = _detached(error)
         return self.finish(decision, started)
@@ -100,6 +110,20 @@ class Decider:
         except RegoError as error:
             decision.error = _detached(error)
         return self.finish(decision, started), explanation
+
+    async def query(
+        self, text: str, input: Value, solve: Callable[[Policy, Options], Any]
+    ) -> Decision:
+        """An ad hoc query. `solve` runs on a thread, since it has to compile."""
+        decision, started = self.begin("", input), monotonic()
+        decision.query = text
+        try:
+            decision.result = await self.evaluator.run_slow(
+                partial(solve, decision.snapshot.policy)
+            )
+        except RegoError as error:
+            decision.error = _detached(error)
+        return self.finish(decision, started)
 
     def begin(self, path: str, input: Value) -> Decision:
         """For a decision that is evaluated in some other way, and then given to `finish`."""

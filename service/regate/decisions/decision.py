@@ -28,6 +28,7 @@ class Decision:
     result: Any = UNDEFINED  # plain JSON; always UNDEFINED beside an error
     error: RegoError | None = None
     seconds: float = 0.0
+    query: str | None = None  # the text of an ad hoc query, whose `path` is empty
     # Only for admission, where `path` is one of those above, `input` is the AdmissionReview and
     # `result` is the AdmissionReview that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
