@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 TOOLS := $(CURDIR)/.tools
 QUIETLY := --quiet --disable-pip-version-check
 GRPC ?= 127.0.0.1:9191
+HTTP ?= 127.0.0.1:8181
 QUESTION := {"path": "authz/allow", "input": {"user": "ada", "action": "read", "resource": "reports/q3"}}
 
 # The tests find opa and the other real components in .tools, or anywhere else on PATH.
@@ -15,10 +16,11 @@ run: $(VENV)/installed
 	@echo
 	@echo "Serving examples/bundle; edits to it go live at once. In another terminal, try:"
 	@echo
+	@echo "  curl -d @examples/input.json $(HTTP)/v0/data/authz/allow"
 	@echo "  $(BIN)/python examples/client.py $(GRPC)"
 	@echo "  grpcurl -plaintext -d '$(subst ",\",$(QUESTION))' $(GRPC) regate.v1.PolicyService/Decide"
 	@echo
-	@exec $(BIN)/regate serve --grpc $(GRPC) examples/bundle
+	@exec $(BIN)/regate serve --grpc $(GRPC) --http $(HTTP) examples/bundle
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 $(ARGS)

@@ -1,5 +1,6 @@
 """The one way from a front end to the admission policy."""
 
+from functools import partial
 from time import monotonic
 
 import structlog
@@ -34,10 +35,9 @@ class Admitter:
         decision, started = self._decider.begin(path, review), monotonic()
         snapshot = decision.snapshot
         inventory = self._inventory or snapshot.admission.inventory
+        judge = self._decider.recorded(decision, partial(kind.judge, snapshot, request, inventory))
         try:
-            verdict = await self._decider.evaluator.run(
-                lambda options: kind.judge(snapshot, request, inventory, options), timeout
-            )
+            verdict = await self._decider.evaluator.run(judge, timeout)
         except RegoError as error:
             if error.code == NO_ADMISSION_POLICY:
                 decision.error = RegoError(error.code, error.message, None, error.hint)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import structlog
 
 from regate.decisions.decision import Decision, decision_ids
-from regate.decisions.evaluator import Evaluator
+from regate.decisions.evaluator import Evaluator, Result, Work
 from regate.decisions.live import LivePolicy
 from regate.decisions.snapshot import Snapshot
 from regate.policy import Policy
@@ -37,6 +37,7 @@ class Decider:
         self.live = live
         self.evaluator = evaluator
         self.is_logged = False  # a decision log sets it, so that clients are told decision IDs
+        self.records_builtins = False  # whether decisions get their `builtin_calls`
         self._observers = observers
         self._ids = decision_ids()
 
@@ -58,7 +59,7 @@ class Decider:
             return evaluate(path, input, options=options)
 
         try:
-            decision.result = await self.evaluator.run(work, timeout)
+            decision.result = await self.evaluator.run(self.recorded(decision, work), timeout)
         except RegoError as error:
             decision.error = _detached(error)
         return self.finish(decision, started)
@@ -69,7 +70,7 @@ class Decider:
         evaluate, started = decision.snapshot.policy.evaluate, monotonic()
         try:
             decision.result = self.evaluator.run_inline(
-                lambda options: evaluate(path, input, options=options)
+                self.recorded(decision, lambda options: evaluate(path, input, options=options))
             )
         except OverBudgetError:
             return None
@@ -90,7 +91,8 @@ class Decider:
         evaluate, started = decision.snapshot.policy.evaluate, monotonic()
         try:
             decision.result = self.evaluator.run_blocking(
-                lambda options: evaluate(path, input, options=options), timeout
+                self.recorded(decision, lambda options: evaluate(path, input, options=options)),
+                timeout,
             )
         except RegoError as error:
             decision.error = _detached(error)
@@ -104,7 +106,8 @@ class Decider:
         explain, started = snapshot.policy.explain, monotonic()
         try:
             explanation = await self.evaluator.run_slow(
-                lambda options: explain(path, input, options=options), timeout
+                self.recorded(decision, lambda options: explain(path, input, options=options)),
+                timeout,
             )
             decision.result = explanation.result
         except RegoError as error:
@@ -119,7 +122,7 @@ class Decider:
         decision.query = text
         try:
             decision.result = await self.evaluator.run_slow(
-                partial(solve, decision.snapshot.policy)
+                self.recorded(decision, partial(solve, decision.snapshot.policy))
             )
         except RegoError as error:
             decision.error = _detached(error)
@@ -129,6 +132,10 @@ class Decider:
         """For a decision that is evaluated in some other way, and then given to `finish`."""
         return Decision(next(self._ids), path, input, self.live.snapshot)
 
+    def recorded(self, decision: Decision, work: Work[Result]) -> Work[Result]:
+        """The same work, noting its `builtin_calls` if they are wanted."""
+        return partial(_record_calls, decision, work) if self.records_builtins else work
+
     def finish(self, decision: Decision, started: float) -> Decision:
         decision.seconds = monotonic() - started
         for observer in self._observers:
@@ -137,6 +144,16 @@ class Decider:
             except Exception:
                 log.exception("a decision could not be recorded", decision_id=decision.id)
         return decision
+
+
+def _record_calls(decision: Decision, work: Work[Result], options: Options) -> Result:
+    calls = decision.builtin_calls = []  # afresh, since work that was abandoned is run again
+
+    def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
+        calls.append((name, operands, result := call()))
+        return result
+
+    return work(replace(options, around_nondeterministic=note))
 
 
 def _detached(error: RegoError) -> RegoError:

@@ -1,6 +1,6 @@
 """The record of one decision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -32,6 +32,8 @@ class Decision:
     # Only for admission, where `path` is one of those above, `input` is the AdmissionReview and
     # `result` is the AdmissionReview that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
+    # If they are recorded: the name, operands and result of each non-deterministic built-in call.
+    builtin_calls: list[tuple[str, Sequence[Value], Value]] | None = None
 
 
 def decision_ids() -> Iterator[str]:

@@ -11,13 +11,14 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import Protocol
 
 import structlog
 
 from regate.decisions.decision import INTERNAL_ERROR
 from regate.decisions.live import LivePolicy
+from regate.decisions.overlay import Refusal, Write, WriteError
 from regate.decisions.retire import retire
 from regate.decisions.snapshot import Snapshot, SnapshotBuilder
 from regate.decisions.sources import BundleSource
@@ -61,11 +62,12 @@ class Reloader:
         self._loaded: Hashable = None  # the fingerprint at the last load that counted
         self._retry_at = inf
         self._stopped = Event()
+        self._changing = Lock()  # a reload and a write each build on the live snapshot
         self.busy = False  # while true, memory may hold two revisions
 
     def load(self) -> LivePolicy:
         """The first load. Raises `RegoError`."""
-        while (snapshot := self._load_if_settled(None)) is None:
+        while (settled := self._settled()) is None or not (snapshot := self._load(settled, None)):
             log.warning("waiting for the bundles to stop changing")
         log.info("policy loaded", revision=snapshot.revision)
         for gate in self._gates:
@@ -80,6 +82,17 @@ class Reloader:
             yield
         finally:
             self._stopped.set()
+
+    def write(self, live: LivePolicy, write: Write) -> None:
+        """Make a client's change live. Raises `WriteError` or `RegoError`, and changes nothing."""
+        with self._changing:
+            if self._stopped.is_set():
+                raise WriteError(Refusal.FORBIDDEN, "the policy is frozen")
+            live.snapshot = self._builder.after(live.snapshot, write)
+
+    def freeze(self) -> None:
+        """Accept no more changes, from the sources or from clients."""
+        self._stopped.set()
 
     def _follow(self, live: LivePolicy) -> None:
         pause = _POLL_SECONDS
@@ -100,22 +113,29 @@ class Reloader:
                 _report(live, RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"))
 
     def _reload(self, live: LivePolicy) -> None:
-        snapshot = self._load_if_settled(live.snapshot)
-        if snapshot is None or self._stopped.is_set():
+        if (fingerprint := self._settled()) is None:
             return
-        replaced: list[object] = [] if snapshot is live.snapshot else [live.snapshot]
-        if replaced or live.status.failure:
-            live.publish(snapshot)
-            log.info("policy reloaded", revision=snapshot.revision)
+        with self._changing:
+            snapshot = self._load(fingerprint, live.snapshot)
+            if snapshot is None or self._stopped.is_set():
+                return
+            replaced: list[object] = [] if snapshot is live.snapshot else [live.snapshot]
+            if replaced or live.status.failure:
+                live.publish(snapshot)
+                log.info("policy reloaded", revision=snapshot.revision)
         if replaced:
             for gate in self._gates:
                 gate.went_live(snapshot)
             retire(replaced)
 
-    def _load_if_settled(self, previous: Snapshot | None) -> Snapshot | None:
+    def _settled(self) -> Hashable | None:
+        """The fingerprint, if it stays the same through the quiet period."""
         before = self._fingerprint()
-        if self._stopped.wait(self._quiet_seconds) or self._fingerprint() != before:
-            return None
+        time.sleep(self._quiet_seconds)
+        return before if self._fingerprint() == before else None
+
+    def _load(self, before: Hashable, previous: Snapshot | None) -> Snapshot | None:
+        """None if the sources have changed since they had that fingerprint."""
         try:
             snapshot = self._builder.build([source.read() for source in self._sources], previous)
             for gate in self._gates if snapshot is not previous else ():

@@ -1,15 +1,20 @@
 """One revision of everything that a decision reads, and how it is built."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from regate.admission import AdmissionPolicy, compile_admission
-from regate.bundles import Bundle, BundleFiles, parse_bundle
+from regate.bundles import Bundle, BundleFiles, merge_bundles, parse_bundle
+from regate.bundles.tree import DataTree
 from regate.decisions.image_review import image_policy_of
+from regate.decisions.overlay import Overlay, Write
 from regate.policy import Policy
+from regate.rego.analysis.conflicts import data_conflicts
+from regate.rego.errors import raise_all
 from regate.rego.runtime.host import Host
-from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.values import Object
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -21,6 +26,7 @@ class Snapshot:
     images: AdmissionPolicy  # the part of `admission` that judges an ImageReview
     bundles: tuple[Bundle, ...]
     revision: str
+    overlay: Overlay  # what clients have written, which `policy` includes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,13 +42,8 @@ class SnapshotBuilder:
         bundles = tuple(self._parse(files, known.get(files.name)) for files in contents)
         if previous and bundles == previous.bundles:
             return previous
-        policy = Policy.from_bundles(
-            bundles,
-            engine=self.engine,
-            builtins=self.builtins,
-            host=self.host,
-            previous=previous.policy if previous else None,
-        )
+        overlay = previous.overlay.outside(bundles) if previous else Overlay()
+        policy = self._policy(bundles, overlay, previous)
         admission = compile_admission(
             bundles,
             engine=self.engine,
@@ -56,9 +57,42 @@ class SnapshotBuilder:
             images=image_policy_of(admission),
             bundles=bundles,
             revision=",".join(bundle.revision for bundle in bundles),
+            overlay=overlay,
+        )
+
+    def after(self, snapshot: Snapshot, write: Write) -> Snapshot:
+        """The same revision with a client's change. Raises `WriteError` or `RegoError`."""
+        overlay = snapshot.overlay.after(write, snapshot.bundles, self.rego_version)
+        if overlay.modules is not snapshot.overlay.modules:
+            policy = self._policy(snapshot.bundles, overlay, snapshot)
+        else:
+            data = _merged(snapshot.bundles, overlay)[1]
+            raise_all(data_conflicts(snapshot.policy.analysis.tree.root, data))
+            policy = snapshot.policy.with_data(data)
+        return replace(snapshot, policy=policy, overlay=overlay)
+
+    def _policy(
+        self, bundles: Sequence[Bundle], overlay: Overlay, previous: Snapshot | None
+    ) -> Policy:
+        modules, data = _merged(bundles, overlay)
+        return Policy.from_modules(
+            modules,
+            data=data,
+            engine=self.engine,
+            builtins=self.builtins,
+            host=self.host,
+            previous=previous.policy if previous else None,
         )
 
     def _parse(self, files: BundleFiles, known: Bundle | None) -> Bundle:
         if known and known.digest == files.digest:
             return known
         return parse_bundle(files, rego_version=self.rego_version, previous=known)
+
+
+def _merged(bundles: Sequence[Bundle], overlay: Overlay) -> tuple[Sequence[Module], Object]:
+    modules, data = merge_bundles(bundles)
+    tree = DataTree()
+    tree.add("the bundles", (), data)
+    tree.add("a write over REST", (), overlay.data)
+    return [*modules, *overlay.modules.values()], tree.root

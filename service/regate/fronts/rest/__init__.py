@@ -1,0 +1,1 @@
+"""OPA's REST API, as its clients use it."""

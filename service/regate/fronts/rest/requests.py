@@ -1,0 +1,101 @@
+"""Reading a request as OPA does: its path, its flags and its body."""
+
+import posixpath
+import zlib
+from collections.abc import Mapping
+from functools import lru_cache
+from urllib.parse import parse_qsl, unquote
+
+from regate.decisions.limits import Limits
+from regate.fronts.http.messages import HttpError, Request
+from regate.rego.values import UNDEFINED, Value
+from regate.rego.values.json_codec import DecodeError, decode_json
+
+INVALID_PARAMETER = "invalid_parameter"
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_NO_PARAMETERS: Mapping[str, str] = {}
+
+
+def bad_request(message: str) -> HttpError:
+    return HttpError(400, INVALID_PARAMETER, message)
+
+
+def require_plain_path(request: Request) -> None:
+    """OPA sends `a//b`, `a/../b` and `a/` on to the plain form of the path."""
+    plain = _plain_form(request.path)
+    if plain != request.path:
+        status = 301 if request.path == f"{plain}/" else 307
+        redirect = HttpError(status, "moved", f"the plain form of this path is {plain}")
+        redirect.response.headers = [("Location", f"{plain}?{request.query}".removesuffix("?"))]
+        raise redirect
+
+
+@lru_cache(maxsize=1024)
+def _plain_form(path: str) -> str:
+    return "/" + posixpath.normpath(path).lstrip("/")
+
+
+@lru_cache(maxsize=1024)
+def segments(path: str, prefix: str) -> tuple[str, ...]:
+    return tuple(map(unquote, path.removeprefix(prefix).split("/")[1:]))
+
+
+def parameters(request: Request) -> Mapping[str, str]:
+    return (
+        dict(parse_qsl(request.query, keep_blank_values=True)) if request.query else _NO_PARAMETERS
+    )
+
+
+def is_on(flags: Mapping[str, str], name: str) -> bool:
+    return name in flags and flags[name].lower() in ("", "true")
+
+
+def read_body(request: Request, limits: Limits) -> Value:
+    """The body as JSON or YAML, perhaps gzipped. `UNDEFINED` if there is none."""
+    body = request.body
+    if body.startswith(_GZIP_MAGIC) and "gzip" in (request.header("content-encoding") or ""):
+        body = _unzip(body, limits.request_bytes)
+    try:
+        # The document around an input is no level of the input.
+        return decode_json(body, max_depth=limits.depth + 1)
+    except DecodeError as error:
+        if not body.strip():
+            return UNDEFINED
+        if "yaml" in (request.header("content-type") or ""):
+            return _read_yaml(body, limits)
+        raise bad_request(f"body contains malformed input document: {error}") from None
+
+
+def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
+    """The fields of an object in the body. Go matches their names in any case."""
+    document = read_body(request, limits)
+    if type(document) is dict:
+        if len(document) == 1 and "input" in document:
+            return document
+        return {name.lower(): value for name, value in document.items()}
+    if document is UNDEFINED or document is None:
+        return {}
+    raise bad_request("body contains malformed input document: it must be an object")
+
+
+def _read_yaml(body: bytes, limits: Limits) -> Value:
+    from regate.rego.values.yaml_codec import decode_yaml
+
+    try:
+        return decode_yaml(body, max_depth=limits.depth + 1)
+    except DecodeError as error:
+        raise bad_request(f"body contains malformed input document: {error}") from None
+
+
+def _unzip(body: bytes, max_bytes: int) -> bytes:
+    stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    try:
+        plain = stream.decompress(body, max_bytes + 1)
+    except zlib.error as error:
+        raise bad_request(f"could not decompress the body: {error}") from None
+    if len(plain) > max_bytes:
+        raise bad_request(f"the body unpacks to more than {max_bytes} bytes")
+    if not stream.eof:
+        raise bad_request("could not decompress the body: it is cut short")
+    return plain

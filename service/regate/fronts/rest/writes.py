@@ -1,0 +1,99 @@
+"""Changing data and policies: `PUT`, `PATCH` and `DELETE`."""
+
+from collections.abc import Awaitable, Callable
+
+from regate.decisions.limits import Limits
+from regate.decisions.overlay import (
+    DataPatch,
+    DeletePolicy,
+    PatchData,
+    PutData,
+    PutPolicy,
+    Refusal,
+    Write,
+    WriteError,
+)
+from regate.fronts.http.messages import Request, Response, error_response, json_response
+from regate.fronts.http.router import Route
+from regate.fronts.rest.policies import PREFIX, policy_id
+from regate.fronts.rest.requests import bad_request, read_body, require_plain_path, segments
+from regate.fronts.rest.responses import refused_rego
+from regate.rego.errors import RegoError
+from regate.rego.values import UNDEFINED, Value
+
+Writer = Callable[[Write], Awaitable[None]]
+
+_ERRORS = {
+    Refusal.INVALID: (400, "invalid_parameter"),
+    Refusal.NOT_FOUND: (404, "resource_not_found"),
+    Refusal.CONFLICT: (404, "resource_conflict"),
+    Refusal.FORBIDDEN: (403, "unauthorized"),
+}
+
+
+class Writes:
+    """With no `writer`, every change is refused with `reason`."""
+
+    def __init__(self, limits: Limits, writer: Writer | None, reason: str) -> None:
+        self._limits = limits
+        self._writer = writer
+        self._reason = reason
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/v1/data", self._change, methods=("PUT", "PATCH", "DELETE"), subtree=True),
+            Route(PREFIX, self._change, methods=("PUT", "DELETE"), subtree=True),
+        ]
+
+    async def _change(self, request: Request) -> Response:
+        if not self._writer:
+            return error_response(403, "unauthorized", self._reason)
+        require_plain_path(request)
+        is_policy = request.path.startswith(PREFIX)
+        try:
+            await self._writer(_policy_write(request) if is_policy else self._data_write(request))
+        except WriteError as error:
+            if error.refusal is Refusal.ALREADY_THERE:
+                return Response(status=304, content_type=None)
+            return error_response(*_ERRORS[error.refusal], error.message)
+        except RegoError as error:
+            if is_policy:
+                return refused_rego("compiling module(s)", error)
+            raise bad_request(error.summary()) from None
+        return json_response({}) if is_policy else Response(status=204, content_type=None)
+
+    def _data_write(self, request: Request) -> Write:
+        path = segments(request.path, "/v1/data")
+        if request.method == "DELETE":
+            return PatchData((DataPatch("remove", path),))
+        body = read_body(request, self._limits)
+        if body is UNDEFINED:
+            raise bad_request("the request has no body")
+        if request.method == "PUT":
+            return PutData(path, body, only_if_absent=request.header("if-none-match") == "*")
+        if type(body) is not list:
+            raise bad_request("a patch must be an array of operations")
+        return PatchData(tuple(_data_patch(path, operation) for operation in body))
+
+
+def _data_patch(root: tuple[str, ...], operation: Value) -> DataPatch:
+    fields = operation if type(operation) is dict else {}
+    op, pointer = fields.get("op"), fields.get("path", "")
+    if op not in ("add", "remove", "replace"):
+        raise bad_request(f"bad patch operation: {op}")
+    if type(pointer) is not str:
+        raise bad_request("the path of a patch operation must be a string")
+    steps = pointer.strip("/").split("/") if pointer.strip("/") else []
+    keys = [step.replace("~1", "/").replace("~0", "~") for step in steps]
+    return DataPatch(op, (*root, *keys), fields.get("value"))
+
+
+def _policy_write(request: Request) -> Write:
+    if not (id := policy_id(request)):
+        raise bad_request("a policy needs an id, as in /v1/policies/example")
+    if request.method == "DELETE":
+        return DeletePolicy(id)
+    try:
+        return PutPolicy(id, request.body.decode())
+    except UnicodeDecodeError as error:
+        raise bad_request(f"the policy is not UTF-8: {error}") from None

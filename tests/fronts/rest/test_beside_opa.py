@@ -1,0 +1,169 @@
+"""The same requests, good and bad, to real OPA and to Regate."""
+
+import gzip
+
+import httpx
+import pytest
+
+from tests.support.corpora import comparable
+from tests.support.opa_server import opa_server
+from tests.support.server import Server, write_bundle
+
+POLICY = """package app
+
+default allow := false
+
+allow if input.user in data.app.admins
+
+echo := input
+
+names contains user.name if some user in input.users
+
+clash := 1
+
+clash := 2 if input.clash
+
+quotient := 1 / input
+
+double(x) := 2 * x
+
+keyed := {"a/b": 1, "a b": 2}
+"""
+JSON_PATCH = {"content-type": "application/json-patch+json"}
+
+# In order: later requests read what earlier ones wrote.
+REQUESTS = [
+    ("POST", "/v1/data/app/allow", '{"input": {"user": "ada"}}'),
+    ("POST", "/v1/data/app/allow", '{"input": {"user": "bob"}}'),
+    ("POST", "/v1/data/app/allow", '{"Input": {"user": "ada"}, "other": 1}'),
+    ("POST", "/v1/data/app/allow", '{"user": "ada"}'),
+    ("POST", "/v1/data/app/allow", ""),
+    ("POST", "/v1/data/app/allow", "null"),
+    ("POST", "/v1/data/app/echo", '{"input": null}'),
+    ("POST", "/v1/data/app/echo", '{"input": false}'),
+    ("POST", "/v1/data/app/echo", '{"input": [1.50, 1e3, 123456789012345678901234567890, "é<"]}'),
+    ("POST", "/v1/data/app/echo", "input: {on: 12:30}", {"content-type": "application/x-yaml"}),
+    ("POST", "/v1/data/app/echo", gzip.compress(b'{"input": 7}'), {"content-encoding": "gzip"}),
+    ("POST", "/v1/data/app/echo", b"\x1f\x8b broken", {"content-encoding": "gzip"}),
+    ("POST", "/v1/data/app/echo", '{"input": '),
+    ("POST", "/v1/data/app/echo", "[1]"),
+    ("POST", "/v1/data/app/echo", '{"input": NaN}'),
+    ("POST", "/v1/data/app/names", '{"input": {"users": [{"name": "b"}, {"name": "a"}]}}'),
+    ("POST", "/v1/data/app/clash", '{"input": {"clash": true}}'),
+    ("POST", "/v1/data/app/nothing", '{"input": {}}'),
+    ("POST", "/v1/data/app/quotient", '{"input": 0}'),
+    ("POST", "/v1/data/app/quotient?strict-builtin-errors", '{"input": 0}'),
+    ("POST", "/v1/data/app?pretty=true", '{"input": 4}'),
+    ("GET", "/v1/data"),
+    ("GET", "/v1/data/app/admins"),
+    ("GET", "/v1/data/app/admins/0"),
+    ("GET", "/v1/data/app/admins/7"),
+    ("GET", "/v1/data/app/keyed/a%2Fb"),
+    ("GET", "/v1/data/app/keyed/a%20b"),
+    ("GET", "/v1/data/app/double"),
+    ("GET", "/v1/data/app/echo"),
+    ("GET", "/v1/data/app/echo?input=%7B%22a%22:1%7D"),
+    ("GET", "/v1/data/app/echo?input=%7B"),
+    ("GET", "/v1/data/app/allow/"),
+    ("GET", "/v1/data//app/allow?pretty"),
+    ("POST", "/v0/data/app/allow", '{"user": "ada"}'),
+    ("POST", "/v0/data/app/echo", ""),
+    ("POST", "/v0/data/app/nothing", "{}"),
+    ("POST", "/v0/data/app/clash", '{"clash": true}'),
+    ("POST", "/v0/data/app/allow", "{"),
+    ("GET", "/v0/data/app/allow"),
+    ("POST", "/", "{}"),
+    ("GET", "/health"),
+    ("GET", "/health?bundles"),
+    ("GET", "/v1/nothing"),
+    ("GET", "/v1/query?q=data.app.admins[i]%3Dname"),
+    ("GET", "/v1/query?q=data.app.admins[_]%3D1"),
+    ("GET", "/v1/query?q=1%3D%3D1"),
+    ("GET", "/v1/query"),
+    ("DELETE", "/v1/query"),
+    ("POST", "/v1/query", '{"query": "x := input.a + 1", "input": {"a": 1}}'),
+    ("POST", "/v1/query", '{"query": "x := nothing(1)"}'),
+    ("POST", "/v1/query", '{"query": "x := )"}'),
+    ("POST", "/v1/query", '{"query": "x := data.app.clash", "input": {"clash": true}}'),
+    ("POST", "/v1/query", '{"query": "http.send({})"}'),
+    ("POST", "/v1/query", "{}"),
+    ("POST", "/v1/query", "{"),
+    ("PUT", "/v1/data/app/admins", "[]"),
+    ("PUT", "/v1/data", "{}"),
+    ("PATCH", "/v1/data", '[{"op": "remove", "path": "/app/admins"}]', JSON_PATCH),
+    ("DELETE", "/v1/data/app"),
+    ("PUT", "/v1/data/teams/a/b", "1"),
+    ("PUT", "/v1/data/teams/a/b/c", "1"),
+    ("PUT", "/v1/data/teams/a/b", "2", {"if-none-match": "*"}),
+    ("PUT", "/v1/data/teams/list", "[1]", {"if-none-match": "*"}),
+    ("PUT", "/v1/data/teams/list/5", "2"),
+    ("PUT", "/v1/data/teams/empty", ""),
+    ("PUT", "/v1/data/teams/broken", "{"),
+    ("PATCH", "/v1/data/teams", '[{"op": "add", "path": "/list/-", "value": 3}]', JSON_PATCH),
+    ("PATCH", "/v1/data/teams/a", '[{"op": "replace", "path": "b", "value": {"x~": 1}}]'),
+    ("PATCH", "/v1/data/teams", '[{"op": "add", "path": "/a~1b", "value": null}]'),
+    ("PATCH", "/v1/data/teams", '[{"op": "remove", "path": "/a"}, {"op": "remove", "path": "/z"}]'),
+    ("PATCH", "/v1/data/teams", '[{"op": "move", "from": "/a", "path": "/b"}]'),
+    ("PATCH", "/v1/data/teams", "{}"),
+    ("GET", "/v1/data/teams"),
+    ("DELETE", "/v1/data/teams/a"),
+    ("DELETE", "/v1/data/teams/a"),
+    ("PUT", "/v1/policies/own/p.rego", "package own\n\nsize := count(data.teams.list)"),
+    ("GET", "/v1/data/own/size"),
+    ("GET", "/v1/policies/own/p.rego"),
+    ("PUT", "/v1/data/own/size", "1"),
+    ("PUT", "/v1/policies/other", "package teams\n\nlist := 1"),
+    ("PUT", "/v1/policies/other", "package app.more"),
+    ("PUT", "/v1/policies/other", "package other\n\np if y"),
+    ("PUT", "/v1/policies/other", "package other\n\np := )"),
+    ("PUT", "/v1/policies/main", "package system\n\nmain := input"),
+    ("POST", "/", '"hello"'),
+    ("GET", "/v1/policies/other"),
+    ("GET", "/v1/policies/"),
+    ("DELETE", "/v1/policies/other"),
+    ("DELETE", "/v1/policies/own/p.rego"),
+    ("GET", "/v1/data/own"),
+]
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    files = {
+        ".manifest": {"roots": ["app"]},
+        "app/p.rego": POLICY,
+        "app/data.json": {"admins": ["ada"]},
+    }
+    return write_bundle(tmp_path_factory.mktemp("bundle"), files)
+
+
+def without_wording(document):
+    """Of an error's place, only the row: the two name files and count columns in their own ways."""
+    if not isinstance(document, dict):
+        return document
+    if "errors" in document:
+        errors = {
+            (each["code"], each["location"]["row"], *sorted(each)) for each in document["errors"]
+        }
+        document = {**document, "errors": errors}
+    return {key: type(value) if key == "message" else value for key, value in document.items()}
+
+
+def outcome(client, method, path, body=None, headers=None):
+    response = client.request(method, f"{client.base_url}{path}", content=body, headers=headers)
+    if response.is_redirect and response.status_code != 304:
+        return response.status_code, response.headers["location"]
+    is_json = response.content and "json" in response.headers.get("content-type", "")
+    return response.status_code, comparable(without_wording(response.json())) if is_json else None
+
+
+def test_statuses_and_bodies_agree(bundle):
+    with (
+        opa_server("--bundle", bundle) as url,
+        httpx.Client(base_url=url, timeout=60, trust_env=False) as opa,
+        Server("--allow-writes", bundle) as regate,
+    ):
+        pairs = [(each, outcome(regate.http, *each), outcome(opa, *each)) for each in REQUESTS]
+        listed = [client.get("/v1/policies").json()["result"] for client in (regate.http, opa)]
+    assert [pair for pair in pairs if pair[1] != pair[2]] == []
+    ours, theirs = ({(p["id"], p["raw"]) for p in policies} for policies in listed)
+    assert ours == theirs
