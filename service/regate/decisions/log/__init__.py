@@ -1,0 +1,1 @@
+"""The decision log. `records` is its format, for writers and readers alike."""
