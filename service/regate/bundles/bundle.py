@@ -1,21 +1,32 @@
 """Parses a bundle's files into modules and data, and joins several bundles."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regate.bundles.directory import shown_path
 from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError
 from regate.bundles.files import BundleFiles, PathLike, read_files
-from regate.bundles.layout import MAX_BYTES, is_data, is_manifest, is_module, may_hold_resources
+from regate.bundles.layout import (
+    MAX_BYTES,
+    is_data,
+    is_manifest,
+    is_module,
+    is_url,
+    may_hold_resources,
+)
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
 from regate.bundles.resources import Resource, ResourceFile, parse_resource_file
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
+
+if TYPE_CHECKING:
+    from regate.bundles.signatures import Verification
 
 
 class ParsedFile(NamedTuple):
@@ -60,8 +71,17 @@ def read_bundle(
     previous: Bundle | None = None,
     max_bytes: int = MAX_BYTES,
     ignore: Sequence[str] = (),
+    verification: "Verification | None" = None,
 ) -> Bundle:
-    files = read_files(path, max_bytes=max_bytes, ignore=ignore)
+    """From a folder, a tarball or a URL. Without `verification`, a signature is passed over."""
+    if is_url(name := os.fspath(path)):
+        from regate.bundles.remote import fetch_files
+
+        files = fetch_files(name, max_bytes=max_bytes, ignore=ignore)
+    else:
+        files = read_files(name, max_bytes=max_bytes, ignore=ignore)
+    if verification:
+        files = verification.check(files)
     return parse_bundle(files, rego_version=rego_version, previous=previous)
 
 
@@ -73,7 +93,7 @@ def parse_bundle(
     The manifest's Rego versions come before `rego_version`. A file that is unchanged since
     `previous` gives the very same object. The result holds no data file's raw bytes.
     """
-    manifest = _find_manifest(files)
+    manifest = find_manifest(files)
     parsed: dict[str, ParsedFile] = {}
     modules: list[Module] = []
     resource_files: list[ResourceFile] = []
@@ -101,7 +121,7 @@ def parse_bundle(
             if is_module(path):
                 modules.append(value)
             elif is_data(path):
-                tree.add(file, _data_path(path), value)
+                tree.add(file, data_path(path), value)
             elif value:
                 resource_files.append(value)
         except RegoError as error:
@@ -126,7 +146,7 @@ def parse_bundle(
     )
 
 
-def _find_manifest(files: BundleFiles) -> Manifest:
+def find_manifest(files: BundleFiles) -> Manifest:
     """OPA honours a manifest at any depth, as in a tarball of the bundle's parent folder."""
     paths = sorted(filter(is_manifest, files.contents))
     if len(paths) > 1:
@@ -140,7 +160,7 @@ def _find_manifest(files: BundleFiles) -> Manifest:
     return parse_manifest(shown_path(files.name, paths[0]), files.contents[paths[0]])
 
 
-def _data_path(path: str) -> list[str]:
+def data_path(path: str) -> list[str]:
     # OPA drops leading dots, so `.config/data.json` is `data.config`.
     folder = path.rpartition("/")[0].lstrip("./")
     return folder.split("/") if folder else []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from regate.bundles.errors import BundleError, naming, too_large, too_many, unreadable
-from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_module, is_skipped
+from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_module, is_signature, is_skipped
 
 # Kubernetes updates a mounted volume by pointing this link at a new folder.
 _VOLUME_LINK = "..data"
@@ -34,14 +34,14 @@ def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dic
 
     def listing() -> list[Entry] | str:
         try:
-            return list_files(folder, is_bundle_file, ignore)
+            return list_bundle(folder, ignore)
         except BundleError as error:
             return error.message
 
     for _ in range(_READ_ATTEMPTS):
         entries = None
         try:
-            entries = list_files(folder, is_bundle_file, ignore)
+            entries = list_bundle(folder, ignore)
             contents = _read_entries(folder, entries, max_bytes)
         except BundleError as error:
             if listing() == (error.message if entries is None else entries):
@@ -74,6 +74,14 @@ def open_without_waiting(path: str, flags: int) -> int:
 def shown_path(source: str, path: str) -> str:
     """The name of a bundle's file in errors and locations."""
     return path if source == "." else f"{source.rstrip('/')}/{path}".removeprefix("./")
+
+
+def list_bundle(folder: str, ignore: Sequence[str]) -> list[Entry]:
+    """The files that a bundle loads. If it is signed, all its files, since all are checked."""
+    entries = list_files(folder, lambda name: is_bundle_file(name) or is_signature(name), ignore)
+    if any(is_signature(entry.path) for entry in entries):
+        return list_files(folder, lambda _: True, ignore)
+    return entries
 
 
 def list_files(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> list[Entry]:

@@ -8,9 +8,9 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TypeAlias
 
-from regate.bundles.directory import Entry, list_files, open_without_waiting, read_directory
+from regate.bundles.directory import Entry, list_bundle, open_without_waiting, read_directory
 from regate.bundles.errors import BundleError, naming
-from regate.bundles.layout import MAX_BYTES, is_bundle_file
+from regate.bundles.layout import MAX_BYTES, PATCH, is_loaded, is_signature
 from regate.bundles.tarball import read_tarball
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -20,6 +20,16 @@ PathLike: TypeAlias = str | os.PathLike[str]
 class BundleFiles:
     name: str  # where they came from
     contents: Mapping[str, bytes] = field(repr=False)  # by relative POSIX path
+    # Files that are not loaded: a delta's patch, or a signature and all else that it must cover.
+    extras: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    checked: bool = False  # its signature has been judged, and dropped
+
+    @classmethod
+    def of(cls, name: str, files: Mapping[str, bytes], ignore: Sequence[str] = ()) -> "BundleFiles":
+        contents = {path: content for path, content in files.items() if is_loaded(path, ignore)}
+        is_signed = any(map(is_signature, files))
+        others = (path for path in files if path not in contents and (is_signed or path == PATCH))
+        return cls(name, contents, {path: files[path] for path in others})
 
     @cached_property
     def hashes(self) -> Mapping[str, bytes]:
@@ -40,11 +50,12 @@ def read_files(
     """Read a folder or a `.tar.gz`, leaving out names that match a glob in `ignore`."""
     name = os.fspath(path)
     if os.path.isdir(name):
-        return BundleFiles(name, read_directory(name, max_bytes=max_bytes, ignore=ignore))
+        return BundleFiles.of(name, read_directory(name, max_bytes=max_bytes, ignore=ignore))
     with naming(name), open(name, "rb", opener=open_without_waiting) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise BundleError(name, "neither a folder nor a regular file")
-        return BundleFiles(name, read_tarball(name, file, max_bytes=max_bytes, ignore=ignore))
+        files = read_tarball(name, file, max_bytes=max_bytes, ignore=ignore)
+    return BundleFiles.of(name, files, ignore)
 
 
 def fingerprint(path: PathLike) -> Hashable:
@@ -52,7 +63,7 @@ def fingerprint(path: PathLike) -> Hashable:
     name = os.fspath(path)
     try:
         if os.path.isdir(name):
-            return tuple(list_files(name, is_bundle_file, ()))
+            return tuple(list_bundle(name, ()))
         with naming(name):
             return Entry.of(name, os.path.realpath(name))
     except BundleError as error:

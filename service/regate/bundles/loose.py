@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, naming, too_large
-from regate.bundles.layout import MAX_BYTES, is_module, may_hold_resources
+from regate.bundles.layout import MAX_BYTES, is_module, is_url, may_hold_resources
 from regate.bundles.resources import (
     Resource,
     ResourceFile,
@@ -21,6 +22,9 @@ from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
+
+if TYPE_CHECKING:
+    from regate.bundles.signatures import Verification
 
 _DATA_SUFFIXES = (".json", ".yaml", ".yml")
 _TARBALL_SUFFIX = ".tar.gz"
@@ -47,13 +51,14 @@ def load_sources(
     ignore: Sequence[str] = (),
     loose_data: bool = True,
     loose_resources: bool = False,
+    verification: "Verification | None" = None,
 ) -> Sources:
     """Load bundles, and loose files and folders, and raise all their faults together.
 
     A path may start with the place of its data, as in `a.b:file.json`. With
     `loose_resources`, loose Kubernetes objects are no data if there is admission policy among them.
     """
-    loader = _Loader(rego_version, ignore, loose_data, loose_resources)
+    loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification)
     loaded: list[Bundle] = []
     for path in bundles:
         with loader.gathering_errors():
@@ -100,7 +105,9 @@ class _Loader:
         ignore: Sequence[str],
         with_data: bool,
         with_resources: bool,
+        verification: "Verification | None",
     ) -> None:
+        self._verification = verification
         self._version = version
         self._ignore = ignore
         self._with_data = with_data
@@ -121,8 +128,10 @@ class _Loader:
             self.errors.append(error)
 
     def read_bundle(self, path: str) -> Bundle:
-        self.origins.append(path)
-        bundle = read_bundle(path, rego_version=self._version, ignore=self._ignore)
+        bundle = read_bundle(
+            path, rego_version=self._version, ignore=self._ignore, verification=self._verification
+        )
+        self.origins.append(bundle.name)
         self.resource_files += bundle.resource_files
         return bundle
 
@@ -149,7 +158,7 @@ class _Loader:
         place, path = prefix.split(".") if prefix else [], _local_path(path)
         if os.path.isdir(path):
             self._add_folder(path, place)
-        elif path.endswith(_TARBALL_SUFFIX):
+        elif path.endswith(_TARBALL_SUFFIX) or is_url(path):
             self._add_tarball(path, place)
         else:
             self.origins.append(os.path.dirname(path) or ".")
@@ -172,7 +181,7 @@ class _Loader:
         bundle = self.read_bundle(path)
         self.modules += bundle.modules
         if self._with_data:
-            self.tree.add(path, place, bundle.data)
+            self.tree.add(bundle.name, place, bundle.data)
 
     def _add_file(self, file: str, content: bytes, place: list[str]) -> None:
         if self._with_resources and may_hold_resources(file):

@@ -63,6 +63,7 @@ class Reply:
     status: int
     headers: Mapping[str, str]  # by name in lower case
     body: bytes = field(repr=False)  # empty unless the status is 2xx
+    is_foreign: bool = False  # from another origin, after a redirect
 
     def refusal(self) -> ServiceError:
         from http.client import responses
@@ -138,7 +139,7 @@ def request(
         # After the other redirects a client would send a GET, and lose what it had to deliver.
         follows = reply.status in (_REDIRECTS if method == "GET" else (307, 308))
         if not (follows and "location" in reply.headers):
-            return reply
+            return replace(reply, is_foreign=origin_of(url) != home)
         url = _next_url(url, reply.headers["location"])
     raise ServiceError(f"stopped after {_MAX_REDIRECTS} redirects")
 

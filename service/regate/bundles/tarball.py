@@ -10,7 +10,7 @@ from typing import IO, cast
 
 from regate.bundles.directory import shown_path
 from regate.bundles.errors import BundleError, too_large, too_many
-from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_skipped
+from regate.bundles.layout import MAX_ENTRIES, is_loaded
 
 _END_OF_ARCHIVE = bytes(tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
@@ -55,14 +55,19 @@ class _Unpacked:
 
 
 def read_tarball(
-    name: str, file: IO[bytes], *, max_bytes: int, ignore: Sequence[str] = ()
+    name: str,
+    file: IO[bytes],
+    *,
+    max_bytes: int,
+    max_file_bytes: int | None = None,
+    ignore: Sequence[str] = (),
 ) -> dict[str, bytes]:
-    """The bundle's files, provided that the archive is whole."""
+    """Every regular file, provided that the archive is whole."""
     try:
         with gzip.GzipFile(fileobj=file, mode="rb") as stream:
             unpacked = _Unpacked(name, stream, max_bytes)
             with tarfile.TarFile(fileobj=cast(IO[bytes], unpacked), encoding="utf-8") as archive:
-                contents = _read_members(name, archive, ignore)
+                contents = _read_members(name, archive, max_file_bytes, ignore)
             unpacked.finish()
     except EOFError:
         raise BundleError(name, "the archive is cut short") from None
@@ -75,23 +80,24 @@ def read_tarball(
     return dict(sorted(contents.items()))
 
 
-def _read_members(name: str, archive: tarfile.TarFile, ignore: Sequence[str]) -> dict[str, bytes]:
+def _read_members(
+    name: str, archive: tarfile.TarFile, max_file_bytes: int | None, ignore: Sequence[str]
+) -> dict[str, bytes]:
     contents: dict[str, bytes] = {}
     for count, member in enumerate(archive, 1):
         if count > MAX_ENTRIES:
             raise too_many(name, MAX_ENTRIES)
         # `opa build` starts names with "/", and `opa build ../x` with "/../", which is the same.
         path = posixpath.normpath(member.name).lstrip("/")
-        parts = path.split("/")
-        if parts[0] == "..":
+        if path.partition("/")[0] == "..":
             raise BundleError(name, f"the entry {member.name!r} leads outside the archive")
-        if member.isdir() or not is_bundle_file(path):
-            continue
-        if any(is_skipped(part, ignore) for part in parts):
-            continue
         if not member.isreg() or member.issparse():
+            if member.isdir() or not is_loaded(path, ignore):
+                continue
             hint = "pack what links lead to, with `regate build`"
             raise BundleError(shown_path(name, path), "not a regular file", hint=hint)
+        if max_file_bytes is not None and member.size > max_file_bytes:
+            raise too_large(shown_path(name, path), max_file_bytes)
         content = archive.fileobj.read(member.size)
         if contents.setdefault(path, content) != content:
             raise BundleError(shown_path(name, path), "the archive holds two files of this name")

@@ -8,19 +8,28 @@ import click
 
 from regate.admission import compile_resources
 from regate.bundles import load_sources
+from regate.bundles.documents import parse_json
+from regate.bundles.errors import BundleError
+from regate.bundles.keys import Key, read_key
+from regate.bundles.layout import SIGNATURES
+from regate.bundles.loose import read_named_file
 from regate.bundles.packing import pack, save_tarball
+from regate.bundles.signatures import Verification, signature_of
 from regate.cli.options import (
     OpaCommand,
     as_bundles_option,
     builtins_option,
     ignore_option,
     rego_version_options,
+    split_commas,
+    wrong_usage,
 )
 from regate.cli.output import show_errors, show_message
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.values import Object
 
 
 @click.command("build", cls=OpaCommand)
@@ -29,6 +38,19 @@ from regate.rego.syntax.nodes import RegoVersion
 @click.option("-r", "--revision", help="The bundle's revision, in place of its manifest's.")
 @click.option(
     "--follow-symlinks", is_flag=True, expose_value=False, help="Links are always followed."
+)
+@click.option("--signing-key", metavar="KEY", help="Sign with this PEM file or HMAC secret.")
+@click.option("--signing-alg", default="RS256", show_default=True, help="The keys' algorithm.")
+@click.option("--claims-file", metavar="FILE", help="A JSON object of further claims to sign.")
+@click.option("--verification-key", metavar="KEY", help="Demand that this key signed the sources.")
+@click.option("--verification-key-id", default="default", show_default=True, help="The keys' name.")
+@click.option("--scope", default="", help="The scope that the sources must be signed for.")
+@click.option(
+    "--exclude-files-verify",
+    multiple=True,
+    metavar="GLOBS",
+    callback=split_commas,
+    help="Files that the sources' signature need not cover.",
 )
 @as_bundles_option
 @builtins_option
@@ -39,6 +61,13 @@ def build(
     paths: tuple[str, ...],
     output: str,
     revision: str | None,
+    signing_key: str | None,
+    signing_alg: str,
+    claims_file: str | None,
+    verification_key: str | None,
+    verification_key_id: str,
+    scope: str,
+    exclude_files_verify: tuple[str, ...],
     as_bundles: bool,
     builtins: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -46,9 +75,14 @@ def build(
 ) -> None:
     """Pack a bundle that Regate or OPA can serve.
 
-    The policies are compiled first. The same files always give the same bytes.
+    The policies are compiled first. The same files always give the same bytes, unless the
+    signature's algorithm is a random one.
     """
     loose, bundles = ((), paths) if as_bundles else (paths, ())
+    if verification_key is not None and not as_bundles:
+        raise wrong_usage("--verification-key needs -b: only a bundle has a signature")
+    if claims_file is not None and signing_key is None:
+        raise wrong_usage("--claims-file needs --signing-key")
     for path in loose:
         if os.path.isfile(os.path.join(path, ".manifest")):
             show_message(f"warning: the .manifest in {path} is used only with -b")
@@ -56,13 +90,50 @@ def build(
         # Or `regate build .` would pack the last build's policies into the next.
         ignore += (glob.escape(os.path.basename(output)),)
     try:
+        signer = _key("--signing-key", signing_key, signing_alg)
+        verifier = _key("--verification-key", verification_key, signing_alg)
         sources = load_sources(
-            loose, bundles, rego_version=rego_version, ignore=ignore, loose_resources=True
+            loose,
+            bundles,
+            rego_version=rego_version,
+            ignore=ignore,
+            loose_resources=True,
+            verification=Verification(
+                keys={verification_key_id: verifier} if verifier else {},
+                key_id=verification_key_id,
+                scope=scope,
+                exclude=exclude_files_verify,
+            ),
         )
         custom = load_builtins(builtins)
         Policy.from_modules(sources.modules, data=sources.data, builtins=custom)
         compile_resources(sources.resources, modules=sources.modules, builtins=custom)
-        save_tarball(pack(sources, revision=revision), output)
+        contents = pack(sources, revision=revision)
+        if signer:
+            claims = _claims(claims_file)
+            try:
+                contents[SIGNATURES] = signature_of(contents, signer, verification_key_id, claims)
+            except ValueError as error:
+                raise wrong_usage(f"--signing-key: {error}") from None
+        save_tarball(contents, output)
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(1)
+
+
+def _key(flag: str, given: str | None, algorithm: str) -> Key | None:
+    try:
+        return None if given is None else read_key(given, algorithm)
+    except ValueError as error:
+        raise wrong_usage(f"{flag}: {error}") from None
+
+
+def _claims(file: str | None) -> Object:
+    if file is None:
+        return {}
+    claims = parse_json(file, read_named_file(file))
+    if type(claims) is not dict or "files" in claims:
+        raise BundleError(file, "the claims must be a JSON object without `files`")
+    if any(type(claims.get(name, "")) is not str for name in ("keyid", "scope")):
+        raise BundleError(file, "`keyid` and `scope` must be strings")
+    return claims

@@ -61,7 +61,7 @@ class Duration(click.ParamType[float]):
         return sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(value))
 
 
-def _split_commas(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+def split_commas(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
     return tuple(pattern for each in given for pattern in each.split(",") if pattern)
 
 
@@ -100,7 +100,7 @@ ignore_option = click.option(
     "--ignore",
     multiple=True,
     metavar="GLOBS",
-    callback=_split_commas,
+    callback=split_commas,
     help="Leave out files and folders with these names, such as '*_test.rego,.*'.",
 )
 as_bundles_option = click.option(

@@ -1,0 +1,121 @@
+"""Delta bundles: a `patch.json` that changes the data of the bundle before it."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from regate.bundles.bundle import data_path, find_manifest
+from regate.bundles.directory import shown_path
+from regate.bundles.documents import parse_json, parse_json_or_yaml
+from regate.bundles.errors import BundleError
+from regate.bundles.files import BundleFiles
+from regate.bundles.layout import PATCH, is_data, is_manifest
+from regate.bundles.tree import DataTree
+from regate.rego.values import Object, Value
+from regate.rego.values.json_codec import MAX_DEPTH, encode_json
+
+_OPERATIONS = ("upsert", "replace", "remove")
+
+
+def is_delta(files: BundleFiles) -> bool:
+    return PATCH in files.extras
+
+
+def apply_deltas(base: BundleFiles, deltas: Sequence[BundleFiles]) -> BundleFiles:
+    """The files of a whole bundle with the patched data. Raises `BundleError`."""
+    if not deltas:
+        return base
+    file, roots = shown_path(base.name, PATCH), find_manifest(base).roots
+    contents = {path: content for path, content in base.contents.items() if not is_data(path)}
+    data = _data_of(base)
+    for delta in deltas:
+        if stray := [path for path in delta.contents if not is_manifest(path)]:
+            complaint = f"a bundle with a {PATCH} is a delta, and may hold no policy or data"
+            raise BundleError(shown_path(base.name, stray[0]), complaint)
+        for number, operation in enumerate(_operations(file, delta.extras[PATCH])):
+            try:
+                data = _apply(data, operation, roots)
+            except ValueError as error:
+                raise BundleError(file, f"data[{number}]: {error}") from None
+        if delta.contents:
+            _take_revision(contents, delta, roots)
+    return BundleFiles(base.name, contents | {"data.json": encode_json(data)}, checked=base.checked)
+
+
+def _data_of(files: BundleFiles) -> Object:
+    tree = DataTree()
+    for path in sorted(filter(is_data, files.contents)):
+        file = shown_path(files.name, path)
+        parse = parse_json if path.endswith(".json") else parse_json_or_yaml
+        tree.add(file, data_path(path), parse(file, files.contents[path]))
+    # YAML aliases share one object, and a patch must change it in one place only.
+    unshared: Object = parse_json(files.name, encode_json(tree.root))
+    return unshared
+
+
+def _operations(file: str, content: bytes) -> list[Value]:
+    document = parse_json(file, content)
+    if type(document) is not dict or type(document.get("data")) is not list:
+        raise BundleError(file, "expected an object with a list of operations in `data`")
+    return list(document["data"])
+
+
+def _take_revision(contents: dict[str, bytes], delta: BundleFiles, roots: Sequence[str]) -> None:
+    """The rest of the manifest describes the policies, which a delta leaves as they are."""
+    theirs = find_manifest(delta)
+    if theirs.roots != ("",) and set(theirs.roots) != set(roots):
+        raise BundleError(delta.name, "a delta's roots must be those of the bundle that it changes")
+    path = next(filter(is_manifest, contents), ".manifest")
+    ours = parse_json(path, contents.get(path, b"{}")) or {}
+    changed = {"revision": theirs.revision, "metadata": theirs.metadata}
+    contents[path] = encode_json({name.lower(): value for name, value in ours.items()} | changed)
+
+
+def _apply(data: Object, operation: Value, roots: Sequence[str]) -> Object:
+    fields = operation if type(operation) is dict else {}
+    kind, text, value = fields.get("op"), fields.get("path"), fields.get("value")
+    if kind not in _OPERATIONS or type(text) is not str:
+        raise ValueError(f"expected a `path`, and an `op` of {', '.join(_OPERATIONS)}")
+    segments = text.strip("/").split("/") if text.strip("/") else []
+    path = [unquote(each).replace("~1", "/").replace("~0", "~") for each in segments]
+    if len(path) > MAX_DEPTH:
+        raise ValueError(f"the path is more than {MAX_DEPTH} levels deep")
+    if not any(not root or f"{'/'.join(path)}/".startswith(f"{root}/") for root in roots):
+        raise ValueError(f"manifest roots {list(roots)} do not permit a patch at {text!r}")
+    if not path:
+        if kind == "remove" or type(value) is not dict:
+            raise ValueError("the root of the data must remain an object")
+        return value
+    try:
+        _change(data, kind, path, value)
+    except LookupError:
+        raise ValueError(f"cannot {kind} {text!r}: the document does not exist") from None
+    return data
+
+
+def _change(node: Any, kind: str, path: list[str], value: Value) -> None:
+    for key in path[:-1]:
+        if kind == "upsert" and type(node) is dict:
+            node.setdefault(key, {})
+        node = node[_step(node, key)]
+    if kind == "upsert" and type(node) is list:
+        index = len(node) if path[-1] == "-" else int(_step(node, path[-1]))
+        if index > len(node):
+            raise IndexError
+        node.insert(index, value)
+        return
+    step = _step(node, path[-1])
+    if kind == "remove":
+        del node[step]
+    elif kind == "replace" and type(node) is dict and step not in node:
+        raise KeyError
+    else:
+        node[step] = value
+
+
+def _step(node: Value, key: str) -> str | int:
+    if type(node) is dict:
+        return key
+    if type(node) is list and key.isascii() and key.isdigit():
+        return int(key)
+    raise LookupError
