@@ -252,9 +252,9 @@ class Writer:
 
     def every(self, outer):
         kind = self.rng.choice(COLLECTIONS)
-        # In a shuffled body, OPA runs a comprehension here before its variables are bound.
+        # In a shuffled body, OPA can compute the domain before its variables are bound.
         is_shuffled = outer.unordered or outer.inside_unordered
-        around = replace(outer.deeper(), loops=0) if is_shuffled else outer.deeper()
+        around = replace(outer.deeper(), variables={}) if is_shuffled else outer.deeper()
         domain = self.term("loose" if self.chance(0.1) else kind, around)
         scope = self.inner_scope(outer)
         scope.loops -= 1

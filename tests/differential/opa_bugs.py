@@ -6,9 +6,16 @@ The generator keeps off these:
 - Read as a whole, a rule with a variable in one head (`p[x] contains 1`) loses the `else`
   branches of its other heads (`p.a := 1 if false else := 2`).
 - A `with input as x` in a nested body can run before the `x = ...` that is written below it.
-- So can a comprehension in the domain of `every`.
+- So can a call or a comprehension in the domain of `every`.
 - A set literal with variables is iterated as written: `{1, input.n}[_]` can give 1 twice.
 - Indexing `input.v in [{"a": 1}]` panics. Any other panic is counted.
+
+A long run also meets these, about once in a thousand programs:
+
+- In a body that needs reordering, a template string or a comprehension inside a call or a head
+  runs before its variables are bound.
+- The comprehension index runs the body for rows that nothing asks for, and so meets their
+  conflicts. Under `future.keywords.not` it also misses that a negation reads an outer variable.
 
 The comparison counts the rest.
 """

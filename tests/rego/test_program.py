@@ -1,5 +1,7 @@
 """Compiling: policies of extreme shapes, and reuse between revisions."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from benchmarks import large_policies
@@ -92,3 +94,27 @@ def test_unchanged_rules_are_not_compiled_again():
 
     first = revise(None, "package lib\nx := 1\nf(n) := n")
     assert code_of(revise(first, "package lib\nx := 2\ny := 3\nf(n) := n")) is code_of(first)
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(
+    ("body", "skipped"),
+    [
+        ('f(0); input.k == "x"', True),
+        ('f(0); input.k in {"x", "z"}', True),
+        ("f(0); count(input.missing) == 0", True),
+        ('f(0); input.k != "y"', False),
+        ("data.missing[_].k == f(0)", False),
+    ],
+)
+def test_a_conflict_is_not_met_in_a_body_that_opas_index_skips(body, skipped, optimize):
+    source = f"package t\nf(_) := 1\nf(_) := 2\np if {{ {body} }}"
+    policy = Policy.compile({"t.rego": source}, optimize=optimize)
+    with nullcontext() if skipped else pytest.raises(RegoError, match="eval_conflict_error"):
+        assert policy.evaluate("t/p", {"k": "y"}) is UNDEFINED
+
+
+def test_floor_and_ceil_keep_opas_slip_between_minus_one_and_zero():
+    assert Policy.compile({}).query("x := [floor(-0.5), ceil(-0.5), floor(-1.5), ceil(-1.5)]") == [
+        {"x": [0, 1, -2, -1]}
+    ]

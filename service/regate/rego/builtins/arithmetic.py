@@ -96,12 +96,14 @@ def round_half_away(number: Number) -> int:
 
 @builtin("ceil")
 def ceil(number: Number) -> int:
-    return math.ceil(to_ratio(number))
+    ratio = to_ratio(number)
+    return 1 if -1 < ratio < 0 else math.ceil(ratio)  # OPA takes the sign after truncating
 
 
 @builtin("floor")
 def floor(number: Number) -> int:
-    return math.floor(to_ratio(number))
+    ratio = to_ratio(number)
+    return 0 if -1 < ratio < 0 else math.floor(ratio)  # likewise
 
 
 @builtin("format_int")

@@ -41,10 +41,10 @@ def _reorder(body: list[Step], procedure: Procedure) -> None:
     for index, step in enumerate(body):
         match step:
             case Lookup(source=Root(context=procedure.context)) if step.keys:
-                is_guard = all(isinstance(key, Const) for key in step.keys)
+                is_guard = _is_whole_ref(step, body[index + 1])
                 probes.update([step.target] if is_guard else [])
             case Equal():
-                is_guard = _tests_a_probe((step.left, step.right), probes)
+                is_guard = not step.is_part and _tests_a_probe((step.left, step.right), probes)
             case Apply() if step.builtin.name == "internal.member_2":
                 is_guard = step.context is procedure.context and _tests_a_probe(step.args, probes)
                 memberships.update([step.target] if is_guard else [])
@@ -54,6 +54,13 @@ def _reorder(body: list[Step], procedure: Procedure) -> None:
             (guards if is_guard else others).append(step)
     if guards and not prints(body):
         body[start:] = guards + others
+
+
+def _is_whole_ref(lookup: Lookup, following: Step) -> bool:
+    """Unlike the `data.users` of `data.users[i].name`."""
+    goes_on = isinstance(following, Lookup | Scan) and following.source is lookup.target
+    is_start = goes_on and following.location == lookup.location
+    return not is_start and all(isinstance(key, Const) for key in lookup.keys)
 
 
 def _tests_a_probe(operands: tuple[Operand, ...], probes: set[Operand]) -> bool:

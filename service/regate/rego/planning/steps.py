@@ -96,6 +96,7 @@ class Equal:
     location: Location
     left: Operand
     right: Operand
+    is_part: bool = False  # it compares parts of the two sides of an expression
 
 
 @dataclass(slots=True, eq=False)

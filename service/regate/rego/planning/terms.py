@@ -100,7 +100,14 @@ class TermPlanner(StepWriter, ABC):
         self.holds(self.invoke(has_shape, value, Const(kind), Const(length), partial=False))
 
     def unify(self, left: Term, right: Term) -> None:
-        pairs = [(left, right)]
+        start = len(self.steps)
+        self._unify([(left, right)])
+        if isinstance(left, ArrayTerm | ObjectTerm) or isinstance(right, ArrayTerm | ObjectTerm):
+            for step in self.steps[start:]:
+                if isinstance(step, Equal):
+                    step.is_part = True
+
+    def _unify(self, pairs: list[tuple[Term, Term]]) -> None:
         while pairs:
             waiting = []
             for first, second in pairs:
