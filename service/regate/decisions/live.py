@@ -27,6 +27,13 @@ class LoadFailure:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerStatus:
+    pid: int  # 0 while it waits to be replaced
+    serving: bool
+    restarts: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
     """Plain facts only, so that holding one keeps no old policy in memory."""
 
@@ -35,6 +42,7 @@ class Status:
     loaded_at: datetime
     failure: LoadFailure | None = None
     warnings: tuple[str, ...] = ()  # why the policy may not be fully enforced
+    workers: tuple[WorkerStatus, ...] = ()  # none if there is a single process
 
 
 class LivePolicy:
@@ -58,6 +66,10 @@ class LivePolicy:
 
     def set_warnings(self, warnings: Iterable[str]) -> None:
         self._announce(lambda old: replace(old, warnings=tuple(warnings)))
+
+    def adopt(self, status: Status) -> None:
+        """Take the status of the process that loads the policy."""
+        self._announce(lambda _: status)
 
     @contextmanager
     def listening(self, listener: Callable[[Status], object]) -> Iterator[None]:

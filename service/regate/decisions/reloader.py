@@ -16,9 +16,11 @@ from typing import Protocol
 
 import structlog
 
+from regate.bundles import BundleFiles
 from regate.decisions.decision import INTERNAL_ERROR
 from regate.decisions.live import LivePolicy
 from regate.decisions.overlay import Refusal, Write, WriteError
+from regate.decisions.replica import Journal, Reload
 from regate.decisions.retire import retire
 from regate.decisions.snapshot import Snapshot, SnapshotBuilder
 from regate.decisions.sources import BundleSource
@@ -54,7 +56,10 @@ class Reloader:
         *,
         quiet_seconds: float,
         gates: Sequence[Gate] = (),
+        journal: Journal | None = None,
     ) -> None:
+        self.journal = journal
+        self._read: list[BundleFiles] = []  # for the journal, by the latest load
         self._gates = gates
         self._sources = sources
         self._builder = builder
@@ -69,6 +74,7 @@ class Reloader:
         """The first load. Raises `RegoError`."""
         while (settled := self._settled()) is None or not (snapshot := self._load(settled, None)):
             log.warning("waiting for the bundles to stop changing")
+        self._note(Reload(self._read), snapshot)
         log.info("policy loaded", revision=snapshot.revision)
         for gate in self._gates:
             gate.went_live(snapshot)
@@ -88,7 +94,9 @@ class Reloader:
         with self._changing:
             if self._stopped.is_set():
                 raise WriteError(Refusal.FORBIDDEN, "the policy is frozen")
-            live.snapshot = self._builder.after(live.snapshot, write)
+            snapshot = self._builder.after(live.snapshot, write)
+            self._note(write, snapshot)
+            live.snapshot = snapshot
 
     def freeze(self) -> None:
         """Accept no more changes, from the sources or from clients."""
@@ -120,6 +128,8 @@ class Reloader:
             if snapshot is None or self._stopped.is_set():
                 return
             replaced: list[object] = [] if snapshot is live.snapshot else [live.snapshot]
+            if replaced:
+                self._note(Reload(self._read), snapshot)
             if replaced or live.status.failure:
                 live.publish(snapshot)
                 log.info("policy reloaded", revision=snapshot.revision)
@@ -127,6 +137,12 @@ class Reloader:
             for gate in self._gates:
                 gate.went_live(snapshot)
             retire(replaced)
+            if self.journal:
+                self.journal.wait_for_replicas()
+
+    def _note(self, change: Reload | Write, snapshot: Snapshot) -> None:
+        if self.journal:
+            self.journal.note(change, snapshot.overlay)
 
     def _settled(self) -> Hashable | None:
         """The fingerprint, if it stays the same through the quiet period."""
@@ -137,7 +153,9 @@ class Reloader:
     def _load(self, before: Hashable, previous: Snapshot | None) -> Snapshot | None:
         """None if the sources have changed since they had that fingerprint."""
         try:
-            snapshot = self._builder.build([source.read() for source in self._sources], previous)
+            contents = [source.read() for source in self._sources]
+            self._read = contents if self.journal else []
+            snapshot = self._builder.build(contents, previous)
             for gate in self._gates if snapshot is not previous else ():
                 gate.prepare(snapshot)
         except Exception:

@@ -36,13 +36,22 @@ class SnapshotBuilder:
     builtins: Sequence[Callable[..., Any]]
     host: Host
 
-    def build(self, contents: Sequence[BundleFiles], previous: Snapshot | None) -> Snapshot:
-        """Compile the bundles, or give `previous` back if they are the same. Raises `RegoError`."""
+    def build(
+        self,
+        contents: Sequence[BundleFiles],
+        previous: Snapshot | None,
+        *,
+        overlay: Overlay | None = None,
+    ) -> Snapshot:
+        """Compile the bundles, or give `previous` back if they are the same. Raises `RegoError`.
+
+        With no `previous`, `overlay` is what clients have written so far.
+        """
         known = {bundle.name: bundle for bundle in previous.bundles} if previous else {}
         bundles = tuple(self._parse(files, known.get(files.name)) for files in contents)
         if previous and bundles == previous.bundles:
             return previous
-        overlay = previous.overlay.outside(bundles) if previous else Overlay()
+        overlay = previous.overlay.outside(bundles) if previous else overlay or Overlay()
         policy = self._policy(bundles, overlay, previous)
         admission = compile_admission(
             bundles,

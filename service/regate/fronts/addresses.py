@@ -4,10 +4,16 @@ import errno
 import os
 import socket
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from regate.fronts.errors import StartError
+
+BACKLOG = 4096
+# `localhost` names an IPv6 address even where IPv6 is off. Binding it fails with one of these.
+ABSENT = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
 class ListenError(StartError):
@@ -19,6 +25,7 @@ class ListenError(StartError):
 class TcpAddress:
     host: str
     port: int  # 0 asks for any free one
+    shared: bool = False  # the supervisor holds it, for all its workers to listen on
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -27,6 +34,7 @@ class TcpAddress:
 @dataclass(frozen=True, slots=True)
 class UnixAddress:
     path: str
+    descriptor: int | None = None  # the supervisor's socket, if it already listens there
 
     def __str__(self) -> str:
         return f"unix:{self.path}"
@@ -55,11 +63,18 @@ def check_available(address: Address) -> None:
     Left to itself, gRPC takes over a Unix socket that is in use, and is content to get just one
     of the IP addresses of a name.
     """
-    try:
+    with listen_errors(address):
         if isinstance(address, UnixAddress):
-            _try_unix(address.path)
-        else:
+            if address.descriptor is None:
+                _try_unix(address.path)
+        elif not address.shared:
             _try_tcp(address)
+
+
+@contextmanager
+def listen_errors(address: Address) -> Iterator[None]:
+    try:
+        yield
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or str(error)
         raise ListenError(address, reason[0].lower() + reason[1:]) from None
@@ -74,8 +89,7 @@ def _try_tcp(address: TcpAddress) -> None:
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(where)
         except OSError as error:
-            # `localhost` names an IPv6 address even where IPv6 is off.
-            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+            if error.errno not in ABSENT:
                 raise
             absent.append(error)
     if len(absent) == len(found):

@@ -10,8 +10,12 @@
             server.routes.append(greeting_route(self.greeting))
 
 Its fields are its settings (see `options`); state of its own is a `field(init=False)`. The module
-is imported even for `--help`, so it imports anything heavy where it is used. Either hook may raise
+is imported even for `--help`, so it imports anything heavy where it is used. Any hook may raise
 `fronts.errors.StartError` or `RegoError`, which ends the command with that message.
+
+With `--workers`, the supervisor calls `prepare` and `lead`. Each worker calls only `start`, on a
+copy of the feature from before `prepare`. What `start` needs of the other two goes from
+`Leader.crew` to `Server.supervisor`.
 """
 
 from __future__ import annotations
@@ -26,6 +30,7 @@ import structlog
 
 if TYPE_CHECKING:
     from regate.decisions.decider import Observer
+    from regate.decisions.live import LivePolicy
     from regate.decisions.reloader import Gate, Reloader
     from regate.decisions.snapshot import SnapshotBuilder
     from regate.decisions.sources import BundleSource
@@ -34,6 +39,8 @@ if TYPE_CHECKING:
     from regate.fronts.http.health import ReadinessCheck
     from regate.fronts.lifecycle import Backend
     from regate.server.settings import Settings
+    from regate.server.workers.crew import Crew
+    from regate.server.workers.supervisor import Supervisor
 
 log = structlog.get_logger()
 
@@ -43,8 +50,11 @@ class Feature:
     def prepare(self, loading: Loading) -> None:
         """Called before the first load, when there is no event loop yet."""
 
+    async def lead(self, leader: Leader) -> None:
+        """Called on the event loop once a policy is live, for what is done once in all."""
+
     async def start(self, server: Server) -> None:
-        """Called on the event loop, once a policy is live and before the ports open."""
+        """Called in each process that serves, before its ports open."""
 
 
 @dataclass(kw_only=True)
@@ -62,7 +72,7 @@ class Loading:
     gates: list[Gate] = field(default_factory=list)  # each may hold back or refuse a revision
 
     def source_of(self, bundle: str) -> BundleSource:
-        """The source of a path or URL. Call it once every feature is prepared, as in `start`."""
+        """The source of a path or URL. Call it once every feature is prepared, as in `lead`."""
         from regate.decisions.sources import LocalSource
 
         scheme, is_url, _ = bundle.partition("://")
@@ -78,18 +88,9 @@ class Loading:
 
 
 @dataclass(kw_only=True)
-class Server:
-    """What a feature can add to the running server."""
-
+class _Running:
     settings: Settings
-    loading: Loading
-    reloader: Reloader
-    backend: Backend
-    observers: list[Observer]  # each sees every decision, from any front end
     cleanup: AsyncExitStack  # unwound in reverse order, once the last call has been answered
-    routes: list[Route] = field(default_factory=list)
-    methods: dict[str, Handler] = field(default_factory=dict)  # by `package.Service/Method`
-    readiness: list[ReadinessCheck] = field(default_factory=list)
 
     def run_in_background(self, work: Coroutine[Any, Any, object]) -> None:
         """Run a task until `cleanup` reaches it. It is then cancelled, and waited for."""
@@ -97,6 +98,40 @@ class Server:
         task.add_done_callback(_log_failure)
         self.cleanup.push_async_callback(asyncio.wait, [task])
         self.cleanup.callback(task.cancel)
+
+
+@dataclass(kw_only=True)
+class Leader(_Running):
+    """The process that loads bundles: the supervisor, or else the only one."""
+
+    loading: Loading
+    reloader: Reloader
+    live: LivePolicy
+    crew: Crew | None  # the workers, if there are any
+
+
+@dataclass(kw_only=True)
+class Server(_Running):
+    """What a feature can add to a process that serves."""
+
+    builder: SnapshotBuilder
+    backend: Backend
+    observers: list[Observer]  # each sees every decision, from any front end
+    supervisor: Supervisor | None  # if this is a worker
+    leader: Leader | None = None
+    routes: list[Route] = field(default_factory=list)
+    methods: dict[str, Handler] = field(default_factory=dict)  # by `package.Service/Method`
+    readiness: list[ReadinessCheck] = field(default_factory=list)
+
+    @property
+    def loading(self) -> Loading:
+        assert self.leader, "a worker loads nothing"
+        return self.leader.loading
+
+    @property
+    def reloader(self) -> Reloader:
+        assert self.leader, "a worker loads nothing"
+        return self.leader.reloader
 
 
 def _log_failure(task: asyncio.Task[object]) -> None:

@@ -8,6 +8,7 @@ from regate.decisions.evaluator import Evaluator
 from regate.decisions.limits import Limits
 from regate.decisions.live import LivePolicy
 from regate.decisions.reloader import Reloader
+from regate.decisions.replica import Journal
 from regate.decisions.snapshot import SnapshotBuilder
 from regate.fronts.grpc.listener import GrpcListener
 from regate.fronts.http.guard import make_guard
@@ -30,11 +31,15 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
     )
 
 
-def make_reloader(loading: Loading) -> Reloader:
+def make_reloader(loading: Loading, journal: Journal | None) -> Reloader:
     settings = loading.settings
     sources = [*map(loading.source_of, settings.bundles), *map(loading.wrap, loading.sources)]
     return Reloader(
-        sources, loading.builder, quiet_seconds=settings.quiet_period, gates=loading.gates
+        sources,
+        loading.builder,
+        quiet_seconds=settings.quiet_period,
+        gates=loading.gates,
+        journal=journal,
     )
 
 

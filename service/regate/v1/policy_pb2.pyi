@@ -321,6 +321,7 @@ class StatusResponse(_message.Message):
     LOADED_AT_FIELD_NUMBER: _builtins.int
     FAILED_AT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """The live revision. With several bundles, their revisions in order, joined by commas."""
     @_builtins.property
@@ -345,6 +346,10 @@ class StatusResponse(_message.Message):
         configurations never call, or a kind in the inventory that is out of date.
         """
 
+    @_builtins.property
+    def workers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Worker]:
+        """With `--workers`, each of them. Every one that is serving has `revision`, or a later one."""
+
     def __init__(
         self,
         *,
@@ -354,14 +359,43 @@ class StatusResponse(_message.Message):
         loaded_at: _timestamp_pb2.Timestamp | None = ...,
         failed_at: _timestamp_pb2.Timestamp | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        workers: _abc.Iterable[Global___Worker] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at", "revision", b"revision", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "failed_at", b"failed_at", "last_error", b"last_error", "loaded_at", b"loaded_at", "revision", b"revision", "warnings", b"warnings", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StatusResponse: _TypeAlias = StatusResponse  # noqa: Y015
+
+@_typing.final
+class Worker(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PID_FIELD_NUMBER: _builtins.int
+    SERVING_FIELD_NUMBER: _builtins.int
+    RESTARTS_FIELD_NUMBER: _builtins.int
+    pid: _builtins.int
+    """Its process id, or 0 while it waits to be replaced."""
+    serving: _builtins.bool
+    """False until it has caught up, and takes calls."""
+    restarts: _builtins.int
+    """How often it has been replaced."""
+    def __init__(
+        self,
+        *,
+        pid: _builtins.int = ...,
+        serving: _builtins.bool = ...,
+        restarts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pid", b"pid", "restarts", b"restarts", "serving", b"serving"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Worker: _TypeAlias = Worker  # noqa: Y015
 
 @_typing.final
 class Bundle(_message.Message):

@@ -37,7 +37,8 @@ class GrpcListener:
         private = {**methods, **reflection_methods(services, shutdown)}
         router = Router({**guarded(private, tokens), **health_methods(services, shutdown)})
         options = {
-            "grpc.so_reuseport": 0,  # or a second server would bind a busy port without an error
+            # By default, a second server would bind a busy port without an error.
+            "grpc.so_reuseport": int(isinstance(address, TcpAddress) and address.shared),
             "grpc.max_receive_message_length": min(max_request_bytes, 2**31 - 1),
             "grpc.server.max_pending_requests": _PENDING_CALLS,
             "grpc.server.max_pending_requests_hard_limit": _PENDING_CALLS,

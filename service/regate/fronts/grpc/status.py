@@ -32,6 +32,8 @@ def _as_message(status: Status) -> StatusResponse:
             digest=bundle.digest,
             roots=bundle.roots,
         )
+    for worker in status.workers:
+        message.workers.add(pid=worker.pid, serving=worker.serving, restarts=worker.restarts)
     if failure := status.failure:
         message.last_error.code = failure.code
         message.last_error.message = wire_text(failure.message)

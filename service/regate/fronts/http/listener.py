@@ -6,6 +6,7 @@ a decision takes, and would leave headers and slow clients unbounded.
 
 import asyncio
 import os
+import socket
 from contextlib import suppress
 from dataclasses import replace
 from email.utils import formatdate
@@ -13,12 +14,11 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from regate.fronts.addresses import Address, ListenError, UnixAddress, check_available
+from regate.fronts.addresses import BACKLOG, Address, ListenError, UnixAddress, check_available
 from regate.fronts.http.connection import Connection, Port
 from regate.fronts.http.router import Handler
 from regate.fronts.tls import ServerCertificate
 
-_BACKLOG = 4096
 _SWEEP_SECONDS = 0.5
 _DRAIN_POLL_SECONDS = 0.02
 # Once the port closes, this long is left for requests that are already on their way.
@@ -47,16 +47,22 @@ class HttpListener:
         address, loop = self._address, asyncio.get_running_loop()
         check_available(address)
         accept = partial(Connection, self._port)
-        options: dict[str, Any] = {"backlog": _BACKLOG}
+        options: dict[str, Any] = {"backlog": BACKLOG}
         if self._certificate:
             options["ssl"] = self._certificate.listening_context()
             options["ssl_handshake_timeout"] = self._port.client_seconds
         try:
             if isinstance(address, UnixAddress):
-                self._server = await loop.create_unix_server(accept, address.path, **options)
+                if address.descriptor is None:
+                    options["path"] = address.path
+                else:
+                    options["sock"] = socket.socket(fileno=address.descriptor)
+                    options["sock"].set_inheritable(False)
+                    options["cleanup_socket"] = False  # the other workers go on using the path
+                self._server = await loop.create_unix_server(accept, **options)
             else:
                 self._server = await loop.create_server(
-                    accept, address.host, address.port, **options
+                    accept, address.host, address.port, reuse_port=address.shared, **options
                 )
                 address = replace(address, port=self._server.sockets[0].getsockname()[1])
         except OSError as error:
@@ -67,7 +73,7 @@ class HttpListener:
     async def stop(self, grace_seconds: float) -> None:
         port, started = self._port, monotonic()
         self._server.close()
-        if isinstance(self._address, UnixAddress):
+        if isinstance(self._address, UnixAddress) and self._address.descriptor is None:
             with suppress(OSError):
                 os.unlink(self._address.path)
         port.draining = True

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from regate.server.feature import Feature, Loading, Server
+from regate.server.feature import Feature, Leader, Loading, Server
 from regate.server.options import value
 
 if TYPE_CHECKING:
+    from regate.admission import InventorySource
     from regate.decisions.cluster import ClusterLink
     from regate.decisions.snapshot import Snapshot
 
@@ -37,18 +38,31 @@ class Admission(Feature):
         loading.cleanup.callback(self.cluster.close)
         loading.gates.append(self.cluster)
 
+    async def lead(self, leader: Leader) -> None:
+        if self.cluster:
+            self.cluster.report_to(leader.live)
+            if leader.crew:
+                leader.crew.offer("inventory", self.cluster.watcher.subscribed)
+
     async def start(self, server: Server) -> None:
         from regate.decisions.admitter import Admitter
         from regate.fronts.grpc.admission import admission_methods
         from regate.fronts.webhook.routes import local_reviewer, webhook_routes
 
         decider = server.backend.decider
-        inventory = self.cluster.watcher.inventory if self.cluster else None
+        inventory = await self._inventory(server)
         admitter = Admitter(decider, inventory, max_depth=server.settings.max_depth)
         server.routes += webhook_routes(local_reviewer(admitter))
         server.methods |= admission_methods(admitter)
-        if self.cluster:
-            self.cluster.report_to(decider.live)
+
+    async def _inventory(self, server: Server) -> InventorySource | None:
+        if not (self.kubeconfig and server.supervisor):
+            return self.cluster.watcher.inventory if self.cluster else None
+        from regate.admission.cluster import ClusterClient, ClusterInventory
+
+        inventory = ClusterInventory(ClusterClient.connect(self.kubeconfig))
+        await server.supervisor.follow("inventory", inventory.apply)
+        return inventory
 
 
 class _NoCluster:
