@@ -8,23 +8,47 @@ from regate.cli.settings import SettingType, options_of
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
 from regate.server.catalog import SETTINGS, make_settings
+from regate.server.config import Config, read_config
+from regate.server.config_tree import ConfigError
 from regate.server.options import Setting
 
 
+def _read_config(ctx: click.Context, _param: click.Parameter, file: str | None) -> Config:
+    """The file's values become the defaults, so that flags and variables outrank them."""
+    try:
+        config = Config() if file is None else read_config(file, SETTINGS)
+    except ConfigError as error:
+        raise click.ClickException(str(error)) from None
+    ctx.default_map = dict(config.values)
+    return config
+
+
 @click.command(params=options_of(SETTINGS))
+@click.option(
+    "-c",
+    "--config",
+    "--config-file",
+    metavar="FILE",
+    envvar="REGATE_CONFIG",
+    show_envvar=True,
+    is_eager=True,
+    callback=_read_config,
+    help="Read settings from this YAML or JSON file, which may be OPA's.",
+)
 @click.argument(
     "bundles",
-    metavar="BUNDLE...",
+    metavar="[BUNDLE]...",
     nargs=-1,
-    required=True,
     envvar="REGATE_BUNDLES",
     type=SettingType(Setting(help="")),
 )
 def serve(**values: Any) -> None:
     """Serve decisions, and follow changes to the policy.
 
-    A BUNDLE is a folder or a .tar.gz in OPA's layout.
+    A BUNDLE is a folder or a .tar.gz in OPA's layout, or an http://, https:// or oci:// URL.
     """
+    if not (values["bundles"] or values["config"].bundles or values["allow_writes"]):
+        raise click.UsageError("Give a BUNDLE, name one in --config, or pass --allow-writes.")
     from regate.server.run import run_server  # gRPC is slow to import, and other commands need none
 
     try:

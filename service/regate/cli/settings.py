@@ -32,7 +32,7 @@ def _option(name: str, setting: Setting) -> click.Option:
     flag = name.replace("_", "-")
     is_switch = isinstance(setting.default, bool)
     return click.Option(
-        [f"--{flag}/--no-{flag}" if setting.default is True else f"--{flag}"],
+        [f"--{flag}/--no-{flag}" if is_switch else f"--{flag}"],
         type=None if is_switch else SettingType(setting),
         is_flag=is_switch or None,
         default=setting.default,

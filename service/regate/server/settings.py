@@ -1,11 +1,13 @@
 """The settings that every server has. A feature declares its own, in the same way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
+from regate.bundles.services import Service
 from regate.fronts.addresses import Address, parse_address
 from regate.rego.syntax.nodes import RegoVersion
+from regate.server.config import Config
 from regate.server.feature import Feature
 from regate.server.options import choice, repeated, switch, value
 from regate.server.parsers import parse_count, parse_pause, parse_size, parse_time_limit
@@ -57,6 +59,8 @@ class ProcessSettings:
 class Settings(ProcessSettings):
     bundles: tuple[str, ...]
     features: Sequence[Feature] = ()
+    config: Config = field(default_factory=Config)
+    log_service: Service | None = None  # how the file says to reach the collector of decisions
 
     grpc: Address = value(
         "127.0.0.1:9191", parse_address, "ADDRESS", "Where to serve gRPC: HOST:PORT or unix:PATH."

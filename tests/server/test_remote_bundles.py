@@ -1,0 +1,150 @@
+"""A running server with remote, signed and frozen bundles."""
+
+import json
+
+import httpx
+import pytest
+
+from regate.decisions.remote import Polling
+from tests.support.bundle_server import bundle_server, delta, numbered, numbered_files, quick
+from tests.support.commands import run_opa, run_regate
+from tests.support.opa_server import opa_server
+from tests.support.server import Server, fail_to_start, wait_until, write_bundle
+
+SECRET = ("--signing-key", "secret", "--signing-alg", "HS256")
+KEY = ("--verification-key", "secret", "--signing-alg", "HS256")
+
+
+def signed_by_opa(folder, number):
+    source, output = write_bundle(folder / "source", numbered_files(number)), folder / "out.tar.gz"
+    assert run_opa("build", "-b", source, "-o", output, *SECRET).status == 0
+    return output
+
+
+def write_config(folder, remote, **bundle):
+    config = {
+        "services": {"s": {"url": remote.origin, "credentials": {"bearer": {"token": "hunter2"}}}},
+        "bundles": {"b": bundle},
+        "persistence_directory": str(folder / "cache"),
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder / "config.json"
+
+
+def test_one_configuration_and_the_same_deltas_give_opas_data(tmp_path):
+    polling = {"min_delay_seconds": 600, "max_delay_seconds": 600}
+    deltas = [
+        [("upsert", "/d/a/b/c", 1), ("upsert", "d/list", [1, 2]), ("replace", "/d/n", 1.5)],
+        [("upsert", "/d/list/-", 3), ("upsert", "/d/list/0", 0), ("remove", "/d/list/1")],
+        [("upsert", "/d/x~1y~0/p%20q", None), ("replace", "/d/list/0", {}), ("remove", "/d/a/b")],
+    ]
+    with bundle_server(numbered(0), long_polling=True) as remote:
+        config = write_config(
+            tmp_path, remote, polling=polling | {"long_polling_timeout_seconds": 30}
+        )
+        with (
+            opa_server("-c", config) as url,
+            httpx.Client(base_url=url, trust_env=False) as opa,
+            Server("--config", config) as server,
+        ):
+            for number, operations in enumerate(deltas, 1):
+                before = opa.get("/v1/data/d").json()
+                manifest = numbered_files(number)[".manifest"]
+                remote.publish(delta(*operations, **{".manifest": manifest}))
+                wait_until(lambda: opa.get("/v1/data/d").json() != before)  # noqa: B023
+                wait_until(lambda: server.status().revision == f"r{number}")  # noqa: B023
+                assert {"result": server.decide("d")} == opa.get("/v1/data/d").json()
+    asked = {(each["target"], each["authorization"]) for each in remote.requests}
+    assert asked == {("/bundles/b", "Bearer hunter2")}
+    assert "hunter2" not in "".join(server.lines)
+
+
+def test_a_server_that_publishes_faster_than_a_load_is_still_followed(tmp_path):
+    with bundle_server() as remote:
+        remote.respond = lambda *_: (200, {}, numbered(len(remote.requests)))
+        with Server(remote.url, *quick(tmp_path), "--quiet-period=200ms") as server:
+            first = server.decide("p/n")
+            wait_until(lambda: server.decide("p/n") > first)
+
+
+def test_only_what_went_live_is_cached(tmp_path):
+    with bundle_server(numbered(1)) as remote:
+        flags = [remote.url, *quick(tmp_path)]
+        with Server(*flags) as server:
+            remote.publish(numbered(2, **{"q.rego": "package p\nx if y"}))
+            server.wait_for_log("reload failed")
+        with Server(*flags) as server:
+            wait_until(lambda: "unsafe" in server.status().last_error.message)
+            assert server.decide("p/n") == 1
+    assert "connection refused" in fail_to_start(*flags, "--no-bundle-cache")
+    assert "not signed" in fail_to_start(*flags, *KEY)
+
+
+def test_a_failing_download_holds_back_no_other_bundle(tmp_path):
+    files = {"q.rego": "package q\nx := 1", ".manifest": {"roots": ["q"]}}
+    folder = write_bundle(tmp_path / "local", files)
+    (tmp_path / "cache").write_text("not a folder")
+    with (
+        bundle_server(numbered(1)) as remote,
+        Server(remote.url, folder, *quick(tmp_path)) as server,
+    ):
+        server.wait_for_log("the bundle could not be cached")
+        remote.fault = "500"
+        server.wait_for_log("bundle download failed")
+        write_bundle(folder, {"q.rego": "package q\nx := 2"})
+        wait_until(lambda: server.decide("q/x") == 2)
+        wait_until(lambda: server.status().last_error.code == "bundle_download_error")
+
+
+def test_with_a_key_only_signed_revisions_go_live(tmp_path):
+    with (
+        bundle_server(signed_by_opa(tmp_path, 1).read_bytes()) as remote,
+        Server(remote.url, *quick(tmp_path), *KEY) as server,
+    ):
+        for unsigned in (numbered(2), delta(("upsert", "/d/n", 2))):
+            remote.publish(unsigned)
+            wait_until(lambda: "not signed" in server.status().last_error.message)
+            assert server.decide("p/n") == 1
+            remote.publish(signed_by_opa(tmp_path, 1).read_bytes())
+            wait_until(lambda: not server.status().HasField("last_error"))
+        remote.publish(signed_by_opa(tmp_path, 3).read_bytes())
+        wait_until(lambda: server.decide("p/n") == 3)
+
+
+def test_a_signed_folder_is_checked_on_every_reload(tmp_path):
+    folder = write_bundle(tmp_path / "b", numbered_files(1))
+    assert "not signed" in fail_to_start(folder, *KEY)
+    assert run_opa("sign", "-b", folder, "-o", folder, *SECRET).status == 0
+    assert "verification key not provided" in fail_to_start(folder)
+    with Server(folder, *KEY) as server:
+        write_bundle(folder, {"d/data.json": {"n": 2}})
+        wait_until(lambda: "digest mismatch" in server.status().last_error.message)
+        assert server.decide("p/n") == 1
+    with Server(folder, "--skip-verify") as server:
+        assert server.decide("p/n") == 2
+
+
+def test_frozen(tmp_path):
+    files = {"q.rego": "package q\nx := 1", ".manifest": {"roots": ["q"]}}
+    folder = write_bundle(tmp_path / "local", files)
+    with bundle_server(numbered(1)) as remote:
+        digests = run_regate("digest", remote.url, str(folder)).stdout.split()
+        pins = [f"--frozen-digest={each}" for each in digests]
+        flags = [remote.url, folder, *quick(tmp_path), "--allow-writes"]
+        with Server(*flags, *pins) as frozen, Server(*flags) as following:
+            remote.publish(numbered(2))
+            write_bundle(folder, {"q.rego": "package q\nx := 2"})
+            wait_until(lambda: (following.decide("p/n"), following.decide("q/x")) == (2, 2))
+            assert following.http.put("/v1/data/other", json=1).is_success
+            assert frozen.http.put("/v1/data/other", json=1).status_code == 403
+            assert (frozen.decide("p/n"), frozen.decide("q/x")) == (1, 1)
+            assert [bundle.digest for bundle in frozen.status().bundles] == digests
+        assert "is not pinned" in fail_to_start(*flags, *pins)
+
+
+@pytest.mark.parametrize(
+    ("failures", "least", "most"), [(0, 10, 20), (1, 0.1, 0.2), (4, 0.8, 1.6), (9999, 10, 20)]
+)
+def test_pauses_are_spread_and_back_off(failures, least, most):
+    pauses = {Polling(min_seconds=10, max_seconds=20).pause(failures) for _ in range(50)}
+    assert least <= min(pauses) < max(pauses) <= most
