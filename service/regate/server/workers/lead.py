@@ -16,8 +16,8 @@ from regate.server.settings import Settings
 from regate.server.workers.policies import share_policy
 from regate.server.workers.ports import hold_port
 
-# After its last call a worker still has work to do, such as sending off its decision log.
-_CLEANUP_SECONDS = 30
+# After its last call, a worker may take another grace period to send off its decision log.
+_SPARE_SECONDS = 30
 
 log = structlog.get_logger()
 
@@ -60,4 +60,4 @@ async def supervise(leader: Leader, *, pickled: bytes) -> None:
             ending.cancel()
             # When the workers close the ports, so must we, or clients would wait in vain.
             asyncio.get_running_loop().call_later(settings.shutdown_delay, ports.close)
-            await crew.stop(settings.shutdown_delay + settings.shutdown_grace + _CLEANUP_SECONDS)
+            await crew.stop(settings.shutdown_delay + 2 * settings.shutdown_grace + _SPARE_SECONDS)
