@@ -158,12 +158,28 @@ def test_after_a_delta_that_does_not_fit_a_whole_bundle_is_asked_for(content, wa
     with bundle_server(numbered(1)) as remote:
         downloader = Downloader(Remote(url=remote.url))
         downloader.download()
+        etag = remote.etag
         remote.publish(content)
         with pytest.raises(BundleError, match=want):
             downloader.download()
         remote.publish(numbered(2))
         assert data_of(downloader.download()) == {"n": 2}
-    assert "if-none-match" not in remote.requests[-1]
+    asked = [(each["prefer"], each["if-none-match"]) for each in remote.requests[1:]]
+    assert asked == [("modes=snapshot,delta", etag), ("modes=snapshot", etag)]
+
+
+def test_a_long_run_of_deltas_ends_in_a_whole_bundle():
+    def respond(_, headers):
+        count = len(remote.requests)
+        content = (
+            delta(("upsert", "/d/n", count)) if "if-none-match" in headers else numbered(count)
+        )
+        return 200, {"ETag": f'"{count}"'}, content
+
+    with bundle_server(respond=respond) as remote:
+        downloader = Downloader(Remote(url=remote.url))
+        lengths = [len(downloader.download().archives) for _ in range(103)]
+    assert lengths[-3:] == [101, 1, 2]
 
 
 def test_a_delta_that_is_sent_again_is_applied_once():

@@ -142,6 +142,7 @@ SERVICE = "services: {s: {url: 'https://example.com'}}\n"
         ("verification_key: ${EMPTY}", "verification_key: has no value"),
         ("verification_key: ${NOT_SET}", "the variable NOT_SET is not set"),
         ("frozen: true\n---\nfrozen: false", ":3: expected one YAML document"),
+        ("# nothing\n", "the file is empty"),
         ("a: [", "invalid YAML"),
         ("[" * 5000, "nested more than"),
         ("- a", "expected a mapping"),

@@ -124,6 +124,24 @@ def test_a_signed_folder_is_checked_on_every_reload(tmp_path):
         assert server.decide("p/n") == 2
 
 
+def test_a_token_goes_to_one_server_only():
+    with bundle_server(numbered(1)) as one, bundle_server(numbered(1)) as two:
+        assert "several servers" in fail_to_start(one.url, two.url, "--bundle-token=t")
+    assert one.requests == two.requests == []
+
+
+def test_a_key_that_went_missing_does_not_turn_verification_off(tmp_path):
+    folder = write_bundle(tmp_path, numbered_files(1))
+    assert "empty" in fail_to_start(folder, env={"REGATE_VERIFICATION_KEY": ""})
+
+
+def test_the_start_can_wait_for_the_server(tmp_path):
+    with bundle_server(numbered(1)) as remote:
+        remote.respond = lambda *_: (503,) if len(remote.requests) < 3 else None
+        with Server(remote.url, *quick(tmp_path), "--bundle-wait=1m") as server:
+            assert (server.decide("p/n"), server.status().HasField("last_error")) == (1, False)
+
+
 def test_frozen(tmp_path):
     files = {"q.rego": "package q\nx := 1", ".manifest": {"roots": ["q"]}}
     folder = write_bundle(tmp_path / "local", files)

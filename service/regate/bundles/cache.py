@@ -40,7 +40,7 @@ class BundleCache:
         client = (service.username, service.token, service.token_file, service.client_cert)
         identity = [remote.url, *(each or "" for each in client)]
         identity += [f"{name}: {text}" for name, text in sorted(service.headers.items())]
-        name = sha256(os.fsencode("\n".join(identity))).hexdigest()
+        name = sha256("\n".join(identity).encode("utf-8", "surrogateescape")).hexdigest()
         self.path = Path(folder, f"{name}.bundle")
 
     def load(self) -> Download | None:

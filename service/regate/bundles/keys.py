@@ -67,7 +67,7 @@ def read_key(given: str, algorithm: str, scope: str = "") -> Key:
     elif _looks_like_a_path(given):  # or a missing file's name would become the secret
         raise ValueError("there is no such file")
     else:
-        text = os.fsencode(given)
+        text = given.encode("utf-8", "surrogateescape")
         if _PEM_MARK in text:
             text = text.replace(b"\\n", b"\n")  # as a variable often holds it
     return Key(text=text, algorithm=algorithm, scope=scope)

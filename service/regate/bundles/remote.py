@@ -66,6 +66,7 @@ class Downloader:
         self._registry: Registry | None = None
         self._etag = ""
         self._latest: Download | None = None
+        self._takes_deltas = False
         self.long_polls = False  # whether the server has said that it can hold a request
 
     def download(self, wait_seconds: float = 0) -> Download:
@@ -76,13 +77,10 @@ class Downloader:
         if latest and (archive is None or (archive, etag) == (latest.archives[-1], self._etag)):
             self._etag = etag
             return latest
-        try:
-            self._latest = unpack(self._remote, [archive or b""], latest)
-        except BundleError:
-            # Perhaps a delta that does not fit. With no tag, the server must send it all.
-            self._etag = ""
-            raise
-        self._etag = etag
+        # If this is refused, the old tag stays, so any later delta starts from what is here.
+        self._takes_deltas = False
+        self._latest = unpack(self._remote, [archive or b""], latest)
+        self._etag, self._takes_deltas = etag, True
         return self._latest
 
     def fetch(self, etag: str, wait_seconds: float = 0) -> tuple[bytes | None, str]:
@@ -96,7 +94,7 @@ class Downloader:
 
     def _from_server(self, etag: str, wait_seconds: float) -> tuple[bytes | None, str]:
         remote, wait = self._remote, ceil(wait_seconds)
-        modes = "modes=snapshot,delta" if etag else "modes=snapshot"
+        modes = "modes=snapshot,delta" if etag and self._takes_deltas else "modes=snapshot"
         headers = {"Prefer": f"{modes};wait={wait}" if wait else modes}
         reply = request(
             remote.service,

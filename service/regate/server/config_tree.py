@@ -158,12 +158,13 @@ def reading(file: str) -> Iterator[Entry]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{file}:{line}: invalid YAML: {error.context}") from None
+    if not found:  # as a failed copy leaves it, without the keys that turn checks on
+        raise ConfigError(f"{file}: the file is empty; for no settings, write {{}}")
     if len(found) > 1:
         raise ConfigError(f"{file}:{found[1].line}: expected one YAML document, and found another")
     entries = (Entry(document, node, "", node.start_mark.line + 1) for node in nodes)
-    empty = Entry(document, yaml.MappingNode("", []), "", 1)
     try:
-        yield next((entry for entry in entries if not entry.is_null), empty)
+        yield next(entry for entry in entries if not entry.is_null)
     except ConfigError:
         if not document.faults:
             raise

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from regate.rego.errors import RegoError
-from regate.server.feature import Feature, Loading, Server
+from regate.server.feature import Feature, Leader, Loading
 from regate.server.options import repeated, switch
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ class Frozen(Feature):
         if self.is_on:
             loading.gates.append(_Once(self.frozen_digest))
 
-    async def start(self, server: Server) -> None:
+    async def lead(self, leader: Leader) -> None:
         if self.is_on:
-            server.reloader.freeze()
+            leader.reloader.freeze()
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
-from regate.server.feature import Feature, Loading, Server
+from regate.server.feature import Feature, Leader, Loading
 from regate.server.features.frozen import Frozen
 from regate.server.features.signatures import Signatures, VerifiedSource
 from regate.server.options import switch, value
@@ -57,31 +57,21 @@ class RemoteBundles(Feature):
     bundle_plain_http: bool = switch(False, "Reach an oci:// registry without TLS.")
 
     sources: list[RemoteSource] = field(init=False, default_factory=list)
-    _token_origin: tuple[str, int] | None = field(init=False, default=None)
 
     def prepare(self, loading: Loading) -> None:
         for scheme in ("http", "https", "oci"):
             loading.schemes[scheme] = partial(self._from_argument, loading)
         loading.sources += [self._source(loading, each) for each in loading.settings.config.bundles]
 
-    async def start(self, server: Server) -> None:
+    async def lead(self, leader: Leader) -> None:
         if self.sources:
-            server.run_in_background(self._report(server.backend.decider.live))
+            leader.run_in_background(self._report(leader.live))
 
     def _from_argument(self, loading: Loading, url: str) -> BundleSource:
-        from regate.bundles.services import Service, ServiceError, origin_of, public_url
+        from regate.bundles.services import Service
         from regate.server.config_opa import NamedBundle, Signing
 
-        try:
-            origin = origin_of(url)[1:]
-        except ServiceError as error:
-            raise StartError(f"{public_url(url)}: {error}") from None
-        if self.bundle_token or self.bundle_token_file:
-            if self._token_origin not in (None, origin):
-                raise StartError(
-                    "one token would go to several servers: use `services` in --config"
-                )
-            self._token_origin = origin
+        self._check_one_origin([*loading.settings.bundles, url])
         service = Service(
             token=self.bundle_token,
             token_file=self.bundle_token_file,
@@ -92,6 +82,19 @@ class RemoteBundles(Feature):
             plain_http=self.bundle_plain_http or None,
         )
         return self._source(loading, NamedBundle(location=url, service=service, signing=Signing()))
+
+    def _check_one_origin(self, bundles: list[str]) -> None:
+        from regate.bundles.layout import is_url
+        from regate.bundles.services import ServiceError, origin_of, public_url
+
+        origins = set()
+        for url in filter(is_url, bundles):
+            try:
+                origins.add(origin_of(url))
+            except ServiceError as error:
+                raise StartError(f"{public_url(url)}: {error}") from None
+        if len(origins) > 1 and (self.bundle_token or self.bundle_token_file):
+            raise StartError("one token would go to several servers: use `services` in --config")
 
     def _source(self, loading: Loading, bundle: NamedBundle) -> BundleSource:
         from regate.bundles.cache import BundleCache, default_cache_folder

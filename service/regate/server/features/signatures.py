@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -46,6 +47,8 @@ class Signatures(Feature):
                 keys[key_id].for_verifying()
             except ValueError as error:
                 raise StartError(f"--verification-key: {error}") from None
+        elif os.environ.get("REGATE_VERIFICATION_KEY") == "":  # as when its secret is missing
+            raise StartError("REGATE_VERIFICATION_KEY is set, but empty")
         if keys and self.skip_verify:
             raise StartError("--skip-verify contradicts the verification key that is configured")
         if self.scope and not keys:
