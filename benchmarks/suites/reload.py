@@ -1,0 +1,127 @@
+"""What a load and a reload cost, and how long a decision waits during one.
+
+Loads are timed in this process, in CPU time, from reading the files to a finished snapshot. The
+wait is seen by a client of a real server, beside `opa run --watch`.
+"""
+
+import gc
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+
+import click
+
+from benchmarks import large_policies, library, servers, workloads
+from benchmarks.report import compare, require_agreement
+from regate import Policy
+from regate.bundles import read_files
+from regate.decisions.snapshot import SnapshotBuilder
+from regate.host import make_host
+from tests.support.server import PATIENCE, write_bundle
+
+RULES = 10_000
+SHAPES = [
+    (large_policies.nested_iterations, 10),
+    (large_policies.nested_comprehensions, 10),
+    (large_policies.separate_rules, 200),
+    (large_policies.chained_rules, 200),
+    (large_policies.definitions_of_one_rule, 200),
+    (large_policies.else_chain, 100),
+    (large_policies.long_body, 200),
+    (large_policies.backwards_body, 200),
+    (large_policies.constant_literal, 5_000),
+    (large_policies.computed_literal, 1_000),
+]
+
+
+def run(quick):
+    with TemporaryDirectory() as folder:
+        yield from _templates(Path(folder), quick)
+    ours = [_longest_wait(servers.regate) for _ in range(1 if quick else 2)]
+    theirs = [_longest_wait(servers.opa, "--watch")]
+    yield compare(f"longest wait while {RULES:,} rules reload", "ms", ours, theirs)
+    for make, size in SHAPES[:: 3 if quick else 1]:
+        small, large = (
+            [_compile_ms(*make(each)) for _ in range(1 if quick else 2)]
+            for each in (size, 10 * size)
+        )
+        work = f"compile {make.__name__.replace('_', ' ')}, {10 * size:,}"
+        yield compare(work, "ms", large, [10 * each for each in small], note=f"10 times {size:,}")
+
+
+def _timed(function, *arguments):
+    """The result, and its milliseconds. As in a server, no full collection falls within them."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 2**31 - 1)
+    try:
+        started = process_time()
+        return function(*arguments), (process_time() - started) * 1e3
+    finally:
+        gc.set_threshold(young, middle, old)
+
+
+def _compile_ms(source, input, want):
+    policy, milliseconds = _timed(Policy.compile, {"t.rego": source})
+    require_agreement("a large policy", policy.evaluate("t/p", input), want)
+    return milliseconds
+
+
+def _templates(folder, quick):
+    """Each template in turn gains a rule. The peer is the first load."""
+    builder = SnapshotBuilder(engine="native", rego_version=None, builtins=(), host=make_host())
+    samples = library.samples()
+    write_bundle(folder, library.regate_files(samples))
+
+    def load(previous):
+        return builder.build([read_files(folder)], previous)
+
+    firsts, reloads = [], {}
+    for _ in range(1 if quick else 3):
+        snapshot, milliseconds = _timed(load, None)
+        firsts.append(milliseconds)
+    for sample in samples:
+        changed = sample.with_rule('violation[{"msg": "added"}] { input.review.added }')
+        write_bundle(folder, library.regate_files([changed]))
+        kind = sample.constraint["kind"]
+        previous = snapshot
+        snapshot, reloads[sample.name] = _timed(load, previous)
+        rules = snapshot.admission.templates[kind].rules
+        found = rules.policy.evaluate(rules.violation, {"review": {"added": True}})
+        require_agreement(f"{sample.name} has its new rule", {"msg": "added"} in found, True)
+    work, worst = f"one of {len(samples)} templates changes", max(reloads, key=reloads.get)
+    yield compare(f"{work}: median", "ms", reloads.values(), firsts, note="beside the first load")
+    yield compare(f"{work}: worst", "ms", [reloads[worst]], firsts, note=worst)
+
+
+def _longest_wait(start, *flags):
+    """Asks without a pause, until a second after a change to every rule has changed the answer."""
+    workload = workloads.routes(RULES)
+    changed = workload.source.replace('"team', '"squad')
+    with TemporaryDirectory() as name:
+        folder = write_bundle(Path(name), {"bundle/policy.rego": workload.source, "next": changed})
+        with (
+            start(folder / "bundle", *flags) as server,
+            closing(HTTPConnection(server.http, timeout=PATIENCE)) as connection,
+            servers.client_core(),
+        ):
+            require_agreement("before the reload", _ask(connection, workload.inputs[0]), True)
+            (folder / "next").replace(folder / "bundle/policy.rego")
+            longest, reloaded, end = 0, False, perf_counter() + 2 * PATIENCE
+            inputs = cycle(workload.inputs[:2])  # those that the first revision allows
+            while (asked := perf_counter()) < end:
+                allowed = _ask(connection, next(inputs))
+                longest = max(longest, perf_counter() - asked)
+                if not (allowed or reloaded):
+                    reloaded, end = True, perf_counter() + 1
+    if not reloaded:
+        raise click.ClickException(f"{start.__name__} did not reload")
+    return longest * 1e3
+
+
+def _ask(connection, input):
+    connection.request("POST", "/v1/data/routes/allow", json.dumps({"input": input}).encode())
+    return json.load(connection.getresponse())["result"]
