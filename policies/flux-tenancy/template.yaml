@@ -5,6 +5,11 @@ metadata:
   annotations:
     regate.dev/package: regate.flux_tenancy
     description: Keeps a tenant's Flux objects in their namespace.
+    regate.dev/default-match: |
+      {"kinds": [{"apiGroups": [
+        "helm.toolkit.fluxcd.io", "image.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io",
+        "notification.toolkit.fluxcd.io", "source.extensions.fluxcd.io", "source.toolkit.fluxcd.io"
+      ]}]}
 spec:
   crd:
     spec:

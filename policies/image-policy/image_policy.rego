@@ -20,6 +20,8 @@ violation contains {"msg": sprintf(`keep the annotation %s: "true", or replace t
 	not marked
 }
 
+violation contains {"msg": sprintf("leave out the annotation %s: only Regate sets it", [mark])} if marks_by_side_door
+
 failure contains {"msg": msg} if {
 	unanswered
 	msg := sprintf("the image verifier did not answer for %s (%s): try again when it is back", [new_images, outage])

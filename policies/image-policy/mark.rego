@@ -22,17 +22,31 @@ patch := add_mark if {
 } else := [{"op": "remove", "path": mark_path}] if {
 	mark in object.keys(pod.metadata.annotations)
 	not was_marked
-	not runs_after_verifiers
+	not marked_in_this_review
 }
 
-add_mark := [{"op": "add", "path": mark_path, "value": "true"}] if {
-	is_object(pod.metadata.annotations)
-} else := [{"op": "add", "path": "/metadata/annotations", "value": {mark: "true"}}]
+set_mark := {"op": "add", "path": mark_path, "value": "true"}
 
-# Constraints that ignore failures patch last. One with no verifier would undo another's true mark.
-runs_after_verifiers if {
-	ignores_failures
-	not input.parameters.verifierUrl
+add_mark := [set_mark] if {
+	is_object(pod.metadata.annotations)
+} else := [{"op": "add", "path": "/metadata/annotations", "value": {}}, set_mark]
+
+# Another constraint's verifier is down. The pod cannot tell: its author may have written the same.
+marked_in_this_review if set_mark in input.mutation.earlierPatches
+
+guarded_pod_annotations := {mark}
+
+# /v1/mutate sees neither of these. A Binding's annotations are copied to its pod.
+marks_by_side_door if {
+	subresource == "status"
+	not was_marked
+	pod.metadata.annotations[mark] != object.get(old_pod, ["metadata", "annotations", mark], null)
+}
+
+marks_by_side_door if {
+	input.review.kind.kind == "Binding"
+	object.get(input.review.kind, "group", "") == ""
+	input.review.object.metadata.annotations[mark]
 }
 
 # The API server drops an annotation that is added through `pods/ephemeralcontainers`.

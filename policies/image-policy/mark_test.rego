@@ -48,3 +48,24 @@ test_outage_during_an_audit_blames_no_pod if {
 	found := outcome(creation(plain), audit, down)
 	[found.violations, found.warnings] == [[], 0]
 }
+
+test_mark_of_an_earlier_constraint_stays if {
+	given := {"review": creation(marked_as("true")), "parameters": {}}
+	patch with input as given
+	not patch with input as object.union(given, {"mutation": {"earlierPatches": [set_mark]}})
+}
+
+test_status_update_leaves_the_mark_as_it_is if {
+	every row in [
+		[plain, marked_as("true"), 1], [marked_as("true"), plain, 1],
+		[marked_as("true"), marked_as("true"), 0], [plain, plain, 0],
+	] {
+		count(messages(object.union(update(row[0], row[1]), {"subResource": "status"}), {})) == row[2]
+	}
+}
+
+test_binding_carries_no_mark if {
+	binding := {"kind": {"kind": "Binding"}}
+	count(messages(object.union(creation({"metadata": {"annotations": {mark: ""}}}), binding), {})) == 1
+	count(messages(object.union(creation({"metadata": {"annotations": {"a": "b"}}}), binding), {})) == 0
+}

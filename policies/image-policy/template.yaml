@@ -5,6 +5,9 @@ metadata:
   annotations:
     regate.dev/package: regate.image_policy
     description: Which images a pod may use, and what happens when their verifier is down.
+    regate.dev/default-match: '{"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}'
+    # An error would leave no mark, so only an outage of the verifier may be ignored.
+    regate.dev/errors-count: "true"
 spec:
   crd:
     spec:
@@ -40,7 +43,7 @@ spec:
               type: string
               pattern: '-----BEGIN CERTIFICATE-----'
             verifierTimeoutSeconds:
-              description: How long to wait for the verifier. Keep it under the webhooks' timeout.
+              description: How long to wait for the verifier. A review that is short of time waits less.
               type: number
               minimum: 0.01
               maximum: 4

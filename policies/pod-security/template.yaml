@@ -5,6 +5,12 @@ metadata:
   annotations:
     regate.dev/package: regate.pod_security
     description: The Pod Security Standards, with defaults for namespaces that carry no label.
+    regate.dev/default-match: |
+      {"kinds": [
+        {"apiGroups": [""], "kinds": ["Namespace", "Pod", "PodTemplate", "ReplicationController"]},
+        {"apiGroups": ["apps"], "kinds": ["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]},
+        {"apiGroups": ["batch"], "kinds": ["CronJob", "Job"]}
+      ]}
 spec:
   crd:
     spec:

@@ -17,6 +17,14 @@ violation contains report.denial if {
 	not admitted
 }
 
+violation contains {"msg": msg} if {
+	[object.get(input.review.kind, "group", ""), input.review.kind.kind] == ["", "Binding"]
+	some key in updates.bound_annotations
+	msg := sprintf("leave the annotation %q out of the binding: it would change the pod's shape", [key])
+}
+
+guarded_pod_annotations := updates.runtime_annotations | updates.registered_annotations
+
 is_pod if [pod.apiVersion, pod.kind] == ["v1", "Pod"]
 
 is_pod if [object.get(input.review.kind, "group", ""), input.review.kind.kind] == ["", "Pod"]

@@ -5,6 +5,7 @@ metadata:
   annotations:
     description: Admits only pods that have a shape registered with `regate shape register`.
     regate.dev/package: regate.pod_shape
+    regate.dev/default-match: '{"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}'
 spec:
   crd:
     spec:

@@ -40,18 +40,34 @@ harmless(path) if {
 
 free_annotation(path) if {
 	startswith(path, "metadata.annotations")
-	not strings.any_prefix_match(path, runtime_annotations)
+	not strings.any_prefix_match(path, runtime_paths)
 }
 
 # These are read when the pod starts, so adding one to a pending pod changes what will run.
-runtime_annotations := [concat("", [`metadata.annotations["`, start]) |
-	some start in [
-		"cdi.k8s.io/", "container.apparmor.security.beta.kubernetes.io/",
-		"container.seccomp.security.alpha.kubernetes.io/", "seccomp.security.alpha.kubernetes.io/",
-		"dev.gvisor.", "io.containerd.", "io.katacontainers.", "io.kubernetes.cri", "kubernetes.io/config.",
-		`k8s.v1.cni.cncf.io/networks"`, "v1.multus-cni.io/",
-	]
-]
+runtime_annotations := {
+	"cdi.k8s.io/*", "container.apparmor.security.beta.kubernetes.io/*",
+	"container.seccomp.security.alpha.kubernetes.io/*", "seccomp.security.alpha.kubernetes.io/*",
+	"dev.gvisor.*", "io.containerd.*", "io.katacontainers.*", "io.kubernetes.cri*", "kubernetes.io/config.*",
+	"k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/*",
+}
+
+runtime_paths := [trim_suffix(sprintf(`metadata.annotations["%s"]`, [key]), `*"]`) | some key in runtime_annotations]
+
+# The keys that any shape fixes or varies.
+registered_annotations := {trim(trim_prefix(path, "metadata.annotations"), `.["]`) |
+	some path, _ in input.parameters.index.annotations
+}
+
+# A Binding's annotations are copied to a pod that it does not show, so these have no place in one.
+bound_annotations contains key if {
+	some key, _ in input.review.object.metadata.annotations
+	not free_annotation(concat("", ["metadata.annotations", normal.step(key)]))
+}
+
+bound_annotations contains key if {
+	some key, _ in input.review.object.metadata.annotations
+	key in registered_annotations
+}
 
 # The pod has gathered too much to be looked up again, but its images tell which shapes it may have.
 breaks_shape(path) if {

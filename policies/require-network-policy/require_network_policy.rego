@@ -70,7 +70,14 @@ subject := "this pod" if {
 } else := sprintf("the pods of this %s", [kind])
 
 suggestion := "an empty spec.podSelector, or give the pods labels that one selects" if {
-	count(labels) == 0
+	count(lasting_labels) == 0
 } else := sprintf("a spec.podSelector that matches the labels %s", [pairs]) if {
-	pairs := concat(", ", sort([sprintf("%s=%v", [key, value]) | some key, value in labels]))
+	pairs := concat(", ", sort([sprintf("%s=%v", [key, value]) | some key, value in lasting_labels]))
 }
+
+# A selector with one of these would miss the next pod.
+lasting_labels := object.remove(labels, {
+	"apps.kubernetes.io/pod-index", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-completion-index",
+	"controller-revision-hash", "controller-uid", "pod-template-generation", "pod-template-hash",
+	"statefulset.kubernetes.io/pod-name",
+})

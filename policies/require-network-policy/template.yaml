@@ -8,6 +8,12 @@ metadata:
     regate.dev/fresh-inventory: "true"
     metadata.gatekeeper.sh/requires-sync-data: |
       "[[{"groups": ["networking.k8s.io"], "versions": ["v1"], "kinds": ["NetworkPolicy"]}]]"
+    regate.dev/default-match: |
+      {"skipTeardown": true, "kinds": [
+        {"apiGroups": [""], "kinds": ["Pod", "ReplicationController"]},
+        {"apiGroups": ["apps"], "kinds": ["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]},
+        {"apiGroups": ["batch"], "kinds": ["CronJob", "Job"]}
+      ]}
 spec:
   crd:
     spec:

@@ -1,5 +1,6 @@
 """Verdicts: actions, a template's other rules, failures, limits and the inventory."""
 
+import json
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from regate.admission import NO_ADMISSION_POLICY, EnforcementPoint, Inventory, I
 from regate.rego.errors import OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
 from tests.support.admission import ALWAYS, constraint, load, manifest, namespace, request, template
+from tests.support.packs import verifier
 
 POD = request(manifest())
 CONFLICT = "x := 1 if input.review\nx := 2 if input.review\n"
@@ -152,6 +154,61 @@ def test_a_slow_constraint_that_fails_open_leaves_the_others_their_time():
     slow = (template(ENDLESS, kind="A"), constraint(kind="A", failurePolicy="Ignore"))
     verdict = load(*slow, template(), constraint()).admit(POD, options=Options(timeout=1))
     assert (messages(verdict.violations), len(verdict.ignored)) == (["no"], 1)
+
+
+@pytest.mark.parametrize("spec", [{"failurePolicy": "Ignore"}, {"enforcementAction": "warn"}])
+def test_a_slow_constraint_does_not_waive_one_that_fails_open(spec):
+    slow = (template(ENDLESS, kind="A"), constraint(kind="A", **spec))
+    policy = load(*slow, template(), constraint(failurePolicy="Ignore"))
+    assert policy.admit(POD, options=Options(timeout=1)).message == "[c] no"
+
+
+@pytest.mark.parametrize(
+    ("other", "failure_policy", "denial"),
+    [(ALWAYS, "Ignore", "[c] no"), ("", "Ignore", ""), ("", "Fail", "[c] could not be checked")],
+)
+def test_a_hanging_call_is_a_failure_and_hides_no_violation(other, failure_policy, denial):
+    with verifier() as service:
+        body = {"spec": {"containers": [{"image": "hangs"}]}}
+        call = json.dumps({"method": "post", "url": service.url, "body": body})
+        rules = f'violation contains {{"msg": "refused"}} if http.send({call})\n{other}'
+        policy = load(template(rules), constraint(failurePolicy=failure_policy))
+        verdict = policy.admit(POD, options=Options(timeout=1))
+    assert verdict.message.partition(":")[0] == denial
+    assert len(verdict.ignored) == (failure_policy == "Ignore")
+
+
+def test_a_patch_sees_the_incoming_object_and_the_earlier_patches():
+    first = 'object.get(input.mutation.originalObject, "seen", 0)'
+    seen = f"[{first}, count(input.mutation.earlierPatches)]"
+    rules = f'{NEVER}patch := [{{"op": "add", "path": "/seen", "value": {seen}}}]'
+    policy = load(template(rules), constraint("a"), constraint("b"))
+    assert policy.mutate(POD).object["seen"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("match", "judged"),
+    [({}, ["Pod"]), ({"name": "web"}, ["Pod"]), ({"kinds": [{"kinds": ["Secret"]}]}, ["Secret"])],
+)
+def test_a_templates_default_kinds(match, judged):
+    annotations = {"regate.dev/default-match": '{"kinds": [{"kinds": ["Pod"]}]}'}
+    policy = load(template(annotations=annotations), constraint(match=match))
+    verdicts = {kind: policy.admit(request(manifest(kind))) for kind in ("Pod", "Secret")}
+    assert [kind for kind, verdict in verdicts.items() if not verdict.allowed] == judged
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        ("default-match", "Pod"),
+        ("default-match", '{"kind": []}'),
+        ("errors-count", "1"),
+        ("fresh", "true"),
+    ],
+)
+def test_a_misspelt_annotation_fails_the_load(key, text):
+    with pytest.raises(RegoError, match=f"regate.dev/{key}"):
+        load(template(annotations={f"regate.dev/{key}": text}))
 
 
 @pytest.mark.parametrize("call", ["admit", "mutate"])

@@ -78,11 +78,19 @@ def test_sarif(run):
 
 @pytest.mark.parametrize(
     ("action", "fail_on", "status"),
-    [("deny", "dryrun", 1), ("warn", "deny", 0), ("warn", "warn", 1), ("dryrun", "warn", 0)],
+    [
+        ("deny", None, 1),
+        ("warn", None, 1),
+        ("dryrun", None, 1),
+        ("warn", "deny", 0),
+        ("warn", "warn", 1),
+        ("dryrun", "warn", 0),
+    ],
 )
 def test_exit_status(run, action, fail_on, status):
     policy = [NEEDS_TEAM, constraint(enforcementAction=action)]
-    assert run(policy, [manifest()], "--fail-on", fail_on, "app.yaml").exit_code == status
+    flags = [f"--fail-on={fail_on}"] if fail_on else []
+    assert run(policy, [manifest()], *flags, "app.yaml").exit_code == status
 
 
 @pytest.mark.parametrize("name", ["cronjob", "daemonset", "deployment", "job", "statefulset"])
@@ -120,6 +128,14 @@ def test_only_namespaced_kinds_get_the_default_namespace(run):
     ]
     result = run([template(), constraint()], [definition, *objects], "-n", "x", "-o", "json", "-")
     assert [each["object"]["namespace"] for each in json.loads(result.stdout)] == ["", "", "x", ""]
+
+
+def test_a_namespace_does_not_excuse_a_cluster_scoped_object(run):
+    role = manifest("ClusterRole", api="rbac.authorization.k8s.io/v1")
+    namespaced = manifest("Cluster", api="cluster.x-k8s.io/v1")
+    policy = [template(), constraint(match={"excludedNamespaces": ["shop"]})]
+    found = json.loads(run(policy, [role, namespaced]).stdout)
+    assert [each["object"]["kind"] for each in found] == ["ClusterRole"]
 
 
 def test_a_folder_may_hold_other_files(run, tmp_path):

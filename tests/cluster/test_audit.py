@@ -60,7 +60,7 @@ def test_the_report_and_that_no_other_kind_is_read(audit):
     assert (outcome.status, outcome.stderr) == (1, "")
     *findings, total = outcome.stdout.split("\n\n")
     assert findings == [f"ConfigMap shop/{name}\n  deny    [owners] no owner" for name in "bd"]
-    assert total.endswith(" objects audited: 2 deny\n")
+    assert total.endswith(" objects audited: 2 denials\n")
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@
 import secrets
 
 import pytest
-import yaml
 
-from regate.bundles import shipped_policies
 from tests.support.admission import constraint
 from tests.support.cluster import Cluster, eventually, manifest
 from tests.support.commands import run_regate
@@ -160,7 +158,6 @@ def test_the_mark_stays_and_an_audit_lists_it(cluster, namespace, tmp_path):
 
 def test_the_mark_is_kept_from_status_updates_and_bindings(cluster, namespace):
     marked = cluster.create(pod("web", namespace("webhook", "down"))).json()
-    guard = yaml.safe_load_all((shipped_policies() / "image-policy/keep-mark.yaml").read_text())
 
     def update_status(changes):
         path, merge = f"{cluster.path(marked)}/status", "application/merge-patch+json"
@@ -171,11 +168,30 @@ def test_the_mark_is_kept_from_status_updates_and_bindings(cluster, namespace):
         binding = {"metadata": {"name": "web", "annotations": annotations}, "target": {"name": "a"}}
         return cluster.request("POST", f"{cluster.path(marked)}/binding", json=binding, check=False)
 
-    with cluster.admission(guard):
-        assert MARK in refusal(update_status({"metadata": {"annotations": {MARK: None}}}))
-        assert MARK in refusal(bind({MARK: "false"}))
-        assert update_status({"status": {"message": "waiting"}}).is_success
-        assert bind({}).is_success
+    assert MARK in refusal(update_status({"metadata": {"annotations": {MARK: None}}}))
+    assert MARK in refusal(update_status({"metadata": {"annotations": None}}))
+    assert MARK in refusal(bind({MARK: "false"}))
+    legacy = {"metadata": {"name": "web", "annotations": {MARK: ""}}, "target": {"name": "a"}}
+    path = f"/api/v1/namespaces/{marked['metadata']['namespace']}/bindings"
+    assert MARK in refusal(cluster.request("POST", path, json=legacy, check=False))
+
+    # Nodes, network plugins and schedulers carry on while Regate is unreachable.
+    configuration = manifest(
+        "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "regate"
+    )
+    [webhook] = cluster.get(configuration)["webhooks"]
+    with refusing_url() as nobody:
+        client = {"url": nobody.replace("http:", "https:")}
+        unreachable = webhook | {"clientConfig": client}
+        with cluster.admission(
+            [configuration | {"metadata": {"name": "gone"}, "webhooks": [unreachable]}]
+        ):
+            assert not cluster.patch(
+                marked, {"metadata": {"labels": {"a": "b"}}}, check=False
+            ).is_success
+            assert update_status({"status": {"message": "waiting"}}).is_success
+            assert update_status({"metadata": {"annotations": {"example.com/ip": "1"}}}).is_success
+            assert bind({"example.com/zone": "a"}).is_success
     assert mark_of(cluster, marked) == "true"
 
 

@@ -57,7 +57,9 @@ def regate(cluster, tmp_path_factory):
         "--vary=spec.containers.app.env.TENANT.value=t-[0-9]+",
         *("--tolerate=pull-secrets", "--tolerate=limit-range"),
     )
-    example = (shipped_policies() / "require-network-policy" / "example.yaml").read_text()
+    example = (
+        shipped_policies() / "require-network-policy" / "example/constraint.yaml"
+    ).read_text()
     files = {
         "shapes.yaml": only_in("shapes-*", registration.stdout),
         "network.yaml": only_in("network-*", example),

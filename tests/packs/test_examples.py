@@ -17,9 +17,11 @@ from tests.support.requirements import ROOT
 PAGES = ROOT / "docs/packs"
 
 
-@pytest.mark.parametrize("pack", ["flux-tenancy", "image-policy", "pod-security"])
+@pytest.mark.parametrize(
+    "pack", [path.parent.name for path in shipped_policies().glob("*/example")]
+)
 def test_the_example_constraint_loads(pack):
-    example = yaml.safe_load((shipped_policies() / pack / "example.yaml").read_text())
+    example = yaml.safe_load((shipped_policies() / pack / "example/constraint.yaml").read_text())
     assert [each.kind for each in load(example).constraints] == [example["kind"]]
 
 
@@ -36,6 +38,7 @@ def test_the_review_on_the_index_page(monkeypatch):
         ("flux-tenancy.md", 0, "kind: ValidatingAdmissionPolicyBinding"),
         ("image-policy.md", 1, None),
         ("pod-security.md", 1, None),
+        ("require-network-policy.md", 1, None),
     ],
 )
 def test_a_page_opens_with_something_that_runs(tmp_path, page, status, shown):
@@ -47,3 +50,10 @@ def test_a_page_opens_with_something_that_runs(tmp_path, page, status, shown):
     )
     assert done.returncode == status, done.stderr
     assert (shown or re.search(r"is denied with `(.+?)`", text)[1]) in done.stdout
+
+
+def test_a_pod_security_configuration_matches_only_what_it_judges():
+    api_version = "pod-security.admission.config.k8s.io/v1"
+    [found] = load({"apiVersion": api_version, "kind": "PodSecurityConfiguration"}).constraints
+    kinds = ("Namespace", "Pod", "Secret")
+    assert [found.match.covers_kind("", kind) for kind in kinds] == [True, True, False]

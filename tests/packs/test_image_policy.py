@@ -3,9 +3,11 @@ from functools import partial
 import pytest
 
 from regate import RegoError
+from regate.rego.runtime.context import Options
 from tests.support import certificates
-from tests.support.admission import captured, constraint, request
+from tests.support.admission import captured, constraint, manifest, request
 from tests.support.packs import MARK, load_pack, pod, verifier
+from tests.support.web import refusing_url
 
 load = partial(load_pack, "ImagePolicy")
 
@@ -46,11 +48,38 @@ def test_verdict_and_mark(service, image, failure_policy, annotations, want):
     assert through_both_webhooks([rule], pod(image=image, annotations=annotations)) == want
 
 
-@pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])
+@pytest.mark.parametrize("annotations", [{}, {MARK: "true"}])
 @pytest.mark.parametrize("name", ["a", "z"])
-def test_another_constraint_leaves_a_true_mark(service, name, failure_policy):
-    rules = [images(verifierUrl=service.url), images(name, failure_policy, deniedTags=["latest"])]
-    assert through_both_webhooks(rules, pod(image="errs:1")) == (True, "true")
+@pytest.mark.parametrize("other", ["Fail", "Ignore", "Ignore, verified"])
+def test_another_constraint_leaves_a_true_mark(service, other, name, annotations):
+    parameters = {"verifierUrl": service.url} if "verified" in other else {}
+    with refusing_url() as nobody:
+        rules = [images(verifierUrl=nobody), images(name, other.split(",")[0], **parameters)]
+        assert through_both_webhooks(rules, pod(annotations=annotations)) == (True, "true")
+
+
+def test_a_constraint_without_a_verifier_removes_a_forged_mark():
+    assert through_both_webhooks([images()], pod(annotations={MARK: "true"})) == (True, None)
+
+
+def test_a_deadline_before_the_verifiers_timeout(service):
+    policy, short = load(images(verifierUrl=service.url)), Options(timeout=1)
+    unmarked = request(pod(image="hangs:1"))
+    assert "is not marked" in policy.admit(unmarked, options=short).message
+    marked = policy.mutate(unmarked, options=short).object
+    assert marked["metadata"]["annotations"] == {MARK: "true"}
+    assert policy.admit(request(marked), options=short).allowed
+
+
+def test_a_review_with_no_time_at_all_is_no_outage():
+    assert not load(images()).admit(request(pod()), options=Options(timeout=1e-9)).allowed
+
+
+def test_a_binding_is_judged_whatever_its_labels():
+    rule = images()
+    rule["spec"]["match"] = {"labelSelector": {"matchLabels": {"app": "web"}}}
+    binding = manifest("Binding", annotations={MARK: "false"})
+    assert "only Regate sets it" in load(rule).admit(request(binding)).message
 
 
 def test_verifier_behind_a_private_authority(tmp_path):

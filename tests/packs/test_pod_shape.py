@@ -68,7 +68,7 @@ def judge(tmp_path, compiled):
         policy = compile_admission([read_bundle(folder)], previous=compiled)
         return lambda subject: (
             policy.admit(
-                Request.for_object(subject) if subject["kind"] == "Pod" else parse_review(subject)
+                Request.for_object(subject) if "request" not in subject else parse_review(subject)
             ).message
         )
 
@@ -151,7 +151,7 @@ class TestVersion1:
 
 
 def test_the_example_is_what_the_command_prints(register):
-    example = shipped_policies() / "pod-shape" / "example.yaml"
+    example = shipped_policies() / "pod-shape" / "example/constraint.yaml"
     assert register(str(example)) == example.read_text()
 
 
@@ -279,3 +279,20 @@ def test_bad_input(run, arguments, complaint):
     outcome = run(*arguments)
     assert (outcome.status, outcome.stdout) == (2, "")
     assert complaint in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "allowed"),
+    [
+        ("example.com/team", False),
+        ("tier", False),
+        ("k8s.v1.cni.cncf.io/networks", False),
+        ("cdi.k8s.io/gpu", False),
+        ("k8s.v1.cni.cncf.io/networks-status", True),
+        ("topology.kubernetes.io/zone", True),
+    ],
+)
+def test_an_annotation_in_a_binding(register, judge, key, allowed):
+    denial = judge(register(pod(annotations={"example.com/team": "a", "tier": "b"})))
+    metadata = {"name": "a", "namespace": "shop", "annotations": {key: "x"}}
+    assert (denial({"apiVersion": "v1", "kind": "Binding", "metadata": metadata}) == "") == allowed

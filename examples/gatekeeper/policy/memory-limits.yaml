@@ -1,3 +1,4 @@
+# A template and a constraint of your own, as Gatekeeper runs them.
 apiVersion: templates.gatekeeper.sh/v1
 kind: ConstraintTemplate
 metadata:

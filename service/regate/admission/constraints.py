@@ -9,6 +9,7 @@ import msgspec
 
 from regate.admission.fields import Fields, read_spec
 from regate.admission.matching import Match, Test
+from regate.admission.objects import object_at
 from regate.admission.parameters import read_parameters
 from regate.admission.templates import Template
 from regate.bundles.resources import Resource
@@ -55,22 +56,39 @@ class Constraint:
     actions: Mapping[EnforcementPoint, tuple[Action, ...]]  # empty where it is not enforced
     failure_policy: Literal["Fail", "Ignore"]
 
+    @property
+    def guards_pods(self) -> bool:
+        """Whether it judges a change to a pod's annotations, however that is made."""
+        rules, match = self.template.rules, self.match
+        sees_updates = match.covers_kind("", "Pod") and match.covers_operation("UPDATE")
+        return bool(rules and rules.guards) and sees_updates
+
 
 def read_constraint(resource: Resource, template: Template) -> Constraint:
     spec = read_spec(resource, _Spec)
     if spec.enforcement_action == "scoped" and not spec.scoped_enforcement_actions:
         raise resource.fault(("spec", "scopedEnforcementActions"), "`scoped` needs this list")
+    match = _with_defaults(spec.match, resource, template)
     return Constraint(
         name=resource.name,
         kind=resource.kind,
         resource=resource,
         template=template,
-        match=spec.match,
-        tests=spec.match.tests(),
+        match=match,
+        tests=match.tests(),
         parameters=read_parameters(resource, spec.parameters, template.schema),
         actions={point: _actions(spec, point) for point in EnforcementPoint},
         failure_policy=spec.failure_policy,
     )
+
+
+def _with_defaults(match: Match, resource: Resource, template: Template) -> Match:
+    if match.kinds:
+        return match
+    default = template.default_match
+    is_stated = object_at(resource.value, "spec", "match").get("skipTeardown") is not None
+    skips = match.skip_teardown if is_stated else default.skip_teardown
+    return msgspec.structs.replace(match, kinds=default.kinds, skip_teardown=skips)
 
 
 def _actions(spec: _Spec, point: EnforcementPoint) -> tuple[Action, ...]:

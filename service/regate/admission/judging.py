@@ -13,6 +13,7 @@ from regate.admission.outputs import Outputs, annotations_in, messages_in
 from regate.admission.requests import Request
 from regate.admission.rules import Entry, Rules
 from regate.admission.verdicts import Verdict, Violation
+from regate.admission.waiting import Wait
 from regate.policy import Policy
 from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
@@ -22,6 +23,10 @@ IGNORED_FAILURES = "ignored-failures"  # an audit annotation
 
 # A review that runs out of time must still answer before its caller gives up.
 _USABLE_SHARE = 0.95
+# The network gets this much of a review's time, and of one evaluation's. The rest is for rules.
+_WAITING_SHARE = 0.85
+# Of the time that is left, what one step of a lenient check may take. The next needs some too.
+_LENIENT_SHARE = 0.85
 # Seconds for which one `Options` is taken to hold the time that is left.
 _CLOCK_GRAIN = 0.001
 
@@ -29,12 +34,16 @@ _CLOCK_GRAIN = 0.001
 class Check:
     """A constraint at one enforcement point."""
 
-    __slots__ = ("about", "actions", "constraint", "parameters", "rules", "tests")
+    __slots__ = ("about", "actions", "constraint", "is_lenient", "parameters", "rules", "tests")
 
-    def __init__(self, constraint: Constraint, point: EnforcementPoint) -> None:
+    def __init__(
+        self, constraint: Constraint, point: EnforcementPoint, tests: Sequence[Test]
+    ) -> None:
         self.constraint = constraint
         self.actions = constraint.actions[point]
-        self.tests = constraint.tests
+        # Whether a request can pass although this check ran out of time.
+        self.is_lenient = constraint.failure_policy == "Ignore" or "deny" not in self.actions
+        self.tests = tests
         self.parameters = constraint.parameters
         self.rules = constraint.template.rules
         self.about = {
@@ -65,6 +74,7 @@ class Judgement:
         self._warnings: list[Violation] = []
         self._ignored: list[Violation] = []
         self._annotations: dict[str, str] = {}
+        self.is_lenient = False  # the check that is being made
         self._source = source
         self._inventory: Inventory | None = None
         self._namespace: Object | RegoError | Undefined | None = UNDEFINED
@@ -85,6 +95,8 @@ class Judgement:
                 raise RegoError(EVAL_CANCEL_ERROR, "out of time")
             self._options = replace(self._limits, timeout=left)
             self._stale_at = now + _CLOCK_GRAIN
+        if self.is_lenient:
+            return replace(self._options, timeout=self._options.timeout * _LENIENT_SHARE)
         return self._options
 
     def namespace(self) -> Object | None:
@@ -107,6 +119,7 @@ class Judgement:
 
     def judge(self, checks: Sequence[Check]) -> None:
         for check in checks:
+            self.is_lenient = check.is_lenient
             try:
                 if check.tests and not self.matches(check.tests):
                     continue
@@ -130,26 +143,36 @@ class Judgement:
                 review |= {"namespaceObject": namespace, "_unstable": {"namespace": namespace}}
         return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
 
-    def evaluate(self, entry: Entry, policy: Policy, input: Object) -> Outputs:
-        values = policy.evaluate(entry.path, input, options=self.options())
-        return {name: value[0] for name, value in zip(entry.names, values, strict=True) if value}
+    def evaluate(self, rules: Rules, entry: Entry | None, policy: Policy, input: Object) -> Outputs:
+        """The values of an entry's rules or, with none, of `violation`."""
+        options = self.options()
+        if not rules.may_wait:
+            return _outputs(rules, entry, policy, input, options)
+        latest = self._started + self._limits.timeout * _WAITING_SHARE
+        with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
+            outputs = _outputs(rules, entry, policy, input, options)
+        if wait.was_cut_short and not outputs.get("failure"):
+            # To its template, the call was merely undefined.
+            limit = f"the review's time limit of {self._limits.timeout:.3g} s"
+            outputs["failure"] = [f"could not be checked: no answer came within {limit}"]
+        return outputs
 
     def _admission_outputs(
         self, check: Check, rules: Rules, fresh: Inventory | None = None
-    ) -> Outputs | None:
+    ) -> Outputs:
         policy, input = self.subject(check, rules)
         if fresh:
             policy = fresh.bind(rules.policy)
         failed = None
         if rules.admit:
             try:
-                return self.evaluate(rules.admit, policy, input)
+                return self.evaluate(rules, rules.admit, policy, input)
             except RegoError as error:
                 failed = error  # an error in another rule must not hide a violation
-        found = policy.evaluate(rules.violation, input, options=self.options())
+        outputs = self.evaluate(rules, None, policy, input)
         if failed:
             self.fail(check, failed)
-        return {"violation": found} if found else None
+        return outputs
 
     def _confirmed(self, check: Check, rules: Rules, outputs: Outputs) -> Outputs:
         """Judges again before a denial, if the template asks for a fresh inventory."""
@@ -159,7 +182,7 @@ class Judgement:
         try:
             fresh = self._source.fresh(kinds, self.request.namespace, self.options())
             if fresh is not self._inventory:
-                return self._admission_outputs(check, rules, fresh) or {}
+                return self._admission_outputs(check, rules, fresh)
         except RegoError:
             pass  # the violation stands
         return outputs
@@ -178,16 +201,19 @@ class Judgement:
             self._annotate(key, text)
 
     def fail(self, check: Check, error: RegoError) -> None:
-        self._record_failure(check, f"could not be checked: {self.describe(error)}", {})
+        message = f"could not be checked: {self.describe(error)}"
+        self._record_failure(check, message, {}, counts=check.constraint.template.errors_count)
 
     def describe(self, error: RegoError) -> str:
         if error.code == EVAL_CANCEL_ERROR:
             return f"the review passed its time limit of {self._limits.timeout:.3g} s"
         return error.message if isinstance(error, CheckError | InventoryError) else error.summary()
 
-    def _record_failure(self, check: Check, message: str, details: Any) -> None:
+    def _record_failure(
+        self, check: Check, message: str, details: Any, *, counts: bool = False
+    ) -> None:
         failures = [check.violation(each, message, details, True) for each in check.actions]
-        if check.constraint.failure_policy == "Fail":
+        if counts or check.constraint.failure_policy == "Fail":
             self.violations += failures
         else:
             self._ignored.append(failures[0])
@@ -204,3 +230,13 @@ class Judgement:
             ignored=self._ignored,
             audit_annotations=self._annotations,
         )
+
+
+def _outputs(
+    rules: Rules, entry: Entry | None, policy: Policy, input: Object, options: Options
+) -> Outputs:
+    if entry is None:
+        found = policy.evaluate(rules.violation, input, options=options)
+        return {"violation": found} if found else {}
+    values = policy.evaluate(entry.path, input, options=options)
+    return {name: value[0] for name, value in zip(entry.names, values, strict=True) if value}

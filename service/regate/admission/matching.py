@@ -41,6 +41,9 @@ class Match(Fields, frozen=True):
             _listed(kind, each.kinds) and _listed(group, each.api_groups) for each in self.kinds
         )
 
+    def covers_operation(self, operation: str) -> bool:
+        return _listed(operation, self.operations)
+
     def tests(self) -> tuple[Test, ...]:
         """All but `kinds`, which is indexed. The one that may fetch comes last."""
         return (*_request_tests(self), *_place_tests(self), *_object_tests(self))
@@ -53,7 +56,7 @@ def _listed(name: str, names: tuple[str, ...]) -> bool:
 def _request_tests(match: Match) -> Iterator[Test]:
     if match.operations:
         # An object that is only looked at is judged as if it were being created.
-        yield lambda request, _: _listed(request.operation or "CREATE", match.operations)
+        yield lambda request, _: match.covers_operation(request.operation or "CREATE")
     if users := frozenset(match.exempt_users):
         yield lambda request, _: request.user.get("username") not in users
     if groups := frozenset(match.exempt_groups):

@@ -7,15 +7,18 @@ from regate.admission.judging import Check, Judgement
 from regate.admission.mutation import Mutator, apply_patch, patch_between
 from regate.admission.verdicts import Verdict, Violation
 from regate.rego.errors import RegoError
-from regate.rego.values import equal
+from regate.rego.values import Object, equal
 
 
 def mutate(judgement: Judgement, mutators: Sequence[Mutator], checks: Sequence[Check]) -> Verdict:
     original = judgement.request.object
     if _settle(judgement, mutators):
         settled = judgement.request.object
+        applied: list[Object] = []
         for check in checks:
-            _patch(judgement, check)
+            judgement.is_lenient = check.is_lenient
+            history = {"originalObject": original, "earlierPatches": applied}
+            applied = [*applied, *_patch(judgement, check, history)]
         if judgement.request.object is not settled:
             _settle(judgement, mutators)
     verdict = judgement.verdict()
@@ -57,18 +60,22 @@ def _refuse(judgement: Judgement, mutator: Mutator, reason: str) -> None:
     )
 
 
-def _patch(judgement: Judgement, check: Check) -> None:
+def _patch(judgement: Judgement, check: Check, history: Object) -> list[Object]:
+    """Applies a check's `patch`, and returns its operations."""
     rules = check.rules
     if not (rules and rules.mutate) or check.actions == ("dryrun",):
-        return
+        return []
     try:
         if judgement.matches(check.tests):
-            outputs = judgement.evaluate(rules.mutate, *judgement.subject(check, rules))
+            policy, input = judgement.subject(check, rules)
+            outputs = judgement.evaluate(rules, rules.mutate, policy, input | {"mutation": history})
             judgement.record(check, outputs)
             if operations := outputs.get("patch"):
                 patched = apply_patch(judgement.request.object, operations)
                 if type(patched) is not dict:
                     raise CheckError("its `patch` replaces the object with something else")
                 judgement.request = judgement.request.with_object(patched)
+                return list(operations)
     except RegoError as error:
         judgement.fail(check, error)
+    return []

@@ -1,8 +1,10 @@
 """`AdmissionPolicy`: compiled templates, constraints and mutators, ready to judge."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import get_args
+
+from msgspec.structs import replace
 
 from regate.admission.config import Config, Process, SyncRequirement
 from regate.admission.constraints import Constraint, EnforcementPoint
@@ -23,6 +25,7 @@ from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
 _DEFAULT_OPTIONS = Options()
+_BINDING = GroupVersionKind("", "v1", "Binding")
 _REMEMBERED_KINDS = 4096
 
 
@@ -131,7 +134,7 @@ class AdmissionPolicy:
         if (rules := constraint.template.rules) is None:
             raise CheckError("its template has only CEL")
         judgement = Judgement(request, inventory or self.inventory, options)
-        policy, input = judgement.subject(Check(constraint, point), rules)
+        policy, input = judgement.subject(Check(constraint, point, ()), rules)
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:
@@ -142,8 +145,14 @@ class AdmissionPolicy:
 
 def _checks_of(
     constraints: Sequence[Constraint], kind: GroupVersionKind, point: EnforcementPoint
-) -> Iterator[Check]:
-    # Those that may fail open go last, so that a slow one cannot use up the others' time.
-    for constraint in sorted(constraints, key=lambda each: each.failure_policy == "Ignore"):
-        if constraint.actions[point] and constraint.match.covers_kind(kind.group, kind.kind):
-            yield Check(constraint, point)
+) -> list[Check]:
+    checks = []
+    for constraint in (each for each in constraints if each.actions[point]):
+        if kind == _BINDING and constraint.guards_pods:
+            # A Binding updates a pod, and does not show its labels.
+            match = replace(constraint.match, operations=(), label_selector=None)
+            checks.append(Check(constraint, point, match.tests()))
+        elif constraint.match.covers_kind(kind.group, kind.kind):
+            checks.append(Check(constraint, point, constraint.tests))
+    # Those that cannot deny for lack of time go last, so that they cannot use up the others'.
+    return sorted(checks, key=lambda check: (check.is_lenient, "deny" not in check.actions))

@@ -6,7 +6,7 @@ from typing import Self
 from regate.admission.objects import NAMESPACE, GroupVersionKind, metadata_text, object_at
 from regate.rego.values import Object, Value, equal
 
-_BOOKKEEPING = frozenset(
+BOOKKEEPING = frozenset(
     {
         "deletionGracePeriodSeconds",
         "deletionTimestamp",
@@ -106,4 +106,4 @@ def _kind_of(obj: Object, review: Object) -> GroupVersionKind:
 
 def _without_bookkeeping(obj: Object) -> Object:
     metadata = object_at(obj, "metadata")
-    return obj | {"metadata": {key: metadata[key] for key in metadata.keys() - _BOOKKEEPING}}
+    return obj | {"metadata": {key: metadata[key] for key in metadata.keys() - BOOKKEEPING}}

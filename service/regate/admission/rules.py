@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from regate.admission.waiting import limited
+from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
@@ -16,6 +18,8 @@ from regate.rego.syntax.tree import walk
 _ADMIT_RULES = ("violation", "warning", "audit_annotations", "failure")
 _MUTATE_RULES = ("patch", "failure")
 _NAMESPACE_KEYS = ("namespaceObject", "_unstable")
+_NETWORK_NAMES = ("http", "lookup_ip_addr")
+_GUARDS_RULE = "guarded_pod_annotations"
 _ENTRY_PACKAGE = "regate_entry"
 
 
@@ -43,6 +47,8 @@ class Rules:
     violation: str  # the decision path of that rule alone
     admit: Entry | None  # None if `violation` is all there is
     mutate: Entry | None  # None without a `patch`
+    guards: str | None  # the decision path of `guarded_pod_annotations`
+    may_wait: bool  # for the network
     reads_inventory: bool
     reads_namespace: bool
 
@@ -74,7 +80,7 @@ def compile_rules(
         [*modules, *(_entry_module(entry, package) for entry in entries)],
         engine=tools.engine,
         builtins=tools.builtins,
-        host=tools.host,
+        host=limited(tools.host or make_host()),
         previous=previous.policy if previous else None,
     )
     return Rules(
@@ -82,11 +88,15 @@ def compile_rules(
         violation=_reference((*package, "violation")),
         admit=admit if admit in entries else None,
         mutate=mutate if mutate in entries else None,
+        guards=_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
+        may_wait=_mention(modules, _NETWORK_NAMES),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
-        reads_namespace=any(
-            key in module.location.source.text for module in modules for key in _NAMESPACE_KEYS
-        ),
+        reads_namespace=_mention(modules, _NAMESPACE_KEYS),
     )
+
+
+def _mention(modules: Sequence[Module], words: Sequence[str]) -> bool:
+    return any(word in module.location.source.text for module in modules for word in words)
 
 
 def _data_roots(modules: Sequence[Module]) -> Iterator[tuple[Any, Location]]:

@@ -6,6 +6,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from regate.admission.annotations import (
+    ANNOTATIONS,
+    FRESH_INVENTORY,
+    PACKAGE,
+    DefaultMatch,
+    read_annotations,
+)
 from regate.admission.config import SyncRequirement, sync_requirements
 from regate.admission.fields import Fields, read_fields, read_spec
 from regate.admission.objects import GroupVersionKind, object_at
@@ -15,9 +22,6 @@ from regate.bundles.resources import FieldPath, Resource
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
-
-PACKAGE_ANNOTATION = "regate.dev/package"
-FRESH_ANNOTATION = "regate.dev/fresh-inventory"
 
 _TARGET: FieldPath = ("spec", "targets", 0)
 _SCHEMA: FieldPath = ("spec", "crd", "spec", "validation", "openAPIV3Schema")
@@ -75,6 +79,8 @@ class Template:
     operations: tuple[str, ...]  # of its target, for a ValidatingAdmissionPolicy
     sync: tuple[SyncRequirement, ...]
     fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
+    default_match: DefaultMatch  # for a constraint that names no kinds
+    errors_count: bool  # even under `failurePolicy: Ignore`
     pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
 
     @property
@@ -97,7 +103,7 @@ def template_kind(resource: Resource) -> str:
 
 def names_a_package(resource: Resource) -> bool:
     """Whether a template's Rego is in the files beside it."""
-    return PACKAGE_ANNOTATION in object_at(resource.value, "metadata", "annotations")
+    return PACKAGE in object_at(resource.value, "metadata", "annotations")
 
 
 def read_template(
@@ -109,11 +115,11 @@ def read_template(
     target = spec.targets[0] if spec.targets else _Target("admission.k8s.gatekeeper.sh")
     if len({code.engine for code in target.code}) < len(target.code):
         raise resource.fault((*_TARGET, "code"), "an engine is named twice")
-    annotations = object_at(resource.value, "metadata", "annotations")
+    annotations = read_annotations(resource)
     inline = _inline_modules(resource, target)
     if names_a_package(resource) and (inline or not pack):
         complaint = "it needs .rego files beside the template, and no Rego within it"
-        raise resource.fault(("metadata", "annotations", PACKAGE_ANNOTATION), complaint)
+        raise resource.fault((*ANNOTATIONS, PACKAGE), complaint)
     modules = pack or inline
     cel = next((code.source for code in target.code if code.engine != "Rego"), None)
     if not (modules or cel):
@@ -123,10 +129,9 @@ def read_template(
         earlier = previous.rules if previous else None
         rules = compile_rules(modules, _package(resource, modules), tools, earlier)
     sync = sync_requirements(resource)
-    fresh = str(annotations.get(FRESH_ANNOTATION, "false")).lower()
-    if fresh not in ("true", "false") or (fresh == "true" and not sync):
-        complaint = 'it is "true" or "false", and reads the kinds in `requires-sync-data`'
-        raise resource.fault(("metadata", "annotations", FRESH_ANNOTATION), complaint)
+    if annotations.fresh_inventory and not sync:
+        complaint = "it reads the kinds in `requires-sync-data`, and there are none"
+        raise resource.fault((*ANNOTATIONS, FRESH_INVENTORY), complaint)
     return Template(
         kind=spec.crd.spec.names.kind,
         resource=resource,
@@ -135,7 +140,11 @@ def read_template(
         cel=cel,
         operations=target.operations,
         sync=sync,
-        fresh_kinds=tuple(kind for each in sync for kind in each) if fresh == "true" else (),
+        fresh_kinds=tuple(kind for each in sync for kind in each)
+        if annotations.fresh_inventory
+        else (),
+        default_match=annotations.default_match,
+        errors_count=annotations.errors_count,
         pack=tuple(pack),
     )
 
@@ -150,10 +159,10 @@ def _schema(resource: Resource, validation: _Validation) -> Object:
 def _package(resource: Resource, modules: Sequence[Module]) -> tuple[str, ...]:
     if not names_a_package(resource):
         return modules[0].package
-    name = object_at(resource.value, "metadata", "annotations").get(PACKAGE_ANNOTATION, "")
+    name = object_at(resource.value, "metadata", "annotations").get(PACKAGE, "")
     package = tuple(str(name).removeprefix("data.").split("."))
     if all(module.package != package for module in modules):
-        path = ("metadata", "annotations", PACKAGE_ANNOTATION)
+        path = (*ANNOTATIONS, PACKAGE)
         raise resource.fault(path, "it must name a package of the pack")
     return package
 

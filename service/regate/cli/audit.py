@@ -1,18 +1,15 @@
 """`regate audit`: list what already violates policy in a cluster."""
 
 import sys
-from collections import Counter
 from contextlib import closing
-from typing import get_args
 
 import click
 
-from regate.admission import Action, compile_admission
+from regate.admission import compile_admission
 from regate.admission.cluster.audit import Audit
 from regate.admission.cluster.client import PAGE_SIZE, ClusterClient
-from regate.admission.offline.reports import as_json, as_sarif, title
-from regate.admission.offline.reviewing import Reviewed
 from regate.bundles import BundleError, read_bundle
+from regate.cli.findings import exit_status, finish_report, report_options, show_findings
 from regate.cli.options import (
     Duration,
     builtins_option,
@@ -20,14 +17,12 @@ from regate.cli.options import (
     host_options,
     ignore_option,
 )
-from regate.cli.output import show, show_errors, show_message
-from regate.cli.reporting import counted, printable, show_json
+from regate.cli.output import show_errors, show_message
+from regate.cli.reporting import counted, printable
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
-
-_ACTIONS = get_args(Action)  # the most severe first
 
 
 @click.command("audit")
@@ -44,20 +39,7 @@ _ACTIONS = get_args(Action)  # the most severe first
     "--kubeconfig", metavar="FILE", help="A file, or in-cluster. By default, the one kubectl uses."
 )
 @click.option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["pretty", "json", "sarif"]),
-    default="pretty",
-    show_default=True,
-)
-@click.option(
-    "--fail-on",
-    type=click.Choice(_ACTIONS),
-    default="dryrun",
-    show_default=True,
-    help="The mildest action that makes the exit status 1.",
-)
+@report_options
 @click.option(
     "--failed-open/--no-failed-open",
     default=True,
@@ -116,26 +98,14 @@ def audit(
             for reviewed in run.findings():
                 reviews.append(reviewed)
                 if output == "pretty":
-                    _show_findings(reviewed)
+                    show_findings(reviewed)
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(2)
-    actions = Counter(finding.violation.action for each in reviews for finding in each.findings)
-    if output == "pretty":
-        totals = [f"{actions[each]} {each}" for each in (*_ACTIONS, "ignored") if actions[each]]
-        show(f"{counted(run.count, 'object')} audited: {', '.join(totals) or 'no violations'}")
-    else:
-        show_json(as_json(reviews) if output == "json" else as_sarif(reviews))
+    finish_report(reviews, output, f"{counted(run.count, 'object')} audited")
     for idle in run.idle_constraints():
         show_message(printable(f"warning: {idle.kind} {idle.name} matches no kind that is stored"))
     if run.errors:
         show_errors(run.errors)
         sys.exit(2)
-    sys.exit(1 if actions.keys() & _ACTIONS[: _ACTIONS.index(fail_on) + 1] else 0)
-
-
-def _show_findings(reviewed: Reviewed) -> None:
-    show(printable(title(reviewed)))
-    for finding in reviewed.findings:
-        show(printable(f"  {finding.violation.action:<7} {finding.violation}", indent=10))
-    show("")
+    sys.exit(exit_status(reviews, fail_on))

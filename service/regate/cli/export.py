@@ -132,7 +132,11 @@ def webhooks(
         failure_policy=failure_policy,
         timeout_seconds=timeout_seconds,
     )
-    configurations = webhook_configurations(policy, installation)
+    try:
+        configurations = webhook_configurations(policy, installation)
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(2)
     for note in (*webhook_gaps(policy, configurations), *widened(policy)):
         show_message(printable(f"warning: {note}"))
     if output == "helm-values":

@@ -1,19 +1,14 @@
 """`regate review`: judge manifests without a cluster."""
 
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from itertools import groupby
-from operator import attrgetter
-from textwrap import indent
 
 import click
 
 from regate.admission import compile_admission
 from regate.admission.offline.manifests import read_manifests
-from regate.admission.offline.reports import as_json, as_sarif, title
-from regate.admission.offline.reviewing import Rehearsal, Reviewed
+from regate.admission.offline.reviewing import Rehearsal
 from regate.bundles import BundleError, read_bundle
+from regate.cli.findings import exit_status, finish_report, report_options, show_findings
 from regate.cli.options import (
     Duration,
     builtins_option,
@@ -21,21 +16,12 @@ from regate.cli.options import (
     host_options,
     ignore_option,
 )
-from regate.cli.output import show, show_errors
-from regate.cli.reporting import counted, printable, show_json
+from regate.cli.output import show_errors
+from regate.cli.reporting import counted
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
-
-_MARGIN = " " * 10
-_ACTIONS = ["deny", "warn", "dryrun"]
-_NOUNS = {
-    "deny": "denial",
-    "warn": "warning",
-    "dryrun": "dry-run violation",
-    "ignored": "ignored failure",
-}
 
 
 @click.command("review")
@@ -49,22 +35,9 @@ _NOUNS = {
     metavar="BUNDLE",
     help="A bundle of templates, constraints and mutators.",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["pretty", "json", "sarif"]),
-    default="pretty",
-    show_default=True,
-)
+@report_options
 @click.option(
     "-n", "--namespace", default="default", show_default=True, help="For objects that name none."
-)
-@click.option(
-    "--fail-on",
-    type=click.Choice(_ACTIONS),
-    default="deny",
-    show_default=True,
-    help="The mildest action that makes the exit status 1.",
 )
 @click.option(
     "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
@@ -91,8 +64,8 @@ def review(
 ) -> None:
     """Judge Kubernetes manifests, with no cluster.
 
-    A FILE is YAML or JSON, a folder of them, or - for standard input. Exits with 1 if something
-    would be denied, and with 2 if the review could not run.
+    A FILE is YAML or JSON, a folder of them, or - for standard input. Exits with 1 if it finds
+    something, and with 2 if the review could not run.
     """
     try:
         policy = compile_admission(
@@ -111,26 +84,8 @@ def review(
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(2)
-    actions = Counter(finding.violation.action for each in reviews for finding in each.findings)
-    if output == "pretty":
-        _show_report(reviews, actions)
-    else:
-        show_json(as_json(reviews) if output == "json" else as_sarif(reviews))
-    sys.exit(1 if actions.keys() & _ACTIONS[: _ACTIONS.index(fail_on) + 1] else 0)
-
-
-def _show_report(reviews: Sequence[Reviewed], actions: Counter[str]) -> None:
     for reviewed in reviews:
-        if not reviewed.findings:
-            continue
-        show(printable(f"{reviewed.resource.file}:{reviewed.resource.line}: {title(reviewed)}"))
-        for explanation, findings in groupby(reviewed.findings, attrgetter("explanation")):
-            for finding in findings:
-                aside = " (in its Pod)" if finding.judged.generated else ""
-                line = f"  {finding.violation.action:<7} {finding.violation}{aside}"
-                show(printable(line, indent=len(_MARGIN)))
-            if explanation:
-                show(indent(explanation.text(summary=False), _MARGIN))
-        show("")
-    totals = [counted(actions[action], noun) for action, noun in _NOUNS.items() if actions[action]]
-    show(f"{counted(len(reviews), 'object')} reviewed: {', '.join(totals) or 'no violations'}")
+        if reviewed.findings and output == "pretty":
+            show_findings(reviewed, f"{reviewed.resource.file}:{reviewed.resource.line}: ")
+    finish_report(reviews, output, f"{counted(len(reviews), 'object')} reviewed")
+    sys.exit(exit_status(reviews, fail_on))

@@ -11,12 +11,14 @@ from regate.admission.export import Installation, chart_values, webhook_configur
 from regate.admission.export.reach import judged_kinds
 from regate.bundles import shipped_policies
 from tests.support import certificates
+from tests.support.admission import template as rego_template
 from tests.support.cluster import manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 
 WRITES = "CREATE UPDATE"
 PODS = {":pods": WRITES, ":pods/ephemeralcontainers": "UPDATE", ":pods/resize": "UPDATE"}
+GUARDED = {":pods/status": "UPDATE", ":pods/binding": "CREATE", ":bindings": "CREATE"}
 MICE = manifest(
     "apiextensions.k8s.io/v1",
     "CustomResourceDefinition",
@@ -82,11 +84,34 @@ def test_only_mutators_and_patches_bring_a_mutating_webhook():
     assert mutating["webhooks"][0]["clientConfig"]["service"]["path"] == "/v1/mutate"
     assert selected(mutating) == {"apps:deployments": WRITES}
     both = webhook_configurations(policy_of(constraint("ImagePolicy")), Installation())
-    assert list(map(selected, both)) == [PODS, PODS]
+    assert list(map(selected, both)) == [PODS | GUARDED, PODS]
+
+
+def test_guarded_annotations_limit_only_what_nothing_else_needs():
+    def guard(key, **match):
+        rego = f'package g\nviolation contains 1 if false\nguarded_pod_annotations := {{"{key}"}}'
+        return policy_of(
+            rego_template(rego=rego), constraint("Check", match=kinds("", "Pod", **match))
+        )
+
+    def missed(policy, exported_for):
+        gaps = webhook_gaps(policy, webhook_configurations(exported_for, Installation()))
+        return [request for gap in gaps for request in gap.missing]
+
+    assert missed(guard("a/*"), guard("a/*")) == []
+    assert missed(guard("b"), guard("a/*")) == [
+        "CREATE bindings",
+        "CREATE pods/binding",
+        "UPDATE pods/status",
+    ]
+    assert missed(guard("b", operations=["CREATE"]), guard("a/*")) == []
+    bindings = kinds("", "Binding", operations=["CREATE"])
+    assert missed(judging(bindings), guard("a/*")) == ["CREATE bindings", "CREATE pods/binding"]
+    assert missed(judging(bindings), judging(bindings, constraint("ImagePolicy"))) == []
 
 
 @pytest.mark.parametrize(
-    "path", sorted(shipped_policies().glob("*/example.yaml")), ids=lambda p: p.parent.name
+    "path", sorted(shipped_policies().glob("*/example/*.yaml")), ids=lambda p: p.parts[-3]
 )
 def test_a_pack_without_kinds_is_sent_what_its_example_is_and_not_everything(path):
     example = yaml.safe_load(path.read_text())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from regate.admission.matching import Kinds, Match
-from regate.admission.requests import _BOOKKEEPING
+from regate.admission.requests import BOOKKEEPING
 from regate.rego.values import Value
 
 ANY_OBJECT = "object == null ? oldObject : object"
@@ -43,34 +43,34 @@ def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[st
     if match.name:
         yield "name", _is_named(match.name)
     if match.namespaces:
-        yield "namespaces", f"[{_HOME}].all(n, n == '' || {_globs('n', match.namespaces)})"
+        yield "namespaces", f"[{_HOME}].all(n, n == '' || {globs('n', match.namespaces)})"
     if excluded := (*match.excluded_namespaces, *excluded):
-        yield "excluded-namespaces", f"[{_HOME}].all(n, n == '' || !({_globs('n', excluded)}))"
+        yield "excluded-namespaces", f"[{_HOME}].all(n, n == '' || !({globs('n', excluded)}))"
     if users := match.exempt_users:
-        yield "exempt-users", f"!(request.userInfo.?username.orValue('') in {_strings(users)})"
+        yield "exempt-users", f"!(request.userInfo.?username.orValue('') in {strings(users)})"
     if groups := match.exempt_groups:
-        member = f"request.userInfo.?groups.orValue([]).exists(g, g in {_strings(groups)})"
+        member = f"request.userInfo.?groups.orValue([]).exists(g, g in {strings(groups)})"
         yield "exempt-groups", f"!{member}"
     if match.skip_teardown:
-        same = f"{_same('', ['metadata'])} && {_same('.metadata', sorted(_BOOKKEEPING))}"
+        same = f"{_same('', ['metadata'])} && {_same('.metadata', sorted(BOOKKEEPING))}"
         yield "skip-teardown", f"!(request.operation == 'UPDATE' && {same})"
 
 
-def _strings(texts: Iterable[str]) -> str:
+def strings(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(literal, texts))}]"
 
 
 def _is_of(kinds: Kinds) -> str:
     parts = {"group": kinds.api_groups, "kind": kinds.kinds}
     tests = (
-        f"request.kind.{part} in {_strings(names)}"
+        f"request.kind.{part} in {strings(names)}"
         for part, names in parts.items()
         if names and "*" not in names
     )
     return f"({' && '.join(tests) or 'true'})"
 
 
-def _globs(subject: str, patterns: Iterable[str]) -> str:
+def globs(subject: str, patterns: Iterable[str]) -> str:
     return " || ".join(_glob(subject, pattern) for pattern in patterns)
 
 
@@ -90,4 +90,4 @@ def _is_named(pattern: str) -> str:
 def _same(path: str, ignored: Sequence[str]) -> str:
     new, old = f"object{path}", f"oldObject{path}"
     equal = f"k in {new} && k in {old} && {new}[k] == {old}[k]"
-    return f"[{new}, {old}].all(o, o.all(k, k in {_strings(ignored)} || ({equal})))"
+    return f"[{new}, {old}].all(o, o.all(k, k in {strings(ignored)} || ({equal})))"

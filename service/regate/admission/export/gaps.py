@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from regate.admission.cluster import ClusterClient
+from regate.admission.export.guards import GUARD_CONDITION, lets_by
 from regate.admission.export.reach import Need, Reach, resource_matches
 from regate.admission.export.webhooks import LEAVE_OUT, NAME_LABEL, PHASES, Phase
 from regate.admission.matching import Match
@@ -101,8 +102,13 @@ def _visits_a_namespace(webhook: Object, match: Match) -> bool:
 
 def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
     """`partly` is content with some of what a need's wildcards stand for."""
-    conditions = {condition["name"] for condition in webhook.get("matchConditions") or ()}
+    conditions = {
+        each["name"]: each.get("expression") for each in webhook.get("matchConditions") or ()
+    }
     if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
+        return False
+    guard = conditions.get(GUARD_CONDITION)
+    if guard and not lets_by(guard, need.resource, need.annotations):
         return False
     resource = need.likely or need.resource
     any_group = need.group == "*" and (partly or resource != "*")

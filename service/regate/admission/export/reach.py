@@ -7,32 +7,14 @@ from typing import NamedTuple
 
 from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue, connect_routes
+from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
 from regate.admission.matching import Kinds
 from regate.admission.mutation import Mutator
-from regate.admission.packs import is_shipped
 from regate.admission.policy import AdmissionPolicy
 from regate.rego.values import Object
 
 _OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")
 _MUTABLE = ("CREATE", "UPDATE")
-
-_WORKLOADS = (
-    Kinds(("",), ("Pod", "PodTemplate", "ReplicationController")),
-    Kinds(("apps",), ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")),
-    Kinds(("batch",), ("CronJob", "Job")),
-)
-_FLUX_GROUPS = (
-    *(f"{name}.toolkit.fluxcd.io" for name in ("helm", "image", "kustomize", "notification")),
-    *(f"source.{name}.fluxcd.io" for name in ("extensions", "toolkit")),
-)
-# What a shipped pack judges when its constraint names no kinds.
-_PACK_KINDS = {
-    "FluxTenancy": (Kinds(_FLUX_GROUPS),),
-    "ImagePolicy": (Kinds(("",), ("Pod",)),),
-    "PodSecurity": (*_WORKLOADS, Kinds(("",), ("Namespace",))),
-    "PodShape": (Kinds(("",), ("Pod",)),),
-    "RequireNetworkPolicy": _WORKLOADS,
-}
 
 
 class Need(NamedTuple):
@@ -40,6 +22,7 @@ class Need(NamedTuple):
     resource: str
     operation: str
     likely: str = ""  # as in `Route`
+    annotations: tuple[str, ...] = ()  # if any, only a request that changes one is needed
 
     def __str__(self) -> str:
         resource, slash, below = (self.likely or self.resource).partition("/")
@@ -54,9 +37,7 @@ class Reach(NamedTuple):
 
 def judged_kinds(constraint: Constraint) -> list[tuple[str, str]]:
     """Pairs of group and kind, in which `*` is any."""
-    shipped = constraint.kind in _PACK_KINDS and is_shipped(constraint.template.resource)
-    implied = _PACK_KINDS[constraint.kind] if shipped else ()
-    return _pairs(constraint.match.kinds or implied)
+    return _pairs(constraint.match.kinds)
 
 
 def constraint_needs(constraint: Constraint, catalogue: Catalogue) -> frozenset[Need]:
@@ -70,7 +51,10 @@ def validating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
     catalogue = Catalogue(policy.seeds)
     for constraint in policy.constraints:
         if constraint.actions[EnforcementPoint.WEBHOOK]:
-            yield Reach(constraint, constraint_needs(constraint, catalogue))
+            needs = constraint_needs(constraint, catalogue)
+            if keys := guarded_annotations(constraint):
+                needs |= {Need("", *route, annotations=keys) for route in GUARD_ROUTES}
+            yield Reach(constraint, needs)
 
 
 def mutating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
@@ -85,10 +69,10 @@ def mutating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
 
 def as_rules(needs: Iterable[Need]) -> list[Object]:
     """The API server refuses a rule that lists a resource beside a wildcard that covers it."""
-    wanted = {need._replace(likely="") for need in needs}
+    wanted = {need._replace(likely="", annotations=()) for need in needs}
     operations = defaultdict(set)
     for need in wanted:
-        if not any(other != need and _includes(other, need) for other in wanted):
+        if not any(other != need and includes(other, need) for other in wanted):
             operations[need.group, need.resource].add(need.operation)
     resources = defaultdict(list)
     for (group, resource), used in sorted(operations.items()):
@@ -108,7 +92,7 @@ def resource_matches(pattern: str, resource: str) -> bool:
     return all(wanted in ("*", found) for wanted, found in parts)
 
 
-def _includes(wide: Need, narrow: Need) -> bool:
+def includes(wide: Need, narrow: Need) -> bool:
     return (
         wide.operation == narrow.operation
         and wide.group in ("*", narrow.group)

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from regate.admission.export.catalogue import Catalogue
-from regate.admission.export.reach import Need, Reach, as_rules, mutating_reach, validating_reach
+from regate.admission.export.guards import guard_condition
+from regate.admission.export.reach import (
+    Need,
+    Reach,
+    as_rules,
+    includes,
+    mutating_reach,
+    validating_reach,
+)
 from regate.admission.export.vital import LEASES, left_out
 from regate.admission.policy import AdmissionPolicy
 from regate.rego.values import Object
@@ -100,6 +108,10 @@ def _selection(reaches: Iterable[Reach]) -> Object:
         }
         for group, resource in left_out(needs)
     ]
+    whole = [need for need in needs if not need.annotations]
+    if guarded := [need for need in needs if not any(includes(each, need) for each in whole)]:
+        keys = {key for need in guarded for key in need.annotations}
+        conditions.append(guard_condition({need.resource for need in guarded}, keys))
     return {"rules": as_rules(needs)} | ({"matchConditions": conditions} if conditions else {})
 
 

@@ -82,9 +82,17 @@ class Scopes:
         kind, metadata = GroupVersionKind.of(obj), object_at(obj, "metadata")
         if not metadata_text(obj, "namespace") and self._is_namespaced(kind):
             metadata = metadata | {"namespace": default_namespace}
+        elif self._is_known_as_cluster_scoped(kind):
+            # Charts often write one, which the API server drops. It must not excuse the object.
+            metadata = {key: value for key, value in metadata.items() if key != "namespace"}
         if not metadata_text(obj, "name") and (start := metadata_text(obj, "generateName")):
             metadata = metadata | {"name": f"{start}xxxxx"}
         return as_stored(obj | {"metadata": metadata})
+
+    def _is_known_as_cluster_scoped(self, kind: GroupVersionKind) -> bool:
+        is_built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
+        is_known = is_built_in or (kind.group, kind.kind) in self._defined
+        return is_known and not self._is_namespaced(kind)
 
     def _is_namespaced(self, kind: GroupVersionKind) -> bool:
         if scope := self._defined.get((kind.group, kind.kind)):

@@ -3,14 +3,6 @@ kind: PodSecurity
 metadata:
   name: pod-security
 spec:
-  match:
-    kinds:
-      - apiGroups: [""]
-        kinds: [Pod, PodTemplate, ReplicationController]
-      - apiGroups: [apps]
-        kinds: [DaemonSet, Deployment, ReplicaSet, StatefulSet]
-      - apiGroups: [batch]
-        kinds: [CronJob, Job]
   parameters:
     defaults:
       enforce: baseline

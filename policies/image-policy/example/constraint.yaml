@@ -4,9 +4,6 @@ metadata:
   name: images
 spec:
   match:
-    kinds:
-      - apiGroups: [""]
-        kinds: [Pod]
     excludedNamespaces: [kube-system]
   parameters:
     allowedRepositories:

@@ -1,3 +1,4 @@
+# Three of the shipped packs. They need no template and no `match`.
 apiVersion: constraints.gatekeeper.sh/v1beta1
 kind: PodSecurity
 metadata:
