@@ -149,7 +149,10 @@ def test_frozen(tmp_path):
         digests = run_regate("digest", remote.url, str(folder)).stdout.split()
         pins = [f"--frozen-digest={each}" for each in digests]
         flags = [remote.url, folder, *quick(tmp_path), "--allow-writes"]
-        with Server(*flags, *pins) as frozen, Server(*flags) as following:
+        with (
+            Server(*flags, *pins, "--bundle-token=frozen") as frozen,
+            Server(*flags) as following,
+        ):
             remote.publish(numbered(2))
             write_bundle(folder, {"q.rego": "package q\nx := 2"})
             wait_until(lambda: (following.decide("p/n"), following.decide("q/x")) == (2, 2))
@@ -157,6 +160,7 @@ def test_frozen(tmp_path):
             assert frozen.http.put("/v1/data/other", json=1).status_code == 403
             assert (frozen.decide("p/n"), frozen.decide("q/x")) == (1, 1)
             assert [bundle.digest for bundle in frozen.status().bundles] == digests
+        assert sum("authorization" in each for each in remote.requests) == 1
         assert "is not pinned" in fail_to_start(*flags, *pins)
 
 

@@ -30,8 +30,11 @@ class Manifest:
         versions = self.file_rego_versions
         if f"/{path}" in versions:
             return versions[f"/{path}"]
+        # Sorted, since a signature does not cover the order of keys.
         matching = [
-            glob for glob in versions if fnmatchcase(f"/{path}", glob) or fnmatchcase(path, glob)
+            glob
+            for glob in sorted(versions)
+            if fnmatchcase(f"/{path}", glob) or fnmatchcase(path, glob)
         ]
         return versions[max(matching, key=len)] if matching else self.rego_version
 
