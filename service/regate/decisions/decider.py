@@ -64,9 +64,11 @@ class Decider:
             decision.error = _detached(error)
         return self.finish(decision, started)
 
-    def decide_inline(self, path: str, input: Value = UNDEFINED) -> Decision | None:
+    def decide_inline(
+        self, path: str, input: Value = UNDEFINED, *, snapshot: Snapshot | None = None
+    ) -> Decision | None:
         """The same with no coroutine, or None if it is slow or must wait: then call `decide`."""
-        decision = Decision(next(self._ids), path, input, self.live.snapshot)
+        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
         evaluate, started = decision.snapshot.policy.evaluate, monotonic()
         try:
             decision.result = self.evaluator.run_inline(

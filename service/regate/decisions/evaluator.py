@@ -10,6 +10,7 @@ competes with the event loop for the GIL, so those are few.
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
 from typing import TypeAlias, TypeVar
@@ -22,7 +23,12 @@ from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.location import Location
 from regate.rego.runtime.context import Options
 
-INLINE_SECONDS = 0.002
+# Enough for a Pod against some fifty admission templates.
+INLINE_SECONDS = 0.005
+# Slow evaluations come in bursts. For a while after one passes its budget, the others get less.
+_WARY_SECONDS, _WARY_INLINE_SECONDS = 0.05, 0.001
+# A second try while every thread computes, and the time left to other calls after one that fails.
+_BUSY_INLINE_SECONDS, _PAUSE_SECONDS = 0.002, 0.03
 
 Result = TypeVar("Result")
 # It may be called twice, so it does nothing but evaluate with the options that it is given.
@@ -35,6 +41,14 @@ class _Pool:
     def __init__(self, name: str, threads: int) -> None:
         self.executor = ThreadPoolExecutor(threads, thread_name_prefix=f"regate-{name}")
         self.free = threads  # negative while evaluations queue
+
+    async def run(self, function: Callable[[], Result]) -> Result:
+        future = self.executor.submit(function)
+        self.free -= 1
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            self.free += 1
 
 
 class Evaluator:
@@ -57,32 +71,44 @@ class Evaluator:
             inline_budget=INLINE_SECONDS,
             on_print=lambda location, text: self._printed.append((location, text)),
         )
+        self._inline_when_wary = replace(self._inline, inline_budget=_WARY_INLINE_SECONDS)
+        self._wary_until = 0.0
+        # With every thread computing, the loop gets only its share of the GIL.
         self._inline_when_busy = replace(
-            self._inline, inline_budget=INLINE_SECONDS * (limits.compute_threads + 1)
+            self._inline, inline_budget=_BUSY_INLINE_SECONDS * (limits.compute_threads + 1)
         )
+        self._second_try = asyncio.Lock()
 
     async def run(self, work: Work[Result], timeout: float | None = None) -> Result:
         started = monotonic()
         try:
-            return self._run_inline(work, self._inline)
+            return self.run_inline(work)
         except OverBudgetError:
-            pool = self._computing if monotonic() - started > INLINE_SECONDS else self._waiting
-        if pool is self._computing and pool.free <= 0:
-            # The loop now gets only its share of the GIL, so even a quick decision can pass its
-            # budget. It must not queue behind the slow ones for that.
-            try:
-                return self._run_inline(work, self._inline_when_busy)
-            except OverBudgetError:
-                pass
-        return await self._run_on_thread(pool, work, self._time_limit(timeout))
+            is_slow = monotonic() - started > _WARY_INLINE_SECONDS
+        pool = self._computing if is_slow else self._waiting
+        return await self._run_later(pool, work, timeout, try_again=is_slow)
 
     async def run_slow(self, work: Work[Result], timeout: float | None = None) -> Result:
         """For work that is known to be too slow for the event loop."""
-        return await self._run_on_thread(self._computing, work, self._time_limit(timeout))
+        return await self._run_later(self._computing, work, timeout, try_again=False)
 
-    def run_inline(self, work: Work[Result]) -> Result:
+    def run_inline(self, work: Work[Result], options: Options | None = None) -> Result:
         """Raises `OverBudgetError` too, for work that needs `run`."""
-        return self._run_inline(work, self._inline)
+        printed, started = self._printed, monotonic()
+        if options is None:
+            options = self._inline if started > self._wary_until else self._inline_when_wary
+        try:
+            return _guarded(work, options)
+        except OverBudgetError:
+            printed.clear()
+            if (now := monotonic()) - started > INLINE_SECONDS:
+                self._wary_until = now + _WARY_SECONDS
+            raise
+        finally:
+            if printed:
+                for location, text in printed:
+                    _log_print(location, text)
+                printed.clear()
 
     def run_blocking(self, work: Work[Result], timeout: float | None = None) -> Result:
         if timeout is None:
@@ -96,33 +122,26 @@ class Evaluator:
     def _time_limit(self, timeout: float | None) -> float:
         return self._limits.seconds if timeout is None else min(timeout, self._limits.seconds)
 
-    def _run_inline(self, work: Work[Result], options: Options) -> Result:
-        printed = self._printed
-        try:
-            return _guarded(work, options)
-        except OverBudgetError:
-            printed.clear()
-            raise
-        finally:
-            if printed:
-                for location, text in printed:
-                    _log_print(location, text)
-                printed.clear()
-
-    async def _run_on_thread(self, pool: _Pool, work: Work[Result], seconds: float) -> Result:
+    async def _run_later(
+        self, pool: _Pool, work: Work[Result], timeout: float | None, *, try_again: bool
+    ) -> Result:
+        seconds = self._time_limit(timeout)
         deadline = monotonic() + seconds
-        future = pool.executor.submit(lambda: self.run_blocking(work, deadline - monotonic()))
-        pool.free -= 1
         try:
             # The evaluation watches the clock too, but not while queued or inside a built-in.
-            return await asyncio.wait_for(asyncio.wrap_future(future), seconds)
+            async with asyncio.timeout(seconds):
+                if try_again and pool.free <= 0:
+                    # It may be a quick one, which must not queue behind the slow ones.
+                    async with self._second_try:
+                        with suppress(OverBudgetError):
+                            return self.run_inline(work, self._inline_when_busy)
+                        await asyncio.sleep(_PAUSE_SECONDS)
+                return await pool.run(lambda: self.run_blocking(work, deadline - monotonic()))
         except TimeoutError:
             pass
         except RegoError as error:
             if error.code != EVAL_CANCEL_ERROR:
                 raise
-        finally:
-            pool.free += 1
         raise RegoError(EVAL_CANCEL_ERROR, f"evaluation passed its time limit of {seconds:.3g} s")
 
 

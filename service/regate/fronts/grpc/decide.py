@@ -1,13 +1,13 @@
 """`Decide`, `DecideBatch` and `DecideStream`."""
 
 import asyncio
+from collections.abc import Awaitable
 from time import monotonic
 
 from grpc import StatusCode
 from grpc.aio import EOF
 
 from regate.decisions.decision import Decision
-from regate.decisions.evaluator import INLINE_SECONDS
 from regate.decisions.snapshot import Snapshot
 from regate.fronts.grpc.errors import Call, CallError, invalid_request, past_limit, wire_text
 from regate.fronts.grpc.methods import Methods, parse
@@ -26,6 +26,8 @@ from regate.v1.policy_pb2 import (
 _TURN_SECONDS = 0.001
 # A larger Value takes milliseconds to convert, so that happens on a thread.
 _INLINE_VALUE_BYTES = 32 << 10
+# Only a slower decision can have such a result.
+_SMALL_RESULT_SECONDS = 0.002
 
 
 def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
@@ -47,20 +49,24 @@ class _Decide:
 
     async def single(self, wire: bytes, call: Call) -> DecideResponse:
         request, response = parse(DecideRequest, wire), DecideResponse()
-        await self._answer(request, response, self._live.snapshot, call.time_remaining())
+        if rest := self._answer(request, response, self._live.snapshot, call):
+            await rest
         return response
 
     async def stream(self, _requests: object, call: Call) -> None:
         while (wire := await self._shutdown.idle(call.read())) is not EOF:
-            await call.write(await self._answer_item(wire, call))
+            response = await self._answer_item(wire, call)
+            # A write wakes gRPC's threads, which cool the CPU's caches. Other streams decide first.
+            await asyncio.sleep(0)
+            await call.write(response)
+            del response  # an idle stream keeps no answer alive
 
     async def _answer_item(self, wire: bytes, call: Call) -> DecideResponse:
         """Apart from the stream's loop, so that an idle stream keeps no old snapshot alive."""
         snapshot, response = self._live.snapshot, DecideResponse()
         try:
-            await self._answer(
-                parse(DecideRequest, wire), response, snapshot, call.time_remaining()
-            )
+            if rest := self._answer(parse(DecideRequest, wire), response, snapshot, call):
+                await rest
         except CallError as error:
             _set_error(response, error, snapshot)
         return response
@@ -73,11 +79,12 @@ class _Decide:
             )
         snapshot, answers = self._live.snapshot, DecideBatchResponse()
         add, room = answers.responses.add, limits.request_bytes
-        timeout, turn_ends = call.time_remaining(), monotonic() + _TURN_SECONDS
+        turn_ends = monotonic() + _TURN_SECONDS
         for request in requests:
             response = add()
             try:
-                await self._answer(request, response, snapshot, timeout)
+                if rest := self._answer(request, response, snapshot, call):
+                    await rest
             except CallError as error:
                 _set_error(response, error, snapshot)
             # Without this, a small batch could ask for ten thousand copies of all the data.
@@ -88,39 +95,49 @@ class _Decide:
                 )
             if monotonic() > turn_ends:
                 await asyncio.sleep(0)
-                timeout, turn_ends = call.time_remaining(), monotonic() + _TURN_SECONDS
+                turn_ends = monotonic() + _TURN_SECONDS
         return answers
 
-    async def _answer(
-        self,
-        request: DecideRequest,
-        response: DecideResponse,
-        snapshot: Snapshot,
-        timeout: float | None,
-    ) -> None:
-        """Fill in the response, or raise `CallError`."""
+    def _answer(
+        self, request: DecideRequest, response: DecideResponse, snapshot: Snapshot, call: Call
+    ) -> Awaitable[None] | None:
+        """Fill in the response, or give what will, or raise `CallError`. Most need no waiting."""
         response.revision = snapshot.revision
         if not (path := request.path):
             raise invalid_request("path is required, such as authz/allow")
-        as_json = request.HasField("input_json")
-        input = self._json_input(request) if as_json else await self._value_input(request)
+        if as_json := request.HasField("input_json"):
+            input = self._json_input(request)
+        elif request.ByteSize() > _INLINE_VALUE_BYTES:
+            return self._answer_large(request, response, snapshot, call)
+        else:
+            input = self._value_input(request)
+        if not request.explain and (
+            decision := self._decider.decide_inline(path, input, snapshot=snapshot)
+        ):
+            return _fill(response, decision, as_json)
+        return self._answer_slowly(request, input, response, snapshot, call)
+
+    async def _answer_large(
+        self, request: DecideRequest, response: DecideResponse, snapshot: Snapshot, call: Call
+    ) -> None:
+        input = await asyncio.to_thread(self._value_input, request)
+        await self._answer_slowly(request, input, response, snapshot, call)
+
+    async def _answer_slowly(
+        self,
+        request: DecideRequest,
+        input: Value,
+        response: DecideResponse,
+        snapshot: Snapshot,
+        call: Call,
+    ) -> None:
+        path, timeout = request.path, call.time_remaining()
         if request.explain:
             decision = await self._explain(path, input, response, snapshot, timeout)
         else:
             decision = await self._decider.decide(path, input, timeout=timeout, snapshot=snapshot)
-        if decision.error:
-            raise CallError.of(decision.error, decision.id)
-        response.decision_id = decision.id
-        if decision.result is UNDEFINED:
-            return
-        if as_json:
-            response.result_json = encode_json(decision.result).decode()
-        elif decision.seconds > INLINE_SECONDS and type(decision.result) in (dict, list):
-            # Only a slow decision can have a large result.
-            await asyncio.to_thread(_set_result, response, decision)
-        else:
-            _set_result(response, decision)
-        response.defined = True
+        if rest := _fill(response, decision, request.HasField("input_json")):
+            await rest
 
     async def _explain(
         self,
@@ -148,15 +165,29 @@ class _Decide:
         except DecodeError as error:
             raise invalid_request(f"input_json: {error}") from None
 
-    async def _value_input(self, request: DecideRequest) -> Value:
+    def _value_input(self, request: DecideRequest) -> Value:
         if not request.HasField("input"):
             return UNDEFINED
         try:
-            if request.ByteSize() > _INLINE_VALUE_BYTES:
-                return await asyncio.to_thread(from_value, request.input, self._limits.depth)
             return from_value(request.input, self._limits.depth)
         except UnfitValueError as error:
             raise invalid_request(f"input {error}") from None
+
+
+def _fill(response: DecideResponse, decision: Decision, as_json: bool) -> Awaitable[None] | None:
+    if decision.error:
+        raise CallError.of(decision.error, decision.id)
+    response.decision_id = decision.id
+    if decision.result is UNDEFINED:
+        return None
+    if as_json:
+        response.result_json = encode_json(decision.result).decode()
+        response.defined = True
+    elif decision.seconds > _SMALL_RESULT_SECONDS and type(decision.result) in (dict, list):
+        return asyncio.to_thread(_set_result, response, decision)
+    else:
+        _set_result(response, decision)
+    return None
 
 
 def _set_result(response: DecideResponse, decision: Decision) -> None:
@@ -165,6 +196,7 @@ def _set_result(response: DecideResponse, decision: Decision) -> None:
     except UnfitValueError as error:
         message = f"the result {error}"
         raise CallError(StatusCode.OUT_OF_RANGE, "unfit_result", message, decision.id) from None
+    response.defined = True
 
 
 def _set_error(response: DecideResponse, error: CallError, snapshot: Snapshot) -> None:
