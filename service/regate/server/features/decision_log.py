@@ -1,10 +1,25 @@
 """The decision log."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from regate.server.feature import Feature
+import asyncio
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+from regate.fronts.errors import StartError
+from regate.server.feature import Feature, Server
+from regate.server.features.admission import Admission
+from regate.server.features.metrics import Monitoring
 from regate.server.options import repeated, switch, value
 from regate.server.parsers import parse_count, parse_pause, parse_size
+
+if TYPE_CHECKING:
+    from regate.bundles.services import Service
+    from regate.decisions.log.outbox import Outbox
+
+_SHORTEST_FLUSH_SECONDS = 2.0
 
 
 def parse_label(text: str) -> tuple[str, str]:
@@ -58,3 +73,78 @@ class DecisionLogging(Feature):
     decision_log_label: tuple[tuple[str, str], ...] = repeated(
         "NAME=VALUE", "A label for every record.", parse_label
     )
+    # Made with the settings, so that every worker of one server has the same.
+    server_id: str = field(init=False, default_factory=lambda: str(uuid4()))
+
+    async def start(self, server: Server) -> None:
+        if not (self.decision_log or self.decision_log_url):
+            return
+        from importlib.metadata import version
+
+        from regate.decisions.log.formatting import Formatter
+        from regate.decisions.log.pipeline import DecisionLog
+        from regate.rego.paths import path_keys
+
+        for rule in (self.decision_log_mask, self.decision_log_drop):
+            path_keys(rule)  # a malformed path ends the command
+        settings, decider = server.settings, server.backend.decider
+        labels = dict(self.decision_log_label) | {
+            "id": self.server_id,
+            "version": version("regate"),
+        }
+        formatter = Formatter(
+            evaluator=decider.evaluator,
+            labels=labels,
+            mask_rule=self.decision_log_mask,
+            drop_rule=self.decision_log_drop,
+            masks_by_default=self.decision_log_default_masks,
+            has_live_inventory=bool(settings.feature(Admission).kubeconfig),
+        )
+        outboxes = [self._to_file(self.decision_log)] if self.decision_log else []
+        if self.decision_log_url:
+            outboxes.append(self._to_collector(self.decision_log_url, settings.log_service))
+        decisions = DecisionLog(
+            formatter,
+            outboxes,
+            max_bytes=self.decision_log_buffer_size,
+            max_rate=self.decision_log_max_rate,
+        )
+        seconds = max(settings.shutdown_grace, _SHORTEST_FLUSH_SECONDS)
+        server.cleanup.push_async_callback(asyncio.to_thread, decisions.close, seconds)
+        server.observers.append(decisions.observe)
+        settings.feature(Monitoring).sources.append(decisions.metrics)
+        decider.is_logged = True
+        decider.records_builtins |= self.decision_log_builtins
+
+    def _to_file(self, path: str) -> Outbox:
+        from regate.decisions.log.files import FileSink
+        from regate.decisions.log.outbox import Outbox, SinkError
+
+        try:
+            return Outbox(FileSink(path), max_bytes=self.decision_log_buffer_size)
+        except SinkError as error:
+            raise StartError(f"--decision-log {path}: {error}") from None
+
+    def _to_collector(self, url: str, service: Service | None) -> Outbox:
+        from regate.bundles.services import Service, ServiceError, origin_of
+        from regate.decisions.log.outbox import Outbox
+        from regate.decisions.log.uploads import UploadSink
+
+        service = service or Service(
+            token_file=self.decision_log_token_file, ca_cert=self.decision_log_ca_cert
+        )
+        try:
+            if origin_of(url)[0] not in ("http", "https"):
+                raise ServiceError("expected an http:// or https:// URL")
+            service.authorization()
+            if service.ca_cert and not os.access(service.ca_cert, os.R_OK):
+                raise ServiceError(f"{service.ca_cert} cannot be read")
+        except ServiceError as error:
+            raise StartError(f"--decision-log-url: {error}") from None
+        # With only the longest pause given, the default for the shortest must give way.
+        longest = self.decision_log_max_delay
+        return Outbox(
+            UploadSink(url, service, max_bytes=self.decision_log_upload_size),
+            max_bytes=self.decision_log_buffer_size,
+            pause=(min(self.decision_log_min_delay, longest), longest),
+        )
