@@ -1,6 +1,6 @@
 """`python -m benchmarks.empty_grpc aio|threads`: grpcio with handlers that do nothing.
 
-They parse no request and answer with no bytes. It prints its port. `aio` runs under uvloop.
+They parse no request and answer with no bytes. It prints its port. `aio` is run as Regate is.
 """
 
 import sys
@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import uvloop
+
+from regate.fronts.grpc.poller import calm_poller
 
 
 def _handlers(decide, stream=None):
@@ -26,6 +28,7 @@ async def _serve_aio():
             await call.write(b"")
 
     server = grpc.aio.server(handlers=_handlers(decide, stream))
+    calm_poller()
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(port, flush=True)
