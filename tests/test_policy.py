@@ -123,3 +123,47 @@ def test_print_shows_undefined_operands_and_always_holds():
     policy = policy_of('p if print("a", input.no, 1 / 0, {"k": [1]})')
     assert policy.evaluate("t/p", {}, options=options) is True
     assert lines == [(2, 'a <undefined> <undefined> {"k": [1]}')]
+
+
+def steps(first, step, last, times=40):
+    return "\n".join([first, *(step.format(n=n + 1, m=n) for n in range(times)), last])
+
+
+VAST = [
+    steps("a0 := [input]", "a{n} := [a{m}, a{m}]", "p := a40"),
+    steps("a0 := [input]", "a{n} := [a{m}, a{m}]", "p := count({a25})", times=25),
+    steps("p if { a0 := 1", 'a{n} := {{"l": a{m}, "r": a{m}}}', "json.marshal(a40) }"),
+    steps("a0 := 1\nb0 := 1", "a{n} := [a{m}, b{m}]\nb{n} := [a{m}, b{m}]", "p if a40 == b40"),
+    steps("a0 := [input]", "a{n} := [a{m} | some _ in [1, 2, 3, 4]]", "p := a40"),
+    steps("a0 := [input]", "a{n}[k] := a{m} if some k in [1, 2]", "p := a40"),
+    steps("a0 := [input]", "a{n} := array.concat([a{m}], [a{m}])", "p := a40"),
+    steps("f(x) := [x, x]\na0 := input", "a{n} := f(a{m})", "p := a40"),
+    steps("f0(x) := count({x})", "f{n}(x) := f{m}([x, x])", "p := f40(input)"),
+    steps(
+        "a0 := count({input})", "a{n} := x if x := a{m} with input as [input, input]", "p := a40"
+    ),
+]
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("source", VAST, ids=range(len(VAST)))
+def test_a_value_of_shared_parts_is_limited(source, optimize):
+    with pytest.raises(RegoError) as caught:
+        policy_of(source, optimize=optimize).evaluate("t/p", 1)
+    assert caught.value.code == "eval_limit_error"
+
+
+def test_a_value_of_shared_parts_within_the_limit_is_an_answer():
+    want = 1
+    for _ in range(12):
+        want = [want, want]
+    source = steps("a0 := input", "a{n} := [a{m}, a{m}]", "", times=12)
+    assert policy_of(source).evaluate("t/a12", 1) == want
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_calls_that_fan_out_are_stopped(optimize):
+    source = steps("f0(_)", "f{n}(x) if {{ f{m}([x]); f{m}([x]) }}", "p if f40(input)")
+    with pytest.raises(RegoError) as caught:
+        policy_of(source, optimize=optimize).evaluate("t/p", 1, options=Options(timeout=0.05))
+    assert caught.value.code == "eval_cancel_error"

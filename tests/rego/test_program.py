@@ -118,3 +118,8 @@ def test_floor_and_ceil_keep_opas_slip_between_minus_one_and_zero():
     assert Policy.compile({}).query("x := [floor(-0.5), ceil(-0.5), floor(-1.5), ceil(-1.5)]") == [
         {"x": [0, 1, -2, -1]}
     ]
+
+
+def test_with_input_means_the_document_where_a_local_has_that_name():
+    source = "package t\nq = input.a\np = [x, input] { input := 2; x := q with input.a as 3 }"
+    assert Policy.compile({"t.rego": source}, rego_version=0).evaluate("t/p") == [3, 2]

@@ -10,6 +10,7 @@ from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.codegen.functions import Unit, compile_procedure
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.optimise.facts import facts_of
+from regate.rego.optimise.growth import Growth, weigh_vast_values
 from regate.rego.optimise.guards_first import put_guards_first
 from regate.rego.optimise.pipeline import optimise
 from regate.rego.optimise.rule_index import split_definitions
@@ -29,6 +30,7 @@ _FRAMES_PER_RULE = 4
 class _Compiled(NamedTuple):
     ingredients: object  # all that the unit was made from
     unit: Unit
+    growth: Growth
 
 
 class Program:
@@ -53,10 +55,13 @@ class Program:
         self._compiled: dict[RuleLink, _Compiled] = {}
         self._reusable = dict(previous._compiled) if previous else {}
         self._functions: dict[RuleLink, Function] = {}
+        self._growth: dict[Path, Growth] = {}
         self._sets: dict[Path, SetViews] = {}
         self._documents: dict[Path, Document] = {}
         self._unlinked: list[tuple[Unit, dict[str, Any]]] = []
         self._lock = Lock()
+        for node in analysis.order:  # a rule's growth follows from that of the rules it uses
+            self._rule(RuleLink(node.path))
         self.root = self._document(analysis.tree.root)
         self._link()
         self._reusable = {}
@@ -68,6 +73,7 @@ class Program:
     def add(self, procedure: Procedure) -> Function:
         """Compiles a procedure that calls this program's rules, such as that of a query."""
         with self._lock:
+            weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
             function = self._instantiate(self._compile(procedure, None))
             self._link()
         return function
@@ -90,8 +96,10 @@ class Program:
             ingredients, compiled = self._ingredients(node), self._reusable.get(link)
             if not compiled or compiled.ingredients != ingredients:
                 procedure = self.planner().rule(node, link.keys)
-                compiled = _Compiled(ingredients, self._compile(procedure, link.path))
+                growth = weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
+                compiled = _Compiled(ingredients, self._compile(procedure, link.path), growth)
             self._compiled[link] = compiled
+            self._growth.setdefault(link.path, compiled.growth)
             self._functions[link] = self._instantiate(compiled.unit)
             if self._facts and node.kind is Kind.SET and not link.keys:
                 self._add_views(node, lasting=node.path in self._facts.static)
@@ -110,7 +118,8 @@ class Program:
         nodes = list(node.rule_nodes())
         paths = {node.path}.union(*(self.analysis.uses[each.path] for each in nodes))
         facts = self._facts and self._facts.about(paths)
-        return [each.rules for each in nodes], facts, self.mocked, self._planner
+        growth = {path: self._growth.get(path) for path in paths}
+        return [each.rules for each in nodes], facts, growth, self.mocked, self._planner
 
     def _compile(self, procedure: Procedure, path: Path | None) -> Unit:
         if self._planner is RulePlanner:  # one that traces must see a body run as it is written
@@ -118,7 +127,8 @@ class Program:
         if self._facts:
             optimise(procedure, path, self._facts)
         else:
-            split_definitions(procedure, index=False)
+            procedure.watches_clock = len(procedure.params) > 1
+            split_definitions(procedure, None)
         return compile_procedure(procedure)
 
     def _instantiate(self, unit: Unit) -> Function:

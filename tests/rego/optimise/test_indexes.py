@@ -161,3 +161,64 @@ def test_calls_that_fan_out_stay_linear():
     functions = "".join(f"f{n + 1}(x) := f{n}(x) + f{n}(x)\n" for n in range(60))
     policy = Policy.compile({"t.rego": f"package t\nf0(x) := x\n{functions}p := f60(input)"})
     assert policy.evaluate("t/p", 1) == 2**60
+
+
+def many(definition):
+    return "\n".join(definition.format(n=n) for n in range(30))
+
+
+USERS = {"users": [{"name": name} for name in "abcde"]}
+GUARDED = [
+    "p if { some u in data.users; count(input.roles) == 1; u.name == role }",
+    "p if { some u in data.users; is_string(input.roles); u.name == lower(input.roles) }",
+    many('p if {{ count(input.roles) == 1; role == "r{n}" }}'),
+]
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("rules", GUARDED, ids=range(len(GUARDED)))
+def test_an_index_meets_no_error_that_a_test_guards_against(rules, strict, tmp_path):
+    source = f"package t\nrole := r if some r in input.roles\ndefault p := false\n{rules}"
+    input, options = {"roles": ["a", "b"]}, Options(strict_builtin_errors=strict)
+    (tmp_path / "t.rego").write_text(source)
+    (tmp_path / "data.json").write_text(json.dumps(USERS))
+    query = f"data.t.p with input as {json.dumps(input)}"
+    flags = ["--format=raw", "--strict-builtin-errors", "--data", tmp_path]
+    run = subprocess.run([require_program("opa"), "eval", *flags, query], capture_output=True)
+    policy = Policy.compile({"t.rego": source}, data=USERS)
+    assert policy.evaluate("t/p", input, options=options) is json.loads(run.stdout)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "p if { some u in data.users; startswith(input, u.name); u.name == fetched }",
+        many('p if {{ count(input) == 9; fetched == "r{n}" }}'),
+    ],
+    ids=["scan", "definitions"],
+)
+def test_an_index_makes_no_call_that_the_policy_would_not(rules):
+    seen = []
+
+    @builtin("fetch")
+    def fetch(name: str) -> str:
+        seen.append(name)
+        return name
+
+    source = f"package t\nfetched := fetch(input)\n{rules}"
+    policy = Policy.compile({"t.rego": source}, data=USERS, builtins=[fetch])
+    assert (policy.evaluate("t/p", "z"), seen) == (UNDEFINED, [])
+
+
+@pytest.mark.parametrize("pattern", ["^ab(?i)*", r"^ab\Q\E?"])
+def test_a_letter_that_a_distant_quantifier_makes_optional_is_no_prefix(pattern, tmp_path):
+    source = "package t\n" + many(f"p contains {{n}} if regex.match(`{pattern}`, input)")
+    got = Policy.compile({"t.rego": source}).evaluate("t", "a")
+    assert [got] == opa_answers(tmp_path, source, {}, ["a"])
+
+
+def test_queries_leave_no_index_behind():
+    policy = Policy.compile({}, data=USERS)
+    for index, name in enumerate("abc"):
+        assert policy.query(f'data.users[i].name == "{name}"') == [{"i": index}]
+    assert not policy.store.memo

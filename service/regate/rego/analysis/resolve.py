@@ -18,6 +18,7 @@ from regate.rego.analysis.terms import (
     Interpolation,
     Names,
     extend,
+    is_root,
     map_parts,
 )
 from regate.rego.analysis.tree import constant_prefix
@@ -35,6 +36,7 @@ from regate.rego.syntax.nodes import (
     Form,
     NotBody,
     ObjectTerm,
+    Ref,
     Rule,
     SomeDecl,
     SomeIn,
@@ -252,10 +254,17 @@ class Resolver:
         target = self._function(modifier.target)
         value = self._function(modifier.value) if target else None
         return With(
-            target or self._term(modifier.target),
+            target or self._document(modifier.target),
             value or self._term(modifier.value),
             modifier.location,
         )
+
+    def _document(self, target: Term) -> Term:
+        """In v0 a local can be called `input`. `with input` still means the document."""
+        if is_root(target, "input") and self._declaration("input"):
+            path = target.path if isinstance(target, Ref) else ()
+            return extend(Var("input", target.location), [*map(self._term, path)], target.location)
+        return self._term(target)
 
     def _function(self, term: Term) -> FunctionName | None:
         written = static_path(term)

@@ -68,6 +68,8 @@ class _FunctionWriter(Blocks):
         self.move_to(result.location)
         start = self.at
         statements = self._recall() if procedure.memo else []
+        if procedure.watches_clock:
+            statements.append(self.clock_check(self.context))
         if result.kind == "first":
             for *steps, emit in result.bodies:
                 assert isinstance(emit, Emit)

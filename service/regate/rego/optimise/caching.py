@@ -21,7 +21,7 @@ def keep_for_the_revision(procedure: Procedure, path: Path | None, facts: Facts)
 def remember_costly_calls(procedure: Procedure, path: Path | None, facts: Facts) -> None:
     """Calls can fan out at each level, so a chain of functions could otherwise run for ever."""
     if path in facts.costly:
-        procedure.memo = "decision"
+        procedure.memo, procedure.watches_clock = "decision", True
 
 
 def remembered_comprehension(collect: Collect, procedure: Procedure) -> Step:

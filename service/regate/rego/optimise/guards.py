@@ -1,9 +1,10 @@
 """Finds the tests in a body that a rule index can make in its stead."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from regate.rego.analysis.tree import Path
 from regate.rego.optimise.plans import is_silent, prints
 from regate.rego.planning.steps import (
     Apply,
@@ -24,8 +25,9 @@ from regate.rego.values import Value, from_key
 _SCALARS = (str, int, float, type(None))
 _MOST_ALTERNATIVES = 16
 _GLOB_PREFIX = re.compile(r"[\w/:.@ -]*", re.ASCII)
-# Literal characters after `^`, except a last one that a quantifier makes optional.
-_REGEX_PREFIX = re.compile(r"\^((?:[\w/:@ -](?![*?{]))*)[^|]*", re.ASCII)
+# Literal characters after `^`, except a last one that a quantifier makes optional. It can
+# do so from behind flags or an empty quotation.
+_REGEX_PREFIX = re.compile(r"\^((?:[\w/:@ -](?![*?{]|\(\?|\\Q))*)[^|]*", re.ASCII)
 
 
 class Probe(NamedTuple):
@@ -43,7 +45,10 @@ class Guard(NamedTuple):
     is_prefix: bool = False
 
 
-def guards_of(body: list[Step], context: Local, given: Sequence[Local]) -> list[Guard]:
+def guards_of(
+    body: list[Step], context: Local, given: Sequence[Local], acting: Set[Path]
+) -> list[Guard]:
+    """An index reads its probes before any body runs, so no `acting` rule can be one."""
     if prints(body):
         return []
     probes: dict[Operand, Probe] = {each: Probe(each, ()) for each in given}
@@ -59,7 +64,10 @@ def guards_of(body: list[Step], context: Local, given: Sequence[Local]) -> list[
                 if len(keys) == len(step.keys) and all(type(key) in (str, int) for key in keys):
                     origin, above = probes[step.source]
                     probes[step.target] = Probe(origin, (*above, *keys))
-            case Invoke(function=RuleLink(), args=(only,)) if only is context:
+            case Invoke(function=RuleLink(path=path), args=(only,)) if only is context:
+                if path in acting:
+                    silent = False
+                    continue
                 probes[step.target] = Probe(step.function, ())
                 continue
             case Apply() | Build():

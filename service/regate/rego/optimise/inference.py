@@ -17,7 +17,7 @@ def infer_types(procedure: Procedure) -> None:
         elif type(step) is Collect and step.kind in _COLLECTED:
             step.target.types = frozenset({_COLLECTED[step.kind]})
         elif type(step) is Apply:
-            step.target.types = _result_types(step.builtin)
+            step.target.types = result_types(step.builtin)
             if step.builtin.name in ("minus", "plus"):
                 for kind in (int, frozenset):
                     if all(is_always(kind, arg) for arg in step.args):
@@ -25,6 +25,6 @@ def infer_types(procedure: Procedure) -> None:
 
 
 @cache
-def _result_types(builtin: Builtin) -> frozenset[type] | None:
+def result_types(builtin: Builtin) -> frozenset[type] | None:
     types = python_types(builtin.result_annotation)
     return None if types is None else frozenset(types) - {Undefined}

@@ -27,7 +27,7 @@ def optimise(procedure: Procedure, path: Path | None, facts: Facts) -> None:
     if not facts.prints:  # or the order of the lines printed would change
         skip_sorting(procedure)
     remember_costly_calls(procedure, path, facts)
-    index_scans(procedure, facts)
+    index_scans(procedure, facts, is_rule=path is not None)
     scan_listed_members(procedure, facts)
     list_members(procedure)
-    split_definitions(procedure, index=True)  # last, since it moves bodies out of sight
+    split_definitions(procedure, facts)  # last, since it moves bodies out of sight

@@ -8,6 +8,7 @@ compiles a function in one piece, during which no decision can run.
 from collections import defaultdict
 from collections.abc import Sequence
 
+from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.guards import Guard, Probe, guards_of
 from regate.rego.optimise.plans import all_steps, free_locals
 from regate.rego.planning.steps import (
@@ -34,16 +35,15 @@ Question = tuple[Probe, bool]  # where to look, and whether for a prefix
 Guards = dict[Question, Guard]
 
 
-def split_definitions(procedure: Procedure, *, index: bool) -> None:
+def split_definitions(procedure: Procedure, facts: Facts | None) -> None:
+    """Without facts, makes no index."""
     steps = all_steps([procedure.result])
     large = [s for s in steps if type(s) is Collect and len(s.bodies) >= _WORTH_INDEXING]
     for collect in large:
         context = procedure.context
         given = [local for local in free_locals([collect]) if local is not context]
-        guards = [
-            {(guard.probe, guard.is_prefix): guard for guard in guards_of(body, context, given)}
-            for body in (collect.bodies if index else ())
-        ]
+        found = [guards_of(body, context, given, facts.acting) for body in collect.bodies if facts]
+        guards = [{(guard.probe, guard.is_prefix): guard for guard in each} for each in found]
         if sum(map(bool, guards)) >= _WORTH_INDEXING or len(collect.bodies) >= _WORTH_SPLITTING:
             _split(procedure, collect, (context, *given), guards)
 

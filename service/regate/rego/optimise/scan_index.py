@@ -53,13 +53,14 @@ class _Test:
     outer: Operand
     is_membership: bool
     derivation: list[Step]  # the steps that compute `inner`
-    hoisted: list[Step]  # the steps after the scan that compute `outer`
+    hoisted: list[Step]  # the steps after the scan that compute `outer`, or guard that
 
 
 @dataclass
 class _Indexer:
     procedure: Procedure
     facts: Facts
+    is_rule: bool  # a query comes and goes, and must leave no index behind
     lasting: set[Local] = field(default_factory=set)  # parts of base data, or of static rules
     fixed: set[Operand] = field(default_factory=set)  # the same throughout a decision
     given: set[Operand] = field(default_factory=set)  # the same throughout a call
@@ -84,6 +85,8 @@ class _Indexer:
         return indexed
 
     def _lasts(self, operand: Operand) -> bool:
+        if not self.is_rule:
+            return False
         if isinstance(operand, Root):
             return operand == Root(self.procedure.context, "data")
         return isinstance(operand, Const) or operand in self.lasting
@@ -107,7 +110,8 @@ class _Indexer:
                     if is_constant and step.source in known:
                         known.add(step.target)
             case Invoke(function=RuleLink(path=path), args=(self.procedure.context,)):
-                (self.lasting if path in self.facts.static else self.fixed).add(step.target)
+                lasts = self.is_rule and path in self.facts.static
+                (self.lasting if lasts else self.fixed).add(step.target)
             case Collect() | Apply() if self.given.issuperset(free_locals([step])):
                 self.given.add(step.target)
 
@@ -123,6 +127,7 @@ class _Indexer:
         own: dict[Local, Step | None] = dict.fromkeys(targets_of(scan))  # from the item alone
         foreign: dict[Local, Step] = {}  # from anything but the item
         mixed: set[Local] = set()
+        guards: list[Step] = []  # foreign tests, which may be there to keep `outer` from failing
         for step, after in zip_longest(following, following[1:]):
             for inner, outer, is_membership in _comparisons(step, after):
                 if (
@@ -130,18 +135,25 @@ class _Indexer:
                     and inner in own
                     and not (outer in own or outer in mixed)
                 ):
-                    derivation, hoisted = _needed(inner, own), _needed(outer, foreign)
-                    yield _Test(inner, outer, is_membership, derivation, hoisted)
+                    moved = {*guards, *_needed([outer, *free_locals(guards)], foreign)}
+                    hoisted = [each for each in following if each in moved]
+                    yield _Test(inner, outer, is_membership, _needed([inner], own), hoisted)
             reads = set(free_locals([step]))
             is_foreign = reads.isdisjoint(own) and reads.isdisjoint(mixed)
-            if not (is_silent(step) or (is_foreign and _is_rule_value(step))):
+            if not (is_silent(step) or (is_foreign and self._is_rule_value(step))):
                 return
             if is_foreign and _can_hoist(step, scan):
                 foreign.update(dict.fromkeys(targets_of(step), step))
+                guards += [step] if isinstance(step, Equal | Holds) else []
             elif not is_foreign and _derives(step) and reads - {context} <= own.keys():
                 own.update(dict.fromkeys(targets_of(step), step))
             else:
                 mixed.update(targets_of(step))
+
+    def _is_rule_value(self, step: Step) -> bool:
+        """Of a rule that can be evaluated early, or not at all, and nobody notice."""
+        link = step.function if isinstance(step, Invoke) else None
+        return isinstance(link, RuleLink) and link.path not in self.facts.acting
 
     def _narrow(self, scan: Scan, test: _Test, body: list[Step], at: int, lasts: bool) -> int:
         """Returns how many steps it put before the scan."""
@@ -165,9 +177,9 @@ class _Indexer:
         return len(before)
 
 
-def index_scans(procedure: Procedure, facts: Facts) -> None:
-    input = Root(procedure.context, "input")
-    indexer = _Indexer(procedure, facts, fixed={input}, given=set(procedure.params))
+def index_scans(procedure: Procedure, facts: Facts, *, is_rule: bool) -> None:
+    fixed: set[Operand] = {Root(procedure.context, "input"), Root(procedure.context, "data")}
+    indexer = _Indexer(procedure, facts, is_rule, fixed=fixed, given=set(procedure.params))
     for body in procedure.result.bodies:
         indexer.body(body, in_loop=False)
 
@@ -192,13 +204,9 @@ def _can_hoist(step: Step, scan: Scan) -> bool:
     return not scan.ordered if isinstance(step, Scan) else not inner_bodies(step)
 
 
-def _is_rule_value(step: Step) -> bool:
-    return isinstance(step, Invoke) and isinstance(step.function, RuleLink)
-
-
-def _needed(operand: Operand, definitions: Mapping[Local, Step | None]) -> list[Step]:
-    """The steps among the definitions that compute the operand, in their order."""
-    wanted: set[Operand] = {operand}
+def _needed(operands: list[Operand], definitions: Mapping[Local, Step | None]) -> list[Step]:
+    """The steps among the definitions that compute the operands, in their order."""
+    wanted = set(operands)
     steps: dict[Step, None] = {}
     for local, step in reversed(list(definitions.items())):
         if step and local in wanted:

@@ -185,6 +185,7 @@ class Procedure:
     params: tuple[Local, ...]
     result: Collect
     memo: Literal["decision", "store"] | None = None  # how long a result is kept
+    watches_clock: bool = False  # calls can fan out without any loop to count their steps
 
     @property
     def context(self) -> Local:

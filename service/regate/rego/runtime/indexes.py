@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.runtime.access import entries_of, is_collection, lookup, unordered_entries_of
 from regate.rego.runtime.context import Context
 from regate.rego.values import UNDEFINED, Array, Value, to_key
@@ -95,7 +96,12 @@ class RuleIndex:
             for origin, keys, prefix_lengths, children in node.branches:
                 value = origins[origin]
                 if callable(value):
-                    value = value(context)
+                    try:
+                        value = value(context)
+                    except RegoError as error:
+                        if error.code != EVAL_CONFLICT_ERROR:
+                            raise
+                        return definitions  # it counts only if a body comes to read the rule
                 for key in keys:
                     value = value.get(key, UNDEFINED) if type(value) is dict else lookup(value, key)
                 if type(value) is not str:

@@ -1,0 +1,43 @@
+"""The size of a value as it would be written out, where a shared part counts each time."""
+
+from collections.abc import Collection
+
+from regate.rego.runtime.context import Context
+from regate.rego.values import Key, Value
+
+_CHARACTERS_IN_AN_ITEM = 16
+
+# By the id of a collection. Holding the collection keeps its id from being used again.
+Sizes = dict[int, tuple[int, Value]]
+
+
+def weigh(context: Context, value: Value) -> None:
+    """Fails the decision if the value, written out, would pass the limit on items.
+
+    The value of a context, as `with` derives one, is its input.
+    """
+    context.reserve(_size([value.input if isinstance(value, Context) else value], {}))
+
+
+def weigh_member(context: Context, collection: object, *parts: Value) -> None:
+    """The same for all that a decision adds to a collection, which any fixed object names."""
+    sizes, before = context.memo.get(collection) or ({}, 0)
+    total = before + _size(parts, sizes)
+    context.memo[collection] = sizes, total
+    context.reserve(total if total > context.options.max_items else total - before)
+
+
+def _size(values: Collection[Value], sizes: Sizes) -> int:
+    size, characters = len(values), 0
+    for each in values:
+        kind = type(each)
+        if kind is str:
+            characters += len(each)
+        elif kind is dict or kind is list or kind is frozenset:
+            if id(each) not in sizes:
+                entries = _size(each.values(), sizes) if kind is dict else 0
+                sizes[id(each)] = entries + _size(each, sizes), each
+            size += sizes[id(each)][0]
+        elif kind is Key:
+            size += _size([each.value], sizes)
+    return size + characters // _CHARACTERS_IN_AN_ITEM
