@@ -12,6 +12,8 @@ COPY --from=build /opt/regate /opt/regate
 ENV PATH=/opt/regate/bin:$PATH \
     REGATE_GRPC=0.0.0.0:9191 \
     REGATE_HTTP=0.0.0.0:8181
+# The user has no home. Mount a volume here to keep the cache of remote bundles.
+ENV XDG_CACHE_HOME=/tmp/cache
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 65532:65532
 EXPOSE 8181 9191
