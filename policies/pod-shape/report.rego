@@ -13,7 +13,7 @@ longest_value := 100
 denial := {"msg": "this registration is not of version 1: upgrade Regate, or run `regate shape register` again"} if {
 	not pod_shape.supported
 } else := {"msg": message, "details": {"shape": shape.name, "digest": shape.digest, "paths": paths}} if {
-	[_, position, way] := min(distances)
+	[_, position, way] := min(array.concat([guess], distances))
 	shape := input.parameters.shapes[position]
 	reading := pod_shape.readings[way]
 	paths := sort(matching.differences(shape, reading))
@@ -23,10 +23,23 @@ denial := {"msg": "this registration is not of version 1: upgrade Regate, or run
 	)
 } else := {"msg": sprintf("%s. Add its shape with `regate shape register`", [opening])}
 
-distances := [[count(matching.differences(shape, reading)), position, way] |
+# Patterns and order are slow to compare, so only the shapes that could beat a good guess get that.
+distances := [[distance(position, way), position, way] |
+	some [least, position, way] in lower_bounds
+	least < guess[0]
+]
+
+guess := [distance(position, way), position, way] if [_, position, way] := min(lower_bounds)
+
+distance(position, way) := count(matching.differences(input.parameters.shapes[position], pod_shape.readings[way]))
+
+lower_bounds := [[least, position, way] |
 	some way, reading in pod_shape.readings
+	fields := reading.fields
 	some position, shape in input.parameters.shapes
 	pod_shape.applies(shape, reading)
+	unmet := [path | some path, value in shape.fields; not fields[path] == value]
+	least := count(unmet) + count(object.remove(object.remove(fields, shape.fields), shape.vary))
 ]
 
 opening := sprintf("after this update of %s the pod would have no registered shape", [paths]) if {

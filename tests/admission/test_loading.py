@@ -290,3 +290,9 @@ def test_the_whole_library_loads_together():
     violations = policy.admit(captured("deployment-pod")).violations
     assert violations
     assert not any(each.failure for each in violations)
+
+
+def test_a_name_that_yaml_reads_as_a_boolean():
+    with pytest.raises(RegoError, match="a name is required") as raised:
+        load(template(), constraint(False))
+    assert "quote it" in raised.value.hint

@@ -1,7 +1,10 @@
 """`spec.match`. The expectations are Gatekeeper's documented rules."""
 
+from contextlib import nullcontext
+
 import pytest
 
+from regate import RegoError
 from tests.support.admission import (
     captured,
     constraint,
@@ -121,3 +124,19 @@ def test_an_unknown_namespace_is_not_taken_for_unlabelled():
     [violation] = judge({"namespaceSelector": PROD}, request(manifest(namespace="lost"))).violations
     assert violation.failure
     assert "'lost'" in violation.message
+
+
+@pytest.mark.parametrize(
+    ("groups", "kinds", "complaint"),
+    [
+        ([""], ["pods"], "it names no kind"),
+        (["v1"], ["Pod"], "it names no API group"),
+        (["apps/v1", "core"], ["Deployment"], "it names no API group"),
+        (["", "v1"], ["Pod", "pods"], None),
+        (["example.com"], ["widget"], None),
+    ],
+)
+def test_kinds_that_could_never_match_fail_the_load(groups, kinds, complaint):
+    written = constraint(match={"kinds": [{"apiGroups": groups, "kinds": kinds}]})
+    with pytest.raises(RegoError, match=complaint) if complaint else nullcontext():
+        assert load(template(), written).constraints

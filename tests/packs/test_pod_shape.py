@@ -296,3 +296,13 @@ def test_an_annotation_in_a_binding(register, judge, key, allowed):
     denial = judge(register(pod(annotations={"example.com/team": "a", "tier": "b"})))
     metadata = {"name": "a", "namespace": "shop", "annotations": {key: "x"}}
     assert (denial({"apiVersion": "v1", "kind": "Binding", "metadata": metadata}) == "") == allowed
+
+
+def test_the_nearest_shape_is_not_one_whose_patterns_all_fail(register, judge):
+    def with_arguments(name, *arguments):
+        return pod(app={"args": list(arguments)}) | {"metadata": {"name": name}}
+
+    patterns = [f"--vary=spec.containers.app.args[{n}]=[0-9]" for n in range(3)]
+    far = register(with_arguments("far", "1", "2", "3"), *patterns)
+    denial = judge(register(far.encode(), with_arguments("near", "a", "b", "x")))
+    assert "nearest shape is Pod/near" in denial(with_arguments("a", "a", "b", "c"))

@@ -1,5 +1,6 @@
 """Constraints: a template, its parameters, where it applies and what a violation does."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -16,6 +17,8 @@ from regate.bundles.resources import Resource
 from regate.rego.values import Value
 
 Action = Literal["deny", "warn", "dryrun"]
+
+_NO_GROUP = re.compile(r".*/.*|core|v\d\w*")
 
 
 class EnforcementPoint(StrEnum):
@@ -68,6 +71,7 @@ def read_constraint(resource: Resource, template: Template) -> Constraint:
     spec = read_spec(resource, _Spec)
     if spec.enforcement_action == "scoped" and not spec.scoped_enforcement_actions:
         raise resource.fault(("spec", "scopedEnforcementActions"), "`scoped` needs this list")
+    _refuse_impossible_kinds(resource, spec.match)
     match = _with_defaults(spec.match, resource, template)
     return Constraint(
         name=resource.name,
@@ -80,6 +84,19 @@ def read_constraint(resource: Resource, template: Template) -> Constraint:
         actions={point: _actions(spec, point) for point in EnforcementPoint},
         failure_policy=spec.failure_policy,
     )
+
+
+def _refuse_impossible_kinds(resource: Resource, match: Match) -> None:
+    """An entry that is written as for RBAC, or with an `apiVersion`, would match nothing."""
+    for index, entry in enumerate(match.kinds):
+        path = ("spec", "match", "kinds", index)
+        if entry.api_groups and all(map(_NO_GROUP.fullmatch, entry.api_groups)):
+            hint = 'write "" for `v1`, and `apps` for `apps/v1`'
+            raise resource.fault((*path, "apiGroups"), "it names no API group", hint)
+        is_built_in = all("." not in each or each.endswith(".k8s.io") for each in entry.api_groups)
+        if is_built_in and entry.kinds and all(kind[:1].islower() for kind in entry.kinds):
+            hint = "write it as in a manifest: `Pod`, not `pods`"
+            raise resource.fault((*path, "kinds"), "it names no kind", hint)
 
 
 def _with_defaults(match: Match, resource: Resource, template: Template) -> Match:

@@ -36,7 +36,9 @@ def read_spec(resource: Resource, shape: type[Shape]) -> Shape:
             if key not in known:
                 raise resource.fault((*path, key), "unknown field", suggestion(key, known))
     if not resource.name:
-        raise resource.fault(("metadata", "name"), "a name is required")
+        is_written = object_at(resource.value, "metadata").get("name") not in (None, "")
+        hint = "quote it: YAML reads this one as something other than text" if is_written else None
+        raise resource.fault(("metadata", "name"), "a name is required", hint)
     spec = resource.value.get("spec")
     return read_fields(resource, ("spec",), {} if spec is None else spec, shape)
 

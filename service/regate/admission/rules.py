@@ -18,7 +18,7 @@ from regate.rego.syntax.tree import walk
 _ADMIT_RULES = ("violation", "warning", "audit_annotations", "failure")
 _MUTATE_RULES = ("patch", "failure")
 _NAMESPACE_KEYS = ("namespaceObject", "_unstable")
-_NETWORK_NAMES = ("http", "lookup_ip_addr")
+_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr")
 _GUARDS_RULE = "guarded_pod_annotations"
 _ENTRY_PACKAGE = "regate_entry"
 

@@ -76,7 +76,7 @@ def review(
         )
         if not (resources := read_manifests(files)):
             raise BundleError(", ".join(files), "no Kubernetes object to review")
-        options = Options(timeout=timeout) if timeout else Options()
+        options = Options(timeout=timeout or float("inf"))
         rehearsal = Rehearsal(
             policy, resources, namespace=namespace, options=options, explain=explain
         )
