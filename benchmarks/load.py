@@ -43,13 +43,17 @@ def post(server, path, bodies, *, connections, seconds):
     return Round(cpu_seconds=spent, **figures)
 
 
+def cpu_note(*sides):
+    costs = (median(each.cpu_seconds / each.answers * 1e6 for each in side) for side in sides)
+    return "CPU {:,.0f} and {:,.0f} µs each".format(*costs)
+
+
 def compare_rates(work, ours, theirs):
     """The note has each server's CPU time for an answer, and says if one had time to spare."""
     sides = ours, theirs
     rates = ([each.answers / each.seconds for each in side] for side in sides)
-    costs = [median(each.cpu_seconds / each.answers * 1e6 for each in side) for side in sides]
     busy = [median(each.cpu_seconds / each.seconds for each in side) for side in sides]
-    note = "CPU {:.1f} and {:.1f} µs each".format(*costs)
+    note = cpu_note(ours, theirs)
     if min(busy) < _SATURATED:
         note += "; NOT SATURATED: {:.0%} and {:.0%} of the core".format(*busy)
     return compare(work, "/s", *rates, higher_is_better=True, note=note)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from benchmarks import library, servers
-from benchmarks.load import compare_latency, post
+from benchmarks.load import compare_latency, cpu_note, post
 from benchmarks.report import require_agreement
 from tests.support.requirements import require_shared
 from tests.support.server import write_bundle
@@ -49,9 +49,10 @@ def run(quick):
     ours, ours_crowded, theirs = zip(*rounds, strict=True)
     work, note = f"{len(samples)} templates", f"{median(map(len, want)):.0f} violations a Pod"
     yield compare_latency(work, ours, theirs, "p50", note)
-    yield compare_latency(work, ours, theirs)
+    yield compare_latency(work, ours, theirs, "p99", cpu_note(ours, theirs))
     work = f"with {OTHERS:,} constraints for other kinds"
-    yield compare_latency(work, ours_crowded, ours, "p50", "beside Regate without them")
+    note = f"beside Regate without them; {cpu_note(ours_crowded, ours)}"
+    yield compare_latency(work, ours_crowded, ours, "p50", note)
 
 
 def _reviews():
