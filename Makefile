@@ -23,7 +23,7 @@ run: $(VENV)/installed
 	@exec $(BIN)/regate serve --grpc $(GRPC) --http $(HTTP) examples/bundle
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The fault scenarios of the tests, kept up for ten minutes in all.
 soak: $(VENV)/installed-dev
