@@ -1,0 +1,137 @@
+"""`regate replay`: show which logged decisions a candidate bundle would change."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from io import BufferedReader
+from typing import NoReturn, cast
+
+import click
+
+from regate.bundles import read_bundle
+from regate.cli.options import Duration, builtins_option, ignore_option, rego_version_options
+from regate.cli.output import show, show_errors, show_message
+from regate.cli.reporting import show_json
+from regate.decisions.replay.directions import Direction
+from regate.decisions.replay.presentation import as_json, as_text
+from regate.decisions.replay.reading import Found, read_log
+from regate.decisions.replay.replayer import Replayer
+from regate.decisions.replay.report import Report
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.errors import RegoError
+from regate.rego.syntax.nodes import RegoVersion
+
+_FOUND, _COULD_NOT_RUN = 1, 2
+_RECORDS_A_REDRAW = 2000
+_NO_DECISIONS = (
+    "no decision found. A log is JSON in UTF-8, plain or gzipped: "
+    "see --decision-log of `regate serve`, or decision_logs.console of OPA with --log-format=json"
+)
+
+
+@click.command("replay")
+@click.argument("log")
+@click.argument("bundles", nargs=-1, required=True, metavar="BUNDLE...")
+@click.option(
+    "-o",
+    "--output",
+    "-f",
+    "--format",
+    "output",
+    type=click.Choice(["pretty", "json"]),
+    default="pretty",
+    show_default=True,
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["doubt", "change", "allow"]),
+    default="doubt",
+    show_default=True,
+    help="The least that makes the exit status 1: a record that could not be checked, "
+    "any change, or a newly allowed request.",
+)
+@click.option(
+    "--trust-inventory", is_flag=True, help="Let the bundles' own objects stand for the cluster."
+)
+@click.option(
+    "--timeout", type=Duration(), default="5s", show_default=True, help="For each decision."
+)
+@builtins_option
+@ignore_option
+@rego_version_options
+def replay(
+    *,
+    log: str,
+    bundles: tuple[str, ...],
+    output: str,
+    fail_on: str,
+    trust_inventory: bool,
+    timeout: float,
+    builtins: tuple[str, ...],
+    ignore: tuple[str, ...],
+    rego_version: RegoVersion | None,
+) -> None:
+    """Show which logged decisions a candidate bundle would change.
+
+    LOG is Regate's decision log or OPA's, plain or gzipped, or - for standard input. Exits with 1
+    if a decision changes or cannot be checked, and with 2 if the replay could not run.
+    """
+    report, name = Report(), "<stdin>" if log == "-" else log
+    try:
+        with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
+            replayer = Replayer(
+                [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles],
+                builtins=load_builtins(builtins),
+                timeout=timeout or float("inf"),
+                trust_inventory=trust_inventory,
+            )
+            for line, found in _with_progress(BufferedReader(cast(BufferedReader, file))):
+                report.add(replayer, name, line, found)
+    except OSError as error:
+        _give_up(f"{name}: {error.strerror or error}")
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(_COULD_NOT_RUN)
+    if not report.decisions:
+        damage = [f"{place}: {complaint}\n" for place, complaint in report.damage[:1]]
+        _give_up("".join([*damage, f"{name}: {_NO_DECISIONS}"]))
+    if output == "json":
+        show_json(as_json(report, replayer))
+    else:
+        show(as_text(report, replayer))
+    found_by_level = {
+        "doubt": report.decisions - report.unchanged + report.unreadable,
+        "change": sum(map(report.changed, Direction)),
+        "allow": report.changed(Direction.ALLOWED),
+    }
+    sys.exit(_FOUND if found_by_level[fail_on] else 0)
+
+
+def _give_up(message: str) -> NoReturn:
+    show_message(message)
+    sys.exit(_COULD_NOT_RUN)
+
+
+def _with_progress(stream: BufferedReader) -> Iterator[Found]:
+    """On a terminal, a bar of the bytes read. A pipe has no size, so there it counts records."""
+    records = read_log(stream)
+    if not sys.stderr.isatty():
+        yield from records
+    elif not stream.seekable():
+        with click.progressbar(
+            records,
+            label="Replaying",
+            show_pos=True,
+            file=sys.stderr,
+            update_min_steps=_RECORDS_A_REDRAW,
+        ) as counted:
+            yield from counted
+    else:
+        size = os.fstat(stream.fileno()).st_size
+        with click.progressbar(length=size, label="Replaying", file=sys.stderr) as bar:
+            for count, found in enumerate(records):
+                yield found
+                if count % _RECORDS_A_REDRAW == 0:
+                    bar.update(stream.tell() - bar.pos)
+            bar.update(size - bar.pos)

@@ -1,0 +1,8 @@
+"""Why a decision cannot be made again."""
+
+
+class UnreliableError(Exception):
+    """The candidate needs something that was not kept. The message holds no part of a request.
+
+    It is no `RegoError`, so that nothing on the way out takes it for the policy's own failure.
+    """
