@@ -57,7 +57,10 @@ class Reloader:
         quiet_seconds: float,
         gates: Sequence[Gate] = (),
         journal: Journal | None = None,
+        role: str | None = None,
     ) -> None:
+        """A `role` marks the log records of a policy other than the one that is served."""
+        self._log = log.bind(role=role) if role else log
         self.journal = journal
         self._read: list[BundleFiles] = []  # for the journal, by the latest load
         self._gates = gates
@@ -73,9 +76,9 @@ class Reloader:
     def load(self) -> LivePolicy:
         """The first load. Raises `RegoError`."""
         while (settled := self._settled()) is None or not (snapshot := self._load(settled, None)):
-            log.warning("waiting for the bundles to stop changing")
+            self._log.warning("waiting for the bundles to stop changing")
         self._note(Reload(self._read), snapshot)
-        log.info("policy loaded", revision=snapshot.revision)
+        self._log.info("policy loaded", revision=snapshot.revision)
         for gate in self._gates:
             gate.went_live(snapshot)
         return LivePolicy(snapshot)
@@ -114,11 +117,11 @@ class Reloader:
             except PassingError as error:
                 self._retry_at = time.monotonic() + _RETRY_SECONDS
                 if not (live.status.failure and live.status.failure.message == str(error)):
-                    _report(live, error)
+                    self._report(live, error)
             except RegoError as error:
-                _report(live, error)
+                self._report(live, error)
             except Exception as error:  # reloading must outlive any one fault
-                _report(live, RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"))
+                self._report(live, RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"))
 
     def _reload(self, live: LivePolicy) -> None:
         if (fingerprint := self._settled()) is None:
@@ -132,7 +135,7 @@ class Reloader:
                 self._note(Reload(self._read), snapshot)
             if replaced or live.status.failure:
                 live.publish(snapshot)
-                log.info("policy reloaded", revision=snapshot.revision)
+                self._log.info("policy reloaded", revision=snapshot.revision)
         if replaced:
             for gate in self._gates:
                 gate.went_live(snapshot)
@@ -174,12 +177,11 @@ class Reloader:
     def _fingerprint(self) -> Hashable:
         return tuple(source.fingerprint() for source in self._sources)
 
-
-def _report(live: LivePolicy, error: RegoError) -> None:
-    log.error(
-        "reload failed; the last good revision keeps serving",
-        revision=live.status.revision,
-        code=error.code,
-        error=str(error),
-    )
-    live.report_failure(error)
+    def _report(self, live: LivePolicy, error: RegoError) -> None:
+        self._log.error(
+            "reload failed; the last good revision keeps serving",
+            revision=live.status.revision,
+            code=error.code,
+            error=str(error),
+        )
+        live.report_failure(error)

@@ -118,20 +118,9 @@ class Server(_Running):
     backend: Backend
     observers: list[Observer]  # each sees every decision, from any front end
     supervisor: Supervisor | None  # if this is a worker
-    leader: Leader | None = None
     routes: list[Route] = field(default_factory=list)
     methods: dict[str, Handler] = field(default_factory=dict)  # by `package.Service/Method`
     readiness: list[ReadinessCheck] = field(default_factory=list)
-
-    @property
-    def loading(self) -> Loading:
-        assert self.leader, "a worker loads nothing"
-        return self.leader.loading
-
-    @property
-    def reloader(self) -> Reloader:
-        assert self.leader, "a worker loads nothing"
-        return self.leader.reloader
 
 
 def _log_failure(task: asyncio.Task[object]) -> None:

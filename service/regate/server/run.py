@@ -80,7 +80,7 @@ async def _lead(
 
 async def _serve_alone(leader: Leader, *, security: Security) -> None:
     settings = leader.settings
-    async with serving(settings, leader.loading.builder, leader.live, None, leader) as server:
+    async with serving(settings, leader.loading.builder, leader.live, None) as server:
         await listen_until_signal(
             make_listeners(server, security),
             server.backend.shutdown,
@@ -95,7 +95,6 @@ async def serving(
     builder: SnapshotBuilder,
     live: LivePolicy,
     supervisor: Supervisor | None,
-    leader: Leader | None = None,
 ) -> AsyncIterator[Server]:
     """A server with every feature started, and no port open yet."""
     observers: list[Observer] = [log_decision] if settings.log_level == "debug" else []
@@ -109,7 +108,6 @@ async def serving(
             backend=backend,
             observers=observers,
             supervisor=supervisor,
-            leader=leader,
         )
         for feature in settings.features:
             await feature.start(server)

@@ -10,6 +10,7 @@ import grpc
 
 from regate.fronts.addresses import Address, ListenError, TcpAddress, check_available
 from regate.fronts.grpc.methods import Methods, Router
+from regate.fronts.grpc.poller import calm_poller
 from regate.fronts.grpc.security import guarded, server_credentials
 from regate.fronts.grpc.standard import health_methods, reflection_methods
 from regate.fronts.lifecycle import Shutdown
@@ -48,6 +49,7 @@ class GrpcListener:
         self._certificate = certificate
         self._address = address
         self._server = grpc.aio.server(handlers=[router], options=list(options.items()))
+        calm_poller()
 
     async def start(self) -> Address:
         address = self._address

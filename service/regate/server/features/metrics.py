@@ -3,21 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
-from regate.server.feature import Feature, Server
+from regate.server.feature import Feature, Leader, Server
 
 if TYPE_CHECKING:
-    from regate.decisions.live import LivePolicy
     from regate.decisions.metrics import Metrics
+    from regate.server.workers.totals import Totals
 
 
 @dataclass(kw_only=True)
 class Monitoring(Feature):
     # Other features add theirs. Each is called for every scrape, on the event loop.
     sources: list[Callable[[], Metrics]] = field(init=False, default_factory=list)
+
+    async def lead(self, leader: Leader) -> None:
+        from regate.decisions.metrics.process import process_metrics
+        from regate.decisions.metrics.reloads import ReloadMetrics
+        from regate.server.workers.totals import Totals
+
+        reloads = ReloadMetrics(leader.live.status)
+        leader.cleanup.enter_context(leader.live.listening(reloads.observe))
+        self.sources.append(reloads.metrics)
+        if leader.crew:
+            self.sources.append(process_metrics)
+            totals = Totals(leader.crew)
+            leader.run_in_background(totals.keep_current())
+            leader.crew.answer("metrics", partial(self._render_all, totals))
 
     async def start(self, server: Server) -> None:
         from regate.decisions.metrics.decisions import DecisionMetrics
@@ -28,22 +42,22 @@ class Monitoring(Feature):
         decisions = DecisionMetrics()
         server.observers.append(decisions.observe)
         self.sources += [decisions.metrics, process_metrics]
-        self.count_reloads(server.backend.decider.live, server.cleanup)
+        if supervisor := server.supervisor:
+            supervisor.answer("metrics", self.snapshot)
 
-        def scrape(_request: Request) -> Response:
-            return Response(render(self.snapshot()), 200, CONTENT_TYPE)
+        async def scrape(_request: Request) -> Response:
+            text = await supervisor.ask("metrics") if supervisor else render(self.snapshot())
+            return Response(text, 200, CONTENT_TYPE)
 
         server.routes.append(Route("/metrics", scrape, methods=("GET", "HEAD")))
-
-    def count_reloads(self, live: LivePolicy, cleanup: AsyncExitStack) -> None:
-        from regate.decisions.metrics.reloads import ReloadMetrics
-
-        reloads = ReloadMetrics(live.status)
-        cleanup.enter_context(live.listening(reloads.observe))
-        self.sources.append(reloads.metrics)
 
     def snapshot(self) -> Metrics:
         """The metrics of this process, as plain values."""
         from regate.decisions.metrics import merge
 
         return merge(source() for source in self.sources)
+
+    async def _render_all(self, totals: Totals) -> bytes:
+        from regate.decisions.metrics import merge, render
+
+        return render(merge([await totals.read(), self.snapshot()]))
