@@ -26,6 +26,15 @@ SECRET = "correct-horse-battery"
 ENCODED = b64encode(SECRET.encode()).decode()
 TOKEN = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ." + "s" * 43
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LIMITS = Limits(
+    request_bytes=1 << 20,
+    depth=256,
+    batch=1,
+    seconds=60,
+    items=10**6,
+    compute_threads=1,
+    wait_threads=1,
+)
 
 
 @builtin("test.look_up")
@@ -45,7 +54,7 @@ def logged(input, rules="x := true", log_rules=None, *, path="p/x", masks_by_def
         snapshot = builder.build(
             [LocalSource(str(write_bundle(Path(folder), modules)), 1 << 20).read()], None
         )
-    decider = Decider(LivePolicy(snapshot), Evaluator(Limits()))
+    decider = Decider(LivePolicy(snapshot), Evaluator(LIMITS))
     decider.records_builtins = True
     decision = decider.decide_blocking(path, input)
     before = copy.deepcopy((decision.input, decision.result, decision.builtin_calls))
@@ -221,7 +230,7 @@ def test_a_masked_record_replays(rules, want):
     ],
 )
 def test_no_hash_lets_a_reader_test_guesses(input, operand, text, log_rules):
-    rules = f'x := [test.look_up("public"), test.look_up({operand})]'
+    rules = f'x contains test.look_up("public")\nx contains test.look_up({operand})'
     key = call_key("test.look_up", [text])
     assert key in logged(input, rules, masks_by_default=False)[0]
     line, _ = logged(input, rules, log_rules)
@@ -233,8 +242,9 @@ def test_no_hash_lets_a_reader_test_guesses(input, operand, text, log_rules):
 
 def test_a_mask_on_the_recorded_calls_leaves_none_of_their_keys():
     rules = 'x := [test.look_up("set"), [y | y := test.look_up("absent")]]'
-    assert logged(1, rules)[0].count("sha256:") == 3
-    assert "sha256:" not in logged(1, rules, 'mask contains "/nd_builtin_cache"')[0]
+    for key in (call_key("test.look_up", [text]) for text in ("set", "absent")):
+        assert key in logged(1, rules)[0]
+        assert key not in logged(1, rules, 'mask contains "/nd_builtin_cache"')[0]
 
 
 def test_a_token_that_the_policy_signs_is_not_logged():

@@ -105,10 +105,11 @@ class DefaultMasks:
         if "value" in header:
             self._mask_header(header, (*at, "value"), mask)
         if type(raw := header.get("rawValue")) is str:
+            text = raw
             with suppress(ValueError):
-                raw = bytes_string(b64decode(raw))
-            masked = mask(self.secrets, raw).encode(errors="replace")
-            self._put(header, (*at, "rawValue"), b64encode(masked).decode())
+                text = bytes_string(b64decode(raw))
+            masked = b64encode(mask(self.secrets, text).encode(errors="replace")).decode()
+            self._put(header, (*at, "rawValue"), self.secrets.note(raw, masked))
 
     def _find_secrets(self, holder: dict[str, Any], at: Keys) -> None:
         kind = holder["kind"]

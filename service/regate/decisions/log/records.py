@@ -18,6 +18,7 @@ CALLS = "nd_builtin_cache"
 RECORD_DEPTH = 2 * MAX_DEPTH
 
 _PLACEHOLDER = re.compile(r"\[masked:\d+\]")
+_NEEDS_NO_ESCAPE = re.compile(r"[\w.-]+", re.ASCII)
 _TIMESTAMP = re.compile(r"(.{19})(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)")
 
 
@@ -106,7 +107,10 @@ def has_placeholder(text: str) -> bool:
 
 def pointer(keys: Sequence[str | int]) -> str:
     """A path for `erased` or `masked`, escaped as OPA escapes them."""
-    return "".join(f"/{quote(str(key), safe='$&+=:@', errors='replace')}" for key in keys)
+    names = list(map(str, keys))
+    if _NEEDS_NO_ESCAPE.fullmatch("".join(names)):
+        return "/" + "/".join(names)
+    return "".join(f"/{quote(name, safe='$&+=:@', errors='replace')}" for name in names)
 
 
 @lru_cache(1024)

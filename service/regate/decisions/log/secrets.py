@@ -42,7 +42,7 @@ class Secrets:
             return text
         if text not in self._numbers and _SIGNED_TOKEN.fullmatch(text):
             self.tokens.append(text)
-        return self._note(text, self._placeholder(text))
+        return self.note(text, self._placeholder(text))
 
     def mask_authorization(self, header: str) -> str:
         """The scheme and the spaces stay, so that a policy splits it as it did."""
@@ -52,10 +52,10 @@ class Secrets:
         if kept and words[0].lower() == "basic" and (login := _decoded(words[-1])):
             self.mask_credential(login)
             self.mask_credential(login.partition(":")[2])
-        return self._note(header, masked)
+        return self.note(header, masked)
 
     def mask_cookies(self, header: str) -> str:
-        return self._note(header, ";".join(map(self._mask_cookie, header.split(";"))))
+        return self.note(header, ";".join(map(self._mask_cookie, header.split(";"))))
 
     def mask_data(self, value: Any) -> str:
         """For a value of a Secret, in base64 or not."""
@@ -63,6 +63,14 @@ class Secrets:
         for form in (text, _decoded(text)):
             self._data.update(each for each in (form.strip(), quote(form)[1:-1]) if each)
         return self._placeholder(text)
+
+    def note(self, text: str, masked: str) -> str:
+        """Have a text that holds a credential masked in the same way where it recurs."""
+        if text not in self._masked:
+            self._masked[text] = masked
+            if len(text) >= _SHORTEST_PART:
+                self._long.append(text)
+        return masked
 
     def without_tokens(self, text: str) -> str:
         for token in self.tokens[:_MOST_SEARCHED]:
@@ -101,13 +109,6 @@ class Secrets:
 
     def _placeholder(self, secret: str) -> str:
         return self._numbers.setdefault(secret, placeholder(len(self._numbers) + 1))
-
-    def _note(self, text: str, masked: str) -> str:
-        if text not in self._masked:
-            self._masked[text] = masked
-            if len(text) >= _SHORTEST_PART:
-                self._long.append(text)
-        return masked
 
 
 def rewrite_strings(value: Any, change: Callable[[str], str], at: Keys, changed: list[Keys]) -> Any:
