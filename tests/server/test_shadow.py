@@ -103,6 +103,7 @@ def test_a_broken_candidate_is_followed_until_it_is_mended(tmp_path, workers):
         assert wait_until(is_noticed, "the mended candidate")[0]["direction"] == "newly_allowed"
         assert server.stop() == 0
     assert sum(each["skipped"] for each in server.logged("shadow totals")) > 0
+    assert all(each["role"] == "candidate" for each in server.logged("reload failed"))
 
 
 def test_a_remote_candidate_may_be_absent_at_the_start(tmp_path, site):

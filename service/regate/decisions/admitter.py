@@ -34,6 +34,7 @@ class Admitter:
         request = kind.parse(review)
         decision, started = self._decider.begin(path, review), monotonic()
         snapshot = decision.snapshot
+        decision.inventory = self._inventory.current() if self._inventory else None
         inventory = self._inventory or snapshot.admission.inventory
         judge = self._decider.recorded(decision, partial(kind.judge, snapshot, request, inventory))
         try:

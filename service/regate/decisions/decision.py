@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
-from regate.admission import Verdict
+from regate.admission import Inventory, Verdict
 from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
@@ -32,6 +32,7 @@ class Decision:
     # Only for admission, where `path` is one of those above, `input` is the AdmissionReview and
     # `result` is the AdmissionReview that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
+    inventory: Inventory | None = None  # of a cluster, as the review began, if there is a cluster
     # If they are recorded: the name, operands and result of each non-deterministic built-in call.
     builtin_calls: list[tuple[str, Sequence[Value], Value]] | None = None
 

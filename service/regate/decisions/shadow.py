@@ -13,6 +13,7 @@ from typing import Any
 
 import structlog
 
+from regate.admission import InventorySource
 from regate.bundles import merge_bundles
 from regate.bundles.tree import DataTree
 from regate.decisions.decision import ADMISSION_PATHS, Decision
@@ -25,7 +26,7 @@ from regate.decisions.replay.directions import Direction, direction_of
 from regate.decisions.replay.errors import UnreliableError
 from regate.decisions.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.decisions.replay.replayer import QUERIES, answer_query
-from regate.decisions.replay.reviews import answer_review, past_inventory
+from regate.decisions.replay.reviews import PastCluster, answer_review
 from regate.decisions.snapshot import Snapshot
 from regate.policy import Policy
 from regate.rego.errors import RegoError
@@ -57,13 +58,10 @@ log = structlog.get_logger()
 class Shadow:
     """A candidate that has no bundles has not loaded yet."""
 
-    def __init__(
-        self, candidate: LivePolicy, limits: Limits, *, queue_size: int, has_cluster: bool
-    ) -> None:
+    def __init__(self, candidate: LivePolicy, limits: Limits, *, queue_size: int) -> None:
         self._candidate = candidate
         self._limits = limits
         self._queue_size = queue_size
-        self._has_cluster = has_cluster
         self._queue = deque[tuple[Decision, int]]()
         self._skipped = 0
         outcomes = (UNCHANGED, *(each.value for each in Direction), UNRELIABLE)
@@ -133,7 +131,7 @@ class Shadow:
         path, input, policy = decision.path, decision.input, candidate.policy
         try:
             if path in ADMISSION_PATHS:
-                inventory = past_inventory(candidate, had_cluster=self._has_cluster)
+                inventory = _inventory_for(candidate, decision)
                 return answer_review(candidate, path, input, inventory, options)
             if decision.snapshot.overlay.data:
                 policy = self._with_writes(candidate, decision.snapshot)
@@ -169,6 +167,15 @@ def _recall(decision: Decision, name: str, operands: Sequence[Value]) -> Value:
         if called == name and equal(list(given), list(operands)):
             return result
     raise NotRecordedError(name)
+
+
+def _inventory_for(candidate: Snapshot, decision: Decision) -> InventorySource:
+    if decision.inventory is None:
+        return candidate.admission.inventory
+    # The inventory holds what the live policy asked for.
+    new, old = candidate.admission, decision.snapshot.admission
+    asks_the_same = set(new.sync) == set(old.sync) and new.seeds == old.seeds
+    return PastCluster(decision.inventory, has_needed_kinds=asks_the_same)
 
 
 def _with_written_data(candidate: Snapshot, serving: Snapshot) -> Policy:

@@ -19,7 +19,7 @@ from regate.decisions.replay.directions import Direction, direction_of
 from regate.decisions.replay.errors import UnreliableError
 from regate.decisions.replay.hiding import Keys, Masked, Missing, as_logged
 from regate.decisions.replay.outcomes import Failure, past_failure, same_outcome, was_strict
-from regate.decisions.replay.reviews import answer_review, explain_review, past_inventory
+from regate.decisions.replay.reviews import PastCluster, answer_review, explain_review
 from regate.decisions.snapshot import Snapshot
 from regate.engines.native import NativeEngine
 from regate.policy import Policy
@@ -138,7 +138,7 @@ class Replayer:
 
     def _inventory(self) -> InventorySource:
         had_cluster = self._record.used_live_inventory and not self._trust_inventory
-        return past_inventory(self._snapshot, had_cluster=had_cluster)
+        return PastCluster() if had_cluster else self._snapshot.admission.inventory
 
     def _decide(self, path: str, options: Options, input: Value) -> Any:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from regate.admission import InventorySource, Verdict
+from regate.admission import Inventory, InventorySource, Verdict
 from regate.decisions.decision import ADMIT
 from regate.decisions.replay.errors import UnreliableError
 from regate.decisions.reviews import REVIEW_KINDS
@@ -13,20 +13,25 @@ from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
 
-class _PastCluster:
-    """An `InventorySource` for a cluster as it was, which nothing has kept."""
+class PastCluster:
+    """An `InventorySource` for a cluster as it was, with what was kept of it."""
 
-    def current(self, *_: object) -> NoReturn:
-        raise UnreliableError("the policy needs the cluster's inventory, which is not recorded")
+    def __init__(self, kept: Inventory | None = None, *, has_needed_kinds: bool = False) -> None:
+        self._kept = kept
+        self._has_needed_kinds = has_needed_kinds
 
-    fresh = current
+    def current(self) -> Inventory:
+        if self._kept and self._has_needed_kinds:
+            return self._kept
+        raise UnreliableError("the policy needs cluster objects that were not kept")
 
-    def namespace(self, *_: object) -> NoReturn:
-        raise UnreliableError("the policy needs the request's Namespace, which is not recorded")
+    def namespace(self, name: str, options: Options) -> Object:
+        if namespace := self._kept and self._kept.namespace(name):
+            return namespace
+        raise UnreliableError("the policy needs the request's Namespace, which was not kept")
 
-
-def past_inventory(snapshot: Snapshot, *, had_cluster: bool) -> InventorySource:
-    return _PastCluster() if had_cluster else snapshot.admission.inventory
+    def fresh(self, *_: object) -> NoReturn:
+        raise UnreliableError("the policy needs a fresh listing of cluster objects")
 
 
 def answer_review(

@@ -13,7 +13,6 @@ import structlog
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
 from regate.server.feature import Feature, Leader, Loading, Server
-from regate.server.features.admission import Admission
 from regate.server.features.frozen import Frozen
 from regate.server.features.metrics import Monitoring
 from regate.server.features.remote_bundles import RemoteBundles
@@ -71,12 +70,7 @@ class Shadowing(Feature):
         if server.supervisor:
             self.candidate = await follow_policy(server.supervisor, _FEED, _offline(server.builder))
         assert self.candidate
-        shadow = Shadow(
-            self.candidate,
-            server.backend.limits,
-            queue_size=self.shadow_queue,
-            has_cluster=bool(server.settings.feature(Admission).kubeconfig),
-        )
+        shadow = Shadow(self.candidate, server.backend.limits, queue_size=self.shadow_queue)
         server.backend.decider.records_builtins = True
         server.observers.append(shadow.observe)
         server.settings.feature(Monitoring).sources.append(shadow.metrics)
@@ -101,6 +95,7 @@ class Shadowing(Feature):
             quiet_seconds=settings.quiet_period,
             gates=gates,
             journal=journal,
+            role="candidate",
         )
 
         def load_no_more(_: Status) -> None:
