@@ -7,9 +7,7 @@ from tests.support.faults import calling
 from tests.support.server import Server, wait_until, write_bundle
 
 RELOADS = 1000 if os.environ.get("REGATE_SOAK_SECONDS") else 40
-WARM_UP = 10
-# A revision has thousands, so keeping even a small part of each would pass this.
-BLOCKS_A_RELOAD, BLOCKS_OF_NOISE = 10, 3000
+MOST_GROWTH = 6000  # in blocks; a few revisions that were kept would pass it
 MASK = 'package system.log\nmask contains "/input"'
 
 
@@ -30,7 +28,6 @@ def test_memory_stays_flat(tmp_path):
             wait_until(lambda n=number: n in calls.answers[-2:] or calls.errors, "the reload")
             blocks.append(metric(server, "regate_heap_blocks"))
         assert metric(server, "regate_reloads_total", outcome="success") == RELOADS
-    # The lowest of several readings leaves out garbage that has yet to be collected.
-    third = (RELOADS - WARM_UP) // 3
-    early, late = min(blocks[WARM_UP : WARM_UP + third]), min(blocks[-third:])
-    assert late - early < BLOCKS_OF_NOISE + BLOCKS_A_RELOAD * RELOADS, blocks
+    # Caches fill during the first third. The lowest reading leaves out uncollected garbage.
+    third = RELOADS // 3
+    assert min(blocks[-third:]) - min(blocks[third:-third]) < MOST_GROWTH, blocks
