@@ -101,6 +101,7 @@ def test_a_broken_candidate_is_followed_until_it_is_mended(tmp_path, workers):
 
         write_bundle(tmp_path / "candidate", {"p.rego": CANDIDATE})
         assert wait_until(is_noticed, "the mended candidate")[0]["direction"] == "newly_allowed"
+        wait_until(lambda: outcomes(server).keys() == {"skipped", "newly_allowed"}, "the metrics")
         assert server.stop() == 0
     assert sum(each["skipped"] for each in server.logged("shadow totals")) > 0
     assert all(each["role"] == "candidate" for each in server.logged("reload failed"))
