@@ -167,3 +167,11 @@ def test_calls_that_fan_out_are_stopped(optimize):
     with pytest.raises(RegoError) as caught:
         policy_of(source, optimize=optimize).evaluate("t/p", 1, options=Options(timeout=0.05))
     assert caught.value.code == "eval_cancel_error"
+
+
+def test_a_short_loop_over_large_sets_is_stopped():
+    policy = policy_of("p if { some n in numbers.range(1, 200); (data.large | {n}) == {n} }")
+    large = policy.with_data({"large": frozenset(range(500_000))})
+    with pytest.raises(RegoError) as caught:
+        large.evaluate("t/p", options=Options(timeout=0.05))
+    assert caught.value.code == "eval_cancel_error"

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import large_policies
 from regate import UNDEFINED, Policy, RegoError
 from regate.rego.syntax import parse_module
+from tests.support.opa import evaluate_expressions
 
 
 @pytest.mark.parametrize("optimize", [True, False])
@@ -120,6 +121,27 @@ def test_floor_and_ceil_keep_opas_slip_between_minus_one_and_zero():
     ]
 
 
-def test_with_input_means_the_document_where_a_local_has_that_name():
-    source = "package t\nq = input.a\np = [x, input] { input := 2; x := q with input.a as 3 }"
-    assert Policy.compile({"t.rego": source}, rego_version=0).evaluate("t/p") == [3, 2]
+@pytest.mark.parametrize(
+    ("rules", "want"),
+    [
+        ("q = input.a\np = [x, input] { input := 2; x := q with input.a as 3 }", [3, 2]),
+        ('p = x { data := {"a": 2}; x := data.a with data.a as 3 }', 2),
+    ],
+)
+def test_with_means_the_document_where_a_local_has_its_name(rules, want):
+    policy = Policy.compile({"t.rego": f"package t\n{rules}"}, rego_version=0)
+    assert policy.evaluate("t/p") == want
+
+
+def test_of_equal_keys_in_a_literal_the_same_one_wins_as_in_opa():
+    pairs = [('"k"', key) for key in ("u", "m", 'lower("K")', "o.a")] + [("m", "z"), ("u", "m")]
+    bindings = 'u := "k"; z = "k"; m = "k"; o := {"a": "k"}'
+    texts = [
+        f"[[y, y.k] | {bindings}; y := {{{first}: 1, {second}: 2}}]"
+        if '"k"' in pair
+        else f"[y | {bindings}; y := {{{first}: 1, {second}: 2}}]"
+        for pair in pairs
+        for first, second in (pair, pair[::-1])
+    ]
+    got = [Policy.compile({}).query(f"x := {text}")[0]["x"] for text in texts]
+    assert got == [answer.value for answer in evaluate_expressions(texts)]

@@ -260,10 +260,11 @@ class Resolver:
         )
 
     def _document(self, target: Term) -> Term:
-        """In v0 a local can be called `input`. `with input` still means the document."""
-        if is_root(target, "input") and self._declaration("input"):
-            path = target.path if isinstance(target, Ref) else ()
-            return extend(Var("input", target.location), [*map(self._term, path)], target.location)
+        """In v0 a local can be called `input` or `data`. After `with`, those are the documents."""
+        for root in ROOTS:
+            if is_root(target, root) and self._declaration(root):
+                path = target.path if isinstance(target, Ref) else ()
+                return extend(Var(root, target.location), map(self._term, path), target.location)
         return self._term(target)
 
     def _function(self, term: Term) -> FunctionName | None:

@@ -16,6 +16,11 @@ class InlineForm(NamedTuple):
     operand_types: tuple[Types, ...]
     make: Maker
 
+    @property
+    def builds_a_set(self) -> bool:
+        """Unlike the rest, that takes time and memory in proportion to the operands."""
+        return self.operand_types == (_SET, _SET)
+
     def fill(self, syntax: Syntax, operands: Sequence[Operand]) -> ast.expr:
         return self.make(syntax, *map(syntax.load, operands))
 

@@ -188,9 +188,10 @@ class Operations(Syntax):
             return None
         tests = self._operand_tests(step, form.operand_types)
         result = self.choice(tests, form.fill(self, step.args), self._checked_call(step))
-        return Code(
-            [self.assign(step.target, result)], self.is_defined(step.target) if tests else None
-        )
+        statements = [self.assign(step.target, result)]
+        if form.builds_a_set:
+            statements.append(self.clock_check(step.context))
+        return Code(statements, self.is_defined(step.target) if tests else None)
 
     def _operand_tests(
         self, step: Apply, wanted: Collection[Collection[type] | None]

@@ -25,7 +25,7 @@ from regate.rego.planning.steps import (
 )
 from regate.rego.planning.writer import StepWriter
 from regate.rego.runtime import documents
-from regate.rego.runtime.access import has_shape
+from regate.rego.runtime.access import has_shape, is_collection
 from regate.rego.syntax.nodes import (
     ArrayTerm,
     Call,
@@ -44,6 +44,8 @@ class TermPlanner(StepWriter, ABC):
     def __init__(self, tree: RuleTree) -> None:
         super().__init__()
         self.tree = tree
+        # The constant keys of object literals that have computed ones too.
+        self._written_entries: dict[Operand, dict[object, Operand]] = {}
 
     @abstractmethod
     def call(self, call: Call) -> Operand: ...
@@ -70,11 +72,24 @@ class TermPlanner(StepWriter, ABC):
                 kind = list if isinstance(term, ArrayTerm) else frozenset
                 return self.build(kind, [self.value(item) for item in term.items])
             case ObjectTerm():
-                return self.build(dict, [self.value(t) for entry in term.entries for t in entry])
+                return self._object(term)
             case Call():
                 return self.call(term)
         assert isinstance(term, Comprehension)
         return self.comprehension(term)
+
+    def _object(self, term: ObjectTerm) -> Operand:
+        ordered = sorted(term.entries, key=lambda entry: _precedence(entry[0]))
+        entries = [(self.value(key), self.value(item)) for key, item in ordered]
+        built = self.build(dict, [operand for entry in entries for operand in entry])
+        written = {
+            to_key(key.value): item
+            for (key, _), (_, item) in zip(ordered, entries, strict=True)
+            if isinstance(key, Constant)
+        }
+        if len(written) < len(entries):
+            self._written_entries[built] = written
+        return built
 
     def match(self, pattern: Term, value: Operand) -> None:
         if not self._binds(pattern):
@@ -131,7 +146,13 @@ class TermPlanner(StepWriter, ABC):
         if isinstance(head, Var) and head.name == "data":
             return self._document(self.tree.root, path)
         if not (isinstance(head, Var) and head.name == "input"):
-            return self._follow(self.value(head), path)
+            source = self.value(head)
+            # OPA finds a constant key of a literal before a computed one can overwrite it.
+            while path and isinstance(path[0], Constant) and source in self._written_entries:
+                if (item := self._written_entries[source].get(to_key(path[0].value))) is None:
+                    break
+                source, path = item, path[1:]
+            return self._follow(source, path)
         root = Root(self.context, "input")
         if path:
             return self._follow(root, path)
@@ -191,6 +212,19 @@ class TermPlanner(StepWriter, ABC):
                 self.match(step, key)
             source = self.invoke(documents.cursor_step, context, source, key)
         return self.invoke(documents.cursor_value, context, source, partial=False)
+
+
+def _precedence(key: Term) -> tuple[int, int, str]:
+    """Where keys of an object literal turn out equal, OPA keeps the one that sorts last as a term.
+
+    So in `{input.key: 1, "role": 2}` the computed key wins, though it is written first.
+    """
+    if isinstance(key, Constant):
+        return (3 if is_collection(key.value) else 0), 0, ""
+    if isinstance(key, Var):
+        name, _, number = key.name.partition("#")
+        return (1, int(number), "") if number.isdigit() else (2, 0, name)
+    return 4, 0, ""
 
 
 def key_depth(node: RuleNode) -> int:
