@@ -3,6 +3,8 @@
 import structlog
 import uvloop
 
+from regate.decisions.metrics.families import CONTENT_TYPE, render
+from regate.fronts.http import Response, Route
 from regate.fronts.http.health import health_route
 from regate.fronts.lifecycle import Shutdown
 from regate.fronts.webhook.remote import RemoteReviewer
@@ -35,8 +37,13 @@ async def _serve(settings: WebhookSettings) -> None:
         token=settings.upstream_token_file,
     )
     reviewer = RemoteReviewer(upstream, fail_open=settings.fail_open, max_depth=settings.max_depth)
+    scrape = Route(
+        "/metrics",
+        lambda _: Response(render(reviewer.metrics()), 200, CONTENT_TYPE),
+        methods=("GET", "HEAD"),
+    )
     # It stays ready while the service is down: that is when its own answer is needed.
-    routes = [*webhook_routes(reviewer), health_route((), shutdown)]
+    routes = [*webhook_routes(reviewer), scrape, health_route((), shutdown)]
     try:
         await listen_until_signal(
             [make_http_listener(settings, routes, security)],

@@ -45,6 +45,7 @@ def test_failing_open_is_recorded_and_ends_when_the_service_is_back(tmp_path):
         status = front.http.post("/v1/imagereview?timeout=1s", json=image_review_of("a")).json()
         assert status["status"]["auditAnnotations"]["failed-open"] == "true"
         assert front.http.post("/v1/admit?timeout=1s", json={}).status_code == 400
+        assert 'undecided_total{outcome="failed_open"} 2' in front.http.get("/metrics").text
         bundle = write_objects(tmp_path / "bundle", NEEDS_LABEL, needs_label("owner"))
         with Server(bundle, "--grpc", address):
             wait_until(lambda: admit(front)["allowed"] is False)

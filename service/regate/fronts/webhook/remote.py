@@ -5,6 +5,7 @@ import structlog
 
 from regate.admission import MALFORMED_REVIEW, NO_ADMISSION_POLICY, MalformedReviewError, Verdict
 from regate.decisions.admitter import describe_request
+from regate.decisions.metrics import Family, Metrics
 from regate.decisions.reviews import REVIEW_KINDS, decode_review, unjudged
 from regate.fronts.grpc.admission import METHOD_OF_PATH
 from regate.fronts.webhook.upstream import Upstream
@@ -14,6 +15,13 @@ from regate.rego.values.json_codec import encode_json
 # Any other status is an answer, such as a refused token, and never fails open.
 _UNREACHABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 
+_UNDECIDED = Family(
+    "regate_webhook_undecided_total",
+    "Reviews that the service did not answer.",
+    "counter",
+    ("outcome",),
+)
+
 log = structlog.get_logger()
 
 
@@ -22,6 +30,10 @@ class RemoteReviewer:
         self._upstream = upstream
         self._fail_open = fail_open
         self._max_depth = max_depth
+        self._undecided = {"failed_open": 0, "denied": 0}
+
+    def metrics(self) -> Metrics:
+        return {_UNDECIDED: {(outcome,): count for outcome, count in self._undecided.items()}}
 
     async def __call__(self, path: str, body: bytes, seconds: float) -> bytes:
         try:
@@ -48,10 +60,12 @@ class RemoteReviewer:
         reason = f"the policy service at {self._upstream.address} {state}"
         facts = {"reason": reason, "error": error.details(), "path": path}
         if unreachable and self._fail_open:
+            self._undecided["failed_open"] += 1
             log.warning("failed open", **facts, **describe_request(request))
             annotations = {"failed-open": "true", "failed-open-reason": reason}
             verdict = Verdict(audit_annotations=annotations)
         else:
+            self._undecided["denied"] += 1
             log.error("denied without a decision", **facts, **describe_request(request))
             verdict = unjudged(f"{reason}, so the request could not be judged")
         return encode_json(kind.respond(request, verdict))
