@@ -1,5 +1,7 @@
 """Flags and variables become settings."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -77,4 +79,5 @@ def test_a_bad_setting_is_named(flags, want):
 def test_every_setting_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     names = {*SETTINGS, *options.settings_of(WebhookSettings)}
-    assert [name for name in names if f"`--{name.replace('_', '-')}" not in manual] == []
+    documented = {flag.replace("-", "_") for flag in re.findall(r"--(?:no-)?([\w-]+)", manual)}
+    assert names - documented == set()
