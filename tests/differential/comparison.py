@@ -10,7 +10,7 @@ from regate.rego.values.json_codec import encode_json
 from tests.differential.code import simpler
 from tests.differential.documents import smaller_values
 from tests.differential.engines import Outcome, Regate
-from tests.differential.opa_bugs import HIDDEN_CONFLICT, overstrictness
+from tests.differential.opa_bugs import INDEXED_CONFLICT, overstrictness
 from tests.differential.programs import Program
 
 _SHRINK_ATTEMPTS = 1500
@@ -104,9 +104,11 @@ class Comparison:
                     expected = self._opa.ask(path, input)
                 if agree(expected, actual):
                     continue
-                conflicts = (actual.kind, actual.value) == ("error", EVAL_CONFLICT_ERROR)
-                if conflicts and self._opa.conflicts_without_index(program, path, input):
-                    answers[HIDDEN_CONFLICT] += 1
+                conflicts = ("error", EVAL_CONFLICT_ERROR) in [
+                    (o.kind, o.value) for o in (expected, actual)
+                ]
+                if conflicts and agree(self._opa.ask_without_index(program, path, input), actual):
+                    answers[INDEXED_CONFLICT] += 1
                     continue
                 alone = replace(program, inputs=[input], paths=[path])
                 return Disagreement(alone, expected, actual, engine.optimize)

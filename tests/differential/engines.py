@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import regate
-from regate.rego.errors import EVAL_CONFLICT_ERROR
 from regate.rego.values import parse_number
 from regate.rego.values.json_codec import encode_json
 
@@ -82,7 +81,7 @@ class Opa:
             return _failure("error", answer)
         return Outcome("value", answer["result"]) if "result" in answer else Outcome("undefined")
 
-    def conflicts_without_index(self, program, path, input):
+    def ask_without_index(self, program, path, input):
         """The server has no switch for its rule index, so this starts a process."""
         files = program.sources() | {"data.json": encode_json(program.data).decode()}
         query = f"data.{path.replace('/', '.')}"
@@ -91,7 +90,15 @@ class Opa:
                 Path(folder, name).write_text(text, encoding="utf-8")
             command = [self._executable, "eval", "--disable-indexing", "-I", "-d", folder, query]
             run = subprocess.run(command, input=encode_json(input), capture_output=True)
-        return EVAL_CONFLICT_ERROR.encode() in run.stdout
+        answer = json.loads(run.stdout or "{}", parse_float=parse_number)
+        if run.returncode:
+            return _failure("error", answer)
+        results = answer.get("result")
+        return (
+            Outcome("value", results[0]["expressions"][0]["value"])
+            if results
+            else Outcome("undefined")
+        )
 
     def _restart(self):
         self.__exit__()

@@ -20,9 +20,9 @@ A long run also meets these, about once in a thousand programs:
 The comparison counts the rest.
 """
 
-# OPA's rule index skips a body that reads a missing field, and with it a conflict that the body
-# would meet. Regate may raise that conflict, as `opa eval --disable-indexing` does.
-HIDDEN_CONFLICT = "conflict that only OPA's rule index hides"
+# OPA's rule index skips some bodies, and tries the rest in an order that varies from run to run.
+# That decides whether it meets a conflict. Regate must then answer as `--disable-indexing` does.
+INDEXED_CONFLICT = "conflict that depends on OPA's rule index"
 
 
 def overstrictness(refusal):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from regate import UNDEFINED, Policy, RegoError
+from regate.rego.analysis.tree import Kind
 from tests.differential.programs import generate
 from tests.support.corpora import comparable, read_corpus
 
@@ -47,6 +48,8 @@ def test_every_rule_of_the_conformance_corpus():
         except RegoError:
             continue
         for node in policy.analysis.tree.root.rule_nodes():
+            if node.kind is Kind.FUNCTION:  # no decision, which `explain` says in words
+                continue
             question = policy, node.name, case.get("input", UNDEFINED)
             assert explained(*question) == decided(*question), case["note"]
             compared += 1

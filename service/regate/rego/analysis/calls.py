@@ -109,8 +109,8 @@ class CallLifter:
                 )
                 return type(term)(term.kind, key[0] if key else None, value, body, term.location)
             case Ref() if not isinstance(term.head, Var):
-                head = self._value(term.head)
-                return Ref(head, tuple([self._term(step) for step in term.path]), term.location)
+                path = tuple([self._term(step) for step in term.path])  # first, as in OPA
+                return Ref(self._value(term.head), path, term.location)
         return map_parts(term, self._term)
 
     def _value(self, term: Term) -> Term:
