@@ -13,6 +13,7 @@ from tests.differential.engines import Outcome, Regate
 from tests.differential.opa_bugs import INDEXED_CONFLICT, overstrictness
 from tests.differential.programs import Program
 
+_ORDERS = 60  # each run of OPA tries the definitions of a rule in an order of its own
 _SHRINK_ATTEMPTS = 1500
 _SPARE_ZERO = re.compile(r"(?<=\d)\.0\b")
 
@@ -107,7 +108,8 @@ class Comparison:
                 conflicts = ("error", EVAL_CONFLICT_ERROR) in [
                     (o.kind, o.value) for o in (expected, actual)
                 ]
-                if conflicts and agree(self._opa.ask_without_index(program, path, input), actual):
+                again = (self._opa.ask_without_index(program, path, input) for _ in range(_ORDERS))
+                if conflicts and any(agree(answer, actual) for answer in again):
                     answers[INDEXED_CONFLICT] += 1
                     continue
                 alone = replace(program, inputs=[input], paths=[path])

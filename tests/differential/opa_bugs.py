@@ -21,7 +21,7 @@ The comparison counts the rest.
 """
 
 # OPA's rule index skips some bodies, and tries the rest in an order that varies from run to run.
-# That decides whether it meets a conflict. Regate must then answer as `--disable-indexing` does.
+# That decides whether it meets a conflict. Regate must then answer as `--disable-indexing` can.
 INDEXED_CONFLICT = "conflict that depends on OPA's rule index"
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from regate.rego.builtins.globs import compile_glob
 from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.builtins.sprintf import compile_format
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.optimise.plans import all_steps
 from regate.rego.planning.steps import Apply, Const, Procedure
 from regate.rego.values import Value, make_set
@@ -16,7 +16,7 @@ def prepare_constants(procedure: Procedure) -> None:
     for step in all_steps([procedure.result]):
         if type(step) is Apply:
             # A bad pattern stays, to fail when and if it is used.
-            with suppress(BuiltinError):
+            with suppress(BuiltinError, RegoError):
                 step.prepared = _prepared(step)
             _search_a_set(step)
 
