@@ -110,8 +110,8 @@ def test_where_opa_crashes_the_decision_fails():
 
 @pytest.mark.parametrize(
     ("pattern", "text"),
-    [("?*b" + "*a" * 40, "a" * 5000), ("??a" * 200, "a")],
-    ids=["steps", "parts"],
+    [("?*b" + "*a" * 40, "a" * 5000), ("??a" * 200, "a"), ("{a*," * 200, "a")],
+    ids=["steps", "parts", "braces"],
 )
 def test_a_search_that_is_too_long_fails_the_decision(pattern, text):
     with pytest.raises(RegoError) as raised:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
 from regate.rego.values import valid_text
 
 # Brackets hold one range or a list of characters, never both: `[a-z0-9]` is an error.
+_DEEPEST_BRACES = 32
 _CLASS = re.compile(r"\[(!?+)(?:(.)-(.)|(?!.-)((?:\\.|[^\\\]])++))\]", re.DOTALL)
 # A NUL ends a run of text, and anywhere else it ends the pattern.
 _TEXT = re.compile(r"((?:\\[^\0]|[^\\\0*?\[{])*+)\\?\0?")
@@ -54,6 +55,9 @@ def parse_glob(pattern: str) -> list[Part]:
         parts, in_braces = opened[-1].alternatives[-1], len(opened) > 1
         found = None
         if character == "{":
+            if len(opened) > _DEEPEST_BRACES:
+                message = f"glob.match: braces nest more than {_DEEPEST_BRACES} deep"
+                raise RegoError(EVAL_LIMIT_ERROR, message)
             opened.append(Braces([[]]))
             parts.append(opened[-1])
         elif character == "," and in_braces:

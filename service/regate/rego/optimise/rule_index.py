@@ -45,7 +45,11 @@ def split_definitions(procedure: Procedure, facts: Facts | None) -> None:
         found = [guards_of(body, context, given, facts.acting) for body in collect.bodies if facts]
         guards = [{(guard.probe, guard.is_prefix): guard for guard in each} for each in found]
         if sum(map(bool, guards)) >= _WORTH_INDEXING or len(collect.bodies) >= _WORTH_SPLITTING:
+            # A default has no steps, and is quicker left where it is.
+            has_default = collect.kind == "first" and len(collect.bodies[-1]) == 1
+            default = [collect.bodies.pop()] if has_default else []
             _split(procedure, collect, (context, *given), guards)
+            collect.bodies += default
 
 
 def _split(

@@ -5,7 +5,6 @@ watched it leaves out nothing, since how something fails then matters.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
@@ -78,10 +77,14 @@ class Branch(NamedTuple):
     children: dict[Any, "RuleIndex"]
 
 
-@dataclass(frozen=True, slots=True)
 class RuleIndex:
-    always: list[int]
-    branches: list[Branch]
+    __slots__ = ("always", "branches", "only")
+
+    def __init__(self, always: list[int], branches: list[Branch]) -> None:
+        self.always = always
+        self.branches = branches
+        is_simple = not always and len(branches) == 1 and not branches[0].prefix_lengths
+        self.only = branches[0] if is_simple else None
 
     def select(
         self, context: Context, definitions: list[Function], *origins: Any
@@ -89,6 +92,24 @@ class RuleIndex:
         """The definitions that might hold, in order. An origin is a value, or a rule's function."""
         if context.options.watches_errors:
             return definitions
+        node = self
+        while node.only:  # the usual shape: one question at each level, and a string to answer it
+            origin, keys, _, children = node.only
+            value = origins[origin]
+            for key in keys:
+                value = value.get(key) if type(value) is dict else None
+            if type(value) is not str:
+                break
+            if value not in children:
+                return []
+            node = children[value]
+        if not node.branches and len(node.always) == 1:
+            return [definitions[node.always[0]]]
+        return node._search(context, definitions, origins)
+
+    def _search(
+        self, context: Context, definitions: list[Function], origins: tuple[Any, ...]
+    ) -> list[Function]:
         numbers: list[int] = []
         reached = [self]
         for node in reached:
@@ -115,6 +136,4 @@ class RuleIndex:
                 for length in prefix_lengths:
                     if length <= len(value) and value[:length] in children:
                         reached.append(children[value[:length]])
-        if len(numbers) == 1:
-            return [definitions[numbers[0]]]
         return [definitions[number] for number in sorted(numbers)]
