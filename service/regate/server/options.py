@@ -6,10 +6,12 @@ That is the flag `--max-batch` and the variable `REGATE_MAX_BATCH`. A default is
 operator would write it, and with a default of None the field is None unless it is set.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from regate.fronts.errors import StartError
 from regate.server.parsers import one_of
 
 Group = TypeVar("Group")
@@ -52,6 +54,16 @@ def settings_of(*groups: type[Any]) -> dict[str, Setting]:
 def fill(group: type[Group], values: Mapping[str, Any], **others: Any) -> Group:
     """An instance of a dataclass of settings, with its own share of the values."""
     return group(**{name: values[name] for name in settings_of(group)}, **others)
+
+
+def refuse_empty_variables(**checks: object) -> None:
+    """An empty variable counts as unset, but a secret that went missing must not turn a check off.
+
+    Takes settings by name, with their values. Raises `StartError`.
+    """
+    for name, is_on in checks.items():
+        if not is_on and os.environ.get(variable := f"REGATE_{name.upper()}") == "":
+            raise StartError(f"{variable} is set, but empty")
 
 
 def _field(setting: Setting) -> Any:

@@ -10,6 +10,7 @@ from regate.fronts.addresses import Address, UnixAddress
 from regate.fronts.errors import StartError
 from regate.fronts.tls import ServerCertificate
 from regate.fronts.tokens import BearerTokens
+from regate.server.options import refuse_empty_variables
 from regate.server.settings import ProcessSettings
 
 log = structlog.get_logger()
@@ -24,6 +25,7 @@ class Security:
 def read_security(settings: ProcessSettings, ports: Mapping[str, Address]) -> Security:
     """Also warns of each port that is left open to the network. Raises `StartError`."""
     chain, key, authority = settings.tls_cert, settings.tls_key, settings.tls_ca_cert
+    refuse_empty_variables(tls_cert=chain, tls_ca_cert=authority, token_file=settings.token_file)
     certificate = None
     # An empty name, as an unset shell variable gives, must not pass for "no authentication".
     if (chain, key, authority) != (None, None, None):

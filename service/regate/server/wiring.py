@@ -18,11 +18,13 @@ from regate.fronts.http.router import Route, Router
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.host import make_host
 from regate.server.feature import Loading, Server
+from regate.server.options import refuse_empty_variables
 from regate.server.security import Security
 from regate.server.settings import ProcessSettings, Settings
 
 
 def make_builder(settings: Settings) -> SnapshotBuilder:
+    refuse_empty_variables(allow_host=settings.allow_host)
     return SnapshotBuilder(
         engine=settings.engine,
         rego_version=settings.rego_version,

@@ -10,7 +10,7 @@ import structlog
 
 from regate.rego.errors import RegoError
 from regate.server.feature import Feature, Leader, Loading
-from regate.server.options import repeated, switch
+from regate.server.options import refuse_empty_variables, repeated, switch
 
 if TYPE_CHECKING:
     from regate.decisions.snapshot import Snapshot
@@ -38,6 +38,7 @@ class Frozen(Feature):
         return self.frozen or bool(self.frozen_digest)
 
     def prepare(self, loading: Loading) -> None:
+        refuse_empty_variables(frozen=self.is_on, frozen_digest=self.frozen_digest)
         if self.is_on:
             loading.gates.append(_Once(self.frozen_digest))
 

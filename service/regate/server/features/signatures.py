@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from regate.fronts.errors import StartError
 from regate.server.feature import Feature, Loading
-from regate.server.options import repeated, switch, value
+from regate.server.options import refuse_empty_variables, repeated, switch, value
 
 if TYPE_CHECKING:
     from regate.bundles import BundleFiles
@@ -47,8 +46,7 @@ class Signatures(Feature):
                 keys[key_id].for_verifying()
             except ValueError as error:
                 raise StartError(f"--verification-key: {error}") from None
-        elif os.environ.get("REGATE_VERIFICATION_KEY") == "":  # as when its secret is missing
-            raise StartError("REGATE_VERIFICATION_KEY is set, but empty")
+        refuse_empty_variables(verification_key=self.verification_key, scope=self.scope)
         if keys and self.skip_verify:
             raise StartError("--skip-verify contradicts the verification key that is configured")
         if self.scope and not keys:
