@@ -300,6 +300,13 @@ def test_a_body_cut_short_is_not_parsed(server, sign, raw):
     assert (input["parsed_body"], input["truncated_body"]) == (None, True)
 
 
+@pytest.mark.parametrize("gateway", PREFIXES)
+def test_a_client_cannot_claim_that_its_body_was_cut_short(server, gateway):
+    headers = {"content-type": JSON, "x-envoy-auth-partial-body": "true"}
+    input = seen(ask(server, gateway, "/", headers, b'{"admin": true}'))
+    assert (input["parsed_body"], input["truncated_body"]) == ({"admin": True}, False)
+
+
 @pytest.mark.parametrize(("gateway", "other"), [("nginx", "traefik"), ("traefik", "nginx")])
 def test_a_route_reads_only_its_own_gateways_headers(server, gateway, other):
     def described(name, method, target):

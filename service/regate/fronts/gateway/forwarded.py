@@ -112,6 +112,8 @@ class _Forwarded:
         origin = self._origin_of(request, values)
         values.pop("host", None)
         values.pop("connection", None)
+        # Here it can only be the client's, who could use it to keep a body from being parsed.
+        values.pop("x-envoy-auth-partial-body", None)
         headers = {name: ",".join(texts) for name, texts in values.items()}
         http: dict[str, Any] = {"headers": headers}
         http["method"] = headers[":method"] = origin.method
