@@ -82,6 +82,11 @@ def test_errors_have_types(client, address, tmp_path):
         lost.decide("t/echo", 1)
 
 
+def test_a_token_may_come_straight_from_its_file(address):
+    with Client(address, token="secret\r\n", timeout=PATIENCE) as client:
+        assert client.decide("t/echo", True).allowed
+
+
 def test_the_async_client(address):
     async def calls():
         async with AsyncClient(address, token="secret", timeout=PATIENCE) as client:

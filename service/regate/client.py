@@ -118,7 +118,8 @@ class _Calls:
             self._channel = api.insecure_channel(address, _CHANNEL_OPTIONS)
         self._stub: Any = PolicyServiceStub(self._channel)
         self._timeout = timeout
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+        # A token read from a file ends in a line break, which gRPC refuses.
+        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else None
 
     def _decide(self, path: str, input: Any, timeout: float | None) -> Any:
         return self._stub.Decide(_request(path, input), **self._call_options(timeout))
