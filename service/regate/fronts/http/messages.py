@@ -34,14 +34,6 @@ class Request:
         found = [value for key, value in self.raw_headers if key.lower() == wanted]
         return b",".join(found).strip(b" \t").decode(errors="replace") if found else None
 
-    @property
-    def headers(self) -> list[tuple[str, str]]:
-        """Every header in order, with its name in lower case."""
-        return [
-            (name.decode().lower(), value.strip(b" \t").decode(errors="replace"))
-            for name, value in self.raw_headers
-        ]
-
 
 @dataclass(slots=True)
 class Response:

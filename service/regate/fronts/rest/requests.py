@@ -36,7 +36,6 @@ def _plain_form(path: str) -> str:
     return "/" + posixpath.normpath(path).lstrip("/")
 
 
-@lru_cache(maxsize=1024)
 def segments(path: str, prefix: str) -> tuple[str, ...]:
     return tuple(map(unquote, path.removeprefix(prefix).split("/")[1:]))
 
