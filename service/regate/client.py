@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 _CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),  # or `http_proxy` would catch calls to a sidecar on loopback
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_reconnect_backoff_ms", 1000),  # a sidecar that restarts is soon back
 ]

@@ -136,6 +136,7 @@ SERVICE = "services: {s: {url: 'https://example.com'}}\n"
         ("\nmax-bach: 1", ":2: max-bach: unknown key; did you mean max_batch?"),
         ("max_batch: none", ":1: max_batch: 'none' is not a whole number"),
         ("max_batch: [1]", "expected one value, not a list"),
+        ("allow_host: []", "allow_host: an empty list is ambiguous"),
         ("frozen: maybe", "neither true nor false"),
         ("frozen: true\nfrozen: false", ":2: frozen: is already set on line 1"),
         ("token_file:", "token_file: has no value"),

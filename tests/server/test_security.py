@@ -160,7 +160,16 @@ def test_unusable_credentials_stop_the_start(bundle, tmp_path, flags, want):
 
 @pytest.mark.parametrize(
     "name",
-    ["TOKEN_FILE", "TLS_CERT", "TLS_CA_CERT", "FROZEN", "FROZEN_DIGEST", "SCOPE", "ALLOW_HOST"],
+    [
+        "CONFIG",
+        "TOKEN_FILE",
+        "TLS_CERT",
+        "TLS_CA_CERT",
+        "FROZEN",
+        "FROZEN_DIGEST",
+        "SCOPE",
+        "ALLOW_HOST",
+    ],
 )
 def test_an_empty_variable_turns_no_check_off(bundle, name):
     assert f"REGATE_{name} is set, but empty" in fail_to_start(bundle, env={f"REGATE_{name}": ""})

@@ -10,14 +10,15 @@ from regate.rego.errors import RegoError
 from regate.server.catalog import SETTINGS, make_settings
 from regate.server.config import Config, read_config
 from regate.server.config_tree import ConfigError
-from regate.server.options import Setting
+from regate.server.options import Setting, refuse_empty_variables
 
 
 def _read_config(ctx: click.Context, _param: click.Parameter, file: str | None) -> Config:
     """The file's values become the defaults, so that flags and variables outrank them."""
     try:
+        refuse_empty_variables(config=file)
         config = Config() if file is None else read_config(file, SETTINGS)
-    except ConfigError as error:
+    except (ConfigError, StartError) as error:
         raise click.ClickException(str(error)) from None
     ctx.default_map = dict(config.values)
     return config

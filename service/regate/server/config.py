@@ -74,5 +74,7 @@ def _value(entry: Entry, setting: Setting) -> bool | str | list[str]:
     if isinstance(setting.default, bool):
         return entry.boolean()
     if setting.repeated:
+        if not entry.items():  # `allow_host: []` reads as no host, and would mean any
+            raise entry.fault("an empty list is ambiguous: name a value, or leave the key out")
         return [each.parse(checked) for each in entry.items()]
     return entry.parse(checked)

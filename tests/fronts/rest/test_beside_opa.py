@@ -182,3 +182,10 @@ def test_a_bad_gzip_body_is_refused(bundle):
             response = regate.http.post("/v1/data/app/echo", content=body, headers=headers)
             assert response.status_code == 400
             assert complaint in response.json()["message"]
+
+
+def test_a_long_yaml_body_is_refused(bundle):
+    body, headers = "input:\n" + "- a\n" * 20_000, {"content-type": "application/yaml"}
+    with Server(bundle) as regate:
+        response = regate.http.post("/v1/data/app/echo", content=body, headers=headers)
+    assert (response.status_code, "send JSON" in response.text) == (400, True)

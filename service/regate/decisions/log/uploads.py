@@ -71,7 +71,7 @@ class UploadSink:
 
 def _shortenings(line: bytes) -> Iterator[bytes]:
     record = decode_json(line, max_depth=RECORD_DEPTH)
-    for part in (CALLS, "input", "result"):
+    for part in (CALLS, "input", "result", "query"):
         if part in record:
             del record[part]
             for name in ("erased", "masked"):

@@ -13,6 +13,7 @@ from regate.rego.values.json_codec import DecodeError, decode_json
 
 INVALID_PARAMETER = "invalid_parameter"
 
+_LONGEST_YAML = 65_536  # it is slow to read, and other requests wait meanwhile
 _GZIP_MAGIC = b"\x1f\x8b"
 _NO_PARAMETERS: Mapping[str, str] = {}
 
@@ -81,6 +82,8 @@ def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
 def _read_yaml(body: bytes, limits: Limits) -> Value:
     from regate.rego.values.yaml_codec import decode_yaml
 
+    if len(body) > _LONGEST_YAML:
+        raise bad_request(f"a YAML body has at most {_LONGEST_YAML} bytes: send JSON")
     try:
         return decode_yaml(body, max_depth=limits.depth + 1)
     except DecodeError as error:
