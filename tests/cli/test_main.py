@@ -27,7 +27,8 @@ def test_version():
 @pytest.mark.parametrize("name", regate.list_commands(None))
 def test_every_command_has_help(name):
     assert f"  {name} " in run_regate("--help").stdout
-    assert run_regate(name, "-h").stdout.startswith(f"Usage: regate {name} ")
+    # In a process of its own, since click keeps the help flags of a command's first use.
+    assert run(name, "-h").stdout.startswith(f"Usage: regate {name} ")
 
 
 def test_eval_imports_nothing_heavy():
