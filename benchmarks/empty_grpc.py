@@ -1,22 +1,29 @@
-"""`python -m benchmarks.empty_grpc aio|threads`: grpcio with handlers that do nothing.
+"""`python -m benchmarks.empty_grpc aio|threads|core`: grpcio with handlers that do nothing.
 
-They parse no request and answer with no bytes. It prints its port. `aio` is run as Regate is.
+They parse no request and answer with no bytes. `aio`, on uvloop, and `threads` are grpcio's two
+servers. `core` is Regate's listener. It prints its port.
 """
 
+import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import uvloop
 
-from regate.fronts.grpc.poller import calm_poller
+from regate.fronts.addresses import TcpAddress
+from regate.fronts.grpc.listener import GrpcListener
+from regate.fronts.lifecycle import Shutdown
+from regate.v1.policy_pb2 import DecideResponse
+
+SERVICE = "regate.v1.PolicyService"
 
 
 def _handlers(decide, stream=None):
     methods = {"Decide": grpc.unary_unary_rpc_method_handler(decide)}
     if stream:
         methods["DecideStream"] = grpc.stream_stream_rpc_method_handler(stream)
-    return [grpc.method_handlers_generic_handler("regate.v1.PolicyService", methods)]
+    return [grpc.method_handlers_generic_handler(SERVICE, methods)]
 
 
 async def _serve_aio():
@@ -28,7 +35,6 @@ async def _serve_aio():
             await call.write(b"")
 
     server = grpc.aio.server(handlers=_handlers(decide, stream))
-    calm_poller()
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(port, flush=True)
@@ -43,5 +49,18 @@ def _serve_threads():
     server.wait_for_termination()
 
 
+async def _serve_core():
+    nothing = DecideResponse()
+    names = [f"{SERVICE}/Decide", f"{SERVICE}/DecideStream"]
+    methods = dict.fromkeys(names, lambda wire, call: nothing)
+    listener = GrpcListener(TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=4096)
+    print((await listener.start()).port, flush=True)
+    await asyncio.Event().wait()
+
+
 if __name__ == "__main__":
-    {"aio": lambda: uvloop.run(_serve_aio()), "threads": _serve_threads}[sys.argv[1]]()
+    {
+        "aio": lambda: uvloop.run(_serve_aio()),
+        "threads": _serve_threads,
+        "core": lambda: uvloop.run(_serve_core()),
+    }[sys.argv[1]]()

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -171,6 +171,15 @@ class Server:
 
     def status(self):
         return self.stub.Status(StatusRequest(), timeout=PATIENCE)
+
+    @contextmanager
+    def suspended(self):
+        """What is sent meanwhile is all there when the process goes on."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def stop(self, number=signal.SIGTERM):
         """Stop it as an operator would, and return its exit code."""

@@ -1,7 +1,7 @@
 """What every front end is given, and how it starts and stops."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -24,12 +24,13 @@ class Shutdown:
 
     def __init__(self) -> None:
         self.begun = asyncio.Event()
-        self._ended = False
+        self.has_ended = False
+        self.at_end: set[Callable[[], None]] = set()  # for idle streams that hold no task
         self._idle: set[asyncio.Task[Any]] = set()
 
     async def idle(self, waiting: Coroutine[Any, Any, Result]) -> Result:
         """Wait for something that may never come. Raises `ShuttingDownError` at the end."""
-        if self._ended:
+        if self.has_ended:
             waiting.close()
             raise ShuttingDownError
         task = asyncio.current_task()
@@ -38,7 +39,7 @@ class Shutdown:
         try:
             return await waiting
         except asyncio.CancelledError:
-            if self._ended and task.uncancel() == 0:
+            if self.has_ended and task.uncancel() == 0:
                 raise ShuttingDownError from None
             raise
         finally:
@@ -48,9 +49,11 @@ class Shutdown:
         asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._end)
 
     def _end(self) -> None:
-        self._ended = True
+        self.has_ended = True
         for task in self._idle:
             task.cancel()
+        for end in list(self.at_end):
+            end()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

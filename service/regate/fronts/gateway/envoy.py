@@ -14,7 +14,8 @@ from regate.fronts.gateway.attributes import to_document
 from regate.fronts.gateway.errors import RefusedError
 from regate.fronts.gateway.gate import Check, Gate
 from regate.fronts.gateway.verdicts import Pairs, Verdict
-from regate.fronts.grpc.errors import Call, wire_text
+from regate.fronts.grpc.calls import Call
+from regate.fronts.grpc.errors import wire_text
 from regate.fronts.grpc.methods import Methods
 from regate.fronts.grpc.values import VALUE_DEPTH
 from regate.rego.values.json_codec import DecodeError as JsonError

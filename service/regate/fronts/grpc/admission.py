@@ -8,7 +8,8 @@ from grpc import StatusCode
 from regate.admission import MalformedReviewError, Violation
 from regate.decisions.admitter import Admitter
 from regate.decisions.decision import ADMIT, IMAGE_REVIEW, MUTATE
-from regate.fronts.grpc.errors import Call, CallError, wire_text
+from regate.fronts.grpc.calls import Call
+from regate.fronts.grpc.errors import CallError, wire_text
 from regate.fronts.grpc.methods import Methods, parse
 from regate.rego.values.json_codec import encode_json
 from regate.v1 import policy_pb2

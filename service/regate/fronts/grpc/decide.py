@@ -5,11 +5,11 @@ from collections.abc import Awaitable
 from time import monotonic
 
 from grpc import StatusCode
-from grpc.aio import EOF
 
 from regate.decisions.decision import Decision
 from regate.decisions.snapshot import Snapshot
-from regate.fronts.grpc.errors import Call, CallError, invalid_request, past_limit, wire_text
+from regate.fronts.grpc.calls import Answer, Call
+from regate.fronts.grpc.errors import CallError, invalid_request, past_limit, wire_text
 from regate.fronts.grpc.methods import Methods, parse
 from regate.fronts.grpc.values import UnfitValueError, fill_value, from_value
 from regate.fronts.lifecycle import Backend
@@ -35,7 +35,7 @@ def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
     return {
         "regate.v1.PolicyService/Decide": service.single,
         "regate.v1.PolicyService/DecideBatch": service.batch,
-        "regate.v1.PolicyService/DecideStream": service.stream,
+        "regate.v1.PolicyService/DecideStream": service.stream_item,
     }
 
 
@@ -45,28 +45,17 @@ class _Decide:
         self._decider = backend.decider
         self._live = backend.decider.live
         self._limits = backend.limits
-        self._shutdown = backend.shutdown
 
-    async def single(self, wire: bytes, call: Call) -> DecideResponse:
-        request, response = parse(DecideRequest, wire), DecideResponse()
-        if rest := self._answer(request, response, self._live.snapshot, call):
-            await rest
-        return response
+    def single(self, wire: bytes, call: Call) -> Answer:
+        response = DecideResponse()
+        rest = self._answer(parse(DecideRequest, wire), response, self._live.snapshot, call)
+        return _completed(response, rest) if rest else response
 
-    async def stream(self, _requests: object, call: Call) -> None:
-        while (wire := await self._shutdown.idle(call.read())) is not EOF:
-            response = await self._answer_item(wire, call)
-            # A write wakes gRPC's threads, which cool the CPU's caches. Other streams decide first.
-            await asyncio.sleep(0)
-            await call.write(response)
-            del response  # an idle stream keeps no answer alive
-
-    async def _answer_item(self, wire: bytes, call: Call) -> DecideResponse:
-        """Apart from the stream's loop, so that an idle stream keeps no old snapshot alive."""
+    def stream_item(self, wire: bytes, call: Call) -> Answer:
         snapshot, response = self._live.snapshot, DecideResponse()
         try:
             if rest := self._answer(parse(DecideRequest, wire), response, snapshot, call):
-                await rest
+                return _completed_item(response, rest, snapshot)
         except CallError as error:
             _set_error(response, error, snapshot)
         return response
@@ -172,6 +161,21 @@ class _Decide:
             return from_value(request.input, self._limits.depth)
         except UnfitValueError as error:
             raise invalid_request(f"input {error}") from None
+
+
+async def _completed(response: DecideResponse, rest: Awaitable[None]) -> DecideResponse:
+    await rest
+    return response
+
+
+async def _completed_item(
+    response: DecideResponse, rest: Awaitable[None], snapshot: Snapshot
+) -> DecideResponse:
+    try:
+        await rest
+    except CallError as error:
+        _set_error(response, error, snapshot)
+    return response
 
 
 def _fill(response: DecideResponse, decision: Decision, as_json: bool) -> Awaitable[None] | None:

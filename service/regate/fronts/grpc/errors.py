@@ -1,15 +1,12 @@
 """How a failure is told to a gRPC client: as a call's status, or as an item's `error`."""
 
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 from grpc import StatusCode
-from grpc.aio import ServicerContext
 
 from regate.rego import errors
 from regate.rego.errors import RegoError
 from regate.v1.policy_pb2 import Error
-
-Call: TypeAlias = ServicerContext[Any, Any]
 
 _STATUS_OF_CODE = {
     errors.PARSE_ERROR: StatusCode.INVALID_ARGUMENT,  # of the path: the policy has been parsed

@@ -1,17 +1,20 @@
-"""The gRPC port.
+"""The gRPC port, served on the server's event loop."""
 
-It runs `grpc.aio` on the server's event loop. Under uvloop that is faster than threaded grpcio,
-where each idle stream would also hold a thread.
-"""
-
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
-import grpc
+from grpc import StatusCode
 
 from regate.fronts.addresses import Address, ListenError, TcpAddress, check_available
-from regate.fronts.grpc.methods import Methods, Router
-from regate.fronts.grpc.poller import calm_poller
-from regate.fronts.grpc.security import guarded, server_credentials
+from regate.fronts.grpc.calls import Call, Handler
+from regate.fronts.grpc.core import CoreServer, Event
+from regate.fronts.grpc.errors import CallError
+from regate.fronts.grpc.exchanges import Exchange
+from regate.fronts.grpc.methods import Methods, takes_a_stream
+from regate.fronts.grpc.poller import Poller
+from regate.fronts.grpc.security import has_token, server_credentials
 from regate.fronts.grpc.standard import health_methods, reflection_methods
 from regate.fronts.lifecycle import Shutdown
 from regate.fronts.tls import ServerCertificate
@@ -19,6 +22,14 @@ from regate.fronts.tokens import BearerTokens
 
 # gRPC refuses calls beyond 1,000 that wait to be picked up, which a burst of clients can pass.
 _PENDING_CALLS = 50_000
+# Calls that gRPC may hand over while the loop is busy.
+_OPEN_ACCEPTS = 16
+
+
+class _Route(NamedTuple):
+    handler: Handler
+    takes_a_stream: bool
+    tokens: BearerTokens | None
 
 
 class GrpcListener:
@@ -35,9 +46,11 @@ class GrpcListener:
         tokens: BearerTokens | None = None,
     ) -> None:
         services = {name.partition("/")[0] for name in methods}
-        private = {**methods, **reflection_methods(services, shutdown)}
-        router = Router({**guarded(private, tokens), **health_methods(services, shutdown)})
-        options = {
+        self._routes = {
+            **_routes({**methods, **reflection_methods(services)}, tokens),
+            **_routes(health_methods(services, shutdown), None),
+        }
+        self._options = {
             # By default, a second server would bind a busy port without an error.
             "grpc.so_reuseport": int(isinstance(address, TcpAddress) and address.shared),
             "grpc.max_receive_message_length": min(max_request_bytes, 2**31 - 1),
@@ -48,22 +61,56 @@ class GrpcListener:
         }
         self._certificate = certificate
         self._address = address
-        self._server = grpc.aio.server(handlers=[router], options=list(options.items()))
-        calm_poller()
+        self._shutdown = shutdown
+        self._loop = asyncio.get_running_loop()
+        self._is_accepting = True
 
     async def start(self) -> Address:
         address = self._address
         check_available(address)
-        try:
-            if self._certificate:
-                credentials = server_credentials(self._certificate)
-                port = self._server.add_secure_port(str(address), credentials)
-            else:
-                port = self._server.add_insecure_port(str(address))
-        except RuntimeError:
-            raise ListenError(address, "the address could not be bound") from None
-        await self._server.start()
+        self._server = CoreServer(self._options)
+        credentials = server_credentials(self._certificate) if self._certificate else None
+        if not (port := self._server.bind(str(address), credentials)):
+            raise ListenError(address, "the address could not be bound")
+        self._server.start()
+        self._poller = Poller(self._server.queue)
+        for _ in range(_OPEN_ACCEPTS):
+            self._server.accept(self._on_call)
         return replace(address, port=port) if isinstance(address, TcpAddress) else address
 
     async def stop(self, grace_seconds: float) -> None:
-        await self._server.stop(grace_seconds)
+        stopped = asyncio.Event()
+
+        def on_stopped(_event: Event) -> None:
+            self._poller.stop()
+            stopped.set()
+
+        self._is_accepting = False
+        self._server.shut_down(on_stopped)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopped.wait(), grace_seconds)
+        self._server.cancel_calls()
+        await stopped.wait()
+
+    def _on_call(self, opening: Event) -> None:
+        if self._is_accepting:
+            self._server.accept(self._on_call)
+        if not opening.success:
+            return
+        route, loop = self._routes.get(opening.call_details.method), self._loop
+        if route is None:
+            Call(opening, loop).fail(CallError(StatusCode.UNIMPLEMENTED, "", "Method not found!"))
+        elif route.tokens and not has_token(opening.invocation_metadata, route.tokens):
+            message = "a valid bearer token is required"
+            Call(opening, loop).fail(CallError(StatusCode.UNAUTHENTICATED, "unauthorized", message))
+        elif route.takes_a_stream:
+            Exchange(opening, loop, self._shutdown).serve(route.handler)
+        else:
+            Call(opening, loop).serve(route.handler)
+
+
+def _routes(methods: Methods, tokens: BearerTokens | None) -> dict[bytes, _Route]:
+    return {
+        f"/{name}".encode(): _Route(handler, takes_a_stream(name), tokens)
+        for name, handler in methods.items()
+    }

@@ -1,22 +1,48 @@
-"""The thread on which `grpc.aio` waits for each read and write to finish.
+"""Runs the events of a gRPC completion queue on the event loop.
 
-Each one wakes it. Where it shares a core with the event loop, it would then interrupt the loop
-only to tell it so, twice for every message. As a batch thread it waits until the loop rests, and
-reports many at once.
+A queue has no descriptor for the loop to watch. So a thread waits for the first event, and then
+rests while the loop takes all the others itself. A busy server switches threads seldom.
 """
 
-import os
-import sys
-import threading
-from contextlib import suppress
+import asyncio
+from threading import Lock, Thread
+from time import monotonic
 
-_NAME = "_poll_wrapper"  # grpcio's own; under another name the thread is merely left as it is
+from regate.fronts.grpc.core import CompletionQueue, Event
+
+# The loop's other work gets in this often.
+_TURN_SECONDS = 0.001
+_NO_WAIT = 0
 
 
-def calm_poller() -> None:
-    """Call once a `grpc.aio` server exists."""
-    if sys.platform == "linux":
-        for thread in threading.enumerate():
-            if _NAME in thread.name and thread.native_id:
-                with suppress(OSError):  # a sandbox may forbid it
-                    os.sched_setscheduler(thread.native_id, os.SCHED_BATCH, os.sched_param(0))
+class Poller:
+    """The tag of each event is the function to call with it."""
+
+    def __init__(self, queue: CompletionQueue) -> None:
+        self._poll = queue.poll
+        self._loop = asyncio.get_running_loop()
+        self._drained = Lock()
+        self._drained.acquire()
+        self._is_running = True
+        Thread(target=self._wait_for_events, name="regate-grpc", daemon=True).start()
+
+    def stop(self) -> None:
+        """Call from the last event, while the thread rests."""
+        self._is_running = False
+
+    def _wait_for_events(self) -> None:
+        while self._is_running:
+            self._loop.call_soon_threadsafe(self._drain, self._poll())
+            self._drained.acquire()
+
+    def _drain(self, first: Event | None = None) -> None:
+        poll, turn_ends = self._poll, monotonic() + _TURN_SECONDS
+        if (event := first or poll(_NO_WAIT)).tag is None:
+            self._drained.release()
+            return
+        try:
+            event.tag(event)
+            while monotonic() < turn_ends and (event := poll(_NO_WAIT)).tag is not None:
+                event.tag(event)
+        finally:  # the loop logs a fault in one event, and the others must still run
+            self._loop.call_soon(self._drain)

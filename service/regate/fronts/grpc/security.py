@@ -1,11 +1,9 @@
 """TLS and bearer tokens on the gRPC port."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import grpc
 
-from regate.fronts.grpc.errors import Call, CallError
-from regate.fronts.grpc.methods import Handler, Methods
 from regate.fronts.tls import ServerCertificate
 from regate.fronts.tokens import BearerTokens
 
@@ -28,19 +26,6 @@ def server_credentials(certificate: ServerCertificate) -> grpc.ServerCredentials
     )
 
 
-def guarded(methods: Methods, tokens: BearerTokens | None) -> Methods:
+def has_token(metadata: Iterable[tuple[str, str]], tokens: BearerTokens) -> bool:
     """A stream is checked once, as it opens."""
-    if tokens is None:
-        return methods
-    return {name: _guarded(handler, tokens) for name, handler in methods.items()}
-
-
-def _guarded(handler: Handler, tokens: BearerTokens) -> Handler:
-    async def handle(request: Any, call: Call) -> Any:
-        metadata: Any = call.invocation_metadata() or ()
-        if not tokens.accept(",".join(text for name, text in metadata if name == "authorization")):
-            message = "a valid bearer token is required"
-            raise CallError(grpc.StatusCode.UNAUTHENTICATED, "unauthorized", message)
-        return await handler(request, call)
-
-    return handle
+    return tokens.accept(",".join(text for name, text in metadata if name == "authorization"))

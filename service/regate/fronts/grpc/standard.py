@@ -2,14 +2,15 @@
 
 from asyncio import Event
 from collections.abc import Collection
+from typing import Any
 
 from grpc import StatusCode
-from grpc.aio import EOF
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
-from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 
-from regate.fronts.grpc.errors import Call
+from regate.fronts.grpc.calls import Call
+from regate.fronts.grpc.errors import CallError
 from regate.fronts.grpc.methods import Methods, parse
 from regate.fronts.lifecycle import Shutdown
 
@@ -28,10 +29,10 @@ def health_methods(services: Collection[str], shutdown: Shutdown) -> Methods:
             return HealthCheckResponse(status=HealthCheckResponse.NOT_SERVING)
         return HealthCheckResponse(status=HealthCheckResponse.SERVING)
 
-    async def check(wire: bytes, call: Call) -> HealthCheckResponse:
+    def check(wire: bytes, _call: Call) -> HealthCheckResponse:
         response = health_of(wire)
         if response.status == HealthCheckResponse.SERVICE_UNKNOWN:
-            await call.abort(StatusCode.NOT_FOUND, "unknown service")
+            raise CallError(StatusCode.NOT_FOUND, "", "unknown service")
         return response
 
     async def watch(wire: bytes, call: Call) -> None:
@@ -44,13 +45,12 @@ def health_methods(services: Collection[str], shutdown: Shutdown) -> Methods:
     return {f"{_HEALTH}/Check": check, f"{_HEALTH}/Watch": watch}
 
 
-def reflection_methods(services: Collection[str], shutdown: Shutdown) -> Methods:
+def reflection_methods(services: Collection[str]) -> Methods:
     servicer = reflection.ReflectionServicer([*services, _HEALTH, _REFLECTION])
 
-    async def describe(_requests: object, call: Call) -> None:
-        while (wire := await shutdown.idle(call.read())) is not EOF:
-            requests = iter([parse(ServerReflectionRequest, wire)])
-            for response in servicer.ServerReflectionInfo(requests, call):
-                await call.write(response)
+    def describe(wire: bytes, call: Any) -> ServerReflectionResponse:
+        requests = iter([parse(ServerReflectionRequest, wire)])
+        response: ServerReflectionResponse = next(servicer.ServerReflectionInfo(requests, call))
+        return response
 
     return {f"{_REFLECTION}/ServerReflectionInfo": describe}

@@ -1,7 +1,8 @@
 """`Status` and `WatchStatus`."""
 
 from regate.decisions.live import Status
-from regate.fronts.grpc.errors import Call, wire_text
+from regate.fronts.grpc.calls import Call
+from regate.fronts.grpc.errors import wire_text
 from regate.fronts.grpc.methods import Methods
 from regate.fronts.lifecycle import Backend
 from regate.v1.policy_pb2 import StatusResponse
@@ -10,7 +11,7 @@ from regate.v1.policy_pb2 import StatusResponse
 def status_methods(backend: Backend) -> Methods:
     live = backend.decider.live
 
-    async def get(_wire: bytes, _call: Call) -> StatusResponse:
+    def get(_wire: bytes, _call: Call) -> StatusResponse:
         return _as_message(live.status)
 
     async def watch(_wire: bytes, call: Call) -> None:

@@ -1,0 +1,52 @@
+"""The layer of grpcio on which its own two servers are built.
+
+It is not public, so this module alone imports it, and `pyproject.toml` bounds grpcio's version.
+Through `grpc.aio` or threads, a call that does nothing takes more than twice the CPU.
+
+Work is started as a batch of operations with a tag, and ends as an event on a completion queue.
+"""
+
+from typing import Any, TypeAlias
+
+import grpc
+from grpc._cython import cygrpc  # type: ignore[attr-defined]
+
+CompletionQueue: TypeAlias = Any
+CoreCall: TypeAlias = Any
+Event: TypeAlias = Any
+Operation: TypeAlias = Any
+
+# The last argument of each operation is its flags.
+ReceiveMessage = cygrpc.ReceiveMessageOperation
+ReceiveClose = cygrpc.ReceiveCloseOnServerOperation
+SendHeaders = cygrpc.SendInitialMetadataOperation
+SendMessage = cygrpc.SendMessageOperation
+SendStatus = cygrpc.SendStatusFromServerOperation
+MORE_FOLLOWS: int = cygrpc.WriteFlag.buffer_hint  # so a message can wait for the next one
+
+
+class CoreServer:
+    def __init__(self, options: dict[str, int]) -> None:
+        self.queue: CompletionQueue = cygrpc.CompletionQueue()
+        self._server = cygrpc.Server(tuple(options.items()), False)
+        self._server.register_completion_queue(self.queue)
+
+    def bind(self, address: str, credentials: grpc.ServerCredentials | None) -> int:
+        """The port, or 0 if it cannot be bound."""
+        inner = credentials and credentials._credentials  # type: ignore[attr-defined]
+        port: int = self._server.add_http2_port(address.encode(), inner)
+        return port
+
+    def start(self) -> None:
+        self._server.start()
+
+    def accept(self, tag: object) -> None:
+        """Ask for one more call."""
+        self._server.request_call(self.queue, self.queue, tag)
+
+    def shut_down(self, tag: object) -> None:
+        """Its event comes once every call has ended, and nothing refers to one."""
+        self._server.shutdown(self.queue, tag)
+
+    def cancel_calls(self) -> None:
+        self._server.cancel_all_calls()
