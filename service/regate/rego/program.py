@@ -9,6 +9,7 @@ from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.codegen.functions import Unit, compile_procedure
 from regate.rego.errors import TYPE_ERROR, RegoError
+from regate.rego.optimise.calls import is_small_function
 from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.growth import Growth, weigh_vast_values
 from regate.rego.optimise.guards_first import put_guards_first
@@ -31,6 +32,7 @@ class _Compiled(NamedTuple):
     ingredients: object  # all that the unit was made from
     unit: Unit
     growth: Growth
+    small: Procedure | None  # the plan of a function that its callers inline
 
 
 class Program:
@@ -56,6 +58,7 @@ class Program:
         self._reusable = dict(previous._compiled) if previous else {}
         self._functions: dict[RuleLink, Function] = {}
         self._growth: dict[Path, Growth] = {}
+        self._small: dict[Path, Procedure] = {}
         self._sets: dict[Path, SetViews] = {}
         self._documents: dict[Path, Document] = {}
         self._unlinked: list[tuple[Unit, dict[str, Any]]] = []
@@ -97,7 +100,13 @@ class Program:
             if not compiled or compiled.ingredients != ingredients:
                 procedure = self.planner().rule(node, link.keys)
                 growth = weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
-                compiled = _Compiled(ingredients, self._compile(procedure, link.path), growth)
+                unit = self._compile(procedure, link.path)
+                is_small = (
+                    self._facts and node.kind is Kind.FUNCTION and is_small_function(procedure)
+                )
+                compiled = _Compiled(ingredients, unit, growth, procedure if is_small else None)
+            if compiled.small:
+                self._small[link.path] = compiled.small
             self._compiled[link] = compiled
             self._growth.setdefault(link.path, compiled.growth)
             self._functions[link] = self._instantiate(compiled.unit)
@@ -118,14 +127,14 @@ class Program:
         nodes = list(node.rule_nodes())
         paths = {node.path}.union(*(self.analysis.uses[each.path] for each in nodes))
         facts = self._facts and self._facts.about(paths)
-        growth = {path: self._growth.get(path) for path in paths}
-        return [each.rules for each in nodes], facts, growth, self.mocked, self._planner
+        used = {path: (self._growth.get(path), self._small.get(path)) for path in paths}
+        return [each.rules for each in nodes], facts, used, self.mocked, self._planner
 
     def _compile(self, procedure: Procedure, path: Path | None) -> Unit:
         if self._planner is RulePlanner:  # one that traces must see a body run as it is written
             put_guards_first(procedure)
         if self._facts:
-            optimise(procedure, path, self._facts)
+            optimise(procedure, path, self._facts, self._small)
         else:
             procedure.watches_clock = len(procedure.params) > 1
             split_definitions(procedure, None)

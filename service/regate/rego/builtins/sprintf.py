@@ -7,11 +7,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from operator import call
+from typing import NamedTuple
 
-from regate.rego.builtins.operands import MAX_STRING_LENGTH, check_length
+from regate.rego.builtins.operands import check_length
 from regate.rego.builtins.registry import builtin
 from regate.rego.builtins.sprintf_verbs import Spec, default_text, format_value, go_type, go_value
-from regate.rego.values import NUMBER_TYPES, Array, Value, valid_text
+from regate.rego.runtime.context import Context
+from regate.rego.values import NUMBER_TYPES, Array, Value, quote, valid_text
 
 _LARGEST_WIDTH = 1_000_000
 _INDEX = r"\[(?:(?=..)[^\]]*\])?"
@@ -23,7 +26,7 @@ _DIRECTIVE = re.compile(
 )
 _VERB_INDEX = re.compile(_INDEX, re.DOTALL)
 _WELL_FORMED_INDEX = re.compile(r"\[0*([0-9]{1,7})\]")
-_PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%vsd])*+")
+_PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%vsdq])*+")
 _PLAIN_VERB = re.compile("%(.)")
 # So few arguments cannot make a string much longer than the limit.
 _FEW_ARGUMENTS = 8
@@ -42,32 +45,49 @@ def sprintf(template: str, arguments: Array) -> str:
     return compile_format(template)(arguments)
 
 
+class PlainFormat(NamedTuple):
+    """A format of a few bare `%v`, `%s`, `%d` and `%q`."""
+
+    texts: list[str]  # before, between and after the verbs
+    verbs: list[str]
+
+
+def plain_format(template: str) -> PlainFormat | None:
+    if not _PLAIN_FORMAT.fullmatch(template):
+        return None
+    first, *rest = _PLAIN_VERB.split(template)
+    texts, verbs = [[first]], []
+    for verb, text in zip(rest[::2], rest[1::2], strict=True):
+        if verb == "%":
+            texts[-1] += ("%", text)
+        else:
+            verbs.append(verb)
+            texts.append([text])
+    return PlainFormat(list(map("".join, texts)), verbs) if len(verbs) <= _FEW_ARGUMENTS else None
+
+
 @lru_cache(maxsize=1024)
 def compile_format(template: str) -> Callable[[Array], str]:
     """The function from arguments to text."""
     general = partial(_render, parse_format(template))
-    verbs = [verb for verb in _PLAIN_VERB.findall(template) if verb != "%"]
-    if len(verbs) > _FEW_ARGUMENTS or not _PLAIN_FORMAT.fullmatch(template):
+    if not (plain := plain_format(template)):
         return general
-    python_template = _PLAIN_VERB.sub(lambda found: "%%" if found[1] == "%" else "%s", template)
-    converters = [_CONVERTERS[verb] for verb in verbs]
-    takes_strings = "d" not in verbs
-    count = len(verbs)
+    python_template = "%s".join([text.replace("%", "%%") for text in plain.texts])
+    converters = [CONVERTERS[verb] for verb in plain.verbs]
 
     def render_plain(arguments: Array) -> str:
-        if len(arguments) != count:
+        if len(arguments) != len(converters):
             return general(arguments)
-        texts: list[str] = []
-        for each in arguments:
-            texts.append(
-                each if type(each) is str and takes_strings else converters[len(texts)](each)
-            )
-        text = python_template % tuple(texts)
-        if len(text) > MAX_STRING_LENGTH:
-            check_length(len(text))
+        text = python_template % tuple(map(call, converters, arguments))
+        check_length(len(text))
         return text
 
     return render_plain
+
+
+def after_long_text(context: Context, text: str) -> None:
+    check_length(len(text))
+    context.check_time()
 
 
 def _string_text(value: Value) -> str:
@@ -78,10 +98,15 @@ def _decimal_text(value: Value) -> str:
     return default_text(value) if type(value) is int else format_value(Spec("d"), value)
 
 
-_CONVERTERS: dict[str, Callable[[Value], str]] = {
+def _quoted_text(value: Value) -> str:
+    return quote(value) if type(value) is str else format_value(Spec("q"), value)
+
+
+CONVERTERS: dict[str, Callable[[Value], str]] = {
     "v": default_text,
     "s": _string_text,
     "d": _decimal_text,
+    "q": _quoted_text,
 }
 
 

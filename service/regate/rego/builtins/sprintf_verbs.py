@@ -14,6 +14,7 @@ from regate.rego.values.numbers import shortest_text
 
 _INTEGER_FORMATS = {"v": "d", "d": "d", "b": "b", "o": "o", "O": "o", "x": "x", "X": "X"}
 _ALTERNATE_PREFIXES = {"b": "0b", "o": "0", "x": "0x", "X": "0X"}
+_COLLECTIONS = frozenset({list, dict, frozenset})
 _FLOAT_VERBS = frozenset("vbeEfFgGxX")
 
 
@@ -39,11 +40,15 @@ class Spec:
         return "-" if negative else "+" if "+" in self.flags else " " if " " in self.flags else ""
 
     def without(self, flags: str) -> "Spec":
+        if not self.flags:
+            return self
         return replace(self, flags="".join(flag for flag in self.flags if flag not in flags))
 
 
 def default_text(value: Value) -> str:
     """A value under a bare `%v`."""
+    if type(value) in _COLLECTIONS:
+        return rego_text(value)
     if type(value) is str:
         return value
     if type(value) is int:

@@ -1,15 +1,16 @@
 """Python for bodies: nested loops and guards, and what gathers their solutions."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from regate.rego.codegen.operations import Code, Operations
 from regate.rego.codegen.syntax import Frame
-from regate.rego.planning.steps import Collect, Emit, Local, Not, Scan, Step, types_of
+from regate.rego.planning.steps import Collect, Emit, Local, Not, Scan, Step, can_be, is_always
 from regate.rego.runtime.documents import conflict
-from regate.rego.values import UNDEFINED, equal
+from regate.rego.values import UNDEFINED, Key, equal
 
 # CPython refuses 21 nested blocks, and runs out of stack on very deep trees.
 _MAX_LOOPS = 12
@@ -108,12 +109,7 @@ class Blocks(Operations):
 
     def _scan(self, scan: Scan, place: Place, body: Statements) -> Statements:
         items, left = Local("items"), Local("steps")
-        listed = self.call(scan.listing, self.load(scan.source))
-        if scan.listed:
-            listed = self.load(scan.source)
-        elif not scan.key and list in (types_of(scan.source) or [list]):
-            tests = self.type_tests(scan.source, [list])
-            listed = self.choice(tests, self.load(scan.source), listed)
+        listed = self._items(scan, body)
         steps = self.attribute(self.load(self.context), "steps")
         spent = ast.BinOp(steps, ast.Sub(), self.call(len, self.load(items)), **self.at)
         counters = [self.attribute(self.load(self.context), "steps", store=True), self.store(left)]
@@ -130,6 +126,28 @@ class Blocks(Operations):
             self.loop(target, metered, body),
         ]
 
+    def _items(self, scan: Scan, body: Statements) -> ast.expr:
+        """What to loop over. Where that has keys still wrapped, the body starts by opening them."""
+        source = self.load(scan.source)
+        general = self.call(scan.listing, source)
+        if scan.listed:
+            return source
+        if not scan.ordered and scan.key:
+            body.append(self._unwrap(scan.key))
+            return self.choice(
+                self.type_tests(scan.source, [dict]), self.method(source, "items"), general
+            )
+        if not scan.ordered and is_always(frozenset, scan.source):
+            body.append(self._unwrap(scan.value))
+            return source
+        if not scan.key and can_be(list, scan.source):
+            return self.choice(self.type_tests(scan.source, [list]), source, general)
+        return general
+
+    def _unwrap(self, key: Local) -> ast.stmt:
+        is_wrapped = self.compare(self.call(type, self.load(key)), ast.Is, self.constant(Key))
+        return self.when(is_wrapped, [self.assign(key, self.attribute(self.load(key), "value"))])
+
     def _step(self, step: Step, place: Place) -> Code:
         assert not isinstance(step, Scan | Emit)
         if isinstance(step, Not):
@@ -139,9 +157,10 @@ class Blocks(Operations):
         return self.operation(step)
 
     def _not(self, body: list[Step], place: Place) -> Code:
-        if len(body) == 1 and not isinstance(body[0], Scan):
-            statements, test = self._step(body[0], place)
-            return Code(statements, self.negation(test or self.constant(True)))
+        if body and type(body[0]) is not Scan and all(map(self.is_only_a_test, body[1:])):
+            codes = [self._step(step, place) for step in body]
+            tests = [code.test for code in codes if code.test] or [self.constant(True)]
+            return Code(codes[0].statements, self.negation(self.all_of(tests)))
         found = Local("found")
         statements = [self.assign(found, self.constant(UNDEFINED))]
         inner = Place(place.loops, place.depth, stop=found)
@@ -155,7 +174,7 @@ class Blocks(Operations):
         inner = Place(
             place.loops,
             place.depth + 1,
-            built=None if is_value else target,
+            built=None if is_value or kind == "groups" else target,
             stop=target if kind == "first" else None,
         )
         for index, (*steps, emit) in enumerate(collect.bodies):
@@ -176,6 +195,8 @@ class Blocks(Operations):
                 return self.call(set)
             case "object":
                 return ast.Dict([], [], **self.at)
+            case "groups":
+                return self.call(defaultdict, self.constant(list))
         return self.constant(UNDEFINED)
 
     def _gather(self, collect: Collect, emit: Emit) -> Statements:
@@ -195,6 +216,9 @@ class Blocks(Operations):
                     )
                 ]
         assert emit.key is not None
+        if collect.kind == "groups":
+            group = self.item(self.load(target), self.key(emit.key))
+            return [self.run(self.method(group, "append", self.load(value)))]
         kept, given = Local("kept"), Local("given")
         entry = self.method(self.load(target), "setdefault", self.key(emit.key), self.load(given))
         is_new = self.compare(self.load(kept), ast.Is, self.load(given))

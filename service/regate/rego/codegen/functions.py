@@ -9,6 +9,9 @@ from types import CodeType
 from typing import Any
 
 from regate.rego.codegen.blocks import Blocks, Place, Statements
+from regate.rego.codegen.selectors import SelectorWriter
+from regate.rego.codegen.syntax import Syntax
+from regate.rego.planning.selection import SelectorLink
 from regate.rego.planning.steps import (
     Const,
     DocumentLink,
@@ -43,12 +46,19 @@ class Unit:
 def compile_procedure(procedure: Procedure) -> Unit:
     writer = _FunctionWriter(procedure)
     file = procedure.result.location.file.replace("\0", "") or "<query>"
-    code = compile(ast.Module([writer.write()], []), file, "exec", dont_inherit=True)
-    links = {name: _target(link) for link, name in writer.links.items()}
-    return Unit(procedure.name, code, writer.constants, links)
+    return _unit(procedure.name, file, writer.write(), writer)
+
+
+def _unit(name: str, file: str, function: ast.stmt, syntax: Syntax) -> Unit:
+    code = compile(ast.Module([function], []), file, "exec", dont_inherit=True)
+    links = {alias: _target(link) for link, alias in syntax.links.items()}
+    return Unit(name, code, syntax.constants, links)
 
 
 def _target(link: Link) -> RuleLink | DocumentLink | Unit | list[Unit]:
+    if isinstance(link, SelectorLink):
+        writer = SelectorWriter(link)
+        return _unit(link.name, "<index>", writer.write(), writer)
     if isinstance(link, PartLink):
         return compile_procedure(link.procedure)
     if isinstance(link, PartsLink):
@@ -70,6 +80,7 @@ class _FunctionWriter(Blocks):
         statements = self._recall() if procedure.memo else []
         if procedure.watches_clock:
             statements.append(self.clock_check(self.context))
+        statements += [self.follow(prefix, self.context) for prefix in procedure.prefixes]
         if result.kind == "first":
             for *steps, emit in result.bodies:
                 assert isinstance(emit, Emit)

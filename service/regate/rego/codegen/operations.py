@@ -4,11 +4,12 @@ Each becomes statements and a test. The usual types are handled inline, and the 
 """
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from time import monotonic
 from typing import Any, NamedTuple
 
 from regate.rego.builtins.registry import CallSite
+from regate.rego.builtins.sprintf import CONVERTERS, after_long_text
 from regate.rego.codegen.inline import inline_form
 from regate.rego.codegen.syntax import Syntax
 from regate.rego.errors import BuiltinError
@@ -17,24 +18,30 @@ from regate.rego.planning.steps import (
     Build,
     Const,
     Equal,
+    Format,
     Holds,
     Invoke,
     Local,
     Lookup,
     Operand,
+    Operation,
+    Prefix,
+    Root,
+    Step,
+    can_be,
     is_always,
     types_of,
 )
 from regate.rego.planning.writer import is_name
 from regate.rego.runtime import access
-from regate.rego.values import NUMBER_TYPES, UNDEFINED, equal, to_key
+from regate.rego.values import NUMBER_TYPES, UNDEFINED, Value, equal, to_key
 from regate.rego.values.model import PLAIN_KEY_TYPES
-
-Operation = Lookup | Equal | Holds | Build | Apply | Invoke
 
 # Stands in for a missing object halfway down a path. Nothing is found in it either.
 _EMPTY: dict[str, Any] = {}
 _LONGEST_CHAIN = 30
+# A shorter text takes no time worth a look at the clock.
+_LONG_TEXT = 4096
 _CAUGHT = Local("error")
 
 
@@ -62,10 +69,19 @@ class Operations(Syntax):
                 return Code([self.assign(step.target, self._collection(step))])
             case Apply():
                 return (self._inline(step) if step.inline else None) or self._apply(step)
+            case Format():
+                return self._format(step)
             case Invoke():
                 result = self.call(self.load(step.function), *map(self.load, step.args))
                 test = self.is_defined(step.target) if step.partial else None
                 return Code([self.assign(step.target, result)], test)
+
+    def is_only_a_test(self, step: Step) -> bool:
+        """Whether its code has no statements."""
+        if type(step) is Apply and step.inline and step.is_condition:
+            name = step.builtin.name
+            return name in ("equal", "neq") or inline_form(name, step.args) is not None
+        return type(step) is Equal or type(step) is Holds
 
     def is_defined(self, local: Local) -> ast.expr:
         return self.compare(self.load(local), ast.IsNot, self.constant(UNDEFINED))
@@ -109,6 +125,8 @@ class Operations(Syntax):
             no_boolean = self.compare(kind, ast.IsNot, self.constant(bool))
             return self.all_of([same, no_boolean]) if right.value in (0, 1) else same
         general = self.call(equal, self.load(left), self.load(right))
+        if isinstance(right, Const) and not _could_pass_for_a_boolean(right.value):
+            return self.choice(self.type_tests(left, [type(right.value)]), same, general)
         return self.choice(self.type_tests(right, [str]), same, general)
 
     def _lookup(self, step: Lookup) -> ast.stmt:
@@ -119,7 +137,8 @@ class Operations(Syntax):
         source, (key,) = step.source, step.keys
         lookup = access.lookup_stored if step.stored else access.lookup
         general = self.call(lookup, self.load(source), self.load(key))
-        if isinstance(key, Const) and type(key.value) is int and key.value >= 0:
+        is_index = isinstance(key, Const) and type(key.value) is int and key.value >= 0
+        if is_index and can_be(list, source):
             in_range = self.compare(self.call(len, self.load(source)), ast.Gt, self.load(key))
             tests = [*self.type_tests(source, [list]), in_range]
             usual = self.item(self.load(source), self.load(key))
@@ -138,12 +157,39 @@ class Operations(Syntax):
         general = self.call(lookup, self.load(step.source), self.constant(names))
         if len(names) > _LONGEST_CHAIN or is_always(frozenset, step.source):
             return self.assign(step.target, general)
-        chain = self.load(step.source)
-        for name in names[:-1]:
-            chain = self.method(chain, "get", self.constant(name), self.constant(_EMPTY))
+        if step.prefix:
+            chain = self._descend(step.prefix.reached, names[len(step.prefix.names) : -1])
+        else:
+            chain = self._descend(step.source, names[:-1])
         chain = self.method(chain, "get", self.constant(names[-1]), self.constant(UNDEFINED))
         rescue = self.assign(step.target, general)
         return self.attempt(self.assign(step.target, chain), AttributeError, rescue)
+
+    def follow(self, prefix: Prefix, context: Local) -> ast.stmt:
+        """None stands for a part that is no object, which sends each lookup the long way."""
+        chain = self._descend(Root(context, "input"), prefix.names)
+        rescue = self.assign(prefix.reached, self.constant(None))
+        return self.attempt(self.assign(prefix.reached, chain), AttributeError, rescue)
+
+    def _descend(self, source: Operand, names: Iterable[str]) -> ast.expr:
+        chain = self.load(source)
+        for name in names:
+            chain = self.method(chain, "get", self.constant(name), self.constant(_EMPTY))
+        return chain
+
+    def _format(self, step: Format) -> Code:
+        texts, verbs = step.format
+        pieces = [self.constant(texts[0])]
+        for arg, verb, text in zip(step.args, verbs, texts[1:], strict=True):
+            written = self.call(CONVERTERS[verb], self.load(arg))
+            if verb in "vs":
+                written = self.choice(self.type_tests(arg, [str]), self.load(arg), written)
+            pieces += (ast.FormattedValue(written, -1, **self.at), self.constant(text))
+        length = self.call(len, self.load(step.target))
+        check = self.call(after_long_text, self.load(step.context), self.load(step.target))
+        is_long = self.compare(length, ast.Gt, self.constant(_LONG_TEXT))
+        joined = self.assign(step.target, ast.JoinedStr(pieces, **self.at))
+        return Code([joined, self.when(is_long, [self.run(check)])])
 
     def _collection(self, step: Build) -> ast.expr:
         if step.kind is list:
@@ -158,7 +204,8 @@ class Operations(Syntax):
             call = self.assign(step.target, self._checked_call(step))
         else:
             call = self._direct_call(step)
-        return Code([call, self.clock_check(step.context)], self.is_defined(step.target))
+        test = self.load(step.target) if step.is_condition else self.is_defined(step.target)
+        return Code([call, self.clock_check(step.context)], test)
 
     def _direct_call(self, step: Apply) -> ast.stmt:
         builtin, site = step.builtin, self.constant(CallSite(step.builtin, step.location))
@@ -182,12 +229,16 @@ class Operations(Syntax):
         if step.builtin.name in ("equal", "neq"):
             test = self.equality(*step.args)
             result = test if step.builtin.name == "equal" else self.negation(test)
-            return Code([self.assign(step.target, result)])
+            return (
+                Code([], result) if step.is_condition else Code([self.assign(step.target, result)])
+            )
         form = inline_form(step.builtin.name, step.args)
         if form is None:
             return None
         tests = self._operand_tests(step, form.operand_types)
         result = self.choice(tests, form.fill(self, step.args), self._checked_call(step))
+        if step.is_condition:
+            return Code([], result)  # `UNDEFINED` is falsy
         statements = [self.assign(step.target, result)]
         if form.builds_a_set:
             statements.append(self.clock_check(step.context))
@@ -208,3 +259,10 @@ class Operations(Syntax):
             self.call(monotonic), ast.Gt, self.attribute(self.load(context), "alarm")
         )
         return self.when(late, [self.run(self.method(self.load(context), "check_time"))])
+
+
+def _could_pass_for_a_boolean(value: Value) -> bool:
+    """Or holds what could. A set's booleans are wrapped, so Python tells them apart."""
+    if type(value) is dict or type(value) is list:
+        return any(map(_could_pass_for_a_boolean, value.values() if type(value) is dict else value))
+    return value in (0, 1)

@@ -1,4 +1,4 @@
-"""Removes the nesting that `else` and `default` leave, so that results are a plain `return`."""
+"""Removes the nesting of `else`, `default` and inlined calls, so a result is a `return`."""
 
 from regate.rego.optimise.plans import all_bodies, all_steps, substitute
 from regate.rego.planning.steps import Collect, Emit, Local, Operand, Procedure, Scan, Step
@@ -10,8 +10,10 @@ def flatten(procedure: Procedure) -> None:
         if any(type(step) is Collect for step in body):
             body[:] = [part for step in body for part in _spliced(step, replacements)]
     _simplify(procedure.result)
-    for local, value in replacements.items():  # inner ones come first
-        replacements[local] = replacements.get(value, value) if isinstance(value, Local) else value
+    for local, value in replacements.items():
+        while isinstance(value, Local) and value in replacements:
+            value = replacements[value]
+        replacements[local] = value
     for step in all_steps([procedure.result]) if replacements else ():
         substitute(step, replacements)
 

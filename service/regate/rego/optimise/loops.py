@@ -1,16 +1,32 @@
-"""Spares loops the work that nothing can observe: sorting, and keys that are never read."""
+"""Spares loops the work that nothing can observe: sorting, and keys that add nothing."""
 
-from regate.rego.optimise.plans import all_steps, is_silent, locals_read
-from regate.rego.planning.steps import Collect, Const, Emit, Not, Procedure, Scan, Step
+from regate.rego.optimise.plans import all_steps, is_silent, locals_read, substitute
+from regate.rego.planning.steps import (
+    Collect,
+    Const,
+    Emit,
+    Local,
+    Not,
+    Operand,
+    Procedure,
+    Scan,
+    Step,
+    is_always,
+)
 
 
 def drop_unread_keys(procedure: Procedure) -> None:
     steps = list(all_steps([procedure.result]))
     if keyed := [step for step in steps if type(step) is Scan and step.key]:
         read = {local for step in steps for local in locals_read(step)}
+        members: dict[Local, Operand] = {}  # a set's keys are its values
         for scan in keyed:
             if scan.key not in read:
                 scan.key = None
+            elif scan.key and is_always(frozenset, scan.source):
+                members[scan.key], scan.key = scan.value, None
+        for step in steps if members else ():
+            substitute(step, members)
 
 
 def skip_sorting(procedure: Procedure) -> None:

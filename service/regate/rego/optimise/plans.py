@@ -1,5 +1,6 @@
 """Reading and rewriting plans: what the passes share."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from regate.rego.builtins.interpolation import is_printing
@@ -10,12 +11,16 @@ from regate.rego.planning.steps import (
     Const,
     Emit,
     Equal,
+    Format,
     Holds,
     Invoke,
     Local,
     Lookup,
     Not,
     Operand,
+    PartLink,
+    PartsLink,
+    Procedure,
     Root,
     Scan,
     Step,
@@ -51,7 +56,7 @@ def operands_of(step: Step) -> tuple[Operand, ...]:
             return (step.operand,)
         case Build():
             return step.items
-        case Apply():
+        case Apply() | Format():
             return step.args
         case Invoke():
             return (step.function, *step.args)
@@ -79,13 +84,27 @@ def all_steps(steps: Iterable[Step]) -> Iterator[Step]:
 
 def locals_read(step: Step) -> Iterator[Local]:
     """The locals that the step itself reads, contexts included."""
-    if isinstance(step, Apply):
+    if type(step) is Apply or type(step) is Format:
         yield step.context
     for operand in operands_of(step):
         if isinstance(operand, Local):
             yield operand
         elif isinstance(operand, Root):
             yield operand.context
+
+
+def count_readers(procedure: Procedure) -> Counter[Operand]:
+    return Counter(local for step in all_steps([procedure.result]) for local in locals_read(step))
+
+
+def parts_of(procedure: Procedure) -> Iterator[Procedure]:
+    """The procedures that were moved out of this one."""
+    for step in all_steps([procedure.result]):
+        for operand in operands_of(step) if type(step) is Invoke or type(step) is Scan else ():
+            if isinstance(operand, PartLink):
+                yield operand.procedure
+            elif isinstance(operand, PartsLink):
+                yield from operand.procedures
 
 
 def free_locals(steps: Iterable[Step]) -> list[Local]:
@@ -101,7 +120,14 @@ def free_locals(steps: Iterable[Step]) -> list[Local]:
 def substitute(step: Step, replacements: Mapping[Local, Operand]) -> None:
     """Changes what the step itself reads."""
 
+    def new_context(context: Local) -> Local:
+        replacement = replacements.get(context, context)
+        assert isinstance(replacement, Local)
+        return replacement
+
     def new(operand: Operand) -> Operand:
+        if isinstance(operand, Root):
+            return Root(new_context(operand.context), operand.name)
         return replacements.get(operand, operand) if isinstance(operand, Local) else operand
 
     match step:
@@ -115,7 +141,9 @@ def substitute(step: Step, replacements: Mapping[Local, Operand]) -> None:
             step.operand = new(step.operand)
         case Build():
             step.items = tuple(map(new, step.items))
-        case Apply() | Invoke():
+        case Apply() | Format():
+            step.context, step.args = new_context(step.context), tuple(map(new, step.args))
+        case Invoke():
             step.args = tuple(map(new, step.args))
         case Emit():
             step.value, step.key = new(step.value), step.key and new(step.key)

@@ -157,15 +157,10 @@ class _Indexer:
 
     def _narrow(self, scan: Scan, test: _Test, body: list[Step], at: int, lasts: bool) -> int:
         """Returns how many steps it put before the scan."""
-        context, location, key = self.procedure.context, scan.location, test.inner
-        derivation = [copy(step) for step in test.derivation]  # the originals may be indexed next
-        if test.is_membership:
-            derivation.append(Scan(location, None, key := Local(), test.inner, ordered=False))
-        keys = Collect(location, Local(), "array", [[*derivation, Emit(location, key)]])
-        params = (context, *targets_of(scan))
-        keys_of = PartLink(Procedure(f"{self.procedure.name} index", params, keys))
+        context, location = self.procedure.context, scan.location
+        index_of = PartLink(_index_maker(f"{self.procedure.name} index", context, scan, test))
         function = Const(candidates_in_data if lasts else candidates_in_decision)
-        args = (context, keys_of, Const(scan.listing), scan.source, test.outer)
+        args = (context, index_of, Const(scan.listing), scan.source, test.outer)
         lookup = Invoke(location, Local("candidates"), function, args, partial=False)
         before = [*test.hoisted, lookup]
         if not all(map(is_silent, test.hoisted)):  # a rule that nothing reads raises no conflict
@@ -182,6 +177,22 @@ def index_scans(procedure: Procedure, facts: Facts, *, is_rule: bool) -> None:
     indexer = _Indexer(procedure, facts, is_rule, fixed=fixed, given=set(procedure.params))
     for body in procedure.result.bodies:
         indexer.body(body, in_loop=False)
+
+
+def _index_maker(name: str, context: Local, scan: Scan, test: _Test) -> Procedure:
+    """Takes the list that the scan would loop over, and files its items by the test's `inner`."""
+    at, items, key = scan.location, Local("items"), test.inner
+    steps = [copy(step) for step in test.derivation]  # the originals may be indexed next
+    if test.is_membership:
+        steps.append(Scan(at, None, key := Local(), test.inner, ordered=False))
+    if any(type(step) is Scan for step in steps):  # an item may have the same key twice
+        keys = Collect(at, Local(types=frozenset({frozenset})), "set", [[*steps, Emit(at, key)]])
+        steps = [keys, Scan(at, None, key := Local(), keys.target, ordered=False)]
+    item = scan.value
+    if scan.key:
+        steps.append(Build(at, item := Local(), list, (scan.key, scan.value)))
+    body = [Scan(at, scan.key, scan.value, items, listed=True), *steps, Emit(at, item, key)]
+    return Procedure(name, (context, items), Collect(at, Local(), "groups", [body]))
 
 
 def _comparisons(step: Step, after: Step | None) -> list[tuple[Operand, Operand, bool]]:

@@ -5,12 +5,14 @@ next: once, or for a `Scan` once for each item. A local is set by exactly one st
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from regate.rego.analysis.tree import Path
 from regate.rego.builtins import Builtin
+from regate.rego.builtins.sprintf import PlainFormat
 from regate.rego.location import Location
+from regate.rego.planning.selection import SelectorLink
 from regate.rego.runtime import access
 
 
@@ -59,8 +61,16 @@ class PartsLink:
     procedures: list["Procedure"]
 
 
-Link: TypeAlias = RuleLink | DocumentLink | PartLink | PartsLink
+Link: TypeAlias = RuleLink | DocumentLink | PartLink | PartsLink | SelectorLink
 Operand: TypeAlias = Local | Const | Root | Link
+
+
+@dataclass(slots=True, eq=False)
+class Prefix:
+    """A path into the input, followed on entry. It never fails: the lookups that use it do."""
+
+    names: tuple[str, ...]
+    reached: Local = field(default_factory=lambda: Local("prefix"))
 
 
 @dataclass(slots=True, eq=False)
@@ -72,6 +82,7 @@ class Lookup:
     source: Operand
     keys: tuple[Operand, ...]
     stored: bool = False  # in base data
+    prefix: Prefix | None = None  # which the keys begin with
 
 
 @dataclass(slots=True, eq=False)
@@ -128,6 +139,18 @@ class Apply:
     args: tuple[Operand, ...]
     inline: bool = False
     prepared: Callable[[Any], Any] | None = None  # the built-in as a function of its last operand
+    is_condition: bool = False  # it also fails on `false`, and nothing reads the target
+
+
+@dataclass(slots=True, eq=False)
+class Format:
+    """`sprintf`, where it cannot fail."""
+
+    location: Location
+    target: Local
+    context: Local
+    format: PlainFormat
+    args: tuple[Operand, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -149,7 +172,7 @@ class Not:
     body: list["Step"]
 
 
-CollectKind: TypeAlias = Literal["array", "set", "object", "single", "first"]
+CollectKind: TypeAlias = Literal["array", "set", "object", "groups", "single", "first"]
 
 
 @dataclass(slots=True, eq=False)
@@ -157,7 +180,7 @@ class Collect:
     """Runs the bodies in turn, each of which ends in an `Emit`, and gathers what they emit.
 
     "single" is the one value that all must agree on, and "first" stops at the first. Both fail
-    if nothing is emitted.
+    if nothing is emitted. "groups" is an index: the list of the values emitted with each key.
     """
 
     location: Location
@@ -174,7 +197,8 @@ class Emit:
     key: Operand | None = None
 
 
-Step: TypeAlias = Lookup | Scan | Equal | Holds | Build | Apply | Invoke | Not | Collect | Emit
+Operation: TypeAlias = Lookup | Equal | Holds | Build | Apply | Format | Invoke
+Step: TypeAlias = Operation | Scan | Not | Collect | Emit
 
 
 @dataclass(slots=True, eq=False)
@@ -186,6 +210,7 @@ class Procedure:
     result: Collect
     memo: Literal["decision", "store"] | None = None  # how long a result is kept
     watches_clock: bool = False  # calls can fan out without any loop to count their steps
+    prefixes: list[Prefix] = field(default_factory=list)
 
     @property
     def context(self) -> Local:
@@ -200,3 +225,7 @@ def types_of(operand: Operand) -> frozenset[type] | None:
 
 def is_always(kind: type, operand: Operand) -> bool:
     return types_of(operand) == frozenset({kind})
+
+
+def can_be(kind: type, operand: Operand) -> bool:
+    return kind in (types_of(operand) or [kind])

@@ -83,11 +83,14 @@ def unordered_values_of(source: Value) -> Array:
 
 def unordered_entries_of(source: Value) -> list[tuple[Value, Value]]:
     kind = type(source)
+    if kind is list:
+        return list(enumerate(source))
     if kind is dict:
         return sorted_items(source) if Key in map(type, source) else list(source.items())
     if kind is frozenset:
         return [(member, member) for member in unordered_values_of(source)]
-    return list(enumerate(unordered_values_of(source)))
+    _refuse_foreign(source)
+    return []
 
 
 def is_collection(value: Value) -> bool:

@@ -1,8 +1,8 @@
 """The state of one decision: its documents, its caches and its limits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -139,19 +139,20 @@ class Context:
         # A collection grows by at most one item a step, so until here none can be too big.
         self.steps = _SLICE if self._spent + _SLICE < self.options.max_items else 0
 
-    def meter(self, items: Sequence[Item], built: Sized = ()) -> Iterable[Item]:
+    def meter(self, items: Collection[Item], built: Sized = ()) -> Iterable[Item]:
         """The same items, watching the clock and the size of what the loop has `built`."""
         self.refill()
         if self.steps == 0 and len(built) + len(items) > self.options.max_items:
             return self._one_by_one(items, built)
         return items if len(items) <= _SLICE else chain.from_iterable(self._in_slices(items))
 
-    def _in_slices(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-        for start in range(0, len(items), _SLICE):
+    def _in_slices(self, items: Collection[Item]) -> Iterator[Iterable[Item]]:
+        rest = iter(items)
+        for _ in range(0, len(items), _SLICE):
             self.check_time()
-            yield items[start : start + _SLICE]
+            yield islice(rest, _SLICE)
 
-    def _one_by_one(self, items: Sequence[Item], built: Sized) -> Iterator[Item]:
+    def _one_by_one(self, items: Collection[Item], built: Sized) -> Iterator[Item]:
         for item in items:
             yield item
             self._check_size(len(built))

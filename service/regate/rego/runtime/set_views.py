@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from regate.rego.runtime.access import unordered_entries_of, unordered_values_of
 from regate.rego.runtime.context import Context
-from regate.rego.values import Array, Value, make_set, sorted_members
+from regate.rego.values import Array, Value, make_set, sorted_distinct
 
 # With more members than this, repeats could cost more than finding them does.
 _FEW = 32
@@ -28,29 +28,29 @@ class SetViews:
             memo[self._name] = make_set(memo[self] if self in memo else self._produce(context))
         return memo[self._name]
 
-    def values(self, context: Context) -> Array:
-        """What `rule[_]` gives, in any order and perhaps with repeats."""
-        emitted = self._few_emitted(context)
-        return unordered_values_of(self.value(context)) if emitted is None else emitted
+    def values(self, context: Context, most: float = _FEW) -> Array:
+        """What `rule[_]` gives, in any order. Up to `most` members, it may have repeats."""
+        memo = context.memo
+        if not self._lasting and self._name not in memo:  # `with` puts a replacement there too
+            emitted: Array | None = memo.get(self)
+            if emitted is None:
+                emitted = memo[self] = self._produce(context)
+            if len(emitted) <= most:
+                return emitted
+        return unordered_values_of(self.value(context))
 
-    def entries(self, context: Context) -> list[tuple[Value, Value]]:
-        emitted = self._few_emitted(context)
-        if emitted is None:
+    def entries(self, context: Context, most: float = _FEW) -> list[tuple[Value, Value]]:
+        """The same for `rule[key]`. What `with` puts in the rule's place need not be a set."""
+        if self._lasting or self._name in context.memo:
             return unordered_entries_of(self.value(context))
-        return list(zip(emitted, emitted, strict=True)) if emitted else []
+        entries = []
+        for member in self.values(context, most):
+            entries.append((member, member))
+        return entries
 
     def answer(self, context: Context) -> Value:
         """The rule as a whole decision: the set, or the array that has the same JSON."""
         if self._lasting:
             return self.value(context)
         emitted = self._produce(context)
-        return emitted if len(emitted) < 2 else sorted_members(make_set(emitted))
-
-    def _few_emitted(self, context: Context) -> Array | None:
-        memo = context.memo
-        if self._lasting or self._name in memo:  # the latter also where `with` has replaced it
-            return None
-        if self not in memo:
-            memo[self] = self._produce(context)
-        emitted: Array = memo[self]
-        return emitted if len(emitted) <= _FEW else None
+        return emitted if len(emitted) < 2 else sorted_distinct(emitted)

@@ -74,11 +74,15 @@ def order_key(value: Value) -> tuple[Any, ...]:
     if kind is str:
         return (_STRING, value)
     if kind is dict:
+        # Each key and item adds its rank and then itself, which spares a string its own tuple.
         parts: list[Any] = [_OBJECT]
         for key in sorted_keys(value) if len(value) > 1 else value:
             item = value[key]
-            parts.append((_STRING, key) if type(key) is str else _key_order(key))
-            parts.append((_STRING, item) if type(item) is str else order_key(item))
+            if type(key) is str and type(item) is str:
+                parts += (_STRING, key, _STRING, item)
+            else:
+                parts += (_STRING, key) if type(key) is str else _ranked(_key_order(key))
+                parts += (_STRING, item) if type(item) is str else _ranked(order_key(item))
         return tuple(parts)
     if kind is list:
         return (_ARRAY, *map(order_key, value))
@@ -91,6 +95,10 @@ def order_key(value: Value) -> tuple[Any, ...]:
     if value is None:
         return (_NULL,)
     raise ForeignValueError(kind.__name__)
+
+
+def _ranked(order: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
+    return order[0], order
 
 
 def _key_order(key: Any) -> tuple[Any, ...]:
@@ -133,6 +141,14 @@ def sorted_members(members: Set) -> Array:
     return list(map(from_key, keys)) if _might_hold_wrapped(keys) else keys
 
 
+def sorted_distinct(values: Array) -> Array:
+    """What `sorted_members(make_set(values))` gives, without making the set."""
+    firsts: dict[tuple[Any, ...], Value] = {}
+    for value in values:
+        firsts.setdefault(order_key(value), value)
+    return list(map(firsts.__getitem__, sorted(firsts)))
+
+
 def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
     try:
         items = sorted(entries.items())  # keys differ, so values are never compared
@@ -157,11 +173,17 @@ def _same_booleans(left: Value, right: Value) -> bool:
     """Whether two values that Python finds equal have their booleans in the same places."""
     if left is right:
         return True
+    places: Iterable[Any]
     if isinstance(left, dict):
-        return all(type(v) is str or _same_booleans(v, right[k]) for k, v in left.items())
-    if isinstance(left, list):
-        return all(map(_same_booleans, left, right))
-    return type(left) is not bool and type(right) is not bool
+        places = left
+    elif isinstance(left, list):
+        places = range(len(left))
+    else:
+        return type(left) is not bool and type(right) is not bool
+    for place in places:
+        if type(item := left[place]) is not str and not _same_booleans(item, right[place]):
+            return False
+    return True
 
 
 def compare(left: Value, right: Value) -> int:

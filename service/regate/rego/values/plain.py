@@ -11,20 +11,25 @@ _SCALAR_TYPES = PLAIN_KEY_TYPES | {bool}
 def to_plain(value: Value) -> Any:
     """A copy as plain JSON: sets become sorted lists, and every key a string."""
     kind = type(value)
+    if kind is list:
+        items = []
+        for item in value:
+            items.append(item if type(item) in _SCALAR_TYPES else to_plain(item))
+        return items
     if kind is dict:
+        if not value:
+            return {}
         entries = value.copy()
-        for key, item in value.items():
+        for key in value:
             if type(key) is not str:
                 return {key: to_plain(item) for key, item in string_keyed(value).items()}
-            if type(item) not in _SCALAR_TYPES:
-                entries[key] = to_plain(item)
+            if type(value[key]) not in _SCALAR_TYPES:
+                entries[key] = to_plain(value[key])
         return entries
     if kind is frozenset:
         members = []
         for key in sorted_keys(value) if len(value) > 1 else value:
             members.append(to_plain(key.value) if type(key) is Key else key)
         return members
-    if kind is list:
-        return [item if type(item) in _SCALAR_TYPES else to_plain(item) for item in value]
     type_name(value)
     return value

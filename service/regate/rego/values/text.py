@@ -11,6 +11,7 @@ from regate.rego.values.numbers import number_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
+_BETWEEN_STRINGS = '", "'
 _ESCAPES = {
     "\a": r"\a",
     "\b": r"\b",
@@ -44,10 +45,10 @@ def valid_text(text: str) -> str:
 
 def rego_text(value: Value) -> str:
     kind = type(value)
-    if kind is str:
-        return quote(value)
     if kind is list:
         return f"[{_listed(value)}]"
+    if kind is str:
+        return quote(value)
     if kind is dict:
         entries = []
         for key, item in sorted_items(value):
@@ -67,7 +68,7 @@ def _listed(items: Array) -> str:
             return ", ".join(map(rego_text, items))
     letters = "".join(items)  # most often these are names, which need no escapes
     if items and letters.isprintable() and '"' not in letters and "\\" not in letters:
-        return '"' + '", "'.join(items) + '"'
+        return f'"{_BETWEEN_STRINGS.join(items)}"'
     return ", ".join(map(quote, items))
 
 

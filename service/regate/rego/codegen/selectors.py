@@ -1,0 +1,85 @@
+"""Python for a rule index: it reads each probe once, and looks the answers up in each table."""
+
+import ast
+from itertools import groupby
+
+from regate.rego.codegen.operations import Operations
+from regate.rego.errors import RegoError
+from regate.rego.location import NOWHERE
+from regate.rego.planning.selection import Probe, Question, SelectorLink, Table
+from regate.rego.planning.steps import Const, Local, Lookup, Operand, RuleLink
+from regate.rego.runtime import indexes
+
+
+class SelectorWriter(Operations):
+    def __init__(self, selector: SelectorLink) -> None:
+        super().__init__()
+        self._selector = selector
+        self._context = selector.params[0]
+        self._everything = tuple(range(selector.count))
+        self._reads: list[ast.stmt] = []
+        self._values: dict[Probe, Operand] = {}
+
+    def write(self) -> ast.stmt:
+        selector = self._selector
+        found = [self._found_in(table) for table in selector.tables]
+        if selector.always:
+            found.append(self.constant(selector.always))
+        numbers = found[0]
+        if len(found) > 1:
+            each: list[ast.expr] = [ast.Starred(part, ast.Load(), **self.at) for part in found]
+            numbers = self.call(sorted, self.array(each))
+        options = self.attribute(self.load(self._context), "options")
+        no_choice = ast.Return(self.constant(self._everything), **self.at)
+        statements = [
+            self.when(self.attribute(options, "watches_errors"), [no_choice]),
+            *self._reads,
+            ast.Return(numbers, **self.at),
+        ]
+        return self.function(selector.name, list(map(self.name_of, selector.params)), statements)
+
+    def _found_in(self, table: Table) -> ast.expr:
+        answers = self.row([self._answer(question) for question in table.questions])
+        return self.method(self.constant(table.entries), "get", answers, self.row([]))
+
+    def _answer(self, question: Question) -> ast.expr:
+        operand = self._value(question.probe)
+        value, is_text = self.load(operand), self.type_tests(operand, [str])
+        if question.segment:
+            part = self.call(indexes.segment, value, *map(self.constant, question.segment))
+        elif question.prefix_length:
+            part = self.item(
+                value, ast.Slice(None, self.constant(question.prefix_length), **self.at)
+            )
+        else:
+            return self.choice(is_text, value, self.call(indexes.scalar_key, value))
+        return self.choice(is_text, part, self.call(indexes.no_text, value))
+
+    def _value(self, probe: Probe) -> Operand:
+        if probe not in self._values:
+            self._values[probe] = self._read(probe)
+        return self._values[probe]
+
+    def _read(self, probe: Probe) -> Operand:
+        origin, keys = probe
+        if not keys:
+            return self._rule_value(origin) if isinstance(origin, RuleLink) else origin
+        # One step follows a run of names, or one index.
+        *_, (are_names, last) = (
+            (k, list(run)) for k, run in groupby(keys, lambda k: type(k) is str)
+        )
+        length = len(last) if are_names else 1
+        source = self._value(Probe(origin, keys[:-length]))
+        lookup = Lookup(NOWHERE, Local("probe"), source, tuple(map(Const, keys[-length:])))
+        self._reads += self.operation(lookup).statements
+        return lookup.target
+
+    def _rule_value(self, rule: RuleLink) -> Local:
+        value, error = Local("probe"), Local("error")
+        evaluate = self.assign(value, self.call(self.load(rule), self.load(self._context)))
+        numbers = self.call(
+            indexes.despite_conflict, self.load(error), self.constant(self._everything)
+        )
+        rescue = ast.Return(numbers, **self.at)
+        self._reads.append(self.attempt(evaluate, RegoError, rescue, self.name_of(error)))
+        return value
