@@ -19,7 +19,7 @@ HEADLINES = [
     ("server", r"DecideStream, (\d\d+) in flight on each", r"gRPC DecideStream, \1 in flight"),
     ("server", r"Decide", r"gRPC Decide, a call for each decision"),
     ("admission", r"(\d+ templates): p99", r"Admission, \1: p99 latency"),
-    ("memory", r"(.+): settled", r"Memory, \1"),
+    ("memory", r"(100 MB of data): settled", r"Memory, \1"),
 ]
 WIDTH, LEFT, RIGHT, TOP, ROW, BOTTOM = 760, 330, 690, 64, 26, 36
 INK, FAINT, GRID, AHEAD, BEHIND = "#1f2328", "#59636e", "#d8dee4", "#1f6feb", "#bc4c00"

@@ -1,23 +1,24 @@
 """Times evaluation alone: the policy is compiled and the input parsed beforehand, on each side.
 
 Each figure is the median time of one decision. That leaves out OPA's garbage collection, which
-its mean includes, and so errs in OPA's favour.
+its mean includes. And Regate's input changes from call to call, where `opa bench` can only repeat
+one. Both err in OPA's favour.
 """
 
 import json
 import os
 import subprocess
 from contextlib import contextmanager
-from copy import deepcopy
-from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter, perf_counter_ns
 
+from benchmarks.servers import server_core
 from regate import UNDEFINED, Options, Policy, RegoError
 from tests.support.corpora import comparable
 
+_SECONDS, _LEAST_CALLS = 0.15, 3
 _PATIENT = Options(timeout=120)
 _REGOPY_LIMIT = Options(timeout=10)
 
@@ -60,20 +61,28 @@ def opa_with(modules, data, rego_version):
         yield Opa(folder, rego_version)
 
 
-def regate_microseconds(policy, query, input, *, rounds=3, seconds=0.03):
-    """A figure for each round, through `Policy.evaluate`. No call has the object of the last."""
-    copies = cycle([deepcopy(input) for _ in range(4)])
-    policy.evaluate(query, input, options=_PATIENT)
-    figures = []
-    for _ in range(rounds):
-        times, end = [], perf_counter() + seconds
-        while len(times) < 3 or perf_counter() < end:
-            each = next(copies)
+def side_by_side(policy, opa, query, inputs, timed):
+    """Regate's figures and OPA's one, for the input at the index `timed`.
+
+    Both run on the same core, Regate before and after OPA, since a machine's speed can drift.
+    """
+    with server_core():
+        before = _regate_microseconds(policy, query, inputs, timed)
+        theirs = opa.microseconds(query, inputs[timed])
+        return [before, _regate_microseconds(policy, query, inputs, timed)], theirs
+
+
+def _regate_microseconds(policy, query, inputs, timed):
+    """Through `Policy.evaluate`, going through all the inputs in turn."""
+    times, end = [], perf_counter() + _SECONDS
+    while len(times) < _LEAST_CALLS or perf_counter() < end:
+        for index, input in enumerate(inputs):
             started = perf_counter_ns()
-            policy.evaluate(query, each, options=_PATIENT)
-            times.append(perf_counter_ns() - started)
-        figures.append(median(times) / 1000)
-    return figures
+            policy.evaluate(query, input, options=_PATIENT)
+            spent = perf_counter_ns() - started
+            if index == timed:
+                times.append(spent)
+    return median(times) / 1000
 
 
 class Regopy:

@@ -23,7 +23,7 @@ _END_HEADERS = 4
 _FRAME_HEAD, _MESSAGE_HEAD = struct.Struct(">IBI"), struct.Struct(">BI")
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _INITIAL_WINDOW_SETTING = 4
-# No round receives this much, or has more in flight than the 64 KiB that any server accepts.
+# No round receives this much. What is sent ignores the server's window, which is megabytes.
 _WINDOW_BYTES = 1 << 30
 _MAX_FRAME = 1 << 14
 
@@ -47,8 +47,8 @@ def drive(server, method, messages, *, connections, seconds, pipelined=None):
             for key, _ in selector.select(0.1):
                 key.data.receive()
         spent = server.cpu_seconds() - before
-    if not answers:
-        raise click.ClickException(f"{method} gave no answer")
+        if not all(key.data.is_answered for key in selector.get_map().values()):
+            raise click.ClickException(f"{method} left a connection with no answer")
     return Round(answers=len(answers), seconds=elapsed, cpu_seconds=spent), answers
 
 
@@ -78,6 +78,7 @@ class _Client:
         self._questions, self._answers = questions, answers
         self._asked = deque()
         self._stream = -1
+        self.is_answered = False
         self._frames = self._messages = b""  # what has come of an incomplete one
         self._out = [
             _PREFACE,
@@ -120,6 +121,7 @@ class _Client:
             if (end := start + _MESSAGE_HEAD.unpack_from(data, at)[1]) > len(data):
                 break
             self._answers.append((self._asked.popleft(), data[start:end]))
+            self.is_answered = True
             if self._pipelined:
                 self._ask(0)
             at = end

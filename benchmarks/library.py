@@ -20,6 +20,13 @@ class Sample:
         first = re.compile(r"^( +)(?=violation\[)", re.MULTILINE)
         return replace(self, template=first.sub(rf"\1{rule}\n\1", self.template, count=1))
 
+    def copy(self, number):
+        """The same rules under another kind."""
+        kind, name = self.constraint["kind"], f"{self.name}-{number}"
+        template = re.sub(rf"\b{kind}\b", rf"\g<0>{number}", self.template, flags=re.IGNORECASE)
+        constraint = {**self.constraint, "kind": f"{kind}{number}", "metadata": {"name": name}}
+        return Sample(name, template, constraint)
+
 
 def samples():
     found = []

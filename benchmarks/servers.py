@@ -16,6 +16,7 @@ from tests.support.control_plane import free_port
 from tests.support.server import PATIENCE, Server, wait_until
 
 LOOPBACK = "127.0.0.1"
+LOAD_SECONDS = 600  # the largest bundles take minutes
 _PROJECT = Path(__file__).parents[1]
 
 
@@ -66,7 +67,7 @@ def _pinned(index):
 @contextmanager
 def regate(*arguments):
     with server_core():
-        server = Server(*arguments).__enter__()
+        server = Server(*arguments, patience=LOAD_SECONDS).__enter__()
     try:
         yield Running(server.process.pid, server.http_address, server.grpc_address)
     finally:
@@ -81,7 +82,7 @@ def opa(bundle, *flags):
     command = ["opa", "run", "--server", f"--addr={address}", *quiet, *flags, "--bundle", bundle]
     env = {**os.environ, "GOMAXPROCS": "1"}
     with _started(command, env=env, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: _is_healthy(process, address), "opa to start")
+        wait_until(lambda: _is_healthy(process, address), "opa to start", LOAD_SECONDS)
         yield Running(process.pid, http=address)
 
 

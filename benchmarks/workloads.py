@@ -1,7 +1,20 @@
-"""Policies of common shapes, with data and inputs of any size."""
+"""Policies of common shapes, with data of any size, and many different inputs."""
 
+import json
 from dataclasses import dataclass
 from random import Random
+
+INPUTS = 1_000
+# How a rule tests the path of a service, and a path that passes.
+ROUTE_STYLES = {
+    "route": ('input.path == "/api/{service}/items"', "/api/{service}/items"),
+    "array route": ('input.path = ["api", "{service}", _]', ["api", "{service}", "items"]),
+    "prefix route": ('startswith(input.path, "/api/{service}/")', "/api/{service}/items"),
+    "glob route": (
+        'glob.match("/api/*/{service}/*", ["/"], input.path)',
+        "/api/v1/{service}/items",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -39,20 +52,22 @@ allow if {
         for number in range(100)
     }
     roles = {f"user{number}": random.sample(sorted(grants), 3) for number in range(users)}
-    names = random.sample(sorted(roles), 3)
-    inputs = [{"user": name, **random.choice(grants[roles[name][1]])} for name in names[:2]]
-    inputs.append({"user": names[2], "action": "write", "resource": "payroll"})
+    inputs = []  # every other one asks for what one of the user's own roles grants
+    for user in random.sample(sorted(roles), INPUTS):
+        role = random.choice(sorted(grants) if len(inputs) % 2 else roles[user])
+        inputs.append({"user": user, **random.choice(grants[role])})
     data = {"user_roles": roles, "role_grants": grants}
     return Workload(f"RBAC, {users:,} users", source, "data.rbac.allow", data, inputs)
 
 
-def routes(rules):
-    methods = ["GET", "POST", "PUT", "DELETE"]
+def routes(rules, style="route"):
+    """Of every three inputs, the last is denied."""
+    methods, (test, path) = ["GET", "POST", "PUT", "DELETE"], ROUTE_STYLES[style]
     definitions = "".join(
         f"""
 allow if {{
 	input.method == "{methods[number % 4]}"
-	input.path == "/api/service{number // 4}/items"
+	{test.format(service=f"service{number // 4}")}
 	"team{number % 50}" in input.groups
 }}
 """
@@ -60,10 +75,14 @@ allow if {{
     )
     source = f"package routes\n\ndefault allow := false\n{definitions}"
     inputs = [
-        {"method": methods[n % 4], "path": f"/api/service{n // 4}/items", "groups": ["all", team]}
-        for n, team in [(7, "team7"), (rules - 1, f"team{(rules - 1) % 50}"), (rules // 2, "none")]
+        {
+            "method": methods[number % 4],
+            "path": json.loads(json.dumps(path).format(service=f"service{number // 4}")),
+            "groups": ["all", "none" if turn % 3 == 2 else f"team{number % 50}"],
+        }
+        for turn, number in enumerate(Random(rules).sample(range(rules), INPUTS))
     ]
-    return Workload(f"{rules:,} route rules", source, "data.routes.allow", {}, inputs)
+    return Workload(f"{rules:,} {style} rules", source, "data.routes.allow", {}, inputs)
 
 
 def group_by(items):
@@ -106,10 +125,12 @@ violation contains message if {
         }
         for team in range(ingresses // 50)
     }
-    inputs = [
-        {"review": {"namespace": "shop", "name": "new", "object": ingress(host)}}
-        for host in ("web7.team3.example", "free.example")
+    random = Random(ingresses)
+    hosts = [  # every other one is taken
+        f"{'app' if turn % 2 else 'web'}{random.randrange(50)}.{team}.example"
+        for turn, team in enumerate(random.choices(list(namespaces), k=INPUTS))
     ]
+    inputs = [{"review": {"namespace": "shop", "name": "new", "object": ingress(h)}} for h in hosts]
     data = {"inventory": {"namespace": namespaces}}
     title = f"unique host, {ingresses:,} ingresses"
     return Workload(title, source, "data.hosts.violation", data, inputs)

@@ -1,41 +1,80 @@
-"""Evaluation of the Gatekeeper library's cases, beside `opa bench`."""
+"""Evaluation of the Gatekeeper library's cases, beside `opa bench`.
+
+At ten times the size, each template's last case has ten times the containers, volumes, rules and
+whatever else its object lists.
+"""
 
 from statistics import geometric_mean
 
-from benchmarks.evaluation import Regopy, opa_with, regate_microseconds
+from benchmarks.evaluation import Regopy, opa_with, side_by_side
 from benchmarks.report import Result, compare, require_agreement
 from regate import UNDEFINED, Policy
 from tests.support.corpora import comparable, read_corpus
 
 
 def run(quick):
-    by_template, regopy_ratios = {}, []
+    by_template, regopy_ratios, larger, growth = {}, [], [], []
     for group in read_corpus("gatekeeper.jsonl.gz"):
+        template = group["name"].split("/")[0]
+        is_new = template not in by_template
+        if quick and not is_new:
+            continue
         source = group["modules"], group["data"], group["rego_version"]
         policy, regopy = Policy.compile(*source), Regopy(*source)
-        template = group["name"].split("/")[0]
-        if quick and template in by_template:
-            continue
+        cases = list(enumerate(group["cases"]))
+        inputs = [case["input"] for _, case in cases]
         with opa_with(*source) as opa:
-            for case in group["cases"][-1:] if quick else group["cases"]:
-                work, question = f"{group['name']} {case['name']}", (case["query"], case["input"])
+            for index, case in cases[-1:] if quick else cases:
+                work, query = f"{group['name']} {case['name']}", case["query"]
                 want = case.get("want", UNDEFINED)  # recorded from OPA
-                require_agreement(work, comparable(policy.evaluate(*question)), comparable(want))
-                theirs = opa.microseconds(*question)
-                second = regopy.microseconds(*question, want)
+                answer = policy.evaluate(query, inputs[index])
+                require_agreement(work, comparable(answer), comparable(want))
+                ours, theirs = side_by_side(policy, opa, query, inputs, index)
+                second = regopy.microseconds(query, inputs[index], want)
                 regopy_ratios += [theirs / second] if second else []
                 note = f"regopy {theirs / second:.2f}x" if second else "regopy wrong"
-                ours = regate_microseconds(policy, *question)
                 result = compare(work, "µs", ours, [theirs], note=note)
                 by_template.setdefault(template, []).append(result)
                 yield result
-    slowest = min(
-        (_mean(f"slowest: {t}", r) for t, r in by_template.items()), key=lambda r: r.ratio
-    )
-    yield slowest
+            if not quick and is_new and (large := _ten_times(work, policy, opa, query, inputs)):
+                larger.append(large)
+                growth.append(large.regate / result.regate)
+                yield large
+    means = [_mean(f"slowest: {template}", each) for template, each in by_template.items()]
+    yield min(means, key=lambda mean: mean.ratio)
     results = [result for each in by_template.values() for result in each]
     note = f"regopy {geometric_mean(regopy_ratios):.2f}x on the {len(regopy_ratios)} it gets right"
     yield _mean(f"geometric mean of {len(results)} cases", results, note)
+    if larger:
+        note = f"Regate takes {geometric_mean(growth):.1f} times as long, at most {max(growth):.1f}"
+        yield _mean(f"ten times the size: geometric mean of {len(larger)}", larger, note)
+
+
+def _ten_times(work, policy, opa, query, inputs):
+    """None if the last input lists nothing."""
+    reviews = [
+        {**each["review"], "object": _longer(each["review"].get("object"))} for each in inputs
+    ]
+    large = [{**each, "review": review} for each, review in zip(inputs, reviews, strict=True)]
+    if reviews[-1]["object"] == inputs[-1]["review"].get("object"):
+        return None
+    answers = policy.evaluate(query, large[-1]), opa.answer(query, large[-1])
+    require_agreement(work, *map(comparable, answers))
+    ours, theirs = side_by_side(policy, opa, query, large, len(large) - 1)
+    return compare(f"{work}, ten times", "µs", ours, [theirs])
+
+
+def _longer(value):
+    """Each outermost list ten times over. A copy of an item gets a name of its own."""
+    if type(value) is dict:
+        return {key: _longer(item) for key, item in value.items()}
+    if type(value) is not list:
+        return value
+    return value + [
+        {**item, "name": f"{item['name']}-{n}"} if type(item) is dict and "name" in item else item
+        for n in range(9)
+        for item in value
+    ]
 
 
 def _mean(work, results, note=""):

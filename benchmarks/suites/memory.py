@@ -1,13 +1,16 @@
-"""Resident memory of a server that holds 100 MB of JSON data, beside OPA's.
+"""Resident memory of a server that holds 100 MB of JSON data, or ten times that, beside OPA's.
 
 The data is a directory of users. "Settled" is after a few seconds of decisions and then of rest.
 """
 
 import json
+import os
 import time
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+
+import click
 
 from benchmarks import servers
 from benchmarks.load import post
@@ -15,6 +18,7 @@ from benchmarks.report import compare, require_agreement
 from tests.support.server import write_bundle
 
 MEGABYTES = 100
+TEN_TIMES_NEEDS_BYTES = 20e9
 URL = "/v1/data/directory/roles"
 POLICY = """package directory
 
@@ -28,24 +32,35 @@ ROLES = ["viewer", "editor", "admin", "auditor", "billing"]
 
 
 def run(quick):
-    text, users = _directory()
+    yield from _compare(MEGABYTES, 1 if quick else 2)
+    if quick:
+        return
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") > TEN_TIMES_NEEDS_BYTES:
+        yield from _compare(10 * MEGABYTES, 1)
+    else:
+        click.echo(f"left out: ten times the data needs {TEN_TIMES_NEEDS_BYTES / 1e9:.0f} GB")
+
+
+def _compare(megabytes, repeats):
+    text, users = _directory(megabytes)
     bodies = [{"input": {"user": f"user{n}"}} for n in Random(0).sample(range(users), 100)]
     with TemporaryDirectory() as folder:
         bundle = write_bundle(Path(folder), {"policy.rego": POLICY, "data.json": text})
+        del text
         ours, theirs = (
-            [_measure(start, bundle, bodies) for _ in range(1 if quick else 2)]
+            [_measure(start, bundle, bodies) for _ in range(repeats)]
             for start in (servers.regate, servers.opa)
         )
     require_agreement(URL, ours[0]["answers"], theirs[0]["answers"])
     for figure, unit in [("settled", "MB"), ("peak", "MB"), ("time to start", "s")]:
         sides = ([each[figure] for each in side] for side in (ours, theirs))
-        yield compare(f"{MEGABYTES} MB of data: {figure}", unit, *sides)
+        yield compare(f"{megabytes:,} MB of data: {figure}", unit, *sides)
 
 
-def _directory():
+def _directory(megabytes):
     """Compact JSON, and how many users it has."""
     random, entries, size = Random(0), [], 0
-    while size < MEGABYTES * 1e6:
+    while size < megabytes * 1e6:
         number = len(entries)
         user = {
             "id": f"{random.getrandbits(128):032x}",

@@ -6,7 +6,7 @@ wait is seen by a client of a real server, beside `opa run --watch`.
 
 import gc
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
@@ -19,11 +19,13 @@ from benchmarks import large_policies, library, servers, workloads
 from benchmarks.report import compare, require_agreement
 from regate import Policy
 from regate.bundles import read_files
+from regate.client import Client
 from regate.decisions.snapshot import SnapshotBuilder
 from regate.host import make_host
 from tests.support.server import PATIENCE, write_bundle
 
-RULES = 10_000
+RULES, PATH = 10_000, "routes/allow"
+TEMPLATES = 49
 SHAPES = [
     (large_policies.nested_iterations, 10),
     (large_policies.nested_comprehensions, 10),
@@ -39,11 +41,16 @@ SHAPES = [
 
 
 def run(quick):
-    with TemporaryDirectory() as folder:
-        yield from _templates(Path(folder), quick)
-    ours = [_longest_wait(servers.regate) for _ in range(1 if quick else 2)]
-    theirs = [_longest_wait(servers.opa, "--watch")]
-    yield compare(f"longest wait while {RULES:,} rules reload", "ms", ours, theirs)
+    samples = library.samples()
+    yield from _templates(samples, 1 if quick else 3)
+    if not quick:
+        yield from _templates([each.copy(n) for n in range(10) for each in samples], 1)
+    for rules, repeats in [(RULES, 1)] if quick else [(RULES, 3), (10 * RULES, 1)]:
+        work = f"longest wait while {rules:,} rules reload"
+        theirs = [_longest_wait(rules, _rest, servers.opa, "--watch")]
+        for protocol, client in [("REST", _rest), ("gRPC", _grpc)]:
+            ours = [_longest_wait(rules, client, servers.regate) for _ in range(repeats)]
+            yield compare(f"{work}: {protocol}", "ms", ours, theirs, note="beside OPA's REST API")
     for make, size in SHAPES[:: 3 if quick else 1]:
         small, large = (
             [_compile_ms(*make(each)) for _ in range(1 if quick else 2)]
@@ -70,50 +77,50 @@ def _compile_ms(source, input, want):
     return milliseconds
 
 
-def _templates(folder, quick):
-    """Each template in turn gains a rule. The peer is the first load."""
+def _templates(samples, first_loads):
+    """Each of the library's templates in turn gains a rule. The peer is the first load."""
     builder = SnapshotBuilder(engine="native", rego_version=None, builtins=(), host=make_host())
-    samples = library.samples()
-    write_bundle(folder, library.regate_files(samples))
-
-    def load(previous):
-        return builder.build([read_files(folder)], previous)
-
     firsts, reloads = [], {}
-    for _ in range(1 if quick else 3):
-        snapshot, milliseconds = _timed(load, None)
-        firsts.append(milliseconds)
-    for sample in samples:
-        changed = sample.with_rule('violation[{"msg": "added"}] { input.review.added }')
-        write_bundle(folder, library.regate_files([changed]))
-        kind = sample.constraint["kind"]
-        previous = snapshot
-        snapshot, reloads[sample.name] = _timed(load, previous)
-        rules = snapshot.admission.templates[kind].rules
-        found = rules.policy.evaluate(rules.violation, {"review": {"added": True}})
-        require_agreement(f"{sample.name} has its new rule", {"msg": "added"} in found, True)
+    with TemporaryDirectory() as name:
+        folder = write_bundle(Path(name), library.regate_files(samples))
+
+        def load(previous):
+            return builder.build([read_files(folder)], previous)
+
+        for _ in range(first_loads):
+            snapshot, milliseconds = _timed(load, None)
+            firsts.append(milliseconds)
+        for sample in samples[:TEMPLATES]:
+            changed = sample.with_rule('violation[{"msg": "added"}] { input.review.added }')
+            write_bundle(folder, library.regate_files([changed]))
+            previous = snapshot
+            snapshot, reloads[sample.name] = _timed(load, previous)
+            rules = snapshot.admission.templates[sample.constraint["kind"]].rules
+            found = rules.policy.evaluate(rules.violation, {"review": {"added": True}})
+            require_agreement(f"{sample.name} has its new rule", {"msg": "added"} in found, True)
     work, worst = f"one of {len(samples)} templates changes", max(reloads, key=reloads.get)
     yield compare(f"{work}: median", "ms", reloads.values(), firsts, note="beside the first load")
     yield compare(f"{work}: worst", "ms", [reloads[worst]], firsts, note=worst)
 
 
-def _longest_wait(start, *flags):
+def _longest_wait(rules, client, start, *flags):
     """Asks without a pause, until a second after a change to every rule has changed the answer."""
-    workload = workloads.routes(RULES)
+    workload = workloads.routes(rules)
     changed = workload.source.replace('"team', '"squad')
+    allowed_at_first = [each for each in workload.inputs if "none" not in each["groups"]]
     with TemporaryDirectory() as name:
         folder = write_bundle(Path(name), {"bundle/policy.rego": workload.source, "next": changed})
         with (
             start(folder / "bundle", *flags) as server,
-            closing(HTTPConnection(server.http, timeout=PATIENCE)) as connection,
             servers.client_core(),
+            client(server) as ask,
         ):
-            require_agreement("before the reload", _ask(connection, workload.inputs[0]), True)
+            require_agreement("before the reload", ask(allowed_at_first[0]), True)
             (folder / "next").replace(folder / "bundle/policy.rego")
-            longest, reloaded, end = 0, False, perf_counter() + 2 * PATIENCE
-            inputs = cycle(workload.inputs[:2])  # those that the first revision allows
+            longest, reloaded, end = 0, False, perf_counter() + servers.LOAD_SECONDS
+            inputs = cycle(allowed_at_first)
             while (asked := perf_counter()) < end:
-                allowed = _ask(connection, next(inputs))
+                allowed = ask(next(inputs))
                 longest = max(longest, perf_counter() - asked)
                 if not (allowed or reloaded):
                     reloaded, end = True, perf_counter() + 1
@@ -122,6 +129,17 @@ def _longest_wait(start, *flags):
     return longest * 1e3
 
 
-def _ask(connection, input):
-    connection.request("POST", "/v1/data/routes/allow", json.dumps({"input": input}).encode())
-    return json.load(connection.getresponse())["result"]
+@contextmanager
+def _rest(server):
+    def ask(input):
+        connection.request("POST", f"/v1/data/{PATH}", json.dumps({"input": input}).encode())
+        return json.load(connection.getresponse())["result"]
+
+    with closing(HTTPConnection(server.http, timeout=servers.LOAD_SECONDS)) as connection:
+        yield ask
+
+
+@contextmanager
+def _grpc(server):
+    with Client(server.grpc, timeout=PATIENCE) as client:
+        yield lambda input: client.decide(PATH, input).allowed

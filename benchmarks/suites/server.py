@@ -3,6 +3,7 @@
 The requests go through 1,000 different inputs, half of them allowed. `wrk` makes the HTTP load,
 and `benchmarks.grpc_load` the gRPC load, which sends `input_json` unless a line says otherwise.
 Each server's answer to every input is checked first, and so is every answer under gRPC load.
+At ten times the size there are ten times the users, the connections and the batch.
 """
 
 import json
@@ -10,7 +11,6 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from random import Random
 from tempfile import TemporaryDirectory
 
 from benchmarks import grpc_load, servers, workloads
@@ -22,14 +22,19 @@ from tests.support.server import json_request, value_request, write_bundle
 PATH = "rbac/allow"
 URL = f"/v1/data/{PATH}"
 CONNECTIONS = 16
-INPUTS = 1_000
+USERS = 10_000
 BATCH = 100
 PIPELINED = 32
 
 
 def run(quick):
-    workload = workloads.rbac(10_000)
-    inputs = _inputs(workload.data)
+    yield from _measure(1, 1 if quick else 6)
+    if not quick:
+        yield from (replace(each, work=f"ten times: {each.work}") for each in _measure(10, 3))
+
+
+def _measure(scale, repeats):
+    workload, batch = workloads.rbac(scale * USERS), scale * BATCH
     with TemporaryDirectory() as folder:
         bundle = write_bundle(Path(folder), {**workload.modules, "data.json": workload.data})
         with (
@@ -37,63 +42,59 @@ def run(quick):
             servers.opa(bundle) as opa,
             servers.empty_grpc("aio") as aio,
             servers.empty_grpc("threads") as threads,
+            servers.empty_grpc("core") as core,
         ):
-            loads = _loads(inputs, regate, opa) | _empty_loads(inputs, aio, threads)
+            loads = _loads(workload.inputs, batch, regate, opa)
+            loads |= _empty_loads(workload.inputs, aio=aio, threads=threads, core=core)
             rounds = defaultdict(list)
-            for _ in range(1 if quick else 4):
+            for _ in range(repeats):
                 for name, load in loads.items():
-                    rounds[name].append(load(connections=CONNECTIONS, seconds=1))
+                    seconds = 1 if scale == 1 else 4  # one batch on each connection takes seconds
+                    rounds[name].append(load(connections=scale * CONNECTIONS, seconds=seconds))
     yield compare_rates("POST /v1/data", rounds["rest"], rounds["opa"])
     yield compare_latency("POST /v1/data", rounds["rest"], rounds["opa"])
     for work, ours, theirs in [
-        (f"DecideBatch of {BATCH}", "batch", "opa"),
-        (f"DecideBatch of {BATCH}, input as a Value", "values", "opa"),
+        (f"DecideBatch of {batch:,}", "batch", "opa"),
+        (f"DecideBatch of {batch:,}, input as a Value", "values", "opa"),
         (f"DecideStream, {PIPELINED} in flight on each", "stream", "opa"),
         ("DecideStream, 1 in flight on each", "lockstep", "opa"),
-        ("DecideStream, beside an empty grpc.aio handler", "stream", "aio stream"),
+        (f"DecideStream, {PIPELINED} in flight on one alone", "one stream", "opa"),
         ("Decide", "unary", "opa"),
         ("Decide, beside an empty grpc.aio handler", "unary", "aio"),
-        ("Decide, beside an empty threaded grpcio handler", "unary", "threads"),
+        ("Decide, beside an empty threaded handler", "unary", "threads"),
+        ("Decide, beside an empty handler in its listener", "unary", "core"),
     ]:
         yield compare_rates(work, rounds[ours], rounds[theirs])
 
 
-def _inputs(data):
-    random, inputs = Random(0), []
-    for user in random.sample(sorted(data["user_roles"]), INPUTS):
-        roles = data["user_roles"][user] if len(inputs) % 2 else sorted(data["role_grants"])
-        inputs.append({"user": user, **random.choice(data["role_grants"][random.choice(roles)])})
-    return inputs
-
-
-def _loads(inputs, regate, opa):
+def _loads(inputs, batch, regate, opa):
     bodies = [{"input": each} for each in inputs]
     answers = opa.post(URL, bodies)
     require_agreement(URL, regate.post(URL, bodies), answers)
     want = [answer["result"] for answer in answers]
     as_json, as_values = ([make(PATH, i) for i in inputs] for make in (json_request, value_request))
+    stream = partial(_singles, regate, "DecideStream", as_json, want)
     return {
         "opa": partial(post, opa, URL, bodies),
         "rest": partial(post, regate, URL, bodies),
-        "batch": partial(_batches, regate, as_json, want),
-        "values": partial(_batches, regate, as_values, want),
-        "stream": partial(_singles, regate, "DecideStream", as_json, want, pipelined=PIPELINED),
-        "lockstep": partial(_singles, regate, "DecideStream", as_json, want, pipelined=1),
+        "batch": partial(_batches, regate, batch, as_json, want),
+        "values": partial(_batches, regate, batch, as_values, want),
+        "stream": partial(stream, pipelined=PIPELINED),
+        "lockstep": partial(stream, pipelined=1),
+        "one stream": lambda connections, seconds: stream(
+            connections=1, seconds=seconds, pipelined=PIPELINED
+        ),
         "unary": partial(_singles, regate, "Decide", as_json, want),
     }
 
 
-def _empty_loads(inputs, aio, threads):
+def _empty_loads(inputs, **flavours):
     messages = [json_request(PATH, each).SerializeToString() for each in inputs]
 
-    def load(server, method, **options):
-        return grpc_load.drive(server, method, messages, **options)[0]
+    def load(server, **options):
+        return grpc_load.drive(server, "Decide", messages, **options)[0]
 
-    return {
-        "aio": partial(load, aio, "Decide"),
-        "aio stream": partial(load, aio, "DecideStream", pipelined=PIPELINED),
-        "threads": partial(load, threads, "Decide"),
-    }
+    return {name: partial(load, server) for name, server in flavours.items()}
 
 
 def _singles(server, method, requests, want, **options):
@@ -104,14 +105,14 @@ def _singles(server, method, requests, want, **options):
     return round
 
 
-def _batches(server, requests, want, **options):
-    parts = [slice(start, start + BATCH) for start in range(0, len(requests), BATCH)]
+def _batches(server, size, requests, want, **options):
+    parts = [slice(start, start + size) for start in range(0, len(requests), size)]
     messages = [DecideBatchRequest(requests=requests[part]).SerializeToString() for part in parts]
     round, answers = grpc_load.drive(server, "DecideBatch", messages, **options)
     for index, answer in answers:
         results = list(map(_result, DecideBatchResponse.FromString(answer).responses))
         require_agreement("DecideBatch", results, want[parts[index]])
-    return replace(round, answers=round.answers * BATCH)
+    return replace(round, answers=round.answers * size)
 
 
 def _result(response):

@@ -104,7 +104,10 @@ class _Module(Writer):
         """Many definitions, each behind the tests that a rule index sorts them by."""
         kind = self.rng.choice(("bool", "bool", "set", "set", "str"))
         lines = []
-        for index in range(self.rng.randint(3, 12)):
+        # Regate indexes a rule only from twenty definitions on.
+        for index in range(
+            self.rng.randint(22, 40) if self.chance(0.25) else self.rng.randint(3, 12)
+        ):
             scope = Scope(depth=1)
             guards = [self.form(grammar.GUARDS, scope) for _ in range(self.rng.choice((1, 1, 2)))]
             head = {"bool": name, "set": f"{name} contains {index}", "str": f'{name} := "{index}"'}

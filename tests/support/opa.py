@@ -74,3 +74,14 @@ def literal(value):
         entries = [f"{literal(key)}: {literal(item)}" for key, item in sorted_items(value)]
         return f"{{{', '.join(entries)}}}"
     return number_text(value) if kind == "number" else json.dumps(value)
+
+
+def answers_for_inputs(folder, source, data, inputs):
+    """The value of the package `t` for each input."""
+    (folder / "t.rego").write_text(source)
+    (folder / "data.json").write_text(json.dumps({**data, "inputs": inputs}))
+    query = "[answer | some each in data.inputs; answer := data.t with input as each]"
+    command = [require_program("opa"), "eval", "--format=raw", "--data", folder, query]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)

@@ -46,9 +46,9 @@ def write_bundle(folder, files):
     return folder
 
 
-def wait_until(condition, what="the condition"):
+def wait_until(condition, what="the condition", patience=PATIENCE):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
@@ -108,7 +108,8 @@ class Server:
     the certificate, as a `Cluster` has. With `command="webhook"` there is no gRPC port.
     """
 
-    def __init__(self, *arguments, env=None, authority=None, command="serve"):
+    def __init__(self, *arguments, env=None, authority=None, command="serve", patience=PATIENCE):
+        self._patience = patience  # for a log record
         self._trusted = authority and authority.pem
         if not authority and "--tls-cert" in arguments:
             certificate = Path(arguments[arguments.index("--tls-cert") + 1])
@@ -200,7 +201,9 @@ class Server:
         return [record for record in records if record["event"].startswith(event)]
 
     def wait_for_log(self, event):
-        wait_until(lambda: self.logged(event) or not self._reader.is_alive(), f"{event!r}")
+        wait_until(
+            lambda: self.logged(event) or not self._reader.is_alive(), repr(event), self._patience
+        )
         assert self.logged(event), "the server exited:\n" + "".join(self.lines)
         return self.logged(event)[0]
 

@@ -8,6 +8,7 @@ import pytest
 
 from regate import UNDEFINED, Options, Policy, RegoError, builtin
 from tests.support.corpora import comparable
+from tests.support.opa import answers_for_inputs
 from tests.support.requirements import require_program
 
 SCALARS = ["a", "ab", "abc", "b/c", "", 0, 1, 2, 1.5, True, False, None]
@@ -66,15 +67,6 @@ def definitions(random):
     return "\n".join([*lines, f"first := -1 if false {branches}"])
 
 
-def opa_answers(tmp_path, source, data, inputs):
-    (tmp_path / "t.rego").write_text(source)
-    (tmp_path / "data.json").write_text(json.dumps({**data, "inputs": inputs}))
-    query = "[answer | some each in data.inputs; answer := data.t with input as each]"
-    flags = ["--format=raw", "--data", tmp_path]
-    command = [require_program("opa"), "eval", *flags, query]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_indexed_policies_agree_with_opa(seed, tmp_path):
     random = Random(seed)
@@ -85,7 +77,7 @@ def test_indexed_policies_agree_with_opa(seed, tmp_path):
     data = {"rows": rows, "named": {f"r{random.random()}": row for row in rows}}
     inputs = [{"x": x, "y": random.choice(VALUES), "rows": rows} for x in VALUES * 2] + [{}]
     source = f"package t\nalias := input.x\n{SCANS}\n{definitions(random)}"
-    want = comparable(opa_answers(tmp_path, source, data, inputs))
+    want = comparable(answers_for_inputs(tmp_path, source, data, inputs))
     for optimize in (True, False):
         policy = Policy.compile({"t.rego": source}, data=data, optimize=optimize)
         assert comparable([policy.evaluate("t", each) for each in inputs]) == want
@@ -133,6 +125,26 @@ def test_definitions_that_cannot_hold_do_not_run():
     rules = "".join(f'p if {{ note({n}); input.id == "{n}" }}\n' for n in range(100))
     policy = Policy.compile({"t.rego": f"package t\n{rules}"}, builtins=[note])
     assert (policy.evaluate("t/p", {"id": "42"}), seen) == (True, [42])
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        'input.path == "/v1/s{n}/x"',
+        'startswith(input.path, "/v1/s{n}/")',
+        'glob.match("/*/s{n}/*", ["/"], input.path)',
+        'regex.match("^/v1/s{n}/.", input.path)',
+    ],
+)
+def test_the_work_of_a_decision_does_not_grow_with_the_definitions(test):
+    def looks(count):
+        rules = "".join(f"p if {test.format(n=n)}\n" for n in range(100, 100 + count))
+        policy = Policy.compile({"t.rego": f"package t\n{rules}"})
+        input = Counted(path=f"/v1/s{99 + count}/x")
+        assert policy.evaluate("t/p", input) is True
+        return looks_during(lambda: policy.evaluate("t/p", input))
+
+    assert looks(30) == looks(300) > 0
 
 
 def test_an_index_hides_no_error_that_is_asked_for():
@@ -214,7 +226,7 @@ def test_an_index_makes_no_call_that_the_policy_would_not(rules):
 def test_a_letter_that_a_distant_quantifier_makes_optional_is_no_prefix(pattern, tmp_path):
     source = "package t\n" + many(f"p contains {{n}} if regex.match(`{pattern}`, input)")
     got = Policy.compile({"t.rego": source}).evaluate("t", "a")
-    assert [got] == opa_answers(tmp_path, source, {}, ["a"])
+    assert [got] == answers_for_inputs(tmp_path, source, {}, ["a"])
 
 
 def test_queries_leave_no_index_behind():
