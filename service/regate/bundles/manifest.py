@@ -39,11 +39,11 @@ class Manifest:
         return versions[max(matching, key=len)] if matching else self.rego_version
 
     def owns_package(self, package: tuple[str, ...]) -> bool:
-        return any(_starts_with(package, tuple(map(unquote, _split(r)))) for r in self.roots)
+        return any(_starts_with(package, tuple(map(unquote, root_keys(r)))) for r in self.roots)
 
     def stray_data(self, data: Object) -> Iterator[str]:
         """The paths at which there is data outside the roots."""
-        roots = {_split(root) for root in self.roots}
+        roots = {root_keys(root) for root in self.roots}
         tops = {root[:1] for root in roots}
         pending: list[tuple[tuple[str, ...], Any]] = [((), data)]
         while pending:
@@ -57,10 +57,14 @@ class Manifest:
 
 
 def roots_overlap(first: str, second: str) -> bool:
-    return all(a == b for a, b in zip(_split(first), _split(second), strict=False))
+    return paths_overlap(root_keys(first), root_keys(second))
 
 
-def _split(root: str) -> tuple[str, ...]:
+def paths_overlap(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    return _starts_with(first, second) or _starts_with(second, first)
+
+
+def root_keys(root: str) -> tuple[str, ...]:
     return tuple(root.split("/")) if root else ()
 
 
@@ -101,7 +105,7 @@ def _roots(file: str, listed: list[Any]) -> tuple[str, ...]:
     if any(type(root) is not str for root in listed):
         raise BundleError(file, "roots must be a list of strings")
     roots = tuple(root.strip("/") for root in listed)
-    for first, second in pairwise(sorted(roots, key=_split)):
+    for first, second in pairwise(sorted(roots, key=root_keys)):
         if roots_overlap(first, second):
             raise BundleError(file, f"the roots {first!r} and {second!r} overlap")
     return roots

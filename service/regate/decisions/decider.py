@@ -1,6 +1,7 @@
 """The one way from a front end to a policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -51,18 +52,16 @@ class Decider:
         strict_builtin_errors: bool = False,
     ) -> Decision:
         decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
-        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+        evaluate = decision.snapshot.policy.evaluate
 
         def work(options: Options) -> Any:
             if strict_builtin_errors:
                 options = replace(options, strict_builtin_errors=True)
             return evaluate(path, input, options=options)
 
-        try:
+        with self._finishing(decision):
             decision.result = await self.evaluator.run(self.recorded(decision, work), timeout)
-        except RegoError as error:
-            decision.error = _detached(error)
-        return self.finish(decision, started)
+        return decision
 
     def decide_inline(
         self, path: str, input: Value = UNDEFINED, *, snapshot: Snapshot | None = None
@@ -90,45 +89,39 @@ class Decider:
     ) -> Decision:
         """The same, for a thread that may wait."""
         decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
-        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
-        try:
+        evaluate = decision.snapshot.policy.evaluate
+        with self._finishing(decision):
             decision.result = self.evaluator.run_blocking(
                 self.recorded(decision, lambda options: evaluate(path, input, options=options)),
                 timeout,
             )
-        except RegoError as error:
-            decision.error = _detached(error)
-        return self.finish(decision, started)
+        return decision
 
     async def explain(
         self, path: str, input: Value, *, timeout: float | None, snapshot: Snapshot
     ) -> tuple[Decision, Explanation | None]:
         """As `decide`, with the reasons unless it fails. They reveal policy and data."""
         decision, explanation = Decision(next(self._ids), path, input, snapshot), None
-        explain, started = snapshot.policy.explain, monotonic()
-        try:
+        explain = snapshot.policy.explain
+        with self._finishing(decision):
             explanation = await self.evaluator.run_slow(
                 self.recorded(decision, lambda options: explain(path, input, options=options)),
                 timeout,
             )
             decision.result = explanation.result
-        except RegoError as error:
-            decision.error = _detached(error)
-        return self.finish(decision, started), explanation
+        return decision, explanation
 
     async def query(
         self, text: str, input: Value, solve: Callable[[Policy, Options], Any]
     ) -> Decision:
         """An ad hoc query. `solve` runs on a thread, since it has to compile."""
-        decision, started = self.begin("", input), monotonic()
+        decision = self.begin("", input)
         decision.query = text
-        try:
+        with self._finishing(decision):
             decision.result = await self.evaluator.run_slow(
                 self.recorded(decision, partial(solve, decision.snapshot.policy))
             )
-        except RegoError as error:
-            decision.error = _detached(error)
-        return self.finish(decision, started)
+        return decision
 
     def begin(self, path: str, input: Value) -> Decision:
         """For a decision that is evaluated in some other way, and then given to `finish`."""
@@ -146,6 +139,15 @@ class Decider:
             except Exception:
                 log.exception("a decision could not be recorded", decision_id=decision.id)
         return decision
+
+    @contextmanager
+    def _finishing(self, decision: Decision) -> Iterator[None]:
+        started = monotonic()
+        try:
+            yield
+        except RegoError as error:
+            decision.error = _detached(error)
+        self.finish(decision, started)
 
 
 def _record_calls(decision: Decision, work: Work[Result], options: Options) -> Result:

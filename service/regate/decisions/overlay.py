@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import Literal, TypeAlias
 
 from regate.bundles import Bundle
+from regate.bundles.manifest import paths_overlap, root_keys
 from regate.rego.builtins.json_patch import patch
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.access import lookup_stored, lookup_stored_path
@@ -91,7 +92,7 @@ class Overlay:
     def outside(self, bundles: Sequence[Bundle]) -> "Overlay":
         """Without what these bundles own. As in OPA, a new bundle takes over its roots."""
         data = self.data
-        for root in (_keys_of(root) for bundle in bundles for root in bundle.roots):
+        for root in (root_keys(root) for bundle in bundles for root in bundle.roots):
             data = _without(data, root) if root else {}
         modules = {id: m for id, m in self.modules.items() if not _owner(m.package, bundles)}
         return Overlay(data, modules)
@@ -114,16 +115,11 @@ class Overlay:
         return {id: module for id, module in self.modules.items() if id != write.id}
 
 
-def _keys_of(root: str) -> DataPath:
-    return tuple(root.split("/")) if root else ()
-
-
 def _owner(path: DataPath, bundles: Sequence[Bundle]) -> Bundle | None:
     """The bundle with a root at, above or below the path."""
     for bundle in bundles:
-        for root in map(_keys_of, bundle.roots):
-            if root[: len(path)] == path[: len(root)]:
-                return bundle
+        if any(paths_overlap(root_keys(root), path) for root in bundle.roots):
+            return bundle
     return None
 
 
