@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from regate import UNDEFINED, Policy, RegoError, builtin
+from regate import UNDEFINED, Options, Policy, RegoError, builtin
 from regate.rego.syntax import parse_module
 from tests.support.corpora import comparable
 from tests.support.opa import answers_for_inputs
@@ -129,6 +129,37 @@ def test_a_group_that_acts_runs_for_every_row():
     )
     assert policy.evaluate("t/p", [{"k": "a"}] * 20) == {"a": 20}
     assert len(seen) == 20
+
+
+def test_a_group_reports_the_errors_of_every_row():
+    body = "k := input[_].k; ns := [r | some r in input; r.k == k]; n := to_number(k)"
+    policy, errors = (
+        Policy.compile({"t.rego": f"package t\np contains [n, ns] if {{ {body} }}"}),
+        [],
+    )
+    policy.evaluate("t/p", [{"k": "a"}] * 20, options=Options(on_builtin_error=errors.append))
+    assert len(errors) == 20
+
+
+def test_a_search_calls_no_builtin_for_a_repeated_member():
+    source = """package t
+sizes contains size if some size in input
+p if { some size in sizes; numbers.range(0, size) == [] }
+"""
+    policy = Policy.compile({"t.rego": source})
+    assert policy.evaluate("t/p", [1_000_000] * 900) is UNDEFINED
+
+
+def test_an_index_reads_a_rule_only_behind_the_tests_before_it(tmp_path):
+    rules = "\n".join(
+        f'p contains {n} if {{ input.a == {n % 7}; size == {n % 5}; kind[0] == "k{n % 4}" }}'
+        for n in range(700)
+    )
+    rules = f"size := count(numbers.range(1, input.n))\nkind := [input.k]\n{rules}"
+    inputs = [{"a": a, "n": n, "k": "k1"} for a in (0, 6, 7) for n in (1, 4, 9)]
+    assert_agreement(tmp_path, rules, inputs)
+    policy = Policy.compile({"t.rego": f"package t\n{rules}"})
+    assert policy.evaluate("t/p", {"a": 7, "n": 10**9}) == []
 
 
 class Method(StrEnum):

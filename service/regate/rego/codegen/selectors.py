@@ -1,6 +1,7 @@
 """Python for a rule index: it reads each probe once, and looks the answers up in each table."""
 
 import ast
+from collections.abc import Sequence
 from itertools import groupby
 
 from regate.rego.codegen.operations import Operations
@@ -38,9 +39,26 @@ class SelectorWriter(Operations):
         ]
         return self.function(selector.name, list(map(self.name_of, selector.params)), statements)
 
-    def _found_in(self, table: Table) -> ast.expr:
-        answers = self.row([self._answer(question) for question in table.questions])
-        return self.method(self.constant(table.entries), "get", answers, self.row([]))
+    def _found_in(self, table: Table, earlier: Sequence[ast.expr] = ()) -> ast.expr:
+        """`earlier` has the answers to its first questions."""
+        answers = [*earlier, self._answer(table.questions[len(earlier)])]
+        for question in table.questions[len(answers) :]:
+            origin = question.probe.origin
+            if isinstance(origin, RuleLink) and Probe(origin, ()) not in self._values:
+                return self._found_if_promising(table, answers)
+            answers.append(self._answer(question))
+        return self.method(self.constant(table.entries), "get", self.row(answers), self.row([]))
+
+    def _found_if_promising(self, table: Table, answers: list[ast.expr]) -> ast.expr:
+        """A rule can be costly, so it is read only if some definition has the answers so far."""
+        outer = self._reads, self._values
+        self._reads, self._values = [], dict(self._values)
+        look_up = self.assign(found := Local("found"), self._found_in(table, answers))
+        inner, (self._reads, self._values) = [*self._reads, look_up], outer
+        starts = frozenset(key[: len(answers)] for key in table.entries)
+        is_promising = self.compare(self.row(answers), ast.In, self.constant(starts))
+        self._reads.append(self.when(is_promising, inner, [self.assign(found, self.row([]))]))
+        return self.load(found)
 
     def _answer(self, question: Question) -> ast.expr:
         operand = self._value(question.probe)

@@ -28,10 +28,10 @@ def skip_repeats(procedure: Procedure, facts: Facts) -> None:
     for step in list(all_steps([procedure.result])):
         if type(step) is Collect and step.kind in ("set", "object"):
             for body in step.bodies:
-                _skip(body, facts)
+                _skip(body, procedure.context, facts)
 
 
-def _skip(body: list[Step], facts: Facts) -> None:
+def _skip(body: list[Step], context: Local, facts: Facts) -> None:
     start = next((at for at, step in enumerate(body) if _is_a_group(step)), 0)
     before, rest = body[:start], body[start:]
     scans = [at for at, step in enumerate(before) if type(step) is Scan]
@@ -42,7 +42,7 @@ def _skip(body: list[Step], facts: Facts) -> None:
         case [key] if type(set_in_loops[key]) is not Scan:
             at, seen, fresh = rest[0].location, Local("seen"), Local()
             begin = Invoke(at, seen, Const(set), (), partial=False)
-            ask = Invoke(at, fresh, Const(is_new), (seen, key), partial=False)
+            ask = Invoke(at, fresh, Const(is_new), (context, seen, key), partial=False)
             body[:] = [begin, *before, ask, Holds(at, fresh), *rest]
 
 

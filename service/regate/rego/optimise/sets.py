@@ -1,11 +1,24 @@
 """Puts off making a set of a partial rule's members. `runtime.set_views` says when one is made."""
 
 from collections.abc import Iterator
-from math import inf
 
 from regate.rego.optimise.facts import Facts
-from regate.rego.optimise.plans import all_steps, count_readers, is_silent
-from regate.rego.planning.steps import Const, Invoke, Procedure, RuleLink, Scan
+from regate.rego.optimise.plans import all_steps, count_readers
+from regate.rego.planning.steps import (
+    Const,
+    Emit,
+    Equal,
+    Holds,
+    Invoke,
+    Lookup,
+    Procedure,
+    RuleLink,
+    Scan,
+    Step,
+)
+
+# So many members are quicker to compare, repeats and all, than to hash.
+_QUICK_TO_SEARCH = 1000
 
 
 def list_members(procedure: Procedure) -> None:
@@ -27,7 +40,7 @@ def scan_listed_members(procedure: Procedure, facts: Facts) -> None:
                     step.function = RuleLink(path, view="entries" if scan.key else "values")
                     step.partial, scan.listed = False, True
                     if scan in searches:
-                        step.args += (Const(inf),)
+                        step.args += (Const(_QUICK_TO_SEARCH),)
 
 
 def _quick_searches(procedure: Procedure) -> Iterator[Scan]:
@@ -36,5 +49,9 @@ def _quick_searches(procedure: Procedure) -> Iterator[Scan]:
         return
     for body in procedure.result.bodies:
         match [step for step in all_steps(body) if type(step) is Scan]:
-            case [scan] if scan in body and all(map(is_silent, body[body.index(scan) :])):
+            case [scan] if scan in body and all(map(_only_compares, body[body.index(scan) + 1 :])):
                 yield scan
+
+
+def _only_compares(step: Step) -> bool:
+    return isinstance(step, Lookup | Equal | Holds | Emit)

@@ -53,12 +53,12 @@ def candidates_in_decision(
     return listing(source)
 
 
-def is_new(seen: set[str], value: Value) -> bool:
+def is_new(context: Context, seen: set[str], value: Value) -> bool:
     """False for a string that it has been asked about before."""
     if type(value) is not str:
         return True  # `1` and `1.0` are equal, and yet are written differently
     if value in seen:
-        return False
+        return context.options.watches_errors
     seen.add(value)
     return True
 

@@ -28,7 +28,7 @@ class SetViews:
             memo[self._name] = make_set(memo[self] if self in memo else self._produce(context))
         return memo[self._name]
 
-    def values(self, context: Context, most: float = _FEW) -> Array:
+    def values(self, context: Context, most: int = _FEW) -> Array:
         """What `rule[_]` gives, in any order. Up to `most` members, it may have repeats."""
         memo = context.memo
         if not self._lasting and self._name not in memo:  # `with` puts a replacement there too
@@ -39,7 +39,7 @@ class SetViews:
                 return emitted
         return unordered_values_of(self.value(context))
 
-    def entries(self, context: Context, most: float = _FEW) -> list[tuple[Value, Value]]:
+    def entries(self, context: Context, most: int = _FEW) -> list[tuple[Value, Value]]:
         """The same for `rule[key]`. What `with` puts in the rule's place need not be a set."""
         if self._lasting or self._name in context.memo:
             return unordered_entries_of(self.value(context))
