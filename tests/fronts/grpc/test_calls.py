@@ -1,9 +1,12 @@
 """The life of a call, whatever its method: flow control, cancellation, faults and stopping."""
 
 import asyncio
+import gc
 import json
 import re
+import threading
 import time
+import weakref
 from queue import SimpleQueue
 
 import grpc
@@ -13,12 +16,13 @@ from grpc import StatusCode
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.grpc.listener import GrpcListener
 from regate.fronts.lifecycle import Shutdown
-from regate.v1.policy_pb2 import DecideRequest, StatusRequest
+from regate.v1.policy_pb2 import DecideRequest, DecideResponse, StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
 from tests.support import gate
 from tests.support.server import PATIENCE, Server, json_request, result_of, wait_until, write_bundle
 
 SERVICE = "regate.v1.PolicyService"
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
 POLICY = """package t
 
 echo := input
@@ -146,6 +150,12 @@ def test_a_call_that_outlasts_the_grace_is_ended(bundle, tmp_path):
         assert server.wait_for_exit() == 0
 
 
+async def listen(method, handler):
+    methods = {f"{SERVICE}/{method}": handler}
+    listener = GrpcListener(TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=99)
+    return listener, str(await listener.start())
+
+
 def _fails_at_once(wire, call):
     raise KeyError("secret")
 
@@ -158,18 +168,14 @@ async def _fails_later(wire, call):
 @pytest.mark.parametrize("method", ["Decide", "DecideStream"])
 def test_a_fault_in_a_handler_is_an_internal_error(method, handler):
     async def ask():
-        methods = {f"{SERVICE}/{method}": handler}
-        listener = GrpcListener(
-            TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=99
-        )
-        address = str(await listener.start())
+        listener, address = await listen(method, handler)
         try:
             return await asyncio.to_thread(refusal, address)
         finally:
             await listener.stop(PATIENCE)
 
     def refusal(address):
-        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        with grpc.insecure_channel(address, NO_PROXY) as channel:
             stub = PolicyServiceStub(channel)
             if method == "Decide":
                 call = stub.Decide.future(DecideRequest(), timeout=PATIENCE)
@@ -179,3 +185,30 @@ def test_a_fault_in_a_handler_is_an_internal_error(method, handler):
 
     trailers = {"regate-error-code": "internal_error"}
     assert asyncio.run(ask()) == (StatusCode.INTERNAL, "see the server's log", trailers)
+
+
+def test_a_call_may_outlive_its_listener():
+    """gRPC aborts the process if the call's queue has been freed by then."""
+
+    async def serve():
+        calls = []
+
+        def handler(wire, call):
+            calls.append(call)
+            return DecideResponse()
+
+        listener, address = await listen("Decide", handler)
+        with grpc.insecure_channel(address, NO_PROXY) as channel:
+            await asyncio.to_thread(PolicyServiceStub(channel).Decide, DecideRequest())
+        poller = weakref.ref(listener._poller)
+        await listener.stop(PATIENCE)
+        del listener
+        while any(thread.name == "regate-grpc" for thread in threading.enumerate()):
+            await asyncio.sleep(0.01)
+        gc.collect()
+        assert poller()
+        calls.clear()
+        gc.collect()
+        assert not poller()
+
+    asyncio.run(asyncio.wait_for(serve(), PATIENCE))

@@ -24,6 +24,7 @@ from regate.fronts.grpc.core import (
     SendStatus,
 )
 from regate.fronts.grpc.errors import CallError, invalid_request
+from regate.fronts.grpc.poller import Poller
 from regate.fronts.lifecycle import ShuttingDownError
 
 # A handler that streams its answers with `Call.write` ends with None.
@@ -40,12 +41,12 @@ log = structlog.get_logger()
 class Call:
     """A call with one request."""
 
-    __slots__ = ("_core", "_details", "_handler", "_has_headers", "_is_watched", "_loop", "_task")
+    __slots__ = ("_core", "_details", "_handler", "_has_headers", "_is_watched", "_poller", "_task")
 
-    def __init__(self, opening: Event, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, opening: Event, poller: Poller) -> None:
         self._core: CoreCall | None = opening.call  # until the call ends
         self._details = opening.call_details
-        self._loop = loop
+        self._poller = poller  # a call can outlive its listener
         self._has_headers = self._is_watched = False
         self._task: asyncio.Task[Message | None] | None = None
 
@@ -100,7 +101,7 @@ class Call:
 
     def _wait_for(self, answer: Coroutine[Any, Any, Message | None]) -> None:
         self._watch()
-        self._task = self._loop.create_task(answer)
+        self._task = self._poller.loop.create_task(answer)
         self._task.add_done_callback(self._on_answer)
 
     def _on_answer(self, task: asyncio.Task[Message | None]) -> None:
@@ -123,11 +124,11 @@ class Call:
         self._core = None
         if self._task:
             # After its first step, or a coroutine that it has been given would go unawaited.
-            self._loop.call_soon(self._task.cancel)
+            self._poller.loop.call_soon(self._task.cancel)
 
     def _end(self, operations: list[Operation]) -> None:
         # A write wakes gRPC's threads, which cool the CPU's caches. Other calls are decided first.
-        self._loop.call_soon(self._send_last, operations)
+        self._poller.loop.call_soon(self._send_last, operations)
 
     def _send_last(self, operations: list[Operation]) -> None:
         if not self._is_watched:

@@ -45,7 +45,7 @@ class CoreServer:
         self._server.request_call(self.queue, self.queue, tag)
 
     def shut_down(self, tag: object) -> None:
-        """Its event comes once every call has ended, and nothing refers to one."""
+        """Its event comes once every connection has closed. Calls can outlast that."""
         self._server.shutdown(self.queue, tag)
 
     def cancel_calls(self) -> None:

@@ -3,29 +3,31 @@
 Requests that have already arrived are decided together, and their answers go out in one write.
 """
 
-import asyncio
 from collections import deque
+from time import monotonic
 
 from google.protobuf.message import Message
 
 from regate.fronts.grpc.calls import Call, Handler
 from regate.fronts.grpc.core import MORE_FOLLOWS, Event, Operation, SendMessage
+from regate.fronts.grpc.poller import Poller
 from regate.fronts.lifecycle import Shutdown, ShuttingDownError
 
 # After this much, reading pauses until all is written. So a client that takes no answers is given
 # no more, and one that never stops asking still gets them soon.
-_BURST_BYTES = 4096
+_BURST_BYTES, _BURST_SECONDS = 4096, 0.005
 _FRAMING_BYTES = 5
 
 
 class Exchange(Call):
-    __slots__ = ("_burst_bytes", "_ending", "_is_paused", "_shutdown", "_unsent")
+    __slots__ = ("_burst_bytes", "_burst_ends", "_ending", "_is_paused", "_shutdown", "_unsent")
 
-    def __init__(self, opening: Event, loop: asyncio.AbstractEventLoop, shutdown: Shutdown) -> None:
-        super().__init__(opening, loop)
+    def __init__(self, opening: Event, poller: Poller, shutdown: Shutdown) -> None:
+        super().__init__(opening, poller)
         self._shutdown = shutdown
         self._unsent: deque[bytes] = deque()
         self._burst_bytes = 0  # 0 once all is written
+        self._burst_ends = 0.0
         self._is_paused = False
         self._ending: list[Operation] | None = None  # the status, which follows the last answer
 
@@ -51,9 +53,10 @@ class Exchange(Call):
         assert answer is not None
         self._unsent.append(wire := answer.SerializeToString())
         if not self._burst_bytes:
-            self._loop.call_soon(self._write)
+            self._burst_ends = monotonic() + _BURST_SECONDS
+            self._poller.loop.call_soon(self._write)
         self._burst_bytes += _FRAMING_BYTES + len(wire)
-        self._is_paused = self._burst_bytes > _BURST_BYTES
+        self._is_paused = self._burst_bytes > _BURST_BYTES or monotonic() > self._burst_ends
         if not self._is_paused:
             self._read()
 
@@ -67,7 +70,7 @@ class Exchange(Call):
         if len(self._unsent) > 1:
             self._write()
         elif self._unsent:
-            self._loop.call_soon(self._write)  # more may yet join it
+            self._poller.loop.call_soon(self._write)  # more may yet join it
         else:
             self._burst_bytes = 0
             if self._ending:

@@ -24,6 +24,10 @@ from regate.fronts.tokens import BearerTokens
 _PENDING_CALLS = 50_000
 # Calls that gRPC may hand over while the loop is busy.
 _OPEN_ACCEPTS = 16
+# Shutting down cancels the calls that gRPC has not handed over, so this many are taken first.
+_LAST_ACCEPTS = 1024
+# For connections to close once their calls are cancelled. One whose client reads nothing will not.
+_CLOSING_SECONDS = 1.0
 
 
 class _Route(NamedTuple):
@@ -62,7 +66,6 @@ class GrpcListener:
         self._certificate = certificate
         self._address = address
         self._shutdown = shutdown
-        self._loop = asyncio.get_running_loop()
         self._is_accepting = True
 
     async def start(self) -> Address:
@@ -85,28 +88,35 @@ class GrpcListener:
             self._poller.stop()
             stopped.set()
 
+        async def wait(seconds: float) -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), seconds)
+
         self._is_accepting = False
+        for _ in range(_LAST_ACCEPTS):
+            self._server.accept(self._on_call)
         self._server.shut_down(on_stopped)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopped.wait(), grace_seconds)
+        await wait(grace_seconds)
         self._server.cancel_calls()
-        await stopped.wait()
+        await wait(_CLOSING_SECONDS)
 
     def _on_call(self, opening: Event) -> None:
         if self._is_accepting:
             self._server.accept(self._on_call)
         if not opening.success:
             return
-        route, loop = self._routes.get(opening.call_details.method), self._loop
+        route, poller = self._routes.get(opening.call_details.method), self._poller
         if route is None:
-            Call(opening, loop).fail(CallError(StatusCode.UNIMPLEMENTED, "", "Method not found!"))
+            Call(opening, poller).fail(CallError(StatusCode.UNIMPLEMENTED, "", "Method not found!"))
         elif route.tokens and not has_token(opening.invocation_metadata, route.tokens):
             message = "a valid bearer token is required"
-            Call(opening, loop).fail(CallError(StatusCode.UNAUTHENTICATED, "unauthorized", message))
+            Call(opening, poller).fail(
+                CallError(StatusCode.UNAUTHENTICATED, "unauthorized", message)
+            )
         elif route.takes_a_stream:
-            Exchange(opening, loop, self._shutdown).serve(route.handler)
+            Exchange(opening, poller, self._shutdown).serve(route.handler)
         else:
-            Call(opening, loop).serve(route.handler)
+            Call(opening, poller).serve(route.handler)
 
 
 def _routes(methods: Methods, tokens: BearerTokens | None) -> dict[bytes, _Route]:
