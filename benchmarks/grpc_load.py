@@ -85,7 +85,6 @@ class _Client:
             _frame(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SETTING, _WINDOW_BYTES)),
             _frame(_WINDOW, 0, 0, _WINDOW_BYTES.to_bytes(4)),
         ]
-        self._call()
         self._flush()
 
     def receive(self):
@@ -108,6 +107,8 @@ class _Client:
             self._call()
         elif kind in (_SETTINGS, _PING) and not flags & _ACK:
             self._out.append(_frame(kind, _ACK, 0, payload if kind == _PING else b""))
+            if kind == _SETTINGS and self._stream < 0:  # the server's window is open from here on
+                self._call()
         elif (
             kind == _GOAWAY
             or (kind == _RESET and stream == self._stream)

@@ -3,7 +3,7 @@
 The requests go through 1,000 different inputs, half of them allowed. `wrk` makes the HTTP load,
 and `benchmarks.grpc_load` the gRPC load, which sends `input_json` unless a line says otherwise.
 Each server's answer to every input is checked first, and so is every answer under gRPC load.
-At ten times the size there are ten times the users, the connections and the batch.
+At ten times the size there are ten times the users, and the connections or else the batch.
 """
 
 import json
@@ -49,8 +49,11 @@ def _measure(scale, repeats):
             rounds = defaultdict(list)
             for _ in range(repeats):
                 for name, load in loads.items():
-                    seconds = 1 if scale == 1 else 4  # one batch on each connection takes seconds
-                    rounds[name].append(load(connections=scale * CONNECTIONS, seconds=seconds))
+                    options = {
+                        "connections": scale * CONNECTIONS,
+                        "seconds": 1 if scale == 1 else 3,
+                    }
+                    rounds[name].append(load(**options | load.keywords))
     yield compare_rates("POST /v1/data", rounds["rest"], rounds["opa"])
     yield compare_latency("POST /v1/data", rounds["rest"], rounds["opa"])
     for work, ours, theirs in [
@@ -77,13 +80,11 @@ def _loads(inputs, batch, regate, opa):
     return {
         "opa": partial(post, opa, URL, bodies),
         "rest": partial(post, regate, URL, bodies),
-        "batch": partial(_batches, regate, batch, as_json, want),
-        "values": partial(_batches, regate, batch, as_values, want),
+        "batch": partial(_batches, regate, batch, as_json, want, connections=CONNECTIONS),
+        "values": partial(_batches, regate, batch, as_values, want, connections=CONNECTIONS),
         "stream": partial(stream, pipelined=PIPELINED),
         "lockstep": partial(stream, pipelined=1),
-        "one stream": lambda connections, seconds: stream(
-            connections=1, seconds=seconds, pipelined=PIPELINED
-        ),
+        "one stream": partial(stream, pipelined=PIPELINED, connections=1),
         "unary": partial(_singles, regate, "Decide", as_json, want),
     }
 

@@ -14,6 +14,7 @@ from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.growth import Growth, weigh_vast_values
 from regate.rego.optimise.guards_first import put_guards_first
 from regate.rego.optimise.pipeline import optimise
+from regate.rego.optimise.plans import parts_of
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.planning.rules import RulePlanner
 from regate.rego.planning.steps import DocumentLink, Procedure, RuleLink
@@ -98,13 +99,7 @@ class Program:
             node = self.analysis.tree.root.descend(link.path)
             ingredients, compiled = self._ingredients(node), self._reusable.get(link)
             if not compiled or compiled.ingredients != ingredients:
-                procedure = self.planner().rule(node, link.keys)
-                growth = weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
-                unit = self._compile(procedure, link.path)
-                is_small = (
-                    self._facts and node.kind is Kind.FUNCTION and is_small_function(procedure)
-                )
-                compiled = _Compiled(ingredients, unit, growth, procedure if is_small else None)
+                compiled = self._compile_rule(node, link, ingredients)
             if compiled.small:
                 self._small[link.path] = compiled.small
             self._compiled[link] = compiled
@@ -113,6 +108,18 @@ class Program:
             if self._facts and node.kind is Kind.SET and not link.keys:
                 self._add_views(node, lasting=node.path in self._facts.static)
         return self._functions[link]
+
+    def _compile_rule(self, node: RuleNode, link: RuleLink, ingredients: object) -> _Compiled:
+        procedure = self.planner().rule(node, link.keys)
+        growth = weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
+        unit = self._compile(procedure, link.path)
+        if self._facts and node.kind is Kind.FUNCTION and is_small_function(procedure):
+            return _Compiled(ingredients, unit, growth, procedure)
+        parts = list(parts_of(procedure))
+        del procedure
+        while parts:  # freeing thousands of plans in one step would hold the GIL
+            parts.pop()
+        return _Compiled(ingredients, unit, growth, None)
 
     def _add_views(self, node: RuleNode, *, lasting: bool) -> None:
         """Optimised, the unit of a partial set only lists its members."""

@@ -23,7 +23,7 @@ from regate.rego.planning.steps import (
 )
 
 # In steps. Past these, the time to compile grows and a call is a small part of the time to run.
-_SMALL = 24
+_SMALL = 12
 _MOST_ADDED = 160
 
 
