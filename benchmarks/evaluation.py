@@ -16,9 +16,10 @@ from time import perf_counter, perf_counter_ns
 
 from benchmarks.servers import server_core
 from regate import UNDEFINED, Options, Policy, RegoError
+from regate.rego.values.json_codec import decode_json
 from tests.support.corpora import comparable
 
-_SECONDS, _LEAST_CALLS = 0.15, 3
+_SECONDS, _LEAST_CALLS = 0.25, 3
 _PATIENT = Options(timeout=120)
 _REGOPY_LIMIT = Options(timeout=10)
 
@@ -62,21 +63,18 @@ def opa_with(modules, data, rego_version):
 
 
 def side_by_side(policy, opa, query, inputs, timed):
-    """Regate's figures and OPA's one, for the input at the index `timed`.
-
-    Both run on the same core, Regate before and after OPA, since a machine's speed can drift.
-    """
+    """Regate's figure and OPA's, for the input at the index `timed`. Both get the same core."""
     with server_core():
-        before = _regate_microseconds(policy, query, inputs, timed)
-        theirs = opa.microseconds(query, inputs[timed])
-        return [before, _regate_microseconds(policy, query, inputs, timed)], theirs
+        ours = _regate_microseconds(policy, query, inputs, timed)
+        return ours, opa.microseconds(query, inputs[timed])
 
 
 def _regate_microseconds(policy, query, inputs, timed):
-    """Through `Policy.evaluate`, going through all the inputs in turn."""
-    times, end = [], perf_counter() + _SECONDS
+    """Through `Policy.evaluate`, going through the inputs in turn, each newly parsed."""
+    texts, times, end = list(map(json.dumps, inputs)), [], perf_counter() + _SECONDS
     while len(times) < _LEAST_CALLS or perf_counter() < end:
-        for index, input in enumerate(inputs):
+        for index, text in enumerate(texts):
+            input = decode_json(text)
             started = perf_counter_ns()
             policy.evaluate(query, input, options=_PATIENT)
             spent = perf_counter_ns() - started

@@ -33,7 +33,7 @@ def run(quick):
                 second = regopy.microseconds(query, inputs[index], want)
                 regopy_ratios += [theirs / second] if second else []
                 note = f"regopy {theirs / second:.2f}x" if second else "regopy wrong"
-                result = compare(work, "µs", ours, [theirs], note=note)
+                result = compare(work, "µs", [ours], [theirs], note=note)
                 by_template.setdefault(template, []).append(result)
                 yield result
             if not quick and is_new and (large := _ten_times(work, policy, opa, query, inputs)):
@@ -61,7 +61,7 @@ def _ten_times(work, policy, opa, query, inputs):
     answers = policy.evaluate(query, large[-1]), opa.answer(query, large[-1])
     require_agreement(work, *map(comparable, answers))
     ours, theirs = side_by_side(policy, opa, query, large, len(large) - 1)
-    return compare(f"{work}, ten times", "µs", ours, [theirs])
+    return compare(f"{work}, ten times", "µs", [ours], [theirs])
 
 
 def _longer(value):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path, RuleNode
-from regate.rego.codegen.functions import Unit, compile_procedure
+from regate.rego.codegen.functions import Target, Unit, compile_procedure
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.optimise.calls import is_small_function
 from regate.rego.optimise.facts import facts_of
@@ -158,14 +158,14 @@ class Program:
             for name, target in unit.links.items():
                 namespace[name] = self._resolve(target)
 
-    def _resolve(self, target: RuleLink | DocumentLink | Unit | list[Unit]) -> object:
+    def _resolve(self, target: Target) -> object:
         if isinstance(target, RuleLink):
             return self._rule(target)
         if isinstance(target, DocumentLink):
             return self._documents[target.path]
         if isinstance(target, Unit):
             return self._instantiate(target)
-        return [self._instantiate(unit) for unit in target]
+        return target.functions(self._instantiate)
 
 
 def _no_value(_: object) -> Value:

@@ -115,6 +115,48 @@ def test_definitions_that_ask_too_many_different_questions_are_still_found(tmp_p
     assert_agreement(tmp_path, rules, [{f"k{n % 150}": n} for n in range(0, 600, 7)])
 
 
+ALIKE = [
+    'p contains "v{n}" if input.x == "s{n}"',
+    "p contains {n} if input.x == {n}",
+    "p contains {n} if input.x == [{n}]",
+    "p contains {n} if input.x == {boolean}",
+    'p contains {n} if input.x in {{"s{n}", {n}}}',
+    "p contains input.x[{small}] if input.x",
+    'p contains {n} if {{ k := "s{small}"; input.x[k] == k }}',
+    'p contains {n} if {{ k := "s{n}"; [k, "s{small}"] == [input.x, k] }}',
+    'p contains sprintf("%v{small} %v", [input.x, {n}]) if regex.match("{n}$", input.x)',
+    'q["k{n}"] := {n} if startswith(input.x, "s{n}")',
+    'r := "v{n}" if input.x == "s{n}"',
+    "f({n}) := {n}.5",
+]
+
+
+def test_definitions_that_share_code_keep_their_own_constants(tmp_path):
+    rules = [
+        form.format(n=n, small=n % 3, boolean=json.dumps(n % 2 == 0))
+        for n in range(35)
+        for form in ALIKE
+    ]
+    values = [*VALUES, "s1", "s2", "s34", 34, [34], [0, 1, 2], {"s1": "s1", "s2": "s1"}]
+    assert_agreement(tmp_path, "\n".join([*rules, "g := f(input.x)"]), [{"x": x} for x in values])
+
+
+@pytest.mark.parametrize(
+    ("rule", "input"),
+    [
+        ('p if {{ input.k == "k{n}"; lower(input.v) == "{n}" }}', {"k": "k17", "v": 1}),
+        ('p := v if {{ input.k == "k{n}"; some v in input.v }}', {"k": "k17", "v": [1, 2]}),
+    ],
+    ids=["built-in", "conflict"],
+)
+def test_an_error_names_the_line_of_its_own_definition(rule, input):
+    source = "package t\n" + "\n".join(rule.format(n=n) for n in range(40))
+    policy = Policy.compile({"t.rego": source})
+    with pytest.raises(RegoError) as caught:
+        policy.evaluate("t/p", input, options=Options(strict_builtin_errors=True))
+    assert caught.value.location.row == 19
+
+
 def test_a_group_that_acts_runs_for_every_row():
     seen = []
 

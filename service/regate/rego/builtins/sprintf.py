@@ -48,8 +48,8 @@ def sprintf(template: str, arguments: Array) -> str:
 class PlainFormat(NamedTuple):
     """A format of a few bare `%v`, `%s`, `%d` and `%q`."""
 
-    texts: list[str]  # before, between and after the verbs
-    verbs: list[str]
+    texts: tuple[str, ...]  # before, between and after the verbs
+    verbs: tuple[str, ...]
 
 
 def plain_format(template: str) -> PlainFormat | None:
@@ -63,7 +63,9 @@ def plain_format(template: str) -> PlainFormat | None:
         else:
             verbs.append(verb)
             texts.append([text])
-    return PlainFormat(list(map("".join, texts)), verbs) if len(verbs) <= _FEW_ARGUMENTS else None
+    if len(verbs) > _FEW_ARGUMENTS:
+        return None
+    return PlainFormat(tuple(map("".join, texts)), tuple(verbs))
 
 
 @lru_cache(maxsize=1024)

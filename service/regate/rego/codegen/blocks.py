@@ -110,6 +110,9 @@ class Blocks(Operations):
     def _scan(self, scan: Scan, place: Place, body: Statements) -> Statements:
         items, left = Local("items"), Local("steps")
         listed = self._items(scan, body)
+        target = self.pair(scan.key, scan.value) if scan.key else self.store(scan.value)
+        if not scan.counted:
+            return [self.loop(target, listed, body)]
         steps = self.attribute(self.load(self.context), "steps")
         spent = ast.BinOp(steps, ast.Sub(), self.call(len, self.load(items)), **self.at)
         counters = [self.attribute(self.load(self.context), "steps", store=True), self.store(left)]
@@ -119,7 +122,6 @@ class Blocks(Operations):
             self.load(items),
             self.method(self.load(self.context), "meter", *watched),
         )
-        target = self.pair(scan.key, scan.value) if scan.key else self.store(scan.value)
         return [
             self.assign(items, listed),
             ast.Assign(counters, spent, **self.at),

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, TypeAlias
 
 from regate.rego.codegen.blocks import Blocks, Place, Statements
 from regate.rego.codegen.selectors import SelectorWriter
@@ -23,6 +23,7 @@ from regate.rego.planning.steps import (
     PartsLink,
     Procedure,
     RuleLink,
+    Variant,
 )
 from regate.rego.values import UNDEFINED, Value
 
@@ -34,13 +35,32 @@ class Unit:
     name: str
     code: CodeType
     constants: dict[str, Any]
-    links: "dict[str, RuleLink | DocumentLink | Unit | list[Unit]]"
+    links: "dict[str, Target]"
 
     def instantiate(self) -> tuple[Callable[..., Value], dict[str, Any]]:
         """The function, and its globals, in which the caller must still set the links."""
         namespace = {"__builtins__": {}, **self.constants}
         exec(self.code, namespace)
         return namespace.pop(self.name), namespace
+
+
+class Parts(NamedTuple):
+    """For a list of functions: the units by their place in it, and the variants of those."""
+
+    units: dict[int, Unit]
+    variants: dict[int, Variant]
+
+    def functions(self, instantiate: Callable[[Unit], Any]) -> list[Callable[..., Value]]:
+        own = {place: instantiate(unit) for place, unit in self.units.items()}
+        varied = {
+            place: FunctionType(own[of].__code__, own[of].__globals__, argdefs=constants)
+            for place, (of, constants) in self.variants.items()
+        }
+        every = own | varied
+        return [every[place] for place in range(len(every))]
+
+
+Target: TypeAlias = RuleLink | DocumentLink | Unit | Parts
 
 
 def compile_procedure(procedure: Procedure) -> Unit:
@@ -55,14 +75,19 @@ def _unit(name: str, file: str, function: ast.stmt, syntax: Syntax) -> Unit:
     return Unit(name, code, syntax.constants, links)
 
 
-def _target(link: Link) -> RuleLink | DocumentLink | Unit | list[Unit]:
+def _target(link: Link) -> Target:
     if isinstance(link, SelectorLink):
         writer = SelectorWriter(link)
         return _unit(link.name, "<index>", writer.write(), writer)
     if isinstance(link, PartLink):
         return compile_procedure(link.procedure)
     if isinstance(link, PartsLink):
-        return [compile_procedure(procedure) for procedure in link.procedures]
+        units = {
+            place: compile_procedure(procedure)
+            for place, procedure in enumerate(link.procedures)
+            if place not in link.variants or link.variants[place].of == place
+        }
+        return Parts(units, link.variants)
     return link
 
 

@@ -4,11 +4,11 @@ Each becomes statements and a test. The usual types are handled inline, and the 
 """
 
 import ast
+import operator
 from collections.abc import Collection, Iterable
 from time import monotonic
 from typing import Any, NamedTuple
 
-from regate.rego.builtins.registry import CallSite
 from regate.rego.builtins.sprintf import CONVERTERS, after_long_text
 from regate.rego.codegen.inline import inline_form
 from regate.rego.codegen.syntax import Syntax
@@ -71,6 +71,10 @@ class Operations(Syntax):
                 return (self._inline(step) if step.inline else None) or self._apply(step)
             case Format():
                 return self._format(step)
+            case Invoke(function=Const(value=operator.getitem), args=(items, index)):
+                return Code(
+                    [self.assign(step.target, self.item(self.load(items), self.load(index)))]
+                )
             case Invoke():
                 result = self.call(self.load(step.function), *map(self.load, step.args))
                 test = self.is_defined(step.target) if step.partial else None
@@ -208,10 +212,10 @@ class Operations(Syntax):
         return Code([call, self.clock_check(step.context)], test)
 
     def _direct_call(self, step: Apply) -> ast.stmt:
-        builtin, site = step.builtin, self.constant(CallSite(step.builtin, step.location))
+        builtin, site = step.builtin, self.load(step.site)
         operands = (step.context, *step.args) if builtin.takes_context else step.args
         if step.prepared:
-            usual = self.call(step.prepared, self.load(operands[-1]))
+            usual = self.call(self.load(step.prepared), self.load(operands[-1]))
         else:
             usual = self.call(builtin.function, *map(self.load, operands))
         result = self.choice(
@@ -251,8 +255,8 @@ class Operations(Syntax):
         return [test for arg, types in pairs for test in self.type_tests(arg, types)]
 
     def _checked_call(self, step: Apply) -> ast.expr:
-        site = CallSite(step.builtin, step.location)
-        return self.call(site.call, self.load(step.context), *map(self.load, step.args))
+        operands = map(self.load, (step.context, *step.args))
+        return self.method(self.load(step.site), "call", *operands)
 
     def clock_check(self, context: Local) -> ast.stmt:
         late = self.compare(

@@ -17,7 +17,7 @@ def prepare_constants(procedure: Procedure) -> None:
         if type(step) is Apply:
             # A bad pattern stays, to fail when and if it is used.
             with suppress(BuiltinError, RegoError):
-                step.prepared = _prepared(step)
+                step.prepared = Const(prepared) if (prepared := _prepared(step)) else None
             _search_a_set(step)
 
 

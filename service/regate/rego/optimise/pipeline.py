@@ -20,6 +20,7 @@ from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.optimise.scan_index import index_scans
 from regate.rego.optimise.sets import list_members, scan_listed_members
 from regate.rego.optimise.sharing import share_lookups
+from regate.rego.optimise.variants import share_code
 from regate.rego.planning.steps import Procedure
 
 
@@ -54,3 +55,4 @@ def _shorten_code(procedure: Procedure) -> None:
     share_prefixes(procedure)
     for part in parts_of(procedure):
         _shorten_code(part)
+    share_code(procedure)

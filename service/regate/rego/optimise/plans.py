@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from regate.rego.builtins.interpolation import is_printing
 from regate.rego.planning.steps import (
@@ -117,8 +118,8 @@ def free_locals(steps: Iterable[Step]) -> list[Local]:
     return list(free)
 
 
-def substitute(step: Step, replacements: Mapping[Local, Operand]) -> None:
-    """Changes what the step itself reads."""
+def substitute(step: Step, replacements: Mapping[Any, Operand]) -> None:
+    """Changes the locals or constants that the step itself reads."""
 
     def new_context(context: Local) -> Local:
         replacement = replacements.get(context, context)
@@ -128,7 +129,7 @@ def substitute(step: Step, replacements: Mapping[Local, Operand]) -> None:
     def new(operand: Operand) -> Operand:
         if isinstance(operand, Root):
             return Root(new_context(operand.context), operand.name)
-        return replacements.get(operand, operand) if isinstance(operand, Local) else operand
+        return replacements.get(operand, operand)
 
     match step:
         case Lookup():
@@ -143,8 +144,10 @@ def substitute(step: Step, replacements: Mapping[Local, Operand]) -> None:
             step.items = tuple(map(new, step.items))
         case Apply() | Format():
             step.context, step.args = new_context(step.context), tuple(map(new, step.args))
+            if isinstance(step, Apply):
+                step.site, step.prepared = new(step.site), step.prepared and new(step.prepared)
         case Invoke():
-            step.args = tuple(map(new, step.args))
+            step.function, step.args = new(step.function), tuple(map(new, step.args))
         case Emit():
             step.value, step.key = new(step.value), step.key and new(step.key)
 

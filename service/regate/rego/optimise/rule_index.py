@@ -57,10 +57,11 @@ def _split(
         filed = {n for table in tables for found in table.entries.values() for n in found}
         always = tuple(n for n in range(len(guards)) if n not in filed)
         selector = SelectorLink(f"{procedure.name} index", params, len(guards), always, tables)
+        runs_once = is_value and len(procedure.params) == 1 and collect is procedure.result
         candidates, number = Local("candidates"), Local("number")
         body = [
             Invoke(at, candidates, selector, params, partial=False),
-            Scan(at, None, number, candidates, listed=True),
+            Scan(at, None, number, candidates, listed=True, counted=not runs_once),
             Invoke(at, part, Const(getitem), (parts, number), partial=False),
         ]
     body.append(Invoke(at, result, part, params, partial=is_value))
@@ -78,4 +79,6 @@ def _part(name: str, params: tuple[Local, ...], whole: Collect, body: list[Step]
         pair = Build(emit.location, Local(), list, (emit.key, emit.value))
         body = [*steps, pair, Emit(emit.location, pair.target)]
     kind = whole.kind if whole.kind in ("single", "first") else "array"
+    if kind == "single" and not any(type(step) is Scan for step in steps):
+        kind = "first"  # with one solution at most, it cannot disagree with itself
     return Procedure(name, params, Collect(emit.location, Local(), kind, [body], whole.conflict))

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from regate.rego.analysis.tree import Path
 from regate.rego.builtins import Builtin
+from regate.rego.builtins.registry import CallSite
 from regate.rego.builtins.sprintf import PlainFormat
 from regate.rego.location import Location
 from regate.rego.planning.selection import SelectorLink
@@ -54,11 +55,19 @@ class PartLink:
     procedure: "Procedure"
 
 
+class Variant(NamedTuple):
+    """The function of the procedure at this index, with values for its last parameters."""
+
+    of: int
+    constants: tuple[Any, ...]
+
+
 @dataclass(slots=True, eq=False)
 class PartsLink:
     """The list of the functions of several such procedures."""
 
     procedures: list["Procedure"]
+    variants: dict[int, Variant] = field(default_factory=dict)  # what stands in for some of them
 
 
 Link: TypeAlias = RuleLink | DocumentLink | PartLink | PartsLink | SelectorLink
@@ -93,6 +102,7 @@ class Scan:
     source: Operand
     ordered: bool = True
     listed: bool = False  # the source is already the list of values, or of keys and values
+    counted: bool = True  # its items are steps towards the next look at the clock
 
     @property
     def listing(self) -> Callable[[Any], list[Any]]:
@@ -138,8 +148,12 @@ class Apply:
     context: Local
     args: tuple[Operand, ...]
     inline: bool = False
-    prepared: Callable[[Any], Any] | None = None  # the built-in as a function of its last operand
+    prepared: Operand | None = None  # the built-in as a function of its last operand
     is_condition: bool = False  # it also fails on `false`, and nothing reads the target
+    site: Operand = field(init=False)  # the `CallSite`, which knows where a failure is reported
+
+    def __post_init__(self) -> None:
+        self.site = Const(CallSite(self.builtin, self.location))
 
 
 @dataclass(slots=True, eq=False)
