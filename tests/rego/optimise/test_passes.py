@@ -3,11 +3,14 @@
 import json
 import warnings
 from enum import StrEnum
+from functools import partial
 from random import Random
 
 import pytest
 
 from regate import UNDEFINED, Options, Policy, RegoError, builtin
+from regate.decisions.replay.errors import UnreliableError
+from regate.decisions.replay.hiding import Masked
 from regate.rego.syntax import parse_module
 from tests.support.corpora import comparable
 from tests.support.opa import answers_for_inputs
@@ -202,6 +205,23 @@ def test_an_index_reads_a_rule_only_behind_the_tests_before_it(tmp_path):
     assert_agreement(tmp_path, rules, inputs)
     policy = Policy.compile({"t.rego": f"package t\n{rules}"})
     assert policy.evaluate("t/p", {"a": 7, "n": 10**9}) == []
+
+
+def test_replay_needs_no_masked_prefix_that_no_body_reaches():
+    source = """package t
+default p := false
+p if { input.m == "A"; input.a.b.c }
+p if { input.m == "B"; input.a.b.d }
+"""
+    decide = partial(Policy.compile({"t.rego": source}).evaluate, "t/p")
+
+    def replayed(m):
+        record = {"input": {"m": m}, "erased": ["/input/a"]}
+        return Masked(record, "input", [("a",)]).settle(decide)
+
+    assert replayed("C") is False
+    with pytest.raises(UnreliableError, match="/input/a"):
+        replayed("A")
 
 
 class Method(StrEnum):

@@ -170,10 +170,10 @@ class Operations(Syntax):
         return self.attempt(self.assign(step.target, chain), AttributeError, rescue)
 
     def follow(self, prefix: Prefix, context: Local) -> ast.stmt:
-        """None stands for a part that is no object, which sends each lookup the long way."""
+        """Any fault leaves None, which sends the lookups that run the long way, to meet it."""
         chain = self._descend(Root(context, "input"), prefix.names)
         rescue = self.assign(prefix.reached, self.constant(None))
-        return self.attempt(self.assign(prefix.reached, chain), AttributeError, rescue)
+        return self.attempt(self.assign(prefix.reached, chain), Exception, rescue)
 
     def _descend(self, source: Operand, names: Iterable[str]) -> ast.expr:
         chain = self.load(source)
