@@ -1,7 +1,7 @@
 """Removes the nesting of `else`, `default` and inlined calls, so a result is a `return`."""
 
-from regate.rego.optimise.plans import all_bodies, all_steps, substitute
-from regate.rego.planning.steps import Collect, Emit, Local, Operand, Procedure, Scan, Step
+from regate.rego.optimise.plans import all_bodies, all_steps, has_one_solution_at_most, substitute
+from regate.rego.planning.steps import Collect, Emit, Local, Operand, Procedure, Step
 
 
 def flatten(procedure: Procedure) -> None:
@@ -22,7 +22,7 @@ def _spliced(step: Step, replacements: dict[Local, Operand]) -> list[Step]:
     if not isinstance(step, Collect):
         return [step]
     _simplify(step)
-    if step.kind != "first" or not _has_one_solution_at_most(step):
+    if step.kind != "first" or not has_one_solution_at_most(step):
         return [step]
     *steps, emit = step.bodies[0]
     assert isinstance(emit, Emit)
@@ -31,7 +31,7 @@ def _spliced(step: Step, replacements: dict[Local, Operand]) -> list[Step]:
 
 
 def _simplify(collect: Collect) -> None:
-    if collect.kind == "single" and _has_one_solution_at_most(collect):
+    if collect.kind == "single" and has_one_solution_at_most(collect):
         collect.kind = "first"
     if collect.kind == "first":
         inner = [_passed_on(body) for body in collect.bodies]
@@ -48,7 +48,3 @@ def _passed_on(body: list[Step]) -> Collect | None:
         case [Collect(kind="first") as inner, Emit(value=value)] if value is inner.target:
             return inner
     return None
-
-
-def _has_one_solution_at_most(collect: Collect) -> bool:
-    return len(collect.bodies) == 1 and not any(type(step) is Scan for step in collect.bodies[0])

@@ -1,6 +1,6 @@
 """Spares loops the work that nothing can observe: sorting, and keys that add nothing."""
 
-from regate.rego.optimise.plans import all_steps, is_silent, locals_read, substitute
+from regate.rego.optimise.plans import all_steps, count_readers, is_silent, substitute
 from regate.rego.planning.steps import (
     Collect,
     Const,
@@ -18,7 +18,7 @@ from regate.rego.planning.steps import (
 def drop_unread_keys(procedure: Procedure) -> None:
     steps = list(all_steps([procedure.result]))
     if keyed := [step for step in steps if type(step) is Scan and step.key]:
-        read = {local for step in steps for local in locals_read(step)}
+        read = count_readers(procedure)
         members: dict[Local, Operand] = {}  # a set's keys are its values
         for scan in keyed:
             if scan.key not in read:

@@ -98,14 +98,21 @@ def count_readers(procedure: Procedure) -> Counter[Operand]:
     return Counter(local for step in all_steps([procedure.result]) for local in locals_read(step))
 
 
-def parts_of(procedure: Procedure) -> Iterator[Procedure]:
-    """The procedures that were moved out of this one."""
+def part_links(procedure: Procedure) -> Iterator[PartLink | PartsLink]:
     for step in all_steps([procedure.result]):
         for operand in operands_of(step) if type(step) is Invoke or type(step) is Scan else ():
-            if isinstance(operand, PartLink):
-                yield operand.procedure
-            elif isinstance(operand, PartsLink):
-                yield from operand.procedures
+            if isinstance(operand, PartLink | PartsLink):
+                yield operand
+
+
+def parts_of(procedure: Procedure) -> Iterator[Procedure]:
+    """The procedures that were moved out of this one."""
+    for link in part_links(procedure):
+        yield from link.procedures if isinstance(link, PartsLink) else [link.procedure]
+
+
+def has_one_solution_at_most(collect: Collect) -> bool:
+    return len(collect.bodies) == 1 and not any(type(step) is Scan for step in collect.bodies[0])
 
 
 def free_locals(steps: Iterable[Step]) -> list[Local]:

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from regate.rego.location import Location
-from regate.rego.optimise.plans import all_steps, operands_of, substitute
+from regate.rego.optimise.plans import all_steps, part_links, substitute
 from regate.rego.planning.steps import (
     Collect,
     Const,
@@ -24,10 +24,9 @@ from regate.rego.planning.steps import (
 
 
 def share_code(procedure: Procedure) -> None:
-    for step in all_steps([procedure.result]):
-        for operand in operands_of(step):
-            if isinstance(operand, PartsLink):
-                _share(operand)
+    for link in part_links(procedure):
+        if isinstance(link, PartsLink):
+            _share(link)
 
 
 def _share(parts: PartsLink) -> None:
