@@ -19,10 +19,8 @@ from regate.v1.policy_pb2 import DecideResponse
 SERVICE = "regate.v1.PolicyService"
 
 
-def _handlers(decide, stream=None):
+def _handlers(decide):
     methods = {"Decide": grpc.unary_unary_rpc_method_handler(decide)}
-    if stream:
-        methods["DecideStream"] = grpc.stream_stream_rpc_method_handler(stream)
     return [grpc.method_handlers_generic_handler(SERVICE, methods)]
 
 
@@ -30,11 +28,7 @@ async def _serve_aio():
     async def decide(request, call):
         return b""
 
-    async def stream(requests, call):
-        while await call.read() is not grpc.aio.EOF:
-            await call.write(b"")
-
-    server = grpc.aio.server(handlers=_handlers(decide, stream))
+    server = grpc.aio.server(handlers=_handlers(decide))
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(port, flush=True)
@@ -51,8 +45,7 @@ def _serve_threads():
 
 async def _serve_core():
     nothing = DecideResponse()
-    names = [f"{SERVICE}/Decide", f"{SERVICE}/DecideStream"]
-    methods = dict.fromkeys(names, lambda wire, call: nothing)
+    methods = {f"{SERVICE}/Decide": lambda wire, call: nothing}
     listener = GrpcListener(TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=4096)
     print((await listener.start()).port, flush=True)
     await asyncio.Event().wait()
