@@ -154,6 +154,38 @@ def test_a_list_that_expires_between_pages(cluster, consistent):
             assert [each["metadata"]["name"] for page in pages for each in page.items] == [*"bcd"]
 
 
+def watch_maps(client, namespace, seconds=PATIENCE):
+    path = f"/api/v1/namespaces/{namespace}/configmaps"
+    return client.watch(path, next(client.pages(path)).version, seconds=int(seconds))
+
+
+def sees_a_new_map(cluster, namespace, watch):
+    cluster.create(config_map("new", namespace))
+    return any(event["object"]["metadata"].get("name") == "new" for event in watch.events)
+
+
+def test_closing_a_client_leaves_a_request_its_socket(cluster):
+    namespace, client = cluster.namespace(), ClusterClient.connect(str(cluster.kubeconfig))
+    with watch_maps(client, namespace) as watch:
+        assert can_read(client)
+        pools = client._current[1]
+        client.close()
+        assert sees_a_new_map(cluster, namespace, watch)
+    assert pools.is_closed
+
+
+def test_interrupting_a_watch_that_is_over_ends_no_other(cluster):
+    namespace = cluster.namespace()
+    with (
+        closing(ClusterClient.connect(str(cluster.kubeconfig))) as client,
+        watch_maps(client, namespace, seconds=1) as over,
+    ):
+        list(over.events)
+        with watch_maps(client, namespace) as watch:
+            over.interrupt()
+            assert sees_a_new_map(cluster, namespace, watch)
+
+
 class SmallPages(ClusterClient):
     def pages(self, path, **options):
         return super().pages(path, size=2, **options)

@@ -36,6 +36,7 @@ _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
 
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
+Headers = Mapping[str, str]
 
 
 class Page(NamedTuple):
@@ -60,6 +61,8 @@ class ClusterClient:
         self._server = connection.server
         self._credentials = Credentials(connection)
         self._current: tuple[TlsSettings, httpx.Client] | None = None
+        self._under_way = 0
+        self._is_closed = False
         self._lock = Lock()
 
     @classmethod
@@ -68,15 +71,19 @@ class ClusterClient:
         return cls(find_connection(kubeconfig, context=context))
 
     def close(self) -> None:
+        """Where requests are under way, the last of them closes the connections.
+
+        TLS keeps a descriptor's number, so closing one under a reader would have it take bytes
+        from whichever file or socket is opened next.
+        """
         with self._lock:
-            if self._current:
-                self._current[1].close()
-                self._current = None
+            self._is_closed = True
+            self._close_when_due()
 
     def get(
         self, path: str, query: Query | None = None, *, seconds: float = REQUEST_SECONDS
     ) -> Json:
-        with self._request(path, query or {}, seconds) as response:
+        with self._request(path, query or {}, seconds, {}) as response:
             return self._decode(response.read())
 
     def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Json | None:
@@ -127,13 +134,12 @@ class ClusterClient:
             "resourceVersion": version,
             "timeoutSeconds": seconds,
         }
-        with self._request(path, query, seconds + REQUEST_SECONDS) as response:
-            connection = response.extensions["network_stream"].get_extra_info("socket")
-
-            def interrupt() -> None:
-                with suppress(OSError):  # TLS's own shutdown is not safe beside a read
-                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
-
+        # No later request may get a connection that an interrupt can still end.
+        headers = {"Connection": "close"}
+        with (
+            self._request(path, query, seconds + REQUEST_SECONDS, headers) as response,
+            _interruptible(response) as interrupt,
+        ):
             yield Watch(self._events(response), interrupt)
 
     def _events(self, response: httpx.Response) -> Iterator[Json]:
@@ -148,13 +154,17 @@ class ClusterClient:
                 yield event
 
     @contextmanager
-    def _request(self, path: str, query: Query, seconds: float) -> Iterator[httpx.Response]:
+    def _request(
+        self, path: str, query: Query, seconds: float, headers: Headers
+    ) -> Iterator[httpx.Response]:
+        with self._lock:
+            self._under_way += 1
         try:
-            response = self._send(path, query, seconds)
+            response = self._send(path, query, seconds, headers)
             if response.status_code == HTTPStatus.UNAUTHORIZED:
                 response.close()
                 self._credentials.forget()
-                response = self._send(path, query, seconds)
+                response = self._send(path, query, seconds, headers)
             with closing(response):
                 if not response.is_success:
                     raise self._refusal(response)
@@ -162,8 +172,17 @@ class ClusterClient:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reason = str(error) or type(error).__name__
             raise ClusterError(f"cannot reach the API server at {self.url}: {reason}") from None
+        finally:
+            with self._lock:
+                self._under_way -= 1
+                self._close_when_due()
 
-    def _send(self, path: str, query: Query, seconds: float) -> httpx.Response:
+    def _close_when_due(self) -> None:
+        if self._is_closed and not self._under_way and self._current:
+            self._current[1].close()
+            self._current = None
+
+    def _send(self, path: str, query: Query, seconds: float, headers: Headers) -> httpx.Response:
         seconds = min(seconds, _LONGEST_WAIT)
         login = self._credentials.current()
         http = self._http(login.tls)
@@ -174,7 +193,7 @@ class ClusterClient:
             "GET",
             path,
             params=query,
-            headers={"Authorization": f"Bearer {login.token}"} if has_token else None,
+            headers={**headers, "Authorization": f"Bearer {login.token}"} if has_token else headers,
             timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
             extensions={"sni_hostname": name} if name else None,
         )
@@ -220,3 +239,21 @@ class ClusterClient:
                 return expired
         hint = "give Regate's account the right to list and watch it"
         return ClusterError(message, status, hint if status == HTTPStatus.FORBIDDEN else None)
+
+
+@contextmanager
+def _interruptible(response: httpx.Response) -> Iterator[Callable[[], None]]:
+    """Interrupts through a descriptor of its own, since the reader may close its one any time."""
+    connection = response.extensions["network_stream"].get_extra_info("socket")
+    own = socket.fromfd(connection.fileno(), connection.family, connection.type)
+    lock = Lock()
+
+    def interrupt() -> None:
+        with lock, suppress(OSError):
+            own.shutdown(socket.SHUT_RDWR)
+
+    try:
+        yield interrupt
+    finally:
+        with lock:
+            own.close()
