@@ -207,12 +207,17 @@ def test_an_index_reads_a_rule_only_behind_the_tests_before_it(tmp_path):
     assert policy.evaluate("t/p", {"a": 7, "n": 10**9}) == []
 
 
-def test_replay_needs_no_masked_prefix_that_no_body_reaches():
-    source = """package t
-default p := false
-p if { input.m == "A"; input.a.b.c }
-p if { input.m == "B"; input.a.b.d }
-"""
+@pytest.mark.parametrize(
+    "bodies",
+    [
+        pytest.param(['input.m == "A"; input.a.b.c', 'input.m == "B"; input.a.b.d'], id="prefix"),
+        pytest.param(
+            [f'input.m == "{m}"; input.a.b == {b}' for m in "ABDEFG" for b in range(5)], id="index"
+        ),
+    ],
+)
+def test_replay_needs_no_masked_field_that_no_body_reaches(bodies):
+    source = "package t\ndefault p := false\n" + "".join(f"p if {{ {body} }}\n" for body in bodies)
     decide = partial(Policy.compile({"t.rego": source}).evaluate, "t/p")
 
     def replayed(m):

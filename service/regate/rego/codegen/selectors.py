@@ -1,8 +1,9 @@
-"""Python for a rule index: it reads each probe once, and looks the answers up in each table."""
+"""Python for a rule index: it looks the answers up in each table, question by question."""
 
 import ast
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 from regate.rego.codegen.operations import Operations
 from regate.rego.errors import RegoError
@@ -39,26 +40,25 @@ class SelectorWriter(Operations):
         ]
         return self.function(selector.name, list(map(self.name_of, selector.params)), statements)
 
-    def _found_in(self, table: Table, earlier: Sequence[ast.expr] = ()) -> ast.expr:
-        """`earlier` has the answers to its first questions."""
-        answers = [*earlier, self._answer(table.questions[len(earlier)])]
-        for question in table.questions[len(answers) :]:
-            origin = question.probe.origin
-            if isinstance(origin, RuleLink) and Probe(origin, ()) not in self._values:
-                return self._found_if_promising(table, answers)
-            answers.append(self._answer(question))
-        return self.method(self.constant(table.entries), "get", self.row(answers), self.row([]))
-
-    def _found_if_promising(self, table: Table, answers: list[ast.expr]) -> ast.expr:
-        """A rule can be costly, so it is read only if some definition has the answers so far."""
-        outer = self._reads, self._values
-        self._reads, self._values = [], dict(self._values)
-        look_up = self.assign(found := Local("found"), self._found_in(table, answers))
-        inner, (self._reads, self._values) = [*self._reads, look_up], outer
-        starts = frozenset(key[: len(answers)] for key in table.entries)
-        is_promising = self.compare(self.row(answers), ast.In, self.constant(starts))
-        self._reads.append(self.when(is_promising, inner, [self.assign(found, self.row([]))]))
+    def _found_in(self, table: Table) -> ast.expr:
+        found = Local("found")
+        self._narrow(found, self.constant(_nested(table)), table.questions)
         return self.load(found)
+
+    def _narrow(self, found: Local, branches: ast.expr, questions: Sequence[Question]) -> None:
+        """A probe is read only if some definition has the answers so far.
+
+        Reading is not free of effects: a rule can be costly, and replay refuses a masked field.
+        """
+        question, *later = questions
+        branch = self.method(branches, "get", self._answer(question), self.row([]))
+        self._reads.append(self.assign(found, branch))
+        if later:
+            outer = self._reads, self._values
+            self._reads, self._values = [], dict(self._values)
+            self._narrow(found, self.load(found), later)
+            inner, (self._reads, self._values) = self._reads, outer
+            self._reads.append(self.when(self.load(found), inner))
 
     def _answer(self, question: Question) -> ast.expr:
         operand = self._value(question.probe)
@@ -101,3 +101,14 @@ class SelectorWriter(Operations):
         rescue = ast.Return(numbers, **self.at)
         self._reads.append(self.attempt(evaluate, RegoError, rescue, self.name_of(error)))
         return value
+
+
+def _nested(table: Table) -> dict[Any, Any]:
+    """The entries, with a level of dictionaries for each question."""
+    root: dict[Any, Any] = {}
+    for (*earlier, last), numbers in table.entries.items():
+        level = root
+        for answer in earlier:
+            level = level.setdefault(answer, {})
+        level[last] = numbers
+    return root

@@ -1,6 +1,6 @@
 """Sorts a rule's definitions into the tables of its index.
 
-Those that ask the same questions share a table, so one lookup finds all that can hold.
+Those that ask the same questions share a table, so one lookup for each finds all that can hold.
 """
 
 from collections import defaultdict
