@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import re
+import socket
 import threading
 import time
 import weakref
@@ -120,6 +121,37 @@ def test_a_request_may_be_compressed(server):
 def test_a_call_with_no_request_or_no_method_is_refused(server, method, status):
     call = server.channel.stream_unary(f"/{SERVICE}/{method}").future(iter([]), timeout=PATIENCE)
     assert call.code() == status
+
+
+def frame(kind, flags, stream, payload=b""):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+def test_a_header_that_is_not_utf_8_stays_out_of_the_log(bundle):
+    """Sent as bare HTTP/2, since grpcio's client would refuse it."""
+    headers = {
+        ":method": "POST",
+        ":scheme": "http",
+        ":path": f"/{SERVICE}/Status",
+        ":authority": "localhost",
+        "content-type": "application/grpc",
+        "te": "trailers",
+        "x-user": "René",
+    }
+    block = "".join(f"\0{len(name):c}{name}{len(text):c}{text}" for name, text in headers.items())
+    settings, opening = frame(4, 0, 0), frame(1, 4, 1, block.encode("latin-1"))
+    empty_request = frame(0, 1, 1, bytes(5))
+    with Server(bundle, *gate.ARGUMENTS, env=gate.ENV) as server:
+        host, _, port = server.grpc_address.rpartition(":")
+        with socket.create_connection((host, port), PATIENCE) as client:
+            client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings + opening + empty_request)
+            answer, revision = b"", server.status().revision.encode()
+            while revision not in answer:
+                more = client.recv(4096)
+                assert more
+                answer += more
+        assert server.stop() == 0
+    assert {json.loads(line)["level"] for line in server.lines} == {"info"}
 
 
 def test_clients_may_leave_at_any_moment(server):

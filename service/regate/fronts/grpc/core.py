@@ -6,6 +6,7 @@ Through `grpc.aio` or threads, a call that does nothing takes more than twice th
 Work is started as a batch of operations with a tag, and ends as an event on a completion queue.
 """
 
+import logging
 from typing import Any, TypeAlias
 
 import grpc
@@ -23,6 +24,11 @@ SendHeaders = cygrpc.SendInitialMetadataOperation
 SendMessage = cygrpc.SendMessageOperation
 SendStatus = cygrpc.SendStatusFromServerOperation
 MORE_FOLLOWS: int = cygrpc.WriteFlag.buffer_hint  # so a message can wait for the next one
+
+# grpcio copes with a header that is not UTF-8, but logs a traceback and the value, token or not.
+logging.getLogger(cygrpc.__name__).addFilter(
+    lambda record: not record.getMessage().startswith("Invalid encoding on")
+)
 
 
 class CoreServer:
