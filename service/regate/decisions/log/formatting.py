@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import structlog
 from msgspec import Raw
 
+from regate.bundles.manifest import paths_overlap
 from regate.decisions.decision import ADMISSION_PATHS
 from regate.decisions.evaluator import Evaluator
 from regate.decisions.log.calls import (
@@ -167,8 +168,7 @@ class Formatter:
 def _may_define(policy: Policy, path: str) -> bool:
     keys = path_keys(path)
     return any(key in policy.store.data for key in keys[:1]) or any(
-        module.package[: len(keys)] == keys[: len(module.package)]
-        for module in policy.setup.modules
+        paths_overlap(module.package, keys) for module in policy.setup.modules
     )
 
 
