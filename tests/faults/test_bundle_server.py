@@ -124,6 +124,9 @@ def test_a_failing_registry(tmp_path):
                 outlasts(server, calls, number, "the layer does not match its digest")
                 blob.write_bytes(content)
                 recovers(server, number + 1)
+            # A revision is cached only after it has begun to serve.
+            (cached,) = (tmp_path / "cache").glob("*.bundle")
+            wait_until(lambda: content in cached.read_bytes(), "the cache")
         registry.stop()
         with Server(*flags) as server:
             assert server.decide("p/n") == number + 1
