@@ -16,12 +16,24 @@ import click
 
 from benchmarks.load import Round
 from benchmarks.servers import client_core
+from tests.support.http2 import (
+    ACK,
+    DATA,
+    END_HEADERS,
+    END_STREAM,
+    FRAME_HEAD,
+    GOAWAY,
+    HEADERS,
+    PING,
+    PREFACE,
+    RESET,
+    SETTINGS,
+    WINDOW,
+    call_headers,
+    frame,
+)
 
-_DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GOAWAY, _WINDOW = 0, 1, 3, 4, 6, 7, 8
-_END_STREAM = _ACK = 1
-_END_HEADERS = 4
-_FRAME_HEAD, _MESSAGE_HEAD = struct.Struct(">IBI"), struct.Struct(">BI")
-_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_MESSAGE_HEAD = struct.Struct(">BI")
 _INITIAL_WINDOW_SETTING = 4
 # No round receives this much. What is sent ignores the server's window, which is megabytes.
 _WINDOW_BYTES = 1 << 30
@@ -41,7 +53,7 @@ def drive(server, method, messages, *, connections, seconds, pipelined=None):
         for _ in range(connections):
             host, port = server.grpc.split(":")
             link = cleanup.enter_context(socket.create_connection((host, port)))
-            client = _Client(link, _headers(server.grpc, method), questions, answers, pipelined)
+            client = _Client(link, call_headers(server.grpc, method), questions, answers, pipelined)
             selector.register(link, selectors.EVENT_READ, client)
         while (elapsed := perf_counter() - started) < seconds:
             for key, _ in selector.select(0.1):
@@ -50,25 +62,6 @@ def drive(server, method, messages, *, connections, seconds, pipelined=None):
         if not all(key.data.is_answered for key in selector.get_map().values()):
             raise click.ClickException(f"{method} left a connection with no answer")
     return Round(answers=len(answers), seconds=elapsed, cpu_seconds=spent), answers
-
-
-def _headers(authority, method):
-    fields = {
-        ":method": "POST",
-        ":scheme": "http",
-        ":path": f"/regate.v1.PolicyService/{method}",
-        ":authority": authority,
-        "content-type": "application/grpc",
-        "te": "trailers",
-    }
-    return b"".join(
-        b"\0%c%b%c%b" % (len(name), name.encode(), len(text), text.encode())
-        for name, text in fields.items()
-    )
-
-
-def _frame(kind, flags, stream, payload=b""):
-    return _FRAME_HEAD.pack(len(payload) << 8 | kind, flags, stream) + payload
 
 
 class _Client:
@@ -81,9 +74,9 @@ class _Client:
         self.is_answered = False
         self._frames = self._messages = b""  # what has come of an incomplete one
         self._out = [
-            _PREFACE,
-            _frame(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SETTING, _WINDOW_BYTES)),
-            _frame(_WINDOW, 0, 0, _WINDOW_BYTES.to_bytes(4)),
+            PREFACE,
+            frame(SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SETTING, _WINDOW_BYTES)),
+            frame(WINDOW, 0, 0, _WINDOW_BYTES.to_bytes(4)),
         ]
         self._flush()
 
@@ -91,8 +84,8 @@ class _Client:
         if not (received := self._link.recv(1 << 16)):
             raise click.ClickException("the server closed a connection")
         data, at = self._frames + received, 0
-        while (start := at + _FRAME_HEAD.size) <= len(data):
-            size_and_kind, flags, stream = _FRAME_HEAD.unpack_from(data, at)
+        while (start := at + FRAME_HEAD.size) <= len(data):
+            size_and_kind, flags, stream = FRAME_HEAD.unpack_from(data, at)
             if (end := start + (size_and_kind >> 8)) > len(data):
                 break
             self._on_frame(size_and_kind & 0xFF, flags, stream, data[start:end])
@@ -101,18 +94,18 @@ class _Client:
         self._flush()
 
     def _on_frame(self, kind, flags, stream, payload):
-        if kind == _DATA:
+        if kind == DATA:
             self._on_data(payload)
-        elif kind == _HEADERS and flags & _END_STREAM and not self._asked:
+        elif kind == HEADERS and flags & END_STREAM and not self._asked:
             self._call()
-        elif kind in (_SETTINGS, _PING) and not flags & _ACK:
-            self._out.append(_frame(kind, _ACK, 0, payload if kind == _PING else b""))
-            if kind == _SETTINGS and self._stream < 0:  # the server's window is open from here on
+        elif kind in (SETTINGS, PING) and not flags & ACK:
+            self._out.append(frame(kind, ACK, 0, payload if kind == PING else b""))
+            if kind == SETTINGS and self._stream < 0:  # the server's window is open from here on
                 self._call()
         elif (
-            kind == _GOAWAY
-            or (kind == _RESET and stream == self._stream)
-            or (kind == _HEADERS and flags & _END_STREAM)
+            kind == GOAWAY
+            or (kind == RESET and stream == self._stream)
+            or (kind == HEADERS and flags & END_STREAM)
         ):
             raise click.ClickException(f"a call failed during a measurement: {payload!r}")
 
@@ -130,17 +123,17 @@ class _Client:
 
     def _call(self):
         self._stream += 2
-        self._out.append(_frame(_HEADERS, _END_HEADERS, self._stream, self._headers))
+        self._out.append(frame(HEADERS, END_HEADERS, self._stream, self._headers))
         for _ in range(self._pipelined or 1):
-            self._ask(0 if self._pipelined else _END_STREAM)
+            self._ask(0 if self._pipelined else END_STREAM)
 
     def _ask(self, flags):
         index, message = next(self._questions)
         self._asked.append(index)
         while len(message) > _MAX_FRAME:
-            self._out.append(_frame(_DATA, 0, self._stream, message[:_MAX_FRAME]))
+            self._out.append(frame(DATA, 0, self._stream, message[:_MAX_FRAME]))
             message = message[_MAX_FRAME:]
-        self._out.append(_frame(_DATA, flags, self._stream, message))
+        self._out.append(frame(DATA, flags, self._stream, message))
 
     def _flush(self):
         if self._out:

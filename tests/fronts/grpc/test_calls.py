@@ -19,7 +19,7 @@ from regate.fronts.grpc.listener import GrpcListener
 from regate.fronts.lifecycle import Shutdown
 from regate.v1.policy_pb2 import DecideRequest, DecideResponse, StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
-from tests.support import gate
+from tests.support import gate, http2
 from tests.support.server import PATIENCE, Server, json_request, result_of, wait_until, write_bundle
 
 SERVICE = "regate.v1.PolicyService"
@@ -123,28 +123,18 @@ def test_a_call_with_no_request_or_no_method_is_refused(server, method, status):
     assert call.code() == status
 
 
-def frame(kind, flags, stream, payload=b""):
-    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
-
-
 def test_a_header_that_is_not_utf_8_stays_out_of_the_log(bundle):
     """Sent as bare HTTP/2, since grpcio's client would refuse it."""
-    headers = {
-        ":method": "POST",
-        ":scheme": "http",
-        ":path": f"/{SERVICE}/Status",
-        ":authority": "localhost",
-        "content-type": "application/grpc",
-        "te": "trailers",
-        "x-user": "René",
-    }
-    block = "".join(f"\0{len(name):c}{name}{len(text):c}{text}" for name, text in headers.items())
-    settings, opening = frame(4, 0, 0), frame(1, 4, 1, block.encode("latin-1"))
-    empty_request = frame(0, 1, 1, bytes(5))
+    headers = http2.call_headers("localhost", "Status", {"x-user": "René"})
+    frames = [
+        http2.frame(http2.SETTINGS, 0, 0),
+        http2.frame(http2.HEADERS, http2.END_HEADERS, 1, headers),
+        http2.frame(http2.DATA, http2.END_STREAM, 1, bytes(5)),  # an empty message
+    ]
     with Server(bundle, *gate.ARGUMENTS, env=gate.ENV) as server:
         host, _, port = server.grpc_address.rpartition(":")
         with socket.create_connection((host, port), PATIENCE) as client:
-            client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings + opening + empty_request)
+            client.sendall(http2.PREFACE + b"".join(frames))
             answer, revision = b"", server.status().revision.encode()
             while revision not in answer:
                 more = client.recv(4096)
