@@ -1,6 +1,12 @@
 """Removes the nesting of `else`, `default` and inlined calls, so a result is a `return`."""
 
-from regate.rego.optimise.plans import all_bodies, all_steps, has_one_solution_at_most, substitute
+from regate.rego.optimise.plans import (
+    all_bodies,
+    all_steps,
+    drop_needless_conflict_check,
+    has_one_solution_at_most,
+    substitute,
+)
 from regate.rego.planning.steps import Collect, Emit, Local, Operand, Procedure, Step
 
 
@@ -31,8 +37,7 @@ def _spliced(step: Step, replacements: dict[Local, Operand]) -> list[Step]:
 
 
 def _simplify(collect: Collect) -> None:
-    if collect.kind == "single" and has_one_solution_at_most(collect):
-        collect.kind = "first"
+    drop_needless_conflict_check(collect)
     if collect.kind == "first":
         inner = [_passed_on(body) for body in collect.bodies]
         collect.bodies = [

@@ -115,6 +115,12 @@ def has_one_solution_at_most(collect: Collect) -> bool:
     return len(collect.bodies) == 1 and not any(type(step) is Scan for step in collect.bodies[0])
 
 
+def drop_needless_conflict_check(collect: Collect) -> None:
+    """A single solution cannot disagree with itself."""
+    if collect.kind == "single" and has_one_solution_at_most(collect):
+        collect.kind = "first"
+
+
 def free_locals(steps: Iterable[Step]) -> list[Local]:
     """The locals that the steps read and do not set."""
     defined: set[Local] = set()

@@ -10,7 +10,7 @@ from operator import getitem
 from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.guards import Guards, guards_of
 from regate.rego.optimise.index_tables import index_tables
-from regate.rego.optimise.plans import all_steps, free_locals, has_one_solution_at_most
+from regate.rego.optimise.plans import all_steps, drop_needless_conflict_check, free_locals
 from regate.rego.planning.selection import SelectorLink
 from regate.rego.planning.steps import (
     Build,
@@ -80,6 +80,5 @@ def _part(name: str, params: tuple[Local, ...], whole: Collect, body: list[Step]
         body = [*steps, pair, Emit(emit.location, pair.target)]
     kind = whole.kind if whole.kind in ("single", "first") else "array"
     result = Collect(emit.location, Local(), kind, [body], whole.conflict)
-    if kind == "single" and has_one_solution_at_most(result):  # it cannot disagree with itself
-        result.kind = "first"
+    drop_needless_conflict_check(result)
     return Procedure(name, params, result)

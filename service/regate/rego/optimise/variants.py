@@ -50,10 +50,8 @@ def _share(parts: PartsLink) -> None:
 
 
 def _varies(column: tuple[Const, ...]) -> bool:
-    first = column[0].value
-    if type(first) is str or type(first) is int:
-        return any(each.value != first for each in column)
-    return any(each.value is not first for each in column)
+    first = _exactly(column[0].value)
+    return any(_exactly(each.value) != first for each in column)
 
 
 def _make_parameters(part: Procedure, constants: list[Const]) -> None:
