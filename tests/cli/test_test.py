@@ -85,6 +85,14 @@ test_fixed.key[sprintf("n=%d", [n])] if {
     n < 2
 }
 test_values[n] := n == 1 if some n in [1, 2]
+test_on_data[u] if { some u in ["ada", "bob"]; data.cfg.mode == "strict" }
+test_on_input[u] if { some u in ["ada", "bob"]; input.x == 1 }
+test_manual[k] if { some n in [1, 2]; internal.test_case([n]); n == 1; k := n }
+test_manual_on_input[n] if { some n in [1, 2]; internal.test_case([n]); input.x == 1 }
+test_manual_late[n] if { some n in [1, 2]; n == 1; internal.test_case([n]) }
+test_template[$"c{n}"] if { some n in [1, 2]; n == 1 }
+test_constant_template[$"c{1}"] if false
+test_comprehension[[x | x := n]] if { some n in [1, 2]; n == 1 }
 """
 SIMPLE = """package t
 test_a if true
@@ -207,6 +215,8 @@ def test_same_shortfall():
         ("test_value$", "test_value is 3"),
         ("test_nested", 'case.v is "x"; a is "y"'),
         ("test_fixed", "n is 2"),
+        ("test_manual$", "n is 2"),
+        ("test_template", "n is 2"),
     ],
 )
 def test_a_failure_is_explained(pattern, told):

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from regate.rego.analysis.tree import Kind, RuleNode, constant_prefix, kind_of
+from regate.rego.analysis.tree import Kind, RuleNode, kind_of
 from regate.rego.syntax.nodes import Constant, Module, Rule
+from regate.rego.tracing.tests import TODO_PREFIX, test_head
 from regate.rego.values import Value, to_key
-
-_TEST, _TODO = "test_", "todo_test_"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +33,8 @@ class RegoTest:
         return str(self.head[0]) + _path(self.head[1:]).removeprefix("data")
 
     @property
-    def fixed_keys(self) -> list[Value]:
-        """The constant keys between the name and the cases, as in `test_a.admins[name]`."""
-        return constant_prefix(self.rule.path)[len(self.head) - 1 :]
-
-    @property
     def is_todo(self) -> bool:
-        return str(self.head[-1]).startswith(_TODO)
+        return str(self.head[-1]).startswith(TODO_PREFIX)
 
     @property
     def has_cases(self) -> bool:
@@ -57,7 +51,7 @@ def discover(modules: Sequence[Module]) -> tuple[list[Module], list[RegoTest]]:
     for module in sorted(modules, key=lambda module: module.location.file):
         rules = list(module.rules)
         for index, rule in enumerate(rules):
-            if head := _test_head(rule):
+            if head := test_head(rule):
                 test = RegoTest(module.package, head, rule)
                 repeats = seen[test.path]
                 seen[test.path] += 1
@@ -65,14 +59,6 @@ def discover(modules: Sequence[Module]) -> tuple[list[Module], list[RegoTest]]:
                 rules[index] = tests[-1].rule
         compiled.append(replace(module, rules=tuple(rules)))
     return compiled, tests
-
-
-def _test_head(rule: Rule) -> tuple[Value, ...] | None:
-    keys = [rule.name, *constant_prefix(rule.path)]
-    for length, key in enumerate(keys, start=1):
-        if type(key) is str and key.startswith((_TEST, _TODO)):
-            return tuple(keys[:length])
-    return None
 
 
 def _numbered(test: RegoTest, number: int) -> RegoTest:

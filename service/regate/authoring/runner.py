@@ -68,7 +68,7 @@ class Runner:
         cases = Cases(test.rule)
         options = replace(self._options, timeout=self._options.timeout * PROBE_SLOWDOWN)
         self._case_finder.evaluate(test.keys, observed_context(UNDEFINED, store, options, cases))
-        started = [(_case_at(outcome, [*test.fixed_keys, *keys]), keys) for keys in cases.started]
+        started = [(_case_at(outcome, keys), keys) for keys in cases.started]
         failed = [(case, keys) for case, keys in started if not case.held]
         for case, keys in failed[:_EXPLAINED_CASES]:
             with suppress(RegoError, RecursionError):  # the verdict stands without its reasons

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from regate.rego.analysis.terms import local_names, written_name
 from regate.rego.planning.steps import Const, Not, Operand
-from regate.rego.syntax.nodes import Body, Branch, Expr, Rule, Term, Unify, Var
+from regate.rego.syntax.nodes import Body, Branch, Call, Expr, Form, Rule, Term, Unify, Var
+from regate.rego.syntax.tree import walk
 from regate.rego.tracing.index import IndexingPlanner
-from regate.rego.tracing.probes import ProbingPlanner
+from regate.rego.tracing.tests import TEST_CASE
 from regate.rego.values import Array, equal
 
 
@@ -18,60 +19,69 @@ class Cases:
         self._only = only
         self.started: list[Array] = []
 
-    def is_test(self, rule: Rule) -> bool:
-        return rule.head_location == self._test
-
-    def skips(self, keys: Array) -> bool:
+    def skips(self, rule: Rule, keys: Array) -> bool:
         self.started.append(keys)
-        return self._only is not None and not equal(keys, self._only)
+        is_test = rule.head_location == self._test
+        return is_test and self._only is not None and not equal(keys, self._only)
 
 
-class CasePlanner(ProbingPlanner):
-    """Reports the keys in a rule's head as soon as its body has bound what they need."""
+class CasePlanner(IndexingPlanner):
+    """Reports the keys in a test's head as soon as its body has bound what they need."""
 
-    _keyed: Rule | None = None
+    _prefix: Array | None = None
 
     def branch(self, rule: Rule, branch: Branch) -> Operand:
-        self._keyed = rule if rule.path else None
+        self._current = rule
+        self._prefix = self.case_prefixes.get(rule.head_location)
         return super().branch(rule, branch)
 
     def body(self, body: Body) -> None:
-        rule, self._keyed = self._keyed, None
+        prefix, self._prefix = self._prefix, None
         for index, expr in enumerate((*body, None)):
-            if rule and self._announce(rule, body[index:]):
-                rule = None
+            if prefix is not None and self._announce(prefix, body[index:]):
+                prefix = None
             if expr:
                 self.expr(expr)
 
-    def _announce(self, rule: Rule, rest: Body) -> bool:
-        lifted = self._lifted_from_head(rule.path, rest)
+    def form(self, form: Form) -> None:
+        super().form(form)
+        if isinstance(form, Call) and form.name == TEST_CASE:
+            with self.nested() as skipped:
+                self._start(self.value(form.args[0]))
+            self.steps.append(Not(self.location, skipped))
+
+    def _announce(self, prefix: Array, rest: Body) -> bool:
+        path = self._current.path
+        lifted = self._lifted_from_head(path, rest)
         if lifted is None:
             return False
         with self.nested() as skipped:
-            cases = self.observer(Cases)
-            self.holds(self.probe(Cases.is_test, cases, Const(rule)))
             for expr in lifted:
                 self.form(expr.form)
-            keys = self.build(list, [self.value(key) for key in rule.path])
-            self.holds(self.probe(Cases.skips, cases, keys))
+            self._start(self.build(list, [*map(Const, prefix), *map(self.value, path)]))
         self.steps.append(Not(self.location, skipped))
         return True
 
+    def _start(self, keys: Operand) -> None:
+        self.holds(self.probe(Cases.skips, self.observer(Cases), Const(self._current), keys))
+
     def _lifted_from_head(self, keys: Sequence[Term], rest: Body) -> list[Expr] | None:
         """What computes a key such as `[case.note]`. None if it needs an unbound variable."""
-        needed, lifted = self._unbound(keys), list[Expr]()
+        later = local_names(*rest)
+        needed, lifted = self._used(keys) & later, list[Expr]()
         for expr in reversed(rest):
             match expr.form:
                 case Unify(left=Var(name=name)) if name in needed and not written_name(name):
-                    needed = needed - {name} | self._unbound([expr.form.right])
+                    needed = needed - {name} | self._used([expr.form.right]) & later
                     lifted.insert(0, expr)
         return None if needed else lifted
 
-    def _unbound(self, terms: Iterable[Term]) -> set[str]:
-        return local_names(*terms) - self.bound.keys()
+    def _used(self, terms: Iterable[Term]) -> set[str]:
+        """The unbound variables, also within a template string or a comprehension."""
+        return {node.name for node in walk(terms) if isinstance(node, Var)} - self.bound.keys()
 
 
-class CaseFinder(CasePlanner, IndexingPlanner):
+class CaseFinder(CasePlanner):
     """Meets no conflict that the test itself would not, since that would change its verdict."""
 
     def branch(self, rule: Rule, branch: Branch) -> Operand:

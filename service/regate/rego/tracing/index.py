@@ -7,8 +7,8 @@ is never met. Each test repeats a condition of the body, so no value changes.
 from collections.abc import Iterator, Mapping, Set
 
 from regate.rego.analysis.terms import PRINT, is_root
-from regate.rego.analysis.tree import Kind, RuleTree
-from regate.rego.planning.steps import Not
+from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
+from regate.rego.planning.steps import Not, Procedure
 from regate.rego.syntax.nodes import (
     ArrayTerm,
     Body,
@@ -24,14 +24,26 @@ from regate.rego.syntax.nodes import (
 )
 from regate.rego.syntax.tree import walk
 from regate.rego.tracing.probes import ProbingPlanner
+from regate.rego.tracing.tests import TEST_CASE, case_prefix
 from regate.rego.values import to_key
 
 _COLLECTIONS = (list, dict, frozenset)
 
 
 class IndexingPlanner(ProbingPlanner):
+    def rule(self, node: RuleNode, key_count: int) -> Procedure:
+        self.case_prefixes = {
+            rule.head_location: prefix
+            for below in node.rule_nodes()
+            for rule in below.written
+            if (prefix := case_prefix(rule)) is not None
+        }
+        return super().rule(node, key_count)
+
     def apply_index(self, rule: Rule, branch: Branch) -> None:
-        """Fails the definition if OPA would not enter it."""
+        """Fails the definition if OPA would not enter it. It enters every test that has cases."""
+        if rule.head_location in self.case_prefixes:
+            return
         arguments = {arg.name for arg in rule.args or () if isinstance(arg, Var)}
         for test in _index_tests(branch.body, arguments, self.tree):
             with self.nested() as refuted:
@@ -43,7 +55,7 @@ class IndexingPlanner(ProbingPlanner):
 
 def _index_tests(body: Body, arguments: Set[str], tree: RuleTree) -> Iterator[Form]:
     """Conditions on the input, base data and a function's arguments that the body implies."""
-    if any(isinstance(node, Call) and node.name == PRINT for node in walk(body)):
+    if any(isinstance(node, Call) and node.name in (PRINT, TEST_CASE) for node in walk(body)):
         return
     known: dict[str, Term] = {}
     for expr in body:

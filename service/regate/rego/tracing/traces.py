@@ -53,7 +53,9 @@ class TracePlanner(ProbingPlanner):
 
     def body(self, body: Body) -> None:
         if outer := self._cursor:
-            run = self.probe(Step.start_inner, outer.step, Const(body))
+            # A case's key, as in `test_a[$"c{1}"]`, can be computed before the first step.
+            start = (Step.start_inner, outer.step, Const(body))
+            run = self.probe(*start) if self._step() else self.probe(Run)
             self._cursor = _Cursor(body, run, outer.step, self.context, outer.reported)
         else:
             run = self.probe(Frame.start, self._frame, Const(self._branch))
