@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from regate.host import make_host
 from regate.rego.errors import BuiltinError, OverBudgetError, RegoError
 from regate.rego.runtime.host import Host
 from tests.support.certificates import authority, issue
-from tests.support.judged_calls import assert_same_as_opa, call, new_decision
+from tests.support.judged_calls import assert_same_as_opa, call, new_decision, opa_outcomes
+from tests.support.opa import call_text, evaluate_expressions
 from tests.support.web import refusing_url, serving
 
 DRIPS = ["HTTP/1.1 200 OK\r\nX-Slow: ", "HTTP/1.1 200 OK\r\n\r\n"]
@@ -56,8 +58,8 @@ def test_a_socket_is_allowed_by_its_path(tmp_path_factory):
     path = str(tmp_path_factory.mktemp("s") / "a.sock")
     url = f"unix://localhost/?socket={quote(path)}"
     with serving(socket_path=path):
-        with pytest.raises(BuiltinError, match="unallowed host"):
-            get(url, make_host(allowed_hosts=["localhost"]))
+        with pytest.raises(RegoError, match="unallowed host"):
+            get(url, make_host(allowed_hosts=["localhost"]), raise_error=False)
         assert get(url, make_host(allowed_hosts=[path]))["status_code"] == 200
 
 
@@ -101,7 +103,7 @@ def test_tls_variables_must_be_allowed(tmp_path, monkeypatch):
     with serving(tls=tls) as server:
         assert get(server.url(), make_host(allowed_env=[*variables]), **options)["body"]
         for name in variables:
-            with pytest.raises(BuiltinError, match=f'may not read .* "{name}"'):
+            with pytest.raises(RegoError, match=f'may not read .* "{name}"'):
                 get(server.url(), make_host(allowed_env=[*variables.keys() - {name}]), **options)
 
 
@@ -132,9 +134,47 @@ def test_retries_stop_at_the_decisions_deadline():
         get(url, seconds=0.3, max_retry_attempts=10**9)
 
 
-def test_a_redirect_loop_ends(server):
-    with pytest.raises(BuiltinError, match="stopped after 20 redirects"):
-        get(server.url(status=302, headers={"Location": "#again"}), enable_redirect=True)
+def test_only_the_timeout_ends_a_redirect_loop(server):
+    url = server.url(status=302, headers={"Location": "#again"})
+    with pytest.raises(BuiltinError, match="timed out"):
+        get(url, enable_redirect=True, timeout="1s")
+
+
+def test_the_default_timeout_comes_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("HTTP_SEND_TIMEOUT", "100ms")
+    with pytest.raises(BuiltinError, match="timed out"):
+        get(server.url(drip=""), seconds=4)
+    monkeypatch.setenv("HTTP_SEND_TIMEOUT", "100")
+    with pytest.raises(RegoError, match="invalid value for HTTP_SEND_TIMEOUT"):
+        get(server.url(), raise_error=False)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"headers": {"X Foo": "1"}},
+        {"headers": {"X-Foo ": "1"}},
+        {"headers": {"X" * 1000: [""] * 200}},
+        {"drip": "HTTP/1.1  200 OK\r\nContent-Length: 1\r\n\r\n"},
+        {"body": "[1e999999]"},
+        {"body": "[1e999999] and more"},
+    ],
+)
+def test_a_response_that_only_opa_can_read_ends_the_decision(server, script):
+    request = {"method": "get", "url": server.url(**script), "raise_error": False}
+    [status] = evaluate_expressions([f"{call_text('http.send', [request])}.status_code"])
+    assert status.value == 200
+    with pytest.raises(RegoError):
+        call("http.send", request)
+
+
+def test_a_key_that_only_opa_trusts_ends_the_decision(tmp_path):
+    root = authority(key=rsa.generate_private_key(65537, 1024))
+    with serving(tls=issue("a", root, hosts=["127.0.0.1"]).server_context(tmp_path)) as server:
+        request = {"method": "get", "url": server.url(), "tls_ca_cert": root.pem}
+        assert opa_outcomes([("http.send", request)])[0][0] == "value"
+        with pytest.raises(RegoError, match="too weak"):
+            call("http.send", request)
 
 
 @pytest.mark.parametrize("script", [{}, {"gzip": True}, {"chunked": True}])

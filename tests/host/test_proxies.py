@@ -4,6 +4,7 @@ import pytest
 
 from regate.host.proxies import Proxies
 from regate.rego.builtins.go_url import parse_url
+from regate.rego.errors import RegoError
 from tests.support.certificates import authority, issue
 from tests.support.judged_calls import call
 from tests.support.web import serving
@@ -61,3 +62,11 @@ def test_tls_is_verified_through_a_tunnel(monkeypatch, tmp_path):
     assert [each["target"] for each in proxy.requests] == ["a.test:443", "/x", "b.test:443"]
     assert right["status_code"] == 200
     assert "failed to verify certificate" in wrong["error"]["message"]
+
+
+@pytest.mark.parametrize("scheme", ["https", "socks5"])
+def test_a_proxy_of_another_kind_ends_the_decision(monkeypatch, scheme):
+    with serving() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url().replace("http", scheme))
+        with pytest.raises(RegoError, match="must be an http:// URL"):
+            call("http.send", {"method": "get", "url": "http://a.test", "raise_error": False})

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 from regate.rego.values import quote
 
@@ -24,9 +25,11 @@ class Access:
     def check_socket(self, path: str) -> None:
         """The host in a `unix://` URL is a mere label, so the limit applies to the path."""
         if self._as_given is not None and not ("/" in path and path in self._as_given):
-            raise BuiltinError(f"unallowed host: socket {path}")
+            message = f"http.send: unallowed host: socket {quote(path)}"
+            raise unsupported(message, "allow its path with --allow-host")
 
     def variable(self, name: str) -> str:
         if name not in self._env_names:
-            raise BuiltinError(f"policies may not read the environment variable {quote(name)}")
+            message = f"http.send: policies may not read the environment variable {quote(name)}"
+            raise unsupported(message, "allow it with --allow-env")
         return self.env.get(name, "")

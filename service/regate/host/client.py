@@ -15,11 +15,11 @@ from regate.host.redirects import REDIRECT_STATUSES, redirected
 from regate.host.sockets import Dialer, time_limit
 from regate.host.tls import TlsSettings, load_settings, make_context
 from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.host import HttpRequest, HttpResponse, NetworkError
 from regate.rego.values import quote
 
-_MAX_REDIRECTS = 20
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
 _SAFE_METHODS = (b"GET", b"HEAD", b"OPTIONS", b"TRACE")
 _FAILURES = (
@@ -29,6 +29,13 @@ _FAILURES = (
     httpcore.ProtocolError,
     httpcore.ProxyError,
 )
+# The complaints of httpcore for which Go's client fails too: a connection that ends early, and a
+# reply that is not HTTP. Go reads much of the rest, such as a header `X-A : 1`.
+_NO_RESPONSE = re.compile(
+    r"Server disconnected|peer (unexpectedly )?closed|no response line|illegal request line"
+    r"|illegal status line: (?!bytearray\(b.HTTP/)"
+)
+_KEY_TOO_SMALL = (66, 67)  # OpenSSL's codes. Go takes an RSA key of 1,024 bits
 
 
 class Client:
@@ -54,6 +61,7 @@ class Client:
             try:
                 return read_response(last, wire, self._max_response_bytes)
             except _FAILURES as error:
+                _raise_if_stricter_than_go(error)
                 raise BuiltinError(f"reading the body: {_reason(error)}") from None
             finally:
                 wire.close()
@@ -62,7 +70,7 @@ class Client:
         self, first: HttpRequest, settings: TlsSettings, socket_path: str | None
     ) -> tuple[HttpRequest, httpcore.Response]:
         request = first
-        for _ in range(_MAX_REDIRECTS + 1):
+        while True:  # as in OPA, only the time limit ends a loop
             wire = self._exchange(request, settings, socket_path)
             if not (first.follow_redirects and wire.status in REDIRECT_STATUSES):
                 return request, wire
@@ -76,7 +84,6 @@ class Client:
                     self._access.check_host(parse_url(request.url).hostname)
             except (BuiltinError, ValueError) as error:
                 raise _network_error(request, str(error)) from None
-        raise _network_error(request, f"stopped after {_MAX_REDIRECTS} redirects")
 
     def _exchange(
         self, request: HttpRequest, settings: TlsSettings, socket_path: str | None
@@ -87,6 +94,7 @@ class Client:
             pool = self._pool(settings, url.scheme == "https", socket_path, proxy)
             return _send_on_live_connection(pool, wire_request(request, url))
         except _FAILURES as error:
+            _raise_if_stricter_than_go(error)
             raise _network_error(request, _reason(error)) from None
 
 
@@ -125,6 +133,14 @@ def _split_socket(url: Url) -> tuple[Url, str | None]:
     path = next((value for name, value in pairs if name == "socket"), "")
     others = sorted((pair for pair in pairs if pair[0] != "socket"), key=lambda pair: pair[0])
     return replace(url, scheme="http", query=urlencode(others, errors="replace") or None), path
+
+
+def _raise_if_stricter_than_go(error: Exception) -> None:
+    if isinstance(error, httpcore.ProtocolError) and not _NO_RESPONSE.match(str(error)):
+        reason = str(error).partition(": ")[0]  # the rest may quote a cookie
+        raise unsupported(f"http.send: malformed or oversized HTTP: {reason}") from None
+    if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _KEY_TOO_SMALL:
+        raise unsupported(f"http.send: {_reason(error)}") from None
 
 
 def _network_error(request: HttpRequest, reason: str) -> NetworkError:

@@ -18,7 +18,7 @@ from regate.rego.values import bytes_string, quote, string_bytes
 TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_ASCII = bytes(range(128))
+_VISIBLE_ASCII = bytes(range(0x21, 0x7F))
 _FRAMING_HEADERS = ("Content-Length", "Transfer-Encoding", "Trailer")
 
 
@@ -36,7 +36,7 @@ def wire_request(request: HttpRequest, url: Url) -> httpcore.Request:
         scheme=url.scheme,
         host=name,
         port=int(url.port) if url.port else None,
-        target=quote_from_bytes(string_bytes(path), safe=_ASCII),
+        target=quote_from_bytes(string_bytes(path), safe=_VISIBLE_ASCII),
     )
     host = (url.host or "").replace(url.hostname, name.decode(), 1).removesuffix(":")
     return httpcore.Request(

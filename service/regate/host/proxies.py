@@ -8,6 +8,7 @@ import httpcore
 
 from regate.host.messages import basic_credentials
 from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 
 
@@ -30,7 +31,7 @@ class Proxies:
 
 
 def make_proxy(address: str) -> httpcore.Proxy:
-    """Raises `ValueError`, without repeating an address that may hold a password."""
+    """The error does not repeat the address, which may hold a password."""
     with suppress(BuiltinError):
         url = parse_url(address)
         if url.scheme == "http" and url.host and url.host.isascii():
@@ -38,7 +39,7 @@ def make_proxy(address: str) -> httpcore.Proxy:
                 [("Proxy-Authorization", basic_credentials(url.userinfo))] if url.userinfo else []
             )
             return httpcore.Proxy(f"http://{url.host}", headers=login)
-    raise ValueError("the proxy's address must be an http:// URL")
+    raise unsupported("http.send: the address in HTTP_PROXY or HTTPS_PROXY must be an http:// URL")
 
 
 def _exempts(entry: str, host: str, port: str) -> bool:

@@ -1,4 +1,5 @@
 import random
+import subprocess
 import time
 from base64 import b64encode
 from contextlib import suppress
@@ -12,9 +13,10 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from cryptography.x509.oid import AttributeOID, ExtendedKeyUsageOID
 
 from regate.rego.builtins import BUILTINS
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import BuiltinError, RegoError
 from tests.support.certificates import authority, general_name, issue, new_key, private_pem
-from tests.support.judged_calls import assert_same_as_opa, call
+from tests.support.judged_calls import assert_same_as_opa, call, opa_outcomes
+from tests.support.requirements import require_program
 
 VERIFY = "crypto.x509.parse_and_verify_certificates"
 VERIFY_WITH = f"{VERIFY}_with_options"
@@ -229,3 +231,24 @@ def test_damaged_certificates_give_only_builtin_errors_and_never_verify(identiti
 def test_verdicts_that_depend_on_the_clock_are_not_kept():
     assert BUILTINS[VERIFY].nondeterministic
     assert BUILTINS[VERIFY_WITH].nondeterministic
+
+
+def openssl(line, given=None):
+    command = [require_program("openssl"), *line.split()]
+    return subprocess.run(command, input=given, capture_output=True, text=True, check=True).stdout
+
+
+def test_an_rsa_pss_key_is_refused():
+    key = openssl("genpkey -algorithm RSA-PSS")
+    calls = [("crypto.parse_private_keys", key), ("crypto.x509.parse_rsa_private_key", key)]
+    calls += [("io.jwt.verify_ps256", "e30.e30.AA", openssl("pkey -pubout", key))]
+    assert {outcome[0] for outcome in assert_same_as_opa(calls).values()} == {"error"}
+
+
+def test_a_key_of_three_primes_ends_the_decision():
+    key = openssl("genpkey -algorithm RSA -pkeyopt rsa_keygen_primes:3")
+    calls = [("crypto.parse_private_keys", pem) for pem in (key, openssl("rsa -traditional", key))]
+    for each, outcome in zip(calls, opa_outcomes(calls), strict=True):
+        assert outcome[0] == "value"
+        with pytest.raises(RegoError, match="more than two primes"):
+            call(*each)

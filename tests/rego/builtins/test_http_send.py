@@ -7,6 +7,7 @@ import pytest
 from regate.rego.values import string_bytes
 from tests.support.certificates import authority, issue
 from tests.support.judged_calls import assert_same_as_opa, call, opa_outcomes, regate_outcome
+from tests.support.opa import call_text, evaluate_expressions
 from tests.support.web import refusing_url, serving
 
 
@@ -67,10 +68,23 @@ def test_what_is_received(server):
     assert_same_as_opa(sends("", variations))
 
 
+def test_untidy_bodies(server):
+    bodies = ['{"a": "Jos\xe9"}', '{"a": 1} ok', ' {"a": 1}\n{"b": 2}', "12ab", "[1]\xff", "[NaN]"]
+    bodies += ['\xef\xbb\xbf{"a": 1}', '["\\ud83d", "\\/", 1.50]', "[\0]\0", "a: 1\n---\nb: ["]
+    urls = [
+        server.url(headers={"Content-Type": f"application/{kind}"}, body=body)
+        for kind in ("json", "yaml")
+        for body in bodies
+    ]
+    calls = sends("", [{"url": url} for url in urls])
+    answers = evaluate_expressions([f"{call_text(name, [each])}.body" for name, each in calls])
+    assert [call(*each)["body"] for each in calls] == [answer.value for answer in answers]
+
+
 def test_text_outside_ascii(server):
-    request = {"method": "get", "url": server.url(body="\xff") + "&q=é"}
+    request = {"method": "get", "url": server.url(body="\xff") + "&q=é a"}
     assert string_bytes(call("http.send", request)["raw_body"]) == b"\xff"
-    assert server.requests[0]["target"].endswith("&q=%C3%A9")
+    assert server.requests[0]["target"].endswith("&q=%C3%A9%20a")
 
 
 def test_redirects(server):
@@ -107,6 +121,7 @@ def test_failures(server):
         variations += [{"tls_ca_cert": "words"}, {"tls_client_cert": "a", "tls_client_key": "b"}]
         variations += [{"cache_ignored_headers": [1], "headers": {}}]
         variations += [{"url": server.url(drip=""), "timeout": "50ms"}]
+        variations += [{"url": server.url(drip=f"{start}\r\n\r\n")} for start in ("SSH-2", "\x15")]
         calls = sends(server.url(), [*variations, {"raise_error": 0}])
         outcomes = assert_same_as_opa([*calls, ("http.send", {"url": server.url()})])
         assert {outcome[0] for outcome in outcomes.values()} == {"error"}

@@ -148,9 +148,9 @@ def test_a_reference_is_never_fetched(tmp_path):
         server.setblocking(False)
         remote = f"http://127.0.0.1:{server.getsockname()[1]}/schema.json"
         for uri in (remote, (tmp_path / "schema.json").as_uri()):
-            valid, reason = call("json.verify_schema", {"$ref": uri})
-            assert not valid
-            assert "is not fetched" in reason
+            for name, *document in (["json.verify_schema"], ["json.match_schema", {}]):
+                with pytest.raises(RegoError, match="is not fetched"):
+                    call(name, *document, {"$ref": uri})
         with pytest.raises(BlockingIOError):
             server.accept()
 

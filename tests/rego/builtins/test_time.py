@@ -1,4 +1,5 @@
 import random
+import time
 
 import pytest
 
@@ -116,3 +117,16 @@ def test_a_decision_reads_the_clock_once():
     host = Host(clock_ns=iter([7, 8]).__next__)
     first, second = new_decision(host), new_decision(host)
     assert [call("time.now_ns", context=each) for each in (first, second, first)] == [7, 8, 7]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Moscow", "America/Sao_Paulo", "America/New_York"])
+def test_abbreviations_that_the_local_zone_has_had(zone):
+    names = ["MSK", "MSD", "EEST", "LMT", "EST", "EDT", "EWT", "EPT", "-02", "-03", "XYZ"]
+    texts = [f"{year}-07-01 {name}" for year in (1900, 1985, 2012, 2025) for name in names]
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            assert_same_as_opa([("time.parse_ns", "2006-01-02 MST", text) for text in texts])
+    finally:
+        time.tzset()

@@ -7,16 +7,25 @@ from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, OperandError, RegoError
 from regate.rego.runtime.context import Context
 from regate.rego.values import Number, Set, from_ratio, number_text, to_ratio, whole_number
-from regate.rego.values.numbers import MAX_DIGITS
+from regate.rego.values.numbers import MAX_DIGITS, parse_number
 
 _MAX_BITS = math.ceil((MAX_DIGITS + 1) * math.log2(10))
+_TOO_MANY_DIGITS = f"a number passed the limit of {MAX_DIGITS:,} digits"
 _OPA_PRECISION = 64
 _BASE_FORMATS = {2: "b", 8: "o", 16: "x"}
 
 
 def check_bits(bits: int) -> None:
     if bits > _MAX_BITS:
-        raise RegoError(EVAL_LIMIT_ERROR, f"a number passed the limit of {MAX_DIGITS:,} digits")
+        raise RegoError(EVAL_LIMIT_ERROR, _TOO_MANY_DIGITS)
+
+
+def bounded_number(text: str) -> Number:
+    """The number that valid number text spells."""
+    try:
+        return parse_number(text)
+    except ValueError:
+        raise RegoError(EVAL_LIMIT_ERROR, _TOO_MANY_DIGITS) from None
 
 
 def bounded(ratio: Fraction | int) -> Fraction | int:

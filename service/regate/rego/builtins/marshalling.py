@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 
 from regate.rego.builtins.operands import check_length
+from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.builtins.registry import builtin
-from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, OperandError, RegoError
+from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, rego_text, sorted_items, type_name
-from regate.rego.values.json_codec import DecodeError, LimitError, decode_json, decode_json_verbatim
+from regate.rego.values.json_codec import DecodeError, decode_json, decode_json_verbatim
 from regate.rego.values.json_text import json_text
 from regate.rego.values.yaml_codec import decode_yaml, encode_yaml
 
@@ -56,9 +57,14 @@ def _indented(compact: str, prefix: str, indent: str) -> str:
 
 @builtin("json.unmarshal")
 def json_unmarshal(text: str) -> Value:
+    return _decode(decode_as_go, text)
+
+
+def decode_as_go(text: str) -> Value:
+    """JSON text, with no byte-order mark. `-0` keeps its sign."""
     if text.startswith("\ufeff"):
-        raise BuiltinError("invalid JSON: it starts with a byte-order mark")
-    return _decode(decode_json_verbatim if _NEGATIVE_ZERO.search(text) else decode_json, text)
+        raise DecodeError("invalid JSON: it starts with a byte-order mark")
+    return decode_json_verbatim(text) if _NEGATIVE_ZERO.search(text) else decode_json(text)
 
 
 @builtin("json.is_valid")
@@ -89,9 +95,8 @@ def yaml_is_valid(text: Value) -> bool:
 def _decode(decode: Callable[[str], Value], text: str) -> Value:
     try:
         return decode(text)
-    except LimitError as error:  # OPA would read it, so undefined would be a wrong answer
-        raise RegoError(EVAL_LIMIT_ERROR, f"a document to unmarshal: {error}") from None
     except DecodeError as error:
+        raise_if_limit(error, "a document to unmarshal")
         place = f"line {error.line}: " if error.line else ""
         raise BuiltinError(place + error.message.removeprefix("invalid YAML: ")) from None
 

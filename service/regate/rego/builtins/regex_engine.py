@@ -3,13 +3,14 @@
 This calls the extension module beneath `re2`, whose Python wrapper costs several times the match.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from regate.rego.builtins.regex_classes import in_re2_syntax
 from regate.rego.builtins.regex_shortcut import shortcut
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
 from regate.rego.values import bytes_string, string_bytes, valid_text
 
 Spans = list[tuple[int, int]]  # of the match and then each group, in bytes; -1 if absent
@@ -35,6 +36,29 @@ class Regex:
         return start >= 0
 
     def find_all(self, raw: bytes) -> Iterator[Spans]:
+        if not raw.isascii():
+            try:
+                raw.decode()
+            except UnicodeDecodeError:
+                return self._find_in_invalid(bytes_string(raw))
+        return self._find_in_valid(raw)
+
+    def _find_in_invalid(self, text: str) -> Iterator[Spans]:
+        """Go reads a byte that is not UTF-8 as U+FFFD, which is two bytes longer."""
+        replaced, size = [], 0
+        for char in text:
+            valid = valid_text(char)
+            if valid != char:
+                replaced.append(size)
+            size += len(valid.encode())
+
+        def original(offset: int) -> int:
+            return offset - 2 * bisect_left(replaced, offset)
+
+        for spans in self._find_in_valid(valid_text(text).encode()):
+            yield [(original(start), original(end)) for start, end in spans]
+
+    def _find_in_valid(self, raw: bytes) -> Iterator[Spans]:
         """Successive matches. An empty one counts neither right after another nor mid-character."""
         position, previous_end = 0, -1
         while position <= len(raw):
@@ -78,4 +102,6 @@ def _compile(pattern: str, captures: bool) -> Any:
         program = _re2.RE2(source, options)
         if program.ok():
             return program
+    if program.error().startswith(b"pattern too large"):  # Go may yet take it
+        raise RegoError(EVAL_LIMIT_ERROR, "a regular expression is too large to compile")
     raise BuiltinError(f"error parsing regexp: {bytes_string(program.error())}")

@@ -4,11 +4,11 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
-from regate.rego.builtins.arithmetic import bounded
+from regate.rego.builtins.arithmetic import bounded, bounded_number
 from regate.rego.builtins.registry import builtin
 from regate.rego.builtins.strings import lower
 from regate.rego.errors import BuiltinError
-from regate.rego.values import Number, number_text, parse_number, to_ratio
+from regate.rego.values import Number, number_text, to_ratio
 
 _SCALES = {"": 1} | {
     letter + suffix: base**power
@@ -19,9 +19,10 @@ _BYTE_SCALES = _SCALES | {f"{unit}b": scale for unit, scale in _SCALES.items() i
 # OPA's thousandth is the nearest float, so `1000m` is `1.0000000000` and no integer.
 _MILLI = Fraction.from_float(0.001)
 _PLACES = 10
+_MAX_EXPONENT_DIGITS = 6  # OPA's own limit
 
 _AMOUNT = re.compile(r"(?:[-+.0-9]|[eE](?=[-+0-9]))*+")
-_DECIMAL = re.compile(r"([-+]?)((?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
+_DECIMAL = re.compile(r"([-+]?)((?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?([0-9]+))?)")
 
 
 @builtin("units.parse")
@@ -44,10 +45,7 @@ def _parse(quantity: str) -> Number:
     if value.denominator == 1:
         return value.numerator
     digits = number_text(int(abs(value) * 10**_PLACES + Fraction(1, 2))).zfill(_PLACES + 1)
-    try:
-        return parse_number(f"{'-' if value < 0 else ''}{digits[:-_PLACES]}.{digits[-_PLACES:]}")
-    except ValueError as error:
-        raise BuiltinError(str(error)) from None
+    return bounded_number(f"{'-' if value < 0 else ''}{digits[:-_PLACES]}.{digits[-_PLACES:]}")
 
 
 @lru_cache(maxsize=1024)
@@ -72,8 +70,7 @@ def _ratio(amount: str, noun: str) -> Fraction | int:
     found = _DECIMAL.fullmatch(amount)
     if not found:
         raise BuiltinError(f"could not parse {noun} to a number")
-    try:
-        magnitude = to_ratio(parse_number(found[2]))
-    except ValueError:
-        raise BuiltinError("exponent too large") from None
+    if len(found[3] or "") > _MAX_EXPONENT_DIGITS:
+        raise BuiltinError("exponent too large")
+    magnitude = to_ratio(bounded_number(found[2]))
     return -magnitude if found[1] == "-" else magnitude

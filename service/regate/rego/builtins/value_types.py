@@ -4,9 +4,10 @@ import math
 import re
 from fractions import Fraction
 
+from regate.rego.builtins.arithmetic import bounded_number
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
-from regate.rego.values import Number, Value, from_ratio, parse_number, quote, type_name
+from regate.rego.values import Number, Value, from_ratio, quote, type_name
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # What Go's `strconv.ParseFloat` takes as well: `+1`, `007`, `.5`, `1_000`, `0x1p4`.
@@ -80,7 +81,7 @@ def _parse(text: str) -> Number:
         text = _as_json_number(text)
     if math.isinf(float(text)):
         raise OverflowError
-    return parse_number(text)
+    return bounded_number(text)
 
 
 def _as_json_number(text: str) -> str:

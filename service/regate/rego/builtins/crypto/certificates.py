@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from regate.rego.builtins.crypto import der, extensions
 from regate.rego.builtins.crypto.armour import to_base64
 from regate.rego.builtins.crypto.der import EXPLICIT, Node, dotted
-from regate.rego.builtins.crypto.keys import load_public_key, public_key_fields
+from regate.rego.builtins.crypto.keys import RSA_PSS, load_public_key, public_key_fields
 from regate.rego.builtins.time.moments import SECOND
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.shared_cache import cache_parsed
@@ -28,7 +28,6 @@ _SIGNATURE_ALGORITHMS = {
     "1.2.840.10045.4.3.4": (12, "ES512"),
     "1.3.101.112": (16, "EdDSA"),
 }
-_RSA_PSS = "1.2.840.113549.1.1.10"
 _PSS_BY_HASH_AND_SALT = {
     ("2.16.840.1.101.3.4.2.1", 32): (13, "PS256"),
     ("2.16.840.1.101.3.4.2.2", 48): (14, "PS384"),
@@ -177,7 +176,7 @@ def _algorithm_name(identifier: Node) -> str:
 
 def _signature_algorithm(identifier: Node) -> tuple[int, str]:
     name = _algorithm_name(identifier)
-    if name != _RSA_PSS:
+    if name != RSA_PSS:
         return _SIGNATURE_ALGORITHMS.get(name, (0, ""))
     try:
         _, parameters = identifier.children()

@@ -4,6 +4,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa, x25519
 
 from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
 from regate.rego.builtins.crypto.keys import CURVE_NAMES, CURVES, PrivateKey, reading
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object, string_bytes
 
@@ -92,7 +93,7 @@ def _bytes(jwk: Object, name: str) -> bytes:
 def _number(jwk: Object, name: str) -> int:
     raw = _bytes(jwk, name).lstrip(b"\0")
     if len(raw) > _MAX_RSA_BYTES:
-        raise BuiltinError(f'"{name}" is longer than {8 * _MAX_RSA_BYTES} bits')
+        raise unsupported(f'"{name}" of a JSON Web Key is longer than {8 * _MAX_RSA_BYTES} bits')
     return int.from_bytes(raw)
 
 

@@ -1,13 +1,15 @@
 """Public and private keys: loading them, and their shapes in Go's JSON."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa, x25519
 
 from regate.rego.builtins.crypto.armour import PemBlock, to_base64
+from regate.rego.builtins.crypto.der import INTEGER, OCTET_STRING, SEQUENCE, Node, dotted, nodes
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Value
 
@@ -27,6 +29,7 @@ CURVES: dict[str, ec.EllipticCurve] = {
 }
 CURVE_NAMES = {curve.name: name for name, curve in CURVES.items()}
 PRIVATE_KEY_LABELS = ("PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY")
+RSA_PSS = "1.2.840.113549.1.1.10"
 MIN_RSA_BITS = 1024  # Go neither signs nor verifies with less
 
 
@@ -41,6 +44,7 @@ def reading(complaint: str) -> Iterator[None]:
 
 def load_public_key(der: bytes) -> object:
     """From a SubjectPublicKeyInfo."""
+    _check_kind(der)
     with reading("x509: malformed or unsupported public key"):
         key = serialization.load_der_public_key(der)
     _check_curve(key)
@@ -49,6 +53,7 @@ def load_public_key(der: bytes) -> object:
 
 def load_private_key(block: PemBlock) -> PrivateKey:
     """A key to describe, never to sign with: its primes are not tested, which takes long."""
+    _check_kind(block.content)
     with reading("x509: failed to parse private key"):
         key = serialization.load_der_private_key(
             block.content, None, unsafe_skip_rsa_key_validation=True
@@ -91,6 +96,25 @@ def private_key_fields(key: PrivateKey) -> Value:
     if isinstance(key, ed25519.Ed25519PrivateKey):
         return to_base64(key.private_bytes_raw() + key.public_key().public_bytes_raw())
     return {}
+
+
+def _check_kind(der: bytes) -> None:
+    """The library takes an RSA-PSS key, which Go refuses, and refuses more primes than two."""
+    with suppress(ValueError, StopIteration):  # the library says what is malformed
+        key = next(nodes(der))
+        _check_primes(key)
+        parts = key.children()
+        tags = [part.tag for part in parts]
+        algorithm = next(nodes(parts[tags.index(SEQUENCE)].content))
+        if dotted(algorithm.oid()) == RSA_PSS:
+            raise BuiltinError("x509: a key of type RSA-PSS is not supported")
+        if tags[:3] == [INTEGER, SEQUENCE, OCTET_STRING]:  # PKCS #8, around the key itself
+            _check_primes(next(nodes(parts[2].content)))
+
+
+def _check_primes(key: Node) -> None:
+    if [part.tag for part in key.children()] == [INTEGER] * 9 + [SEQUENCE]:
+        raise unsupported("an RSA key of more than two primes is not supported")
 
 
 def _check_curve(key: object) -> None:

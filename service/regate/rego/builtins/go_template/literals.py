@@ -3,6 +3,7 @@
 import math
 import re
 
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.values import bytes_string, string_bytes
 
 _ESCAPE = re.compile(
@@ -41,15 +42,19 @@ def number_value(literal: str) -> int | float:
     hexadecimal = "x" in lowered
     if not literal.isascii():
         raise ValueError(literal)
+    if literal.endswith("i"):
+        raise unsupported(f"strings.render_template: {literal} is a complex number")
     if any(mark in lowered for mark in (".p" if hexadecimal else ".e")):
         try:
-            real = float.fromhex(literal) if hexadecimal else float(literal)
+            real = float.fromhex(literal.replace("_", "")) if hexadecimal else float(literal)
         except OverflowError:
             real = math.inf
         if math.isinf(real):
             raise ValueError(literal)
         return real
     whole = int(literal, 8 if _OCTAL.fullmatch(literal) else 0)
+    if 2**63 <= whole < 2**64:  # Go fails on it only if it is evaluated
+        raise unsupported(f"strings.render_template: {literal} overflows int")
     if not -(2**63) <= whole < 2**63:
         raise ValueError(literal)
     return whole

@@ -1,8 +1,10 @@
 """The object that a policy gives `http.send`, checked and read."""
 
+import os
 import re
 from dataclasses import dataclass
 
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.builtins.time.durations import parse_duration
 from regate.rego.builtins.time.moments import INT64, SECOND
 from regate.rego.errors import BuiltinError, OperandError
@@ -32,7 +34,6 @@ _KNOWN = frozenset(
         *(name + source for name in _PEM_OPTIONS for source in ("", "_file", "_env_variable")),
     }
 )
-_DEFAULT_TIMEOUT = 5 * SECOND
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,7 +75,7 @@ def read_call(options: Object) -> Call:
     return Call(
         forced_lifetime=_forced_lifetime(options) if is_forced else 0,
         request=_request(options),
-        timeout=_timeout(options.get("timeout", _DEFAULT_TIMEOUT)),
+        timeout=_timeout(options["timeout"] if "timeout" in options else _default_timeout()),
         retries=_retries(options.get("max_retry_attempts", 0)),
         force_json=flag(options, "force_json_decode"),
         force_yaml=flag(options, "force_yaml_decode"),
@@ -143,10 +144,18 @@ def _headers(given: Value) -> dict[str, str]:
     return headers
 
 
+def _default_timeout() -> int:
+    try:
+        return parse_duration(os.environ.get("HTTP_SEND_TIMEOUT") or "5s")
+    except BuiltinError as error:  # OPA refuses to start
+        raise unsupported(f"invalid value for HTTP_SEND_TIMEOUT: {error}") from None
+
+
 def _timeout(value: Value) -> float:
     if type(value) is str:
         try:
-            ns = int(value) if re.fullmatch("[-+]?[0-9]{1,18}", value) else parse_duration(value)
+            is_count = re.fullmatch("[-+]?[0-9]{1,19}", value) and int(value) in INT64
+            ns = int(value) if is_count else parse_duration(value)
         except BuiltinError as error:
             raise BuiltinError(f"invalid timeout value {quote(value)}: {error}") from None
     elif type(value) not in NUMBER_TYPES:

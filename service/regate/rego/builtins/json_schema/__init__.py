@@ -4,17 +4,12 @@ from functools import lru_cache
 from typing import Any
 
 from regate.rego.builtins.nesting import bounded_nesting
+from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
 from regate.rego.values import Array, Value, to_plain
-from regate.rego.values.json_codec import (
-    MAX_DEPTH,
-    DecodeError,
-    decode_json,
-    encode_json,
-    too_deep,
-)
+from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 
 _SUBJECT = "a JSON schema or its document"
 
@@ -46,8 +41,7 @@ def _as_json(operand: Value) -> Any:
     try:
         return decode_json(operand)
     except DecodeError as error:
-        if error.message == too_deep(MAX_DEPTH):
-            raise RecursionError from None
+        raise_if_limit(error, _SUBJECT)
         raise BuiltinError("invalid JSON string") from None
 
 

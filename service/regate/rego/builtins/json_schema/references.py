@@ -10,7 +10,9 @@ from urllib.parse import unquote, urljoin
 
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
+from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
+from regate.rego.values import quote
 
 
 class Draft(IntEnum):
@@ -57,7 +59,8 @@ class References:
             return self._add(address, Target(schema, draft))
         if "://" not in address:
             raise BuiltinError(f"Reference /{address.lstrip('/')} must be canonical")
-        raise BuiltinError(f"Reference {address} is outside the schema, and is not fetched")
+        message = f"a JSON schema refers to {quote(address)}, which is not fetched"
+        raise unsupported(message, 'copy that schema under "definitions", and refer to it there')
 
     def _add(self, uri: str, target: Target) -> Target:
         self._index(target.schema, uri, target.draft)

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
-from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
-from regate.rego.values import Object, Value, bytes_string, string_bytes, valid_text
-from regate.rego.values.json_codec import DecodeError, LimitError, decode_json
+from regate.rego.builtins.marshalling import decode_as_go
+from regate.rego.builtins.refusals import raise_if_limit
+from regate.rego.errors import BuiltinError
+from regate.rego.values import Object, Value, bytes_string, string_bytes
+from regate.rego.values.json_codec import DecodeError
 
 _HMAC_DIGESTS = {"HS256": "sha256", "HS384": "sha384", "HS512": "sha512"}
 ALGORITHMS = (
@@ -125,14 +127,10 @@ def sign(header: bytes, payload: bytes, key: SigningKey, algorithm: str) -> str:
 
 def json_value(raw: bytes) -> Value:
     """Strictly UTF-8 with no byte-order mark, so that every reader of a token sees one value."""
-    text = valid_text(bytes_string(raw))
-    if text.startswith("\ufeff"):
-        raise BuiltinError("invalid JSON: it starts with a byte-order mark")
     try:
-        return decode_json(text)
-    except LimitError as error:  # OPA would read it, so undefined would be a wrong answer
-        raise RegoError(EVAL_LIMIT_ERROR, f"a token or key: {error}") from None
+        return decode_as_go(bytes_string(raw))
     except DecodeError as error:
+        raise_if_limit(error, "a token or key")
         raise BuiltinError(error.message) from None
 
 

@@ -1,5 +1,6 @@
 """Instants in nanoseconds since 1970, and how they read on a zone's clock."""
 
+import time
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ INT64 = range(-(2**63), 2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_DAY = _EPOCH.toordinal()
 _DAYS_IN_400_YEARS = 146_097
+_WEEKS_OF_ZONE_HISTORY = range(-(2**32), 2**31, 7 * 86400)  # 1833 to 2038
 _ESCAPES = {byte: f"\\x{byte:02x}" for byte in (*range(32), *range(128, 256))}
 _ESCAPES |= {ord(char): f"\\{char}" for char in '"\\'}
 
@@ -51,6 +53,23 @@ def clock_to_utc(seconds: int, zone: Zone) -> int:
         return seconds  # out of range in every zone
     guess = seconds - utc_offset(moment_at(seconds * SECOND, zone).clock)
     return seconds - utc_offset(moment_at(guess * SECOND, zone).clock)
+
+
+def local_offset(abbreviation: str, clock: int) -> int:
+    """Go knows every abbreviation that the local zone has had, and reads any other as UTC."""
+    offsets = [offset for name, offset in _local_history(time.tzname) if name == abbreviation]
+    for offset in offsets:  # Moscow's MSK has been both +3 and +4
+        then = time.localtime(clock - offset)
+        if then.tm_zone == abbreviation:
+            return then.tm_gmtoff
+    return offsets[0] if offsets else 0
+
+
+@lru_cache(maxsize=1)
+def _local_history(_names_today: tuple[str, str]) -> list[tuple[str, int]]:
+    """Each abbreviation with its offset, oldest first. Python has no call that lists them."""
+    samples = map(time.localtime, _WEEKS_OF_ZONE_HISTORY)
+    return list(dict.fromkeys((each.tm_zone, each.tm_gmtoff) for each in samples))
 
 
 def in_range(ns: int) -> int:

@@ -1,7 +1,6 @@
 """Reading a time by a Go layout, with Go's leniencies and Go's messages."""
 
 import re
-import time
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -11,6 +10,7 @@ from regate.rego.builtins.time.moments import (
     days_in_month,
     days_since_epoch,
     in_range,
+    local_offset,
     quote,
 )
 from regate.rego.errors import BuiltinError
@@ -99,8 +99,8 @@ class _Reader:
                 raise BuiltinError(f"{where}: cannot parse {rest} as {quote(expected)}") from None
         if self.at < len(self.text):
             raise self._error(f"extra text: {quote(self.text[self.at :])}")
-        seconds = self._days() * 86400 + self._seconds_of_day() - self._utc_offset()
-        return seconds * SECOND + self.fields.get("nanosecond", 0)
+        clock = self._days() * 86400 + self._seconds_of_day()
+        return (clock - self._utc_offset(clock)) * SECOND + self.fields.get("nanosecond", 0)
 
     def _error(self, complaint: str) -> BuiltinError:
         return BuiltinError(f"parsing time {quote(self.text)}: {complaint}")
@@ -202,11 +202,9 @@ class _Reader:
             hour = 0
         return hour * 3600 + self.fields.get("minute", 0) * 60 + self.fields.get("second", 0)
 
-    def _utc_offset(self) -> int:
+    def _utc_offset(self, clock: int) -> int:
         if self.is_utc:
             return 0
         if self.offset is not None:
             return self.offset
-        # Go knows only the abbreviations of the local zone, and reads any other as UTC.
-        local = {time.tzname[1]: -time.altzone, time.tzname[0]: -time.timezone}
-        return local.get(self.zone_name, 0)
+        return local_offset(self.zone_name, clock) if self.zone_name else 0
