@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import ssl
 import subprocess
 from base64 import b64decode
@@ -48,6 +49,19 @@ def helm(tmp_path_factory):
 
 def by_kind(text):
     return {each["kind"]: each for each in yaml.safe_load_all(text) if each}
+
+
+def address_of(protocol, container):
+    """Where Regate listens. The last flag outranks the pod's variable, and that the image's."""
+    variable = f"REGATE_{protocol.upper()}"
+    given = re.findall(rf"{variable}=(\S+)", (ROOT / "Dockerfile").read_text())
+    given += [each["value"] for each in container.get("env", []) if each["name"] == variable]
+    given += re.findall(rf"--{protocol}[= ](\S+)", " ".join(container["args"]))
+    return given[-1]
+
+
+def is_private(address):
+    return address.startswith(("127.0.0.1:", "unix:"))
 
 
 @pytest.fixture(scope="module")
@@ -126,14 +140,21 @@ class TestInstalled:
             "/etc/regate/policy": bundle,
             "in-cluster": kubeconfig,
             ":8443": "127.0.0.1:0",
+            ":9191": ":0",
         }
+        assert is_private(address_of("grpc", container))
+        image = {"REGATE_GRPC": "127.0.0.2:0"}  # stands for every interface
         arguments = container["args"][1:]
         for old, new in outside_a_pod.items():
             arguments = [argument.replace(old, str(new)) for argument in arguments]
         trust = ssl.create_default_context(cafile=tmp_path / "ca.crt")
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         as_service = {"sni_hostname": f"regate.{HOME}.svc"}
-        with Server(*arguments) as server, httpx.Client(verify=trust, trust_env=False) as client:
+        with (
+            Server(*arguments, env=image) as server,
+            httpx.Client(verify=trust, trust_env=False) as client,
+        ):
+            assert server.addresses["grpc"].startswith("127.0.0.1:")
             for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
                 url = f"https://{server.addresses['http']}{container[probe]['httpGet']['path']}"
                 assert client.get(url, extensions=as_service, timeout=PATIENCE).status_code == 200
@@ -175,6 +196,22 @@ def test_where_the_policy_comes_from(helm, policy, source):
     [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert (container["args"][0], container["args"][-1]) == ("serve", source)
     assert ("ConfigMap" in rendered) == (not policy)
+
+
+@pytest.mark.parametrize(
+    ("extra", "private"), [([], True), (["--workers=2"], True), (["--grpc=:9191"], False)]
+)
+def test_grpc_is_closed_to_the_cluster_unless_it_is_asked_for(helm, extra, private):
+    rendered = by_kind(helm("template", "--set-json", f"extraArgs={json.dumps(extra)}").stdout)
+    [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
+    assert is_private(address_of("grpc", container)) is private
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_the_sidecar_example_is_closed_to_the_cluster(protocol):
+    deployment = by_kind((ROOT / "deploy/sidecar.yaml").read_text())["Deployment"]
+    [container] = deployment["spec"]["template"]["spec"]["initContainers"]
+    assert is_private(address_of(protocol, container))
 
 
 def test_the_starter_policy_is_all_sent_to_the_default_webhook(helm):

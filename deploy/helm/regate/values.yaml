@@ -47,7 +47,8 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 1Gi}
 
-# More flags and variables for `regate serve`, and what they need mounted.
+# More flags and variables for `regate serve`, and what they need mounted. gRPC listens on
+# loopback, unless extraArgs has a --grpc of its own.
 extraArgs: []
 env: []
 extraVolumes: []

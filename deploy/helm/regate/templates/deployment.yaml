@@ -34,6 +34,9 @@ spec:
           args:
             - serve
             - --http=:8443
+            # The image's default is every interface, and the API server calls only HTTP.
+            # Not a Unix socket, which --workers refuses.
+            - --grpc=127.0.0.1:9191
             - --tls-cert=/etc/regate/tls/tls.crt
             - --tls-key=/etc/regate/tls/tls.key
             - --kubeconfig=in-cluster
