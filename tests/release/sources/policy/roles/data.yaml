@@ -1,0 +1,1 @@
+members: {ada: editor, bob: viewer}

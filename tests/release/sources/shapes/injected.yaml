@@ -1,0 +1,3 @@
+spec:
+  containers:
+    - {name: proxy, image: registry.example.com/proxy:5}
