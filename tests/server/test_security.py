@@ -40,6 +40,7 @@ def grpc_code(channel, metadata=()):
 def outcomes(server, folder, trusted=AUTHORITY, identity=None):
     """Over new connections: the HTTP status or None, and the gRPC code."""
     context, pair = ssl.create_default_context(cadata=trusted.pem), ()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if identity:
         context.load_cert_chain(*identity.write(folder, "client"))
         pair = identity.key_pem.encode(), identity.pem.encode()

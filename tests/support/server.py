@@ -149,6 +149,8 @@ class Server:
     def http(self):
         kind, _, path = self.http_address.partition(":")
         trust = self._trusted and ssl.create_default_context(cadata=self._trusted)
+        if trust:  # since Python 3.13 it would demand key identifiers of the test certificates
+            trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         transport = httpx.HTTPTransport(uds=path if kind == "unix" else None, verify=trust or False)
         return httpx.Client(
             base_url=self.url, transport=transport, timeout=PATIENCE, trust_env=False
