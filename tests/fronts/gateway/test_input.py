@@ -273,7 +273,7 @@ def test_a_body_is_parsed(server, gateway, content_type, body, want):
         (MULTIPART, multipart((b"name=a", b"1"), end=b""), "no closing boundary"),
         (MULTIPART, multipart((b"name=a", b"1\n--b\n")), "CRLF"),
         (MULTIPART, multipart((b"name=a; name=b", b"1")), "repeated"),
-        (MULTIPART, multipart((b"name*=a; name*1=b", b"1")), "malformed parameters"),
+        (MULTIPART, multipart((b"name*=a; name*1=b", b"1")), "not a valid multipart form"),
         ("multipart/form-data; boundary=\xff", b"x", "no closing boundary"),
         (MULTIPART, multipart((b"name*=utf-8''a", b"1")), "encoded"),
         (MULTIPART, multipart((b"name=a\r\nContent-Transfer-Encoding: base64", b"")), "encoding"),
