@@ -7,6 +7,10 @@ COPY service service
 RUN /opt/regate/bin/pip install --no-cache-dir .
 
 FROM python:3.11-slim
+# regopy's wheel links to libatomic and does not include it.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libatomic1 \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/regate /opt/regate
 # Inside a container, loopback is out of reach even for a published port.
 ENV PATH=/opt/regate/bin:$PATH \

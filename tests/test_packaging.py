@@ -1,10 +1,14 @@
-"""Installs Regate as a user would, into an environment that cannot see the checkout."""
+"""Regate installs as a user would install it, and declares what it needs."""
 
+import ast
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 
 import pytest
@@ -12,6 +16,9 @@ import pytest
 from regate.bundles import shipped_policies
 from tests.support.requirements import ROOT, require_program
 
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+# The C library, and what apt itself needs, so that every Debian image has it.
+IN_THE_BASE_IMAGE = re.compile(r"ld-linux|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|util|z)\.so")
 PROBE = """
 import regate.v1.policy_pb2_grpc
 from regate.bundles import shipped_policies
@@ -75,3 +82,62 @@ def test_an_install_works_outside_the_checkout(tmp_path, distribute):
 
 def test_a_checkout_finds_its_own_policies():
     assert shipped_policies() == ROOT / "policies"
+
+
+def canonical(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def declared(*groups):
+    """The requirements of these lists, by name."""
+    return {canonical(re.match(r"[\w.-]+", each)[0]): each for group in groups for each in group}
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """Each installed library that the product imports, with the dotted names that it takes."""
+    owners = {}
+    for library in distributions():
+        name = canonical(library.name)
+        for file in library.files or ():
+            if file.suffix in (".py", ".so"):
+                module = ".".join((*file.parent.parts, file.name.partition(".")[0]))
+                owners[module.removesuffix(".__init__")] = name
+    found = {}
+    for file in (ROOT / "service").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", 0):
+                continue
+            for alias in node.names:
+                name = module = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
+                if name.partition(".")[0] not in {"regate", *sys.stdlib_module_names}:
+                    while module and module not in owners:
+                        module = module.rpartition(".")[0]
+                    found.setdefault(owners.get(module, name), set()).add(name)
+    return found
+
+
+def test_the_dependencies_are_the_libraries_that_are_imported(imports):
+    wanted = declared(PROJECT["dependencies"], PROJECT["optional-dependencies"]["otel"])
+    assert {*imports, "tzdata"} == set(wanted)  # zoneinfo imports tzdata
+
+
+def test_a_library_whose_private_module_is_imported_has_an_upper_bound(imports):
+    wanted = declared(PROJECT["dependencies"], PROJECT["optional-dependencies"]["otel"])
+    private = re.compile(r"\.(_|internal\b)")
+    libraries = [library for library, names in imports.items() if any(map(private.search, names))]
+    assert libraries
+    assert [wanted[library] for library in libraries if "<" not in wanted[library]] == []
+
+
+def test_the_image_installs_the_system_libraries_that_the_wheels_link_to():
+    files = [
+        file for name in declared(PROJECT["dependencies"]) for file in distribution(name).files
+    ]
+    binaries = [file.locate() for file in files if ".so" in file.suffixes]
+    listing = run(require_program("readelf"), "--dynamic", *binaries, cwd=ROOT)
+    needed = set(re.findall(r"\(NEEDED\).*\[(.+)\]", listing)) - {file.name for file in files}
+    # Debian's package for libatomic.so.1 is libatomic1.
+    packages = {name.replace(".so.", "") for name in needed if not IN_THE_BASE_IMAGE.match(name)}
+    last_stage = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
+    assert packages <= set(" ".join(re.findall(r"apt-get install (.*)", last_stage)).split())
