@@ -1,16 +1,25 @@
 PYTHON ?= python3
-VENV := .venv
+# VERSIONS=lowest or VERSIONS=newest gives any target an environment of its own, in place of .venv.
+PYTHON_lowest := 3.11
+# The newest for which every dependency has a wheel. regopy has none for 3.15.
+PYTHON_newest := 3.14
+VENV := .venv$(if $(VERSIONS),-$(VERSIONS)-$(PYTHON_$(VERSIONS)))
 BIN := $(VENV)/bin
 TOOLS := $(CURDIR)/.tools
 QUIETLY := --quiet --disable-pip-version-check
+PIP_lowest := --constraint $(VENV)/lowest.txt
+PIP_newest := --upgrade --upgrade-strategy eager
 GRPC ?= 127.0.0.1:9191
 HTTP ?= 127.0.0.1:8181
 QUESTION := {"path": "authz/allow", "input": {"user": "ada", "action": "read", "resource": "reports/q3"}}
 
 # The tests find opa and the other real components in .tools, or anywhere else on PATH.
 export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
+# The tests start Regate hundreds of times, and without cached bytecode each start compiles it.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test soak lint stubs bench tools
+.DELETE_ON_ERROR:
+.PHONY: run test test-lowest test-newest soak lint stubs bench tools
 
 run: $(VENV)/installed
 	@echo
@@ -24,6 +33,9 @@ run: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-lowest test-newest: test-%:
+	$(MAKE) test VERSIONS=$*
 
 # The fault scenarios of the tests, kept up for ten minutes in all.
 soak: $(VENV)/installed-dev
@@ -54,13 +66,25 @@ tools: | $(BIN)/pip
 	$(BIN)/pip install $(QUIETLY) --no-deps --no-compile --upgrade --target $(TOOLS)/xds-protos xds-protos
 
 $(BIN)/pip:
+ifdef VERSIONS
+	$(if $(PYTHON_$(VERSIONS)),,$(error VERSIONS must be lowest or newest))
+	micromamba create -y -q -p $(CURDIR)/$(VENV) -c conda-forge python=$(PYTHON_$(VERSIONS)) pip
+else
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Regate needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
+endif
 
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install $(QUIETLY) --editable .
+	$(BIN)/pip install $(QUIETLY) $(PIP_$(VERSIONS)) --editable .
 	@touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install $(QUIETLY) --editable '.[dev]'
+	$(BIN)/pip install $(QUIETLY) $(PIP_$(VERSIONS)) --editable '.[dev]'
 	@touch $@ $(VENV)/installed
+
+ifeq ($(VERSIONS),lowest)
+$(VENV)/installed $(VENV)/installed-dev: $(VENV)/lowest.txt
+
+$(VENV)/lowest.txt: pyproject.toml .ci/lowest_versions.py | $(BIN)/pip
+	$(BIN)/python .ci/lowest_versions.py >$@
+endif

@@ -1,0 +1,17 @@
+"""Prints pip constraints that hold each dependency of the product at its declared lower bound.
+
+Exact pins make an install fail on a bound that names no release, or that another dependency rules
+out. A resolver asked for the lowest versions would move up without saying so.
+"""
+
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+extras = [each for name, each in project["optional-dependencies"].items() if name != "dev"]
+for requirement in sum(extras, project["dependencies"]):
+    if not (bounded := re.match(r"([\w.-]+)>=([\w.]+)", requirement)):
+        sys.exit(f"pyproject.toml: write {requirement!r} with a lower bound first, as NAME>=1.2")
+    print(f"{bounded[1]}=={bounded[2]}")
