@@ -29,6 +29,7 @@ class Generator:
             [
                 *("{n} := {v}", "{n} := {v}", "{n} contains {v}", "{n}[{k}] := {v}"),
                 *("{n}({a}) := {v}", "{n}({a}) := {v}", "{n}.a := {v}", "{n}[{k}] contains {v}"),
+                *("{n}[{k}][{k}] := {v}", "{n}[{k}].a := {v}"),
             ]
         )
         lines = []

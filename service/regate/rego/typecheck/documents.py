@@ -6,7 +6,7 @@ from regate.rego.analysis.tree import Path, RuleTree
 from regate.rego.builtins import Builtin
 from regate.rego.syntax.nodes import Constant, Term
 from regate.rego.typecheck.signatures import Signature, signature_of
-from regate.rego.typecheck.types import ANY, Type
+from regate.rego.typecheck.types import ANY, ANY_OBJECT, Type
 from regate.rego.values import to_key
 
 
@@ -37,6 +37,9 @@ class DocumentTypes:
             node = node.children[key]
             if node.written:
                 return self.values.get(node.path, ANY), steps
+        else:  # a package, or the `p` of `p.q := 1`
+            if any(below.path in self.values for below in node.rule_nodes()):
+                return ANY_OBJECT, len(path)
         return ANY, 0
 
     def signature(self, name: tuple[str, ...]) -> Signature | None:

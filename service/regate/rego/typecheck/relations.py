@@ -39,11 +39,12 @@ def overlap(left: Type, right: Type) -> bool:
         case Record(fields=fields), Record(fields=others):
             same_keys = fields.keys() == others.keys()
             return same_keys and all(overlap(kind, others[key]) for key, kind in fields.items())
-        case (Record() as record, ObjectOf(value=item)) | (
-            ObjectOf(value=item),
-            Record() as record,
-        ):
-            return all(overlap(kind, item) for kind in record.fields.values())
+        case Record(), ObjectOf():
+            return overlap(right, left)
+        case ObjectOf(key=keys, value=item), Record(fields=fields):
+            # OPA passes over a field whose key is of another type, and may know the keys better.
+            checked = (kind for key, kind in fields.items() if type_of_value(from_key(key)) is keys)
+            return all(overlap(kind, item) for kind in checked)
     return False
 
 

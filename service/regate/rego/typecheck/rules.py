@@ -63,10 +63,10 @@ def _check_branch(
     variables = Variables()
     BodyChecker(documents, variables, errors).check(branch.body)
     value = variables.type_of(branch.value)
-    if not rule.path:
-        value = set_of(value) if rule.contains else value
-    elif len(rule.path) == 1 and not rule.contains and not isinstance(rule.path[0], Constant):
-        value = object_of(variables.type_of(rule.path[0]), value)
-    else:
+    if rule.contains:
+        value = set_of(value)
+    for key in reversed(rule.path):
+        value = object_of(variables.type_of(key), value)
+    if rule.path and isinstance(rule.path[0], Constant):
         value = ANY
     return _Head(tuple(map(variables.type_of, rule.args or ())), value)

@@ -6,6 +6,7 @@ A variable takes its type from its first use. For a function's argument that may
 
 from collections import ChainMap
 from collections.abc import Iterable
+from functools import partial
 
 from regate.rego.analysis.terms import ROOTS, scan
 from regate.rego.syntax.nodes import ArrayTerm, Constant, ObjectTerm, SetTerm, Term, Var
@@ -15,6 +16,7 @@ from regate.rego.typecheck.types import (
     ANY,
     ANY_OBJECT,
     Type,
+    object_of,
     record_of,
     set_of,
     tuple_of,
@@ -34,28 +36,33 @@ class Variables:
             return term.name in self._types or term.name in ROOTS
         return isinstance(term, Constant) or all(map(self.is_typed, scan([term])[0]))
 
-    def type_of(self, term: Term) -> Type:
+    def type_of(self, term: Term, *, as_pattern: bool = False) -> Type:
+        """Where OPA matches a term against a type, it overlooks what is under a computed key."""
+        part = partial(self.type_of, as_pattern=as_pattern)
         match term:
             case Var():
                 return self._types.get(term.name, ANY)
             case Constant():
                 return type_of_value(term.value)
             case ArrayTerm():
-                return tuple_of(map(self.type_of, term.items))
+                return tuple_of(map(part, term.items))
             case SetTerm():
-                return set_of(*map(self.type_of, term.items))
+                return set_of(*map(part, term.items))
             case ObjectTerm():
                 fields = {
-                    to_key(key.value): self.type_of(value)
+                    to_key(key.value): part(value)
                     for key, value in term.entries
                     if isinstance(key, Constant)
                 }
-                return record_of(fields) if len(fields) == len(term.entries) else ANY_OBJECT
+                if len(fields) == len(term.entries):
+                    return record_of(fields)
+                keys, values = (union(map(part, side)) for side in zip(*term.entries, strict=True))
+                return ANY_OBJECT if as_pattern else object_of(keys, values)
         return ANY
 
     def match(self, term: Term, expected: Type) -> bool:
         """Whether the term can be of that type. Either way, each of its variables has one after."""
-        fits = overlap(self.type_of(term), expected)
+        fits = overlap(self.type_of(term, as_pattern=True), expected)
         if not (isinstance(term, Var) and self.is_typed(term)):
             self._absorb(term, expected if fits else ANY)
         return fits
