@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from regate.rego.builtins.go_yaml import decode_yaml_as_go
 from regate.rego.builtins.operands import check_length
 from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.builtins.registry import builtin
@@ -10,7 +11,7 @@ from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, rego_text, sorted_items, type_name
 from regate.rego.values.json_codec import DecodeError, decode_json, decode_json_verbatim
 from regate.rego.values.json_text import json_text
-from regate.rego.values.yaml_codec import decode_yaml, encode_yaml
+from regate.rego.values.yaml_codec import encode_yaml
 
 _NEGATIVE_ZERO = re.compile(r"-0(?![^\s,\]}])")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\[\]|\{\}|[\[\]{},:]')
@@ -57,10 +58,10 @@ def _indented(compact: str, prefix: str, indent: str) -> str:
 
 @builtin("json.unmarshal")
 def json_unmarshal(text: str) -> Value:
-    return _decode(decode_as_go, text)
+    return _decode(decode_json_as_go, text)
 
 
-def decode_as_go(text: str) -> Value:
+def decode_json_as_go(text: str) -> Value:
     """JSON text, with no byte-order mark. `-0` keeps its sign."""
     if text.startswith("\ufeff"):
         raise DecodeError("invalid JSON: it starts with a byte-order mark")
@@ -82,7 +83,7 @@ def yaml_marshal(value: Value) -> str:
 @builtin("yaml.unmarshal")
 def yaml_unmarshal(text: str) -> Value:
     try:
-        return _decode(decode_yaml, text)
+        return _decode(decode_yaml_as_go, text)
     except BuiltinError as error:
         raise BuiltinError(f"yaml: {error}") from None
 

@@ -3,8 +3,9 @@
 import json
 import re
 
+from regate.rego.builtins.go_yaml import decode_yaml_as_go
 from regate.rego.builtins.http.options import Call
-from regate.rego.builtins.marshalling import decode_as_go
+from regate.rego.builtins.marshalling import decode_json_as_go
 from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.runtime.host import HttpResponse
 from regate.rego.values import Object, Value, bytes_string
@@ -13,6 +14,7 @@ from regate.rego.values.yaml_codec import decode_yaml
 
 _JSON_TYPE = re.compile(r"\s*application/([^\s/;]*\+)?json\s*(;|$)", re.IGNORECASE)
 _YAML_TYPE = re.compile("application/(x-)?yaml")
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _SKIPPER = json.JSONDecoder(parse_int=str, parse_float=str)
 _SUBJECT = "http.send: the response"
 
@@ -44,20 +46,21 @@ def _first_json(body: bytes) -> Value:
     """OPA keeps the first value, whatever follows it."""
     text = bytes_string(body).lstrip(" \t\r\n")
     try:
-        return decode_as_go(text)
+        return decode_json_as_go(text)
     except DecodeError as error:
         raise_if_limit(error, _SUBJECT)
         try:
             _, end = _SKIPPER.raw_decode(text)
         except ValueError:
             raise error from None
-    return decode_as_go(text[:end])
+    return decode_json_as_go(text[:end])
 
 
 def _json_or_yaml(body: bytes) -> Value:
     """OPA tries JSON first. As YAML, `1.50` would be respelled, and `"\\ud83d"` refused."""
+    text = bytes_string(body).removeprefix("\ufeff")
     try:
-        return decode_as_go(bytes_string(body).removeprefix("\ufeff"))
+        return decode_json_as_go(text)
     except DecodeError as error:
         raise_if_limit(error, _SUBJECT)
-    return decode_yaml(body)
+    return decode_yaml(body) if body.startswith(_UTF_16_MARKS) else decode_yaml_as_go(text)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
-from regate.rego.builtins.marshalling import decode_as_go
+from regate.rego.builtins.marshalling import decode_json_as_go
 from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object, Value, bytes_string, string_bytes
@@ -128,7 +128,7 @@ def sign(header: bytes, payload: bytes, key: SigningKey, algorithm: str) -> str:
 def json_value(raw: bytes) -> Value:
     """Strictly UTF-8 with no byte-order mark, so that every reader of a token sees one value."""
     try:
-        return decode_as_go(bytes_string(raw))
+        return decode_json_as_go(bytes_string(raw))
     except DecodeError as error:
         raise_if_limit(error, "a token or key")
         raise BuiltinError(error.message) from None
