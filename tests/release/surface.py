@@ -235,7 +235,10 @@ def _parameters(title, function):
 def commands(command, name, parent=None):
     context, title = click.Context(command, parent, **command.context_settings), f"command {name}"
     yield title
-    parameters = command.get_params(context)
+    # Not `get_params`, whose help option keeps the names of the first context that it saw.
+    parameters = command.params
+    if command.add_help_option:
+        yield from (f"{title}: {flag}" for flag in command.get_help_option_names(context))
     for position, each in enumerate(p for p in parameters if isinstance(p, click.Argument)):
         yield from _usage(title, f"argument {position}", each)
     for each in (p for p in parameters if isinstance(p, click.Option)):
