@@ -51,7 +51,8 @@ exemption := "namespace" if {
 	some group in input.review.userInfo.groups
 	group in input.parameters.exemptions.groups
 } else := "runtimeClass" if {
-	pod.spec.runtimeClassName in input.parameters.exemptions.runtimeClasses
+	some spelling in ["runtimeClasses", "runtimeClassNames"]
+	pod.spec.runtimeClassName in input.parameters.exemptions[spelling]
 }
 
 concerned if concerns_pod

@@ -45,6 +45,7 @@ spec:
                     minLength: 1
                 groups: *names
                 runtimeClasses: *names
+                runtimeClassNames: *names # an older spelling, still in wide use
                 namespaces: *names
             labelsOnlyTighten:
               description: A pod must meet the defaults as well as its namespace's labels.

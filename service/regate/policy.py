@@ -10,9 +10,15 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
-from regate.engines.protocol import Decision, Solver
+from regate.engines.protocol import Decision, Solver, decision_at
 from regate.host import make_host
 from regate.rego.analysis.conflicts import data_conflicts
+from regate.rego.analysis.omissions import (
+    unapplied_schemas,
+    unused_system_packages,
+    withheld,
+    withheld_input,
+)
 from regate.rego.analysis.pipeline import Analysis, analyse
 from regate.rego.analysis.traps import negated_operands
 from regate.rego.analysis.tree import RuleTree
@@ -29,7 +35,7 @@ from regate.rego.errors import (
     raise_all,
 )
 from regate.rego.explain.explanation import Explanation
-from regate.rego.paths import path_keys
+from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options, Store
 from regate.rego.runtime.host import Host
@@ -80,6 +86,7 @@ class Policy:
         )
         self.engine: Engine = ENGINES[name](self.setup, previous.engine if previous else None)
         self.store = Store(data, options.get("host") or make_host())
+        self._of_bundles: Sequence[RegoError] = ()  # warnings
         self._decisions: dict[str, Decision] = {}
         self._solver = lru_cache(maxsize=256)(_solvers_of(self.engine))
         self._analysis = cache(partial(_analysis_of, self.engine, self.setup))
@@ -122,7 +129,9 @@ class Policy:
     @classmethod
     def from_bundles(cls, bundles: Sequence[Bundle], **options: Unpack[CompileOptions]) -> Self:
         modules, data = merge_bundles(bundles)
-        return cls.from_modules(modules, data=data, **options)
+        policy = cls.from_modules(modules, data=data, **options)
+        policy._of_bundles = [warning for bundle in bundles for warning in bundle.warnings]
+        return policy
 
     @classmethod
     def from_modules(
@@ -170,6 +179,10 @@ class Policy:
             raise OverBudgetError
         explainer, keys = self._explainer(), path_keys(path)
         quiet = replace(options, on_print=None, on_builtin_error=None)
+        if (numbered := numbered_keys(path)) and self.evaluate(
+            as_reference(numbered), input, options=quiet
+        ) is not UNDEFINED:
+            keys = numbered
         try:
             explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
         except RegoError as error:
@@ -206,14 +219,25 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver(query, package, tuple(imports), True), list, input, options)
 
-    def warnings(self) -> list[RegoError]:
-        """Places where valid Rego probably does not mean what its author thinks."""
-        return list(negated_operands(self.setup.modules))
+    def warnings(self, *, traps: bool = True) -> list[RegoError]:
+        """What was given and has no effect, and what the policy reads and is not shown.
+
+        `traps` adds the places where valid Rego probably does not mean what its author thinks.
+        """
+        modules = self.setup.modules
+        return [
+            *self._of_bundles,
+            *withheld(self.analysis, self.store.host),
+            *withheld_input(self.analysis),
+            *unused_system_packages(self.analysis),
+            *unapplied_schemas(modules),
+            *(negated_operands(modules) if traps else ()),
+        ]
 
     def _decision(self, path: str) -> Decision:
         if len(self._decisions) >= _REMEMBERED_PATHS:
             self._decisions.clear()
-        decide = self._decisions[path] = self.engine.decision(path_keys(path))
+        decide = self._decisions[path] = decision_at(self.engine, path)
         return decide
 
     def _run(

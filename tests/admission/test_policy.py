@@ -230,7 +230,7 @@ def test_an_empty_policy_answers_with_an_error(call):
 )
 def test_namespaces_that_config_excludes(process, subject, allowed):
     spec = {"match": [{"excludedNamespaces": ["sh*"], "processes": [process]}]}
-    config = manifest("Config", api="config.gatekeeper.sh/v1alpha1", spec=spec)
+    config = manifest("Config", "config", None, api="config.gatekeeper.sh/v1alpha1", spec=spec)
     assert load(template(), constraint(), config).admit(request(subject)).allowed == allowed
 
 

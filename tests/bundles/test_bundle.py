@@ -118,7 +118,7 @@ def test_a_layout_means_what_it_means_to_opa(tmp_path, files):
             "bundle/p.rego:2:1: bundle_error: manifest roots ['a'] do not permit package b",
         ),
         (manifest(rego_version=True), "bundle/.manifest: rego_version must be 0 or 1"),
-        (manifest(file_rego_versions={"{a,b}" * 40: 0}), "too many alternatives"),
+        (manifest(file_rego_versions={"[a": 0}), "not a valid glob"),
         ({".manifest": "{}", "a/.manifest": "{}"}, "more than one manifest"),
     ],
 )

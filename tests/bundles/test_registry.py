@@ -1,6 +1,7 @@
 """Pulling from the real docker-registry."""
 
 import json
+import re
 import time
 from base64 import b64encode
 from urllib.parse import parse_qs, urlsplit
@@ -16,6 +17,7 @@ from regate.rego.builtins.jwt import jws
 from tests.support.bundle_server import bundle_server, numbered
 from tests.support.certificates import authority, issue
 from tests.support.registry import running_registry
+from tests.support.server import wait_until
 
 # The password `hunter2`, hashed with bcrypt.
 HTPASSWD = "ada:$2b$04$xSMy.Reni5nqu5olyciYAOPRjO9SufMObadUTbJRFEnmX6T/jh0m2\n"
@@ -119,3 +121,17 @@ def test_a_host_that_was_redirected_to_cannot_ask_for_the_credentials():
             with pytest.raises(BundleError, match="401"):
                 pull(f"oci://127.0.0.1:{front.port}/p:v", token="hunter2")
     assert [each.get("authorization") for each in other.requests] == [None]
+
+
+def test_an_unchanged_tag_is_polled_with_head(registry):
+    def manifest_requests():
+        return re.findall(r'"(GET|HEAD) /v2/team/polled/manifests/', registry.log())
+
+    registry.push("team/polled", "v", numbered(1))
+    downloader = Downloader(Remote(url=f"oci://{registry.host}/team/polled:v"))
+    first = downloader.download()
+    assert [downloader.download(), downloader.download()] == [first, first]
+    registry.push("team/polled", "v", numbered(2))
+    assert parse_bundle(downloader.download().files).revision == "r2"
+    wait_until(lambda: len(manifest_requests()) == 5, "the registry's log")
+    assert sorted(manifest_requests()) == ["GET", "GET", "HEAD", "HEAD", "HEAD"]

@@ -49,8 +49,8 @@ def test_reading(content, found):
     ("text", "words"),
     [
         (POD + "spec: [", "invalid YAML"),
-        (POD + POD, "f.yaml:6: `apiVersion` is already set on line 1"),
-        (as_yaml(constraint(match={})) + "  match: {}\n", "`match` is already set"),
+        (POD + POD.replace("name: ", "name: x"), "f.yaml:8: `metadata` is already set on line 3"),
+        (as_yaml(constraint(match={})) + "  match: {name: a}\n", "`match` is already set"),
         (POD.replace("apiVersion", "apiversion"), "no `apiVersion`"),
         (POD.replace("kind", "knd"), "no `kind`"),
         ("apiVersion:constraints.gatekeeper.sh/v1beta1\nkind:Check\n", "no `apiVersion`"),

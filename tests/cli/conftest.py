@@ -19,7 +19,6 @@ clash := 2 if input.clash
     "bundle/b.rego": "package b\nover if input.n > data.limits.max\n",
     "bundle/b_test.rego": "package b\ntest_ok if true\n",
     "bundle/limits/data.yaml": "max: 3\n",
-    "bundle/limits/unread.json": '{"other": 1}',
     "second/.manifest": '{"roots": ["c"], "rego_version": 0}',
     "second/c.rego": "package c\nnames[x] { x := data.limits.max }\n",
     "plain/d.rego": "package d\nx := 1\n",

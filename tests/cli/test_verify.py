@@ -34,6 +34,10 @@ def case(*assertions, **fields):
         (case({"message": "three"}), [], 1, "expected at least 1, found 0"),
         (case({"violations": "no"}, skip=True), [], 0, "1 skipped"),
         (case({"violations": "no"}), ["--run", "other"], 2, "no case to run"),
+        *((case({}), ["--run", each], 0, "1 passed") for each in ("t//c", "//c", "^c$", "^t/c$")),
+        *((case({}), ["--run", each], 2, "no case to run") for each in ("c//t", "t//x")),
+        (case({}), ["--run", "a//b//c"], 2, "at most one"),
+        ({"invalid": True, "constraint": "misspelt.yaml"}, [], 1, "no ConstraintTemplate"),
         (case({}) | {"template": "erring.yaml"}, [], 1, "eval_conflict_error"),
         (case({"violation": "no"}), [], 2, "assertions[0].violation: unknown field"),
         (case({"message": "("}), [], 2, "assertions[0]: message"),
@@ -52,6 +56,7 @@ def test_suite(tmp_path, test, flags, status, words):
         "erring": template(ERRING),
         "constraint": constraint(),
         "invalid": constraint(mach={}),
+        "misspelt": constraint(kind="Chek"),
         "pod": manifest(),
     }
     for name, content in files.items():

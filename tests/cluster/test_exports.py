@@ -260,3 +260,21 @@ class TestMatchAndAction:
     @pytest.mark.parametrize(("case", "allowed"), [("fail", False), ("ignore", True)])
     def test_failure_policy(self, cluster, case, allowed):
         assert self.create(cluster, case).is_success == allowed
+
+
+def test_globs_of_namespaces_and_guarded_deletions(cluster, tmp_path):
+    """No Regate is behind the Service, so a request that is sent to it fails."""
+    spared, judged = (
+        manifest("v1", "ConfigMap", "m", namespace=cluster.namespace(name))
+        for name in ("crew-a", "crews")
+    )
+    for each in (spared, judged):
+        cluster.create(each)
+    guard = template("T", 'violation contains 1 if input.review.operation == "DELETE"')
+    proxies = constraint("T", "proxies", kinds("", "NodeProxyOptions"))
+    bundle = bundle_of(tmp_path, guard, constraint("T", match=kinds("", "*")), proxies)
+    with cluster.admission(exported("webhooks", bundle, "--exclude-namespace", "crew-*")):
+        assert cluster.delete(spared, check=False).is_success
+        assert "validate.regate.dev" in cluster.delete(judged, check=False).text
+        proxied = cluster.request("GET", "/api/v1/nodes/absent/proxy/pods", check=False)
+        assert "validate.regate.dev" in proxied.text

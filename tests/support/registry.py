@@ -45,7 +45,7 @@ class Registry:
 
     def start(self):
         def answers():
-            assert self._process.poll() is None, (self._folder / "log").read_text()
+            assert self._process.poll() is None, self.log()
             with suppress(httpx.TransportError):
                 return self.client.get("/v2/")
             return None
@@ -54,6 +54,9 @@ class Registry:
         with open(self._folder / "log", "a") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
         wait_until(answers, "the registry")
+
+    def log(self):
+        return (self._folder / "log").read_text()
 
     def stop(self):
         if self._process:

@@ -19,7 +19,8 @@ policy:
 webhooks:
   failurePolicy: Fail
   timeoutSeconds: 5
-  excludedNamespaces: [] # beside kube-system and this one, which are always left out
+  excludedNamespaces: [] # beside this one. A name may have a * at either end
+  judgeKubeSystem: false
   validating:
     matchConditions: []
     rules:

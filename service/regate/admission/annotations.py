@@ -2,10 +2,11 @@
 
 import msgspec
 
-from regate.admission.fields import Fields, suggestion
+from regate.admission.fields import Fields
 from regate.admission.matching import Kinds
 from regate.admission.objects import object_at
 from regate.bundles.resources import FieldPath, Resource
+from regate.rego.errors import suggestion
 
 ANNOTATIONS: FieldPath = ("metadata", "annotations")
 PACKAGE = "regate.dev/package"

@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 import msgspec
 
 from regate.admission.fields import Fields, read_fields, read_spec
-from regate.admission.objects import GroupVersionKind, object_at
+from regate.admission.objects import GroupVersionKind, metadata_text, object_at
 from regate.admission.selectors import NamespaceGlob
 from regate.bundles.resources import Resource
+from regate.rego.errors import RegoError
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 Process = Literal["webhook", "mutation-webhook", "audit", "sync"]
 # Kinds that hold the same objects. Any one of them that the cluster serves will do.
 SyncRequirement: TypeAlias = tuple[GroupVersionKind, ...]
+
+GATEKEEPER_NAMESPACE = "gatekeeper-system"
 
 _SYNC_ANNOTATION = "metadata.gatekeeper.sh/requires-sync-data"
 _Names = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -69,6 +72,16 @@ def read_config(resource: Resource) -> Config:
         if process in each.processes or "*" in each.processes
     )
     return Config(_required(spec.sync.sync_only), excluded)
+
+
+def stray_config(resource: Resource, gatekeeper_namespace: str) -> RegoError | None:
+    """Gatekeeper obeys one `Config` only. Otherwise any tenant could exempt any namespace."""
+    namespace = metadata_text(resource.value, "namespace") or gatekeeper_namespace
+    if resource.kind != "Config" or (resource.name, namespace) == ("config", gatekeeper_namespace):
+        return None
+    complaint = f"it has no effect: only the one named config in {gatekeeper_namespace} counts"
+    hint = f"if Gatekeeper runs in {namespace}, pass --gatekeeper-namespace {namespace}"
+    return resource.warning((), complaint, hint if resource.name == "config" else None)
 
 
 def _required(kinds: tuple[_Kind, ...]) -> tuple[SyncRequirement, ...]:

@@ -59,12 +59,19 @@ class Constraint:
     actions: Mapping[EnforcementPoint, tuple[Action, ...]]  # empty where it is not enforced
     failure_policy: Literal["Fail", "Ignore"]
 
+    def tests_at(self, point: EnforcementPoint) -> tuple[Test, ...]:
+        """As in Gatekeeper, only the webhook heeds the operations of the template's target."""
+        if point is not EnforcementPoint.WEBHOOK or not self.template.operations:
+            return self.tests
+        return (*Match(operations=self.template.operations).tests(), *self.tests)
+
     @property
     def guards_pods(self) -> bool:
         """Whether it judges a change to a pod's annotations, however that is made."""
         rules, match = self.template.rules, self.match
         sees_updates = match.covers_kind("", "Pod") and match.covers_operation("UPDATE")
-        return bool(rules and rules.guards) and sees_updates
+        is_sent = Match(operations=self.template.operations).covers_operation("UPDATE")
+        return bool(rules and rules.guards) and sees_updates and is_sent
 
 
 def read_constraint(resource: Resource, template: Template) -> Constraint:

@@ -1,8 +1,6 @@
 """Reads Gatekeeper's objects strictly: a misspelt field is an error, never a default."""
 
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,6 +8,7 @@ import msgspec
 
 from regate.admission.objects import object_at
 from regate.bundles.resources import FieldPath, Resource
+from regate.rego.errors import suggestion
 from regate.rego.values import Value
 
 Shape = TypeVar("Shape")
@@ -60,11 +59,6 @@ def read_fields(resource: Resource, path: FieldPath, value: Value, shape: type[S
     if isinstance(kind, msgspec.inspect.LiteralType):
         hint = f"use one of: {', '.join(filter(None, map(str, kind.values)))}"
     raise resource.fault((*path, *below), complaint[0].lower() + complaint[1:], hint)
-
-
-def suggestion(word: str, known: Iterable[str]) -> str | None:
-    close = get_close_matches(word, list(known), 1)
-    return f"did you mean `{close[0]}`?" if close else None
 
 
 def _without_nulls(value: Value, kind: Any) -> Value:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from regate.admission.audit_annotations import key_complaint
 from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.errors import CheckError, InventoryError
 from regate.admission.inventory import Inventory, InventorySource
@@ -138,9 +139,10 @@ class Judgement:
             policy = self._inventory.bind(policy)
         if rules.reads_namespace:
             namespace = self.namespace()
-            review = {k: v for k, v in review.items() if k not in ("namespaceObject", "_unstable")}
+            review = {key: value for key, value in review.items() if key != "_unstable"}
+            review["namespaceObject"] = namespace
             if namespace is not None:
-                review |= {"namespaceObject": namespace, "_unstable": {"namespace": namespace}}
+                review["_unstable"] = {"namespace": namespace}
         return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
 
     def evaluate(self, rules: Rules, entry: Entry | None, policy: Policy, input: Object) -> Outputs:
@@ -199,6 +201,8 @@ class Judgement:
             self._warnings += [check.violation("warn", *warning) for warning in warnings]
         for key, text in annotations_in(outputs).items():
             self._annotate(key, text)
+            if complaint := key_complaint(key):
+                self._warnings.append(check.violation("warn", complaint, {}))
 
     def fail(self, check: Check, error: RegoError) -> None:
         message = f"could not be checked: {self.describe(error)}"

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from regate.admission.config import read_config
+from regate.admission.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.constraints import Constraint, EnforcementPoint, read_constraint
-from regate.admission.fields import suggestion
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
 from regate.admission.objects import as_stored
+from regate.admission.omissions import constraint_warnings, seed_warnings
 from regate.admission.packs import (
     POD_SECURITY_HOLDERS,
     is_shipped,
@@ -25,7 +25,7 @@ from regate.admission.rules import Toolchain
 from regate.admission.templates import Template, read_template, template_kind
 from regate.bundles import Bundle
 from regate.bundles.resources import Resource
-from regate.rego.errors import RegoError, raise_all
+from regate.rego.errors import RegoError, raise_all, suggestion
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import equal
@@ -51,11 +51,13 @@ def compile_admission(
     host: Host | None = None,
     engine: str = "native",
     allow_cel_only: bool = False,
+    gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
     What is unchanged since `previous` is reused. A constraint whose template has only CEL fails
     the load, unless `allow_cel_only` is set, as for an export: it then fails each review.
+    A `Config` in another namespace than `gatekeeper_namespace` has no effect.
     """
     return compile_resources(
         [resource for bundle in bundles for resource in bundle.resources],
@@ -65,6 +67,7 @@ def compile_admission(
         host=host,
         engine=engine,
         allow_cel_only=allow_cel_only,
+        gatekeeper_namespace=gatekeeper_namespace,
     )
 
 
@@ -77,6 +80,7 @@ def compile_resources(
     host: Host | None = None,
     engine: str = "native",
     allow_cel_only: bool = False,
+    gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
 ) -> AdmissionPolicy:
     """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
 
@@ -87,7 +91,7 @@ def compile_resources(
     for resource in resources:
         with loader.gathering_errors():
             loader.sort(resource)
-    return loader.load(modules, allow_cel_only)
+    return loader.load(modules, allow_cel_only, gatekeeper_namespace)
 
 
 def _same(known: Resource, resource: Resource) -> bool:
@@ -103,6 +107,7 @@ class _Loader:
         self._others: list[Resource] = []
         self._templates: dict[str, Template | None] = {}  # None for one that is broken
         self._errors: list[RegoError] = []
+        self._warnings: list[RegoError] = []
 
     @contextmanager
     def gathering_errors(self) -> Iterator[None]:
@@ -121,7 +126,7 @@ class _Loader:
         elif role:
             self._add(role, id(resource), resource)
         elif kind in POD_SECURITY_HOLDERS:
-            for constraint in pod_security_constraints(resource):
+            for constraint in pod_security_constraints(resource, self._warnings.append):
                 self.sort(constraint)
         elif "gatekeeper.sh" in resource.value["apiVersion"].lower():
             hint = suggestion(kind, (name for known, name in _ROLES if known == group))
@@ -137,7 +142,9 @@ class _Loader:
         if first is not resource and not equal(first.value, resource.value):
             raise resource.fault((), f"it is defined differently at {first.file}:{first.line}")
 
-    def load(self, modules: Sequence[Module], allow_cel_only: bool) -> AdmissionPolicy:
+    def load(
+        self, modules: Sequence[Module], allow_cel_only: bool, gatekeeper_namespace: str
+    ) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
             self._templates[kind] = None
             with self.gathering_errors():
@@ -150,8 +157,14 @@ class _Loader:
         configs = []
         for resource in self._sorted["config"].values():
             with self.gathering_errors():
-                configs.append(read_config(resource))
+                config = read_config(resource)
+                if warning := stray_config(resource, gatekeeper_namespace):
+                    self._warnings.append(warning)
+                else:
+                    configs.append(config)
         raise_all([*self._errors, *conflicts(mutators)])
+        self._warnings += constraint_warnings(constraints)
+        self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
             templates={kind: each for kind, each in self._templates.items() if each},
             constraints=constraints,
@@ -159,6 +172,7 @@ class _Loader:
             configs=configs,
             seeds=[as_stored(resource.value) for resource in self._others if resource.name],
             tools=self._tools,
+            warnings=self._warnings,
         )
 
     def _misplaced(self) -> Iterator[RegoError]:

@@ -41,6 +41,11 @@ class Match(Fields, frozen=True):
             _listed(kind, each.kinds) and _listed(group, each.api_groups) for each in self.kinds
         )
 
+    def covers_namespace(self, name: str) -> bool:
+        """By the lists of names alone."""
+        is_included = not self.namespaces or Globs(self.namespaces).match(name)
+        return is_included and not Globs(self.excluded_namespaces).match(name)
+
     def covers_operation(self, operation: str) -> bool:
         return _listed(operation, self.operations)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from regate.admission.errors import CheckError
 from regate.admission.judging import Check, Judgement
 from regate.admission.mutation import Mutator, apply_patch, patch_between
+from regate.admission.mutation.updates import spoils_update
 from regate.admission.verdicts import Verdict, Violation
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, equal
@@ -38,7 +39,9 @@ def _settle(judgement: Judgement, mutators: Sequence[Mutator]) -> bool:
             try:
                 judgement.options()
                 if mutator.matches(before, judgement.namespace):
-                    judgement.request = before.with_object(mutator.apply(before))
+                    mutated = mutator.apply(before)
+                    if mutated is not before.object and not spoils_update(before, mutated):
+                        judgement.request = before.with_object(mutated)
             except RegoError as error:
                 _refuse(judgement, mutator, judgement.describe(error))
                 return False
@@ -74,8 +77,9 @@ def _patch(judgement: Judgement, check: Check, history: Object) -> list[Object]:
                 patched = apply_patch(judgement.request.object, operations)
                 if type(patched) is not dict:
                     raise CheckError("its `patch` replaces the object with something else")
-                judgement.request = judgement.request.with_object(patched)
-                return list(operations)
+                if not spoils_update(judgement.request, patched):
+                    judgement.request = judgement.request.with_object(patched)
+                    return list(operations)
     except RegoError as error:
         judgement.fail(check, error)
     return []

@@ -6,7 +6,7 @@ from pathlib import Path
 from regate.admission.objects import object_at
 from regate.admission.templates import names_a_package, template_kind
 from regate.bundles import shipped_policies
-from regate.bundles.documents import parse_rego
+from regate.bundles.documents import Warn, parse_rego
 from regate.bundles.errors import naming
 from regate.bundles.resources import FieldPath, Resource, parse_resources
 from regate.rego.syntax.nodes import Module
@@ -52,7 +52,7 @@ def _is_test(file: str) -> bool:
     return file.endswith("_test.rego")
 
 
-def pod_security_constraints(resource: Resource) -> Iterator[Resource]:
+def pod_security_constraints(resource: Resource, warn: Warn) -> Iterator[Resource]:
     """The constraint that a PodSecurityConfiguration means, bare or as any plugin's."""
     if resource.kind == _POD_SECURITY:
         yield _constraint(resource, (), resource.value)
@@ -69,6 +69,9 @@ def pod_security_constraints(resource: Resource) -> Iterator[Resource]:
             if configuration or not object_at(plugin).get("path"):
                 raise resource.fault(path, f"it holds no {_POD_SECURITY}", hint)
             raise resource.fault((*path, "path"), "files outside the bundle are not read", hint)
+        else:
+            name = object_at(plugin).get("name")
+            warn(resource.warning(path, f"the plugin {name} has no effect: only PodSecurity has"))
 
 
 def _constraint(holder: Resource, path: FieldPath, configuration: Object) -> Resource:

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from regate.admission.fields import Fields, read_fields, suggestion
+from regate.admission.fields import Fields, read_fields
 from regate.bundles.resources import FieldPath, Resource
 from regate.rego.builtins.regex_engine import compile_matcher
-from regate.rego.errors import BuiltinError, raise_all
+from regate.rego.errors import BuiltinError, raise_all, suggestion
 from regate.rego.values import Object, Value
 
 _PARAMETERS: FieldPath = ("spec", "parameters")

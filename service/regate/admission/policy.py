@@ -41,7 +41,9 @@ class AdmissionPolicy:
         configs: Sequence[Config],
         seeds: Sequence[Object],
         tools: Toolchain,
+        warnings: Sequence[RegoError] = (),
     ) -> None:
+        self.warnings = tuple(warnings)  # of what was given, and does not act as in Gatekeeper
         self.templates = templates  # by kind, with the packs that are in use
         self.constraints = tuple(constraints)  # by kind, then name
         self.mutators = tuple(mutators)  # in the order in which they apply
@@ -62,6 +64,11 @@ class AdmissionPolicy:
         self._mutators = lru_cache(_REMEMBERED_KINDS)(
             lambda kind: tuple(mutator for mutator in mutators if mutator.covers_kind(kind))
         )
+
+    @property
+    def owners(self) -> tuple[Constraint | Mutator, ...]:
+        """All that has a `match`."""
+        return (*self.constraints, *self.mutators)
 
     @property
     def is_empty(self) -> bool:
@@ -153,6 +160,6 @@ def _checks_of(
             match = replace(constraint.match, operations=(), label_selector=None)
             checks.append(Check(constraint, point, match.tests()))
         elif constraint.match.covers_kind(kind.group, kind.kind):
-            checks.append(Check(constraint, point, constraint.tests))
+            checks.append(Check(constraint, point, constraint.tests_at(point)))
     # Those that cannot deny for lack of time go last, so that they cannot use up the others'.
     return sorted(checks, key=lambda check: (check.is_lenient, "deny" not in check.actions))

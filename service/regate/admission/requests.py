@@ -17,6 +17,16 @@ BOOKKEEPING = frozenset(
         "resourceVersion",
     }
 )
+# Gatekeeper writes a request out from its Go struct, so a template finds these in any review.
+ZERO_FIELDS: Object = {
+    "uid": "",
+    "resource": {"group": "", "version": "", "resource": ""},
+    "operation": "",
+    "userInfo": {},
+    "object": None,
+    "oldObject": None,
+    "options": None,
+}
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -32,6 +42,7 @@ class Request:
     old_object: Object | None = field(repr=False)
     is_namespace: bool
     generated: bool = False  # the Pod that a workload would create
+    api_version: str = "admission.k8s.io/v1"  # of the AdmissionReview, which its answer must have
 
     @classmethod
     def of(cls, review: Object, *, generated: bool = False) -> Self:
@@ -62,14 +73,8 @@ class Request:
     def for_object(cls, obj: Object, *, operation: str = "CREATE", generated: bool = False) -> Self:
         """A request by no user, for an object that has `apiVersion` and `kind`."""
         named = {key: text for key in ("name", "namespace") if (text := metadata_text(obj, key))}
-        review = {
-            "uid": "",
-            "kind": GroupVersionKind.of(obj)._asdict(),
-            "operation": operation,
-            "userInfo": {},
-            "object": obj,
-            "oldObject": None,
-        }
+        stated = {"kind": GroupVersionKind.of(obj)._asdict(), "operation": operation, "object": obj}
+        review = ZERO_FIELDS | stated
         return cls.of(review | named, generated=generated)
 
     def with_object(self, obj: Object) -> Self:

@@ -1,4 +1,4 @@
-"""Between AdmissionReview v1 and a `Request` or a `Verdict`."""
+"""Between an AdmissionReview and a `Request` or a `Verdict`."""
 
 from base64 import b64encode
 from typing import Annotated, Literal
@@ -6,12 +6,18 @@ from typing import Annotated, Literal
 import msgspec
 
 from regate.admission.errors import MalformedReviewError
-from regate.admission.requests import Request
+from regate.admission.requests import ZERO_FIELDS, Request
 from regate.admission.verdicts import Verdict
+from regate.rego.errors import suggestion
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, decode_json, encode_json
 
 _WRITES = ("CREATE", "UPDATE")
+_REQUEST_FIELDS = {
+    *ZERO_FIELDS,
+    *("kind", "name", "namespace", "subResource", "dryRun"),
+    *("requestKind", "requestResource", "requestSubResource"),
+}
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -68,7 +74,12 @@ def parse_review(
     if stated.object is None and (stated.old_object is None or stated.operation in _WRITES):
         name = "oldObject" if stated.operation == "DELETE" else "object"
         raise MalformedReviewError(f"the review has no request.{name}")
-    request = Request.of(value["request"])
+    fields = value["request"]
+    for name in fields.keys() - _REQUEST_FIELDS if by_hand else ():
+        hint = suggestion(name, _REQUEST_FIELDS)
+        raise MalformedReviewError("; ".join(filter(None, [f"unknown field request.{name}", hint])))
+    request = Request.of(ZERO_FIELDS | fields)
+    request.api_version = value["apiVersion"]
     if not request.kind.kind:
         raise MalformedReviewError("the review has no request.kind")
     if stated.kind is None:
@@ -89,4 +100,4 @@ def review_response(request: Request, verdict: Verdict) -> Object:
         response["warnings"] = warnings
     if verdict.audit_annotations:
         response["auditAnnotations"] = dict(verdict.audit_annotations)
-    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+    return {"apiVersion": request.api_version, "kind": "AdmissionReview", "response": response}

@@ -1,15 +1,17 @@
 """A template's Rego, compiled in a namespace of its own."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from regate.admission.audit_annotations import dropped_keys
 from regate.admission.waiting import limited
 from regate.host import make_host
 from regate.policy import Policy
+from regate.rego.analysis.omissions import withheld
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
+from regate.rego.paths import as_reference
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Constant, Module, Ref, Var
@@ -44,6 +46,7 @@ class Entry:
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Rules:
     policy: Policy
+    package: tuple[str, ...]
     violation: str  # the decision path of that rule alone
     admit: Entry | None  # None if `violation` is all there is
     mutate: Entry | None  # None without a `patch`
@@ -51,6 +54,7 @@ class Rules:
     may_wait: bool  # for the network
     reads_inventory: bool
     reads_namespace: bool
+    warnings: tuple[RegoError, ...]
 
 
 def compile_rules(
@@ -85,13 +89,15 @@ def compile_rules(
     )
     return Rules(
         policy=policy,
-        violation=_reference((*package, "violation")),
+        package=package,
+        violation=as_reference((*package, "violation")),
         admit=admit if admit in entries else None,
         mutate=mutate if mutate in entries else None,
-        guards=_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
+        guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
         may_wait=_mention(modules, _NETWORK_NAMES),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
         reads_namespace=_mention(modules, _NAMESPACE_KEYS),
+        warnings=(*withheld(policy.analysis, policy.store.host), *dropped_keys(policy, package)),
     )
 
 
@@ -120,10 +126,6 @@ def _entry(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entry:
 
 
 def _entry_module(entry: Entry, package: tuple[str, ...]) -> Module:
-    values = ", ".join(f"[v | v := {_reference((*package, name))}]" for name in entry.names)
+    values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entry.names)
     rule = entry.path.rpartition(".")[2]
     return parse_module(f"{rule}.rego", f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]", 1)
-
-
-def _reference(keys: tuple[str, ...]) -> str:
-    return "data" + "".join(f"[{json.dumps(key, ensure_ascii=False)}]" for key in keys)

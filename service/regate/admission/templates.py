@@ -15,6 +15,7 @@ from regate.admission.annotations import (
 )
 from regate.admission.config import SyncRequirement, sync_requirements
 from regate.admission.fields import Fields, read_fields, read_spec
+from regate.admission.matching import Operation
 from regate.admission.objects import GroupVersionKind, object_at
 from regate.admission.parameters import read_schema
 from regate.admission.rules import Rules, Toolchain, compile_rules
@@ -61,7 +62,7 @@ class _Target(Fields, frozen=True):
     rego: str = ""
     libs: tuple[str, ...] = ()
     code: tuple[_Code, ...] = ()
-    operations: tuple[Literal["CREATE", "UPDATE", "DELETE", "CONNECT", "*"], ...] = ()
+    operations: tuple[Operation, ...] = ()
 
 
 class _Spec(Fields, frozen=True):
@@ -76,7 +77,7 @@ class Template:
     schema: Object = field(repr=False)
     rules: Rules | None = field(repr=False)  # None if it has only CEL
     cel: Object | None = field(repr=False)  # the `source` of its K8sNativeValidation code
-    operations: tuple[str, ...]  # of its target, for a ValidatingAdmissionPolicy
+    operations: tuple[Operation, ...]  # of its target: if any, the webhook judges only these
     sync: tuple[SyncRequirement, ...]
     fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
     default_match: DefaultMatch  # for a constraint that names no kinds

@@ -4,22 +4,23 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from regate.bundles.directory import shown_path
 from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
-from regate.bundles.errors import BUNDLE_ERROR, BundleError
+from regate.bundles.errors import BUNDLE_ERROR, BundleError, BundleWarning
 from regate.bundles.files import BundleFiles, PathLike, read_files
 from regate.bundles.layout import (
     MAX_BYTES,
     is_data,
     is_manifest,
     is_module,
+    is_signature,
     is_url,
     may_hold_resources,
 )
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
-from regate.bundles.resources import Resource, ResourceFile, parse_resource_file
+from regate.bundles.resources import Resource, ResourceFile, parse_resource_file, unenforced
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
@@ -29,9 +30,13 @@ if TYPE_CHECKING:
     from regate.bundles.signatures import Verification
 
 
+Origin: TypeAlias = tuple[str, bytes, RegoVersion | None]  # shown name, hash, version asked for
+
+
 class ParsedFile(NamedTuple):
-    origin: tuple[str, bytes, RegoVersion | None]  # shown name, content hash, version asked for
+    origin: Origin
     value: Any  # a module, a data document, or a file of Kubernetes objects
+    warnings: Sequence[RegoError] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -43,6 +48,7 @@ class Bundle:
     data: Object = field(repr=False)
     parsed: Mapping[str, ParsedFile] = field(repr=False)  # by path within the bundle
     resource_files: tuple[ResourceFile, ...] = field(default=(), repr=False)
+    warnings: tuple[RegoError, ...] = field(default=(), repr=False)  # of what is not loaded
 
     @property
     def resources(self) -> tuple[Resource, ...]:
@@ -107,23 +113,15 @@ def parse_bundle(
         origin = (file, files.hashes[path], rego_version if version is None else version)
         known = previous.parsed.get(path) if previous else None
         try:
-            if known and known.origin == origin:
-                value = known.value
-            elif is_module(path):
-                value = parse_rego(file, content, origin[2])
-            elif may_hold_resources(path):
-                value = parse_resource_file(file, content)
-            elif path.endswith(".json"):
-                value = parse_json(file, content)
-            else:
-                value = parse_json_or_yaml(file, content)
-            parsed[path] = ParsedFile(origin, value)
+            if not (known and known.origin == origin):
+                known = _parse_file(path, content, origin)
+            parsed[path] = known
             if is_module(path):
-                modules.append(value)
+                modules.append(known.value)
             elif is_data(path):
-                tree.add(file, data_path(path), value)
-            elif value:
-                resource_files.append(value)
+                tree.add(file, data_path(path), known.value)
+            elif known.value.resources:
+                resource_files.append(known.value)
         except RegoError as error:
             errors.append(error)
     raise_all([*errors, *_outside_roots(files.name, manifest, modules, tree)])
@@ -143,7 +141,36 @@ def parse_bundle(
         data=tree.root,
         parsed=parsed,
         resource_files=tuple(resource_files),
+        warnings=(
+            *manifest.warnings,
+            *_unloaded(files),
+            *(warning for each in parsed.values() for warning in each.warnings),
+        ),
     )
+
+
+def _parse_file(path: str, content: bytes, origin: Origin) -> ParsedFile:
+    file, _, version = origin
+    if is_module(path):
+        return ParsedFile(origin, parse_rego(file, content, version))
+    if may_hold_resources(path):
+        found = parse_resource_file(file, content)
+        return ParsedFile(origin, found, found.warnings)
+    warnings: list[RegoError] = []
+    is_json = path.endswith(".json")
+    value = (
+        parse_json(file, content) if is_json else parse_json_or_yaml(file, content, warnings.append)
+    )
+    if type(value) is dict and (value.get("apiVersion") or "items" in value):
+        warnings += unenforced(file, content)
+    return ParsedFile(origin, value, warnings)
+
+
+def _unloaded(files: BundleFiles) -> Iterator[RegoError]:
+    for path in filter(is_signature, files.extras):
+        hint = "`regate serve` and `regate build` check it, given --verification-key"
+        yield BundleWarning(shown_path(files.name, path), "the signature is not checked", hint=hint)
+    yield from files.warnings
 
 
 def find_manifest(files: BundleFiles) -> Manifest:

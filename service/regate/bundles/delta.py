@@ -1,6 +1,7 @@
 """Delta bundles: a `patch.json` that changes the data of the bundle before it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -39,7 +40,7 @@ def apply_deltas(base: BundleFiles, deltas: Sequence[BundleFiles]) -> BundleFile
                 raise BundleError(file, f"data[{number}]: {error}") from None
         if delta.contents:
             _take_revision(contents, delta, roots)
-    return BundleFiles(base.name, contents | {"data.json": encode_json(data)}, checked=base.checked)
+    return replace(base, contents=contents | {"data.json": encode_json(data)}, extras={})
 
 
 def _data_of(files: BundleFiles) -> Object:

@@ -4,14 +4,23 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from regate.bundles.errors import BundleError, naming, too_large, too_many, unreadable
-from regate.bundles.layout import MAX_ENTRIES, is_bundle_file, is_module, is_signature, is_skipped
+from regate.bundles.layout import (
+    MAX_ENTRIES,
+    is_bundle_file,
+    is_left_out,
+    is_module,
+    is_signature,
+    is_skipped,
+)
 
 # Kubernetes updates a mounted volume by pointing this link at a new folder.
 _VOLUME_LINK = "..data"
 _READ_ATTEMPTS = 5
+
+NameTest: TypeAlias = Callable[[str], bool]
 
 
 class Entry(NamedTuple):
@@ -20,7 +29,7 @@ class Entry(NamedTuple):
     path: str  # below the folder, with slashes
     real_path: str
     size: int
-    stamp: tuple[int, ...]
+    stamp: tuple[int, ...]  # empty if only its name matters
 
     @classmethod
     def of(cls, path: str, real_path: str) -> "Entry":
@@ -29,8 +38,8 @@ class Entry(NamedTuple):
         return cls(path, real_path, found.st_size, stamp)
 
 
-def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[str, bytes]:
-    """A bundle's files as they all were at one moment."""
+def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[Entry, bytes]:
+    """A bundle's files as they all were at one moment. Those that it leaves out are empty."""
 
     def listing() -> list[Entry] | str:
         try:
@@ -52,10 +61,10 @@ def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dic
     raise BundleError(folder, "the files kept changing while they were read")
 
 
-def _read_entries(folder: str, entries: list[Entry], max_bytes: int) -> dict[str, bytes]:
+def _read_entries(folder: str, entries: list[Entry], max_bytes: int) -> dict[Entry, bytes]:
     if sum(entry.size for entry in entries) > max_bytes:
         raise too_large(folder, max_bytes)
-    return {entry.path: read_entry(folder, entry) for entry in entries}
+    return {entry: read_entry(folder, entry) if entry.stamp else b"" for entry in entries}
 
 
 def read_entry(folder: str, entry: Entry) -> bytes:
@@ -78,22 +87,29 @@ def shown_path(source: str, path: str) -> str:
 
 def list_bundle(folder: str, ignore: Sequence[str]) -> list[Entry]:
     """The files that a bundle loads. If it is signed, all its files, since all are checked."""
-    entries = list_files(folder, lambda name: is_bundle_file(name) or is_signature(name), ignore)
+    entries = list_files(
+        folder, lambda name: is_bundle_file(name) or is_signature(name), ignore, named=is_left_out
+    )
     if any(is_signature(entry.path) for entry in entries):
         return list_files(folder, lambda _: True, ignore)
     return entries
 
 
-def list_files(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> list[Entry]:
-    """The wanted files in order of path. A module that links reach twice is listed once."""
+def list_files(
+    folder: str, wanted: NameTest, ignore: Sequence[str], *, named: NameTest = lambda _: False
+) -> list[Entry]:
+    """The wanted files in order of path. A module that links reach twice is listed once.
+
+    Files that are only to be `named` are not looked at, so a change to one is no change.
+    """
     distinct: dict[tuple[bool, str], Entry] = {}
-    for entry in sorted(_walk(folder, wanted, ignore)):
+    for entry in sorted(_walk(folder, wanted, named, ignore)):
         once = is_module(entry.path)
         distinct.setdefault((once, entry.real_path if once else entry.path), entry)
     return list(distinct.values())
 
 
-def _walk(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> Iterator[Entry]:
+def _walk(folder: str, wanted: NameTest, named: NameTest, ignore: Sequence[str]) -> Iterator[Entry]:
     # Each folder to visit, with the real paths of the folders that led to it.
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(folder),))]
     seen, path = 0, ""
@@ -102,11 +118,13 @@ def _walk(folder: str, wanted: Callable[[str], bool], ignore: Sequence[str]) -> 
             path, trail = pending.pop()
             prefix = f"{path}/" if path else ""
             for child in _children(trail[-1]):
-                if is_skipped(child.name, ignore):
+                if is_skipped(child.name, ignore, is_folder=child.is_dir(follow_symlinks=False)):
                     continue
                 path = prefix + child.name
                 real_path = _follow(child, wanted) if child.is_symlink() else child.path
                 if real_path is None or not (child.is_dir() or wanted(child.name)):
+                    if named(child.name):
+                        yield Entry(path, child.path, 0, ())
                     continue
                 if (seen := seen + 1) > MAX_ENTRIES:
                     raise too_many(folder, MAX_ENTRIES)
@@ -134,7 +152,7 @@ def _links_into_volume(child: os.DirEntry[str]) -> bool:
     return child.is_symlink() and os.readlink(child.path).startswith(f"{_VOLUME_LINK}/")
 
 
-def _follow(link: os.DirEntry[str], wanted: Callable[[str], bool]) -> str | None:
+def _follow(link: os.DirEntry[str], wanted: NameTest) -> str | None:
     """Where a link leads. A broken one is an error if it may have led to policy."""
     try:
         link.stat()

@@ -1,13 +1,23 @@
 """Turns one file's bytes into a module or a value, naming the file in any error."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
 
-from regate.bundles.errors import BundleError
+from regate.bundles.errors import BundleError, BundleWarning
+from regate.rego.errors import RegoError
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Value
+from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_codec import DecodeError, decode_json
-from regate.rego.values.yaml_codec import decode_yaml, decode_yaml_documents
+from regate.rego.values.yaml_codec import YamlNode, decode_yaml_documents
+
+Warn: TypeAlias = Callable[[RegoError], object]
+
+_AS_INDENTATION = re.compile(rf"-?({FALSE_SPACE.pattern})")
+_AFTER_A_KEY = re.compile(rf"[\w./-]+:({FALSE_SPACE.pattern})")
 
 
 def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:
@@ -22,37 +32,72 @@ def parse_text(file: str, content: bytes) -> str:
         raise BundleError(file, "the text is not valid UTF-8", line) from None
 
 
-def parse_data(file: str, content: bytes) -> Value:
-    return (parse_json if file.endswith(".json") else parse_yaml)(file, content)
+def parse_data(file: str, content: bytes, warn: Warn | None = None) -> Value:
+    return parse_json(file, content) if file.endswith(".json") else parse_yaml(file, content, warn)
 
 
 def parse_json(file: str, content: bytes) -> Value:
-    return _parse(decode_json, file, content)
+    with _naming(file):
+        return decode_json(content)
 
 
-def parse_yaml(file: str, content: bytes) -> Value:
-    return _parse(_first_document, file, content)
+def parse_yaml(file: str, content: bytes, warn: Warn | None = None) -> Value:
+    """The first document that is not empty. `warn` hears of what OPA reads in silence."""
+    text = content.decode("utf-8-sig", "replace") if warn and not content.isascii() else ""
+    documents = decode_yaml_documents(content, locate=bool(FALSE_SPACE.search(text)))
+    with _naming(file):
+        first = next(documents, None)
+    if warn and first:
+        if found := false_space(text, [first]):
+            warn(BundleWarning(file, *found))
+        if line := _start_of_next(documents):
+            complaint = "this YAML document and any after it are not read: only the first counts"
+            warn(BundleWarning(file, complaint, line, "give each document a file of its own"))
+    return first.value if first else None
 
 
-def parse_json_or_yaml(file: str, content: bytes) -> Value:
+def parse_json_or_yaml(file: str, content: bytes, warn: Warn | None = None) -> Value:
     """JSON is tried first: as YAML, some of it is invalid, and its numbers lose their spelling."""
     try:
         return parse_json(file, content)
     except BundleError as not_json:
         try:
-            return parse_yaml(file, content)
+            return parse_yaml(file, content, warn)
         except BundleError as not_yaml:
             raise (not_json if file.endswith(".json") else not_yaml) from None
 
 
-def _first_document(content: bytes) -> Value:
-    if (first := decode_yaml(content)) is not None:
-        return first
-    return next((document.value for document in decode_yaml_documents(content)), None)
+def false_space(text: str, documents: Sequence[YamlNode]) -> tuple[str, int, str] | None:
+    """The complaint, line and hint for a look-alike of a space that has changed the structure.
+
+    To YAML it is a letter, so the line that it should indent or divide becomes a key or a string.
+    """
+    pending = [(node, 0) for node in reversed(documents)] if FALSE_SPACE.search(text) else []
+    while pending:
+        node, key_line = pending.pop()
+        if node.is_plain and node.text:
+            found = _AS_INDENTATION.match(node.text)
+            if not found and node.line != key_line:
+                found = _AFTER_A_KEY.match(node.text)
+            if found:
+                complaint = f"{character_name(found[1])} stands where YAML needs a space"
+                return complaint, node.line, "type a space in its place, or quote the text"
+        pending += [(item, 0) for item in reversed(node.items)]
+        for key, item in reversed(node.entries):
+            pending += [(item, key.line), (key, 0)]
+    return None
 
 
-def _parse(decode: Callable[[bytes], Value], file: str, content: bytes) -> Value:
+def _start_of_next(documents: Iterator[YamlNode]) -> int | None:
     try:
-        return decode(content)
+        return next((document.line for document in documents), None)
+    except DecodeError as error:
+        return error.line or 1
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    try:
+        yield
     except DecodeError as error:
         raise BundleError(file, error.message, error.line) from None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from regate.rego.errors import RegoError
 
 BUNDLE_ERROR = "bundle_error"
+BUNDLE_WARNING = "bundle_warning"
 
 
 class BundleError(RegoError):
@@ -14,14 +15,22 @@ class BundleError(RegoError):
     It quotes no source line, because data can be secret and this reaches logs and `Status`.
     """
 
+    code = BUNDLE_ERROR
+
     def __init__(
         self, file: str, complaint: str, line: int | None = None, hint: str | None = None
     ) -> None:
         place = f"{file}:{line}" if line else file
-        super().__init__(BUNDLE_ERROR, f"{place}: {complaint}", None, hint)
+        super().__init__(self.code, f"{place}: {complaint}", None, hint)
         self.args = (file, complaint, line, hint)
         self.file = file
         self.line = line
+
+
+class BundleWarning(BundleError):  # noqa: N818
+    """Something that was given, and has no effect. It is reported, and never raised."""
+
+    code = BUNDLE_WARNING
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import TypeAlias
@@ -11,7 +11,9 @@ from typing import TypeAlias
 from regate.bundles.directory import Entry, list_bundle, open_without_waiting, read_directory
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.layout import MAX_BYTES, PATCH, is_loaded, is_signature
+from regate.bundles.omissions import left_out, linked_from_outside
 from regate.bundles.tarball import read_tarball
+from regate.rego.errors import RegoError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -23,13 +25,15 @@ class BundleFiles:
     # Files that are not loaded: a delta's patch, or a signature and all else that it must cover.
     extras: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     checked: bool = False  # its signature has been judged, and dropped
+    warnings: tuple[RegoError, ...] = ()  # of files, by their names alone
 
     @classmethod
     def of(cls, name: str, files: Mapping[str, bytes], ignore: Sequence[str] = ()) -> "BundleFiles":
         contents = {path: content for path, content in files.items() if is_loaded(path, ignore)}
         is_signed = any(map(is_signature, files))
         others = (path for path in files if path not in contents and (is_signed or path == PATCH))
-        return cls(name, contents, {path: files[path] for path in others})
+        extras = {path: files[path] for path in others}
+        return cls(name, contents, extras, warnings=tuple(left_out(name, files, ignore)))
 
     @cached_property
     def hashes(self) -> Mapping[str, bytes]:
@@ -50,7 +54,9 @@ def read_files(
     """Read a folder or a `.tar.gz`, leaving out names that match a glob in `ignore`."""
     name = os.fspath(path)
     if os.path.isdir(name):
-        return BundleFiles.of(name, read_directory(name, max_bytes=max_bytes, ignore=ignore))
+        found = read_directory(name, max_bytes=max_bytes, ignore=ignore)
+        read = BundleFiles.of(name, {entry.path: content for entry, content in found.items()})
+        return replace(read, warnings=(*read.warnings, *linked_from_outside(name, found)))
     with naming(name), open(name, "rb", opener=open_without_waiting) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise BundleError(name, "neither a folder nor a regular file")
@@ -58,12 +64,12 @@ def read_files(
     return BundleFiles.of(name, files, ignore)
 
 
-def fingerprint(path: PathLike) -> Hashable:
+def fingerprint(path: PathLike, ignore: Sequence[str] = ()) -> Hashable:
     """A value that changes whenever `read_files` may answer differently. It reads no file."""
     name = os.fspath(path)
     try:
         if os.path.isdir(name):
-            return tuple(list_bundle(name, ()))
+            return tuple(list_bundle(name, ignore))
         with naming(name):
             return Entry.of(name, os.path.realpath(name))
     except BundleError as error:

@@ -1,7 +1,9 @@
 """Which files belong to a bundle, judged by name alone."""
 
+import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+
+from regate.bundles.patterns import matches_pattern
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 100_000
@@ -10,8 +12,8 @@ PATCH = "patch.json"
 
 _DATA_FILES = frozenset({"data.json", "data.yaml", "data.yml"})
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
-# The internals of a mounted ConfigMap, Emacs's locks, and macOS's resource forks.
-_CLUTTER_PREFIXES = ("..", ".#", "._")
+_VOLUME_INTERNALS = re.compile(r"\.\.(data|data_tmp|\d.*)")  # of a mounted ConfigMap
+_CLUTTER_PREFIXES = (".#", "._")  # Emacs's locks, and macOS's resource forks
 
 
 def is_module(path: str) -> bool:
@@ -43,13 +45,25 @@ def is_bundle_file(path: str) -> bool:
 
 
 def is_loaded(path: str, ignore: Sequence[str]) -> bool:
-    return is_bundle_file(path) and not any(is_skipped(part, ignore) for part in path.split("/"))
+    return is_bundle_file(path) and not is_ignored(path, ignore)
 
 
-def is_skipped(name: str, ignore: Sequence[str]) -> bool:
+def is_left_out(path: str) -> bool:
+    """Whether a bundle passes over a file that its author may well expect it to load."""
+    may_matter = path.lower().endswith((".json", ".rego", ".tar.gz", ".wasm"))
+    return may_matter and not (is_bundle_file(path) or is_signature(path))
+
+
+def is_ignored(path: str, ignore: Sequence[str] = ()) -> bool:
+    *folders, name = path.split("/")
+    return is_skipped(name, ignore) or any(is_skipped(f, ignore, is_folder=True) for f in folders)
+
+
+def is_skipped(name: str, ignore: Sequence[str], *, is_folder: bool = False) -> bool:
     """Whether to leave out a file, or a folder with all that it holds."""
     return (
         name in _VERSION_CONTROL
-        or name.startswith(_CLUTTER_PREFIXES)
-        or any(fnmatchcase(name, pattern) for pattern in ignore)
+        or (not is_folder and name.startswith(_CLUTTER_PREFIXES))
+        or _VOLUME_INTERNALS.fullmatch(name) is not None
+        or any(matches_pattern(pattern, name) for pattern in ignore)
     )

@@ -10,18 +10,21 @@ from urllib.parse import unquote
 from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
-from regate.bundles.errors import BundleError, naming, too_large
+from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.layout import MAX_BYTES, is_module, is_url, may_hold_resources
+from regate.bundles.manifest import root_keys
 from regate.bundles.resources import (
     Resource,
     ResourceFile,
     mentions_admission_policy,
     parse_resource_file,
+    unenforced,
 )
 from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
+from regate.rego.runtime.access import lookup_path
 from regate.rego.syntax.nodes import Module, RegoVersion
-from regate.rego.values import Object
+from regate.rego.values import UNDEFINED, Object, Value
 
 if TYPE_CHECKING:
     from regate.bundles.signatures import Verification
@@ -37,6 +40,7 @@ class Sources:
     bundles: tuple[Bundle, ...]  # those that were asked for as bundles
     origins: tuple[str, ...]  # the folders and tarballs that all of it came from
     resource_files: tuple[ResourceFile, ...] = ()
+    warnings: tuple[RegoError, ...] = ()  # of what is not loaded
 
     @property
     def resources(self) -> tuple[Resource, ...]:
@@ -59,7 +63,7 @@ def load_sources(
     `loose_resources`, loose Kubernetes objects are no data if there is admission policy among them.
     """
     loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification)
-    loaded: list[Bundle] = []
+    loaded = loader.bundles
     for path in bundles:
         with loader.gathering_errors():
             loaded.append(loader.read_bundle(_local_path(path)))
@@ -78,6 +82,7 @@ def load_sources(
         bundles=tuple(loaded),
         origins=tuple(loader.origins),
         resource_files=tuple(loader.resource_files),
+        warnings=tuple(loader.warnings),
     )
 
 
@@ -115,10 +120,12 @@ class _Loader:
         self._waiting_yaml: list[tuple[str, bytes, list[str]]] = []
         self.resource_files: list[ResourceFile] = []
         self._module_files: set[str] = set()
+        self.bundles: list[Bundle] = []  # those that were asked for as bundles
         self.modules: list[Module] = []
         self.tree = DataTree()
         self.origins: list[str] = []
         self.errors: list[RegoError] = []
+        self.warnings: list[RegoError] = []
 
     @contextmanager
     def gathering_errors(self) -> Iterator[None]:
@@ -133,6 +140,7 @@ class _Loader:
         )
         self.origins.append(bundle.name)
         self.resource_files += bundle.resource_files
+        self.warnings += bundle.warnings
         return bundle
 
     def add_waiting_yaml(self) -> None:
@@ -141,15 +149,31 @@ class _Loader:
         )
         for file, content, place in self._waiting_yaml:
             with self.gathering_errors():
-                if is_admission and (found := parse_resource_file(file, content)):
-                    self.resource_files.append(found)
+                found = parse_resource_file(file, content) if is_admission else None
+                if found and not (found.is_foreign and self._with_data):
+                    self.resource_files += [found] if found.resources else []
+                    self.warnings += found.warnings
                 elif self._with_data:
-                    self.tree.add(file, place, parse_data(file, content))
+                    self._add_data(file, place, parse_data(file, content, self.warnings.append))
+
+    def _add_data(self, file: str, place: list[str], document: Value) -> None:
+        self.tree.add(file, place, document)
+        for key in reversed(place):
+            document = {key: document}
+        for bundle in self.bundles:
+            owned = (lookup_path(document, root_keys(root)) for root in bundle.roots)
+            if any(value is not UNDEFINED for value in owned):
+                complaint = (
+                    f"its data is loaded, though OPA drops what the bundle {bundle.name} owns"
+                )
+                hint = "give the bundle `roots` that leave this data out"
+                self.warnings.append(BundleWarning(file, complaint, hint=hint))
 
     def _is_wanted(self, name: str) -> bool:
         if self._with_data and name.endswith((*_DATA_SUFFIXES, _TARBALL_SUFFIX)):
             return True
-        return is_module(name) or (self._with_resources and may_hold_resources(name))
+        may_be_policy = name.lower().endswith(_DATA_SUFFIXES)
+        return is_module(name) or (self._with_resources and may_be_policy)
 
     def add_path(self, argument: str) -> None:
         prefix, colon, path = argument.partition(":")
@@ -187,9 +211,10 @@ class _Loader:
         if self._with_resources and may_hold_resources(file):
             self._waiting_yaml.append((file, content, place))
             return
-        if file.endswith(_DATA_SUFFIXES):
+        if file.lower().endswith(_DATA_SUFFIXES):
+            self.warnings += unenforced(file, content) if self._with_resources else ()
             if self._with_data:
-                self.tree.add(file, place, parse_data(file, content))
+                self._add_data(file, place, parse_data(file, content, self.warnings.append))
             return
         try:
             module = parse_rego(file, content, self._version)
@@ -205,9 +230,9 @@ class _Loader:
         """Take a file such as `<(command)` as data, unless it looks like a broken policy."""
         document = None
         with suppress(BundleError):
-            document = parse_json_or_yaml(file, content)
+            document = parse_json_or_yaml(file, content, self.warnings.append)
         if type(document) not in (dict, list):
             return False
         if self._with_data:
-            self.tree.add(file, place, document)
+            self._add_data(file, place, document)
         return True

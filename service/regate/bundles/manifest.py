@@ -1,20 +1,19 @@
 """A bundle's `.manifest`: its revision, the paths that it owns, and its Rego versions."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote
 
 from regate.bundles.documents import parse_json
-from regate.bundles.errors import BundleError
+from regate.bundles.errors import BundleError, BundleWarning
+from regate.rego.builtins.globs import compile_glob
+from regate.rego.errors import BuiltinError, RegoError, suggestion
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
 
-_ALTERNATIVES = re.compile(r"(?<!\[)\{([^{}]*)\}")
-_MAX_ALTERNATIVES = 1000
+_FIELDS = ("revision", "roots", "rego_version", "file_rego_versions", "metadata", "wasm")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +23,7 @@ class Manifest:
     rego_version: RegoVersion | None = None
     file_rego_versions: Mapping[str, RegoVersion] = field(default_factory=dict)  # by glob
     metadata: Object = field(default_factory=dict)
+    warnings: tuple[RegoError, ...] = field(default=(), compare=False)
 
     def version_of(self, path: str) -> RegoVersion | None:
         """A file's Rego version. Its exact path counts first, then the longest glob."""
@@ -34,7 +34,7 @@ class Manifest:
         matching = [
             glob
             for glob in sorted(versions)
-            if fnmatchcase(f"/{path}", glob) or fnmatchcase(path, glob)
+            if any(map(compile_glob(glob, None), (f"/{path}", path)))
         ]
         return versions[max(matching, key=len)] if matching else self.rego_version
 
@@ -87,17 +87,24 @@ def parse_manifest(file: str, content: bytes) -> Manifest:
             raise BundleError(file, f"{name} must be {description}")
         return value
 
+    if fields.get("wasm"):
+        complaint = "its entrypoints were compiled to Wasm, which Regate cannot run"
+        raise BundleError(file, complaint, hint="build the bundle again, without `-t wasm`")
     version = fields.get("rego_version")
     return Manifest(
         revision=typed("revision", str, "a string", ""),
         roots=_roots(file, typed("roots", list, "a list of strings", [""])),
         rego_version=None if version is None else _version(file, "rego_version", version),
         file_rego_versions={
-            glob: _version(file, f"file_rego_versions[{pattern!r}]", value)
+            _glob(file, pattern): _version(file, f"file_rego_versions[{pattern!r}]", value)
             for pattern, value in typed("file_rego_versions", dict, "an object", {}).items()
-            for glob in _without_braces(file, pattern)
         },
         metadata=typed("metadata", dict, "an object", {}),
+        warnings=tuple(
+            BundleWarning(file, f"the field `{name}` has no effect", hint=suggestion(name, _FIELDS))
+            for name in fields
+            if name not in _FIELDS and not name.startswith("$")  # as `$schema`, for editors
+        ),
     )
 
 
@@ -117,16 +124,9 @@ def _version(file: str, name: str, value: Any) -> RegoVersion:
     return 1 if value else 0
 
 
-def _without_braces(file: str, pattern: str) -> Iterator[str]:
-    """`{a,b}.rego` as `a.rego` and `b.rego`, since `fnmatch` knows no braces."""
-    pending = [pattern]
-    for _ in range(_MAX_ALTERNATIVES):
-        glob = pending.pop()
-        if group := _ALTERNATIVES.search(glob):
-            before, after = glob[: group.start()], glob[group.end() :]
-            pending += [before + choice + after for choice in group[1].split(",")]
-        else:
-            yield glob
-        if not pending:
-            return
-    raise BundleError(file, f"the pattern {pattern!r} has too many alternatives")
+def _glob(file: str, pattern: str) -> str:
+    try:
+        compile_glob(pattern, None)
+    except (BuiltinError, RegoError):
+        raise BundleError(file, f"the pattern {pattern!r} is not a valid glob") from None
+    return pattern

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from regate.bundles.errors import BundleError, naming
-from regate.bundles.layout import is_module, is_skipped
+from regate.bundles.layout import is_ignored, is_module
 from regate.bundles.loose import Sources
 from regate.bundles.resources import ResourceFile
 from regate.bundles.tarball import write_tarball
@@ -38,7 +38,7 @@ def pack(sources: Sources, *, revision: str | None = None) -> dict[str, bytes]:
 
 def _loadable(file: ResourceFile, base: str) -> bytes:
     path = os.path.relpath(file.name, base)
-    if any(is_skipped(part, ()) for part in path.split("/")):
+    if is_ignored(path):
         raise BundleError(file.name, f"a bundle could not load this policy as {path}")
     return file.content
 
@@ -48,7 +48,7 @@ def _by_path(sources: Sources, base: str) -> dict[str, Module]:
     for module in sources.modules:
         file = module.location.file
         path = os.path.relpath(file, base) + ("" if is_module(file) else ".rego")
-        if path in modules or any(is_skipped(part, ()) for part in path.split("/")):
+        if path in modules or is_ignored(path):
             raise BundleError(file, f"a bundle could not load this policy as {path}")
         modules[path] = module
     return modules

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from time import monotonic
 from urllib.parse import urlencode, urlsplit
@@ -55,10 +56,22 @@ class Registry:
         self._pinned: str | None = found["digest"]
         self._reference = found["digest"] or found["tag"] or "latest"
         self._granted: dict[str, str] = {}  # the header with a token from the registry's issuer
+        self._known: tuple[str, Layer] | None = None  # the last manifest's digest, and its layer
 
     def find_layer(self, deadline: float) -> Layer:
         accept = {"Accept": ", ".join(_MANIFEST_TYPES)}
-        reply = self._get(f"manifests/{self._reference}", accept, deadline, _MAX_MANIFEST_BYTES)
+        ask = partial(
+            self._ask, f"manifests/{self._reference}", accept, deadline, _MAX_MANIFEST_BYTES
+        )
+        if self._known:
+            # Registries count each GET of a manifest as a pull, and a HEAD as none.
+            head = ask("HEAD")
+            current = self._pinned or head.headers.get("docker-content-digest")
+            if head.status == 200 and current == self._known[0]:
+                return self._known[1]
+            if head.retry_after is not None or head.status == 429:
+                raise head.refusal()
+        reply = _successful(ask("GET"))
         if digest := self._pinned or reply.headers.get("docker-content-digest"):
             _check("manifest", reply.body, digest)
         try:
@@ -68,20 +81,26 @@ class Registry:
         layer = next((each for each in layers if each.media_type == _LAYER_TYPE), None)
         if layer is None or not re.fullmatch(_DIGEST, layer.digest):
             raise ServiceError(f"the manifest has no layer of the type {_LAYER_TYPE}")
+        self._known = digest or f"sha256:{hashlib.sha256(reply.body).hexdigest()}", layer
         return layer
 
     def pull(self, layer: Layer, deadline: float, max_bytes: int) -> bytes:
         if layer.size > max_bytes:
             raise ServiceError(f"larger than the limit of {max_bytes:,} bytes")
-        content = self._get(f"blobs/{layer.digest}", {}, deadline, layer.size).body
+        content = _successful(
+            self._ask(f"blobs/{layer.digest}", {}, deadline, layer.size, "GET")
+        ).body
         _check("layer", content, layer.digest)
         return content
 
-    def _get(self, path: str, headers: dict[str, str], deadline: float, max_bytes: int) -> Reply:
+    def _ask(
+        self, path: str, headers: dict[str, str], deadline: float, max_bytes: int, method: str
+    ) -> Reply:
         def ask() -> Reply:
             return request(
                 self._service,
                 f"{self._base}/{path}",
+                method=method,
                 headers=headers | self._granted,
                 seconds=deadline - monotonic(),
                 max_bytes=max_bytes,
@@ -95,7 +114,6 @@ class Registry:
             reply = ask()
         if reply.status != 200:
             self._granted = {}
-            raise reply.refusal()
         return reply
 
     def _token(self, challenge: str, deadline: float) -> str:
@@ -108,12 +126,18 @@ class Registry:
         url = f"{realm}{'&' if '?' in realm else '?'}{query}"
         reply = request(self._service, url, seconds=deadline - monotonic())
         if reply.status != 200:
-            raise ServiceError(f"asking for a token: {reply.refusal()}")
+            raise ServiceError(f"asking for a token: {reply.refusal()}", reply.retry_after or 0)
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
             grant = msgspec.json.decode(reply.body, type=_Grant)
             if token := grant.token or grant.access_token:
                 return token
         raise ServiceError("asking for a token: the answer holds none")
+
+
+def _successful(reply: Reply) -> Reply:
+    if reply.status != 200:
+        raise reply.refusal()
+    return reply
 
 
 def _is_plain(host: str, service: Service) -> bool:

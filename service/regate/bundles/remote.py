@@ -31,6 +31,7 @@ class Remote:
     max_bytes: int = MAX_BYTES
     max_file_bytes: int | None = None
     seconds: float = 60  # for a whole download
+    ignore: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -68,6 +69,7 @@ class Downloader:
         self._latest: Download | None = None
         self._takes_deltas = False
         self.long_polls = False  # whether the server has said that it can hold a request
+        self.retry_after = 0.0  # seconds, if the last answer asked for a wait
 
     def download(self, wait_seconds: float = 0) -> Download:
         """The server's bundle: the same object while it is unchanged. Raises `BundleError`."""
@@ -85,11 +87,13 @@ class Downloader:
 
     def fetch(self, etag: str, wait_seconds: float = 0) -> tuple[bytes | None, str]:
         """An archive and its tag. There is no archive if `etag` is still current."""
+        self.retry_after = 0
         try:
             if self._remote.url.lower().startswith("oci://"):
                 return self._from_registry(etag)
             return self._from_server(etag, wait_seconds if etag else 0)
         except ServiceError as error:
+            self.retry_after = error.retry_after
             raise BundleError(self._remote.name, f"download failed: {error}") from None
 
     def _from_server(self, etag: str, wait_seconds: float) -> tuple[bytes | None, str]:
@@ -137,23 +141,23 @@ def fetch_files(url: str, *, max_bytes: int, ignore: Sequence[str] = ()) -> Bund
         client_key=variable("CLIENT_KEY"),
         plain_http=(variable("PLAIN_HTTP") or "").lower() in ("1", "true", "yes", "on") or None,
     )
-    remote = Remote(url=url, service=service, max_bytes=max_bytes)
+    remote = Remote(url=url, service=service, max_bytes=max_bytes, ignore=ignore)
     archive, _ = Downloader(remote).fetch("")
-    files = _read(remote, archive or b"", ignore)
+    files = _read(remote, archive or b"")
     if is_delta(files):
         raise _no_base(remote.name)
     return files
 
 
-def _read(remote: Remote, archive: bytes, ignore: Sequence[str] = ()) -> BundleFiles:
+def _read(remote: Remote, archive: bytes) -> BundleFiles:
     files = read_tarball(
         remote.name,
         io.BytesIO(archive),
         max_bytes=remote.max_bytes,
         max_file_bytes=remote.max_file_bytes,
-        ignore=ignore,
+        ignore=remote.ignore,
     )
-    return BundleFiles.of(remote.name, files, ignore)
+    return BundleFiles.of(remote.name, files, remote.ignore)
 
 
 def _no_base(name: str) -> BundleError:

@@ -1,19 +1,24 @@
-"""Reads Kubernetes objects out of YAML, each with the place where it was written."""
+"""Reads Kubernetes objects out of YAML or JSON, each with the place where it was written."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from regate.bundles.errors import BundleError
-from regate.rego.values import Object, Value
-from regate.rego.values.json_codec import DecodeError, decode_json
-from regate.rego.values.yaml_codec import decode_yaml_documents
+from regate.bundles.errors import BundleError, BundleWarning
+from regate.bundles.streams import read_documents
+from regate.rego.errors import RegoError
+from regate.rego.values import Object, Value, equal
+from regate.rego.values.yaml_codec import YamlNode
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-_LOOKS_LIKE_KUBERNETES = re.compile(rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}kind["']?:)""")
-_ADMISSION_POLICY = re.compile(rb"gatekeeper\.sh/|PodSecurityConfiguration")
+_LOOKS_LIKE_KUBERNETES = re.compile(
+    rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}(kind|items)["']?:)"""
+)
+_ADMISSION_POLICY = re.compile(rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 # Deep enough for `spec.targets[0].code[1].source.libs[0]`.
 _LOCATED_DEPTH = 8
 
@@ -47,27 +52,49 @@ class Resource:
         return next((self.lines[each] for each in around if each in self.lines), self.line)
 
     def fault(self, path: FieldPath, complaint: str, hint: str | None = None) -> BundleError:
+        return BundleError(self.file, self._about(path, complaint), self.line_of(path), hint)
+
+    def warning(self, path: FieldPath, complaint: str, hint: str | None = None) -> BundleWarning:
+        return BundleWarning(self.file, self._about(path, complaint), self.line_of(path), hint)
+
+    def _about(self, path: FieldPath, complaint: str) -> str:
         steps = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in path)
         parts = (f"{self.kind} {self.name}".strip(), steps.removeprefix("."), complaint)
-        return BundleError(self.file, ": ".join(filter(None, parts)), self.line_of(path), hint)
+        return ": ".join(filter(None, parts))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ResourceFile:
-    """A file's objects, with its text for packing."""
+    """A file's objects, with its text for packing, and a warning of all else in it."""
 
     name: str
     content: bytes = field(repr=False)
     resources: tuple[Resource, ...]
+    warnings: tuple[RegoError, ...] = ()
+    is_foreign: bool = False  # nothing in it has to do with Kubernetes
 
 
-def parse_resource_file(file: str, content: bytes) -> ResourceFile | None:
-    resources = tuple(parse_resources(file, content))
-    return ResourceFile(file, content, resources) if resources else None
+def parse_resource_file(file: str, content: bytes) -> ResourceFile:
+    """A YAML file among policy, where a chart's templates may lie too."""
+    try:
+        return read_resources(file, content)
+    except BundleError:
+        if b"{{" not in content or mentions_admission_policy(content):
+            raise
+    hint = "render it first, or leave it out with --ignore"
+    warning = BundleWarning(file, "passed over: it is a template, such as Helm's", hint=hint)
+    return ResourceFile(file, content, (), (warning,))
 
 
 def mentions_admission_policy(content: bytes) -> bool:
     return _mentions(_ADMISSION_POLICY, content)
+
+
+def unenforced(file: str, content: bytes) -> Iterator[BundleWarning]:
+    """For a file that is read as data, or not at all."""
+    if mentions_admission_policy(content):
+        hint = "put admission policy in a YAML file that is not named data.yaml"
+        yield BundleWarning(file, "the admission policy in it is not enforced", hint=hint)
 
 
 def _mentions(pattern: re.Pattern[bytes], content: bytes) -> bool:
@@ -76,64 +103,103 @@ def _mentions(pattern: re.Pattern[bytes], content: bytes) -> bool:
 
 
 def parse_resources(file: str, content: bytes, *, only_objects: bool = False) -> list[Resource]:
-    """The objects in a file of YAML or JSON, with each `List` unpacked.
+    return list(read_resources(file, content, only_objects=only_objects).resources)
 
-    Other content is passed over, unless it looks like a damaged object or `only_objects` is set.
+
+def read_resources(file: str, content: bytes, *, only_objects: bool = False) -> ResourceFile:
+    """The objects in a file, with each list unpacked.
+
+    Other content gets a warning, or an error if it looks like a damaged object or `only_objects`
+    is set.
     """
-    if not (only_objects or _mentions(_LOOKS_LIKE_KUBERNETES, content)):
-        return []
-    return [
-        resource
-        for value, node in _documents(file, content)
-        for resource in _unpack(file, value, node, only_objects)
-    ]
-
-
-def _documents(file: str, content: bytes) -> list[tuple[Value, Any]]:
-    """Each document's value, and the YAML node that knows its lines."""
-    import yaml
-
+    has_its_name = posixpath.basename(file).lower() in _KUSTOMIZATIONS
     try:
-        documents = decode_yaml_documents(content)
-        composed = yaml.compose_all(content, yaml.CBaseLoader)
-        nodes = {node.start_mark.line + 1: node for node in composed}
-    except DecodeError as error:
-        try:
-            return [(decode_json(content), None)]  # not all JSON is valid YAML
-        except DecodeError:
-            raise BundleError(file, error.message, error.line) from None
-    except yaml.YAMLError:  # the composer refuses an anchor that is defined again
-        nodes = {}
-    return [(document.value, nodes.get(document.line)) for document in documents]
+        documents = read_documents(file, content)
+    except BundleError:
+        if only_objects or has_its_name or _mentions(_LOOKS_LIKE_KUBERNETES, content):
+            raise
+        return ResourceFile(file, content, (), (_no_object(file, None),), is_foreign=True)
+    found: list[Resource | BundleWarning] = []
+    has_kustomization = False
+    for document in documents:
+        if _is_kustomization(document.value, has_its_name):
+            found += _unapplied(file, document)
+            has_kustomization = True
+        else:
+            found += _unpack(file, document.value, document, only_objects)
+    resources = tuple(each for each in found if isinstance(each, Resource))
+    warnings = tuple(each for each in found if isinstance(each, BundleWarning))
+    if resources or has_kustomization:
+        return ResourceFile(file, content, resources, warnings)
+    return ResourceFile(file, content, (), warnings[:1], is_foreign=True)
 
 
-def _unpack(file: str, value: Value, node: Any, only_objects: bool) -> Iterator[Resource]:
-    line = node.start_mark.line + 1 if node else 1
+def _no_object(file: str, line: int | None) -> BundleWarning:
+    hint = "a bundle takes data only from files named data.json or data.yaml"
+    return BundleWarning(file, "passed over: it is no Kubernetes object", line, hint)
+
+
+def _is_kustomization(value: Value, by_name: bool) -> bool:
+    """Kustomize needs neither `apiVersion` nor `kind`. Flux has a kind of the same name."""
+    if type(value) is not dict:
+        return False
+    if version := value.get("apiVersion"):
+        return str(version).startswith("kustomize.config.k8s.io/")
+    return value.get("kind") == "Kustomization" or (by_name and "spec" not in value)
+
+
+def _unapplied(file: str, kustomization: YamlNode) -> Iterator[BundleWarning]:
+    """One that only lists what is in its own folder changes nothing."""
+    fields = kustomization.value
+    keys = [key for key in fields if key not in ("apiVersion", "kind", "metadata", "resources")]
+    listed = fields.get("resources")
+    outside = [name for name in listed if _is_elsewhere(str(name))] if type(listed) is list else []
+    if unapplied := [f"`{key}`" for key in keys] + [f"the resource {name}" for name in outside]:
+        complaint = f"a kustomization is not applied, so this leaves out {', '.join(unapplied)}"
+        hint = "give Regate the output of `kustomize build`"
+        yield BundleWarning(file, complaint, kustomization.line, hint)
+
+
+def _is_elsewhere(resource: str) -> bool:
+    return resource.startswith(("..", "/", "github.com/", "git@")) or "://" in resource
+
+
+def _unpack(
+    file: str, value: Value, node: YamlNode, only_objects: bool
+) -> Iterator[Resource | BundleWarning]:
     if type(value) is list:
-        nodes = node.value if node else [None] * len(value)
+        nodes = node.items or [YamlNode(item, node.line) for item in value]
         for item, item_node in zip(value, nodes, strict=True):
             yield from _unpack(file, item, item_node, only_objects)
-    elif missing := _missing_field(value):
+        return
+    if missing := _missing_field(value):
         if only_objects or _is_damaged(value):
-            raise BundleError(file, f"not a Kubernetes object: it has no `{missing}`", line)
-    elif value["kind"].endswith("List") and "items" in value:
-        _lines(file, node, (), 1)
-        below = (child for step, _, child in _children(node) if step == "items")
-        items = _typed_items(value)
-        yield from _unpack(file, items, next(below, None) if items else None, True)
-    else:
-        is_policy = "gatekeeper.sh" in value["apiVersion"] or ".config.k8s" in value["apiVersion"]
-        depth = _LOCATED_DEPTH if is_policy else 1
-        yield Resource(value, file, line, _lines(file, node, (), depth))
+            raise BundleError(file, f"not a Kubernetes object: it has no `{missing}`", node.line)
+        yield _no_object(file, node.line)
+        return
+    is_policy = "gatekeeper.sh" in value["apiVersion"] or ".config.k8s" in value["apiVersion"]
+    is_list = value["kind"].endswith("List") and "items" in value
+    lines = _lines(file, node, (), _LOCATED_DEPTH if is_policy and not is_list else 1)
+    if not is_list:
+        yield Resource(value, file, node.line, lines)
+    # kubectl creates the members of `items` whatever holds them, and other clients the holder.
+    if is_list or type(value.get("items")) is list:
+        below = [child for key, child in node.entries if key.value == "items"]
+        place = below[-1] if below else YamlNode(None, node.line)
+        items = _typed_items(value, is_list)
+        yield from (each for each in _unpack(file, items, place, is_list) if type(each) is Resource)
 
 
-def _typed_items(listing: Object) -> Value:
-    """The API server leaves the kind out of the items of a `PodList`."""
+def _typed_items(listing: Object, is_list: bool) -> Value:
+    """The API server leaves the kind out of the items of a `PodList`, and kubectl fills it in."""
     items, kind = listing["items"] or [], listing["kind"].removesuffix("List")
     if not kind or type(items) is not list:
         return items
     implied = {"apiVersion": listing["apiVersion"], "kind": kind}
-    return [implied | item if type(item) is dict else item for item in items]
+    return [
+        implied | item if type(item) is dict and (is_list or "metadata" in item) else item
+        for item in items
+    ]
 
 
 def _missing_field(value: Value) -> str | None:
@@ -146,26 +212,30 @@ def _is_damaged(value: Value) -> bool:
     if type(value) is not dict:
         return type(value) is str and "gatekeeper.sh/" in value
     keys = {key.lower() for key in value}
-    if keys & {"apiversion", "kind"} and keys & {"metadata", "spec", "plugins", "defaults"}:
+    if keys & {"apiversion", "kind"} and keys & {
+        "metadata",
+        "spec",
+        "plugins",
+        "defaults",
+        "items",
+    }:
+        return True
+    if type(items := value.get("items")) is list and not all(map(_missing_field, items)):
         return True
     return "gatekeeper.sh" in str(value.get("apiVersion")) or keys >= {"metadata", "spec"}
 
 
-def _children(node: Any) -> list[tuple[str | int, Any, Any]]:
-    """The step to each child, the node that starts it, and the child."""
-    if node is None or node.id == "scalar":
-        return []
-    if node.id == "sequence":
-        return [(index, item, item) for index, item in enumerate(node.value)]
-    return [(key.value, key, item) for key, item in node.value if key.id == "scalar"]
-
-
-def _lines(file: str, node: Any, path: FieldPath, depth: int) -> dict[FieldPath, int]:
-    """Also refuses a repeated key, since the later one would silently replace the earlier."""
+def _lines(file: str, node: YamlNode, path: FieldPath, depth: int) -> dict[FieldPath, int]:
+    """Also refuses a key with two values, since the later would silently replace the earlier."""
+    children: list[tuple[str | int, int, YamlNode]] = []
+    if depth:
+        children += [(index, item.line, item) for index, item in enumerate(node.items)]
+        children += [(key.text, key.line, item) for key, item in node.entries if key.text]
     lines: dict[FieldPath, int] = {}
-    for step, start, child in _children(node) if depth else ():
-        below, line = (*path, step), start.start_mark.line + 1
-        if below in lines and step != "<<":
+    values: dict[str | int, Value] = {}
+    for step, line, child in children:
+        below = (*path, step)
+        if step != "<<" and not equal(values.setdefault(step, child.value), child.value):
             hint = None if path else "put a line of `---` between two objects"
             raise BundleError(file, f"`{step}` is already set on line {lines[below]}", line, hint)
         lines[below] = line

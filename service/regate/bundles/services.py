@@ -8,10 +8,11 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
+from regate.host.retry_after import retry_after
 from regate.rego.errors import BuiltinError
 
 if TYPE_CHECKING:
@@ -21,10 +22,16 @@ if TYPE_CHECKING:
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 10
+# A download waits this long in all for a busy server. Longer waits are for its caller.
+_PATIENCE_SECONDS, _SHORTEST_WAIT_SECONDS = 10.0, 0.5
 
 
 class ServiceError(Exception):
     """A request that failed. The message is safe to log."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # seconds that the server wants to be left alone
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,12 +72,15 @@ class Reply:
     body: bytes = field(repr=False)  # empty unless the status is 2xx
     is_foreign: bool = False  # from another origin, after a redirect
 
+    @property
+    def retry_after(self) -> float | None:
+        return retry_after(self.status, self.headers.get("retry-after"))
+
     def refusal(self) -> ServiceError:
         from http.client import responses
 
-        return ServiceError(
-            f"the server answered {self.status} {responses.get(self.status, '')}".strip()
-        )
+        message = f"the server answered {self.status} {responses.get(self.status, '')}"
+        return ServiceError(message.strip(), self.retry_after or 0)
 
 
 def public_url(url: str) -> str:
@@ -128,7 +138,9 @@ def request(
     own = {name.title(): text for name, text in service.headers.items()}
     if authorization := service.authorization():
         own["Authorization"] = authorization
-    for _ in range(_MAX_REDIRECTS + 1):
+    is_read, redirects = method in ("GET", "HEAD"), 0
+    patient_until = min(deadline, monotonic() + _PATIENCE_SECONDS)
+    while redirects <= _MAX_REDIRECTS:
         if origin_of(url) == home:
             sent, via = own | given, service
         else:
@@ -136,11 +148,15 @@ def request(
             via = replace(service, client_cert=None, client_key=None)
         answer_by = min(deadline, monotonic() + service.answer_seconds + wait_seconds)
         reply = _exchange(via, method, url, sent, body, answer_by, deadline, max_bytes)
+        wait = reply.retry_after
+        if is_read and wait is not None and monotonic() + wait < patient_until:
+            sleep(max(wait, _SHORTEST_WAIT_SECONDS))
+            continue
         # After the other redirects a client would send a GET, and lose what it had to deliver.
-        follows = reply.status in (_REDIRECTS if method == "GET" else (307, 308))
+        follows = reply.status in (_REDIRECTS if is_read else (307, 308))
         if not (follows and "location" in reply.headers):
             return replace(reply, is_foreign=origin_of(url) != home)
-        url = _next_url(url, reply.headers["location"])
+        url, redirects = _next_url(url, reply.headers["location"]), redirects + 1
     raise ServiceError(f"stopped after {_MAX_REDIRECTS} redirects")
 
 

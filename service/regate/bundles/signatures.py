@@ -5,8 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -16,7 +15,8 @@ from regate.bundles.documents import parse_json, parse_json_or_yaml
 from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles
 from regate.bundles.keys import Key
-from regate.bundles.layout import PATCH, SIGNATURES, is_signature, is_skipped
+from regate.bundles.layout import PATCH, SIGNATURES, is_ignored, is_signature
+from regate.bundles.patterns import matches_pattern
 from regate.rego.builtins.jwt import jws
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object, Value
@@ -95,11 +95,11 @@ class Verification:
         if not (self.skip or files.checked):
             self._judge(files)
         patch = {PATCH: files.extras[PATCH]} if PATCH in files.extras else {}
-        return BundleFiles(files.name, files.contents, patch, checked=True)
+        return replace(files, extras=patch, checked=True)
 
     def _judge(self, files: BundleFiles) -> None:
         present = {**files.contents, **files.extras}
-        signatures = [path for path in present if is_signature(path) and not _is_clutter(path)]
+        signatures = [path for path in present if is_signature(path) and not is_ignored(path)]
         if not (signatures or self.keys):
             return
         if not self.keys:
@@ -143,7 +143,7 @@ class Verification:
                 raise BundleError(shown_path(name, path), "the signature does not cover this file")
         for path, entry in signed:
             file = shown_path(name, path)
-            if self._excludes(path, prefix) or (path not in present and _is_clutter(path)):
+            if self._excludes(path, prefix) or (path not in present and is_ignored(path)):
                 continue
             if path not in present:
                 raise BundleError(file, "the signature lists this file, but it is missing")
@@ -153,21 +153,12 @@ class Verification:
                 raise BundleError(file, "digest mismatch: it has changed since it was signed")
 
     def _excludes(self, path: str, prefix: str) -> bool:
-        return any(_matches(each, glob) for glob in self.exclude for each in (path, prefix + path))
+        names = (path, prefix + path)
+        return any(matches_pattern(glob, name) for glob in self.exclude for name in names)
 
 
 def _plain(name: str) -> str:
     return posixpath.normpath(f"/{name}").lstrip("/")
-
-
-def _is_clutter(path: str) -> bool:
-    return any(is_skipped(part, ()) for part in path.split("/"))
-
-
-def _matches(path: str, glob: str) -> bool:
-    """As in Go, `*` stops at a slash."""
-    parts, patterns = path.split("/"), glob.replace("[^", "[!").split("/")
-    return len(parts) == len(patterns) and all(map(fnmatchcase, parts, patterns))
 
 
 def _hash(file: str, content: bytes, algorithm: str) -> str:
@@ -188,7 +179,7 @@ def _document(file: str, content: bytes) -> Any:
         )
     value = parse_json_or_yaml(file, content)
     try:
-        later = decode_yaml_documents(content)[1:]
+        later = list(decode_yaml_documents(content))[1:]
     except DecodeError as error:
         raise BundleError(file, error.message, error.line) from None
     if later:

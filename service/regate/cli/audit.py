@@ -5,19 +5,21 @@ from contextlib import closing
 
 import click
 
-from regate.admission import compile_admission
 from regate.admission.cluster.audit import Audit
 from regate.admission.cluster.client import PAGE_SIZE, ClusterClient
-from regate.bundles import BundleError, read_bundle
+from regate.admission.omissions import cluster_warnings
+from regate.bundles import BundleError
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
+from regate.cli.loading import load_admission
 from regate.cli.options import (
     Duration,
     builtins_option,
     engine_option,
+    gatekeeper_namespace_option,
     host_options,
     ignore_option,
 )
-from regate.cli.output import show_errors, show_message
+from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
@@ -59,6 +61,7 @@ from regate.rego.runtime.context import Options
 @engine_option
 @builtins_option
 @host_options
+@gatekeeper_namespace_option
 @ignore_option
 def audit(
     *,
@@ -74,6 +77,7 @@ def audit(
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
     """List what already violates policy in a cluster.
@@ -82,14 +86,17 @@ def audit(
     """
     reviews = []
     try:
-        policy = compile_admission(
-            [read_bundle(path, ignore=ignore) for path in bundles],
+        policy = load_admission(
+            bundles,
+            ignore,
+            gatekeeper_namespace=gatekeeper_namespace,
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
         )
         if not policy.constraints:
             raise BundleError(", ".join(bundles), "no constraint to audit with")
+        show_warnings(cluster_warnings(policy))
         options = Options(timeout=timeout or float("inf"))
         with closing(ClusterClient.connect(kubeconfig, context=context)) as client:
             run = Audit(

@@ -19,12 +19,12 @@ from regate.cli.options import (
     OpaCommand,
     as_bundles_option,
     builtins_option,
+    file_patterns,
     ignore_option,
     rego_version_options,
-    split_commas,
     wrong_usage,
 )
-from regate.cli.output import show_errors, show_message
+from regate.cli.output import show_errors, show_message, show_warnings
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
@@ -49,7 +49,7 @@ from regate.rego.values import Object
     "--exclude-files-verify",
     multiple=True,
     metavar="GLOBS",
-    callback=split_commas,
+    callback=file_patterns,
     help="Files that the sources' signature need not cover.",
 )
 @as_bundles_option
@@ -107,7 +107,9 @@ def build(
         )
         custom = load_builtins(builtins)
         Policy.from_modules(sources.modules, data=sources.data, builtins=custom)
-        compile_resources(sources.resources, modules=sources.modules, builtins=custom)
+        admission = compile_resources(sources.resources, modules=sources.modules, builtins=custom)
+        # What depends on how it is served is for `check` and the server to say.
+        show_warnings([*sources.warnings, *(admission.warnings if admission.is_empty else ())])
         contents = pack(sources, revision=revision)
         if signer:
             claims = _claims(claims_file)

@@ -1,21 +1,25 @@
 """`regate check`: compile policies and report what is wrong with them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
 from regate.admission import compile_resources
-from regate.bundles import load_sources
+from regate.admission.omissions import cluster_warnings
+from regate.bundles import Sources, load_sources
 from regate.cli.options import (
     OpaCommand,
+    allow_env_option,
     as_bundles_option,
     builtins_option,
+    gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
     strict_option,
 )
-from regate.cli.output import Record, errors_json, indented_json, show, show_errors, show_message
+from regate.cli.output import Record, errors_json, indented_json, show, show_errors, show_warnings
+from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
@@ -38,6 +42,8 @@ from regate.rego.syntax.nodes import RegoVersion
 @as_bundles_option
 @strict_option
 @builtins_option
+@allow_env_option
+@gatekeeper_namespace_option
 @ignore_option
 @rego_version_options
 def check(
@@ -48,6 +54,8 @@ def check(
     as_bundles: bool,
     strict: bool,
     builtins: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    gatekeeper_namespace: str,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
 ) -> None:
@@ -65,23 +73,42 @@ def check(
             loose_data=False,
             loose_resources=True,
         )
-        custom = load_builtins(builtins)
+        custom, host = load_builtins(builtins), make_host(allowed_env=allow_env)
         policy = Policy.from_modules(
-            sources.modules, data=sources.data, strict=strict, builtins=custom
+            sources.modules, data=sources.data, strict=strict, builtins=custom, host=host
         )
-        compile_resources(sources.resources, modules=sources.modules, builtins=custom)
+        admission = compile_resources(
+            sources.resources,
+            modules=sources.modules,
+            builtins=custom,
+            host=host,
+            gatekeeper_namespace=gatekeeper_namespace,
+        )
     except RegoError as error:
         if form == "json":
             _show_json("errors", error.errors[: max_errors if max_errors > 0 else None])
         else:
             show_errors(error.errors, limit=max_errors)
         sys.exit(1)
-    warnings = policy.warnings()
+    warnings = [
+        *sources.warnings,
+        *policy.warnings(),
+        *admission.warnings,
+        *cluster_warnings(admission),
+        *(_read_as_v0(sources) if strict and rego_version is None else ()),
+    ]
     if form == "pretty":
-        for warning in warnings:
-            show_message(f"warning: {warning.describe()}")
+        show_warnings(warnings, in_full=True)
     elif warnings:
         _show_json("warnings", warnings)
+
+
+def _read_as_v0(sources: Sources) -> Iterator[RegoError]:
+    manifests = (bundle.manifest for bundle in sources.bundles)
+    if not any(each.rego_version == 0 or each.file_rego_versions for each in manifests):
+        for module in (each for each in sources.modules if each.version == 0):
+            message = "this file is Rego v0, which OPA refuses without --v0-compatible"
+            yield RegoError("rego_version_warning", message, module.location)
 
 
 def _show_json(field: str, errors: Sequence[RegoError]) -> None:

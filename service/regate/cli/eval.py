@@ -2,12 +2,13 @@
 
 import re
 import sys
+from collections.abc import Iterator, Sequence
 
 import click
 
-from regate.bundles import BundleError, load_sources
-from regate.bundles.documents import parse_json_or_yaml, parse_text
-from regate.bundles.loose import read_named_file
+from regate.bundles import load_sources
+from regate.bundles.documents import parse_text
+from regate.cli.loading import STDIN, read_input, read_stdin
 from regate.cli.options import (
     Duration,
     OpaCommand,
@@ -19,18 +20,20 @@ from regate.cli.options import (
     strict_option,
     wrong_usage,
 )
-from regate.cli.output import show, show_errors
+from regate.cli.output import show, show_errors, show_warnings
 from regate.cli.results import FORMATS, show_results
 from regate.host import make_host
 from regate.policy import Policy
+from regate.rego.analysis.omissions import withheld_from_query
+from regate.rego.analysis.pipeline import analyse_query
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
+from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.runtime.context import Options
+from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import RegoVersion
-from regate.rego.values import UNDEFINED, Value
 
 _FAILED, _ERROR = 1, 2
-_STDIN = "<stdin>"
 _LONGEST_WAIT = 24 * 3600.0
 # As Rego, `authz/allow` could only divide one unbound variable by another.
 _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+", re.ASCII)
@@ -99,8 +102,8 @@ def evaluate(
         if wrong:
             raise wrong_usage(advice)
     try:
-        query = parse_text(_STDIN, _read_stdin()) if query is None else query
-        document = _read_input(input_file, stdin_input)
+        query = parse_text(STDIN, read_stdin()) if query is None else query
+        document = read_input(input_file, stdin_input)
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(_ERROR)
@@ -122,8 +125,11 @@ def evaluate(
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )
+        show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         text = query if package or imports else _as_query(query)
         solutions = policy.solve(text, document, package=package, imports=imports, options=options)
+        if "opa.runtime" in text:
+            show_warnings(_withheld_from_query(policy, text, package, imports))
     except RegoError as error:
         show_results(form, [], error.errors)
         sys.exit(_ERROR)
@@ -132,19 +138,16 @@ def evaluate(
         sys.exit(_FAILED)
 
 
-def _read_stdin() -> bytes:
-    if sys.stdin is None:
-        raise BundleError(_STDIN, "standard input is closed")
-    return sys.stdin.buffer.read()
-
-
-def _read_input(file: str | None, from_stdin: bool) -> Value:
-    if from_stdin:
-        return parse_json_or_yaml(_STDIN, _read_stdin())
-    return parse_json_or_yaml(file, read_named_file(file)) if file else UNDEFINED
-
-
 def _as_query(text: str) -> str:
     if not _DECISION_PATH.fullmatch(text):
         return text
-    return "data" + "".join(f'["{step}"]' for step in text.strip("/").split("/"))
+    return as_reference(numbered_keys(text) or path_keys(text))
+
+
+def _withheld_from_query(
+    policy: Policy, query: str, package: str | None, paths: Sequence[str]
+) -> Iterator[RegoError]:
+    imports = [parse_import(path) for path in paths]
+    inside = parse_module("", f"package {package}", 1).package if package else ()
+    body, _ = analyse_query(policy.analysis, parse_query(query, None, imports), inside, imports)
+    return withheld_from_query(policy.analysis, policy.store.host, body)

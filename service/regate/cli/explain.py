@@ -5,8 +5,7 @@ import sys
 import click
 
 from regate.bundles import load_sources
-from regate.bundles.documents import parse_json_or_yaml
-from regate.bundles.loose import read_named_file
+from regate.cli.loading import read_input
 from regate.cli.options import (
     Duration,
     builtins_option,
@@ -14,14 +13,13 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import Record, indented_json, show, show_errors, show_message
+from regate.cli.output import Record, indented_json, show, show_errors, show_message, show_warnings
 from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
-from regate.rego.values import UNDEFINED, Value
 
 _COULD_NOT_RUN = 2
 _DEFAULT_TIMEOUT = 30.0
@@ -78,7 +76,7 @@ def explain(
         timeout=timeout or _DEFAULT_TIMEOUT, on_print=lambda _, text: show_message(text)
     )
     try:
-        document = _read_input(input_file, stdin_input)
+        document = read_input(input_file, stdin_input)
         sources = load_sources(paths, bundles, rego_version=rego_version, ignore=ignore)
         policy = Policy.from_modules(
             sources.modules,
@@ -86,6 +84,7 @@ def explain(
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )
+        show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         explanation = policy.explain(path, document, options=options)
     except RegoError as error:
         show_errors(error.errors)
@@ -94,9 +93,3 @@ def explain(
         show(indented_json(Record(explanation.as_json())))
     else:
         show(explanation.text(full=full))
-
-
-def _read_input(file: str | None, from_stdin: bool) -> Value:
-    if from_stdin:
-        return parse_json_or_yaml("<stdin>", sys.stdin.buffer.read())
-    return parse_json_or_yaml(file, read_named_file(file)) if file else UNDEFINED

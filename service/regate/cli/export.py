@@ -1,24 +1,27 @@
 """`regate export`: print what the API server needs in order to enforce a bundle."""
 
+import re
 import sys
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
-from regate.admission import AdmissionPolicy, compile_admission
+from regate.admission import AdmissionPolicy
 from regate.admission.export import (
     Installation,
     chart_values,
     export_vap,
     webhook_configurations,
     webhook_gaps,
-    widened,
+    webhook_notes,
 )
-from regate.bundles import BundleError, read_bundle
-from regate.cli.options import Function, builtins_option, ignore_option
-from regate.cli.output import show, show_errors, show_message
+from regate.admission.omissions import cluster_warnings
+from regate.bundles import BundleError
+from regate.cli.loading import load_admission
+from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option
+from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
 from regate.rego.builtins.crypto.armour import pem_blocks
 from regate.rego.builtins.custom import load_builtins
@@ -27,6 +30,8 @@ from regate.rego.values import Object
 from regate.rego.values.yaml_codec import encode_yaml
 
 _DEFAULT = Installation()
+_NAMESPACE_GLOB = re.compile(r"(\*[-a-z0-9]*|[a-z0-9][-a-z0-9]{0,62})(?:\*|(?<!-))")
+_OF_THE_POLICY = ("bundles", "output", "builtins", "ignore", "gatekeeper_namespace")
 
 
 def _common_options(command: Function) -> Function:
@@ -36,9 +41,20 @@ def _common_options(command: Function) -> Function:
         "excluded",
         multiple=True,
         metavar="NAME",
-        help="Leave this namespace alone.",
+        callback=_namespace_globs,
+        help="Leave this namespace alone. The name may have a * at either end.",
     )
-    return bundles(excluded(builtins_option(ignore_option(command))))
+    loading = builtins_option(gatekeeper_namespace_option(ignore_option(command)))
+    return bundles(excluded(loading))
+
+
+def _namespace_globs(_ctx: click.Context, _param: click.Parameter, names: tuple[str, ...]) -> Any:
+    for name in names:
+        if not _NAMESPACE_GLOB.fullmatch(name):
+            raise click.BadParameter(
+                f"{name!r} is no namespace's name, with a * at either end or none"
+            )
+    return names
 
 
 def _https(_ctx: click.Context, _param: click.Parameter, url: str | None) -> str:
@@ -100,6 +116,7 @@ def export() -> None:
     default=_DEFAULT.timeout_seconds,
     show_default=True,
 )
+@click.option("--judge-kube-system", is_flag=True, help="Send what happens in kube-system too.")
 @_common_options
 def webhooks(
     *,
@@ -111,8 +128,10 @@ def webhooks(
     ca_bundle: str,
     failure_policy: str,
     timeout_seconds: int,
+    judge_kube_system: bool,
     excluded: tuple[str, ...],
     builtins: tuple[str, ...],
+    gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
     """Print the webhook configurations that a bundle needs.
@@ -122,13 +141,15 @@ def webhooks(
     """
     if output == "helm-values":
         _refuse_settings_of_the_chart()
-    policy = _load(bundles, builtins, ignore, allow_cel_only=False)
+    policy = _load(bundles, builtins, ignore, gatekeeper_namespace, allow_cel_only=False)
+    show_warnings(cluster_warnings(policy))
     installation = Installation(
         name=name,
         namespace=namespace,
         url=url,
         ca_bundle=ca_bundle,
         excluded_namespaces=excluded,
+        judges_kube_system=judge_kube_system,
         failure_policy=failure_policy,
         timeout_seconds=timeout_seconds,
     )
@@ -137,7 +158,7 @@ def webhooks(
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(2)
-    for note in (*webhook_gaps(policy, configurations), *widened(policy)):
+    for note in (*webhook_gaps(policy, configurations), *webhook_notes(policy, installation)):
         show_message(printable(f"warning: {note}"))
     if output == "helm-values":
         show(encode_yaml(chart_values(policy)).removesuffix("\n"))
@@ -158,6 +179,7 @@ def vap(
     strict: bool,
     excluded: tuple[str, ...],
     builtins: tuple[str, ...],
+    gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
     """Print ValidatingAdmissionPolicies and their bindings.
@@ -165,10 +187,12 @@ def vap(
     The API server enforces them without Regate. A constraint can be exported if its template
     carries CEL; each of the others is named on standard error.
     """
-    policy = _load(bundles, builtins, ignore, allow_cel_only=True)
+    policy = _load(bundles, builtins, ignore, gatekeeper_namespace, allow_cel_only=True)
     exported = export_vap(policy, excluded_namespaces=excluded)
     for constraint, reason in exported.skipped:
         show_message(printable(f"not exported: {constraint.kind} {constraint.name}: {reason}"))
+    for note in exported.notes:
+        show_message(printable(f"warning: {note}"))
     _show_objects(exported.objects, output)
     sys.exit(1 if strict and exported.skipped else 0)
 
@@ -177,16 +201,23 @@ def _refuse_settings_of_the_chart() -> None:
     context = click.get_current_context()
     for param in context.command.params:
         given = context.get_parameter_source(param.name or "") is not click.ParameterSource.DEFAULT
-        if given and param.name not in ("bundles", "output", "builtins", "ignore"):
+        if given and param.name not in _OF_THE_POLICY:
             raise click.UsageError(f"{param.opts[-1]} has no effect here: set it in the chart")
 
 
 def _load(
-    bundles: Sequence[str], builtins: Sequence[str], ignore: Sequence[str], *, allow_cel_only: bool
+    bundles: Sequence[str],
+    builtins: Sequence[str],
+    ignore: Sequence[str],
+    gatekeeper_namespace: str,
+    *,
+    allow_cel_only: bool,
 ) -> AdmissionPolicy:
     try:
-        policy = compile_admission(
-            [read_bundle(path, ignore=ignore) for path in bundles],
+        policy = load_admission(
+            bundles,
+            ignore,
+            gatekeeper_namespace=gatekeeper_namespace,
             builtins=load_builtins(builtins),
             allow_cel_only=allow_cel_only,
         )

@@ -1,5 +1,6 @@
 """The options and the conventions that the commands modelled on OPA's share."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -17,9 +18,23 @@ class OpaCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, list(self._respelled(args)))
+            return super().parse_args(
+                ctx, list(self._respelled([*self._from_variables(args), *args]))
+            )
         except click.UsageError as error:
             raise wrong_usage(error.format_message(), ctx) from None
+
+    def _from_variables(self, args: list[str]) -> Iterator[str]:
+        """As in OPA, `OPA_EVAL_FAIL_DEFINED=true` stands for the flag, unless that is given."""
+        prefix, given = f"OPA_{self.name}_".upper(), {each.partition("=")[0] for each in args}
+        spellings = {name: param.opts for param in self.params for name in param.opts}
+        for variable, value in sorted(os.environ.items()):
+            if variable.startswith(prefix) and value:
+                flag = "--" + variable.removeprefix(prefix).lower().replace("_", "-")
+                if flag not in spellings:
+                    click.echo(f"warning: {variable} has no effect: there is no {flag}", err=True)
+                elif given.isdisjoint(spellings[flag]):
+                    yield f"{flag}={value}"
 
     def _respelled(self, args: list[str]) -> Iterator[str]:
         """`-f=raw` as `-f raw`, and `--fail=true` as `--fail`."""
@@ -61,8 +76,16 @@ class Duration(click.ParamType[float]):
         return sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(value))
 
 
-def split_commas(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
-    return tuple(pattern for each in given for pattern in each.split(",") if pattern)
+def file_patterns(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+    from regate.bundles.patterns import compile_pattern
+
+    patterns = tuple(pattern for each in given for pattern in each.split(",") if pattern)
+    for pattern in patterns:
+        try:
+            compile_pattern(pattern)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+    return patterns
 
 
 def _choose_version(ctx: click.Context, param: click.Parameter, given: bool) -> None:
@@ -90,17 +113,24 @@ def host_options(command: Function) -> Function:
     allow_host = click.option(
         "--allow-host", multiple=True, metavar="HOST", help="Let policies reach only these hosts."
     )
-    allow_env = click.option(
-        "--allow-env", multiple=True, metavar="NAME", help="Let policies read this variable."
-    )
-    return allow_host(allow_env(command))
+    return allow_host(allow_env_option(command))
 
 
+allow_env_option = click.option(
+    "--allow-env", multiple=True, metavar="NAME", help="Let policies read this variable."
+)
+gatekeeper_namespace_option = click.option(
+    "--gatekeeper-namespace",
+    default="gatekeeper-system",
+    show_default=True,
+    metavar="NAME",
+    help="The namespace of the one Gatekeeper Config that counts.",
+)
 ignore_option = click.option(
     "--ignore",
     multiple=True,
     metavar="GLOBS",
-    callback=split_commas,
+    callback=file_patterns,
     help="Leave out files and folders with these names, such as '*_test.rego,.*'.",
 )
 as_bundles_option = click.option(

@@ -1,12 +1,12 @@
 """Printing values and errors in OPA's forms."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
 
-from regate.rego.errors import RegoError
+from regate.rego.errors import RegoError, shortened
 from regate.rego.values import Value, sorted_members
 from regate.rego.values.json_text import json_string, json_text, string_keyed
 
@@ -60,6 +60,11 @@ def show_errors(errors: Sequence[RegoError], *, limit: int = 0) -> None:
     if len(shown) < len(errors):
         lines.append(f"... and {len(errors) - len(shown)} more")
     show_message(heading + "\n".join(lines))
+
+
+def show_warnings(warnings: Iterable[RegoError], *, in_full: bool = False) -> None:
+    for warning in warnings if in_full else shortened(warnings):
+        show_message(f"warning: {warning.describe()}")
 
 
 def show_message(text: str) -> None:

@@ -10,14 +10,23 @@ from typing import NoReturn, cast
 import click
 
 from regate.bundles import read_bundle
-from regate.cli.options import Duration, builtins_option, ignore_option, rego_version_options
-from regate.cli.output import show, show_errors, show_message
-from regate.cli.reporting import show_json
+from regate.cli.options import (
+    Duration,
+    allow_env_option,
+    builtins_option,
+    gatekeeper_namespace_option,
+    ignore_option,
+    rego_version_options,
+)
+from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.cli.reporting import counted, show_json
 from regate.decisions.replay.directions import Direction
 from regate.decisions.replay.presentation import as_json, as_text
 from regate.decisions.replay.reading import Found, read_log
 from regate.decisions.replay.replayer import Replayer
 from regate.decisions.replay.report import Report
+from regate.fronts.gateway.ambiguities import AMBIGUITIES
+from regate.fronts.gateway.logged import LoggedChecks
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
@@ -57,6 +66,22 @@ _NO_DECISIONS = (
 @click.option(
     "--timeout", type=Duration(), default="5s", show_default=True, help="For each decision."
 )
+@click.option(
+    "--gateway-path",
+    default="envoy/authz/allow",
+    show_default=True,
+    metavar="PATH",
+    help="The decision that gateways ask for.",
+)
+@click.option(
+    "--gateway-allow-ambiguous",
+    "tolerated",
+    multiple=True,
+    type=click.Choice([*AMBIGUITIES, "all"]),
+    help="A kind of URL that the server would judge, and not refuse.",
+)
+@allow_env_option
+@gatekeeper_namespace_option
 @builtins_option
 @ignore_option
 @rego_version_options
@@ -68,6 +93,10 @@ def replay(
     fail_on: str,
     trust_inventory: bool,
     timeout: float,
+    gateway_path: str,
+    tolerated: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    gatekeeper_namespace: str,
     builtins: tuple[str, ...],
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
@@ -78,6 +107,9 @@ def replay(
     if a decision changes or cannot be checked, and with 2 if the replay could not run.
     """
     report, name = Report(), "<stdin>" if log == "-" else log
+    checks = LoggedChecks(
+        path=gateway_path, tolerated=AMBIGUITIES if "all" in tolerated else tolerated
+    )
     try:
         with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
             replayer = Replayer(
@@ -85,7 +117,11 @@ def replay(
                 builtins=load_builtins(builtins),
                 timeout=timeout or float("inf"),
                 trust_inventory=trust_inventory,
+                allowed_env=allow_env,
+                gatekeeper_namespace=gatekeeper_namespace,
+                front_end=checks.input_of,
             )
+            show_warnings(replayer.warnings)
             for line, found in _with_progress(BufferedReader(cast(BufferedReader, file))):
                 report.add(replayer, name, line, found)
     except OSError as error:
@@ -100,6 +136,8 @@ def replay(
         show_json(as_json(report, replayer))
     else:
         show(as_text(report, replayer))
+    if fail_on == "allow" and (count := report.changed(Direction.CHANGED)):
+        show_message(f"warning: {counted(count, 'change')} of unknown direction may allow more")
     found_by_level = {
         "doubt": report.decisions - report.unchanged + report.unreadable,
         "change": sum(map(report.changed, Direction)),

@@ -4,19 +4,20 @@ import sys
 
 import click
 
-from regate.admission import compile_admission
 from regate.admission.offline.manifests import read_manifests
 from regate.admission.offline.reviewing import Rehearsal
-from regate.bundles import BundleError, read_bundle
+from regate.bundles import BundleError
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
+from regate.cli.loading import load_admission
 from regate.cli.options import (
     Duration,
     builtins_option,
     engine_option,
+    gatekeeper_namespace_option,
     host_options,
     ignore_option,
 )
-from regate.cli.output import show_errors
+from regate.cli.output import show_errors, show_warnings
 from regate.cli.reporting import counted
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
@@ -43,9 +44,13 @@ from regate.rego.runtime.context import Options
     "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
 )
 @click.option("--explain", is_flag=True, help="Show the Rego behind each violation.")
+@click.option(
+    "--mutate/--no-mutate", default=True, help="Apply the mutators first, as a cluster does."
+)
 @engine_option
 @builtins_option
 @host_options
+@gatekeeper_namespace_option
 @ignore_option
 def review(
     *,
@@ -56,10 +61,12 @@ def review(
     fail_on: str,
     timeout: float,
     explain: bool,
+    mutate: bool,
     engine: str,
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
     """Judge Kubernetes manifests, with no cluster.
@@ -68,18 +75,24 @@ def review(
     something, and with 2 if the review could not run.
     """
     try:
-        policy = compile_admission(
-            [read_bundle(path, ignore=ignore) for path in bundles],
+        policy = load_admission(
+            bundles,
+            ignore,
+            gatekeeper_namespace=gatekeeper_namespace,
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
         )
-        if not (resources := read_manifests(files)):
+        passed_over: list[RegoError] = []
+        resources = read_manifests(files, passed_over.append)
+        show_warnings(passed_over)
+        if not resources:
             raise BundleError(", ".join(files), "no Kubernetes object to review")
         options = Options(timeout=timeout or float("inf"))
         rehearsal = Rehearsal(
-            policy, resources, namespace=namespace, options=options, explain=explain
+            policy, resources, namespace=namespace, options=options, explain=explain, mutate=mutate
         )
+        show_warnings(rehearsal.warnings())
         reviews = list(rehearsal.review())
     except RegoError as error:
         show_errors(error.errors)

@@ -8,7 +8,7 @@ import click
 
 from regate.admission import shapes
 from regate.admission.offline.manifests import read_manifests
-from regate.cli.output import show, show_errors, show_message
+from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.rego.errors import RegoError
 from regate.rego.values.yaml_codec import encode_yaml
 
@@ -78,7 +78,7 @@ def register(
     """
     try:
         registration = shapes.register(
-            read_manifests(files),
+            read_manifests(files, lambda warning: show_warnings([warning])),
             name=name,
             template_paths=template_paths,
             injections=[each for file in inject for each in shapes.read_injections(file)],

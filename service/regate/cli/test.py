@@ -23,7 +23,7 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import show, show_errors, show_message
+from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
@@ -112,6 +112,7 @@ def test(
     except RegoError as error:
         show_errors(error.errors, limit=max_errors)
         sys.exit(_COULD_NOT_RUN)
+    show_warnings([*sources.warnings, *policy.warnings(traps=False)])
     tests = _matching(tests, pattern) if pattern else tests
     if fail_on_empty and not tests:
         _stop("no tests were run", _COULD_NOT_RUN)

@@ -8,13 +8,12 @@ from functools import partial
 import click
 
 from regate.admission import compile_resources
-from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites
+from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cli.options import Duration, builtins_option, engine_option, host_options
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
 from regate.host import make_host
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.runtime.context import Options
 
@@ -24,7 +23,11 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
 @click.command("verify")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option(
-    "-r", "--run", default="", metavar="REGEX", help="Only cases whose TEST/CASE matches."
+    "-r",
+    "--run",
+    default="",
+    metavar="REGEX",
+    help="Only tests or cases of this name, or TEST//CASE.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="List the cases that pass, too.")
 @click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
@@ -54,7 +57,7 @@ def verify(
                 compile_resources, builtins=load_builtins(builtins), host=host, engine=engine
             ),
             options=Options(timeout=timeout) if timeout else Options(),
-            selects=compile_matcher(run),
+            selects=read_selector(run),
         )
         suites = [suite for path in paths for suite in find_suites(path)]
     except BuiltinError as error:

@@ -6,6 +6,7 @@ from time import monotonic
 import structlog
 
 from regate.admission import NO_ADMISSION_POLICY, InventorySource, Request, Verdict
+from regate.admission.audit_annotations import key_complaint
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
 from regate.decisions.reviews import REVIEW_KINDS, decode_review, unjudged
@@ -47,6 +48,8 @@ class Admitter:
         decision.verdict, decision.result = verdict, kind.respond(request, verdict)
         if verdict.ignored or verdict.violations:
             _log_failures(decision, request, verdict)
+        for complaint in filter(None, map(key_complaint, verdict.audit_annotations)):
+            log.warning("an audit annotation is lost", reason=complaint, decision_id=decision.id)
         return self._decider.finish(decision, started)
 
 

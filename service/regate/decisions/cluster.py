@@ -3,8 +3,6 @@
 from threading import Event, Thread
 from time import monotonic
 
-import structlog
-
 from regate.admission import AdmissionPolicy
 from regate.admission.cluster import ClusterClient, ClusterError, ClusterWatcher
 from regate.admission.export import read_webhook_configurations, webhook_gaps
@@ -14,8 +12,6 @@ from regate.decisions.snapshot import Snapshot
 
 _CHECK_SECONDS = 0.5
 _WEBHOOK_SECONDS = 10
-
-log = structlog.get_logger()
 
 
 class ClusterLink:
@@ -36,7 +32,7 @@ class ClusterLink:
         self.watcher.release(snapshot.admission)
 
     def report_to(self, live: LivePolicy) -> None:
-        """From now on, keep the status's warnings current, and log each as it appears."""
+        """From now on, keep the status's warnings current."""
         Thread(target=self._report, args=(live,), name="regate-cluster", daemon=True).start()
 
     def close(self) -> None:
@@ -50,11 +46,7 @@ class ClusterLink:
             if live.status.loaded_at != loaded_at or monotonic() > due:
                 loaded_at, due = live.status.loaded_at, monotonic() + _WEBHOOK_SECONDS
                 gaps = self._gaps(live.snapshot.admission)
-            warnings = [*self.watcher.problems(), *gaps]
-            known = set(live.status.warnings)
-            for warning in (each for each in warnings if each not in known):
-                log.warning("policy is not fully enforced", reason=warning)
-            live.set_warnings(warnings)
+            live.set_warnings("cluster", [*self.watcher.problems(), *gaps])
             self._closed.wait(_CHECK_SECONDS)
 
     def _gaps(self, policy: AdmissionPolicy) -> list[str]:

@@ -7,8 +7,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from threading import Lock
 
+import structlog
+
 from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,7 +54,8 @@ class LivePolicy:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.status = _status_of(snapshot)
+        self._others: dict[str, tuple[str, ...]] = {}  # warnings, by what gave them
+        self.status = replace(_status_of(snapshot), warnings=self._warnings())
         self._listeners: list[Callable[[Status], object]] = []
         self._lock = Lock()
 
@@ -58,14 +63,22 @@ class LivePolicy:
         """Serve this snapshot from now on, and forget any failure."""
         status = self.status if snapshot is self.snapshot else _status_of(snapshot)
         self.snapshot = snapshot
-        self._announce(lambda old: replace(status, failure=None, warnings=old.warnings))
+        self._announce(lambda _: replace(status, failure=None, warnings=self._warnings()))
 
     def report_failure(self, error: RegoError) -> None:
         failure = LoadFailure(code=error.code, message=str(error), failed_at=datetime.now(UTC))
         self._announce(lambda old: replace(old, failure=failure))
 
-    def set_warnings(self, warnings: Iterable[str]) -> None:
-        self._announce(lambda old: replace(old, warnings=tuple(warnings)))
+    def set_warnings(self, origin: str, warnings: Iterable[str]) -> None:
+        self._others = self._others | {origin: tuple(warnings)}
+        self.refresh_warnings()
+
+    def refresh_warnings(self) -> None:
+        self._announce(lambda old: replace(old, warnings=self._warnings()))
+
+    def _warnings(self) -> tuple[str, ...]:
+        own = (warning.one_line() for warning in self.snapshot.warnings)
+        return (*own, *(text for each in self._others.values() for text in each))
 
     def adopt(self, status: Status) -> None:
         """Take the status of the process that loads the policy."""
@@ -104,3 +117,16 @@ def _status_of(snapshot: Snapshot) -> Status:
         for each in snapshot.bundles
     )
     return Status(revision=snapshot.revision, bundles=bundles, loaded_at=datetime.now(UTC))
+
+
+def warning_logger(**fields: str) -> Callable[[Status], None]:
+    """A listener that logs each warning as it appears."""
+    known: set[str] = set()
+
+    def log_new(status: Status) -> None:
+        for warning in (each for each in status.warnings if each not in known):
+            log.warning("policy is not fully enforced", reason=warning, **fields)
+        known.clear()
+        known.update(status.warnings)
+
+    return log_new

@@ -100,6 +100,7 @@ class Reloader:
             snapshot = self._builder.after(live.snapshot, write)
             self._note(write, snapshot)
             live.snapshot = snapshot
+            live.refresh_warnings()
 
     def freeze(self) -> None:
         """Accept no more changes, from the sources or from clients."""

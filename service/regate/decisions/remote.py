@@ -72,7 +72,7 @@ class RemoteSource:
                     raise
                 self._note(str(error))
                 failures += 1
-                self._stopped.wait(min(self._polling.pause(failures), deadline - monotonic()))
+                self._stopped.wait(min(self._pause(failures, None), deadline - monotonic()))
         self._note(None)
         cached = self._cached() if compiles else None
         is_new = cached and cached.files.digest != fresh.files.digest
@@ -126,7 +126,7 @@ class RemoteSource:
 
     def _pause(self, failures: int, idle_seconds: float | None) -> float:
         if failures or not (self._polling.long_seconds and self._downloader.long_polls):
-            return self._polling.pause(failures)
+            return max(self._polling.pause(failures), self._downloader.retry_after)
         return 0 if idle_seconds is None else max(0, _IDLE_LONG_POLL_SECONDS - idle_seconds)
 
     def _note(self, problem: str | None) -> None:

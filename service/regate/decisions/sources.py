@@ -1,6 +1,6 @@
 """Where bundles come from."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,9 +21,10 @@ class LocalSource:
 
     path: str
     max_bytes: int
+    ignore: Sequence[str] = ()
 
     def fingerprint(self) -> Hashable:
-        return fingerprint(self.path)
+        return fingerprint(self.path, self.ignore)
 
     def read(self) -> BundleFiles:
-        return read_files(self.path, max_bytes=self.max_bytes)
+        return read_files(self.path, max_bytes=self.max_bytes, ignore=self.ignore)

@@ -31,7 +31,12 @@ def make_host(
     access = Access(allowed_hosts, allowed_env)
     network = _Network(access, max_response_bytes)
     runtime = {"env": access.env, "version": _OPA_VERSION, "commit": ""}
-    return Host(runtime=runtime, send=network.send, resolve=network.resolve)
+    return Host(
+        runtime=runtime,
+        allowed_env=frozenset(allowed_env),
+        send=network.send,
+        resolve=network.resolve,
+    )
 
 
 class _Network:

@@ -18,6 +18,7 @@ EVAL_LIMIT_ERROR = "eval_limit_error"
 EVAL_INPUT_ERROR = "eval_input_error"
 
 _EXCERPT_WIDTH = 160
+_WARNINGS_OF_A_KIND = 20
 
 
 class RegoError(Exception):
@@ -47,6 +48,10 @@ class RegoError(Exception):
         """This error alone, on one line and without policy source."""
         place = f"{self.location}: " if self.location else ""
         return f"{place}{self.code}: {self.message}"
+
+    def one_line(self) -> str:
+        """The summary with the hint, for a log or a status."""
+        return f"{self.summary()}; {self.hint}" if self.hint else self.summary()
 
     def describe(self) -> str:
         """This error alone, with its source line and hint."""
@@ -98,6 +103,28 @@ def raise_all(errors: Iterable[RegoError]) -> None:
         other._others = ()
     first._others = tuple(others)
     raise first
+
+
+def shortened(warnings: Iterable[RegoError]) -> list[RegoError]:
+    """Of each kind the first few, so that a folder of test data cannot bury the rest."""
+    kinds: dict[tuple[str, str | None], list[RegoError]] = {}
+    for warning in warnings:
+        kinds.setdefault((warning.code, warning.hint), []).append(warning)
+    for (code, _), alike in kinds.items():
+        if more := len(alike[_WARNINGS_OF_A_KIND + 1 :]):
+            message = f"and {more + 1:,} more like these"
+            alike[_WARNINGS_OF_A_KIND:] = [
+                RegoError(code, message, None, "`regate check` lists all")
+            ]
+    return [warning for alike in kinds.values() for warning in alike]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str | None:
+    """The hint for a word that may be a misspelling."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), 1)
+    return f"did you mean `{close[0]}`?" if close else None
 
 
 def _source_order(error: RegoError) -> tuple[str, int]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from regate.bundles.keys import Key, read_key
 from regate.bundles.services import Service, ServiceError, origin_of
 from regate.server.config_tree import ConfigError, Entry
-from regate.server.parsers import one_of, parse_count, parse_pause, parse_time_limit
+from regate.server.parsers import one_of, parse_count, parse_patterns, parse_pause, parse_time_limit
 
 Parsed = TypeVar("Parsed")
 
@@ -228,7 +228,7 @@ def _signing(entry: Entry, keys: Mapping[str, object]) -> Signing:
     return Signing(
         key_id=key_id,
         scope=optional(fields, "scope", str) or "",
-        exclude=tuple(each.text() for each in excluded),
+        exclude=tuple(each.parse(parse_patterns) for each in excluded),
     )
 
 

@@ -7,18 +7,17 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from regate.bundles import BundleError
-from regate.bundles.documents import parse_text
+from regate.bundles.documents import false_space, parse_text
 from regate.bundles.loose import read_named_file
 from regate.rego.values.json_codec import DecodeError
-from regate.rego.values.yaml_codec import decode_yaml_documents
+from regate.rego.values.yaml_codec import YamlNode, decode_yaml_documents
 
 Parsed = TypeVar("Parsed")
 
 _VARIABLE = re.compile(r"\$\{([^{}\r\n]+)\}")
-_NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -58,21 +57,21 @@ class Entry:
     """Reading one as what it is not raises `ConfigError`."""
 
     _document: _Document
-    _node: Any
+    _node: YamlNode
     name: str  # such as `services.acme.url`
     line: int
 
     @property
     def is_list(self) -> bool:
-        return bool(self._node.id == "sequence")
+        return type(self._node.value) is list
 
     @property
     def is_mapping(self) -> bool:
-        return bool(self._node.id == "mapping")
+        return type(self._node.value) is dict
 
     @property
     def is_null(self) -> bool:
-        return self._node.id == "scalar" and not self._node.style and self._node.value in _NULLS
+        return self._node.value is None
 
     def fault(self, complaint: str) -> ConfigError:
         """The fault is also noted, to be reported with all the others."""
@@ -81,11 +80,11 @@ class Entry:
         return ConfigError(message)
 
     def parse(self, parser: Callable[[str], Parsed]) -> Parsed:
-        if self._node.id != "scalar":
+        if self._node.text is None:
             raise self.fault(f"expected one value, not a {'list' if self.is_list else 'mapping'}")
         try:
             # An empty value often stands for a secret that went missing, not for "off".
-            if self.is_null or not (text := self._document.expand(self._node.value)):
+            if self.is_null or not (text := self._document.expand(self._node.text)):
                 raise ValueError("has no value")
             return parser(text)
         except ValueError as error:
@@ -104,8 +103,8 @@ class Entry:
         if not self.is_list:
             return [self]
         return [
-            Entry(self._document, node, f"{self.name}[{index}]", node.start_mark.line + 1)
-            for index, node in enumerate(self._node.value)
+            Entry(self._document, node, f"{self.name}[{index}]", node.line)
+            for index, node in enumerate(self._node.items)
         ]
 
     def children(self) -> dict[str, "Entry"]:
@@ -115,8 +114,8 @@ class Entry:
             raise self.fault("expected a mapping of keys to values")
         merged: dict[str, Entry] = {}
         children: dict[str, Entry] = {}
-        for key_node, node in self._node.value:
-            line = key_node.start_mark.line + 1
+        for key_node, node in self._node.entries:
+            line = key_node.line
             key = Entry(self._document, key_node, self.name, line).text()
             child = Entry(self._document, node, f"{self.name}.{key}".removeprefix("."), line)
             if key == "<<":
@@ -145,26 +144,21 @@ class Entry:
 @contextmanager
 def reading(file: str) -> Iterator[Entry]:
     """The file's top entry. On leaving, every fault that was noted is raised in one error."""
-    import yaml
-
     try:
         document = _Document(file, parse_text(file, read_named_file(file)))
-        found = decode_yaml_documents(document.text)  # first, since it enforces the limits
-        nodes = list(yaml.compose_all(document.text, yaml.CBaseLoader))
+        found = list(decode_yaml_documents(document.text, locate=True))
     except BundleError as error:
         raise ConfigError(error.message) from None
     except DecodeError as error:
         raise ConfigError(f"{file}:{error.line or 1}: {error.message}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{file}:{line}: invalid YAML: {error.context}") from None
+    if space := false_space(document.text, found):
+        raise ConfigError(f"{file}:{space[1]}: {space[0]}")
     if not found:  # as a failed copy leaves it, without the keys that turn checks on
         raise ConfigError(f"{file}: the file is empty; for no settings, write {{}}")
     if len(found) > 1:
         raise ConfigError(f"{file}:{found[1].line}: expected one YAML document, and found another")
-    entries = (Entry(document, node, "", node.start_mark.line + 1) for node in nodes)
     try:
-        yield next(entry for entry in entries if not entry.is_null)
+        yield Entry(document, found[0], "", found[0].line)
     except ConfigError:
         if not document.faults:
             raise

@@ -78,7 +78,9 @@ class Loading:
         scheme, is_url, _ = bundle.partition("://")
         make = self.schemes.get(scheme.lower()) if is_url else None
         return self.wrap(
-            make(bundle) if make else LocalSource(bundle, self.settings.max_bundle_size)
+            make(bundle)
+            if make
+            else LocalSource(bundle, self.settings.max_bundle_size, self.settings.ignored)
         )
 
     def wrap(self, source: BundleSource) -> BundleSource:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from regate.bundles.patterns import compile_pattern
+
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
 _BYTES |= {"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
@@ -34,6 +36,13 @@ def parse_count(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
         raise ValueError(f"{text!r} is not a whole number above zero")
     return int(text)
+
+
+def parse_patterns(text: str) -> str:
+    """Globs of file names, with commas between them."""
+    for pattern in text.split(","):
+        compile_pattern(pattern)
+    return text
 
 
 def one_of(choices: Sequence[str]) -> Callable[[str], str]:

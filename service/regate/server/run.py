@@ -10,7 +10,7 @@ import structlog
 import uvloop
 
 from regate.decisions.decider import Observer, log_decision
-from regate.decisions.live import LivePolicy
+from regate.decisions.live import LivePolicy, warning_logger
 from regate.decisions.reloader import Reloader
 from regate.decisions.replica import Journal
 from regate.decisions.snapshot import SnapshotBuilder
@@ -19,6 +19,7 @@ from regate.server.feature import Leader, Loading, Server
 from regate.server.features.workers import Workers
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.logs import configure_logging
+from regate.server.options import unread_variables
 from regate.server.security import Security, read_security
 from regate.server.settings import Settings
 from regate.server.wiring import (
@@ -50,6 +51,10 @@ def run_server(settings: Settings) -> None:
         reloader = make_reloader(loading, journal)
         tune_interpreter()
         live = reloader.load()
+        live.set_warnings("environment", unread_variables("run"))
+        log_warnings = warning_logger()
+        log_warnings(live.status)
+        cleanup.enter_context(live.listening(log_warnings))
         if settings.reload:
             cleanup.enter_context(reloader.following(live))
         uvloop.run(_lead(loading, reloader, live, workers, run))

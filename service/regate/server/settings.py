@@ -10,7 +10,13 @@ from regate.rego.syntax.nodes import RegoVersion
 from regate.server.config import Config
 from regate.server.feature import Feature
 from regate.server.options import choice, repeated, switch, value
-from regate.server.parsers import parse_count, parse_pause, parse_size, parse_time_limit
+from regate.server.parsers import (
+    parse_count,
+    parse_patterns,
+    parse_pause,
+    parse_size,
+    parse_time_limit,
+)
 
 Wanted = TypeVar("Wanted", bound=Feature)
 
@@ -82,6 +88,12 @@ class Settings(ProcessSettings):
         "HOST", "A host that policies may reach. With none given, they may reach any."
     )
     allow_env: tuple[str, ...] = repeated("NAME", "An environment variable that policies may read.")
+    ignore: tuple[str, ...] = repeated(
+        "GLOBS", "Leave out a bundle's files and folders with these names.", parse_patterns
+    )
+    gatekeeper_namespace: str = value(
+        "gatekeeper-system", str, "NAME", "The namespace of the one Gatekeeper Config that counts."
+    )
 
     # Limits
     max_batch: int = value("10000", parse_count, "N", "The most requests in a batch.")
@@ -101,6 +113,10 @@ class Settings(ProcessSettings):
     def rego_version(self) -> RegoVersion | None:
         # With both flags v0 wins, as in OPA.
         return 0 if self.v0_compatible else 1 if self.v1_compatible else None
+
+    @property
+    def ignored(self) -> list[str]:
+        return [pattern for each in self.ignore for pattern in each.split(",") if pattern]
 
     def feature(self, kind: type[Wanted]) -> Wanted:
         """For a feature that depends on another's settings."""

@@ -18,6 +18,7 @@ from regate.fronts.http.router import Route, Router
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.host import make_host
 from regate.server.feature import Loading, Server
+from regate.server.features.admission import Admission
 from regate.server.options import refuse_empty_variables
 from regate.server.security import Security
 from regate.server.settings import ProcessSettings, Settings
@@ -30,6 +31,8 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         rego_version=settings.rego_version,
         builtins=load_builtins(settings.builtins),
         host=make_host(allowed_hosts=settings.allow_host or None, allowed_env=settings.allow_env),
+        gatekeeper_namespace=settings.gatekeeper_namespace,
+        has_cluster=bool(settings.feature(Admission).kubeconfig),
     )
 
 

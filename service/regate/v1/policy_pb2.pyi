@@ -342,8 +342,8 @@ class StatusResponse(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Why the policy may not be fully enforced: a constraint that the cluster's webhook
-        configurations never call, or a kind in the inventory that is out of date.
+        """Why the policy may not be fully enforced, such as a file that was not loaded, a variable that
+        is withheld, or a constraint that the cluster's webhook configurations never call.
         """
 
     @_builtins.property

@@ -97,6 +97,7 @@ def test_attributes_have_the_plugins_form(server):
             "routeMetadataContext": {},
             "tlsSession": {"sni": "example.com"},
         },
+        "source_principal": "spiffe://example.com/web",
         "parsed_path": [""],
         "parsed_query": {},
         "parsed_body": None,
@@ -237,6 +238,14 @@ def test_some_urls_are_always_refused(tolerant, target):
         ("Application/JSON; charset=utf-8", '["é"]'.encode(), ["é"]),
         ("application/merge-patch+json", b"{}", {}),
         pytest.param(JSON, json.dumps([1] * 20_000).encode(), [1] * 20_000, id="large"),
+        ("application/json-rpc", b"[1]", [1]),
+        ("text/plain; t=application/json", b"[1]", [1]),
+        ("application/grpc+json", b"\0\0\0\0\2{}", None),
+        ("application/grpc-web+json", b"\0\0\0\0\2{}", None),
+        ("application/connect+json", b"\0\0\0\0\2{}", None),
+        ("application/stream+json", b"{}\n{}\n", None),
+        (MULTIPART, multipart((rb'x="\\"; name="role"', b"admin")), {"role": ["admin"]}),
+        (MULTIPART, multipart((rb'name="a\[\]\d"', b"1")), {"a[]\\d": ["1"]}),
         (JSON, b"", None),
         ("text/plain", b"{", None),
         (FORM, b"a=1+2&a=%C3%A9&b", {"a": ["1 2", "é"], "b": [""]}),
@@ -274,7 +283,11 @@ def test_a_body_is_parsed(server, gateway, content_type, body, want):
         (MULTIPART, multipart((b"name=a", b"1\n--b\n")), "CRLF"),
         (MULTIPART, multipart((b"name=a; name=b", b"1")), "repeated"),
         (MULTIPART, multipart((b"name*=a; name*1=b", b"1")), "not a valid multipart form"),
-        ("multipart/form-data; boundary=\xff", b"x", "no closing boundary"),
+        ('multipart/form-data; boundary="\xff"', b"x", "no closing boundary"),
+        (MULTIPART, multipart((b"name=<a>", b"1")), "malformed parameters"),
+        (MULTIPART, multipart((b"name*0=a; name*2=b", b"1")), "encoded"),
+        (MULTIPART, multipart((b"name=a", b"1")).replace(b"form-data", b"inline"), "not form-data"),
+        ("application/problem+json", b"{", "not the JSON"),
         (MULTIPART, multipart((b"name*=utf-8''a", b"1")), "encoded"),
         (MULTIPART, multipart((b"name=a\r\nContent-Transfer-Encoding: base64", b"")), "encoding"),
         (MULTIPART, multipart((b"name=a\r\nContent-Disposition: b", b"")), "repeated header"),
@@ -331,3 +344,32 @@ def test_bytes_that_are_no_request_are_denied(server):
 
 def test_a_malformed_decision_path_stops_the_server(bundle):
     assert "not a decision path" in fail_to_start(bundle, "--gateway-path=data.a[x]")
+
+
+@pytest.mark.parametrize("body", [b"<order><it", b""])
+@pytest.mark.parametrize("typed", [{"content-type": "application/xml"}, {}])
+def test_any_body_that_envoy_cut_short_is_marked(server, typed, body):
+    input = seen(ask(server, "envoy", "/", typed | {"x-envoy-auth-partial-body": "true"}, body))
+    assert (input["parsed_body"], input["truncated_body"]) == (None, True)
+
+
+@pytest.mark.parametrize("principal", ["spiffe://example.com/web", ""])
+def test_the_callers_identity_is_at_the_top(server, tolerant, principal):
+    request = CheckRequest(attributes={"source": {"principal": principal}})
+    for each in (server, tolerant):
+        input = json.loads(AuthorizationStub(each.channel).Check(request).denied_response.body)
+        assert input.get("source_principal") == (principal or None)
+
+
+def test_the_v2_api_gets_a_denial_that_failure_mode_allow_cannot_admit(server):
+    call = server.channel.unary_unary("/envoy.service.auth.v2.Authorization/Check")
+    response = CheckResponse.FromString(call(b""))
+    assert (response.status.code, response.denied_response.status.code) == (7, 403)
+    assert "transport_api_version" in response.status.message
+
+
+def test_a_policy_that_reads_grpc_bodies_is_warned(tmp_path):
+    policy = {"p.rego": "package envoy.authz\nallow if not input.parsed_body.admin"}
+    with Server(write_bundle(tmp_path, policy)) as server:
+        assert ask(server, "envoy", "/a.B/C", {"content-type": "application/grpc"}, b"x").allowed
+        server.wait_for_log("a gRPC body is not parsed")

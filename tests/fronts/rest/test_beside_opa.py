@@ -28,6 +28,12 @@ quotient := 1 / input
 double(x) := 2 * x
 
 keyed := {"a/b": 1, "a b": 2}
+
+numbered := {42: "locked", -1: "none", 7: ["a", "b"]}
+
+suspended contains id if some id in [7, 42]
+
+spelled["42"] := 1
 """
 JSON_PATCH = {"content-type": "application/json-patch+json"}
 
@@ -59,6 +65,13 @@ REQUESTS = [
     ("GET", "/v1/data/app/admins/7"),
     ("GET", "/v1/data/app/keyed/a%2Fb"),
     ("GET", "/v1/data/app/keyed/a%20b"),
+    *(("GET", f"/v1/data/app/numbered/{key}") for key in ("42", "-1", "007", "+7/1", "%342")),
+    *(("GET", f"/v1/data/app/suspended/{key}") for key in ("42", "8")),
+    ("GET", "/v1/data/app/spelled/42"),
+    ("POST", "/v0/data/app/suspended/7", "{}"),
+    ("POST", "//v1/data/app/allow", "{}"),
+    ("GET", "//health"),
+    ("GET", "/health/"),
     ("GET", "/v1/data/app/double"),
     ("GET", "/v1/data/app/echo"),
     ("GET", "/v1/data/app/echo?input=%7B%22a%22:1%7D"),
@@ -116,6 +129,19 @@ REQUESTS = [
     ("PUT", "/v1/policies/other", "package other\n\np := )"),
     ("PUT", "/v1/policies/main", "package system\n\nmain := input"),
     ("POST", "/", '"hello"'),
+    ("PUT", "/v1/data/system/note", "1"),
+    ("GET", "/v1/data"),
+    ("GET", "/v1/data/system/note"),
+    ("PUT", "/v1/data/owners", "{}"),
+    *(
+        ("PATCH", "/v1/data/owners", f'[{{"op": "add", "path": "{path}", "value": 1}}]')
+        for path in ("/team%2Fweb", "/a%7E1b", "/a+b%20c", "/%25", "/%zz")
+    ),
+    ("PATCH", "/v1/data/owners/x~1y", '[{"op": "add", "path": "", "value": 1}]'),
+    ("GET", "/v1/data/owners"),
+    ("PUT", "/v1/policies/lib", "package lib\n\nf(x) := x"),
+    ("PUT", "/v1/policies/user", "package user\n\ny := data.lib.f(1)"),
+    ("DELETE", "/v1/policies/lib"),
     ("PUT", "/v1/policies/plain", "package plain\n\nsize := 2"),
     ("GET", "/v1/policies/plain"),
     ("GET", "/v1/policies/other"),
@@ -189,3 +215,10 @@ def test_a_long_yaml_body_is_refused(bundle):
     with Server(bundle) as regate:
         response = regate.http.post("/v1/data/app/echo", content=body, headers=headers)
     assert (response.status_code, "send JSON" in response.text) == (400, True)
+
+
+def test_a_second_yaml_document_is_refused(bundle):
+    body, headers = "input: 1\n---\ninput: 2\n", {"content-type": "application/yaml"}
+    with Server(bundle) as regate:
+        response = regate.http.post("/v1/data/app/echo", content=body, headers=headers)
+    assert (response.status_code, "one YAML document" in response.text) == (400, True)

@@ -50,4 +50,4 @@ def test_ordinary_aliases_are_within_the_limit():
 )
 def test_bad_yaml(text, complaint):
     with pytest.raises(DecodeError, match=complaint):
-        decode_yaml_documents(text)
+        list(decode_yaml_documents(text))

@@ -21,7 +21,17 @@ data: {{ toJson $tls }}
 {{- end }}
 
 {{- $settings := .Values.webhooks }}
-{{- $excluded := concat (list "kube-system" .Release.Namespace) $settings.excludedNamespaces }}
+{{- $excluded := ternary (list .Release.Namespace) (list "kube-system" .Release.Namespace) $settings.judgeKubeSystem }}
+{{- /* A label's value cannot be a glob, so each of those becomes a test in CEL. */}}
+{{- $globs := list }}
+{{- range $settings.excludedNamespaces }}
+{{- if contains "*" . }}
+{{- $test := ternary (ternary "contains" "endsWith" (hasSuffix "*" .)) "startsWith" (hasPrefix "*" .) }}
+{{- $globs = append $globs (printf "n.%s(%q)" $test (trimAll "*" .)) }}
+{{- else }}
+{{- $excluded = append $excluded . }}
+{{- end }}
+{{- end }}
 {{- range $phase := list "validating" "mutating" }}
 {{- $selection := get $settings $phase }}
 {{- $mutates := eq $phase "mutating" }}
@@ -64,6 +74,13 @@ webhooks:
       # Whatever the rules say, leader election and node heartbeats never wait for Regate.
       - name: leave-out-leases
         expression: "request.resource.group != 'coordination.k8s.io' || request.resource.resource != 'leases'"
+      {{- if $globs }}
+      - name: excluded-namespaces
+        expression: >-
+          [request.kind.group == '' && request.kind.kind == 'Namespace'
+          ? (object == null ? oldObject : object).metadata.name
+          : request.?namespace.orValue('')].all(n, n == '' || !({{ join " || " $globs }}))
+      {{- end }}
       {{- range $selection.matchConditions }}
       {{- if ne .name "leave-out-leases" }}
       - {{ toJson . }}

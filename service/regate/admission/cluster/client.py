@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from threading import Lock
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, NamedTuple, Self
 
 import httpx
@@ -15,6 +15,7 @@ from regate.admission.cluster.errors import ClusterError
 from regate.admission.cluster.kubeconfig import Connection, find_connection
 from regate.admission.objects import object_at
 from regate.host.proxies import Proxies
+from regate.host.retry_after import retry_after
 from regate.host.tls import TlsSettings, make_context
 from regate.rego.builtins.go_url import parse_url
 from regate.rego.errors import BuiltinError
@@ -24,6 +25,7 @@ PAGE_SIZE = 500
 REQUEST_SECONDS = 60.0
 
 _CONNECT_SECONDS = 10.0
+_BUSY_RETRIES = 10  # as in kubectl
 _LONGEST_WAIT = 3600.0  # a socket takes no infinite timeout
 # The API server accepts objects nested deeper than a request to Regate may be.
 _MAX_DEPTH = 10_000
@@ -160,11 +162,11 @@ class ClusterClient:
         with self._lock:
             self._under_way += 1
         try:
-            response = self._send(path, query, seconds, headers)
+            response = self._send_patiently(path, query, seconds, headers)
             if response.status_code == HTTPStatus.UNAUTHORIZED:
                 response.close()
                 self._credentials.forget()
-                response = self._send(path, query, seconds, headers)
+                response = self._send_patiently(path, query, seconds, headers)
             with closing(response):
                 if not response.is_success:
                     raise self._refusal(response)
@@ -182,8 +184,24 @@ class ClusterClient:
             self._current[1].close()
             self._current = None
 
+    def _send_patiently(
+        self, path: str, query: Query, seconds: float, headers: Headers
+    ) -> httpx.Response:
+        """A busy API server answers 429, and says when to try again."""
+        deadline = monotonic() + seconds
+        for _ in range(_BUSY_RETRIES):
+            response = self._send(path, query, deadline - monotonic(), headers)
+            status = response.status_code
+            unstated = "1" if status == HTTPStatus.TOO_MANY_REQUESTS else None
+            wait = retry_after(status, response.headers.get("retry-after", unstated))
+            if wait is None or monotonic() + wait >= deadline or self._is_closed:
+                return response
+            response.close()
+            sleep(wait)
+        return self._send(path, query, deadline - monotonic(), headers)
+
     def _send(self, path: str, query: Query, seconds: float, headers: Headers) -> httpx.Response:
-        seconds = min(seconds, _LONGEST_WAIT)
+        seconds = min(max(seconds, 0.001), _LONGEST_WAIT)
         login = self._credentials.current()
         http = self._http(login.tls)
         name = self._server.tls_server_name

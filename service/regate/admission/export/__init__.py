@@ -5,12 +5,12 @@ for gap in webhook_gaps(policy, read_webhook_configurations(client)):
 """
 
 from regate.admission.export.gaps import Gap, read_webhook_configurations, webhook_gaps
+from regate.admission.export.notes import webhook_notes
 from regate.admission.export.vap import export_vap
 from regate.admission.export.webhooks import (
     Installation,
     chart_values,
     webhook_configurations,
-    widened,
 )
 
 __all__ = [
@@ -21,5 +21,5 @@ __all__ = [
     "read_webhook_configurations",
     "webhook_configurations",
     "webhook_gaps",
-    "widened",
+    "webhook_notes",
 ]

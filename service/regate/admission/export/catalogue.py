@@ -125,6 +125,12 @@ class Catalogue:
             yield from (route for key in _SIDE_DOORS for route in _side_doors(key))
 
 
+def subresources_of(group: str) -> list[str]:
+    """Those that carry a kind of their own, in this group or, with `*`, in any."""
+    kinds = (routes for key, routes in _SUBRESOURCE_KINDS.items() if group in ("*", key[0]))
+    return [route.resource for routes in kinds for route in routes]
+
+
 def connect_routes() -> list[Route]:
     routes = (route for routes in _SUBRESOURCE_KINDS.values() for route in routes)
     return [route for route in routes if route.operations == _CONNECT]

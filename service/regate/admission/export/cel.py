@@ -45,7 +45,7 @@ def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[st
     if match.namespaces:
         yield "namespaces", f"[{_HOME}].all(n, n == '' || {globs('n', match.namespaces)})"
     if excluded := (*match.excluded_namespaces, *excluded):
-        yield "excluded-namespaces", f"[{_HOME}].all(n, n == '' || !({globs('n', excluded)}))"
+        yield "excluded-namespaces", outside_namespaces(excluded)
     if users := match.exempt_users:
         yield "exempt-users", f"!(request.userInfo.?username.orValue('') in {strings(users)})"
     if groups := match.exempt_groups:
@@ -54,6 +54,17 @@ def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[st
     if match.skip_teardown:
         same = f"{_same('', ['metadata'])} && {_same('.metadata', sorted(BOOKKEEPING))}"
         yield "skip-teardown", f"!(request.operation == 'UPDATE' && {same})"
+
+
+def outside_namespaces(patterns: Iterable[str]) -> str:
+    return f"[{_HOME}].all(n, n == '' || !({globs('n', patterns)}))"
+
+
+def excluded_globs(expression: str) -> list[str]:
+    """The patterns with a `*` that `outside_namespaces` was given."""
+    forms = {"startsWith": "{}*", "endsWith": "*{}", "contains": "*{}*"}
+    tests = re.findall(rf'\bn\.({"|".join(forms)})\("([^"]*)"\)', expression)
+    return [forms[test].format(stem) for test, stem in tests]
 
 
 def strings(texts: Iterable[str]) -> str:

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from regate.admission.cluster import ClusterClient
+from regate.admission.export.cel import excluded_globs
 from regate.admission.export.guards import GUARD_CONDITION, lets_by
 from regate.admission.export.reach import Need, Reach, resource_matches
-from regate.admission.export.webhooks import LEAVE_OUT, NAME_LABEL, PHASES, Phase
+from regate.admission.export.webhooks import (
+    EXCLUDED_NAMESPACES,
+    LEAVE_OUT,
+    NAME_LABEL,
+    PHASES,
+    Phase,
+)
 from regate.admission.matching import Match
 from regate.admission.objects import labels_of, object_at
 from regate.admission.policy import AdmissionPolicy
+from regate.admission.selectors import Globs
 from regate.rego.values import Object
 
 _API_VERSION = "admissionregistration.k8s.io/v1"
@@ -78,7 +86,17 @@ def _gap(phase: Phase, reach: Reach, webhooks: Sequence[Object]) -> Gap | None:
     able = [webhook for webhook in webhooks if _visits_a_namespace(webhook, owner.match)]
     missing = [need for need in needs if not any(_sends(webhook, need) for webhook in able)]
     if needs and not missing:
-        return None
+        unvisited = [name for name in owner.match.namespaces if not _is_visited(able, name)]
+        if not unvisited:
+            return None
+        missing_places = tuple(f"requests in {name}" for name in unvisited)
+        return Gap(
+            kind=owner.kind,
+            name=owner.name,
+            path=phase.path,
+            never_called=False,
+            missing=missing_places,
+        )
     partly = (_sends(webhook, need, partly=True) for webhook in able for need in needs)
     return Gap(
         kind=owner.kind,
@@ -90,21 +108,32 @@ def _gap(phase: Phase, reach: Reach, webhooks: Sequence[Object]) -> Gap | None:
 
 
 def _visits_a_namespace(webhook: Object, match: Match) -> bool:
-    if not match.namespaces or any("*" in name for name in match.namespaces):
-        return True
-    names = set(match.namespaces)
+    return not match.namespaces or any(_is_visited([webhook], name) for name in match.namespaces)
+
+
+def _is_visited(webhooks: Iterable[Object], namespace: str) -> bool:
+    """A glob is taken to stand for some namespace that is."""
+    return "*" in namespace or any(_selects(webhook, namespace) for webhook in webhooks)
+
+
+def _selects(webhook: Object, namespace: str) -> bool:
     for each in object_at(webhook, "namespaceSelector").get("matchExpressions") or ():
-        if each["key"] == NAME_LABEL and each["operator"] in ("In", "NotIn"):
-            listed = set(each["values"])
-            names = names & listed if each["operator"] == "In" else names - listed
-    return bool(names)
+        is_by_name = each["key"] == NAME_LABEL and each["operator"] in ("In", "NotIn")
+        if is_by_name and (namespace in each["values"]) != (each["operator"] == "In"):
+            return False
+    expression = _conditions(webhook).get(EXCLUDED_NAMESPACES, "")
+    return not Globs(excluded_globs(expression)).match(namespace)
+
+
+def _conditions(webhook: Object) -> dict[str, str]:
+    return {
+        each["name"]: each.get("expression", "") for each in webhook.get("matchConditions") or ()
+    }
 
 
 def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
     """`partly` is content with some of what a need's wildcards stand for."""
-    conditions = {
-        each["name"]: each.get("expression") for each in webhook.get("matchConditions") or ()
-    }
+    conditions = _conditions(webhook)
     if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
         return False
     guard = conditions.get(GUARD_CONDITION)

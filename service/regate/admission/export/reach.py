@@ -8,6 +8,7 @@ from typing import NamedTuple
 from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue, connect_routes
 from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
+from regate.admission.export.operations import guarded_operations
 from regate.admission.matching import Kinds
 from regate.admission.mutation import Mutator
 from regate.admission.policy import AdmissionPolicy
@@ -41,10 +42,13 @@ def judged_kinds(constraint: Constraint) -> list[tuple[str, str]]:
 
 
 def constraint_needs(constraint: Constraint, catalogue: Catalogue) -> frozenset[Need]:
-    named = _named(constraint.match.operations or constraint.template.operations)
-    needs = _needs(judged_kinds(constraint), named, catalogue)
-    skipped = "DELETE" if constraint.match.skip_teardown else None
-    return frozenset(need for need in needs if need.operation != skipped)
+    template, match = constraint.template, constraint.match
+    named = _named(match.operations or template.operations)
+    guarded = () if named else guarded_operations(constraint)
+    needs = _needs(judged_kinds(constraint), named, catalogue, guarded)
+    heeded = _named(template.operations) or _OPERATIONS
+    wanted = {*heeded} - {"DELETE"} if match.skip_teardown else {*heeded}
+    return frozenset(need for need in needs if need.operation in wanted)
 
 
 def validating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
@@ -118,13 +122,16 @@ def _mutable(needs: Iterable[Need]) -> frozenset[Need]:
 
 
 def _needs(
-    kinds: Iterable[tuple[str, str]], named: Sequence[str], catalogue: Catalogue
+    kinds: Iterable[tuple[str, str]],
+    named: Sequence[str],
+    catalogue: Catalogue,
+    guarded: Sequence[str] = (),
 ) -> Iterator[Need]:
-    """As with Gatekeeper's own webhook, a deletion is sent only to those who ask for it."""
-    operations = named or ("CREATE", "UPDATE", "CONNECT")
+    """A deletion is sent only to those who name it, or whose Rego looks out for it."""
+    operations = named or ("CREATE", "UPDATE", "CONNECT", *guarded)
     for group, kind in kinds:
         routes = catalogue.routes(group, kind)
-        if kind == "*" and group in ("", "*") and "CONNECT" in named:
+        if kind == "*" and group in ("", "*") and "CONNECT" in (*named, *guarded):
             routes += connect_routes()
         for route, operation in product(routes, operations):
             if operation in route.operations:

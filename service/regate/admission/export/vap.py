@@ -13,7 +13,8 @@ import msgspec
 from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
-from regate.admission.export.reach import as_rules, constraint_needs
+from regate.admission.export.notes import wildcard_notes
+from regate.admission.export.reach import Reach, as_rules, constraint_needs
 from regate.admission.export.vital import left_out
 from regate.admission.fields import Fields
 from regate.admission.objects import object_at
@@ -54,6 +55,7 @@ class _NotExportableError(Exception):
 class Export:
     objects: list[Object] = field(default_factory=list)  # each policy, and then its binding
     skipped: list[tuple[Constraint, str]] = field(default_factory=list)  # with the reason
+    notes: list[str] = field(default_factory=list)  # of what else the objects do not enforce
 
 
 def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = ()) -> Export:
@@ -69,6 +71,11 @@ def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = 
         else:
             export.objects.append(_object("ValidatingAdmissionPolicy", name, spec))
             export.objects.append(_object("ValidatingAdmissionPolicyBinding", name, binding))
+            needs = constraint_needs(constraint, catalogue)
+            export.notes.extend(wildcard_notes([Reach(constraint, needs)]))
+    if policy.mutators:
+        names = ", ".join(f"{each.kind} {each.name}" for each in policy.mutators)
+        export.notes.append(f"mutators need the webhook, and are not exported: {names}")
     return export
 
 

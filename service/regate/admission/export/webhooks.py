@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from regate.admission.export.catalogue import Catalogue
+from regate.admission.export.cel import outside_namespaces
 from regate.admission.export.guards import guard_condition
 from regate.admission.export.reach import (
     Need,
@@ -20,6 +21,7 @@ from regate.rego.values import Object
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 LEAVE_OUT = "leave-out-"  # starts the name of the match condition that leaves a resource out
+EXCLUDED_NAMESPACES = "excluded-namespaces"  # names the match condition for globs
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +47,15 @@ class Installation:
     namespace: str = "regate-system"
     url: str = ""  # in place of the Service
     ca_bundle: str = ""  # base64
-    excluded_namespaces: tuple[str, ...] = ()
+    excluded_namespaces: tuple[str, ...] = ()  # each with an optional `*` at either end
+    judges_kube_system: bool = False
     failure_policy: str = "Fail"
     timeout_seconds: int = 5
+
+    @property
+    def unjudged_namespaces(self) -> tuple[str, ...]:
+        system = () if self.judges_kube_system else ("kube-system",)
+        return (*system, self.namespace, *self.excluded_namespaces)
 
 
 def webhook_configurations(policy: AdmissionPolicy, installation: Installation) -> list[Object]:
@@ -58,7 +66,7 @@ def webhook_configurations(policy: AdmissionPolicy, installation: Installation) 
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": phase.kind,
             "metadata": {"name": installation.name, "labels": {"app.kubernetes.io/name": "regate"}},
-            "webhooks": [_webhook(phase, installation) | selection],
+            "webhooks": [_webhook(phase, installation, selection)],
         }
         for phase, selection in selections.items()
         if selection["rules"]
@@ -77,21 +85,6 @@ def chart_values(policy: AdmissionPolicy) -> Object:
     }
 
 
-def widened(policy: AdmissionPolicy) -> Iterator[str]:
-    """Where the rules select more than is judged, and what would narrow them."""
-    notes: dict[str, None] = {}
-    for owner, needs in (reach for phase in PHASES for reach in phase.reach(policy)):
-        name = f"{owner.kind} {owner.name}"
-        for need in sorted(needs):
-            where = "any group" if need.group == "*" else need.group
-            if need.likely:
-                advice = "put the kind's CustomResourceDefinition in the bundle to narrow that"
-                notes[f"{name} is sent every resource of {where}: {advice}"] = None
-            elif need.group == need.resource == "*":
-                notes[f"{name} is sent every resource: name its kinds to narrow that"] = None
-    yield from notes
-
-
 def namespaces_other_than(names: Iterable[str]) -> Object:
     requirement = {"key": NAME_LABEL, "operator": "NotIn", "values": sorted({*names})}
     return {"matchExpressions": [requirement]}
@@ -104,6 +97,11 @@ def _selection(reaches: Iterable[Reach]) -> Object:
             "name": f"{LEAVE_OUT}{resource}",
             "expression": (
                 f"request.resource.group != '{group}' || request.resource.resource != '{resource}'"
+                + (
+                    ""
+                    if (group, resource) == LEASES
+                    else " || request.?subResource.orValue('') != ''"
+                )
             ),
         }
         for group, resource in left_out(needs)
@@ -120,26 +118,31 @@ def _is_lease(need: Need) -> bool:
     return need.group == group or (need.group == "*" and need.resource == resource)
 
 
-def _webhook(phase: Phase, installation: Installation) -> Object:
+def _webhook(phase: Phase, installation: Installation, selection: Object) -> Object:
     service = {"name": installation.name, "namespace": installation.namespace, "path": phase.path}
     client: Object = {"service": service}
     if installation.url:
         client = {"url": installation.url.rstrip("/") + phase.path}
     if installation.ca_bundle:
         client["caBundle"] = installation.ca_bundle
-    excluded = ("kube-system", installation.namespace, *installation.excluded_namespaces)
+    excluded = installation.unjudged_namespaces
+    # A label's value cannot be a glob.
+    if globs := sorted({each for each in excluded if "*" in each}):
+        condition = {"name": EXCLUDED_NAMESPACES, "expression": outside_namespaces(globs)}
+        conditions = [*selection.get("matchConditions", ()), condition]
+        selection = selection | {"matchConditions": conditions}
     webhook = {
         "name": phase.webhook,
         "admissionReviewVersions": ["v1"],
         "clientConfig": client,
         "failurePolicy": installation.failure_policy,
         "matchPolicy": "Equivalent",
-        "namespaceSelector": namespaces_other_than(excluded),
+        "namespaceSelector": namespaces_other_than(name for name in excluded if "*" not in name),
         "sideEffects": "None",
         "timeoutSeconds": installation.timeout_seconds,
     }
     # Another webhook may add a container after Regate has seen the pod.
-    return webhook | ({"reinvocationPolicy": "IfNeeded"} if phase is MUTATING else {})
+    return webhook | ({"reinvocationPolicy": "IfNeeded"} if phase is MUTATING else {}) | selection
 
 
 def _inventory_rules(policy: AdmissionPolicy) -> list[Object]:

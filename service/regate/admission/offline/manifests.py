@@ -11,8 +11,9 @@ from regate.admission.objects import (
     object_at,
 )
 from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.documents import Warn
 from regate.bundles.loose import read_named_file
-from regate.bundles.resources import Resource, parse_resources
+from regate.bundles.resources import Resource, read_resources
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.values import Object
 
@@ -37,19 +38,23 @@ _POD_TEMPLATES = {
 }
 
 
-def read_manifests(paths: Sequence[str]) -> list[Resource]:
+def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Resource]:
     """The objects in files and folders, where `-` is standard input. Raises all faults together.
 
-    A folder may also hold YAML and JSON of other sorts. A file that is named may not.
+    `warn` hears of other YAML and JSON in a folder. In a file that is named, it is an error.
     """
     resources: list[Resource] = []
     errors: list[RegoError] = []
 
     def add(file: str, content: bytes, only_objects: bool) -> None:
         try:
-            resources.extend(parse_resources(file, content, only_objects=only_objects))
+            found = read_resources(file, content, only_objects=only_objects)
         except RegoError as error:
             errors.append(error)
+        else:
+            resources.extend(found.resources)
+            for warning in found.warnings:
+                warn(warning)
 
     for path in paths:
         if path == "-":
@@ -60,7 +65,7 @@ def read_manifests(paths: Sequence[str]) -> list[Resource]:
         else:
             add(path, read_named_file(path), True)
     raise_all(errors)
-    # A Kustomization and its like configure a tool, and never reach a cluster.
+    # A KubeletConfiguration and its like configure a tool, and never reach a cluster.
     return [each for each in resources if not each.group.endswith(".config.k8s.io")]
 
 
@@ -82,17 +87,16 @@ class Scopes:
         kind, metadata = GroupVersionKind.of(obj), object_at(obj, "metadata")
         if not metadata_text(obj, "namespace") and self._is_namespaced(kind):
             metadata = metadata | {"namespace": default_namespace}
-        elif self._is_known_as_cluster_scoped(kind):
+        elif self.is_known(kind) and not self._is_namespaced(kind):
             # Charts often write one, which the API server drops. It must not excuse the object.
             metadata = {key: value for key, value in metadata.items() if key != "namespace"}
         if not metadata_text(obj, "name") and (start := metadata_text(obj, "generateName")):
             metadata = metadata | {"name": f"{start}xxxxx"}
         return as_stored(obj | {"metadata": metadata})
 
-    def _is_known_as_cluster_scoped(self, kind: GroupVersionKind) -> bool:
+    def is_known(self, kind: GroupVersionKind) -> bool:
         is_built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
-        is_known = is_built_in or (kind.group, kind.kind) in self._defined
-        return is_known and not self._is_namespaced(kind)
+        return is_built_in or (kind.group, kind.kind) in self._defined
 
     def _is_namespaced(self, kind: GroupVersionKind) -> bool:
         if scope := self._defined.get((kind.group, kind.kind)):

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from regate.admission.constraints import EnforcementPoint
 from regate.admission.errors import MalformedReviewError
 from regate.admission.inventory import Inventory
+from regate.admission.offline.doubts import doubts
 from regate.admission.offline.manifests import Scopes, implied_pod
 from regate.admission.policy import AdmissionPolicy
 from regate.admission.requests import Request
 from regate.admission.reviews import parse_review
 from regate.admission.verdicts import Verdict, Violation
 from regate.bundles.resources import Resource
+from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 
@@ -54,11 +56,13 @@ class Rehearsal:
         namespace: str,
         options: Options,
         explain: bool = False,
+        mutate: bool = True,
     ) -> None:
+        self._mutate = mutate
         self._explain = explain
         self._policy = policy
         self._options = options
-        scopes = Scopes([*policy.seeds, *(resource.value for resource in resources)])
+        self._scopes = scopes = Scopes([*policy.seeds, *(resource.value for resource in resources)])
         self._requests = {
             resource: written_review(resource)
             if is_review(resource)
@@ -84,11 +88,21 @@ class Rehearsal:
                 findings += [finding for finding in as_pod if _wording(finding) not in said]
             yield Reviewed(resource, request, findings)
 
+    def warnings(self) -> Iterator[RegoError]:
+        """Of each object that is judged more mildly than `gator test` or a cluster might."""
+        for resource, request in self._requests.items():
+            if self._mutations[resource].patch:
+                complaint = "it is judged as the mutators leave it"
+                yield resource.warning((), complaint, "--no-mutate judges it as `gator test` does")
+            yield from doubts(self._policy, resource, request, self._scopes, self.inventory)
+
     def _store(self) -> None:
         stored = (r.object for each, r in self._requests.items() if r.name and not is_review(each))
         self.inventory = self._policy.inventory.updated(put=stored)
 
     def _mutated(self, request: Request) -> tuple[Request, Verdict]:
+        if not self._mutate:
+            return request, Verdict()
         verdict = self._policy.mutate(request, self.inventory, self._options, point=_POINT)
         return request.with_object(verdict.object or request.object), verdict
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
@@ -24,6 +24,9 @@ from regate.rego.runtime.context import Options
 
 _GROUP = "test.gatekeeper.sh"
 _POINT = EnforcementPoint.OFFLINE
+
+# Takes the name of a test, and that of one of its cases or None.
+Selector: TypeAlias = Callable[[str, str | None], bool]
 
 
 class _Assertion(Fields, frozen=True):
@@ -79,6 +82,18 @@ class Outcome:
     remarks: Sequence[str] = ()
 
 
+def read_selector(pattern: str) -> Selector:
+    """As gator's `--run`: `TEST//CASE`, or one regex for either name. Raises `BuiltinError`."""
+    first, *others = map(compile_matcher, pattern.split("//"))
+    if others[1:]:
+        raise BuiltinError("it may hold at most one `//`, between the test and the case")
+    if others:
+        return lambda test, case: first(test) and (case is None or others[0](case))
+    return lambda test, case: (
+        first(test) or (case is not None and (first(case) or first(f"{test}/{case}")))
+    )
+
+
 def find_suites(path: str) -> list[Resource]:
     """The suites in a file, or anywhere below a folder."""
     path = path.removesuffix("...") or "."  # Go's way to say "and below"
@@ -103,7 +118,7 @@ def find_suites(path: str) -> list[Resource]:
 class SuiteRunner:
     compile: Callable[..., AdmissionPolicy]  # as `compile_resources`
     options: Options
-    selects: Callable[[str], bool]  # by `test/case`
+    selects: Selector
 
     def run(self, resource: Resource) -> Iterator[Outcome]:
         try:
@@ -118,9 +133,9 @@ class SuiteRunner:
                 yield Outcome(test.name, "error", [str(error)])
 
     def _test(self, folder: str, test: _Test, skip: bool) -> Iterator[Outcome]:
-        cases = [(f"{test.name}/{case.name}", case) for case in test.cases]
-        cases = [(name, case) for name, case in cases if self.selects(name)]
-        if not (cases or self.selects(test.name)):
+        chosen = (case for case in test.cases if self.selects(test.name, case.name))
+        cases = [(f"{test.name}/{case.name}", case) for case in chosen]
+        if not (cases or self.selects(test.name, None)):
             return
         if skip:
             yield from (Outcome(name, "skip") for name, _ in cases)
@@ -147,8 +162,10 @@ class SuiteRunner:
         self._load(template)
         try:
             self._load(template, constraint)
-        except RegoError:
-            return Outcome(name, "pass")
+        except RegoError as error:
+            # A kind that is misspelt, say, shows nothing about the template's schema.
+            is_of_spec = all(": spec" in each.message for each in error.errors)
+            return Outcome(name, "pass") if is_of_spec else Outcome(name, "fail", [str(error)])
         return Outcome(name, "fail", ["the constraint is valid, but the test says `invalid`"])
 
     def _case(self, folder: str, name: str, case: _Case, policy: AdmissionPolicy) -> Outcome:

@@ -8,9 +8,8 @@ from regate.admission.shapes.paths import EVERY
 from regate.admission.shapes.sources import unnamed_items
 from regate.bundles import BundleError
 from regate.bundles.loose import read_named_file
+from regate.bundles.streams import read_documents
 from regate.rego.values import Object, Value
-from regate.rego.values.json_codec import DecodeError
-from regate.rego.values.yaml_codec import decode_yaml_documents
 
 Injection: TypeAlias = Object
 
@@ -20,10 +19,7 @@ _HINT = "write the part of a Pod that is added, such as `spec: {initContainers: 
 
 
 def read_injections(file: str) -> list[Injection]:
-    try:
-        documents = decode_yaml_documents(read_named_file(file))
-    except DecodeError as error:
-        raise BundleError(file, error.message, error.line) from None
+    documents = read_documents(file, read_named_file(file))
     if not documents:
         raise BundleError(file, "there is nothing to inject", None, _HINT)
     return [_injection(file, each.line, each.value) for each in documents]

@@ -28,7 +28,7 @@ from regate.decisions.log.secrets import rewrite_strings
 from regate.decisions.snapshot import Snapshot
 from regate.policy import Policy
 from regate.rego.errors import RegoError
-from regate.rego.paths import path_keys
+from regate.rego.paths import numbered_keys, path_keys
 from regate.rego.values import UNDEFINED
 from regate.rego.values.json_codec import decode_json, encode_json
 
@@ -211,6 +211,8 @@ def _slashed(path: str) -> str:
 def _from_reference(path: str) -> str:
     with suppress(RegoError):
         keys = path_keys(path)
-        if all(type(key) is str for key in keys) and path_keys(slashed := "/".join(keys)) == keys:
+        slashed = "/".join(map(str, keys))
+        is_plain = all(type(key) in (str, int) for key in keys)
+        if is_plain and (numbered_keys(slashed) or path_keys(slashed)) == keys:
             return slashed
     return path

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from regate.decisions.log.records import CALLS, pointer
 
@@ -77,12 +77,21 @@ def _locate(record: dict[str, Any], mask: Mask) -> tuple[Any, Any, list[str | in
         key = keys[-1]
         holder = holder.setdefault(key, {}) if type(holder) is dict else holder[key]
         if type(holder) is dict:
-            spellings = (step, unquote(step), step.replace("~1", "/").replace("~0", "~"))
+            spellings = (
+                step,
+                unquote(step),
+                quote(step),
+                step.replace("~1", "/").replace("~0", "~"),
+            )
             found = next((each for each in spellings if each in holder), None)
             if found is None and not mask.is_upsert:
                 return None
             keys.append(step if found is None else found)
-        elif type(holder) is list and step.isdecimal() and int(step[:19]) < len(holder):
+        elif (
+            type(holder) is list
+            and (step := step.removeprefix("+")).isdecimal()
+            and int(step[:19]) < len(holder)
+        ):
             keys.append(int(step[:19]))
         else:
             return None

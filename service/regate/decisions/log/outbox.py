@@ -21,6 +21,10 @@ log = structlog.get_logger()
 class SinkError(Exception):
     """A delivery failed, and may be tried again. The message is safe to log."""
 
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # seconds
+
 
 class Sink(Protocol):
     kind: str  # a label in metrics
@@ -44,6 +48,7 @@ class Outbox:
         self._lock = Lock()
         self._has_lines, self._hurry, self._closing = Event(), Event(), Event()
         self._is_abandoned = False
+        self._retry_after = 0.0
         self._thread = Thread(target=self._run, name=f"regate-log-{sink.kind}", daemon=True)
         self._thread.start()
 
@@ -90,7 +95,7 @@ class Outbox:
                 if not self._closing.is_set():
                     self._hurry.wait(random.uniform(*self._pause))
             else:
-                self._closing.wait(retry_seconds * random.uniform(0.5, 1))
+                self._closing.wait(max(retry_seconds * random.uniform(0.5, 1), self._retry_after))
                 retry_seconds = min(2 * retry_seconds, _LONGEST_RETRY_SECONDS)
                 self._has_lines.set()
         for _ in range(_LAST_ATTEMPTS):
@@ -111,6 +116,7 @@ class Outbox:
                     self.waiting_bytes -= sum(len(self._lines.popleft()) for _ in range(count))
                     self._outcomes[outcome] += count
         except Exception as error:  # the thread must outlive any one fault
+            self._retry_after = error.retry_after if isinstance(error, SinkError) else 0
             if not self.is_failing:
                 cause = str(error) if isinstance(error, SinkError) else repr(error)
                 log.error("the decision log cannot be written", sink=self.sink.name, error=cause)

@@ -65,7 +65,7 @@ class UploadSink:
         if reply.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             return False
         if reply.status // 100 != 2:
-            raise SinkError(str(reply.refusal()))
+            raise SinkError(str(reply.refusal()), reply.retry_after or 0)
         return True
 
 

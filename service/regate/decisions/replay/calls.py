@@ -9,6 +9,7 @@ import msgspec
 from regate.decisions.log.records import CALLS, NotRecordedError, Record, call_key, has_placeholder
 from regate.decisions.replay.errors import UnreliableError
 from regate.decisions.replay.hiding import Hidden, Keys, as_logged, with_secrets_hidden
+from regate.rego.runtime.host import Host
 from regate.rego.values import Value
 from regate.rego.values.json_codec import decode_json
 
@@ -54,6 +55,18 @@ def logged_result(
     if record.is_from_regate and places == [(name,)] and has_placeholder(str(result)):
         return with_secrets_hidden(result, (CALLS, name))
     raise UnreliableError(f"the recorded result of {name} is masked")
+
+
+def as_host_gives(host: Host, name: str, operands: Sequence[Value], recorded: Value) -> Value:
+    """OPA shows a policy its whole environment and configuration, and Regate does not."""
+    if name == "opa.runtime" and type(recorded) is dict and type(recorded.get("env")) is dict:
+        shown = {key: text for key, text in recorded["env"].items() if key in host.allowed_env}
+        return host.runtime | {"env": shown}
+    options = operands[0] if name == "http.send" and type(operands[0]) is dict else {}
+    for key, variable in options.items():
+        if str(key).endswith("_env_variable") and variable not in list(host.allowed_env):
+            raise UnreliableError(f"http.send needs the variable {variable}, which is withheld")
+    return recorded
 
 
 def _look_up(record: Record, name: str, operands: Sequence[Value]) -> Value:

@@ -21,6 +21,7 @@ _OBJECTING = re.compile(
     "|disallow(ed)?|unauthori[sz]ed"
 )
 _NEGATIONS = frozenset({"no", "not"})
+_VERDICT_FIELDS = ("effect", "decision", "result", "verdict", "action", "outcome")
 _ANSWERS = ("response", "status")  # where Kubernetes reviews keep `allowed`
 
 
@@ -44,7 +45,9 @@ def direction_of(path: str, before: Any, after: Any) -> Direction:
     """For two outcomes that are not the same."""
     if type(after) is Failure:
         return Direction.FAILING
-    name = "" if path in ADMISSION_PATHS else re.split("[/.]", path)[-1]
+    *above, name = [""] if path in ADMISSION_PATHS else re.split("[/.]", path)
+    if _sense(name) is None:  # as in `blocked/ada`
+        name = next((each for each in reversed(above) if _sense(each) is not None), name)
     new = _stance(name, after)
     old = _Stance(False, new.objects is False) if type(before) is Failure else _stance(name, before)
     if _opens(old, new):
@@ -62,6 +65,8 @@ def _stance(name: str, result: Any) -> _Stance:
     sense = _sense(name)
     if type(result) is dict and (stated := _stance_of_fields(result)) != _Stance():
         return stated
+    if type(result) is str and (said := _verdict_in(result)) is not None:
+        return _Stance(grants=said)
     if sense is False:
         return _Stance(objects=bool(result))
     if type(result) is bool or (sense and result is not UNDEFINED):
@@ -78,7 +83,15 @@ def _stance_of_fields(result: dict[str, Any]) -> _Stance:
             grants.append(bool(_stance(key, value).grants))
         elif _OBJECTING.fullmatch(key):
             objects.append(bool(value))
+        elif type(value) is str and (said := _verdict_in(value)) is not None:
+            grants += [said] if key.lower() in _VERDICT_FIELDS else []
     return _Stance(any(grants) if grants else None, any(objects) if objects else None)
+
+
+def _verdict_in(text: str) -> bool | None:
+    """Of a result that is a word, such as `Permit` or `deny`."""
+    word = text.lower()
+    return True if _GRANTING.fullmatch(word) else False if _OBJECTING.fullmatch(word) else None
 
 
 @lru_cache(1024)

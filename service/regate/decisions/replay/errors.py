@@ -6,3 +6,7 @@ class UnreliableError(Exception):
 
     It is no `RegoError`, so that nothing on the way out takes it for the policy's own failure.
     """
+
+
+class RefusedRequestError(Exception):
+    """A live server would refuse the request before it asked the policy."""

@@ -4,24 +4,26 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-from regate.admission import InventorySource, MalformedReviewError, compile_admission
+from regate.admission import InventorySource, MalformedReviewError
+from regate.admission.config import GATEKEEPER_NAMESPACE
 from regate.bundles import Bundle
 from regate.decisions.decision import ADMISSION_PATHS, ADMIT
-from regate.decisions.image_review import image_policy_of
 from regate.decisions.log.records import CALLS, Record, RecordError, pointer_keys
 from regate.decisions.overlay import Overlay
-from regate.decisions.replay.calls import answer_call, logged_result
+from regate.decisions.replay.calls import answer_call, as_host_gives, logged_result
 from regate.decisions.replay.credentials import with_discretion
 from regate.decisions.replay.directions import Direction, direction_of
-from regate.decisions.replay.errors import UnreliableError
+from regate.decisions.replay.errors import RefusedRequestError, UnreliableError
 from regate.decisions.replay.hiding import Keys, Masked, Missing, as_logged
 from regate.decisions.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.decisions.replay.reviews import PastCluster, answer_review, explain_review
-from regate.decisions.snapshot import Snapshot
+from regate.decisions.snapshot import SnapshotBuilder
 from regate.engines.native import NativeEngine
+from regate.engines.protocol import decision_at
+from regate.host import make_host
 from regate.policy import Policy
 from regate.rego.errors import (
     EVAL_LIMIT_ERROR,
@@ -29,11 +31,10 @@ from regate.rego.errors import (
     RegoError,
 )
 from regate.rego.explain.explanation import Explanation
-from regate.rego.paths import path_keys
+from regate.rego.paths import url_decision_path
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
 from regate.rego.values import UNDEFINED, Value, to_plain
-from regate.rego.values.json_text import json_text
 
 QUERIES = "(ad hoc queries)"  # in place of a path
 
@@ -41,6 +42,9 @@ QUERIES = "(ad hoc queries)"  # in place of a path
 _CLUSTER_ROOTS = ("inventory", "kubernetes")
 _PLAIN_REFERENCE = re.compile(r"data(\.\w+)+")
 _NEEDS_MORE = "the policy needs cluster objects, or a masked result of a built-in"
+
+# Takes a record, its path, and the masked places of its input.
+FrontEnd: TypeAlias = Callable[[Record, str, Sequence[Keys]], Value]
 
 
 class Change(NamedTuple):
@@ -65,7 +69,8 @@ def path_of(record: Record) -> str:
 class Replayer:
     """Compiles the candidate, and takes one record at a time. Making one raises `RegoError`.
 
-    With `trust_inventory`, the bundles' own objects stand for the cluster.
+    With `trust_inventory`, the bundles' own objects stand for the cluster. A live server would
+    show a policy `allowed_env`, and would make its input as `front_end` does.
     """
 
     _record: Record  # the one in hand, whose time and calls the policy is given
@@ -78,8 +83,22 @@ class Replayer:
         builtins: Sequence[Callable[..., Any]],
         timeout: float,
         trust_inventory: bool,
+        allowed_env: Sequence[str] = (),
+        gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
+        front_end: FrontEnd = lambda record, *_: record.fields["input"],
     ) -> None:
-        self._snapshot = _snapshot_of(bundles, builtins, Host(clock_ns=self._now_ns))
+        runtime = make_host().runtime
+        host = Host(clock_ns=self._now_ns, runtime=runtime, allowed_env=frozenset(allowed_env))
+        self._host, self._front_end = host, front_end
+        builder = SnapshotBuilder(
+            engine="native",
+            rego_version=None,
+            builtins=builtins,
+            host=host,
+            gatekeeper_namespace=gatekeeper_namespace,
+        )
+        self._snapshot = builder.compile(tuple(bundles), Overlay(), None)
+        self.warnings = self._snapshot.warnings
         policy = self._snapshot.policy
         self._policy = policy if trust_inventory else _without_cluster(policy)
         self._trust_inventory = trust_inventory
@@ -88,11 +107,17 @@ class Replayer:
         self._strict = replace(self._lenient, strict_builtin_errors=True)
         setup = policy.setup
         engine = NativeEngine(replace(setup, builtins=with_discretion(setup.builtins)))
-        self._decision = lru_cache(1024)(lambda path: engine.decision(path_keys(path)))
+        self._decision = lru_cache(1024)(partial(decision_at, engine))
 
     def replay(self, record: Record, path: str) -> Change | None:
         """None if the outcome is the same. Raises `UnreliableError`."""
-        fields, before, masks = record.fields, _logged_outcome(record), self._take(record)
+        before, masks = _logged_outcome(record), self._take(record)
+        try:
+            fields = self._as_received(record, path)
+        except RefusedRequestError as refusal:
+            was_allowed = direction_of(path, False, before) is Direction.ALLOWED
+            refused = {"allowed": False, "http_status": 400, "body": str(refusal)}
+            return Change(Direction.DENIED if was_allowed else Direction.CHANGED, before, refused)
         decide = partial(self._decide, path, self._strict if was_strict(before) else self._lenient)
         if "input" in masks:
             after = Masked(fields, "input", masks["input"]).settle(decide)
@@ -110,15 +135,16 @@ class Replayer:
 
     def explain(self, record: Record, path: str) -> Explanation | None:
         """Why the candidate decides as it does, if there is more to say than the outcome."""
-        input = Masked(record.fields, "input", self._take(record).get("input", [])).readable()
+        masked = self._take(record).get("input", [])
         try:
+            input = Masked(self._as_received(record, path), "input", masked).readable()
             if path == ADMIT:
                 before, inventory = _logged_outcome(record), self._inventory()
                 return explain_review(self._snapshot, input, before, inventory, self._lenient)
             if path not in (QUERIES, *ADMISSION_PATHS):
                 reference = _as_reference(record, path)
                 return self._policy.explain(reference, input, options=self._lenient)
-        except (RegoError, UnreliableError, ForeignValueError):
+        except (RegoError, UnreliableError, RefusedRequestError, ForeignValueError):
             pass
         return None
 
@@ -127,6 +153,12 @@ class Replayer:
         self._masks = _by_part(*fields.get("erased", ()), *fields.get("masked", ()))
         return self._masks
 
+    def _as_received(self, record: Record, path: str) -> dict[str, Any]:
+        fields = record.fields
+        if type(input := fields.get("input")) is not dict or "attributes" not in input:
+            return fields
+        return fields | {"input": self._front_end(record, path, self._masks.get("input", ()))}
+
     def _now_ns(self) -> int:
         try:
             return self._record.time_ns
@@ -134,7 +166,10 @@ class Replayer:
             raise UnreliableError(f"the policy needs the time, but {error}") from None
 
     def _recall(self, name: str, operands: Sequence[Value]) -> Value:
-        return logged_result(self._record, self._masks.get(CALLS, ()), name, operands)
+        result = logged_result(self._record, self._masks.get(CALLS, ()), name, operands)
+        if self._record.is_from_regate and not self._host.allowed_env:
+            return result  # it was logged under the limits of a Regate server
+        return as_host_gives(self._host, name, operands, result)
 
     def _inventory(self) -> InventorySource:
         had_cluster = self._record.used_live_inventory and not self._trust_inventory
@@ -168,9 +203,12 @@ def answer_query(policy: Policy, query: str, input: Value, options: Options) -> 
 
 def _as_reference(record: Record, path: str) -> str:
     """OPA logs a path as its URL had it."""
-    if "%" not in path or record.is_from_regate:
-        return path
-    return "data" + "".join(f"[{json_text(unquote(key))}]" for key in path.split("/"))
+    return path if record.is_from_regate else _url_path(path)
+
+
+@lru_cache(1024)
+def _url_path(path: str) -> str:
+    return url_decision_path([unquote(key) for key in path.split("/") if key])
 
 
 def _logged_outcome(record: Record) -> Any:
@@ -204,20 +242,6 @@ def _compare_with_masked(path: str, logged: Any, result: Masked, after: Any) -> 
     if direction is Direction.CHANGED or not isinstance(result.value, dict | list):
         raise UnreliableError("the logged result is masked")
     return Change(direction, logged, after)
-
-
-def _snapshot_of(
-    bundles: Sequence[Bundle], builtins: Sequence[Callable[..., Any]], host: Host
-) -> Snapshot:
-    admission = compile_admission(bundles, builtins=builtins, host=host)
-    return Snapshot(
-        policy=Policy.from_bundles(bundles, builtins=builtins, host=host),
-        admission=admission,
-        images=image_policy_of(admission),
-        bundles=tuple(bundles),
-        revision="",
-        overlay=Overlay(),
-    )
 
 
 def _without_cluster(policy: Policy) -> Policy:

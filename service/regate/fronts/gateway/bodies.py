@@ -2,43 +2,59 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from email.message import Message
-from email.parser import HeaderParser
 
 from regate.fronts.gateway.errors import RefusedError
 from regate.fronts.gateway.targets import BAD_ESCAPE, parse_parameters
-from regate.rego.values import Value, bytes_string, string_bytes, valid_text
+from regate.rego.values import Value, bytes_string, string_bytes
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 _MAX_PARTS = 1000
-# The email package takes quadratic time over a header's parameters.
 _MAX_HEADER_LENGTH = 4096
-_QUOTED = re.compile(r'"[^"]*"')
 _PLAIN_ENCODINGS = ("binary", "8bit", "7bit")
+# Each of these is a series of messages, whatever follows its `+`.
+_FRAMED = re.compile(r"application/(grpc|connect\+|stream\+|x-stream\+)")
+
+_TOKEN = r"[!#$%&'*+.^_`{|}~0-9A-Za-z-]+"
+_QUOTED = re.compile(r'"(?:[^"\\\r\n]|\\.)*"')
+_PARAMETER = re.compile(rf"\s*;\s*({_TOKEN})\s*=\s*({_TOKEN}|{_QUOTED.pattern})", re.ASCII)
+_ESCAPE = re.compile(r"""\\([][()<>@,;:\\"/?=])""")  # as in Go, no other character is escaped
+_HEADER = re.compile(rf"({_TOKEN}):[ \t]*([^\r\n]*)")
+
+Parser = Callable[[bytes, str, int], Value]
 
 
 def parse_body(body: bytes, headers: Mapping[str, str], max_depth: int) -> tuple[Value, bool]:
     """The value, and whether the gateway cut the body short. Other types of body give null."""
+    # Envoy's own header is the only sign for a chunked body, which has no length.
+    is_partial = headers.get("x-envoy-auth-partial-body") == "true"
+    if not body:
+        return None, is_partial
     content_type = headers.get("content-type", "")
     # A gateway joins repeated headers with commas, and a backend picks either one.
     if "," in _QUOTED.sub("", content_type):
         raise RefusedError("the body has more than one content type")
-    if not (parse := _parser_of(content_type)):
-        return None, False
-    if _is_truncated(body, headers):
+    if is_partial or not (parse := _parser_of(content_type)):
+        return None, is_partial
+    if _is_short(body, headers):
         return None, True
     return parse(body, content_type, max_depth), False
 
 
-def _parser_of(content_type: str) -> Callable[[bytes, str, int], Value] | None:
-    media_type = content_type.partition(";")[0].strip().lower()
-    return _parse_json if media_type.endswith("+json") else _PARSERS.get(media_type)
+def _parser_of(content_type: str) -> Parser | None:
+    """opa-envoy-plugin looks for a type anywhere in the header, and so may a backend."""
+    text = content_type.lower()
+    media_type = text.partition(";")[0].strip()
+    if media_type in _PARSERS:
+        return _PARSERS[media_type]
+    found = {parse for name, parse in _PARSERS.items() if name in text}
+    if media_type.endswith("+json") and not _FRAMED.match(media_type):
+        found.add(_parse_json)
+    if len(found) > 1:
+        raise RefusedError("the body has more than one content type")
+    return found.pop() if found else None
 
 
-def _is_truncated(body: bytes, headers: Mapping[str, str]) -> bool:
-    # Envoy's own header is the only sign for a chunked body, which has no length.
-    if headers.get("x-envoy-auth-partial-body") == "true":
-        return True
+def _is_short(body: bytes, headers: Mapping[str, str]) -> bool:
     try:
         return int(headers.get("content-length", "0")) > len(body)
     except ValueError:
@@ -62,21 +78,23 @@ def _parse_form(body: bytes, _content_type: str, _max_depth: int) -> Value:
 
 
 def _parse_multipart(body: bytes, content_type: str, max_depth: int) -> Value:
-    boundary = _parameter(_headers(f"content-type: {content_type}"), "content-type", "boundary")
-    if not boundary:
+    if not (boundary := _parameter(content_type, "boundary")):
         raise _bad_multipart("its content type names no boundary")
     fields: dict[str, list[Value]] = {}
     for headers, content in _parts(body, string_bytes(boundary)):
         if headers.get("content-transfer-encoding", "binary").lower() not in _PLAIN_ENCODINGS:
             raise _bad_multipart("a part has a transfer encoding")
-        if name := _parameter(headers, "content-disposition", "name"):
-            is_json = _parser_of(headers.get_content_type()) is _parse_json
+        disposition = headers.get("content-disposition", "")
+        if name := _parameter(disposition, "name"):
+            if disposition.partition(";")[0].strip().lower() != "form-data":
+                raise _bad_multipart("a part with a name is not form-data")
+            is_json = _parser_of(headers.get("content-type", "")) is _parse_json
             value = _parse_json(content, "", max_depth) if is_json else bytes_string(content)
             fields.setdefault(name, []).append(value)
     return fields
 
 
-def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[Message, bytes]]:
+def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[dict[str, str], bytes]]:
     """Strictly, since lenient parsers differ on where a part ends."""
     body, delimiter = b"\r\n" + body, b"\r\n--" + boundary
     count = body.count(delimiter)
@@ -94,31 +112,39 @@ def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[Message, bytes]]:
         yield _headers(bytes_string(head[2:])), content
 
 
-def _headers(text: str) -> Message:
+def _headers(text: str) -> dict[str, str]:
     if len(text) > _MAX_HEADER_LENGTH:
         raise _bad_multipart(f"headers are longer than {_MAX_HEADER_LENGTH:,} characters")
-    headers = HeaderParser().parsestr(valid_text(text))
-    if headers.defects or headers.get_payload() or len(headers) > len({*map(str.lower, headers)}):
+    lines = re.sub(r"\r\n[ \t]+", " ", text).split("\r\n") if text else []
+    headers = {
+        found[1].lower(): found[2].strip() for found in map(_HEADER.fullmatch, lines) if found
+    }
+    if len(headers) < len(lines):
         raise _bad_multipart("a part has a malformed or repeated header")
     return headers
 
 
-def _parameter(headers: Message, header: str, name: str) -> str | None:
-    try:
-        found = [value for key, value in headers.get_params([], header) if key.lower() == name]
-    except (TypeError, ValueError):  # as the email package does for `name*=a; name*1=b`
-        raise _bad_multipart(f"a {header} header has malformed parameters") from None
-    # The `name*=` form comes as a tuple. Some backends read it, and some do not.
-    if len(found) > 1 or not all(isinstance(value, str) for value in found):
+def _parameter(header: str, name: str) -> str | None:
+    """By a strict grammar: what one parser guesses at, another reads differently."""
+    found, position = [], len(header.partition(";")[0])
+    while parameter := _PARAMETER.match(header, position):
+        position = parameter.end()
+        if parameter[1].lower().partition("*")[0] == name:
+            found.append(parameter)
+    if header[position:].strip() not in ("", ";"):
+        raise _bad_multipart("a header has malformed parameters")
+    # Some backends read the `name*=` form, and some do not.
+    if len(found) > 1 or any("*" in each[1] for each in found):
         raise _bad_multipart(f"a {name} is repeated or encoded")
-    return found[0] if found else None
+    text = found[0][2] if found else None
+    return _ESCAPE.sub(r"\1", text[1:-1]) if text and text[0] == '"' else text
 
 
 def _bad_multipart(complaint: str) -> RefusedError:
     return RefusedError(f"the body is not a valid multipart form: {complaint}")
 
 
-_PARSERS: dict[str, Callable[[bytes, str, int], Value]] = {
+_PARSERS: dict[str, Parser] = {
     "application/json": _parse_json,
     "application/x-www-form-urlencoded": _parse_form,
     "multipart/form-data": _parse_multipart,

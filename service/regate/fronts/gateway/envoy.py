@@ -12,7 +12,8 @@ from grpc import StatusCode
 
 from regate.fronts.gateway.attributes import to_document
 from regate.fronts.gateway.errors import RefusedError
-from regate.fronts.gateway.gate import Check, Gate
+from regate.fronts.gateway.gate import Gate
+from regate.fronts.gateway.inputs import Check
 from regate.fronts.gateway.verdicts import Pairs, Verdict
 from regate.fronts.grpc.calls import Call
 from regate.fronts.grpc.errors import wire_text
@@ -20,7 +21,7 @@ from regate.fronts.grpc.methods import Methods
 from regate.fronts.grpc.values import VALUE_DEPTH
 from regate.rego.values.json_codec import DecodeError as JsonError
 from regate.rego.values.json_codec import decode_json, encode_json
-from regate.v1.envoy.auth_pb2 import AttributeContext, CheckRequest, CheckResponse
+from regate.v1.envoy.auth_pb2 import CheckRequest, CheckResponse
 
 _OK, _PERMISSION_DENIED = StatusCode.OK.value[0], StatusCode.PERMISSION_DENIED.value[0]
 _METADATA_DEPTH = VALUE_DEPTH - 1
@@ -42,7 +43,14 @@ def envoy_methods(gate: Gate) -> Methods:
             log.exception("a gateway check failed unexpectedly")
             return _response(gate.fail("internal error"))
 
-    return {"envoy.service.auth.v3.Authorization/Check": check}
+    def check_v2(_wire: bytes, _call: Call) -> CheckResponse:
+        # A denial has the same encoding in both versions.
+        return _response(gate.fail("Envoy asks in API v2: set transport_api_version to V3"))
+
+    return {
+        "envoy.service.auth.v3.Authorization/Check": check,
+        "envoy.service.auth.v2.Authorization/Check": check_v2,
+    }
 
 
 def read_check(wire: bytes) -> Check:
@@ -50,22 +58,7 @@ def read_check(wire: bytes) -> Check:
         context = CheckRequest.FromString(wire).attributes
     except DecodeError:
         raise RefusedError("the request is not a valid CheckRequest") from None
-    attributes = to_document(context)
-    http = attributes.get("request", {}).get("http", {})
-    if "body" not in http and "rawBody" not in http:
-        return Check(attributes, http.get("path", ""), {}, b"")
-    message = context.request.http
-    headers = http.get("headers") or _raw_headers(message)
-    return Check(attributes, message.path, headers, message.body.encode() or message.raw_body)
-
-
-def _raw_headers(http: AttributeContext.HttpRequest) -> dict[str, str]:
-    """With `encode_raw_headers`, Envoy sends a list in place of the map."""
-    values: dict[str, list[str]] = {}
-    for header in http.header_map.headers:
-        text = header.value or header.raw_value.decode(errors="replace")
-        values.setdefault(header.key, []).append(text)
-    return {name: ",".join(texts) for name, texts in values.items()}
+    return Check.of(to_document(context))
 
 
 def _response(verdict: Verdict) -> CheckResponse:

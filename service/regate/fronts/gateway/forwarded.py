@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import structlog
 
 from regate.fronts.gateway.errors import RefusedError
-from regate.fronts.gateway.gate import Check, Gate
+from regate.fronts.gateway.gate import Gate
+from regate.fronts.gateway.inputs import Check
 from regate.fronts.gateway.targets import parse_parameters
 from regate.fronts.gateway.verdicts import FORBIDDEN, Verdict
 from regate.fronts.http import Request, Response, Route

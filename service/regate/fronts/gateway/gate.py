@@ -1,7 +1,6 @@
 """What the three gateways share: the input that a policy sees, and the verdict that follows."""
 
 import asyncio
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +8,8 @@ import structlog
 
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
-from regate.fronts.gateway.bodies import parse_body
 from regate.fronts.gateway.errors import RefusedError, ResultError
-from regate.fronts.gateway.targets import parse_target
+from regate.fronts.gateway.inputs import Check, InputMaker
 from regate.fronts.gateway.verdicts import Verdict, read_result
 from regate.rego.values import UNDEFINED
 
@@ -22,16 +20,6 @@ _INLINE_BODY_BYTES = 16 << 10
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class Check:
-    """One request that a gateway asks about."""
-
-    attributes: dict[str, Any]
-    target: str  # the path and the query, as sent
-    headers: Mapping[str, str]
-    body: bytes
-
-
 @dataclass(slots=True, kw_only=True)
 class Gate:
     """Every failure becomes a denial, which only a dry run lets through."""
@@ -39,10 +27,9 @@ class Gate:
     decider: Decider
     path: str
     dry_run: bool
-    parse_bodies: bool
-    tolerated: Collection[str]  # kinds of ambiguous URL
-    max_depth: int
+    inputs: InputMaker
     _undefined_in: str | None = field(default=None, init=False)  # the revision last warned of
+    _grpc_in: str | None = field(default=None, init=False)
 
     def judge_inline(self, check: Check) -> Verdict | None:
         """None if it would be slow: then call `judge`."""
@@ -79,20 +66,16 @@ class Gate:
         return self._enforced(Verdict(False, decision_id=decision_id, cause=cause))
 
     def _input(self, check: Check) -> dict[str, Any]:
-        parsed_path, parsed_query = parse_target(check.target, self.tolerated)
-        input: dict[str, Any] = {
-            "attributes": check.attributes,
-            "parsed_path": parsed_path,
-            "parsed_query": parsed_query,
-            "version": {"encoding": "protojson", "ext_authz": "v3"},
-        }
-        if self.parse_bodies:
-            input["parsed_body"], input["truncated_body"] = (
-                parse_body(check.body, check.headers, self.max_depth)
-                if check.body
-                else (None, False)
-            )
-        return input
+        if check.body and "grpc" in check.headers.get("content-type", ""):
+            self._warn_of_grpc()
+        return self.inputs.input_of(check)
+
+    def _warn_of_grpc(self) -> None:
+        snapshot = self.decider.live.snapshot
+        if snapshot.revision != self._grpc_in:
+            self._grpc_in = snapshot.revision
+            if any("parsed_body" in m.location.source.text for m in snapshot.policy.setup.modules):
+                log.warning("a gRPC body is not parsed, so the policy finds parsed_body null")
 
     def _verdict(self, decision: Decision) -> Verdict:
         if decision.error:

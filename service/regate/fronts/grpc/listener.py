@@ -12,7 +12,7 @@ from regate.fronts.grpc.calls import Call, Handler
 from regate.fronts.grpc.core import CoreServer, Event
 from regate.fronts.grpc.errors import CallError
 from regate.fronts.grpc.exchanges import Exchange
-from regate.fronts.grpc.methods import Methods, takes_a_stream
+from regate.fronts.grpc.methods import Methods, descriptor_of, takes_a_stream
 from regate.fronts.grpc.poller import Poller
 from regate.fronts.grpc.security import has_token, server_credentials
 from regate.fronts.grpc.standard import health_methods, reflection_methods
@@ -49,7 +49,7 @@ class GrpcListener:
         certificate: ServerCertificate | None = None,
         tokens: BearerTokens | None = None,
     ) -> None:
-        services = {name.partition("/")[0] for name in methods}
+        services = {name.partition("/")[0] for name in methods if descriptor_of(name)}
         self._routes = {
             **_routes({**methods, **reflection_methods(services)}, tokens),
             **_routes(health_methods(services, shutdown), None),

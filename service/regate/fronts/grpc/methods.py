@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import TypeAlias, TypeVar
 
 from google.protobuf import descriptor_pool
+from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError, Message
 
 from regate.fronts.grpc.calls import Handler as Handler
@@ -30,6 +31,14 @@ def parse(kind: type[Request], wire: bytes) -> Request:
         ) from None
 
 
+def descriptor_of(name: str) -> MethodDescriptor | None:
+    """None for a method that is routed only to be refused, which reflection does not list."""
+    try:
+        return descriptor_pool.Default().FindMethodByName(name.replace("/", "."))
+    except KeyError:
+        return None
+
+
 def takes_a_stream(name: str) -> bool:
-    method = descriptor_pool.Default().FindMethodByName(name.replace("/", "."))
-    return bool(method.client_streaming)
+    method = descriptor_of(name)
+    return bool(method and method.client_streaming)

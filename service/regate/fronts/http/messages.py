@@ -1,5 +1,6 @@
 """An HTTP request, and its response."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,22 @@ class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(status, code, message)
         self.response = error_response(status, code, message)
+
+
+def redirect_to_plain_path(request: Request) -> HttpError | None:
+    """OPA sends `//a`, `a//b`, `a/../b` and `a/` on to the plain form of the path."""
+    plain = plain_form(request.path)
+    if plain == request.path:
+        return None
+    status = 301 if request.path == f"{plain}/" else 307
+    redirect = HttpError(status, "moved", f"the plain form of this path is {plain}")
+    redirect.response.headers = [("Location", f"{plain}?{request.query}".removesuffix("?"))]
+    return redirect
+
+
+@lru_cache(maxsize=1024)
+def plain_form(path: str) -> str:
+    return "/" + posixpath.normpath(f"/{path}").lstrip("/")
 
 
 def json_response(value: Any, status: int = 200) -> Response:

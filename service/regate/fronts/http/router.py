@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
-from regate.fronts.http.messages import Request, Response
+from regate.fronts.http.messages import Request, Response, plain_form, redirect_to_plain_path
 
 Answer: TypeAlias = Response | Coroutine[Any, Any, Response]
 Handler: TypeAlias = Callable[[Request], Answer]
@@ -39,7 +39,7 @@ class Router:
         self._subtrees = sorted(subtrees.items(), key=lambda entry: -len(entry[0]))
 
     def answer(self, request: Request) -> Answer:
-        routes = self._exact.get(request.path) or self._beneath(request.path)
+        routes = self._routes_at(request.path)
         route = routes.get(request.method) or routes.get(_ANY_METHOD)
         if self._guard and not (route and route.public) and (refusal := self._guard(request)):
             return refusal
@@ -47,9 +47,14 @@ class Router:
             return route.handler(request)
         if routes:
             return Response(b"Method Not Allowed\n", 405, _TEXT, [("Allow", ", ".join(routes))])
+        redirect = redirect_to_plain_path(request)
+        if redirect and self._routes_at(plain_form(request.path)):
+            return redirect.response
         return Response(b"404 page not found\n", 404, _TEXT)
 
-    def _beneath(self, path: str) -> dict[str, Route]:
+    def _routes_at(self, path: str) -> dict[str, Route]:
+        if exact := self._exact.get(path):
+            return exact
         for prefix, routes in self._subtrees:
             if path.startswith(prefix):
                 return routes

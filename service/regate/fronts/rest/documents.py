@@ -19,9 +19,9 @@ from regate.fronts.rest.requests import (
     segments,
 )
 from regate.fronts.rest.responses import answer, evaluation_failed
+from regate.rego.paths import url_decision_path
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
-from regate.rego.values.json_text import json_string
 
 _NO_INPUT = {"code": "api_usage_warning", "message": "'input' key missing from the request"}
 
@@ -112,7 +112,4 @@ class Documents:
 
 @lru_cache(maxsize=1024)
 def _decision_path(url_path: str, prefix: str) -> str:
-    keys = segments(url_path, prefix)
-    if any("/" in key for key in keys):
-        return "data" + "".join(f"[{json_string(key)}]" for key in keys)
-    return "/" + "/".join(keys)
+    return url_decision_path(segments(url_path, prefix))

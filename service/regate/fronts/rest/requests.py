@@ -1,13 +1,11 @@
 """Reading a request as OPA does: its path, its flags and its body."""
 
-import posixpath
 import zlib
 from collections.abc import Mapping
-from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from regate.decisions.limits import Limits
-from regate.fronts.http.messages import HttpError, Request
+from regate.fronts.http.messages import HttpError, Request, redirect_to_plain_path
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
 
@@ -23,18 +21,8 @@ def bad_request(message: str) -> HttpError:
 
 
 def require_plain_path(request: Request) -> None:
-    """OPA sends `a//b`, `a/../b` and `a/` on to the plain form of the path."""
-    plain = _plain_form(request.path)
-    if plain != request.path:
-        status = 301 if request.path == f"{plain}/" else 307
-        redirect = HttpError(status, "moved", f"the plain form of this path is {plain}")
-        redirect.response.headers = [("Location", f"{plain}?{request.query}".removesuffix("?"))]
+    if redirect := redirect_to_plain_path(request):
         raise redirect
-
-
-@lru_cache(maxsize=1024)
-def _plain_form(path: str) -> str:
-    return "/" + posixpath.normpath(path).lstrip("/")
 
 
 def segments(path: str, prefix: str) -> tuple[str, ...]:
@@ -80,14 +68,17 @@ def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
 
 
 def _read_yaml(body: bytes, limits: Limits) -> Value:
-    from regate.rego.values.yaml_codec import decode_yaml
+    from regate.rego.values.yaml_codec import decode_yaml_documents
 
     if len(body) > _LONGEST_YAML:
         raise bad_request(f"a YAML body has at most {_LONGEST_YAML} bytes: send JSON")
     try:
-        return decode_yaml(body, max_depth=limits.depth + 1)
+        documents = list(decode_yaml_documents(body, max_depth=limits.depth + 1))
     except DecodeError as error:
         raise bad_request(f"body contains malformed input document: {error}") from None
+    if documents[1:]:
+        raise bad_request(f"line {documents[1].line}: a body holds one YAML document, not several")
+    return documents[0].value if documents else None
 
 
 def _unzip(body: bytes, max_bytes: int) -> bytes:

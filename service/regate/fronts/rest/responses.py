@@ -23,8 +23,8 @@ def evaluation_failed(error: RegoError) -> Response:
     return _with_errors(500, "internal_error", "evaluating query", error)
 
 
-def refused_rego(doing: str, error: RegoError) -> Response:
-    return _with_errors(400, INVALID_PARAMETER, doing, error)
+def refused_rego(doing: str, error: RegoError, code: str = INVALID_PARAMETER) -> Response:
+    return _with_errors(400, code, doing, error)
 
 
 def _with_errors(status: int, code: str, doing: str, error: RegoError) -> Response:

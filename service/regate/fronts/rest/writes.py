@@ -1,6 +1,7 @@
 """Changing data and policies: `PUT`, `PATCH` and `DELETE`."""
 
 from collections.abc import Awaitable, Callable
+from urllib.parse import unquote
 
 from regate.decisions.limits import Limits
 from regate.decisions.overlay import (
@@ -13,10 +14,17 @@ from regate.decisions.overlay import (
     Write,
     WriteError,
 )
+from regate.fronts.gateway.targets import BAD_ESCAPE
 from regate.fronts.http.messages import Request, Response, error_response, json_response
 from regate.fronts.http.router import Route
 from regate.fronts.rest.policies import PREFIX, policy_id
-from regate.fronts.rest.requests import bad_request, read_body, require_plain_path, segments
+from regate.fronts.rest.requests import (
+    INVALID_PARAMETER,
+    bad_request,
+    read_body,
+    require_plain_path,
+    segments,
+)
 from regate.fronts.rest.responses import refused_rego
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
@@ -58,7 +66,8 @@ class Writes:
             return error_response(*_ERRORS[error.refusal], error.message)
         except RegoError as error:
             if is_policy:
-                return refused_rego("compiling module(s)", error)
+                code = "invalid_operation" if request.method == "DELETE" else INVALID_PARAMETER
+                return refused_rego("compiling module(s)", error, code)
             raise bad_request(error.summary()) from None
         return json_response({}) if is_policy else Response(status=204, content_type=None)
 
@@ -83,9 +92,11 @@ def _data_patch(root: tuple[str, ...], operation: Value) -> DataPatch:
         raise bad_request(f"bad patch operation: {op}")
     if type(pointer) is not str:
         raise bad_request("the path of a patch operation must be a string")
-    steps = pointer.strip("/").split("/") if pointer.strip("/") else []
-    keys = [step.replace("~1", "/").replace("~0", "~") for step in steps]
-    return DataPatch(op, (*root, *keys), fields.get("value"))
+    if BAD_ESCAPE.search(pointer):
+        raise bad_request(f"bad patch path: {pointer}")
+    steps = map(unquote, pointer.strip("/").split("/") if pointer.strip("/") else [])
+    keys = [step.replace("~1", "/").replace("~0", "~") for step in (*root, *steps)]
+    return DataPatch(op, tuple(keys), fields.get("value"))
 
 
 def _policy_write(request: Request) -> Write:

@@ -11,6 +11,8 @@ from regate.rego.runtime.context import Context
 from regate.rego.values import UNDEFINED, Array, Object, Value, equal, from_key, sorted_keys, to_key
 
 DUPLICATE_KEY = "object keys must be unique"
+# As in OPA, `data` as a whole leaves this out, though a ref can name it.
+_ROOT, _SYSTEM = "data", "system"
 
 
 @dataclass(eq=False, slots=True)
@@ -68,9 +70,18 @@ def cursor_keys(source: Value) -> Array:
 def cursor_value(context: Context, source: Value) -> Value:
     if type(source) is not Cursor:
         return source
+    if source.document.name == _ROOT:  # not remembered, or a later ref would miss `system`
+        root = Document(_ROOT, _without_system(source.document.children))
+        return _overlay(_without_system(source.base), _rules_of(context, root))
     value = _overlay(source.base, _rules_of(context, source.document))
     context.memo[source.document.name] = value
     return value
+
+
+def _without_system(entries: Any) -> Any:
+    if type(entries) is not dict or _SYSTEM not in entries:
+        return entries
+    return {key: item for key, item in entries.items() if key != _SYSTEM}
 
 
 def _rules_of(context: Context, package: Document) -> Object:
@@ -93,8 +104,12 @@ def _overlay(base: Value, virtual: Value) -> Value:
 
 def value_at(context: Context, root: Document, keys: Sequence[Value]) -> Value:
     source = cursor_at(context, root, context.store.data)
-    for key in keys:
+    document: Document | None = root
+    for depth, key in enumerate(keys):
+        if document and document.evaluate:  # unlike base data, a rule's value tells 1 from "1"
+            return lookup_path(source, keys[depth:])
         source = cursor_step(context, source, key)
+        document = document.children.get(to_key(key)) if document else None
     return cursor_value(context, source)
 
 

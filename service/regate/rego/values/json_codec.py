@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_text import json_text
 from regate.rego.values.model import Key, Value, make_set
 from regate.rego.values.numbers import Exact, Number, parse_number
@@ -80,6 +81,8 @@ def decode_json_verbatim(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Va
     except json.JSONDecodeError as error:
         complaint = error.msg.removesuffix(" at").removesuffix(" starting")
         message = f"invalid JSON: {complaint[0].lower()}{complaint[1:]}"
+        if found := FALSE_SPACE.match(error.doc, error.pos):
+            message += f", but found {character_name(found[0])}"
         raise DecodeError(message, error.lineno, error.colno) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

@@ -1,10 +1,12 @@
 """Reading and writing YAML as OPA does. Values are built from the parser's events, not by
 PyYAML's loader, which recurses without limit and has other ideas about scalars."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, LimitError, too_deep
 from regate.rego.values.model import Array, Object, Value
 from regate.rego.values.yaml_scalars import (
@@ -20,22 +22,32 @@ _FREE_REPEATS = 400_000
 _REPEATS_PER_VALUE = 10
 # A long string weighs as several values.
 _CHARACTERS_PER_VALUE = 100
+_TAB_AS_INDENTATION = re.compile(r"[ -]*\t")
 
 
 @dataclass(frozen=True, slots=True)
-class YamlDocument:
+class YamlNode:
+    """A value, and how it was written. Only a reader that is asked to `locate` fills in parts."""
+
     value: Value
-    line: int  # where its content starts, from 1
+    line: int  # where it starts, from 1
+    text: str | None = None  # of a scalar
+    is_plain: bool = False  # a scalar with no quotes, which is no block either
+    items: Sequence["YamlNode"] = ()  # of a sequence
+    entries: Sequence[tuple["YamlNode", "YamlNode"]] = ()  # of a mapping, with repeats and `<<`
 
 
 def decode_yaml(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Value:
     """The first document, or None if it is empty. What follows it is not read."""
-    return next((document.value for document in _documents(text, max_depth)), None)
+    return next((document.value for document in _documents(text, _Reader, max_depth)), None)
 
 
-def decode_yaml_documents(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> list[YamlDocument]:
-    """Every document that is not empty."""
-    return [document for document in _documents(text, max_depth) if document.value is not None]
+def decode_yaml_documents(
+    text: str | bytes, *, max_depth: int = MAX_DEPTH, locate: bool = False
+) -> Iterator[YamlNode]:
+    """Every document that is not empty, each read when it is asked for."""
+    documents = _documents(text, _LocatingReader if locate else _Reader, max_depth)
+    return (document for document in documents if document.value is not None)
 
 
 def encode_yaml(value: Value) -> str:
@@ -44,22 +56,37 @@ def encode_yaml(value: Value) -> str:
     return write_yaml(value)
 
 
-def _documents(text: str | bytes, max_depth: int) -> Iterator[YamlDocument]:
+def _documents(text: str | bytes, reader: type["_Reader"], max_depth: int) -> Iterator[YamlNode]:
     import yaml
 
+    raw = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     try:
-        yield from _Reader(yaml.parse(text, yaml.CBaseLoader), max_depth).documents()
+        yield from reader(yaml.parse(text, yaml.CBaseLoader), max_depth).documents()
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in (error.problem or ""):  # libyaml's own limit, as it looks ahead
             raise _error(too_deep(max_depth), error.problem_mark, LimitError) from None
         context = f" ({error.context})" if error.context else ""
-        raise _error(f"invalid YAML: {error.problem}{context}", error.problem_mark) from None
+        message = f"invalid YAML: {error.problem}{context}{_invisible_cause(raw, error)}"
+        raise _error(message, error.problem_mark) from None
     except yaml.reader.ReaderError as error:
-        raw = text.encode() if isinstance(text, str) else text
+        reason = "the text is not valid UTF-8" if "UTF-8" in error.reason else error.reason
         line = raw.count(b"\n", 0, error.position) + 1
-        raise DecodeError(f"invalid YAML: {error.reason}", line) from None
+        raise DecodeError(f"invalid YAML: {reason}", line) from None
     except UnicodeError:
         raise DecodeError("invalid YAML: the text is not valid UTF-8") from None
+
+
+def _invisible_cause(raw: bytes, error: Any) -> str:
+    """The parser often stumbles a line or two below the character that is to blame."""
+    last = error.problem_mark.line if error.problem_mark else -1
+    lines = raw.splitlines()[: last + 1]
+    for number in range(len(lines), max(len(lines) - 3, 0), -1):
+        line = lines[number - 1].decode("utf-8-sig" if number == 1 else "utf-8", "replace")
+        if found := FALSE_SPACE.search(line):
+            return f"; line {number} has {character_name(found[0])}"
+        if _TAB_AS_INDENTATION.match(line):
+            return f"; line {number} is indented with a tab, where YAML takes only spaces"
+    return ""
 
 
 def _error(message: str, mark: Any, kind: type[DecodeError] = DecodeError) -> DecodeError:
@@ -82,14 +109,17 @@ class _Reader:
         self._repeated = 0
         self._deepest = 0
 
-    def documents(self) -> Iterator[YamlDocument]:
+    def documents(self) -> Iterator[YamlNode]:
         for event in self._events:
             if type(event).__name__ == "DocumentStartEvent":
                 self._anchors.clear()
                 first = next(self._events)
                 value = _finish(self._node(first, 0), first)
                 next(self._events)
-                yield YamlDocument(value, first.start_mark.line + 1)
+                yield self._document(value, first)
+
+    def _document(self, value: Value, first: Any) -> YamlNode:
+        return YamlNode(value, first.start_mark.line + 1)
 
     def _node(self, event: Any, depth: int) -> Value:
         kind = type(event).__name__
@@ -152,6 +182,37 @@ class _Reader:
             except ValueError as error:
                 raise _error(str(error), key_event.start_mark) from None
         return entries
+
+
+class _LocatingReader(_Reader):
+    def __init__(self, events: Iterator[Any], max_depth: int) -> None:
+        super().__init__(events, max_depth)
+        self._parts: list[YamlNode] = []  # of the collection that is being read
+        self._named: dict[str, YamlNode] = {}
+
+    def _document(self, value: Value, first: Any) -> YamlNode:
+        return replace(self._parts.pop(), value=value)
+
+    def _node(self, event: Any, depth: int) -> Value:
+        siblings, self._parts = self._parts, []
+        value, parts = super()._node(event, depth), self._parts
+        line = event.start_mark.line + 1
+        match type(event).__name__:
+            case "AliasEvent":
+                node = replace(self._named[event.anchor], line=line)
+            case "ScalarEvent":
+                node = YamlNode(value, line, event.value, is_plain=not event.style)
+            case "SequenceStartEvent":
+                node = YamlNode(value, line, items=parts)
+            case _:
+                node = YamlNode(
+                    value, line, entries=list(zip(parts[::2], parts[1::2], strict=True))
+                )
+        if event.anchor:
+            self._named[event.anchor] = node
+        siblings.append(node)
+        self._parts = siblings
+        return value
 
 
 def _scalar(event: Any) -> Value:

@@ -5,17 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import structlog
-
 from regate.server.feature import Feature, Leader, Loading, Server
 from regate.server.options import value
 
 if TYPE_CHECKING:
     from regate.admission import InventorySource
     from regate.decisions.cluster import ClusterLink
-    from regate.decisions.snapshot import Snapshot
-
-log = structlog.get_logger()
 
 
 @dataclass(kw_only=True)
@@ -30,7 +25,6 @@ class Admission(Feature):
 
     def prepare(self, loading: Loading) -> None:
         if not self.kubeconfig:
-            loading.gates.append(_NoCluster())
             return
         from regate.decisions.cluster import ClusterLink
 
@@ -63,17 +57,3 @@ class Admission(Feature):
         inventory = ClusterInventory(ClusterClient.connect(self.kubeconfig))
         await server.supervisor.follow("inventory", inventory.apply)
         return inventory
-
-
-class _NoCluster:
-    """A template that finds the inventory empty usually allows everything, so say that it will."""
-
-    def prepare(self, snapshot: Snapshot) -> None:
-        pass
-
-    def went_live(self, snapshot: Snapshot) -> None:
-        policy = snapshot.admission
-        kinds = {each.kind for each in policy.constraints if each.template.reads_inventory}
-        if kinds:
-            message = "without --kubeconfig, the inventory holds only the bundles' own objects"
-            log.warning(message, templates=sorted(kinds))

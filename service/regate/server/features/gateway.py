@@ -29,6 +29,7 @@ class Gateway(Feature):
         from regate.fronts.gateway.envoy import envoy_methods
         from regate.fronts.gateway.forwarded import forwarded_routes
         from regate.fronts.gateway.gate import Gate
+        from regate.fronts.gateway.inputs import InputMaker
         from regate.rego.paths import path_keys
 
         path_keys(self.gateway_path)  # a malformed path ends the command
@@ -37,9 +38,11 @@ class Gateway(Feature):
             decider=server.backend.decider,
             path=self.gateway_path,
             dry_run=self.gateway_dry_run,
-            parse_bodies=self.gateway_parse_body,
-            tolerated=AMBIGUITIES if "all" in tolerated else tolerated,
-            max_depth=server.backend.limits.depth,
+            inputs=InputMaker(
+                parse_bodies=self.gateway_parse_body,
+                tolerated=AMBIGUITIES if "all" in tolerated else tolerated,
+                max_depth=server.backend.limits.depth,
+            ),
         )
         server.methods |= envoy_methods(gate)
         server.routes += forwarded_routes(gate)

@@ -105,7 +105,7 @@ class RemoteBundles(Feature):
         settings = loading.settings
         verification = settings.feature(Signatures).verification(settings, bundle.signing)
         if bundle.service is None:
-            local = LocalSource(bundle.location, settings.max_bundle_size)
+            local = LocalSource(bundle.location, settings.max_bundle_size, settings.ignored)
             return VerifiedSource(local, verification)
         remote = Remote(
             url=bundle.location,
@@ -114,6 +114,7 @@ class RemoteBundles(Feature):
             max_bytes=settings.max_bundle_size,
             max_file_bytes=bundle.max_file_bytes,
             seconds=self.bundle_timeout,
+            ignore=settings.ignored,
         )
         least, most = bundle.delays or (self.bundle_poll, 2 * self.bundle_poll)
         long_seconds = bundle.long_poll or self.bundle_long_poll

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from regate.fronts.errors import StartError
 from regate.server.feature import Feature, Loading
 from regate.server.options import refuse_empty_variables, repeated, switch, value
+from regate.server.parsers import parse_patterns
 
 if TYPE_CHECKING:
     from regate.bundles import BundleFiles
@@ -26,7 +27,9 @@ class Signatures(Feature):
     verification_key_id: str = value("default", str, "NAME", "That key's name.")
     signing_alg: str = value("RS256", str, "NAME", "That key's algorithm.")
     scope: str | None = value(None, str, "TEXT", "The scope that bundles must be signed for.")
-    exclude_files_verify: tuple[str, ...] = repeated("GLOB", "Files that need not be signed.")
+    exclude_files_verify: tuple[str, ...] = repeated(
+        "GLOB", "Files that need not be signed.", parse_patterns
+    )
     skip_verify: bool = switch(False, "Load a signed bundle without checking its signature.")
 
     def prepare(self, loading: Loading) -> None:

@@ -1,0 +1,44 @@
+"""Loading a command's policy and input, with a warning of whatever has no effect."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from regate.bundles import BundleError, read_bundle
+from regate.bundles.documents import parse_json_or_yaml
+from regate.bundles.loose import read_named_file
+from regate.cli.output import show_warnings
+from regate.rego.values import UNDEFINED, Value
+
+if TYPE_CHECKING:
+    from regate.admission import AdmissionPolicy
+
+STDIN = "<stdin>"
+
+
+def read_stdin() -> bytes:
+    if sys.stdin is None:
+        raise BundleError(STDIN, "standard input is closed")
+    return sys.stdin.buffer.read()
+
+
+def read_input(file: str | None, from_stdin: bool) -> Value:
+    if not (file or from_stdin):
+        return UNDEFINED
+    content = read_named_file(file) if file else read_stdin()
+    return parse_json_or_yaml(file or STDIN, content, lambda warning: show_warnings([warning]))
+
+
+def load_admission(
+    paths: Sequence[str], ignore: Sequence[str], **options: Any
+) -> "AdmissionPolicy":
+    """`options` are those of `compile_admission`."""
+    from regate.admission import compile_admission
+    from regate.admission.omissions import ENGINE_WARNING
+
+    bundles = [read_bundle(path, ignore=ignore) for path in paths]
+    policy = compile_admission(bundles, **options)
+    warnings = [*(warning for each in bundles for warning in each.warnings), *policy.warnings]
+    runs_cel = options.get("allow_cel_only")
+    show_warnings(each for each in warnings if not (runs_cel and each.code == ENGINE_WARNING))
+    return policy
