@@ -20,8 +20,8 @@ from benchmarks.report import compare, require_agreement
 from regate import Policy
 from regate.bundles import read_files
 from regate.client import Client
-from regate.decisions.snapshot import SnapshotBuilder
-from regate.host import make_host
+from regate.net import make_host
+from regate.store.snapshot import SnapshotBuilder
 from tests.support.server import PATIENCE, write_bundle
 
 RULES, PATH = 10_000, "routes/allow"

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from regate.host import make_host
+    from regate.net import make_host
     from regate.policy import Policy
     from regate.rego.builtins.custom import builtin, load_builtins
     from regate.rego.errors import BuiltinError, RegoError
@@ -34,7 +34,7 @@ _HOMES = {
     "RegoError": "regate.rego.errors",
     "builtin": "regate.rego.builtins.custom",
     "load_builtins": "regate.rego.builtins.custom",
-    "make_host": "regate.host",
+    "make_host": "regate.net",
 }
 
 

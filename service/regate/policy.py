@@ -11,7 +11,7 @@ from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
-from regate.host import make_host
+from regate.net import make_host
 from regate.rego.analysis.conflicts import data_conflicts
 from regate.rego.analysis.omissions import (
     unapplied_schemas,

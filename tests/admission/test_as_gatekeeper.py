@@ -5,7 +5,7 @@ import json
 import pytest
 
 from regate.admission import EnforcementPoint, Request, parse_review, review_response
-from regate.admission.errors import MalformedReviewError
+from regate.admission.model.errors import MalformedReviewError
 from tests.support.admission import ALWAYS, constraint, load, manifest, request, template
 
 EXEMPTING = {"match": [{"excludedNamespaces": ["shop"], "processes": ["*"]}]}

@@ -6,7 +6,7 @@ import pytest
 
 from regate import RegoError
 from regate.admission import GroupVersionKind, compile_admission, compile_resources
-from regate.admission.packs import shipped_templates
+from regate.admission.model.packs import shipped_templates
 from regate.bundles import read_bundle, shipped_policies
 from regate.bundles.resources import parse_resources
 from tests.support.admission import (

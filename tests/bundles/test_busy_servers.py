@@ -7,10 +7,11 @@ from time import monotonic, time
 import pytest
 
 from regate import Policy
-from regate.admission.cluster import ClusterClient, ClusterError
-from regate.admission.cluster.kubeconfig import Connection, User
-from regate.admission.cluster.kubeconfig import Server as ApiServer
-from regate.host.retry_after import retry_after
+from regate.kube.client import ClusterClient
+from regate.kube.errors import ClusterError
+from regate.kube.kubeconfig import Connection, User
+from regate.kube.kubeconfig import Server as ApiServer
+from regate.net.retry_after import retry_after
 from tests.support.bundle_server import bundle_server, numbered, quick
 from tests.support.server import Server
 

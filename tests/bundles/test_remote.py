@@ -10,11 +10,11 @@ import pytest
 
 from regate import Policy
 from regate.bundles import BundleError, parse_bundle
-from regate.bundles.cache import BundleCache
 from regate.bundles.keys import read_key
-from regate.bundles.remote import Downloader, Remote, unpack
-from regate.bundles.services import Service, public_url
+from regate.bundles.remote.cache import BundleCache
+from regate.bundles.remote.download import Downloader, Remote, unpack
 from regate.bundles.signatures import Verification, signature_of
+from regate.net.services import Service, public_url
 from tests.support.bundle_server import archive, bundle_server, delta, numbered, numbered_files
 from tests.support.certificates import authority, issue
 from tests.support.commands import run_regate

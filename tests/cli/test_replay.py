@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from regate.decisions.replay.report import MAX_GROUPS
+from regate.replay.report import MAX_GROUPS
 from tests.support.commands import run_regate
 from tests.support.replay import as_lines, groups, record, replay_records
 from tests.support.server import PATIENCE, write_bundle

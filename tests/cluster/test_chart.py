@@ -13,8 +13,9 @@ import pytest
 import yaml
 from cryptography import x509
 
-from regate.admission.cluster import ClusterClient, ClusterWatcher
 from regate.admission.export import read_webhook_configurations, webhook_gaps
+from regate.admission.inventory.watcher import ClusterWatcher
+from regate.kube.client import ClusterClient
 from tests.support.cluster import PATIENCE, cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from regate.admission.cluster import ClusterClient
-from regate.admission.cluster.discovery import api_versions, resources_of
 from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.export.catalogue import Catalogue, Route
+from regate.kube.client import ClusterClient
+from regate.kube.discovery import api_versions, resources_of
 from regate.rego.values.yaml_codec import decode_yaml
 from tests.support.cluster import cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template

@@ -11,7 +11,10 @@ import httpx
 import pytest
 
 from regate.admission import GroupVersionKind, InventoryError, Request
-from regate.admission.cluster import ClusterClient, ClusterError, ClusterInventory, ClusterWatcher
+from regate.admission.inventory.source import ClusterInventory
+from regate.admission.inventory.watcher import ClusterWatcher
+from regate.kube.client import ClusterClient
+from regate.kube.errors import ClusterError
 from regate.rego.errors import OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
 from tests.support import certificates
@@ -70,7 +73,7 @@ def test_a_client_certificate_logs_in_from_files_beside_the_kubeconfig(cluster):
 
 
 def test_a_pod_logs_in_with_its_service_account(cluster, monkeypatch):
-    monkeypatch.setattr("regate.admission.cluster.kubeconfig._SERVICE_ACCOUNT", cluster.folder)
+    monkeypatch.setattr("regate.kube.kubeconfig._SERVICE_ACCOUNT", cluster.folder)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
     cluster.write("token", cluster.tokens["admin"])
@@ -337,7 +340,7 @@ def test_a_template_can_have_its_kinds_read_afresh_before_a_denial(cluster, lagg
 
 
 def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster, monkeypatch):
-    monkeypatch.setattr("regate.admission.cluster.feed._LONGEST_PAUSE", 0.5)
+    monkeypatch.setattr("regate.admission.inventory.feed._LONGEST_PAUSE", 0.5)
     statuses = []
 
     class FallsBehind(ClusterClient):

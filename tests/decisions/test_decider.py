@@ -7,12 +7,12 @@ import pytest
 import regate
 from regate.bundles import BundleFiles
 from regate.decisions.decider import Decider
-from regate.decisions.evaluator import Evaluator
 from regate.decisions.limits import Limits
-from regate.decisions.live import LivePolicy
-from regate.decisions.snapshot import SnapshotBuilder
-from regate.host import make_host
+from regate.decisions.scheduler import Evaluator
+from regate.net import make_host
 from regate.rego.values import UNDEFINED
+from regate.store.live import LivePolicy
+from regate.store.snapshot import SnapshotBuilder
 
 POLICY = b"""package t
 allow if input == "ada"

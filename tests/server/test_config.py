@@ -6,8 +6,8 @@ import pickle
 import pytest
 from click.testing import CliRunner
 
-from regate.bundles.services import Service
 from regate.cli.serve import serve
+from regate.net.services import Service
 from regate.server.catalog import SETTINGS, make_settings
 
 OPA_CONFIG = """

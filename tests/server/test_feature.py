@@ -6,7 +6,7 @@ FEATURE = """
 import asyncio, os
 from dataclasses import dataclass
 import structlog
-from regate.decisions.sources import LocalSource
+from regate.store.sources import LocalSource
 from regate.fronts.http import Route, json_response
 from regate.server.feature import Feature
 from regate.server.options import value

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from regate.decisions.remote import Polling
+from regate.store.remote import Polling
 from tests.support.bundle_server import bundle_server, delta, numbered, numbered_files, quick
 from tests.support.commands import run_opa, run_regate
 from tests.support.opa_server import opa_server

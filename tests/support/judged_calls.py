@@ -1,6 +1,6 @@
 """Calling one built-in in Regate and in the real `opa`, for outcomes that can be compared."""
 
-from regate.host import make_host
+from regate.net import make_host
 from regate.rego.builtins import BUILTINS
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context, Options, Store

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 
-from regate.host import make_host
+from regate.net import make_host
 from tests.support.admission import as_yaml, constraint, load, manifest
 from tests.support.cluster import eventually
 from tests.support.commands import run_regate

@@ -8,23 +8,23 @@
 its own bundles. Loading raises `RegoError`, with every fault found.
 """
 
-from regate.admission.constraints import Action, Constraint, EnforcementPoint
-from regate.admission.errors import (
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
+from regate.admission.model.errors import (
     MALFORMED_REVIEW,
     NO_ADMISSION_POLICY,
     InventoryError,
     MalformedReviewError,
 )
-from regate.admission.inventory import Inventory, InventorySource
-from regate.admission.loading import compile_admission, compile_resources
-from regate.admission.matching import Match
+from regate.admission.model.inventory import Inventory, InventorySource
+from regate.admission.model.matching import Match
+from regate.admission.model.requests import Request
+from regate.admission.model.templates import Template
+from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.mutation import Mutator
-from regate.admission.objects import GroupVersionKind
-from regate.admission.policy import AdmissionPolicy
-from regate.admission.requests import Request
-from regate.admission.reviews import parse_review, review_response
-from regate.admission.templates import Template
-from regate.admission.verdicts import Verdict, Violation
+from regate.admission.review.loading import compile_admission, compile_resources
+from regate.admission.review.policy import AdmissionPolicy
+from regate.admission.review.reviews import parse_review, review_response
+from regate.kube.objects import GroupVersionKind
 
 __all__ = [
     "MALFORMED_REVIEW",

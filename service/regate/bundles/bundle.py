@@ -1,22 +1,19 @@
 """Parses a bundle's files into modules and data, and joins several bundles."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from regate.bundles.directory import shown_path
 from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError, BundleWarning
-from regate.bundles.files import BundleFiles, PathLike, read_files
+from regate.bundles.files import BundleFiles
 from regate.bundles.layout import (
-    MAX_BYTES,
     is_data,
     is_manifest,
     is_module,
     is_signature,
-    is_url,
     may_hold_resources,
 )
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
@@ -25,10 +22,6 @@ from regate.bundles.tree import DataTree
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
-
-if TYPE_CHECKING:
-    from regate.bundles.signatures import Verification
-
 
 Origin: TypeAlias = tuple[str, bytes, RegoVersion | None]  # shown name, hash, version asked for
 
@@ -68,27 +61,6 @@ class Bundle:
     @property
     def metadata(self) -> Object:
         return self.manifest.metadata
-
-
-def read_bundle(
-    path: PathLike,
-    *,
-    rego_version: RegoVersion | None = None,
-    previous: Bundle | None = None,
-    max_bytes: int = MAX_BYTES,
-    ignore: Sequence[str] = (),
-    verification: "Verification | None" = None,
-) -> Bundle:
-    """From a folder, a tarball or a URL. Without `verification`, a signature is passed over."""
-    if is_url(name := os.fspath(path)):
-        from regate.bundles.remote import fetch_files
-
-        files = fetch_files(name, max_bytes=max_bytes, ignore=ignore)
-    else:
-        files = read_files(name, max_bytes=max_bytes, ignore=ignore)
-    if verification:
-        files = verification.check(files)
-    return parse_bundle(files, rego_version=rego_version, previous=previous)
 
 
 def parse_bundle(

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from regate.bundles.bundle import Bundle, merge_bundles, read_bundle
+from regate.bundles.bundle import Bundle, merge_bundles
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.layout import MAX_BYTES, is_module, is_url, may_hold_resources
 from regate.bundles.manifest import root_keys
+from regate.bundles.reading import read_bundle
 from regate.bundles.resources import (
     Resource,
     ResourceFile,

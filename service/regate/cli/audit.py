@@ -5,9 +5,8 @@ from contextlib import closing
 
 import click
 
-from regate.admission.cluster.audit import Audit
-from regate.admission.cluster.client import PAGE_SIZE, ClusterClient
-from regate.admission.omissions import cluster_warnings
+from regate.admission.offline.audit import Audit
+from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
 from regate.cli.loading import load_admission
@@ -21,7 +20,8 @@ from regate.cli.options import (
 )
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
-from regate.host import make_host
+from regate.kube.client import PAGE_SIZE, ClusterClient
+from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from regate.admission import compile_resources
-from regate.admission.omissions import cluster_warnings
+from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import Sources, load_sources
 from regate.cli.options import (
     OpaCommand,
@@ -19,7 +19,7 @@ from regate.cli.options import (
     strict_option,
 )
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors, show_warnings
-from regate.host import make_host
+from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError

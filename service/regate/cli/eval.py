@@ -22,7 +22,7 @@ from regate.cli.options import (
 )
 from regate.cli.output import show, show_errors, show_warnings
 from regate.cli.results import FORMATS, show_results
-from regate.host import make_host
+from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.analysis.omissions import withheld_from_query
 from regate.rego.analysis.pipeline import analyse_query

@@ -14,7 +14,7 @@ from regate.cli.options import (
     rego_version_options,
 )
 from regate.cli.output import Record, indented_json, show, show_errors, show_message, show_warnings
-from regate.host import make_host
+from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError

@@ -17,7 +17,7 @@ from regate.admission.export import (
     webhook_gaps,
     webhook_notes,
 )
-from regate.admission.omissions import cluster_warnings
+from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
 from regate.cli.loading import load_admission
 from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option

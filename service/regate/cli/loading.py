@@ -34,7 +34,7 @@ def load_admission(
 ) -> "AdmissionPolicy":
     """`options` are those of `compile_admission`."""
     from regate.admission import compile_admission
-    from regate.admission.omissions import ENGINE_WARNING
+    from regate.admission.review.omissions import ENGINE_WARNING
 
     bundles = [read_bundle(path, ignore=ignore) for path in paths]
     policy = compile_admission(bundles, **options)

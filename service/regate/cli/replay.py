@@ -20,16 +20,16 @@ from regate.cli.options import (
 )
 from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, show_json
-from regate.decisions.replay.directions import Direction
-from regate.decisions.replay.presentation import as_json, as_text
-from regate.decisions.replay.reading import Found, read_log
-from regate.decisions.replay.replayer import Replayer
-from regate.decisions.replay.report import Report
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.logged import LoggedChecks
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
+from regate.replay.directions import Direction
+from regate.replay.presentation import as_json, as_text
+from regate.replay.reading import Found, read_log
+from regate.replay.replayer import Replayer
+from regate.replay.report import Report
 
 _FOUND, _COULD_NOT_RUN = 1, 2
 _RECORDS_A_REDRAW = 2000

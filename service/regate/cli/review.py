@@ -19,7 +19,7 @@ from regate.cli.options import (
 )
 from regate.cli.output import show_errors, show_warnings
 from regate.cli.reporting import counted
-from regate.host import make_host
+from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options

@@ -24,7 +24,7 @@ from regate.cli.options import (
     rego_version_options,
 )
 from regate.cli.output import show, show_errors, show_message, show_warnings
-from regate.host import make_host
+from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.builtins.regex_engine import compile_matcher

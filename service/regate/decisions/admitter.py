@@ -6,7 +6,7 @@ from time import monotonic
 import structlog
 
 from regate.admission import NO_ADMISSION_POLICY, InventorySource, Request, Verdict
-from regate.admission.audit_annotations import key_complaint
+from regate.admission.model.audit_annotations import key_complaint
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
 from regate.decisions.reviews import REVIEW_KINDS, decode_review, unjudged

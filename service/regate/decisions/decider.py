@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import structlog
 
 from regate.decisions.decision import Decision, decision_ids
-from regate.decisions.evaluator import Evaluator, Result, Work
-from regate.decisions.live import LivePolicy
-from regate.decisions.snapshot import Snapshot
+from regate.decisions.scheduler import Evaluator, Result, Work
 from regate.policy import Policy
 from regate.rego.errors import OverBudgetError, RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
+from regate.store.live import LivePolicy
+from regate.store.snapshot import Snapshot
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
 Observer: TypeAlias = Callable[[Decision], None]

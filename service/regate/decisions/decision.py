@@ -7,12 +7,9 @@ from typing import Any
 from uuid import uuid4
 
 from regate.admission import Inventory, Verdict
-from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
-
-# A fault in Regate, rather than in the policy or the request.
-INTERNAL_ERROR = "internal_error"
+from regate.store.snapshot import Snapshot
 
 # The paths of admission's decisions. No document under `data` answers them.
 ADMIT, MUTATE, IMAGE_REVIEW = "admission:admit", "admission:mutate", "admission:imagereview"

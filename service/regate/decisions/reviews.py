@@ -13,13 +13,13 @@ from regate.admission import (
     parse_review,
     review_response,
 )
+from regate.admission.review.image_reviews import image_review_response, parse_image_review
 from regate.decisions.decision import ADMIT, IMAGE_REVIEW, MUTATE
-from regate.decisions.image_review import image_review_response, parse_image_review
-from regate.decisions.snapshot import Snapshot
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
+from regate.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ EVAL_BUILTIN_ERROR = "eval_builtin_error"
 EVAL_CANCEL_ERROR = "eval_cancel_error"
 EVAL_LIMIT_ERROR = "eval_limit_error"
 EVAL_INPUT_ERROR = "eval_input_error"
+INTERNAL_ERROR = "internal_error"  # a fault in Regate, rather than in the policy or the request
 
 _EXCERPT_WIDTH = 160
 _WARNINGS_OF_A_KIND = 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regate.bundles.keys import Key
-from regate.bundles.services import Service
+from regate.net.services import Service
 from regate.server.config_logs import read_decision_logs
 from regate.server.config_opa import NamedBundle, read_bundles, read_keys, read_services
 from regate.server.config_tree import ConfigError, Entry, reading

@@ -1,6 +1,6 @@
 """OPA's settings for the decision log, as values of Regate's."""
 
-from regate.bundles.services import Service
+from regate.net.services import Service
 from regate.server.config_opa import Services, chosen_service, optional, read_delays
 from regate.server.config_tree import Entry
 

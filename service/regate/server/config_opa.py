@@ -7,7 +7,7 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from regate.bundles.keys import Key, read_key
-from regate.bundles.services import Service, ServiceError, origin_of
+from regate.net.services import Service, ServiceError, origin_of
 from regate.server.config_tree import ConfigError, Entry
 from regate.server.parsers import one_of, parse_count, parse_patterns, parse_pause, parse_time_limit
 

@@ -30,10 +30,6 @@ import structlog
 
 if TYPE_CHECKING:
     from regate.decisions.decider import Observer
-    from regate.decisions.live import LivePolicy
-    from regate.decisions.reloader import Gate, Reloader
-    from regate.decisions.snapshot import SnapshotBuilder
-    from regate.decisions.sources import BundleSource
     from regate.fronts.grpc.methods import Handler
     from regate.fronts.http import Route
     from regate.fronts.http.health import ReadinessCheck
@@ -41,6 +37,10 @@ if TYPE_CHECKING:
     from regate.server.settings import Settings
     from regate.server.workers.crew import Crew
     from regate.server.workers.supervisor import Supervisor
+    from regate.store.live import LivePolicy
+    from regate.store.reloader import Gate, Reloader
+    from regate.store.snapshot import SnapshotBuilder
+    from regate.store.sources import BundleSource
 
 log = structlog.get_logger()
 
@@ -73,7 +73,7 @@ class Loading:
 
     def source_of(self, bundle: str) -> BundleSource:
         """The source of a path or URL. Call it once every feature is prepared, as in `lead`."""
-        from regate.decisions.sources import LocalSource
+        from regate.store.sources import LocalSource
 
         scheme, is_url, _ = bundle.partition("://")
         make = self.schemes.get(scheme.lower()) if is_url else None

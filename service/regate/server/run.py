@@ -10,10 +10,6 @@ import structlog
 import uvloop
 
 from regate.decisions.decider import Observer, log_decision
-from regate.decisions.live import LivePolicy, warning_logger
-from regate.decisions.reloader import Reloader
-from regate.decisions.replica import Journal
-from regate.decisions.snapshot import SnapshotBuilder
 from regate.fronts.lifecycle import Listener, Shutdown
 from regate.server.feature import Leader, Loading, Server
 from regate.server.features.workers import Workers
@@ -31,6 +27,10 @@ from regate.server.wiring import (
 from regate.server.workers.crew import Crew
 from regate.server.workers.lead import settings_for_workers, supervise
 from regate.server.workers.supervisor import Supervisor
+from regate.store.live import LivePolicy, warning_logger
+from regate.store.reloader import Reloader
+from regate.store.replica import Journal
+from regate.store.snapshot import SnapshotBuilder
 
 log = structlog.get_logger()
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from regate.bundles.services import Service
 from regate.fronts.addresses import Address, parse_address
+from regate.net.services import Service
 from regate.rego.syntax.nodes import RegoVersion
 from regate.server.config import Config
 from regate.server.feature import Feature

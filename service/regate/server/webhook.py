@@ -3,7 +3,6 @@
 import structlog
 import uvloop
 
-from regate.decisions.metrics.families import CONTENT_TYPE, render
 from regate.fronts.http import Response, Route
 from regate.fronts.http.health import health_route
 from regate.fronts.lifecycle import Shutdown
@@ -15,6 +14,7 @@ from regate.server.run import listen_until_signal
 from regate.server.security import read_security
 from regate.server.settings import WebhookSettings
 from regate.server.wiring import make_http_listener
+from regate.telemetry.metrics.families import CONTENT_TYPE, render
 
 log = structlog.get_logger()
 

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 
 from regate import load_builtins
 from regate.decisions.decider import Decider, Observer
-from regate.decisions.evaluator import Evaluator
 from regate.decisions.limits import Limits
-from regate.decisions.live import LivePolicy
-from regate.decisions.reloader import Reloader
-from regate.decisions.replica import Journal
-from regate.decisions.snapshot import SnapshotBuilder
+from regate.decisions.scheduler import Evaluator
 from regate.fronts.grpc.listener import GrpcListener
 from regate.fronts.http.guard import make_guard
 from regate.fronts.http.health import health_route
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.router import Route, Router
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
-from regate.host import make_host
+from regate.net import make_host
 from regate.server.feature import Loading, Server
 from regate.server.features.admission import Admission
 from regate.server.options import refuse_empty_variables
 from regate.server.security import Security
 from regate.server.settings import ProcessSettings, Settings
+from regate.store.live import LivePolicy
+from regate.store.reloader import Reloader
+from regate.store.replica import Journal
+from regate.store.snapshot import SnapshotBuilder
 
 
 def make_builder(settings: Settings) -> SnapshotBuilder:

@@ -12,8 +12,8 @@ from regate.admission.export import (
     webhook_notes,
 )
 from regate.admission.export.operations import guarded_operations
-from regate.admission.packs import read_pack, shipped_templates
-from regate.admission.templates import read_template
+from regate.admission.model.packs import read_pack, shipped_templates
+from regate.admission.model.templates import read_template
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 

@@ -6,7 +6,7 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from regate.host import make_host
+from regate.net import make_host
 from regate.rego.errors import BuiltinError, OverBudgetError
 from tests.support.judged_calls import call, new_decision
 from tests.support.requirements import require_program

@@ -9,9 +9,9 @@ from random import Random
 import pytest
 
 from regate import UNDEFINED, Options, Policy, RegoError, builtin
-from regate.decisions.replay.errors import UnreliableError
-from regate.decisions.replay.hiding import Masked
 from regate.rego.syntax import parse_module
+from regate.replay.errors import UnreliableError
+from regate.replay.masked_values import Masked
 from tests.support.corpora import comparable
 from tests.support.opa import answers_for_inputs
 

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from regate.admission.cluster import Changed
-from regate.decisions.overlay import PutData
+from regate.admission.inventory.changes import Changed
 from regate.server.workers.link import Link, LinkClosedError
+from regate.store.writes import PutData
 
 
 @asynccontextmanager

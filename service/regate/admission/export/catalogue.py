@@ -6,7 +6,7 @@ Constraints name kinds, while webhook rules and RBAC name resources.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from regate.admission.objects import object_at
+from regate.kube.objects import object_at
 from regate.rego.values import Object
 
 WRITES = ("CREATE", "UPDATE", "DELETE")

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from regate.admission.matching import Kinds, Match
-from regate.admission.requests import BOOKKEEPING
+from regate.admission.model.matching import Kinds, Match
+from regate.admission.model.requests import BOOKKEEPING
 from regate.rego.values import Value
 
 ANY_OBJECT = "object == null ? oldObject : object"

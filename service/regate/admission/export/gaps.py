@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from regate.admission.cluster import ClusterClient
 from regate.admission.export.cel import excluded_globs
 from regate.admission.export.guards import GUARD_CONDITION, lets_by
 from regate.admission.export.reach import Need, Reach, resource_matches
@@ -15,10 +14,11 @@ from regate.admission.export.webhooks import (
     PHASES,
     Phase,
 )
-from regate.admission.matching import Match
-from regate.admission.objects import labels_of, object_at
-from regate.admission.policy import AdmissionPolicy
-from regate.admission.selectors import Globs
+from regate.admission.model.matching import Match
+from regate.admission.model.selectors import Globs
+from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.client import ClusterClient
+from regate.kube.objects import labels_of, object_at
 from regate.rego.values import Object
 
 _API_VERSION = "admissionregistration.k8s.io/v1"

@@ -6,9 +6,9 @@ match condition sends only the requests that touch an annotation which some cons
 
 from collections.abc import Collection, Iterable
 
-from regate.admission.constraints import Constraint
-from regate.admission.errors import CheckError
 from regate.admission.export.cel import globs, literal, strings
+from regate.admission.model.constraints import Constraint
+from regate.admission.model.errors import CheckError
 from regate.rego.values import UNDEFINED, Object
 
 GUARD_CONDITION = "guarded-pod-annotations"

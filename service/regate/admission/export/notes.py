@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from regate.admission.constraints import Constraint
 from regate.admission.export.catalogue import subresources_of
+from regate.admission.export.exemptions import left_out
 from regate.admission.export.reach import Need, Reach, includes, judged_kinds, validating_reach
-from regate.admission.export.vital import left_out
 from regate.admission.export.webhooks import PHASES, Installation
-from regate.admission.matching import Match
-from regate.admission.policy import AdmissionPolicy
+from regate.admission.model.constraints import Constraint
+from regate.admission.model.matching import Match
+from regate.admission.review.policy import AdmissionPolicy
 
 
 def webhook_notes(policy: AdmissionPolicy, installation: Installation) -> Iterator[str]:

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from regate.admission.constraints import Constraint
-from regate.admission.rules import Rules
+from regate.admission.model.constraints import Constraint
+from regate.admission.model.rules import Rules
 from regate.bundles.manifest import paths_overlap
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_root

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue, connect_routes
 from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
 from regate.admission.export.operations import guarded_operations
-from regate.admission.matching import Kinds
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.matching import Kinds
 from regate.admission.mutation import Mutator
-from regate.admission.policy import AdmissionPolicy
+from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
 
 _OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")

@@ -10,15 +10,15 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from regate.admission.constraints import Constraint, EnforcementPoint
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
+from regate.admission.export.exemptions import left_out
 from regate.admission.export.notes import wildcard_notes
 from regate.admission.export.reach import Reach, as_rules, constraint_needs
-from regate.admission.export.vital import left_out
-from regate.admission.fields import Fields
-from regate.admission.objects import object_at
-from regate.admission.policy import AdmissionPolicy
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.fields import Fields
+from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.objects import object_at
 from regate.rego.values import Object
 
 _API_VERSION = "admissionregistration.k8s.io/v1"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import outside_namespaces
+from regate.admission.export.exemptions import LEASES, left_out
 from regate.admission.export.guards import guard_condition
 from regate.admission.export.reach import (
     Need,
@@ -15,8 +16,7 @@ from regate.admission.export.reach import (
     mutating_reach,
     validating_reach,
 )
-from regate.admission.export.vital import LEASES, left_out
-from regate.admission.policy import AdmissionPolicy
+from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
 
 NAME_LABEL = "kubernetes.io/metadata.name"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from regate.admission.errors import CheckError
+from regate.admission.model.errors import CheckError
 from regate.rego.values import UNDEFINED, Value, equal, type_name
 
 _WORD = r"""[-\w]+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""

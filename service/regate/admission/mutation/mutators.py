@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from regate.admission.errors import CheckError
-from regate.admission.fields import Fields, read_fields, read_spec
-from regate.admission.matching import Match, Test
+from regate.admission.model.errors import CheckError
+from regate.admission.model.fields import Fields, read_fields, read_spec
+from regate.admission.model.matching import Match, Test
+from regate.admission.model.requests import Request
 from regate.admission.mutation.images import Image
 from regate.admission.mutation.locations import Editor, Location, Member, parse_location
-from regate.admission.objects import GroupVersionKind, metadata_text
-from regate.admission.requests import Request
 from regate.bundles.resources import FieldPath, Resource
+from regate.kube.objects import GroupVersionKind, metadata_text
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Object, Value, equal
 

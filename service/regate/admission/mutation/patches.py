@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from regate.admission.errors import CheckError
+from regate.admission.model.errors import CheckError
 from regate.rego.builtins import json_patch
 from regate.rego.errors import BuiltinError
 from regate.rego.values import UNDEFINED, Object, Value, equal

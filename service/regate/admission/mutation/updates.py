@@ -4,8 +4,8 @@ An object that is older than a mutator lacks its change. If the API server refus
 an update, the object could never be updated again, not even to lose a finalizer.
 """
 
-from regate.admission.objects import GroupVersionKind, object_at
-from regate.admission.requests import Request
+from regate.admission.model.requests import Request
+from regate.kube.objects import GroupVersionKind, object_at
 from regate.rego.values import Object, Value, equal
 
 _POD = GroupVersionKind("", "v1", "Pod")

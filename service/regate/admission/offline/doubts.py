@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from regate.admission.constraints import Constraint, EnforcementPoint
-from regate.admission.inventory import Inventory
-from regate.admission.objects import metadata_text
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.inventory import Inventory
+from regate.admission.model.requests import Request
 from regate.admission.offline.manifests import Scopes, implied_pod
-from regate.admission.policy import AdmissionPolicy
-from regate.admission.requests import Request
+from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.resources import Resource
+from regate.kube.objects import metadata_text
 from regate.rego.errors import RegoError
 
 _POLICY_GROUPS = tuple(f"{name}.gatekeeper.sh" for name in ("constraints", "mutations"))

@@ -4,16 +4,16 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from regate.admission.objects import (
+from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.documents import Warn
+from regate.bundles.loose import read_named_file
+from regate.bundles.resources import Resource, read_resources
+from regate.kube.objects import (
     GroupVersionKind,
     as_stored,
     metadata_text,
     object_at,
 )
-from regate.bundles.directory import list_files, read_entry, shown_path
-from regate.bundles.documents import Warn
-from regate.bundles.loose import read_named_file
-from regate.bundles.resources import Resource, read_resources
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.values import Object
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from regate.admission.constraints import EnforcementPoint
-from regate.admission.errors import MalformedReviewError
-from regate.admission.inventory import Inventory
+from regate.admission.model.constraints import EnforcementPoint
+from regate.admission.model.errors import MalformedReviewError
+from regate.admission.model.inventory import Inventory
+from regate.admission.model.requests import Request
+from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.offline.doubts import doubts
 from regate.admission.offline.manifests import Scopes, implied_pod
-from regate.admission.policy import AdmissionPolicy
-from regate.admission.requests import Request
-from regate.admission.reviews import parse_review
-from regate.admission.verdicts import Verdict, Violation
+from regate.admission.review.policy import AdmissionPolicy
+from regate.admission.review.reviews import parse_review
 from regate.bundles.resources import Resource
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation

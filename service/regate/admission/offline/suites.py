@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from regate.admission.constraints import EnforcementPoint
-from regate.admission.fields import Fields, read_fields
-from regate.admission.inventory import Inventory
+from regate.admission.model.constraints import EnforcementPoint
+from regate.admission.model.fields import Fields, read_fields
+from regate.admission.model.inventory import Inventory
+from regate.admission.model.packs import read_pack
+from regate.admission.model.requests import Request
 from regate.admission.offline.reviewing import is_review, written_review
-from regate.admission.packs import read_pack
-from regate.admission.policy import AdmissionPolicy
-from regate.admission.requests import Request
+from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.directory import list_files, read_entry, shown_path
 from regate.bundles.errors import BundleError
 from regate.bundles.loose import read_named_file

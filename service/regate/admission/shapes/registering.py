@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from regate.admission.objects import object_at
-from regate.admission.packs import read_pack, shipped_templates
-from regate.admission.parameters import read_parameters
-from regate.admission.rules import Toolchain
+from regate.admission.model.packs import read_pack, shipped_templates
+from regate.admission.model.parameters import read_parameters
+from regate.admission.model.rules import Toolchain
+from regate.admission.model.templates import Template, read_template
 from regate.admission.shapes.injection import Injection, injected
 from regate.admission.shapes.paths import Steps
 from regate.admission.shapes.sources import Source, sources_in
 from regate.admission.shapes.variation import Variation, places
-from regate.admission.templates import Template, read_template
 from regate.bundles import BundleError
 from regate.bundles.resources import Resource
+from regate.kube.objects import object_at
 from regate.rego.values import Object
 
 TOLERANCES = ("pull-secrets", "limit-range", "failed-open")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from regate.admission.objects import metadata_text, object_at
 from regate.admission.shapes.paths import Steps, values_at
 from regate.bundles.resources import Resource
+from regate.kube.objects import metadata_text, object_at
 from regate.rego.values import Object, Value
 
 _JOB = ("spec", "jobTemplate", "spec")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regate.admission.objects import object_at
 from regate.admission.shapes.paths import Steps, split_path, values_at
+from regate.kube.objects import object_at
 from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from regate.decisions.log.records import Record
-from regate.decisions.replay.errors import RefusedRequestError, UnreliableError
-from regate.decisions.replay.hiding import Keys
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.errors import RefusedError
 from regate.fronts.gateway.inputs import Check, InputMaker
 from regate.rego.runtime.access import lookup_path
 from regate.rego.values import Value
 from regate.rego.values.json_codec import MAX_DEPTH
+from regate.replay.errors import RefusedRequestError, UnreliableError
+from regate.replay.masked_values import Keys
+from regate.telemetry.log.records import Record
 
 _HTTP = ("attributes", "request", "http")
 _OF_THE_URL = ("parsed_path", "parsed_query")

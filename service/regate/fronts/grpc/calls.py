@@ -12,7 +12,6 @@ import structlog
 from google.protobuf.message import Message
 from grpc import StatusCode
 
-from regate.decisions.decision import INTERNAL_ERROR
 from regate.fronts.grpc.core import (
     CoreCall,
     Event,
@@ -26,6 +25,7 @@ from regate.fronts.grpc.core import (
 from regate.fronts.grpc.errors import CallError, invalid_request
 from regate.fronts.grpc.poller import Poller
 from regate.fronts.lifecycle import ShuttingDownError
+from regate.rego.errors import INTERNAL_ERROR
 
 # A handler that streams its answers with `Call.write` ends with None.
 Answer: TypeAlias = Message | Coroutine[Any, Any, Message | None]

@@ -7,7 +7,6 @@ from time import monotonic
 from grpc import StatusCode
 
 from regate.decisions.decision import Decision
-from regate.decisions.snapshot import Snapshot
 from regate.fronts.grpc.calls import Answer, Call
 from regate.fronts.grpc.errors import CallError, invalid_request, past_limit, wire_text
 from regate.fronts.grpc.methods import Methods, parse
@@ -15,6 +14,7 @@ from regate.fronts.grpc.values import UnfitValueError, fill_value, from_value
 from regate.fronts.lifecycle import Backend
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
+from regate.store.snapshot import Snapshot
 from regate.v1.policy_pb2 import (
     DecideBatchRequest,
     DecideBatchResponse,

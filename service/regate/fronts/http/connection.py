@@ -8,11 +8,11 @@ from typing import cast
 
 import structlog
 
-from regate.decisions.decision import INTERNAL_ERROR
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.http.messages import HttpError, Request, Response, error_response
 from regate.fronts.http.reader import RequestReader
 from regate.fronts.http.router import Handler
+from regate.rego.errors import INTERNAL_ERROR
 
 # Longer than Go's and nginx's, so that the client closes first, and loses no request to a race.
 IDLE_SECONDS = 120

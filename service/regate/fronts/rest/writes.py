@@ -4,16 +4,6 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
 from regate.decisions.limits import Limits
-from regate.decisions.overlay import (
-    DataPatch,
-    DeletePolicy,
-    PatchData,
-    PutData,
-    PutPolicy,
-    Refusal,
-    Write,
-    WriteError,
-)
 from regate.fronts.gateway.targets import BAD_ESCAPE
 from regate.fronts.http.messages import Request, Response, error_response, json_response
 from regate.fronts.http.router import Route
@@ -28,6 +18,16 @@ from regate.fronts.rest.requests import (
 from regate.fronts.rest.responses import refused_rego
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
+from regate.store.writes import (
+    DataPatch,
+    DeletePolicy,
+    PatchData,
+    PutData,
+    PutPolicy,
+    Refusal,
+    Write,
+    WriteError,
+)
 
 Writer = Callable[[Write], Awaitable[None]]
 

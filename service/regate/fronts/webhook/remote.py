@@ -5,12 +5,12 @@ import structlog
 
 from regate.admission import MALFORMED_REVIEW, NO_ADMISSION_POLICY, MalformedReviewError, Verdict
 from regate.decisions.admitter import describe_request
-from regate.decisions.metrics import Family, Metrics
 from regate.decisions.reviews import REVIEW_KINDS, decode_review, unjudged
 from regate.fronts.grpc.admission import METHOD_OF_PATH
 from regate.fronts.webhook.upstream import Upstream
 from regate.rego.errors import RegoError
 from regate.rego.values.json_codec import encode_json
+from regate.telemetry.metrics import Family, Metrics
 
 # Any other status is an answer, such as a refused token, and never fails open.
 _UNREACHABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)

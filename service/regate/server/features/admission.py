@@ -10,7 +10,7 @@ from regate.server.options import value
 
 if TYPE_CHECKING:
     from regate.admission import InventorySource
-    from regate.decisions.cluster import ClusterLink
+    from regate.store.cluster import ClusterLink
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,7 @@ class Admission(Feature):
     def prepare(self, loading: Loading) -> None:
         if not self.kubeconfig:
             return
-        from regate.decisions.cluster import ClusterLink
+        from regate.store.cluster import ClusterLink
 
         self.cluster = ClusterLink(self.kubeconfig)
         loading.cleanup.callback(self.cluster.close)
@@ -52,7 +52,8 @@ class Admission(Feature):
     async def _inventory(self, server: Server) -> InventorySource | None:
         if not (self.kubeconfig and server.supervisor):
             return self.cluster.watcher.inventory if self.cluster else None
-        from regate.admission.cluster import ClusterClient, ClusterInventory
+        from regate.admission.inventory.source import ClusterInventory
+        from regate.kube.client import ClusterClient
 
         inventory = ClusterInventory(ClusterClient.connect(self.kubeconfig))
         await server.supervisor.follow("inventory", inventory.apply)

@@ -16,8 +16,8 @@ from regate.server.options import repeated, switch, value
 from regate.server.parsers import parse_count, parse_pause, parse_size
 
 if TYPE_CHECKING:
-    from regate.bundles.services import Service
-    from regate.decisions.log.outbox import Outbox
+    from regate.net.services import Service
+    from regate.telemetry.log.outbox import Outbox
 
 _SHORTEST_FLUSH_SECONDS = 2.0
 
@@ -81,9 +81,9 @@ class DecisionLogging(Feature):
             return
         from importlib.metadata import version
 
-        from regate.decisions.log.formatting import Formatter
-        from regate.decisions.log.pipeline import DecisionLog
         from regate.rego.paths import path_keys
+        from regate.telemetry.log.formatting import Formatter
+        from regate.telemetry.log.pipeline import DecisionLog
 
         for rule in (self.decision_log_mask, self.decision_log_drop):
             path_keys(rule)  # a malformed path ends the command
@@ -117,8 +117,8 @@ class DecisionLogging(Feature):
         decider.records_builtins |= self.decision_log_builtins
 
     def _to_file(self, path: str) -> Outbox:
-        from regate.decisions.log.files import FileSink
-        from regate.decisions.log.outbox import Outbox, SinkError
+        from regate.telemetry.log.files import FileSink
+        from regate.telemetry.log.outbox import Outbox, SinkError
 
         try:
             return Outbox(FileSink(path), max_bytes=self.decision_log_buffer_size)
@@ -126,9 +126,9 @@ class DecisionLogging(Feature):
             raise StartError(f"--decision-log {path}: {error}") from None
 
     def _to_collector(self, url: str, service: Service | None) -> Outbox:
-        from regate.bundles.services import Service, ServiceError, origin_of
-        from regate.decisions.log.outbox import Outbox
-        from regate.decisions.log.uploads import UploadSink
+        from regate.net.services import Service, ServiceError, origin_of
+        from regate.telemetry.log.outbox import Outbox
+        from regate.telemetry.log.uploads import UploadSink
 
         service = service or Service(
             token_file=self.decision_log_token_file, ca_cert=self.decision_log_ca_cert

@@ -13,7 +13,7 @@ from regate.server.feature import Feature, Leader, Loading
 from regate.server.options import refuse_empty_variables, repeated, switch
 
 if TYPE_CHECKING:
-    from regate.decisions.snapshot import Snapshot
+    from regate.store.snapshot import Snapshot
 
 FROZEN_ERROR = "frozen_error"
 

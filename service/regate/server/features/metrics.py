@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from regate.server.feature import Feature, Leader, Server
 
 if TYPE_CHECKING:
-    from regate.decisions.metrics import Metrics
     from regate.server.workers.totals import Totals
+    from regate.telemetry.metrics import Metrics
 
 
 @dataclass(kw_only=True)
@@ -20,9 +20,9 @@ class Monitoring(Feature):
     sources: list[Callable[[], Metrics]] = field(init=False, default_factory=list)
 
     async def lead(self, leader: Leader) -> None:
-        from regate.decisions.metrics.process import process_metrics
-        from regate.decisions.metrics.reloads import ReloadMetrics
         from regate.server.workers.totals import Totals
+        from regate.telemetry.metrics.process import process_metrics
+        from regate.telemetry.metrics.reloads import ReloadMetrics
 
         reloads = ReloadMetrics(leader.live.status)
         leader.cleanup.enter_context(leader.live.listening(reloads.observe))
@@ -34,10 +34,10 @@ class Monitoring(Feature):
             leader.crew.answer("metrics", partial(self._render_all, totals))
 
     async def start(self, server: Server) -> None:
-        from regate.decisions.metrics.decisions import DecisionMetrics
-        from regate.decisions.metrics.families import CONTENT_TYPE, render
-        from regate.decisions.metrics.process import process_metrics
         from regate.fronts.http import Request, Response, Route
+        from regate.telemetry.metrics.decisions import DecisionMetrics
+        from regate.telemetry.metrics.families import CONTENT_TYPE, render
+        from regate.telemetry.metrics.process import process_metrics
 
         decisions = DecisionMetrics()
         server.observers.append(decisions.observe)
@@ -53,11 +53,11 @@ class Monitoring(Feature):
 
     def snapshot(self) -> Metrics:
         """The metrics of this process, as plain values."""
-        from regate.decisions.metrics import merge
+        from regate.telemetry.metrics import merge
 
         return merge(source() for source in self.sources)
 
     async def _render_all(self, totals: Totals) -> bytes:
-        from regate.decisions.metrics import merge, render
+        from regate.telemetry.metrics import merge, render
 
         return render(merge([await totals.read(), self.snapshot()]))

@@ -17,10 +17,10 @@ from regate.server.parsers import parse_pause, parse_time_limit
 
 if TYPE_CHECKING:
     from regate.bundles import BundleFiles
-    from regate.decisions.live import LivePolicy
-    from regate.decisions.remote import RemoteSource
-    from regate.decisions.sources import BundleSource
     from regate.server.config_opa import NamedBundle
+    from regate.store.live import LivePolicy
+    from regate.store.remote import RemoteSource
+    from regate.store.sources import BundleSource
 
 DOWNLOAD_ERROR = "bundle_download_error"
 _REPORT_SECONDS = 0.1
@@ -68,7 +68,7 @@ class RemoteBundles(Feature):
             leader.run_in_background(self._report(leader.live))
 
     def _from_argument(self, loading: Loading, url: str) -> BundleSource:
-        from regate.bundles.services import Service
+        from regate.net.services import Service
         from regate.server.config_opa import NamedBundle, Signing
 
         self._check_one_origin([*loading.settings.bundles, url])
@@ -85,7 +85,7 @@ class RemoteBundles(Feature):
 
     def _check_one_origin(self, bundles: list[str]) -> None:
         from regate.bundles.layout import is_url
-        from regate.bundles.services import ServiceError, origin_of, public_url
+        from regate.net.services import ServiceError, origin_of, public_url
 
         origins = set()
         for url in filter(is_url, bundles):
@@ -97,10 +97,10 @@ class RemoteBundles(Feature):
             raise StartError("one token would go to several servers: use `services` in --config")
 
     def _source(self, loading: Loading, bundle: NamedBundle) -> BundleSource:
-        from regate.bundles.cache import BundleCache, default_cache_folder
-        from regate.bundles.remote import Remote
-        from regate.decisions.remote import Polling, RemoteSource
-        from regate.decisions.sources import LocalSource
+        from regate.bundles.remote.cache import BundleCache, default_cache_folder
+        from regate.bundles.remote.download import Remote
+        from regate.store.remote import Polling, RemoteSource
+        from regate.store.sources import LocalSource
 
         settings = loading.settings
         verification = settings.feature(Signatures).verification(settings, bundle.signing)

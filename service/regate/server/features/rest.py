@@ -11,8 +11,8 @@ from regate.server.feature import Feature, Leader, Server
 from regate.server.options import switch, value
 
 if TYPE_CHECKING:
-    from regate.decisions.overlay import Write
     from regate.fronts.rest.writes import Writer
+    from regate.store.writes import Write
 
 
 @dataclass(kw_only=True)

@@ -20,11 +20,11 @@ from regate.server.options import repeated, value
 from regate.server.parsers import parse_count
 
 if TYPE_CHECKING:
-    from regate.decisions.live import LivePolicy, Status
-    from regate.decisions.reloader import Gate
-    from regate.decisions.replica import Journal
-    from regate.decisions.snapshot import SnapshotBuilder
-    from regate.decisions.sources import BundleSource
+    from regate.store.live import LivePolicy, Status
+    from regate.store.reloader import Gate
+    from regate.store.replica import Journal
+    from regate.store.snapshot import SnapshotBuilder
+    from regate.store.sources import BundleSource
 
 _FEED = "shadow"
 _START_SECONDS = 3.0  # the ports wait this long for the first candidate, and no longer
@@ -45,9 +45,9 @@ class Shadowing(Feature):
     async def lead(self, leader: Leader) -> None:
         if not self.shadow:
             return
-        from regate.decisions.live import LivePolicy
-        from regate.decisions.replica import Journal
         from regate.server.workers.policies import share_policy
+        from regate.store.live import LivePolicy
+        from regate.store.replica import Journal
 
         # It starts empty, so that one which is broken from the start is followed like any other.
         candidate = self.candidate = LivePolicy(_offline(leader.loading.builder).build([], None))
@@ -64,7 +64,7 @@ class Shadowing(Feature):
     async def start(self, server: Server) -> None:
         if not self.shadow:
             return
-        from regate.decisions.shadow import Shadow
+        from regate.replay.shadow import Shadow
         from regate.server.workers.policies import follow_policy
 
         if server.supervisor:
@@ -79,7 +79,7 @@ class Shadowing(Feature):
     def _follow(
         self, loading: Loading, candidate: LivePolicy, journal: Journal | None, stopped: Event
     ) -> None:
-        from regate.decisions.reloader import Reloader
+        from regate.store.reloader import Reloader
 
         settings, sources, gates = loading.settings, list["BundleSource"](), list["Gate"]()
         while len(sources) < len(self.shadow):

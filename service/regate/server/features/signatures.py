@@ -14,9 +14,9 @@ from regate.server.parsers import parse_patterns
 if TYPE_CHECKING:
     from regate.bundles import BundleFiles
     from regate.bundles.signatures import Verification
-    from regate.decisions.sources import BundleSource
     from regate.server.config_opa import Signing
     from regate.server.settings import Settings
+    from regate.store.sources import BundleSource
 
 
 @dataclass(kw_only=True)

@@ -36,7 +36,7 @@ class Tracing(Feature):
         if not self.trace_url:
             return
         try:
-            from regate.decisions.metrics.spans import Spans
+            from regate.telemetry.spans import Spans
         except ImportError:
             raise StartError("--trace-url needs OpenTelemetry: install regate[otel]") from None
 

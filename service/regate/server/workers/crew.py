@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import structlog
 
-from regate.decisions.live import WorkerStatus
 from regate.fronts.errors import StartError
 from regate.server.workers.link import Handler, Link, LinkClosedError
 from regate.server.workers.process import WorkerProcess
+from regate.store.live import WorkerStatus
 
 # While it is entered, it calls its argument with the state so far and then with each change.
 Feed: TypeAlias = Callable[[Callable[[Any], None]], AbstractContextManager[object]]

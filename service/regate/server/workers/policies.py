@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from threading import Lock
 
-from regate.decisions.live import LivePolicy, Status
-from regate.decisions.replica import Journal, Replica
-from regate.decisions.snapshot import SnapshotBuilder
 from regate.server.feature import Leader
 from regate.server.workers.crew import Crew
 from regate.server.workers.supervisor import Supervisor
+from regate.store.live import LivePolicy, Status
+from regate.store.replica import Journal, Replica
+from regate.store.snapshot import SnapshotBuilder
 
 
 def share_policy(leader: Leader, name: str, journal: Journal, live: LivePolicy) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from regate.decisions.metrics import Family, Metrics, merge, without_gauges
 from regate.server.workers.crew import Crew
+from regate.telemetry.metrics import Family, Metrics, merge, without_gauges
 
 # What a worker has counted since it was last asked dies with it.
 _ASK_SECONDS = 1.0

@@ -1,0 +1,48 @@
+"""What a watcher reports. The changes are plain data, so that they can go to another process."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from regate.admission.model.inventory import Inventory
+from regate.kube.discovery import Resource
+from regate.kube.objects import GroupVersionKind, metadata_text
+from regate.rego.values import Object
+
+
+class Listed(NamedTuple):
+    """These are all the objects of a kind."""
+
+    kind: GroupVersionKind
+    objects: tuple[Object, ...]
+    resource: Resource | None = None  # None if the kind is not being watched
+    excluded: frozenset[str] = frozenset()  # globs of the namespaces that are left out
+
+
+class Changed(NamedTuple):
+    object: Object
+    deleted: bool = False
+
+
+Change: TypeAlias = Listed | Changed
+
+
+def apply_changes(inventory: Inventory, changes: Iterable[Change]) -> Inventory:
+    for _, run in groupby(changes, type):
+        last: dict[tuple[str, ...], Changed] = {}
+        for change in run:
+            if isinstance(change, Listed):
+                inventory = inventory.replaced(change.kind, change.objects)
+            else:
+                last[_identity(change.object)] = change
+        if last:
+            inventory = inventory.updated(
+                put=(change.object for change in last.values() if not change.deleted),
+                remove=(change.object for change in last.values() if change.deleted),
+            )
+    return inventory
+
+
+def _identity(obj: Object) -> tuple[str, ...]:
+    place = metadata_text(obj, "namespace"), metadata_text(obj, "name")
+    return obj["apiVersion"], obj["kind"], *place

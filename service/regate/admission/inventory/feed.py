@@ -1,0 +1,108 @@
+"""Lists one kind and then follows it, on a thread of its own, until it is stopped."""
+
+import random
+from collections.abc import Callable
+from http import HTTPStatus
+from threading import Event, Thread
+from time import monotonic
+
+import structlog
+
+from regate.admission.inventory.changes import Change, Changed, Listed
+from regate.admission.inventory.source import is_kept
+from regate.admission.model.selectors import Globs
+from regate.kube.client import ClusterClient
+from regate.kube.discovery import Resource
+from regate.kube.errors import ClusterError
+
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 10.0
+_WATCH_SECONDS = (300, 600)  # spread out, so that replicas do not reconnect together
+
+log = structlog.get_logger()
+
+
+class Feed:
+    def __init__(
+        self,
+        client: ClusterClient,
+        resource: Resource,
+        excluded: frozenset[str],
+        report: Callable[["Feed", Change], None],
+    ) -> None:
+        self.resource = resource
+        self.excluded = excluded
+        self.is_listed = False  # once true, the objects have been reported and a watch was allowed
+        self.error: ClusterError | None = None  # why the objects may be out of date
+        self._client = client
+        self._globs = Globs(excluded)
+        self._report = report
+        self._version: str | None = None  # None when a list is due
+        self._tried = Event()
+        self._stopped = Event()
+        self._interrupt: Callable[[], None] = lambda: None
+
+    def start(self) -> None:
+        Thread(target=self._run, name=f"regate-watch-{self.resource.name}", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._tried.set()
+        self._interrupt()
+
+    def wait_until_listed(self, seconds: float) -> None:
+        self._tried.wait(seconds)
+        error = self.error or ClusterError("it took too long")
+        if not self.is_listed:
+            message = f"cannot list and watch {self.resource}: {error.message}"
+            raise ClusterError(message, error.status, error.hint)
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while True:
+            started = monotonic()
+            try:
+                self._watch(self._version or self._list())
+            except ClusterError as error:
+                self._fail(error)
+            except Exception as error:  # a dead thread would leave the kind frozen, in silence
+                self._fail(ClusterError(f"the watch failed: {error!r}"))
+            if monotonic() - started > _LONGEST_PAUSE:
+                pause = _FIRST_PAUSE
+            if self._stopped.wait(pause * random.uniform(0.5, 1)):
+                return
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _list(self) -> str:
+        resource, objects = self.resource, []
+        for page in self._client.pages(resource.path()):
+            objects += [resource.whole(item) for item in page.items if is_kept(item, self._globs)]
+        self._report(self, Listed(resource.kind, tuple(objects), resource, self.excluded))
+        return page.version
+
+    def _watch(self, version: str) -> None:
+        self._version = version
+        seconds = random.randint(*_WATCH_SECONDS)
+        with self._client.watch(self.resource.path(), version, seconds=seconds) as watch:
+            self._interrupt = watch.interrupt
+            if self._stopped.is_set():
+                return
+            if self.error:
+                log.info("inventory is current again", kind=str(self.resource))
+            self.error, self.is_listed = None, True
+            self._tried.set()
+            for event in watch.events:
+                obj = event["object"]
+                if event["type"] != "BOOKMARK" and is_kept(obj, self._globs):
+                    self._report(self, Changed(obj, event["type"] == "DELETED"))
+                self._version = obj["metadata"]["resourceVersion"]
+
+    def _fail(self, error: ClusterError) -> None:
+        # Always list again: after a restore of etcd, a watch from a later version is merely silent.
+        self._version = None
+        if error.status == HTTPStatus.GONE or self._stopped.is_set():
+            return
+        if self.is_listed and (not self.error or self.error.status != error.status):
+            log.warning("inventory is out of date", kind=str(self.resource), error=error.message)
+        self.error = error
+        self._tried.set()

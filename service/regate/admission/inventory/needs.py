@@ -1,0 +1,55 @@
+"""What a policy needs from a cluster."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+
+import structlog
+
+from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.client import ClusterClient
+from regate.kube.discovery import NAMESPACES, Resource, find_resource
+from regate.kube.errors import unknown_kinds
+from regate.kube.objects import NAMESPACE, GroupVersionKind
+from regate.rego.errors import raise_all
+from regate.rego.values import Object
+
+log = structlog.get_logger()
+
+
+def needed_resources(
+    client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, Resource]
+) -> dict[GroupVersionKind, Resource]:
+    """Every declared kind that the cluster serves. `known` ones are not looked up again."""
+    _check_declared(policy)
+    needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}
+    for alternatives in policy.sync:
+        # Not just the first: templates also list kinds that hold different objects this way.
+        served = {kind: known.get(kind) or find_resource(client, kind) for kind in alternatives}
+        if not any(served.values()):
+            raise unknown_kinds(alternatives)
+        needed |= {kind: resource for kind, resource in served.items() if resource}
+    return needed
+
+
+def unwatched_seeds(
+    policy: AdmissionPolicy, watched: Container[GroupVersionKind]
+) -> dict[GroupVersionKind, tuple[Object, ...]]:
+    """The bundles' own objects. They never stand in for a Namespace, or for a watched kind."""
+    seeds = defaultdict(list)
+    for obj in policy.seeds:
+        if (kind := GroupVersionKind.of(obj)) != NAMESPACE and kind not in watched:
+            seeds[kind].append(obj)
+    return {kind: tuple(objects) for kind, objects in seeds.items()}
+
+
+def _check_declared(policy: AdmissionPolicy) -> None:
+    """A template that finds the inventory empty usually allows everything."""
+    used = {constraint.kind: constraint.template for constraint in policy.constraints}
+    silent = [each for each in used.values() if each.reads_inventory and not each.sync]
+    if not policy.sync:
+        complaint = "it reads data.inventory, but no kind is declared for the inventory"
+        hint = "name the kinds in a SyncSet, a Config or its `requires-sync-data` annotation"
+        raise_all([template.resource.fault((), complaint, hint) for template in silent])
+    elif {*policy.sync} <= {need for each in policy.templates.values() for need in each.sync}:
+        for template in silent:
+            log.warning("a template sees only the kinds that others declare", kind=template.kind)

@@ -1,0 +1,184 @@
+"""Keeps the kinds that a policy reads in step with the cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Lock, Thread, Timer
+from time import monotonic
+from typing import Self, TypeAlias
+
+import structlog
+
+from regate.admission.inventory.changes import Change, Listed
+from regate.admission.inventory.feed import Feed
+from regate.admission.inventory.needs import needed_resources, unwatched_seeds
+from regate.admission.inventory.source import ClusterInventory
+from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.client import ClusterClient
+from regate.kube.discovery import Resource
+from regate.kube.objects import NAMESPACE, GroupVersionKind
+from regate.rego.values import Object
+
+Subscriber: TypeAlias = Callable[[Sequence[Change]], None]
+
+# Each version costs the templates their indexes, so a busy cluster gets 20 a second at most.
+_BATCH_SECONDS = 0.05
+
+log = structlog.get_logger()
+
+
+class ClusterWatcher:
+    """Call `prepare` before a revision goes live, and `release` once it has."""
+
+    def __init__(self, client: ClusterClient) -> None:
+        self.inventory = ClusterInventory(client)
+        self._client = client
+        self._feeds: dict[GroupVersionKind, Feed] = {}
+        self._seeds: dict[GroupVersionKind, tuple[Object, ...]] = {}
+        self._pending: list[Change] = []
+        self._subscribers: list[Subscriber] = []
+        self._prepared: AdmissionPolicy | None = None
+        self._release: Timer | None = None
+        # Taken in this order.
+        self._planning, self._delivering, self._queueing = Lock(), Lock(), Lock()
+        self._has_news, self._closed = Event(), Event()
+        Thread(target=self._deliver_batches, name="regate-inventory", daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def prepare(self, policy: AdmissionPolicy, *, timeout: float = 120.0) -> None:
+        """Returns once the policy's kinds are in `inventory` and every subscriber has had them.
+
+        Otherwise it raises `RegoError`, and the serving revision keeps what it had. The cause of
+        a `ClusterError` lies outside the bundle, so the same policy is worth trying again later.
+        """
+        deadline = monotonic() + timeout
+        excluded = frozenset(policy.excluded_namespaces["sync"])
+        with self._planning:
+            known = {kind: feed.resource for kind, feed in self._feeds.items()}
+            needed = needed_resources(self._client, policy, known)
+            try:
+                for kind, resource in needed.items():
+                    # For now, hold all that either revision reads.
+                    feed = self._feeds.get(kind)
+                    self._follow(resource, excluded & feed.excluded if feed else excluded)
+                for kind in needed:
+                    self._feeds[kind].wait_until_listed(deadline - monotonic())
+            except BaseException:
+                for kind in (needed.keys() & self._feeds.keys()) - known.keys():
+                    self._drop(kind)
+                raise
+            else:
+                self._prepared = policy
+                self._plant(unwatched_seeds(policy, needed))
+            finally:
+                self._flush()
+
+    def release(self, policy: AdmissionPolicy, *, after: float = 30.0) -> None:
+        """Stops watching what this policy does not read, unless another has been prepared since.
+
+        The delay lets the reviews of the revision before finish with their kinds in place.
+        """
+        if self._release:
+            self._release.cancel()
+        self._release = Timer(after, self._narrow, [policy])
+        self._release.daemon = True
+        self._release.start()
+
+    def problems(self) -> list[str]:
+        """Each kind whose objects may be out of date, with the reason."""
+        errors = ((feed.resource, feed.error) for feed in list(self._feeds.values()))
+        return [
+            f"{resource} is out of date: {error.message}" for resource, error in errors if error
+        ]
+
+    @contextmanager
+    def subscribed(self, subscriber: Subscriber) -> Iterator[None]:
+        """Calls `subscriber` with the state so far and then with each batch, one call at a time.
+
+        Batches can be pickled, for `ClusterInventory.apply` in another process. A subscriber
+        that blocks holds up the inventory, and one that raises gets no more batches.
+        """
+        with self._delivering:
+            subscriber(self.inventory.as_changes())
+            self._subscribers.append(subscriber)
+        try:
+            yield
+        finally:
+            with self._delivering:
+                self._subscribers = [each for each in self._subscribers if each is not subscriber]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._has_news.set()
+        if self._release:
+            self._release.cancel()
+        for feed in list(self._feeds.values()):
+            feed.stop()
+
+    def _narrow(self, policy: AdmissionPolicy) -> None:
+        read = {kind for alternatives in policy.sync for kind in alternatives}
+        read |= {NAMESPACE} if policy.reads_namespaces else set()
+        with self._planning:
+            if policy is not self._prepared:
+                return
+            for kind, feed in list(self._feeds.items()):
+                if kind in read:
+                    self._follow(feed.resource, frozenset(policy.excluded_namespaces["sync"]))
+                else:
+                    self._drop(kind)
+
+    def _follow(self, resource: Resource, excluded: frozenset[str]) -> None:
+        old = self._feeds.get(resource.kind)
+        if old and old.excluded == excluded:
+            return
+        feed = Feed(self._client, resource, excluded, self._report)
+        with self._queueing:
+            self._feeds[resource.kind] = feed
+        if old:
+            old.stop()
+        feed.start()
+        if self._closed.is_set():
+            feed.stop()
+
+    def _drop(self, kind: GroupVersionKind) -> None:
+        with self._queueing:
+            self._feeds.pop(kind).stop()
+            self._pending.append(Listed(kind, self._seeds.get(kind, ())))
+        self._has_news.set()
+
+    def _plant(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
+        with self._queueing:
+            for kind in (seeds.keys() | self._seeds.keys()) - self._feeds.keys():
+                self._pending.append(Listed(kind, seeds.get(kind, ())))
+        self._seeds = seeds
+
+    def _report(self, feed: Feed, change: Change) -> None:
+        with self._queueing:
+            if self._feeds.get(feed.resource.kind) is feed:
+                self._pending.append(change)
+        self._has_news.set()
+
+    def _deliver_batches(self) -> None:
+        while self._has_news.wait() and not self._closed.is_set():
+            self._has_news.clear()
+            self._flush()
+            if self._closed.wait(_BATCH_SECONDS):
+                return
+
+    def _flush(self) -> None:
+        with self._delivering:
+            with self._queueing:
+                batch, self._pending = self._pending, []
+            if not batch:
+                return
+            self.inventory.apply(batch)
+            for subscriber in list(self._subscribers):
+                try:
+                    subscriber(batch)
+                except Exception as error:  # the others must stay current
+                    log.error("a reader of the inventory failed", error=repr(error))
+                    self._subscribers.remove(subscriber)

@@ -1,0 +1,1 @@
+"""Gatekeeper's objects, and the requests that they judge."""

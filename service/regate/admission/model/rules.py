@@ -1,0 +1,131 @@
+"""A template's Rego, compiled in a namespace of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regate.admission.model.audit_annotations import dropped_keys
+from regate.admission.model.waiting import limited
+from regate.net import make_host
+from regate.policy import Policy
+from regate.rego.analysis.omissions import withheld
+from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
+from regate.rego.location import Location
+from regate.rego.paths import as_reference
+from regate.rego.runtime.host import Host
+from regate.rego.syntax import parse_module
+from regate.rego.syntax.nodes import Constant, Module, Ref, Var
+from regate.rego.syntax.tree import walk
+
+_ADMIT_RULES = ("violation", "warning", "audit_annotations", "failure")
+_MUTATE_RULES = ("patch", "failure")
+_NAMESPACE_KEYS = ("namespaceObject", "_unstable")
+_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr")
+_GUARDS_RULE = "guarded_pod_annotations"
+_ENTRY_PACKAGE = "regate_entry"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Toolchain:
+    engine: str
+    builtins: tuple[Callable[..., Any], ...]
+    host: Host | None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A decision path that gives several rules at once, so that they share one `http.send`.
+
+    Its value is a list with, for each name, a list of that rule's value or an empty one.
+    """
+
+    path: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Rules:
+    policy: Policy
+    package: tuple[str, ...]
+    violation: str  # the decision path of that rule alone
+    admit: Entry | None  # None if `violation` is all there is
+    mutate: Entry | None  # None without a `patch`
+    guards: str | None  # the decision path of `guarded_pod_annotations`
+    may_wait: bool  # for the network
+    reads_inventory: bool
+    reads_namespace: bool
+    warnings: tuple[RegoError, ...]
+
+
+def compile_rules(
+    modules: Sequence[Module], package: tuple[str, ...], tools: Toolchain, previous: Rules | None
+) -> Rules:
+    own = [module for module in modules if module.package == package]
+    defined = {rule.name for module in own for rule in module.rules if rule.args is None}
+    if "violation" not in defined:
+        raise RegoError(COMPILE_ERROR, "the template has no `violation` rule", own[0].location)
+    roots = list(_data_roots(modules))
+    packages = {module.package[0] for module in modules}
+    raise_all(
+        RegoError(
+            COMPILE_ERROR,
+            f"a template cannot read data.{root}",
+            location,
+            "it reads `data.inventory`, and the packages of its own `libs`",
+        )
+        for root, location in roots
+        if root not in (None, "inventory", *packages)
+    )
+    admit, mutate = _entry("admit", _ADMIT_RULES, defined), _entry("mutate", _MUTATE_RULES, defined)
+    entries = [
+        entry for entry, used in ((admit, admit.names[1:]), (mutate, "patch" in defined)) if used
+    ]
+    policy = Policy.from_modules(
+        [*modules, *(_entry_module(entry, package) for entry in entries)],
+        engine=tools.engine,
+        builtins=tools.builtins,
+        host=limited(tools.host or make_host()),
+        previous=previous.policy if previous else None,
+    )
+    return Rules(
+        policy=policy,
+        package=package,
+        violation=as_reference((*package, "violation")),
+        admit=admit if admit in entries else None,
+        mutate=mutate if mutate in entries else None,
+        guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
+        may_wait=_mention(modules, _NETWORK_NAMES),
+        reads_inventory=any(root in (None, "inventory") for root, _ in roots),
+        reads_namespace=_mention(modules, _NAMESPACE_KEYS),
+        warnings=(*withheld(policy.analysis, policy.store.host), *dropped_keys(policy, package)),
+    )
+
+
+def _mention(modules: Sequence[Module], words: Sequence[str]) -> bool:
+    return any(word in module.location.source.text for module in modules for word in words)
+
+
+def _data_roots(modules: Sequence[Module]) -> Iterator[tuple[Any, Location]]:
+    """The first key of each reference to `data`, or None where it is computed or absent."""
+    for module in modules:
+        for each in module.imports:
+            if each.path[0] == "data":
+                yield (each.path[1] if each.path[1:] else None), each.location
+        heads = set()
+        for node in walk(module.rules):
+            match node:
+                case Ref(head=Var(name="data") as head, path=(Constant(value=root), *_)):
+                    heads.add(head)
+                    yield root, node.location
+                case Var(name="data") if node not in heads:
+                    yield None, node.location
+
+
+def _entry(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entry:
+    return Entry(f"data.{_ENTRY_PACKAGE}.{name}", tuple(each for each in wanted if each in defined))
+
+
+def _entry_module(entry: Entry, package: tuple[str, ...]) -> Module:
+    values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entry.names)
+    rule = entry.path.rpartition(".")[2]
+    return parse_module(f"{rule}.rego", f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]", 1)

@@ -1,0 +1,192 @@
+"""ConstraintTemplates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from regate.admission.model.annotations import (
+    ANNOTATIONS,
+    FRESH_INVENTORY,
+    PACKAGE,
+    DefaultMatch,
+    read_annotations,
+)
+from regate.admission.model.config import SyncRequirement, sync_requirements
+from regate.admission.model.fields import Fields, read_fields, read_spec
+from regate.admission.model.matching import Operation
+from regate.admission.model.parameters import read_schema
+from regate.admission.model.rules import Rules, Toolchain, compile_rules
+from regate.bundles.resources import FieldPath, Resource
+from regate.kube.objects import GroupVersionKind, object_at
+from regate.rego.syntax import parse_module
+from regate.rego.syntax.nodes import Module
+from regate.rego.values import Object
+
+_TARGET: FieldPath = ("spec", "targets", 0)
+_SCHEMA: FieldPath = ("spec", "crd", "spec", "validation", "openAPIV3Schema")
+
+
+class _Names(Fields, frozen=True, forbid_unknown_fields=False):
+    kind: str
+
+
+class _Validation(Fields, frozen=True):
+    schema: Any = msgspec.field(default=None, name="openAPIV3Schema")
+    legacy_schema: bool | None = None
+
+
+class _CrdSpec(Fields, frozen=True):
+    names: _Names
+    validation: _Validation = _Validation()
+
+
+class _Crd(Fields, frozen=True):
+    spec: _CrdSpec
+
+
+class _RegoSource(Fields, frozen=True):
+    rego: str
+    libs: tuple[str, ...] = ()
+    version: Literal["v0", "v1", ""] = ""
+
+
+class _Code(Fields, frozen=True):
+    engine: Literal["Rego", "K8sNativeValidation"]
+    source: dict[str, Any]
+
+
+class _Target(Fields, frozen=True):
+    target: Literal["admission.k8s.gatekeeper.sh"]
+    rego: str = ""
+    libs: tuple[str, ...] = ()
+    code: tuple[_Code, ...] = ()
+    operations: tuple[Operation, ...] = ()
+
+
+class _Spec(Fields, frozen=True):
+    crd: _Crd
+    targets: tuple[_Target, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Template:
+    kind: str
+    resource: Resource  # its `value` is the object as written
+    schema: Object = field(repr=False)
+    rules: Rules | None = field(repr=False)  # None if it has only CEL
+    cel: Object | None = field(repr=False)  # the `source` of its K8sNativeValidation code
+    operations: tuple[Operation, ...]  # of its target: if any, the webhook judges only these
+    sync: tuple[SyncRequirement, ...]
+    fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
+    default_match: DefaultMatch  # for a constraint that names no kinds
+    errors_count: bool  # even under `failurePolicy: Ignore`
+    pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
+
+    @property
+    def reads_inventory(self) -> bool:
+        return self.rules is not None and self.rules.reads_inventory
+
+    @property
+    def reads_namespace(self) -> bool:
+        return self.rules is not None and self.rules.reads_namespace
+
+    @property
+    def patches(self) -> bool:
+        return self.rules is not None and self.rules.mutate is not None
+
+
+def template_kind(resource: Resource) -> str:
+    """The kind that a template defines, even if the rest of it is broken."""
+    return str(object_at(resource.value, "spec", "crd", "spec", "names").get("kind", ""))
+
+
+def names_a_package(resource: Resource) -> bool:
+    """Whether a template's Rego is in the files beside it."""
+    return PACKAGE in object_at(resource.value, "metadata", "annotations")
+
+
+def read_template(
+    resource: Resource, tools: Toolchain, pack: Sequence[Module], previous: Template | None = None
+) -> Template:
+    spec = read_spec(resource, _Spec)
+    if len(spec.targets) > 1 or not (spec.targets or pack):
+        raise resource.fault(_TARGET[:-1], "a template has exactly one target")
+    target = spec.targets[0] if spec.targets else _Target("admission.k8s.gatekeeper.sh")
+    if len({code.engine for code in target.code}) < len(target.code):
+        raise resource.fault((*_TARGET, "code"), "an engine is named twice")
+    annotations = read_annotations(resource)
+    inline = _inline_modules(resource, target)
+    if names_a_package(resource) and (inline or not pack):
+        complaint = "it needs .rego files beside the template, and no Rego within it"
+        raise resource.fault((*ANNOTATIONS, PACKAGE), complaint)
+    modules = pack or inline
+    cel = next((code.source for code in target.code if code.engine != "Rego"), None)
+    if not (modules or cel):
+        raise resource.fault(_TARGET, "it holds neither `rego` nor `code`")
+    rules = None
+    if modules:
+        earlier = previous.rules if previous else None
+        rules = compile_rules(modules, _package(resource, modules), tools, earlier)
+    sync = sync_requirements(resource)
+    if annotations.fresh_inventory and not sync:
+        complaint = "it reads the kinds in `requires-sync-data`, and there are none"
+        raise resource.fault((*ANNOTATIONS, FRESH_INVENTORY), complaint)
+    return Template(
+        kind=spec.crd.spec.names.kind,
+        resource=resource,
+        schema=_schema(resource, spec.crd.spec.validation),
+        rules=rules,
+        cel=cel,
+        operations=target.operations,
+        sync=sync,
+        fresh_kinds=tuple(kind for each in sync for kind in each)
+        if annotations.fresh_inventory
+        else (),
+        default_match=annotations.default_match,
+        errors_count=annotations.errors_count,
+        pack=tuple(pack),
+    )
+
+
+def _schema(resource: Resource, validation: _Validation) -> Object:
+    legacy = validation.legacy_schema
+    if legacy is None:
+        legacy = not resource.value["apiVersion"].endswith("/v1")
+    return read_schema(resource, _SCHEMA, validation.schema, legacy) if validation.schema else {}
+
+
+def _package(resource: Resource, modules: Sequence[Module]) -> tuple[str, ...]:
+    if not names_a_package(resource):
+        return modules[0].package
+    name = object_at(resource.value, "metadata", "annotations").get(PACKAGE, "")
+    package = tuple(str(name).removeprefix("data.").split("."))
+    if all(module.package != package for module in modules):
+        path = (*ANNOTATIONS, PACKAGE)
+        raise resource.fault(path, "it must name a package of the pack")
+    return package
+
+
+def _inline_modules(resource: Resource, target: _Target) -> list[Module]:
+    """As in Gatekeeper, `rego` comes before the Rego in `code`."""
+    path, source = _TARGET, _RegoSource(target.rego, target.libs)
+    for index, code in enumerate(target.code):
+        if code.engine == "Rego" and not target.rego:
+            path = (*_TARGET, "code", index, "source")
+            source = read_fields(resource, path, code.source, _RegoSource)
+    if not source.rego:
+        return []
+    texts = {(*path, "rego"): source.rego}
+    texts |= {(*path, "libs", index): text for index, text in enumerate(source.libs)}
+    # Blank lines stand for the YAML above each text, so that errors give the file's own lines.
+    # Even a "v0" text is read by the guarded rule, which never takes `if` for a rule's name.
+    return [
+        parse_module(
+            resource.file,
+            "\n" * resource.lines.get(place, 0) + text,
+            1 if source.version == "v1" else None,
+            annotations=False,
+        )
+        for place, text in texts.items()
+    ]

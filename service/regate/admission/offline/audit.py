@@ -1,0 +1,145 @@
+"""Judges what a cluster already holds. Only a page of objects and the inventory are in memory."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from regate.admission.export.reach import judged_kinds
+from regate.admission.inventory.changes import Listed
+from regate.admission.inventory.needs import needed_resources, unwatched_seeds
+from regate.admission.inventory.source import ClusterInventory, is_kept
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.inventory import Inventory
+from regate.admission.model.requests import Request
+from regate.admission.model.selectors import Globs
+from regate.admission.model.verdicts import Violation
+from regate.admission.offline.reviewing import Finding, Reviewed
+from regate.admission.review.policy import AdmissionPolicy
+from regate.bundles.resources import Resource as Located
+from regate.kube.client import PAGE_SIZE, ClusterClient
+from regate.kube.discovery import Resource, api_versions, resources_of
+from regate.kube.errors import ClusterError
+from regate.kube.objects import GroupVersionKind, object_at
+from regate.rego.runtime.context import Options
+from regate.rego.values import Object
+
+FAILED_OPEN = "alpha.image-policy.k8s.io/failed-open"
+
+_POINT = EnforcementPoint.AUDIT
+_POD = GroupVersionKind("", "v1", "Pod")
+
+
+class _ListedOnce(ClusterInventory):
+    def fresh(
+        self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options
+    ) -> Inventory:
+        return self.current()
+
+
+class Audit:
+    """A kind that cannot be listed goes to `errors`, and the audit carries on with the next."""
+
+    def __init__(
+        self,
+        client: ClusterClient,
+        policy: AdmissionPolicy,
+        *,
+        options: Options,
+        page_size: int = PAGE_SIZE,
+        failed_open: bool = True,
+    ) -> None:
+        self.count = 0  # of the objects judged so far
+        self.errors: list[ClusterError] = []
+        self._client = client
+        self._policy = policy
+        self._options = options
+        self._page_size = page_size
+        self._failed_open = failed_open
+        self._audited = [each for each in policy.constraints if each.actions[_POINT]]
+        self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
+        self._inventory = _ListedOnce(client)
+
+    def findings(self) -> Iterator[Reviewed]:
+        """Each object that has any. Raises `RegoError` if the audit cannot begin."""
+        self._list_inventory()
+        for resource in self._resources:
+            try:
+                for obj in self._objects(resource):
+                    if reviewed := self._judge(resource, obj):
+                        yield reviewed
+            except ClusterError as error:
+                self._note(str(resource), error)
+
+    def idle_constraints(self) -> Iterator[Constraint]:
+        """Those that match no kind that the cluster stores, as after a typo."""
+        for constraint in self._audited:
+            kinds = set(judged_kinds(constraint))
+            if not any(_is_among(resource.kind, kinds) for resource in self._resources):
+                yield constraint
+
+    def _list_inventory(self) -> None:
+        needed = needed_resources(self._client, self._policy, {})
+        excluded = Globs(self._policy.excluded_namespaces["sync"])
+        objects = unwatched_seeds(self._policy, needed)
+        for kind, resource in needed.items():
+            objects[kind] = tuple(obj for obj in self._objects(resource) if is_kept(obj, excluded))
+        self._inventory.apply([Listed(kind, listed) for kind, listed in objects.items()])
+
+    @cached_property
+    def _resources(self) -> list[Resource]:
+        """Each kind once, in the version that the cluster prefers."""
+        groups = {group for group, _ in self._kinds} | ({""} if self._failed_open else set())
+        found: dict[tuple[str, str], Resource] = {}
+        for group, versions in api_versions(self._client).items():
+            for version in versions if groups & {"*", group} else ():
+                try:
+                    for resource in filter(self._is_wanted, resources_of(self._client, version)):
+                        found.setdefault((group, resource.kind.kind), resource)
+                except ClusterError as error:
+                    self._note(version, error)
+        return list(found.values())
+
+    def _is_wanted(self, resource: Resource) -> bool:
+        is_searched = self._failed_open and resource.kind == _POD
+        return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
+
+    def _objects(self, resource: Resource) -> Iterator[Object]:
+        for page in self._client.pages(resource.path(), size=self._page_size, consistent=False):
+            yield from map(resource.whole, page.items)
+
+    def _judge(self, resource: Resource, obj: Object) -> Reviewed | None:
+        request = Request.for_object(obj, operation="")
+        violations: list[Violation] = []
+        if _is_among(resource.kind, self._kinds):
+            self.count += 1
+            verdict = self._policy.admit(request, self._inventory, self._options, point=_POINT)
+            for each in verdict.ignored:
+                each.action = "ignored"
+            violations += [*verdict.violations, *verdict.warnings, *verdict.ignored]
+        if self._failed_open and resource.kind == _POD:
+            violations += _mark(obj, violations)
+        return _reviewed(resource, request, violations) if violations else None
+
+    def _note(self, subject: str, error: ClusterError) -> None:
+        message = f"{subject} was not audited: {error.message}"
+        self.errors.append(ClusterError(message, error.status, error.hint))
+
+
+def _is_among(kind: GroupVersionKind, pairs: set[tuple[str, str]]) -> bool:
+    return any((group, name) in pairs for group in ("*", kind.group) for name in ("*", kind.kind))
+
+
+def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
+    """The fail-open mark, unless an `ImagePolicy` constraint has reported it."""
+    marked = object_at(pod, "metadata", "annotations").get(FAILED_OPEN) == "true"
+    if not marked or any(FAILED_OPEN in violation.message for violation in found):
+        return []
+    message = f"admitted without the image verifier ({FAILED_OPEN}): replace the pod"
+    return [Violation(constraint="failed-open", kind="ImagePolicy", action="warn", message=message)]
+
+
+def _reviewed(resource: Resource, request: Request, violations: Sequence[Violation]) -> Reviewed:
+    """Keeps the object's name and no more. Its path in the API stands for its file."""
+    name = resource.whole({"metadata": {"name": request.name, "namespace": request.namespace}})
+    named = Request.for_object(name, operation="")
+    path = f"{resource.path(request.namespace)}/{request.name}".removeprefix("/")
+    return Reviewed(Located(name, path), named, [Finding(each, named) for each in violations])

@@ -1,0 +1,1 @@
+"""Loading an admission policy, and judging and mutating requests by it."""

@@ -1,0 +1,246 @@
+"""One review in progress: its clock, its one version of the inventory, and what it has found."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from regate.admission.model.audit_annotations import key_complaint
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.errors import CheckError, InventoryError
+from regate.admission.model.inventory import Inventory, InventorySource
+from regate.admission.model.matching import Test
+from regate.admission.model.requests import Request
+from regate.admission.model.rules import Entry, Rules
+from regate.admission.model.verdicts import Verdict, Violation
+from regate.admission.model.waiting import Wait
+from regate.admission.review.outputs import Outputs, annotations_in, messages_in
+from regate.policy import Policy
+from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.values import UNDEFINED, Object, Undefined
+
+IGNORED_FAILURES = "ignored-failures"  # an audit annotation
+
+# A review that runs out of time must still answer before its caller gives up.
+_USABLE_SHARE = 0.95
+# The network gets this much of a review's time, and of one evaluation's. The rest is for rules.
+_WAITING_SHARE = 0.85
+# Of the time that is left, what one step of a lenient check may take. The next needs some too.
+_LENIENT_SHARE = 0.85
+# Seconds for which one `Options` is taken to hold the time that is left.
+_CLOCK_GRAIN = 0.001
+
+
+class Check:
+    """A constraint at one enforcement point."""
+
+    __slots__ = ("about", "actions", "constraint", "is_lenient", "parameters", "rules", "tests")
+
+    def __init__(
+        self, constraint: Constraint, point: EnforcementPoint, tests: Sequence[Test]
+    ) -> None:
+        self.constraint = constraint
+        self.actions = constraint.actions[point]
+        # Whether a request can pass although this check ran out of time.
+        self.is_lenient = constraint.failure_policy == "Ignore" or "deny" not in self.actions
+        self.tests = tests
+        self.parameters = constraint.parameters
+        self.rules = constraint.template.rules
+        self.about = {
+            "kind": constraint.kind,
+            "name": constraint.name,
+            "failurePolicy": constraint.failure_policy,
+            "enforcementActions": list(self.actions),
+            "enforcementPoint": point.value,
+        }
+
+    def violation(
+        self, action: str, message: str, details: Any, failure: bool = False
+    ) -> Violation:
+        return Violation(
+            constraint=self.constraint.name,
+            kind=self.constraint.kind,
+            action=action,
+            message=message,
+            details=details,
+            failure=failure,
+        )
+
+
+class Judgement:
+    def __init__(self, request: Request, source: InventorySource, options: Options) -> None:
+        self.request = request
+        self.violations: list[Violation] = []
+        self._warnings: list[Violation] = []
+        self._ignored: list[Violation] = []
+        self._annotations: dict[str, str] = {}
+        self.is_lenient = False  # the check that is being made
+        self._source = source
+        self._inventory: Inventory | None = None
+        self._namespace: Object | RegoError | Undefined | None = UNDEFINED
+        self._limits = self._options = options
+        self._started = monotonic()
+        # An inline run ends long before its time limit, so it can start with the caller's options.
+        self._stale_at = 0.0 if options.inline_budget is None else self._started + _CLOCK_GRAIN
+
+    def options(self) -> Options:
+        """The caller's options, with the time that is left."""
+        now = monotonic()
+        if now > self._stale_at:
+            elapsed, budget = now - self._started, self._limits.inline_budget
+            if budget is not None and elapsed > budget:
+                raise OverBudgetError
+            left = self._limits.timeout * _USABLE_SHARE - elapsed
+            if left <= 0:
+                raise RegoError(EVAL_CANCEL_ERROR, "out of time")
+            self._options = replace(self._limits, timeout=left)
+            self._stale_at = now + _CLOCK_GRAIN
+        if self.is_lenient:
+            return replace(self._options, timeout=self._options.timeout * _LENIENT_SHARE)
+        return self._options
+
+    def namespace(self) -> Object | None:
+        """The request's Namespace, asked for at most once."""
+        if self._namespace is UNDEFINED:
+            try:
+                name = self.request.namespace
+                self._namespace = self._source.namespace(name, self.options()) if name else None
+            except InventoryError as error:
+                self._namespace = error
+        if isinstance(self._namespace, RegoError):
+            raise self._namespace
+        return self._namespace
+
+    def matches(self, tests: Sequence[Test]) -> bool:
+        for test in tests:  # noqa: SIM110 (a generator would double the cost)
+            if not test(self.request, self.namespace):
+                return False
+        return True
+
+    def judge(self, checks: Sequence[Check]) -> None:
+        for check in checks:
+            self.is_lenient = check.is_lenient
+            try:
+                if check.tests and not self.matches(check.tests):
+                    continue
+                if (rules := check.rules) is None:
+                    raise CheckError("its template has only CEL")
+                if outputs := self._admission_outputs(check, rules):
+                    self.record(check, self._confirmed(check, rules, outputs))
+            except RegoError as error:
+                self.fail(check, error)
+
+    def subject(self, check: Check, rules: Rules) -> tuple[Policy, Object]:
+        """What a check evaluates: its rules over the inventory, and their input."""
+        policy, review = rules.policy, self.request.review
+        if rules.reads_inventory:
+            self._inventory = self._inventory or self._source.current()
+            policy = self._inventory.bind(policy)
+        if rules.reads_namespace:
+            namespace = self.namespace()
+            review = {key: value for key, value in review.items() if key != "_unstable"}
+            review["namespaceObject"] = namespace
+            if namespace is not None:
+                review["_unstable"] = {"namespace": namespace}
+        return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
+
+    def evaluate(self, rules: Rules, entry: Entry | None, policy: Policy, input: Object) -> Outputs:
+        """The values of an entry's rules or, with none, of `violation`."""
+        options = self.options()
+        if not rules.may_wait:
+            return _outputs(rules, entry, policy, input, options)
+        latest = self._started + self._limits.timeout * _WAITING_SHARE
+        with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
+            outputs = _outputs(rules, entry, policy, input, options)
+        if wait.was_cut_short and not outputs.get("failure"):
+            # To its template, the call was merely undefined.
+            limit = f"the review's time limit of {self._limits.timeout:.3g} s"
+            outputs["failure"] = [f"could not be checked: no answer came within {limit}"]
+        return outputs
+
+    def _admission_outputs(
+        self, check: Check, rules: Rules, fresh: Inventory | None = None
+    ) -> Outputs:
+        policy, input = self.subject(check, rules)
+        if fresh:
+            policy = fresh.bind(rules.policy)
+        failed = None
+        if rules.admit:
+            try:
+                return self.evaluate(rules, rules.admit, policy, input)
+            except RegoError as error:
+                failed = error  # an error in another rule must not hide a violation
+        outputs = self.evaluate(rules, None, policy, input)
+        if failed:
+            self.fail(check, failed)
+        return outputs
+
+    def _confirmed(self, check: Check, rules: Rules, outputs: Outputs) -> Outputs:
+        """Judges again before a denial, if the template asks for a fresh inventory."""
+        kinds = check.constraint.template.fresh_kinds
+        if not (kinds and outputs.get("violation") and "deny" in check.actions):
+            return outputs
+        try:
+            fresh = self._source.fresh(kinds, self.request.namespace, self.options())
+            if fresh is not self._inventory:
+                return self._admission_outputs(check, rules, fresh)
+        except RegoError:
+            pass  # the violation stands
+        return outputs
+
+    def record(self, check: Check, outputs: Outputs) -> None:
+        for message, details in messages_in(outputs, "violation"):
+            self.violations += [check.violation(each, message, details) for each in check.actions]
+        if outputs.keys() == {"violation"}:
+            return
+        for message, details in messages_in(outputs, "failure"):
+            self._record_failure(check, message, details)
+        if check.actions != ("dryrun",):
+            warnings = messages_in(outputs, "warning")
+            self._warnings += [check.violation("warn", *warning) for warning in warnings]
+        for key, text in annotations_in(outputs).items():
+            self._annotate(key, text)
+            if complaint := key_complaint(key):
+                self._warnings.append(check.violation("warn", complaint, {}))
+
+    def fail(self, check: Check, error: RegoError) -> None:
+        message = f"could not be checked: {self.describe(error)}"
+        self._record_failure(check, message, {}, counts=check.constraint.template.errors_count)
+
+    def describe(self, error: RegoError) -> str:
+        if error.code == EVAL_CANCEL_ERROR:
+            return f"the review passed its time limit of {self._limits.timeout:.3g} s"
+        return error.message if isinstance(error, CheckError | InventoryError) else error.summary()
+
+    def _record_failure(
+        self, check: Check, message: str, details: Any, *, counts: bool = False
+    ) -> None:
+        failures = [check.violation(each, message, details, True) for each in check.actions]
+        if counts or check.constraint.failure_policy == "Fail":
+            self.violations += failures
+        else:
+            self._ignored.append(failures[0])
+            self._annotate(IGNORED_FAILURES, str(failures[0]))
+
+    def _annotate(self, key: str, text: str) -> None:
+        earlier = self._annotations.get(key, text)
+        self._annotations[key] = text if earlier == text else f"{earlier}; {text}"
+
+    def verdict(self) -> Verdict:
+        return Verdict(
+            violations=self.violations,
+            warnings=self._warnings,
+            ignored=self._ignored,
+            audit_annotations=self._annotations,
+        )
+
+
+def _outputs(
+    rules: Rules, entry: Entry | None, policy: Policy, input: Object, options: Options
+) -> Outputs:
+    if entry is None:
+        found = policy.evaluate(rules.violation, input, options=options)
+        return {"violation": found} if found else {}
+    values = policy.evaluate(entry.path, input, options=options)
+    return {name: value[0] for name, value in zip(entry.names, values, strict=True) if value}

@@ -1,0 +1,81 @@
+"""Warnings of admission policy that loads, and yet does less than it would under Gatekeeper."""
+
+from collections.abc import Iterator, Sequence
+
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.packs import is_shipped
+from regate.admission.review.policy import AdmissionPolicy
+from regate.bundles.errors import BundleWarning
+from regate.bundles.resources import Resource
+from regate.kube.objects import object_at
+from regate.rego.errors import RegoError
+
+ENGINE_WARNING = "admission_engine_warning"
+
+_PARAMETERS = ("spec", "parameters")
+# Groups whose objects are policy for some other engine.
+_OTHER_ENGINES = ("kyverno.io", "policies.kyverno.io", "policies.kubewarden.io")
+
+
+def constraint_warnings(constraints: Sequence[Constraint]) -> Iterator[RegoError]:
+    templates = list(dict.fromkeys(each.template for each in constraints))
+    for template in templates:
+        yield from template.rules.warnings if template.rules else ()
+    if both := [
+        each for each in templates if each.rules and each.cel and not is_shipped(each.resource)
+    ]:
+        kinds = ", ".join(each.kind for each in both)
+        complaint = f"Regate runs the Rego, and Gatekeeper the CEL, of: {kinds}"
+        hint = "check with `regate verify` that they agree"
+        yield RegoError(ENGINE_WARNING, complaint, None, hint)
+    for each in constraints:
+        if not each.template.pack:
+            yield from _parameter_warnings(each)
+
+
+def _parameter_warnings(constraint: Constraint) -> Iterator[RegoError]:
+    resource, schema = constraint.resource, constraint.template.schema
+    given = object_at(resource.value, "spec").get("parameters")
+    if given is None and constraint.parameters and "default" not in schema:
+        names = ", ".join(constraint.parameters)
+        complaint = f"it has none, so Gatekeeper would not apply the defaults of {names}"
+        yield resource.warning(_PARAMETERS, complaint, "write `parameters: {}` to keep them")
+
+
+def seed_warnings(seeds: Sequence[Resource], *, is_read: bool) -> Iterator[RegoError]:
+    """Of the objects that are no policy. Without constraints or mutators, nothing reads them."""
+    if not is_read:
+        for resource in {each.file: each for each in reversed(seeds)}.values():
+            complaint = "passed over: its objects are no data, and no constraint is loaded"
+            hint = "a bundle takes data only from files named data.json or data.yaml"
+            yield BundleWarning(resource.file, complaint, resource.line, hint)
+        return
+    for each in seeds:
+        is_native = each.group == "admissionregistration.k8s.io" and each.kind.endswith("Policy")
+        if is_native or each.group in _OTHER_ENGINES:
+            yield each.warning((), "Regate does not enforce it", "apply it to the cluster")
+
+
+def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
+    """Of constraints that `regate review` enforces, or an export, but the webhook does not."""
+    for each in policy.constraints:
+        webhook, vap = (each.actions[p] for p in (EnforcementPoint.WEBHOOK, EnforcementPoint.VAP))
+        if "deny" in vap and "deny" not in webhook:
+            complaint = (
+                f"it denies only at {EnforcementPoint.VAP}, and Regate applies no policy there"
+            )
+            hint = "apply the output of `regate export vap`"
+            yield each.resource.warning(("spec", "scopedEnforcementActions"), complaint, hint)
+    for owner in policy.owners:
+        if owner.match.source == "Generated":
+            complaint = "in a cluster it matches nothing, as only `regate review` expands workloads"
+            yield owner.resource.warning(("spec", "match", "source"), complaint)
+
+
+def offline_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
+    """Of a server with no cluster. A template that finds nothing usually allows everything."""
+    for template in dict.fromkeys(each.template for each in policy.constraints):
+        if template.reads_inventory or template.reads_namespace:
+            needed = "the inventory" if template.reads_inventory else "namespaceObject"
+            complaint = f"it reads {needed}, which holds only the bundles' own objects"
+            yield template.resource.warning((), complaint, "name a cluster with --kubeconfig")

@@ -1,0 +1,165 @@
+"""`AdmissionPolicy`: compiled templates, constraints and mutators, ready to judge."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import get_args
+
+from msgspec.structs import replace
+
+from regate.admission.model.config import Config, Process, SyncRequirement
+from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.errors import NO_ADMISSION_POLICY, CheckError
+from regate.admission.model.inventory import Inventory, InventorySource
+from regate.admission.model.requests import Request
+from regate.admission.model.rules import Toolchain
+from regate.admission.model.selectors import Globs
+from regate.admission.model.templates import Template
+from regate.admission.model.verdicts import Verdict
+from regate.admission.mutation import Mutator
+from regate.admission.review.judging import Check, Judgement
+from regate.admission.review.mutating import mutate
+from regate.kube.objects import GroupVersionKind
+from regate.rego.errors import RegoError
+from regate.rego.explain.explanation import Explanation
+from regate.rego.runtime.context import Options
+from regate.rego.values import Object
+
+_DEFAULT_OPTIONS = Options()
+_BINDING = GroupVersionKind("", "v1", "Binding")
+_REMEMBERED_KINDS = 4096
+
+
+class AdmissionPolicy:
+    """Immutable, and safe to share between threads. Make one with `compile_admission`."""
+
+    def __init__(
+        self,
+        *,
+        templates: Mapping[str, Template],
+        constraints: Sequence[Constraint],
+        mutators: Sequence[Mutator],
+        configs: Sequence[Config],
+        seeds: Sequence[Object],
+        tools: Toolchain,
+        warnings: Sequence[RegoError] = (),
+    ) -> None:
+        self.warnings = tuple(warnings)  # of what was given, and does not act as in Gatekeeper
+        self.templates = templates  # by kind, with the packs that are in use
+        self.constraints = tuple(constraints)  # by kind, then name
+        self.mutators = tuple(mutators)  # in the order in which they apply
+        self.seeds = tuple(seeds)  # the bundles' other objects
+        self.inventory = Inventory.of(seeds)
+        self.tools = tools
+        declared = [each for config in configs for each in config.sync]
+        declared += [each for template in templates.values() for each in template.sync]
+        self.sync: tuple[SyncRequirement, ...] = tuple(dict.fromkeys(declared))
+        self.excluded_namespaces: Mapping[Process, tuple[str, ...]] = {
+            process: tuple(glob for c in configs for each, glob in c.excluded if each == process)
+            for process in get_args(Process)
+        }
+        self._excluded = {p: Globs(globs) for p, globs in self.excluded_namespaces.items() if globs}
+        self._checks = lru_cache(_REMEMBERED_KINDS)(
+            lambda kind, point: tuple(_checks_of(constraints, kind, point))
+        )
+        self._mutators = lru_cache(_REMEMBERED_KINDS)(
+            lambda kind: tuple(mutator for mutator in mutators if mutator.covers_kind(kind))
+        )
+
+    @property
+    def owners(self) -> tuple[Constraint | Mutator, ...]:
+        """All that has a `match`."""
+        return (*self.constraints, *self.mutators)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.constraints or self.mutators)
+
+    @property
+    def reads_namespaces(self) -> bool:
+        """Whether any review can need a Namespace object."""
+        return any(
+            each.match.namespace_selector or each.template.reads_namespace
+            for each in self.constraints
+        ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+
+    def excludes(self, process: Process, namespace: str) -> bool:
+        """Whether a `Config` keeps a process out of a namespace."""
+        globs = self._excluded.get(process)
+        return globs is not None and bool(namespace) and globs.match(namespace)
+
+    def admit(
+        self,
+        request: Request,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Verdict:
+        """Judges a request by every constraint that matches it.
+
+        `options.timeout` covers the whole review. A constraint that errors or runs out of time is
+        a failure in the verdict. This raises `OverBudgetError` as `Policy` does, and a `RegoError`
+        with the code `NO_ADMISSION_POLICY` if the policy is empty.
+        """
+        self._refuse_if_empty()
+        process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
+        if self._excluded and self.excludes(process, request.home):
+            return Verdict()
+        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement.judge(self._checks(request.kind, point))
+        return judgement.verdict()
+
+    def mutate(
+        self,
+        request: Request,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Verdict:
+        """Applies the mutators and the templates' `patch` rules. Raises as `admit` does.
+
+        The verdict has a `patch` and an `object`. It denies only if something could not be applied.
+        """
+        self._refuse_if_empty()
+        writes = request.operation in ("CREATE", "UPDATE")
+        if not writes or self.excludes("mutation-webhook", request.home):
+            return Verdict(object=request.object)
+        judgement = Judgement(request, inventory or self.inventory, options)
+        return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
+
+    def explain(
+        self,
+        request: Request,
+        constraint: Constraint,
+        inventory: InventorySource | None = None,
+        options: Options = _DEFAULT_OPTIONS,
+        *,
+        point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+    ) -> Explanation:
+        """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
+        if (rules := constraint.template.rules) is None:
+            raise CheckError("its template has only CEL")
+        judgement = Judgement(request, inventory or self.inventory, options)
+        policy, input = judgement.subject(Check(constraint, point, ()), rules)
+        return policy.explain(rules.violation, input, options=options)
+
+    def _refuse_if_empty(self) -> None:
+        if not (self.constraints or self.mutators):
+            hint = "`opa build` leaves Kubernetes YAML out of a bundle: use `regate build`"
+            raise RegoError(NO_ADMISSION_POLICY, "no constraint or mutator is loaded", None, hint)
+
+
+def _checks_of(
+    constraints: Sequence[Constraint], kind: GroupVersionKind, point: EnforcementPoint
+) -> list[Check]:
+    checks = []
+    for constraint in (each for each in constraints if each.actions[point]):
+        if kind == _BINDING and constraint.guards_pods:
+            # A Binding updates a pod, and does not show its labels.
+            match = replace(constraint.match, operations=(), label_selector=None)
+            checks.append(Check(constraint, point, match.tests()))
+        elif constraint.match.covers_kind(kind.group, kind.kind):
+            checks.append(Check(constraint, point, constraint.tests_at(point)))
+    # Those that cannot deny for lack of time go last, so that they cannot use up the others'.
+    return sorted(checks, key=lambda check: (check.is_lenient, "deny" not in check.actions))

@@ -1,0 +1,1 @@
+"""Bundles from HTTP servers and OCI registries, and their cache on disk."""

@@ -1,0 +1,1 @@
+"""What Go's libraries do, and formats that several packages read. It knows nothing of Rego."""

@@ -1,0 +1,63 @@
+"""Which resource serves each kind in a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from regate.kube.client import ClusterClient, Json
+from regate.kube.objects import NAMESPACE, GroupVersionKind
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    kind: GroupVersionKind
+    name: str  # such as `pods`
+    namespaced: bool
+    verbs: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        return f"{self.kind.kind} ({self.kind.api_version})"
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        steps = [*(("namespaces", namespace) if namespace else ()), self.name, name]
+        # A name such as `..` comes from a request, and must stay a name.
+        escaped = (quote(step, safe="").replace(".", "%2E") for step in steps if step)
+        return "/".join([_root(self.kind.api_version), *escaped])
+
+    def whole(self, item: Json) -> Json:
+        """The items of a list leave out their kind."""
+        return {"apiVersion": self.kind.api_version, "kind": self.kind.kind, **item}
+
+
+NAMESPACES = Resource(NAMESPACE, "namespaces", namespaced=False)
+
+
+def find_resource(client: ClusterClient, kind: GroupVersionKind) -> Resource | None:
+    """The resource to list and watch for a kind."""
+    for resource in resources_of(client, kind.api_version):
+        if resource.kind == kind and {"list", "watch"} <= resource.verbs:
+            return resource
+    return None
+
+
+def resources_of(client: ClusterClient, api_version: str) -> Iterator[Resource]:
+    """Without subresources. There are none if the cluster does not serve this version."""
+    group, _, version = api_version.rpartition("/")
+    for entry in (client.find(_root(api_version)) or {}).get("resources") or ():
+        if "/" not in entry["name"]:
+            kind = GroupVersionKind(group, version, entry["kind"])
+            verbs = frozenset(entry.get("verbs") or ())
+            yield Resource(kind, entry["name"], entry["namespaced"], verbs)
+
+
+def api_versions(client: ClusterClient) -> dict[str, list[str]]:
+    """Each group's `apiVersion`s, the preferred one first."""
+    found = {"": ["v1"]}
+    for group in client.get("/apis").get("groups") or ():
+        versions = (group["preferredVersion"], *group["versions"])
+        found[group["name"]] = list(dict.fromkeys(each["groupVersion"] for each in versions))
+    return found
+
+
+def _root(api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

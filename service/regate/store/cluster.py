@@ -1,0 +1,61 @@
+"""Ties the served policy to a cluster: its inventory, and its webhook configurations."""
+
+from threading import Event, Thread
+from time import monotonic
+
+from regate.admission import AdmissionPolicy
+from regate.admission.export import read_webhook_configurations, webhook_gaps
+from regate.admission.inventory.watcher import ClusterWatcher
+from regate.kube.client import ClusterClient
+from regate.kube.errors import ClusterError
+from regate.store.live import LivePolicy
+from regate.store.reloader import PassingError
+from regate.store.snapshot import Snapshot
+
+_CHECK_SECONDS = 0.5
+_WEBHOOK_SECONDS = 10
+
+
+class ClusterLink:
+    """A `Gate` that holds each revision back until its kinds are listed."""
+
+    def __init__(self, kubeconfig: str) -> None:
+        self._client = ClusterClient.connect(kubeconfig)
+        self.watcher = ClusterWatcher(self._client)
+        self._closed = Event()
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        try:
+            self.watcher.prepare(snapshot.admission)
+        except ClusterError as error:
+            raise PassingError(error.code, error.message, None, error.hint) from None
+
+    def went_live(self, snapshot: Snapshot) -> None:
+        self.watcher.release(snapshot.admission)
+
+    def report_to(self, live: LivePolicy) -> None:
+        """From now on, keep the status's warnings current."""
+        Thread(target=self._report, args=(live,), name="regate-cluster", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self.watcher.close()
+
+    def _report(self, live: LivePolicy) -> None:
+        gaps: list[str] = []
+        loaded_at, due = None, 0.0
+        while not self._closed.is_set():
+            if live.status.loaded_at != loaded_at or monotonic() > due:
+                loaded_at, due = live.status.loaded_at, monotonic() + _WEBHOOK_SECONDS
+                gaps = self._gaps(live.snapshot.admission)
+            live.set_warnings("cluster", [*self.watcher.problems(), *gaps])
+            self._closed.wait(_CHECK_SECONDS)
+
+    def _gaps(self, policy: AdmissionPolicy) -> list[str]:
+        if policy.is_empty:
+            return []
+        try:
+            return list(map(str, webhook_gaps(policy, read_webhook_configurations(self._client))))
+        except Exception as error:  # the reports must outlive any one fault
+            reason = error.message if isinstance(error, ClusterError) else repr(error)
+            return [f"the webhook configurations could not be checked: {reason}"]

@@ -1,0 +1,61 @@
+"""What is taken from a decision on the request's path.
+
+Values are kept as JSON. That is quick, gives their true size, and means that masking works on a
+copy, and so can never change what a policy or a caller sees.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import time_ns
+from typing import Any
+
+from regate.decisions.decision import Decision
+from regate.rego.values import UNDEFINED
+from regate.rego.values.json_codec import encode_json
+from regate.store.snapshot import Snapshot
+from regate.telemetry.log.calls import pack_calls
+
+_OVERHEAD_BYTES = 400  # of an entry's own objects
+
+
+@dataclass(slots=True)
+class Entry:
+    id: str
+    path: str
+    snapshot: Snapshot
+    input: bytes  # empty if undefined, as is `result`
+    result: bytes
+    seconds: float
+    ended_ns: int
+    size: int
+    query: str | None = None
+    error: dict[str, Any] | None = None
+    calls: bytes = b""
+    failed_open: Sequence[str] = ()
+
+
+def capture(decision: Decision) -> Entry:
+    input = b"" if decision.input is UNDEFINED else encode_json(decision.input)
+    result = b"" if decision.result is UNDEFINED else encode_json(decision.result)
+    entry = Entry(
+        decision.id,
+        decision.path,
+        decision.snapshot,
+        input,
+        result,
+        decision.seconds,
+        time_ns(),
+        _OVERHEAD_BYTES + len(input) + len(result) + len(decision.path),
+    )
+    if decision.query is not None:
+        entry.query = decision.query
+        entry.size += len(decision.query)
+    if decision.error:
+        entry.error = decision.error.as_json()
+        entry.size += len(decision.error.message)
+    if decision.builtin_calls:
+        entry.calls = pack_calls(decision.builtin_calls)
+        entry.size += len(entry.calls)
+    if decision.verdict and decision.verdict.ignored:
+        entry.failed_open = sorted({each.constraint for each in decision.verdict.ignored})
+    return entry
