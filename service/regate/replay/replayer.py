@@ -34,7 +34,7 @@ from regate.replay.outcomes import Failure, past_failure, same_outcome, was_stri
 from regate.replay.reviews import PastCluster, answer_review, explain_review
 from regate.store.snapshot import SnapshotBuilder
 from regate.store.writes import Overlay
-from regate.telemetry.log.records import CALLS, Record, RecordError, pointer_keys
+from regate.telemetry.log.records import CALLS, Record, RecordError, masked_keys
 
 QUERIES = "(ad hoc queries)"  # in place of a path
 
@@ -226,7 +226,7 @@ def _logged_outcome(record: Record) -> Any:
 @lru_cache(256)
 def _by_part(*pointers: str) -> Mapping[str, list[Keys]]:
     places: dict[str, list[Keys]] = {}
-    for part, *keys in filter(None, map(pointer_keys, pointers)):
+    for part, *keys in filter(None, map(masked_keys, pointers)):
         places.setdefault(part, []).append(tuple(keys))
     return places
 

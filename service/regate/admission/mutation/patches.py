@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from regate.admission.model.errors import CheckError
+from regate.compat.json_pointer import escape_key
 from regate.rego.builtins import json_patch
 from regate.rego.errors import BuiltinError
 from regate.rego.values import UNDEFINED, Object, Value, equal
@@ -29,7 +30,7 @@ def _changes(old: Value, new: Value, pointer: str) -> Iterator[Object]:
         return
     if type(old) is dict and type(new) is dict:
         for key in old | new:
-            path = f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
+            path = f"{pointer}/{escape_key(key)}"
             if key not in new:
                 yield {"op": "remove", "path": path}
             elif key not in old:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-from urllib.parse import unquote
 
 from regate.bundles.bundle import data_path, find_manifest
 from regate.bundles.directory import shown_path
@@ -12,8 +10,10 @@ from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles
 from regate.bundles.layout import PATCH, is_data, is_manifest
 from regate.bundles.tree import DataTree
+from regate.compat.json_pointer import storage_keys
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import MAX_DEPTH, encode_json
+from regate.rego.values.patching import Draft, PatchError
 
 _OPERATIONS = ("upsert", "replace", "remove")
 
@@ -28,19 +28,19 @@ def apply_deltas(base: BundleFiles, deltas: Sequence[BundleFiles]) -> BundleFile
         return base
     file, roots = shown_path(base.name, PATCH), find_manifest(base).roots
     contents = {path: content for path, content in base.contents.items() if not is_data(path)}
-    data = _data_of(base)
+    draft = Draft(_data_of(base))
     for delta in deltas:
         if stray := [path for path in delta.contents if not is_manifest(path)]:
             complaint = f"a bundle with a {PATCH} is a delta, and may hold no policy or data"
             raise BundleError(shown_path(base.name, stray[0]), complaint)
         for number, operation in enumerate(_operations(file, delta.extras[PATCH])):
             try:
-                data = _apply(data, operation, roots)
+                _apply(draft, operation, roots)
             except ValueError as error:
                 raise BundleError(file, f"data[{number}]: {error}") from None
         if delta.contents:
             _take_revision(contents, delta, roots)
-    return replace(base, contents=contents | {"data.json": encode_json(data)}, extras={})
+    return replace(base, contents=contents | {"data.json": encode_json(draft.root)}, extras={})
 
 
 def _data_of(files: BundleFiles) -> Object:
@@ -49,9 +49,7 @@ def _data_of(files: BundleFiles) -> Object:
         file = shown_path(files.name, path)
         parse = parse_json if path.endswith(".json") else parse_json_or_yaml
         tree.add(file, data_path(path), parse(file, files.contents[path]))
-    # YAML aliases share one object, and a patch must change it in one place only.
-    unshared: Object = parse_json(files.name, encode_json(tree.root))
-    return unshared
+    return tree.root
 
 
 def _operations(file: str, content: bytes) -> list[Value]:
@@ -72,51 +70,25 @@ def _take_revision(contents: dict[str, bytes], delta: BundleFiles, roots: Sequen
     contents[path] = encode_json({name.lower(): value for name, value in ours.items()} | changed)
 
 
-def _apply(data: Object, operation: Value, roots: Sequence[str]) -> Object:
+def _apply(draft: Draft, operation: Value, roots: Sequence[str]) -> None:
     fields = operation if type(operation) is dict else {}
     kind, text, value = fields.get("op"), fields.get("path"), fields.get("value")
     if kind not in _OPERATIONS or type(text) is not str:
         raise ValueError(f"expected a `path`, and an `op` of {', '.join(_OPERATIONS)}")
-    segments = text.strip("/").split("/") if text.strip("/") else []
-    path = [unquote(each).replace("~1", "/").replace("~0", "~") for each in segments]
+    path = storage_keys(text)
     if len(path) > MAX_DEPTH:
         raise ValueError(f"the path is more than {MAX_DEPTH} levels deep")
     if not any(not root or f"{'/'.join(path)}/".startswith(f"{root}/") for root in roots):
         raise ValueError(f"manifest roots {list(roots)} do not permit a patch at {text!r}")
-    if not path:
-        if kind == "remove" or type(value) is not dict:
-            raise ValueError("the root of the data must remain an object")
-        return value
+    if not path and (kind == "remove" or type(value) is not dict):
+        raise ValueError("the root of the data must remain an object")
     try:
-        _change(data, kind, path, value)
-    except LookupError:
+        if kind == "upsert":
+            draft.make_parents(path)
+            draft.add(path, value)
+        elif kind == "replace":
+            draft.replace(path, value)
+        else:
+            draft.remove(path)
+    except PatchError:
         raise ValueError(f"cannot {kind} {text!r}: the document does not exist") from None
-    return data
-
-
-def _change(node: Any, kind: str, path: list[str], value: Value) -> None:
-    for key in path[:-1]:
-        if kind == "upsert" and type(node) is dict:
-            node.setdefault(key, {})
-        node = node[_step(node, key)]
-    if kind == "upsert" and type(node) is list:
-        index = len(node) if path[-1] == "-" else int(_step(node, path[-1]))
-        if index > len(node):
-            raise IndexError
-        node.insert(index, value)
-        return
-    step = _step(node, path[-1])
-    if kind == "remove":
-        del node[step]
-    elif kind == "replace" and type(node) is dict and step not in node:
-        raise KeyError
-    else:
-        node[step] = value
-
-
-def _step(node: Value, key: str) -> str | int:
-    if type(node) is dict:
-        return key
-    if type(node) is list and key.isascii() and key.isdigit():
-        return int(key)
-    raise LookupError

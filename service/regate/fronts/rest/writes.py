@@ -1,8 +1,8 @@
 """Changing data and policies: `PUT`, `PATCH` and `DELETE`."""
 
 from collections.abc import Awaitable, Callable
-from urllib.parse import unquote
 
+from regate.compat.json_pointer import storage_keys, unescape_key
 from regate.decisions.limits import Limits
 from regate.fronts.gateway.targets import BAD_ESCAPE
 from regate.fronts.http.messages import Request, Response, error_response, json_response
@@ -94,9 +94,7 @@ def _data_patch(root: tuple[str, ...], operation: Value) -> DataPatch:
         raise bad_request("the path of a patch operation must be a string")
     if BAD_ESCAPE.search(pointer):
         raise bad_request(f"bad patch path: {pointer}")
-    steps = map(unquote, pointer.strip("/").split("/") if pointer.strip("/") else [])
-    keys = [step.replace("~1", "/").replace("~0", "~") for step in (*root, *steps)]
-    return DataPatch(op, tuple(keys), fields.get("value"))
+    return DataPatch(op, (*map(unescape_key, root), *storage_keys(pointer)), fields.get("value"))
 
 
 def _policy_write(request: Request) -> Write:

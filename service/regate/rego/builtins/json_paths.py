@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from regate.compat.json_pointer import unescape_key
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import OperandError
@@ -20,7 +21,7 @@ def parse_path(path: Value) -> Array:
         expected = "one of {set, array} containing string paths or array of path segments"
         raise OperandError(2, f"must be {expected} but got {kind}")
     steps = path.lstrip("/").split("/") if path else []
-    return [step.replace("~1", "/").replace("~0", "~") for step in steps]
+    return list(map(unescape_key, steps))
 
 
 @builtin("json.filter")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from regate.compat.json_pointer import pointer_keys
 from regate.rego.values import bytes_string
 from regate.rego.values.json_codec import decode_json, encode_json
 from regate.telemetry.log.calls import Call
@@ -184,7 +185,7 @@ class DefaultMasks:
             self._put(response, (*at, "patch"), b64encode(encode_json(patch)).decode())
 
     def _patched_value(self, path: str, value: Any) -> Any:
-        keys = [key.replace("~1", "/") for key in path.split("/")[1:]]
+        keys = pointer_keys(path)
         if self._met_secret and (not keys or keys[0] in _DATA_FIELDS or keys[-1] in _COPIES):
             return self._masked_data(value)
         return rewrite_strings(value, self.secrets.without_any, (), [])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
 
+from regate.compat.json_pointer import unescape_key
 from regate.telemetry.log.records import CALLS, pointer
 
 _PARTS = ("input", "result", CALLS)
@@ -81,7 +82,7 @@ def _locate(record: dict[str, Any], mask: Mask) -> tuple[Any, Any, list[str | in
                 step,
                 unquote(step),
                 quote(step),
-                step.replace("~1", "/").replace("~0", "~"),
+                unescape_key(step),
             )
             found = next((each for each in spellings if each in holder), None)
             if found is None and not mask.is_upsert:

@@ -50,7 +50,7 @@ class Record:
     def hidden(self, part: str) -> list[tuple[str, ...]]:
         """The keys that lead to each erased or masked value in "input", "result" or `CALLS`."""
         pointers = (*self.fields.get("erased", ()), *self.fields.get("masked", ()))
-        return [keys[1:] for keys in map(pointer_keys, pointers) if keys[:1] == (part,)]
+        return [keys[1:] for keys in map(masked_keys, pointers) if keys[:1] == (part,)]
 
     def call_result(self, name: str, operands: Sequence[Value]) -> Value:
         """What a built-in gave, which may be `UNDEFINED`. Raises `NotRecordedError`."""
@@ -114,7 +114,7 @@ def pointer(keys: Sequence[str | int]) -> str:
 
 
 @lru_cache(1024)
-def pointer_keys(text: str) -> tuple[str, ...]:
+def masked_keys(text: str) -> tuple[str, ...]:
     return tuple(map(unquote, text.split("/")[1:]))
 
 

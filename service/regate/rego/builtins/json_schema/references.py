@@ -10,6 +10,7 @@ from urllib.parse import unquote, urljoin
 
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
+from regate.compat.json_pointer import pointer_keys
 from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
 from regate.rego.values import quote
@@ -49,8 +50,8 @@ class References:
         address, _, pointer = uri.partition("#")
         document = self._by_uri.get(address) or self._standard(address)
         schema = document.schema
-        for step in unquote(pointer).split("/")[1:] if pointer.startswith("/") else ():
-            schema = _child(schema, step.replace("~1", "/").replace("~0", "~"))
+        for step in pointer_keys(unquote(pointer)) if pointer.startswith("/") else ():
+            schema = _child(schema, step)
         return Target(schema, document.draft)
 
     def _standard(self, address: str) -> Target:
