@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from threading import Event, Thread
 from time import monotonic
 
@@ -50,16 +51,26 @@ def start_thread(name: str, work: Callable[[], object], stopped: Event) -> Threa
     return thread
 
 
-async def keep_running(name: str, work: Callable[[], Awaitable[object]]) -> None:
-    """The same on an event loop, until it is cancelled."""
-    backoff = Backoff()
-    while True:
-        started = monotonic()
-        try:
-            await work()
-            return
-        except Exception as error:
-            await asyncio.sleep(_pause_after(error, name, backoff, started))
+@asynccontextmanager
+async def background(name: str, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    """The same on an event loop, for as long as this is entered."""
+
+    async def run() -> None:
+        backoff = Backoff()
+        while True:
+            started = monotonic()
+            try:
+                await work()
+                return
+            except Exception as error:
+                await asyncio.sleep(_pause_after(error, name, backoff, started))
+
+    task = asyncio.create_task(run())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 def _pause_after(error: Exception, name: str, backoff: Backoff, started: float) -> float:

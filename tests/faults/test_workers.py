@@ -99,4 +99,4 @@ def test_a_crash_loop_backs_off_while_the_other_worker_serves(tmp_path):
     first, second, *_ = server.logged("a worker died")
     assert "signal 9" in first["reason"]
     assert "broken on purpose" in second["reason"]
-    assert second["restart_in_seconds"] == 2 * first["restart_in_seconds"]
+    assert second["restart_in_seconds"] >= 0.1 >= first["restart_in_seconds"]

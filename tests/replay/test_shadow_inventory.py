@@ -6,15 +6,15 @@ import json
 import pytest
 
 from regate.admission import Inventory
+from regate.admission.review.kinds import ADMIT
 from regate.bundles import read_files
-from regate.decisions.admitter import Admitter
 from regate.decisions.decider import Decider
-from regate.decisions.decision import ADMIT
-from regate.decisions.limits import Limits
-from regate.decisions.scheduler import Evaluator
+from regate.decisions.scheduler import Scheduler
+from regate.fronts.lifecycle import Backend, Shutdown
+from regate.fronts.reviews import Reviews
 from regate.rego.runtime.host import Host
 from regate.replay.shadow import DECISIONS, Shadow
-from regate.store.live import LivePolicy
+from regate.store.live import PolicyStore
 from regate.store.snapshot import SnapshotBuilder
 from tests.support.admission_bundle import (
     config_map,
@@ -24,17 +24,10 @@ from tests.support.admission_bundle import (
     write_objects,
 )
 from tests.support.cluster import manifest
+from tests.support.deciding import LIMITS
 from tests.support.server import wait_until
 
-LIMITS = Limits(
-    request_bytes=1 << 20,
-    depth=64,
-    batch=1,
-    seconds=60,
-    items=1000,
-    compute_threads=1,
-    wait_threads=1,
-)
+BUILDER = SnapshotBuilder(host=Host())
 SHOP = manifest("v1", "Namespace", "shop", labels={"tier": "gold"})
 IN_INVENTORY = "data.inventory.cluster.v1.Namespace.shop"
 GOLD = {"namespaceSelector": {"matchLabels": {"tier": "gold"}}}
@@ -43,8 +36,7 @@ GOLD = {"namespaceSelector": {"matchLabels": {"tier": "gold"}}}
 def policy(folder, condition, *others, match=None):
     rules = template("Rule", f'violation contains {{"msg": "no"}} if {condition}')
     write_objects(folder, rules, constraint("Rule", "rule", match=match), *others)
-    builder = SnapshotBuilder(engine="native", rego_version=None, builtins=(), host=Host())
-    return LivePolicy(builder.build([read_files(folder)], None))
+    return PolicyStore(BUILDER.build([read_files(folder)]))
 
 
 @pytest.mark.parametrize(
@@ -59,12 +51,12 @@ def policy(folder, condition, *others, match=None):
 )
 def test_what_a_candidate_sees_of_a_cluster(tmp_path, cluster, condition, others, match, outcome):
     candidate = policy(tmp_path / "candidate", condition, *others, match=match)
-    shadow = Shadow(candidate, LIMITS, queue_size=1)
-    live, evaluator = policy(tmp_path / "live", "false"), Evaluator(LIMITS)
-    decider = Decider(live, evaluator, observers=[shadow.observe])
-    admitter = Admitter(decider, Inventory.of(cluster), max_depth=LIMITS.depth)
-    asyncio.run(admitter.review(ADMIT, json.dumps(review_of(config_map())), None))
-    evaluator.close()
+    shadow = Shadow(candidate, BUILDER, LIMITS, queue_size=1)
+    live = policy(tmp_path / "live", "false")
+    decider = Decider(live, Scheduler(LIMITS), observers=[shadow.observe])
+    backend = Backend(decider=decider, limits=LIMITS, shutdown=Shutdown())
+    reviews = Reviews(backend, Inventory.of(cluster))
+    asyncio.run(reviews.judge(ADMIT, json.dumps(review_of(config_map())), None))
     with shadow.running():
         seen = wait_until(lambda: [key for key, n in shadow.metrics()[DECISIONS].items() if n])
     assert seen == [(outcome,)]

@@ -6,9 +6,9 @@ import pickle
 import pytest
 from click.testing import CliRunner
 
-from regate.cli.serve import serve
+from regate.cli.serve import SETTINGS, serve
 from regate.net.services import Service
-from regate.server.catalog import SETTINGS, make_settings
+from regate.server.settings.groups import Settings
 
 OPA_CONFIG = """
 services:
@@ -94,7 +94,7 @@ def test_spellings(monkeypatch, text):
 
 def test_opas_sections():
     values = values_of(OPA_CONFIG)
-    settings = pickle.loads(pickle.dumps(make_settings(values)))
+    settings = pickle.loads(pickle.dumps(Settings(**values)))
     authz, images, local = settings.config.bundles
     acme = Service(
         headers={"x-tenant": "a"},
@@ -124,7 +124,7 @@ def test_opas_sections():
 
 def test_the_files_credentials_go_to_no_other_collector():
     values = values_of(OPA_CONFIG, "--decision-log-url=https://other.example/logs")
-    assert make_settings(values).log_service is None
+    assert Settings(**values).log_service is None
 
 
 SERVICE = "services: {s: {url: 'https://example.com'}}\n"

@@ -3,10 +3,15 @@
 import json
 
 import httpx
-import pytest
 
-from regate.store.remote import Polling
-from tests.support.bundle_server import bundle_server, delta, numbered, numbered_files, quick
+from tests.support.bundle_server import (
+    archive,
+    bundle_server,
+    delta,
+    numbered,
+    numbered_files,
+    quick,
+)
 from tests.support.commands import run_opa, run_regate
 from tests.support.opa_server import opa_server
 from tests.support.server import Server, fail_to_start, wait_until, write_bundle
@@ -164,9 +169,19 @@ def test_frozen(tmp_path):
         assert "is not pinned" in fail_to_start(*flags, *pins)
 
 
-@pytest.mark.parametrize(
-    ("failures", "least", "most"), [(0, 10, 20), (1, 0.1, 0.2), (4, 0.8, 1.6), (9999, 10, 20)]
-)
-def test_pauses_are_spread_and_back_off(failures, least, most):
-    pauses = {Polling(min_seconds=10, max_seconds=20).pause(failures) for _ in range(50)}
-    assert least <= min(pauses) < max(pauses) <= most
+def test_a_broken_bundle_does_not_hold_back_the_changes_of_another(tmp_path):
+    def other(text):
+        return archive({".manifest": {"roots": ["q"]}, "q.rego": f"package q\nx := {text}"})
+
+    with (
+        bundle_server(numbered(1)) as first,
+        bundle_server(other("1")) as second,
+        Server(first.url, second.url, *quick(tmp_path)) as server,
+    ):
+        second.publish(other("("))
+        server.wait_for_log("reload failed")
+        first.publish(numbered(2))
+        wait_until(lambda: server.decide("p/n") == 2)
+        assert (server.decide("q/x"), server.status().last_error.code) == (1, "rego_parse_error")
+        second.publish(other("3"))
+        wait_until(lambda: server.decide("q/x") == 3 and not server.status().HasField("last_error"))

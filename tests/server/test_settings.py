@@ -5,16 +5,15 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from regate.cli.serve import serve
+from regate.cli.serve import SETTINGS, serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
-from regate.server import options
-from regate.server.catalog import SETTINGS, make_settings
-from regate.server.settings import WebhookSettings
+from regate.server.settings import fields
+from regate.server.settings.groups import Settings, WebhookSettings
 from tests.support.requirements import ROOT
 
 
 def settings_of(*flags):
-    return make_settings(serve.make_context("serve", [*flags, "bundle"]).params)
+    return Settings(**serve.make_context("serve", [*flags, "bundle"]).params)
 
 
 def test_defaults():
@@ -78,6 +77,6 @@ def test_a_bad_setting_is_named(flags, want):
 
 def test_every_setting_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
-    names = {*SETTINGS, *options.settings_of(WebhookSettings)}
+    names = {*SETTINGS, *fields.settings_of(WebhookSettings)}
     documented = {flag.replace("-", "_") for flag in re.findall(r"--(?:no-)?([\w-]+)", manual)}
     assert names - documented == set()

@@ -88,6 +88,15 @@ def test_differences_are_reported_and_no_answer_changes(tmp_path, site):
     assert "hunter2" not in "".join(server.lines)
 
 
+def test_the_candidate_has_the_policies_that_clients_wrote(tmp_path):
+    with start(tmp_path, CANDIDATE, "--allow-writes") as server:
+        server.wait_for_log("shadow candidate loaded")
+        own = "package own\nx := data.p.allow\ny := 1"
+        server.http.put("/v1/policies/own", content=own).raise_for_status()
+        assert (server.decide("own/x", {"user": "bob"}), server.decide("own/y")) == (False, 1)
+        assert outcomes_of(server, 2) == {"newly_allowed": 1, "unchanged": 1}
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_broken_candidate_is_followed_until_it_is_mended(tmp_path, workers):
     with start(tmp_path, "package p\nallow if {", "--workers", workers) as server:

@@ -215,59 +215,79 @@ def test_clients_see_no_error_and_no_mixture_through_100_reloads(tmp_path):
             assert not broken & set(seen)
 
 
-class EditedWhileLoading:
+class EditedWhileLoading(LocalSource):
     """A real folder, whose writer takes its next step just after each read."""
 
     def __init__(self, root, steps):
-        self.source = LocalSource(str(root / "bundle"), 1 << 20)
-        self.fingerprint = self.source.fingerprint
+        super().__init__(path=str(root / "bundle"))
         self.root, self.steps = root, steps
 
-    def read(self):
-        files = self.source.read()
+    def _read(self):
+        files = super()._read()
         if self.steps:
             edit_in_place(self.root, self.steps.pop(0))
         return files
 
 
-def reloader_of(source, quiet_seconds=0):
-    builder = SnapshotBuilder(engine="native", rego_version=None, builtins=(), host=make_host())
-    return Reloader([source], builder, quiet_seconds=quiet_seconds)
+def loaded(source, **options):
+    reloader = Reloader([source], SnapshotBuilder(host=make_host()), **options)
+    reloader.load()
+    return reloader
+
+
+def served_next(reloader, count=1):
+    """The values and the failure's code, at each change of status from now on."""
+    store, served = reloader.store, []
+
+    def note(status):
+        served.append(
+            (store.snapshot.policy.evaluate("t/values"), status.failure and status.failure.code)
+        )
+
+    with store.statuses.subscribed(note):
+        reloader.follow()
+        try:
+            return wait_until(lambda: served[count:] and served[1:])
+        finally:
+            reloader.stop()
 
 
 @pytest.mark.parametrize("half_written", ["1", "("], ids=["valid", "broken"])
 def test_content_that_changes_during_the_compile_does_not_count(tmp_path, half_written):
     edit_in_place(tmp_path, half_written)
     source = EditedWhileLoading(tmp_path, [22])
-    reloader = reloader_of(source)
-    live = reloader.load()
-    assert live.snapshot.policy.evaluate("t/values") == [22]
+    reloader = loaded(source)
+    assert reloader.store.snapshot.policy.evaluate("t/values") == [22]
 
     source.steps.append(333)
     edit_in_place(tmp_path, half_written)
-    served = []
-
-    def note(status):
-        served.append((live.snapshot.policy.evaluate("t/values"), status.failure))
-
-    with live.listening(note), reloader.following(live):
-        assert wait_until(lambda: served) == [([333], None)]
+    assert served_next(reloader) == [([333], None)]
 
 
-def test_content_is_not_read_until_it_has_been_quiet(tmp_path):
+def test_content_counts_only_once_it_has_been_quiet(tmp_path):
     edit_in_place(tmp_path, 1)
-    source, steps, reads = LocalSource(str(tmp_path / "bundle"), 1 << 20), [22, 333, 4444], []
+    steps = [22, 333, 4444]
 
-    class EditedAfterEachLook:
-        def fingerprint(self):
-            seen = source.fingerprint()
+    class EditedAfterEachLook(LocalSource):
+        def _look(self):
+            seen = super()._look()
             if steps:
                 edit_in_place(tmp_path, steps.pop(0))
             return seen
 
-        def read(self):
-            reads.append(source.read())
-            return reads[-1]
+    reloader = loaded(EditedAfterEachLook(path=str(tmp_path / "bundle")))
+    assert reloader.store.snapshot.policy.evaluate("t/values") == [4444]
 
-    reloader_of(EditedAfterEachLook()).load()
-    assert [files.contents["t.rego"] for files in reads] == [rule(4444).encode()]
+
+def test_a_load_that_fails_for_a_passing_reason_is_tried_again(tmp_path):
+    faults = []
+
+    def check(_snapshot):
+        if faults:
+            raise faults.pop()
+
+    edit_in_place(tmp_path, 1)
+    reloader = loaded(LocalSource(path=str(tmp_path / "bundle")), checks=[check])
+    faults += [MemoryError(), MemoryError()]
+    edit_in_place(tmp_path, 22)
+    assert served_next(reloader, 2) == [([1], "internal_error"), ([22], None)]

@@ -108,7 +108,16 @@ class Server:
     the certificate, as a `Cluster` has. With `command="webhook"` there is no gRPC port.
     """
 
-    def __init__(self, *arguments, env=None, authority=None, command="serve", patience=PATIENCE):
+    def __init__(
+        self,
+        *arguments,
+        env=None,
+        authority=None,
+        command="serve",
+        patience=PATIENCE,
+        log_file=None,
+    ):
+        self._log_file = log_file  # for its standard error, in place of a pipe
         self._patience = patience  # for a log record
         self._trusted = authority and authority.pem
         if not authority and "--tls-cert" in arguments:
@@ -118,7 +127,12 @@ class Server:
         self.lines = []  # of its standard error
 
     def __enter__(self):
-        self.process = subprocess.Popen(**self._command, stderr=subprocess.PIPE)
+        if self._log_file:
+            with self._log_file.open("w") as file:
+                self.process = subprocess.Popen(**self._command, stderr=file)
+            self.process.stderr = self._log_file.open()
+        else:
+            self.process = subprocess.Popen(**self._command, stderr=subprocess.PIPE)
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
         self.channel = None
@@ -212,3 +226,6 @@ class Server:
     def _read_log(self):
         for line in self.process.stderr:
             self.lines.append(line)
+        while self._log_file and self.process.poll() is None:
+            time.sleep(0.02)
+            self.lines += self.process.stderr.readlines()

@@ -43,7 +43,9 @@ def naming(file: str) -> Iterator[None]:
 
 
 def unreadable(file: str, error: OSError) -> BundleError:
-    return BundleError(file, (error.strerror or str(error)).lower())
+    fault = BundleError(file, (error.strerror or str(error)).lower())
+    fault.is_transient = True
+    return fault
 
 
 def too_many(file: str, max_entries: int) -> BundleError:

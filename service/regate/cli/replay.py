@@ -18,7 +18,7 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, show_json
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.logged import LoggedChecks
@@ -121,7 +121,8 @@ def replay(
                 gatekeeper_namespace=gatekeeper_namespace,
                 front_end=checks.input_of,
             )
-            show_warnings(replayer.warnings)
+            for warning in replayer.warnings:
+                show_message(f"warning: {warning}")
             for line, found in _with_progress(BufferedReader(cast(BufferedReader, file))):
                 report.add(replayer, name, line, found)
     except OSError as error:

@@ -7,10 +7,12 @@ import click
 from regate.cli.settings import SettingType, options_of
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
-from regate.server.catalog import SETTINGS, make_settings
-from regate.server.config import Config, read_config
-from regate.server.config_tree import ConfigError
-from regate.server.options import Setting, refuse_empty_variables
+from regate.server.settings.config import Config, read_config
+from regate.server.settings.config_tree import ConfigError
+from regate.server.settings.fields import Setting, refuse_empty_variables, settings_of
+from regate.server.settings.groups import Settings
+
+SETTINGS = settings_of(Settings)
 
 
 def _read_config(ctx: click.Context, _param: click.Parameter, file: str | None) -> Config:
@@ -50,9 +52,9 @@ def serve(**values: Any) -> None:
     """
     if not (values["bundles"] or values["config"].bundles or values["allow_writes"]):
         raise click.UsageError("Give a BUNDLE, name one in --config, or pass --allow-writes.")
-    from regate.server.run import run_server  # gRPC is slow to import, and other commands need none
+    from regate.server.app import run_server  # gRPC is slow to import, and other commands need none
 
     try:
-        run_server(make_settings(values))
+        run_server(Settings(**values))
     except (RegoError, StartError) as error:
         raise click.ClickException(str(error)) from None

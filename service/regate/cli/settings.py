@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from regate.server.options import Setting
+from regate.server.settings.fields import Setting
 
 
 class SettingType(click.ParamType[Any]):

@@ -6,8 +6,8 @@ import click
 
 from regate.cli.settings import options_of
 from regate.fronts.errors import StartError
-from regate.server.options import settings_of
-from regate.server.settings import WebhookSettings
+from regate.server.settings.fields import settings_of
+from regate.server.settings.groups import WebhookSettings
 
 
 @click.command(params=options_of(settings_of(WebhookSettings)))

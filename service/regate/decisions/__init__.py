@@ -1,1 +1,1 @@
-"""What is being served, how it is replaced, and how a decision is made from it."""
+"""Making a decision: the one way from a front end to the policy, and where the work runs."""

@@ -1,7 +1,7 @@
 """The one way from a front end to a policy."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from asyncio import CancelledError
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -10,154 +10,120 @@ from typing import Any, TypeAlias
 import structlog
 
 from regate.decisions.decision import Decision, decision_ids
-from regate.decisions.scheduler import Evaluator, Result, Work
-from regate.policy import Policy
-from regate.rego.errors import OverBudgetError, RegoError
-from regate.rego.explain.explanation import Explanation
+from regate.decisions.scheduler import INLINE_BYTES, Scheduler
+from regate.decisions.work import Answer, Work
+from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
-from regate.store.live import LivePolicy
-from regate.store.snapshot import Snapshot
+from regate.store.live import PolicyStore
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
 Observer: TypeAlias = Callable[[Decision], None]
+
+# A quicker decision cannot have a result that takes long to send.
+_SMALL_RESULT_SECONDS = 0.002
 
 log = structlog.get_logger()
 
 
 class Decider:
-    """A failure is never raised: it is the `error` of a decision that has no result.
-
-    `timeout` is what is left of the caller's deadline. Pass `snapshot` to make several
-    decisions from one revision.
-    """
+    """Every decision reaches the observers once, whether it succeeds, fails or is cancelled."""
 
     def __init__(
-        self, live: LivePolicy, evaluator: Evaluator, *, observers: Sequence[Observer] = ()
+        self,
+        store: PolicyStore,
+        scheduler: Scheduler,
+        *,
+        observers: Sequence[Observer] = (),
+        records_builtins: bool = False,
     ) -> None:
-        self.live = live
-        self.evaluator = evaluator
-        self.is_logged = False  # a decision log sets it, so that clients are told decision IDs
-        self.records_builtins = False  # whether decisions get their `builtin_calls`
+        self.store = store
+        self.scheduler = scheduler
         self._observers = observers
+        self._records_builtins = records_builtins
         self._ids = decision_ids()
 
-    async def decide(
-        self,
-        path: str,
-        input: Value = UNDEFINED,
-        *,
-        timeout: float | None = None,
-        snapshot: Snapshot | None = None,
-        strict_builtin_errors: bool = False,
-    ) -> Decision:
-        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
-        evaluate = decision.snapshot.policy.evaluate
-
-        def work(options: Options) -> Any:
-            if strict_builtin_errors:
-                options = replace(options, strict_builtin_errors=True)
-            return evaluate(path, input, options=options)
-
-        with self._finishing(decision):
-            decision.result = await self.evaluator.run(self.recorded(decision, work), timeout)
-        return decision
-
-    def decide_inline(
-        self, path: str, input: Value = UNDEFINED, *, snapshot: Snapshot | None = None
-    ) -> Decision | None:
-        """The same with no coroutine, or None if it is slow or must wait: then call `decide`."""
-        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
-        evaluate, started = decision.snapshot.policy.evaluate, monotonic()
+    def submit(self, work: Work[Answer]) -> Answer | Coroutine[Any, Any, Answer]:
+        """The work's answer or, if it is slow or must wait, a coroutine that gives it."""
+        snapshot = work.snapshot or self.store.snapshot
+        decision = Decision(next(self._ids), work.path, UNDEFINED, snapshot)
+        if work.size > INLINE_BYTES or work.is_slow:
+            return self._read_and_decide(work, decision)
         try:
-            decision.result = self.evaluator.run_inline(
-                self.recorded(decision, lambda options: evaluate(path, input, options=options))
-            )
-        except OverBudgetError:
-            return None
+            decision.input = work.read()
+        except Exception as error:
+            return work.refuse(error)
+        started = monotonic()
+        try:
+            outcome = self.scheduler.run_inline(self._evaluation(work, decision), started)
+            work.conclude(decision, outcome)
+        except OverBudgetError as stop:
+            return self._decide_on_thread(work, decision, started, type(stop))
         except RegoError as error:
-            decision.error = _detached(error)
-        return self.finish(decision, started)
+            work.fail(decision, _detached(error))
+        self._record(decision, started)
+        if decision.seconds > _SMALL_RESULT_SECONDS and work.has_slow_answer(decision):
+            return self.scheduler.run_aside(partial(work.answer, decision))
+        return work.answer(decision)
 
-    def decide_blocking(
-        self,
-        path: str,
-        input: Value = UNDEFINED,
-        *,
-        timeout: float | None = None,
-        snapshot: Snapshot | None = None,
-    ) -> Decision:
-        """The same, for a thread that may wait."""
-        decision = Decision(next(self._ids), path, input, snapshot or self.live.snapshot)
-        evaluate = decision.snapshot.policy.evaluate
-        with self._finishing(decision):
-            decision.result = self.evaluator.run_blocking(
-                self.recorded(decision, lambda options: evaluate(path, input, options=options)),
-                timeout,
-            )
-        return decision
+    async def decide(self, work: Work[Answer]) -> Answer:
+        """`submit`, for a caller that is a coroutine anyway."""
+        answer = self.submit(work)
+        return await answer if isinstance(answer, Coroutine) else answer
 
-    async def explain(
-        self, path: str, input: Value, *, timeout: float | None, snapshot: Snapshot
-    ) -> tuple[Decision, Explanation | None]:
-        """As `decide`, with the reasons unless it fails. They reveal policy and data."""
-        decision, explanation = Decision(next(self._ids), path, input, snapshot), None
-        explain = snapshot.policy.explain
-        with self._finishing(decision):
-            explanation = await self.evaluator.run_slow(
-                self.recorded(decision, lambda options: explain(path, input, options=options)),
-                timeout,
-            )
-            decision.result = explanation.result
-        return decision, explanation
+    async def _read_and_decide(self, work: Work[Answer], decision: Decision) -> Answer:
+        started = monotonic()
+        try:
+            decision.input = await self.scheduler.decode(work.read, work.size)
+        except CancelledError:
+            self._record_cancelled(decision, started)
+            raise
+        except Exception as error:
+            return work.refuse(error)
+        decision.query = work.query
+        return await self._decide_on_thread(work, decision, monotonic(), None)
 
-    async def query(
-        self, text: str, input: Value, solve: Callable[[Policy, Options], Any]
-    ) -> Decision:
-        """An ad hoc query. `solve` runs on a thread, since it has to compile."""
-        decision = self.begin("", input)
-        decision.query = text
-        with self._finishing(decision):
-            decision.result = await self.evaluator.run_slow(
-                self.recorded(decision, partial(solve, decision.snapshot.policy))
-            )
-        return decision
+    async def _decide_on_thread(
+        self, work: Work[Answer], decision: Decision, started: float, reason: type | None
+    ) -> Answer:
+        evaluate = self._evaluation(work, decision)
+        try:
+            outcome = await self.scheduler.run_on_thread(evaluate, work.time_left(), reason)
+            work.conclude(decision, outcome)
+        except CancelledError:
+            self._record_cancelled(decision, started)
+            raise
+        except RegoError as error:
+            work.fail(decision, _detached(error))
+        self._record(decision, started)
+        if decision.seconds > _SMALL_RESULT_SECONDS and work.has_slow_answer(decision):
+            return await self.scheduler.run_aside(partial(work.answer, decision))
+        return work.answer(decision)
 
-    def begin(self, path: str, input: Value) -> Decision:
-        """For a decision that is evaluated in some other way, and then given to `finish`."""
-        return Decision(next(self._ids), path, input, self.live.snapshot)
+    def _evaluation(self, work: Work[Any], decision: Decision) -> Callable[[Options], Any]:
+        if not self._records_builtins:
+            return partial(work.evaluate, decision)
+        calls = decision.builtin_calls = []  # afresh, since an abandoned run does not count
 
-    def recorded(self, decision: Decision, work: Work[Result]) -> Work[Result]:
-        """The same work, noting its `builtin_calls` if they are wanted."""
-        return partial(_record_calls, decision, work) if self.records_builtins else work
+        def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
+            calls.append((name, operands, result := call()))
+            return result
 
-    def finish(self, decision: Decision, started: float) -> Decision:
+        return lambda options: work.evaluate(
+            decision, replace(options, around_nondeterministic=note)
+        )
+
+    def _record_cancelled(self, decision: Decision, started: float) -> None:
+        decision.error = RegoError(EVAL_CANCEL_ERROR, "the caller left before there was an answer")
+        self._record(decision, started)
+
+    def _record(self, decision: Decision, started: float) -> None:
         decision.seconds = monotonic() - started
         for observer in self._observers:
             try:
                 observer(decision)
             except Exception:
                 log.exception("a decision could not be recorded", decision_id=decision.id)
-        return decision
-
-    @contextmanager
-    def _finishing(self, decision: Decision) -> Iterator[None]:
-        started = monotonic()
-        try:
-            yield
-        except RegoError as error:
-            decision.error = _detached(error)
-        self.finish(decision, started)
-
-
-def _record_calls(decision: Decision, work: Work[Result], options: Options) -> Result:
-    calls = decision.builtin_calls = []  # afresh, since work that was abandoned is run again
-
-    def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
-        calls.append((name, operands, result := call()))
-        return result
-
-    return work(replace(options, around_nondeterministic=note))
 
 
 def _detached(error: RegoError) -> RegoError:

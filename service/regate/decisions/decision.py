@@ -11,10 +11,6 @@ from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
 from regate.store.snapshot import Snapshot
 
-# The paths of admission's decisions. No document under `data` answers them.
-ADMIT, MUTATE, IMAGE_REVIEW = "admission:admit", "admission:mutate", "admission:imagereview"
-ADMISSION_PATHS = frozenset({ADMIT, MUTATE, IMAGE_REVIEW})
-
 
 @dataclass(slots=True)
 class Decision:
@@ -26,8 +22,8 @@ class Decision:
     error: RegoError | None = None
     seconds: float = 0.0
     query: str | None = None  # the text of an ad hoc query, whose `path` is empty
-    # Only for admission, where `path` is one of those above, `input` is the AdmissionReview and
-    # `result` is the AdmissionReview that answers it. `verdict.ignored` lists what failed open.
+    # Only for admission, where `path` is one of `ADMISSION_PATHS`, `input` is the AdmissionReview,
+    # and `result` is the one that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
     inventory: Inventory | None = None  # of a cluster, as the review began, if there is a cluster
     # If they are recorded: the name, operands and result of each non-deterministic built-in call.

@@ -10,5 +10,5 @@ class Limits:
     batch: int  # requests in one
     seconds: float  # for one decision, waiting for a thread included
     items: int  # in a collection that a decision builds
-    compute_threads: int  # for decisions that take long
+    compute_threads: int  # slow decisions that compute at once
     wait_threads: int  # for decisions that block

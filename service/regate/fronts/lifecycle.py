@@ -61,6 +61,7 @@ class Backend:
     decider: Decider
     limits: Limits
     shutdown: Shutdown
+    is_logged: bool = False  # whether there is a decision log, whose IDs clients are then told
 
 
 class Listener(Protocol):

@@ -11,6 +11,8 @@ CLUSTER_ERROR = "cluster_error"
 class ClusterError(RegoError):
     """`status` is the API server's HTTP status, if it answered with one."""
 
+    is_transient = True
+
     def __init__(self, message: str, status: int | None = None, hint: str | None = None) -> None:
         super().__init__(CLUSTER_ERROR, message, None, hint)
         self.args = (message, status, hint)

@@ -28,6 +28,8 @@ class RegoError(Exception):
     When a stage finds several faults it raises the first, and `errors` holds them all.
     """
 
+    is_transient = False  # the cause lies outside the policy, so the same load may work later
+
     def __init__(
         self, code: str, message: str, location: Location | None = None, hint: str | None = None
     ) -> None:
@@ -88,6 +90,10 @@ class OperandError(BuiltinError):
 
 class OverBudgetError(Exception):
     """A decision outran its inline budget, or would block. Run it again where it may wait."""
+
+
+class WouldBlockError(OverBudgetError):
+    """An inline decision came to something that it must wait for, such as the network."""
 
 
 class ForeignValueError(Exception):

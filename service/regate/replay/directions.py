@@ -10,7 +10,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from regate.decisions.decision import ADMISSION_PATHS
+from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.rego.values import UNDEFINED
 from regate.replay.outcomes import Failure
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from textwrap import indent
 from typing import Any, TypeVar
 
-from regate.decisions.decision import ADMISSION_PATHS
+from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.rego.explain.explanation import Explanation
 from regate.rego.values import UNDEFINED
 from regate.rego.values.json_text import json_text

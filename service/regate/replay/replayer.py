@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from regate.admission import InventorySource, MalformedReviewError
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
+from regate.admission.review.kinds import ADMISSION_PATHS, ADMIT
 from regate.bundles import Bundle
-from regate.decisions.decision import ADMISSION_PATHS, ADMIT
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import decision_at
 from regate.net import make_host
@@ -33,7 +33,6 @@ from regate.replay.masked_values import Keys, Masked, Missing, as_logged
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.reviews import PastCluster, answer_review, explain_review
 from regate.store.snapshot import SnapshotBuilder
-from regate.store.writes import Overlay
 from regate.telemetry.log.records import CALLS, Record, RecordError, masked_keys
 
 QUERIES = "(ad hoc queries)"  # in place of a path
@@ -91,13 +90,11 @@ class Replayer:
         host = Host(clock_ns=self._now_ns, runtime=runtime, allowed_env=frozenset(allowed_env))
         self._host, self._front_end = host, front_end
         builder = SnapshotBuilder(
-            engine="native",
-            rego_version=None,
             builtins=builtins,
             host=host,
             gatekeeper_namespace=gatekeeper_namespace,
         )
-        self._snapshot = builder.compile(tuple(bundles), Overlay(), None)
+        self._snapshot = builder.build(bundles)
         self.warnings = self._snapshot.warnings
         policy = self._snapshot.policy
         self._policy = policy if trust_inventory else _without_cluster(policy)

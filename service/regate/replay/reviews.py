@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from regate.admission import Inventory, InventorySource, Verdict
-from regate.decisions.decision import ADMIT
-from regate.decisions.reviews import REVIEW_KINDS
+from regate.admission.review.kinds import ADMIT, REVIEW_KINDS
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
@@ -40,7 +39,7 @@ def answer_review(
     """Raises `RegoError` and `UnreliableError`."""
     kind = REVIEW_KINDS[path]
     request = kind.parse(review)
-    return kind.respond(request, kind.judge(snapshot, request, inventory, options))
+    return kind.respond(request, kind.judge(snapshot.admission, request, inventory, options))
 
 
 def explain_review(

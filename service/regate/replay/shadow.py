@@ -8,15 +8,14 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 import structlog
 
 from regate.admission import InventorySource
-from regate.bundles import merge_bundles
-from regate.bundles.tree import DataTree
-from regate.decisions.decision import ADMISSION_PATHS, Decision
+from regate.admission.review.kinds import ADMISSION_PATHS
+from regate.decisions.decision import Decision
 from regate.decisions.limits import Limits
 from regate.policy import Policy
 from regate.rego.errors import RegoError
@@ -28,8 +27,9 @@ from regate.replay.errors import UnreliableError
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.replayer import QUERIES, answer_query
 from regate.replay.reviews import PastCluster, answer_review
-from regate.store.live import LivePolicy
-from regate.store.snapshot import Snapshot
+from regate.store.live import PolicyStore
+from regate.store.snapshot import Snapshot, SnapshotBuilder
+from regate.tasks import start_thread
 from regate.telemetry.log.records import NotRecordedError
 from regate.telemetry.metrics import Family, Metrics
 
@@ -56,9 +56,11 @@ log = structlog.get_logger()
 
 
 class Shadow:
-    """A candidate that has no bundles has not loaded yet."""
+    """A candidate that has no bundles has not loaded yet. `builder` is the one that builds it."""
 
-    def __init__(self, candidate: LivePolicy, limits: Limits, *, queue_size: int) -> None:
+    def __init__(
+        self, candidate: PolicyStore, builder: SnapshotBuilder, limits: Limits, *, queue_size: int
+    ) -> None:
         self._candidate = candidate
         self._limits = limits
         self._queue_size = queue_size
@@ -68,7 +70,7 @@ class Shadow:
         self._compared = dict.fromkeys(outcomes, 0)
         self._stopped = Event()
         self._second, self._lines = 0, 0
-        self._with_writes = lru_cache(1)(_with_written_data)
+        self._with_writes = lru_cache(1)(partial(_with_writes, builder))
 
     def observe(self, decision: Decision) -> None:
         if len(self._queue) < self._queue_size and self._candidate.snapshot.bundles:
@@ -86,7 +88,7 @@ class Shadow:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Leaving does not wait for the queue: what is in it counts as skipped."""
-        Thread(target=self._work, name="regate-shadow", daemon=True).start()
+        start_thread("shadow", self._work, self._stopped)
         try:
             yield
         finally:
@@ -128,13 +130,12 @@ class Shadow:
         return direction
 
     def _decide(self, candidate: Snapshot, decision: Decision, options: Options) -> Any:
-        path, input, policy = decision.path, decision.input, candidate.policy
+        path, input = decision.path, decision.input
         try:
             if path in ADMISSION_PATHS:
                 inventory = _inventory_for(candidate, decision)
                 return answer_review(candidate, path, input, inventory, options)
-            if decision.snapshot.overlay.data:
-                policy = self._with_writes(candidate, decision.snapshot)
+            policy = self._with_writes(candidate, decision.snapshot)
             if decision.query is not None:
                 return answer_query(policy, decision.query, input, options)
             return policy.evaluate(path, input, options=options)
@@ -178,9 +179,7 @@ def _inventory_for(candidate: Snapshot, decision: Decision) -> InventorySource:
     return PastCluster(decision.inventory, has_needed_kinds=asks_the_same)
 
 
-def _with_written_data(candidate: Snapshot, serving: Snapshot) -> Policy:
-    """Data that clients wrote over REST would still be there once the candidate went live."""
-    tree = DataTree()
-    tree.add("the candidate", (), merge_bundles(candidate.bundles)[1])
-    tree.add("a write over REST", (), serving.overlay.outside(candidate.bundles).data)
-    return candidate.policy.with_data(tree.root)
+def _with_writes(builder: SnapshotBuilder, candidate: Snapshot, serving: Snapshot) -> Policy:
+    """What clients wrote over REST would still be there once the candidate went live."""
+    written = serving.written()
+    return builder.build(candidate.bundles, candidate, written if any(written) else None).policy

@@ -11,6 +11,7 @@ _SWITCH_SECONDS = 0.0001
 _NEVER = 2**31 - 1
 _HEAP_CHECK_SECONDS = 1.0
 _HEAP_GROWTH = 2
+_PATIENT_CHECKS = 10  # a large request makes it grow too, but not for long
 
 
 def tune_interpreter() -> None:
@@ -26,9 +27,11 @@ def tune_interpreter() -> None:
 
 async def collect_when_heap_grows(is_reloading: Callable[[], bool]) -> None:
     """Stand in for automatic full collections, but only once the heap has doubled."""
-    baseline = sys.getallocatedblocks()
+    baseline, grown_for = sys.getallocatedblocks(), 0
     while True:
         await asyncio.sleep(_HEAP_CHECK_SECONDS)
-        if not is_reloading() and sys.getallocatedblocks() > _HEAP_GROWTH * baseline:
+        has_grown = not is_reloading() and sys.getallocatedblocks() > _HEAP_GROWTH * baseline
+        grown_for = grown_for + 1 if has_grown else 0
+        if grown_for > _PATIENT_CHECKS:
             gc.collect()
             baseline = sys.getallocatedblocks()

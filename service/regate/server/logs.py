@@ -1,19 +1,46 @@
 """The server's log, on standard error: one JSON object a line, or text for a terminal."""
 
 import logging
+import os
 import re
 import sys
+from contextlib import suppress
+from threading import RLock
 from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor
 
+_STDERR = 2
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _Stderr:
+    """A line that cannot be written, as on a full disk, is lost, and nothing else is.
+
+    `sys.stderr` would raise, and then keep the line and fail on it again.
+    """
+
+    def __init__(self) -> None:
+        self._lock = RLock()
+        self._is_midline = False
+
+    def write(self, text: str) -> None:
+        with self._lock, suppress(OSError):
+            rest = b"\n" * self._is_midline + text.encode(errors="backslashreplace")
+            while rest:
+                rest = rest[os.write(_STDERR, rest) :]
+                self._is_midline = bool(rest)
+
+    def msg(self, line: str) -> None:
+        self.write(f"{line}\n")
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def configure_logging(*, level: str, format: str) -> None:
     """Libraries' warnings go the same way, so that every line has one shape."""
-    terminal = sys.stderr.isatty()
+    stream, terminal = _Stderr(), sys.stderr.isatty()
     as_text = format == "text" or (format == "auto" and terminal)
     stamps: list[Processor] = [
         structlog.processors.add_log_level,
@@ -24,10 +51,10 @@ def configure_logging(*, level: str, format: str) -> None:
     structlog.configure(
         processors=[*stamps, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: stream,
         cache_logger_on_first_use=True,
     )
-    handler = logging.StreamHandler(sys.stderr)
+    handler = logging.StreamHandler(stream)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=stamps)
     )

@@ -10,8 +10,8 @@ from regate.fronts.addresses import Address, UnixAddress
 from regate.fronts.errors import StartError
 from regate.fronts.tls import ServerCertificate
 from regate.fronts.tokens import BearerTokens
-from regate.server.options import refuse_empty_variables
-from regate.server.settings import ProcessSettings
+from regate.server.settings.fields import refuse_empty_variables
+from regate.server.settings.groups import ProcessSettings
 
 log = structlog.get_logger()
 

@@ -9,11 +9,10 @@ from regate.fronts.lifecycle import Shutdown
 from regate.fronts.webhook.remote import RemoteReviewer
 from regate.fronts.webhook.routes import webhook_routes
 from regate.fronts.webhook.upstream import Upstream
+from regate.server.listening import listen_until_signal, make_http_listener
 from regate.server.logs import configure_logging
-from regate.server.run import listen_until_signal
 from regate.server.security import read_security
-from regate.server.settings import WebhookSettings
-from regate.server.wiring import make_http_listener
+from regate.server.settings.groups import WebhookSettings
 from regate.telemetry.metrics.families import CONTENT_TYPE, render
 
 log = structlog.get_logger()
@@ -43,13 +42,9 @@ async def _serve(settings: WebhookSettings) -> None:
         methods=("GET", "HEAD"),
     )
     # It stays ready while the service is down: that is when its own answer is needed.
-    routes = [*webhook_routes(reviewer), scrape, health_route((), shutdown)]
+    routes = [*webhook_routes(reviewer), scrape, health_route(shutdown)]
     try:
-        await listen_until_signal(
-            [make_http_listener(settings, routes, security)],
-            shutdown,
-            delay_seconds=settings.shutdown_delay,
-            grace_seconds=settings.shutdown_grace,
-        )
+        listener = make_http_listener(settings, routes, security)
+        await listen_until_signal([listener], shutdown, settings)
     finally:
         await upstream.close()

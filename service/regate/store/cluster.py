@@ -1,6 +1,6 @@
 """Ties the served policy to a cluster: its inventory, and its webhook configurations."""
 
-from threading import Event, Thread
+from threading import Event
 from time import monotonic
 
 from regate.admission import AdmissionPolicy
@@ -8,16 +8,16 @@ from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.inventory.watcher import ClusterWatcher
 from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
-from regate.store.live import LivePolicy
-from regate.store.reloader import PassingError
+from regate.store.live import PolicyStore
 from regate.store.snapshot import Snapshot
+from regate.tasks import start_thread
 
 _CHECK_SECONDS = 0.5
 _WEBHOOK_SECONDS = 10
 
 
 class ClusterLink:
-    """A `Gate` that holds each revision back until its kinds are listed."""
+    """`prepare` holds each revision back until its kinds are listed."""
 
     def __init__(self, kubeconfig: str) -> None:
         self._client = ClusterClient.connect(kubeconfig)
@@ -25,30 +25,27 @@ class ClusterLink:
         self._closed = Event()
 
     def prepare(self, snapshot: Snapshot) -> None:
-        try:
-            self.watcher.prepare(snapshot.admission)
-        except ClusterError as error:
-            raise PassingError(error.code, error.message, None, error.hint) from None
+        self.watcher.prepare(snapshot.admission)
 
     def went_live(self, snapshot: Snapshot) -> None:
         self.watcher.release(snapshot.admission)
 
-    def report_to(self, live: LivePolicy) -> None:
+    def report_to(self, store: PolicyStore) -> None:
         """From now on, keep the status's warnings current."""
-        Thread(target=self._report, args=(live,), name="regate-cluster", daemon=True).start()
+        start_thread("cluster", lambda: self._report(store), self._closed)
 
     def close(self) -> None:
         self._closed.set()
         self.watcher.close()
 
-    def _report(self, live: LivePolicy) -> None:
+    def _report(self, store: PolicyStore) -> None:
         gaps: list[str] = []
         loaded_at, due = None, 0.0
         while not self._closed.is_set():
-            if live.status.loaded_at != loaded_at or monotonic() > due:
-                loaded_at, due = live.status.loaded_at, monotonic() + _WEBHOOK_SECONDS
-                gaps = self._gaps(live.snapshot.admission)
-            live.set_warnings("cluster", [*self.watcher.problems(), *gaps])
+            if store.status.loaded_at != loaded_at or monotonic() > due:
+                loaded_at, due = store.status.loaded_at, monotonic() + _WEBHOOK_SECONDS
+                gaps = self._gaps(store.snapshot.admission)
+            store.set_warnings("cluster", [*self.watcher.problems(), *gaps])
             self._closed.wait(_CHECK_SECONDS)
 
     def _gaps(self, policy: AdmissionPolicy) -> list[str]:

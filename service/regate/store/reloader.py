@@ -1,187 +1,215 @@
-"""Loads bundles, and keeps what is served in step with them.
+"""Compiles what the sources offer, aside from the decisions, and then swaps it in."""
 
-A half-written bundle is often a valid, weaker one. So a load counts, whether it succeeds or
-fails, only if no source changed from the start of a quiet period to the end of the compile.
-
-Sources are polled. Change notifications miss network file systems, some container mounts, and
-the replacement of the watched folder itself.
-"""
-
-import time
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from math import inf
-from threading import Event, Lock, Thread
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from threading import Event, Lock
+from typing import TypeAlias
 
 import structlog
 
-from regate.bundles import BundleFiles
 from regate.rego.errors import INTERNAL_ERROR, RegoError
-from regate.store.live import LivePolicy
+from regate.store.live import LoadFailure, PolicyStore
 from regate.store.replica import Journal, Reload
 from regate.store.retire import retire
 from regate.store.snapshot import Snapshot, SnapshotBuilder
-from regate.store.sources import BundleSource
-from regate.store.writes import Refusal, Write, WriteError
+from regate.store.sources import Offer, Source
+from regate.store.writes import Write
+from regate.tasks import Backoff, start_thread
 
-_POLL_SECONDS = 0.1
-# A bundle of very many files is polled less often, to stay within this share of a core.
-_POLL_CPU_SHARE = 0.1
-_RETRY_SECONDS = 3.0
+DOWNLOAD_ERROR = "bundle_download_error"
+
+_LONGEST_RETRY_SECONDS = 5.0
+
+Hook: TypeAlias = Callable[[Snapshot], object]
 
 log = structlog.get_logger()
 
 
-class PassingError(RegoError):
-    """A load failed for a reason outside the bundles, so the same ones are tried again."""
-
-
-class Gate(Protocol):
-    """Has a say in each new revision. It is called on the thread that loads."""
-
-    def prepare(self, snapshot: Snapshot) -> None:
-        """Return once the revision may go live, or raise `RegoError` to fail its load."""
-
-    def went_live(self, snapshot: Snapshot) -> None:
-        """The revision now serves. Not every one that was prepared gets this far."""
-
-
 class Reloader:
+    """Each of `checks` may hold a revision back, or reject it by raising `RegoError`.
+
+    A `role` marks the log records of a policy other than the one that is served.
+    """
+
     def __init__(
         self,
-        sources: Sequence[BundleSource],
+        sources: Sequence[Source],
         builder: SnapshotBuilder,
         *,
-        quiet_seconds: float,
-        gates: Sequence[Gate] = (),
-        journal: Journal | None = None,
+        checks: Sequence[Hook] = (),
+        on_live: Sequence[Hook] = (),
+        has_replicas: bool = False,
         role: str | None = None,
     ) -> None:
-        """A `role` marks the log records of a policy other than the one that is served."""
-        self._log = log.bind(role=role) if role else log
-        self.journal = journal
-        self._read: list[BundleFiles] = []  # for the journal, by the latest load
-        self._gates = gates
+        self.store = PolicyStore(builder.build([]))  # empty until the first load
+        self.journal = Journal(self.store.snapshot) if has_replicas else None
+        self.is_busy = False  # while true, memory may hold two revisions
         self._sources = sources
         self._builder = builder
-        self._quiet_seconds = quiet_seconds
-        self._loaded: Hashable = None  # the fingerprint at the last load that counted
-        self._retry_at = inf
-        self._stopped = Event()
+        self._checks, self._on_live = checks, on_live
+        self._log = log.bind(role=role) if role else log
+        self._live: list[Offer] = []  # one for each source, once anything is live
+        self._failure: LoadFailure | None = None  # of the last load
+        self._replaced: list[object] = []
         self._changing = Lock()  # a reload and a write each build on the live snapshot
-        self.busy = False  # while true, memory may hold two revisions
+        self._changed, self._stopped = Event(), Event()
 
-    def load(self) -> LivePolicy:
+    def load(self, *, may_fall_back: bool = False) -> None:
         """The first load. Raises `RegoError`."""
-        while (settled := self._settled()) is None or not (snapshot := self._load(settled, None)):
+        while True:
+            offers = [source.open() for source in self._sources]
+            try:
+                if self._try(offers):
+                    break
+            except RegoError:
+                if not (may_fall_back and self._fall_back(offers)):
+                    raise
+                break
             self._log.warning("waiting for the bundles to stop changing")
-        self._note(Reload(self._read), snapshot)
-        self._log.info("policy loaded", revision=snapshot.revision)
-        for gate in self._gates:
-            gate.went_live(snapshot)
-        return LivePolicy(snapshot)
+        self._log.info("policy loaded", revision=self.store.snapshot.revision)
+        self._after_swap()
 
-    @contextmanager
-    def following(self, live: LivePolicy) -> Iterator[None]:
-        """Reload in the background. Leaving does not wait for a compile under way."""
-        Thread(target=self._follow, args=(live,), name="regate-reload", daemon=True).start()
-        try:
-            yield
-        finally:
-            self._stopped.set()
+    def follow(self, after_reload: Callable[[], object] = lambda: None) -> None:
+        """Reload in the background, until `stop`. The next reload waits for `after_reload`."""
+        for source in self._sources:
+            watch = partial(source.watch, self._changed.set, self._stopped)
+            start_thread("source", watch, self._stopped)
+        start_thread("reload", lambda: self._follow(after_reload), self._stopped)
 
-    def write(self, live: LivePolicy, write: Write) -> None:
+    def stop(self) -> None:
+        """It does not wait for a compile under way, whose result is dropped."""
+        self._stopped.set()
+        self._changed.set()
+
+    def write(self, write: Write) -> None:
         """Make a client's change live. Raises `WriteError` or `RegoError`, and changes nothing."""
         with self._changing:
-            if self._stopped.is_set():
-                raise WriteError(Refusal.FORBIDDEN, "the policy is frozen")
-            snapshot = self._builder.after(live.snapshot, write)
-            self._note(write, snapshot)
-            live.snapshot = snapshot
-            live.refresh_warnings()
-
-    def freeze(self) -> None:
-        """Accept no more changes, from the sources or from clients."""
-        self._stopped.set()
-
-    def _follow(self, live: LivePolicy) -> None:
-        pause = _POLL_SECONDS
-        while not self._stopped.wait(pause):
-            try:
-                started = time.thread_time()
-                self.busy = self._fingerprint() != self._loaded or time.monotonic() > self._retry_at
-                pause = max(_POLL_SECONDS, (time.thread_time() - started) / _POLL_CPU_SHARE)
-                if self.busy:
-                    self._reload(live)
-            except PassingError as error:
-                self._retry_at = time.monotonic() + _RETRY_SECONDS
-                if not (live.status.failure and live.status.failure.message == str(error)):
-                    self._report(live, error)
-            except RegoError as error:
-                self._report(live, error)
-            except Exception as error:  # reloading must outlive any one fault
-                self._report(live, RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"))
-
-    def _reload(self, live: LivePolicy) -> None:
-        if (fingerprint := self._settled()) is None:
-            return
-        with self._changing:
-            snapshot = self._load(fingerprint, live.snapshot)
-            if snapshot is None or self._stopped.is_set():
-                return
-            replaced: list[object] = [] if snapshot is live.snapshot else [live.snapshot]
-            if replaced:
-                self._note(Reload(self._read), snapshot)
-            if replaced or live.status.failure:
-                live.publish(snapshot)
-                self._log.info("policy reloaded", revision=snapshot.revision)
-        if replaced:
-            for gate in self._gates:
-                gate.went_live(snapshot)
-            retire(replaced)
+            snapshot = self._builder.after(self.store.snapshot, write)
             if self.journal:
-                self.journal.wait_for_replicas()
+                self.journal.note(write, snapshot)
+            self._serve(snapshot)
 
-    def _note(self, change: Reload | Write, snapshot: Snapshot) -> None:
-        if self.journal:
-            self.journal.note(change, snapshot.overlay)
+    def _fall_back(self, offers: list[Offer]) -> bool:
+        earlier = [s.fall_back() or offer for s, offer in zip(self._sources, offers, strict=True)]
+        with suppress(RegoError):
+            return earlier != offers and self._try(earlier)
+        return False
 
-    def _settled(self) -> Hashable | None:
-        """The fingerprint, if it stays the same through the quiet period."""
-        before = self._fingerprint()
-        time.sleep(self._quiet_seconds)
-        return before if self._fingerprint() == before else None
+    def _follow(self, after_reload: Callable[[], object]) -> None:
+        tried, backoff, retry_in = self._live, Backoff(_LONGEST_RETRY_SECONDS), None
+        while not self._stopped.is_set():
+            self._changed.clear()
+            wanted = self._wanted()
+            if wanted is not None and (wanted != tried or retry_in is not None):
+                if wanted != tried:
+                    backoff.reset()
+                self.is_busy = True
+                is_final = self._reload(wanted, is_retry=wanted == tried)
+                tried, retry_in = wanted, None if is_final else backoff.next_pause()
+                if self._after_swap():
+                    after_reload()
+                self.is_busy = False
+            with self._changing:
+                self._serve(self.store.snapshot)
+            self._changed.wait(retry_in)
 
-    def _load(self, before: Hashable, previous: Snapshot | None) -> Snapshot | None:
-        """None if the sources have changed since they had that fingerprint."""
+    def _wanted(self) -> list[Offer] | None:
+        offers = [source.offer for source in self._sources if source.offer]
+        return offers if len(offers) == len(self._sources) else None
+
+    def _reload(self, wanted: list[Offer], *, is_retry: bool) -> bool:
+        """False if the same offers are worth another try."""
+        had_failed, before = self._failure is not None, self.store.snapshot.bundles
         try:
-            contents = [source.read() for source in self._sources]
-            self._read = contents if self.journal else []
-            snapshot = self._builder.build(contents, previous)
-            for gate in self._gates if snapshot is not previous else ():
-                gate.prepare(snapshot)
-        except Exception:
-            if self._accept(before):
-                raise
-            return None
-        return snapshot if self._accept(before) else None
+            is_final = self._try(wanted)
+            if is_final and (had_failed or self.store.snapshot.bundles is not before):
+                self._log.info("policy reloaded", revision=self.store.snapshot.revision)
+        except RegoError as error:
+            self._fail(error, is_retry=is_retry)
+            is_final = not any(each.is_transient for each in error.errors)
+        except Exception as error:  # such as a lack of memory
+            self._fail(RegoError(INTERNAL_ERROR, f"the load failed: {error!r}"), is_retry=is_retry)
+            is_final = False
+        if self._live != wanted:
+            self._load_separately(wanted)
+        return is_final
 
-    def _accept(self, fingerprint: Hashable) -> bool:
-        """Note a load as done, if the sources are still as it found them."""
-        if self._fingerprint() != fingerprint:
-            return False
-        self._loaded, self._retry_at = fingerprint, inf
+    def _load_separately(self, wanted: list[Offer]) -> None:
+        """A broken bundle must not keep the changes of another from going live."""
+        groups: dict[int | None, set[int]] = {}
+        for index, (source, live) in enumerate(zip(self._sources, self._live, strict=False)):
+            if live is not wanted[index]:
+                groups.setdefault(index if source.is_independent else None, set()).add(index)
+        for group in groups.values() if len(groups) > 1 else ():
+            offers = [wanted[i] if i in group else live for i, live in enumerate(self._live)]
+            with suppress(RegoError):
+                if self._try(offers, is_partial=True):
+                    self._log.info("policy reloaded", revision=self.store.snapshot.revision)
+
+    def _try(self, offers: list[Offer], *, is_partial: bool = False) -> bool:
+        """Load these offers. False if a source has changed meanwhile, so that nothing counts."""
+        new = {i: offer for i, offer in enumerate(offers) if offer not in self._live}
+        # Bundles that go live together must all be at rest, even those that look unchanged.
+        together = any(not self._sources[index].is_independent for index in new)
+
+        def is_confirmed() -> bool:
+            pairs = zip(self._sources, offers, strict=True)
+            return not together or all(source.confirm(offer) for source, offer in pairs)
+
+        with self._changing:
+            previous = self.store.snapshot
+            try:
+                files = {index: offer.read() for index, offer in new.items()}
+                contents = [files.get(i) or previous.bundles[i] for i in range(len(offers))]
+                snapshot = self._builder.build(contents, previous)
+                for check in self._checks if snapshot is not previous or not self._live else ():
+                    check(snapshot)
+            except Exception:
+                if is_confirmed():
+                    raise
+                return False
+            if self._stopped.is_set() or not is_confirmed():
+                return False
+            if snapshot is not previous:
+                self._replaced.append(previous)
+                if self.journal:
+                    self.journal.note(Reload(files), snapshot)
+            self._live, self._failure = offers, self._failure if is_partial else None
+            self._serve(snapshot)
+        for index, offer in new.items():
+            self._sources[index].went_live(offer)
         return True
 
-    def _fingerprint(self) -> Hashable:
-        return tuple(source.fingerprint() for source in self._sources)
+    def _after_swap(self) -> bool:
+        """True if there was one."""
+        if not self._replaced:
+            return False
+        for hook in self._on_live:
+            hook(self.store.snapshot)
+        retire(self._replaced)
+        return True
 
-    def _report(self, live: LivePolicy, error: RegoError) -> None:
+    def _fail(self, error: RegoError, *, is_retry: bool) -> None:
+        if is_retry and self._failure and self._failure.message == str(error):
+            return
+        self._failure = _failure_of(error)
         self._log.error(
             "reload failed; the last good revision keeps serving",
-            revision=live.status.revision,
+            revision=self.store.snapshot.revision,
             code=error.code,
             error=str(error),
         )
-        live.report_failure(error)
+
+    def _serve(self, snapshot: Snapshot) -> None:
+        """The status shows the last load's failure or, without one, the sources' problems."""
+        failure, shown = self._failure, self.store.status.failure
+        if not failure and (problems := [each.problem for each in self._sources if each.problem]):
+            failure = _failure_of(RegoError(DOWNLOAD_ERROR, "\n".join(problems)))
+            failure = shown if shown and shown.message == failure.message else failure
+        self.store.serve(snapshot, failure)
+
+
+def _failure_of(error: RegoError) -> LoadFailure:
+    return LoadFailure(code=error.code, message=str(error), failed_at=datetime.now(UTC))

@@ -4,98 +4,73 @@ Compiled code cannot be sent, so the replica gets the files and the writes, and 
 It is only ever sent what has gone live here, and it reads no source.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from threading import Lock
 from typing import TypeAlias
 
-from regate.bundles import BundleFiles
+from regate.bundles import Bundle, BundleFiles
 from regate.rego.syntax import parse_module
 from regate.rego.values import Object
-from regate.store.live import LivePolicy, Status
+from regate.store.live import PolicyStore
 from regate.store.retire import retire
-from regate.store.snapshot import SnapshotBuilder
-from regate.store.writes import Overlay, Write
-
-
-@dataclass(frozen=True, slots=True)
-class Start:
-    """The bundles, and the outcome of all writes so far."""
-
-    contents: Sequence[BundleFiles]
-    data: Object
-    policies: dict[str, str]  # the text, by id
+from regate.store.snapshot import Snapshot, SnapshotBuilder, Written
+from regate.store.topic import Topic
+from regate.store.writes import Write
 
 
 @dataclass(frozen=True, slots=True)
 class Reload:
-    contents: Sequence[BundleFiles]
+    files: Mapping[int, BundleFiles]  # of the bundles that have changed, by position
+    # For a replica that starts: the data and the text of each policy that clients have written.
+    written: tuple[Object, dict[str, str]] | None = None
 
 
-Entry: TypeAlias = Start | Reload | Write
-Subscriber: TypeAlias = Callable[[Entry], None]
+Change: TypeAlias = Reload | Write
 
 
 class Journal:
     """A `Reloader` notes here each change, just before it goes live."""
 
-    def __init__(self) -> None:
-        # Called after a reload, so that the next cannot pile up behind a slow replica.
-        self.wait_for_replicas: Callable[[], object] = lambda: None
-        self._contents: Sequence[BundleFiles] = ()
-        self._overlay = Overlay()
-        self._subscribers: list[Subscriber] = []
-        self._lock = Lock()
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.changes = Topic[Change](self._state)
+        self._snapshot = snapshot
+        self._files: dict[int, BundleFiles] = {}
 
-    def note(self, change: Reload | Write, overlay: Overlay) -> None:
-        with self._lock:
-            self._overlay = overlay
+    def note(self, change: Change, snapshot: Snapshot) -> None:
+        with self.changes.lock:
+            self._snapshot = snapshot
             if isinstance(change, Reload):
-                self._contents = change.contents
-            for subscriber in self._subscribers:
-                subscriber(change)
+                self._files |= change.files
+            self.changes.publish(change)
 
-    @contextmanager
-    def subscribed(self, subscriber: Subscriber) -> Iterator[None]:
-        """Calls `subscriber` with a `Start` and then with each change. It must not raise."""
-        with self._lock:
-            subscriber(self._start())
-            self._subscribers.append(subscriber)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._subscribers.remove(subscriber)
-
-    def _start(self) -> Start:
-        modules = self._overlay.modules
-        policies = {id: module.location.source.text for id, module in modules.items()}
-        return Start(self._contents, self._overlay.data, policies)
+    def _state(self) -> Reload:
+        data, modules = self._snapshot.written()
+        texts = {id: module.location.source.text for id, module in modules.items()}
+        return Reload(dict(self._files), (data, texts))
 
 
 class Replica:
-    live: LivePolicy  # from the `Start` on
-
     def __init__(self, builder: SnapshotBuilder) -> None:
+        self.store = PolicyStore(builder.build([]))
         self._builder = builder
 
-    def apply(self, entry: Entry) -> None:
-        """Takes a journal's entries, in order. The status stays as `adopt` has set it."""
-        builder = self._builder
-        if isinstance(entry, Start):
+    def apply(self, change: Change) -> None:
+        """Takes a journal's changes, in order. The status is sent apart from them."""
+        builder, store = self._builder, self.store
+        if not isinstance(change, Reload):
+            store.snapshot = builder.after(store.snapshot, change)
+            return
+        written = None
+        if change.written:
+            data, texts = change.written
             modules = {
-                id: parse_module(id, text, builder.rego_version)
-                for id, text in entry.policies.items()
+                id: parse_module(id, text, builder.rego_version) for id, text in texts.items()
             }
-            overlay = Overlay(entry.data, modules)
-            self.live = LivePolicy(builder.build(entry.contents, None, overlay=overlay))
-        elif isinstance(entry, Reload):
-            replaced: list[object] = [self.live.snapshot]
-            self.live.snapshot = builder.build(entry.contents, self.live.snapshot)
-            retire(replaced)
-        else:
-            self.live.snapshot = builder.after(self.live.snapshot, entry)
-
-    def adopt(self, status: Status) -> None:
-        self.live.adopt(status)
+            written = Written(data, modules)
+        replaced: list[object] = [store.snapshot]
+        contents: dict[int, Bundle | BundleFiles] = dict(enumerate(store.snapshot.bundles))
+        contents |= change.files
+        store.snapshot = builder.build(
+            [contents[i] for i in sorted(contents)], store.snapshot, written
+        )
+        retire(replaced)

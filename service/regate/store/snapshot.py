@@ -1,22 +1,35 @@
 """One revision of everything that a decision reads, and how it is built."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from regate.admission import AdmissionPolicy, compile_admission
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
-from regate.admission.review.image_reviews import image_policy_of
 from regate.admission.review.omissions import cluster_warnings, offline_warnings
 from regate.bundles import Bundle, BundleFiles, merge_bundles, parse_bundle
 from regate.bundles.tree import DataTree
 from regate.policy import Policy
-from regate.rego.analysis.conflicts import data_conflicts
-from regate.rego.errors import RegoError, raise_all, shortened
+from regate.rego.errors import shortened
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
-from regate.store.writes import Overlay, Write
+from regate.store.patches import DataPatcher
+from regate.store.writes import (
+    DeletePolicy,
+    PutPolicy,
+    Write,
+    data_outside,
+    modules_after,
+    modules_outside,
+)
+
+
+class Written(NamedTuple):
+    """What clients have written over REST. It lies outside the roots of every bundle."""
+
+    data: Object
+    modules: Mapping[str, Module]  # by id
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -25,74 +38,87 @@ class Snapshot:
 
     policy: Policy
     admission: AdmissionPolicy
-    images: AdmissionPolicy  # the part of `admission` that judges an ImageReview
     bundles: tuple[Bundle, ...]
     revision: str
-    overlay: Overlay  # what clients have written, which `policy` includes
-    warnings: tuple[RegoError, ...] = ()  # of what was given, and is not acted on
+    written_modules: Mapping[str, Module]
+    warnings: tuple[str, ...]  # of what was given, and is not acted on
+
+    def written(self) -> Written:
+        return Written(data_outside(self.policy.store.data, self.bundles), self.written_modules)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SnapshotBuilder:
-    engine: str
-    rego_version: RegoVersion | None
-    builtins: Sequence[Callable[..., Any]]
+    """Its methods raise `RegoError`, and reuse whatever work the snapshot before has done."""
+
     host: Host
+    engine: str = "native"
+    rego_version: RegoVersion | None = None
+    builtins: Sequence[Callable[..., Any]] = ()
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE
     has_cluster: bool = True  # or else the inventory is the bundles' own objects
+    _patcher: DataPatcher = field(init=False, default_factory=DataPatcher)
 
     def build(
         self,
-        contents: Sequence[BundleFiles],
-        previous: Snapshot | None,
-        *,
-        overlay: Overlay | None = None,
+        contents: Sequence[BundleFiles | Bundle],
+        previous: Snapshot | None = None,
+        written: Written | None = None,
     ) -> Snapshot:
-        """Compile the bundles, or give `previous` back if they are the same. Raises `RegoError`.
-
-        With no `previous`, `overlay` is what clients have written so far.
-        """
+        """Gives `previous` back if nothing differs. What was written to it stays, by default."""
         known = {bundle.name: bundle for bundle in previous.bundles} if previous else {}
-        bundles = tuple(self._parse(files, known.get(files.name)) for files in contents)
+        bundles = tuple(self._parse(each, known.get(each.name)) for each in contents)
         if previous and bundles == previous.bundles:
-            return previous
-        overlay = previous.overlay.outside(bundles) if previous else overlay or Overlay()
-        return self.compile(bundles, overlay, previous)
-
-    def compile(
-        self, bundles: tuple[Bundle, ...], overlay: Overlay, previous: Snapshot | None
-    ) -> Snapshot:
-        policy = self._policy(bundles, overlay, previous)
-        admission = compile_admission(
-            bundles,
-            engine=self.engine,
-            builtins=self.builtins,
-            host=self.host,
-            previous=previous.admission if previous else None,
-            gatekeeper_namespace=self.gatekeeper_namespace,
-        )
-        return Snapshot(
-            policy=policy,
-            admission=admission,
-            images=image_policy_of(admission),
-            bundles=bundles,
-            revision=",".join(bundle.revision for bundle in bundles),
-            overlay=overlay,
-            warnings=self._warnings(bundles, policy, admission),
+            if written is None:
+                return previous
+            bundles = previous.bundles
+        # As in OPA, a new bundle takes over whatever was written under its roots.
+        written = written or (previous.written() if previous else Written({}, {}))
+        modules = modules_outside(written.modules, bundles)
+        self._patcher.forget()
+        return self._compile(
+            bundles, Written(data_outside(written.data, bundles), modules), previous
         )
 
     def after(self, snapshot: Snapshot, write: Write) -> Snapshot:
-        """The same revision with a client's change. Raises `WriteError` or `RegoError`."""
-        overlay = snapshot.overlay.after(write, snapshot.bundles, self.rego_version)
-        if overlay.modules is not snapshot.overlay.modules:
-            return self.compile(snapshot.bundles, overlay, snapshot)
-        data = _merged(snapshot.bundles, overlay)[1]
-        raise_all(data_conflicts(snapshot.policy.analysis.tree.root, data))
-        return replace(snapshot, policy=snapshot.policy.with_data(data), overlay=overlay)
+        """The same revision with a client's change. Raises `WriteError` too."""
+        bundles = snapshot.bundles
+        if not isinstance(write, PutPolicy | DeletePolicy):
+            return replace(snapshot, policy=self._patcher.apply(snapshot.policy, write, bundles))
+        modules = modules_after(snapshot.written_modules, write, bundles, self.rego_version)
+        return self._compile(bundles, snapshot.written()._replace(modules=modules), snapshot)
 
-    def _warnings(
-        self, bundles: Sequence[Bundle], policy: Policy, admission: AdmissionPolicy
-    ) -> tuple[RegoError, ...]:
+    def _parse(self, content: BundleFiles | Bundle, known: Bundle | None) -> Bundle:
+        if isinstance(content, Bundle):
+            return content
+        bundle = parse_bundle(content, rego_version=self.rego_version, previous=known)
+        return known if known and _identity(known) == _identity(bundle) else bundle
+
+    def _compile(
+        self, bundles: tuple[Bundle, ...], written: Written, previous: Snapshot | None
+    ) -> Snapshot:
+        modules, data = merge_bundles(bundles)
+        tree = DataTree()
+        tree.add("the bundles", (), data)
+        tree.add("a write over REST", (), written.data)
+        policy = Policy.from_modules(
+            [*modules, *written.modules.values()],
+            data=tree.root,
+            engine=self.engine,
+            builtins=self.builtins,
+            host=self.host,
+            previous=previous.policy if previous else None,
+        )
+        admission = previous.admission if previous else None
+        if not (admission and previous and previous.bundles is bundles):
+            admission = compile_admission(
+                bundles,
+                engine=self.engine,
+                builtins=self.builtins,
+                host=self.host,
+                previous=admission,
+                gatekeeper_namespace=self.gatekeeper_namespace,
+            )
         warnings = [
             *(warning for bundle in bundles for warning in bundle.warnings),
             *policy.warnings(traps=False),
@@ -100,33 +126,15 @@ class SnapshotBuilder:
             *cluster_warnings(admission),
             *(() if self.has_cluster else offline_warnings(admission)),
         ]
-        return tuple(shortened(warnings))
-
-    def _policy(
-        self, bundles: Sequence[Bundle], overlay: Overlay, previous: Snapshot | None
-    ) -> Policy:
-        modules, data = _merged(bundles, overlay)
-        return Policy.from_modules(
-            modules,
-            data=data,
-            engine=self.engine,
-            builtins=self.builtins,
-            host=self.host,
-            previous=previous.policy if previous else None,
+        return Snapshot(
+            policy=policy,
+            admission=admission,
+            bundles=bundles,
+            revision=",".join(bundle.revision for bundle in bundles),
+            written_modules=written.modules,
+            warnings=tuple(warning.one_line() for warning in shortened(warnings)),
         )
 
-    def _parse(self, files: BundleFiles, known: Bundle | None) -> Bundle:
-        bundle = parse_bundle(files, rego_version=self.rego_version, previous=known)
-        return known if known and _facts(known) == _facts(bundle) else bundle
 
-
-def _facts(bundle: Bundle) -> tuple[str, ...]:
+def _identity(bundle: Bundle) -> tuple[str, ...]:
     return bundle.digest, *(warning.message for warning in bundle.warnings)
-
-
-def _merged(bundles: Sequence[Bundle], overlay: Overlay) -> tuple[Sequence[Module], Object]:
-    modules, data = merge_bundles(bundles)
-    tree = DataTree()
-    tree.add("the bundles", (), data)
-    tree.add("a write over REST", (), overlay.data)
-    return [*modules, *overlay.modules.values()], tree.root

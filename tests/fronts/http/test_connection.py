@@ -56,7 +56,7 @@ class Port:
         self.thread.start()
         self.listener = HttpListener(
             TcpAddress("127.0.0.1", 0),
-            Router(routes).answer,
+            Router(routes),
             max_request_bytes=MAX_BODY,
             client_seconds=client_seconds,
         )

@@ -3,38 +3,20 @@
 import copy
 import json
 from base64 import b64encode
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
 from regate import UNDEFINED, builtin
-from regate.decisions.decider import Decider
-from regate.decisions.limits import Limits
-from regate.decisions.scheduler import Evaluator
-from regate.net import make_host
 from regate.rego.runtime.context import Options
-from regate.store.live import LivePolicy
-from regate.store.snapshot import SnapshotBuilder
-from regate.store.sources import LocalSource
 from regate.telemetry.log.entries import capture
 from regate.telemetry.log.formatting import Formatter
 from regate.telemetry.log.records import NotRecordedError, RecordError, call_key, read_record
-from tests.support.server import write_bundle
+from tests.support.deciding import Question, decide, decider_of
 
 SECRET = "correct-horse-battery"
 ENCODED = b64encode(SECRET.encode()).decode()
 TOKEN = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhZGEifQ." + "s" * 43
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-LIMITS = Limits(
-    request_bytes=1 << 20,
-    depth=256,
-    batch=1,
-    seconds=60,
-    items=10**6,
-    compute_threads=1,
-    wait_threads=1,
-)
 
 
 @builtin("test.look_up")
@@ -47,19 +29,11 @@ def logged(input, rules="x := true", log_rules=None, *, path="p/x", masks_by_def
     modules = {"p.rego": f"package p\n{rules}"}
     if log_rules:
         modules["log.rego"] = f"package system.log\n{log_rules}"
-    builder = SnapshotBuilder(
-        engine="native", rego_version=None, builtins=[look_up], host=make_host()
-    )
-    with TemporaryDirectory() as folder:
-        snapshot = builder.build(
-            [LocalSource(str(write_bundle(Path(folder), modules)), 1 << 20).read()], None
-        )
-    decider = Decider(LivePolicy(snapshot), Evaluator(LIMITS))
-    decider.records_builtins = True
-    decision = decider.decide_blocking(path, input)
+    decider = decider_of(modules, [look_up], records_builtins=True)
+    decision = decide(decider, Question(path, input))
     before = copy.deepcopy((decision.input, decision.result, decision.builtin_calls))
     formatter = Formatter(
-        evaluator=decider.evaluator,
+        options=decider.scheduler.options,
         labels={},
         mask_rule="system/log/mask",
         drop_rule="system/log/drop",
@@ -68,7 +42,7 @@ def logged(input, rules="x := true", log_rules=None, *, path="p/x", masks_by_def
     )
     line = formatter.format(capture(decision))
     assert (decision.input, decision.result, decision.builtin_calls) == before
-    return line and line.decode(), snapshot.policy
+    return line and line.decode(), decision.snapshot.policy
 
 
 def record_of(*arguments, **options):

@@ -12,7 +12,6 @@ from regate.kube.client import ClusterClient
 from regate.kube.discovery import NAMESPACES
 from regate.kube.errors import ClusterError
 from regate.kube.objects import GroupVersionKind, metadata_text
-from regate.rego.errors import OverBudgetError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
@@ -76,8 +75,7 @@ def is_kept(obj: Object, excluded: Globs) -> bool:
 
 @contextmanager
 def _waiting(options: Options, subject: str) -> Iterator[None]:
-    if options.inline_budget is not None:
-        raise OverBudgetError
+    options.before_blocking()
     try:
         yield
     except ClusterError as error:

@@ -13,8 +13,8 @@ from regate.rego.values import Object
 class InventorySource(Protocol):
     """A cluster, as admission reads it. Any thread may call it.
 
-    A method that would have to wait raises `OverBudgetError` if `options.inline_budget` is set.
-    Otherwise it waits for at most `options.timeout`, and raises `InventoryError` on failure.
+    A method that would have to wait calls `options.before_blocking` first.
+    It then waits for at most `options.timeout`, and raises `InventoryError` on failure.
     """
 
     def current(self) -> "Inventory":

@@ -4,7 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from regate.admission import AdmissionPolicy, MalformedReviewError, Request, Verdict
+from regate.admission.model.errors import MalformedReviewError
+from regate.admission.model.requests import Request
+from regate.admission.model.verdicts import Verdict
 from regate.rego.values import Object, Value
 
 _API_VERSION = "imagepolicy.k8s.io/v1alpha1"
@@ -25,19 +27,6 @@ class _Review(msgspec.Struct, rename="camel"):
     api_version: Literal["imagepolicy.k8s.io/v1alpha1"]
     kind: Literal["ImageReview"]
     spec: _Spec
-
-
-def image_policy_of(policy: AdmissionPolicy) -> AdmissionPolicy:
-    """The ImagePolicy constraints alone. Any other would be judging a pod that is made up."""
-    constraints = [each for each in policy.constraints if each.kind == "ImagePolicy"]
-    return AdmissionPolicy(
-        templates={each.kind: each.template for each in constraints},
-        constraints=constraints,
-        mutators=(),
-        configs=(),
-        seeds=(),
-        tools=policy.tools,
-    )
 
 
 def parse_image_review(review: Value) -> Request:

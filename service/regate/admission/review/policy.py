@@ -26,6 +26,7 @@ from regate.rego.values import Object
 
 _DEFAULT_OPTIONS = Options()
 _BINDING = GroupVersionKind("", "v1", "Binding")
+_IMAGE_POLICY = "ImagePolicy"
 _REMEMBERED_KINDS = 4096
 
 
@@ -50,6 +51,7 @@ class AdmissionPolicy:
         self.seeds = tuple(seeds)  # the bundles' other objects
         self.inventory = Inventory.of(seeds)
         self.tools = tools
+        self._has_image_policy = any(each.kind == _IMAGE_POLICY for each in constraints)
         declared = [each for config in configs for each in config.sync]
         declared += [each for template in templates.values() for each in template.sync]
         self.sync: tuple[SyncRequirement, ...] = tuple(dict.fromkeys(declared))
@@ -107,6 +109,18 @@ class AdmissionPolicy:
             return Verdict()
         judgement = Judgement(request, inventory or self.inventory, options)
         judgement.judge(self._checks(request.kind, point))
+        return judgement.verdict()
+
+    def admit_images(
+        self, request: Request, inventory: InventorySource, options: Options
+    ) -> Verdict:
+        """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
+        if not self._has_image_policy:
+            raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
+        judgement = Judgement(request, inventory, options)
+        if not self.excludes("webhook", request.home):
+            checks = self._checks(request.kind, EnforcementPoint.WEBHOOK)
+            judgement.judge([each for each in checks if each.constraint.kind == _IMAGE_POLICY])
         return judgement.verdict()
 
     def mutate(

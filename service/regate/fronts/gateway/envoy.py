@@ -6,16 +6,15 @@ It always answers, and never with a gRPC error, which `failure_mode_allow` would
 import json
 from typing import Any
 
-import structlog
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
 from regate.fronts.gateway.attributes import to_document
-from regate.fronts.gateway.errors import RefusedError
-from regate.fronts.gateway.gate import Gate
+from regate.fronts.gateway.authorizer import Authorizer, CheckWork
+from regate.fronts.gateway.errors import RefusedError, ResultError
 from regate.fronts.gateway.inputs import Check
 from regate.fronts.gateway.verdicts import Pairs, Verdict
-from regate.fronts.grpc.calls import Call
+from regate.fronts.grpc.calls import Answer, Call
 from regate.fronts.grpc.errors import wire_text
 from regate.fronts.grpc.methods import Methods
 from regate.fronts.grpc.values import VALUE_DEPTH
@@ -26,31 +25,37 @@ from regate.v1.envoy.auth_pb2 import CheckRequest, CheckResponse
 _OK, _PERMISSION_DENIED = StatusCode.OK.value[0], StatusCode.PERMISSION_DENIED.value[0]
 _METADATA_DEPTH = VALUE_DEPTH - 1
 
-log = structlog.get_logger()
 
-
-def envoy_methods(gate: Gate) -> Methods:
-    async def check(wire: bytes, call: Call) -> CheckResponse:
-        try:
-            verdict = await gate.judge(read_check(wire), call.time_remaining())
-            try:
-                return _response(verdict)
-            except (JsonError, OverflowError) as error:
-                return _response(gate.fail(f"dynamic_metadata: {error}", verdict.decision_id))
-        except RefusedError as error:
-            return _response(gate.refuse(error))
-        except Exception:
-            log.exception("a gateway check failed unexpectedly")
-            return _response(gate.fail("internal error"))
+def envoy_methods(authorizer: Authorizer) -> Methods:
+    def check(wire: bytes, call: Call) -> Answer:
+        return authorizer.decider.submit(_EnvoyCheck(authorizer, wire, call))
 
     def check_v2(_wire: bytes, _call: Call) -> CheckResponse:
         # A denial has the same encoding in both versions.
-        return _response(gate.fail("Envoy asks in API v2: set transport_api_version to V3"))
+        return _response(authorizer.fail("Envoy asks in API v2: set transport_api_version to V3"))
 
     return {
         "envoy.service.auth.v3.Authorization/Check": check,
         "envoy.service.auth.v2.Authorization/Check": check_v2,
     }
+
+
+class _EnvoyCheck(CheckWork[CheckResponse]):
+    def __init__(self, authorizer: Authorizer, wire: bytes, call: Call) -> None:
+        super().__init__(authorizer, len(wire))
+        self._wire, self._call = wire, call
+
+    def time_left(self) -> float | None:
+        return self._call.time_remaining()
+
+    def read_check(self) -> Check:
+        return read_check(self._wire)
+
+    def respond(self, verdict: Verdict) -> CheckResponse:
+        try:
+            return _response(verdict)
+        except (JsonError, OverflowError) as error:
+            raise ResultError(f"dynamic_metadata: {error}") from None
 
 
 def read_check(wire: bytes) -> Check:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from regate.fronts.gateway.authorizer import Authorizer, CheckWork
 from regate.fronts.gateway.errors import RefusedError
-from regate.fronts.gateway.gate import Gate
 from regate.fronts.gateway.inputs import Check
 from regate.fronts.gateway.targets import parse_parameters
 from regate.fronts.gateway.verdicts import FORBIDDEN, Verdict
@@ -41,10 +41,10 @@ class _Origin(NamedTuple):
     client: str
 
 
-def forwarded_routes(gate: Gate) -> list[Route]:
+def forwarded_routes(authorizer: Authorizer) -> list[Route]:
     # nginx turns any other denial into a 500, and both gateways read a 2xx as an allow.
-    nginx = _Forwarded(gate, "nginx", _nginx_origin, lambda status: status in (401, 403))
-    traefik = _Forwarded(gate, "traefik", _traefik_origin, lambda status: status >= 300)
+    nginx = _Forwarded(authorizer, "nginx", _nginx_origin, lambda status: status in (401, 403))
+    traefik = _Forwarded(authorizer, "traefik", _traefik_origin, lambda status: status >= 300)
     return [Route(f"/v1/authorize/{each.name}", each.answer) for each in (nginx, traefik)]
 
 
@@ -83,29 +83,21 @@ def _take(headers: dict[str, list[str]], name: str, *, required: bool = False) -
 class _Forwarded:
     def __init__(
         self,
-        gate: Gate,
+        authorizer: Authorizer,
         name: str,
         origin_of: Callable[[Request, dict[str, list[str]]], _Origin],
         denies: Callable[[int], bool],
     ) -> None:
         self.name = name
-        self._gate = gate
+        self.authorizer = authorizer
         self._origin_of = origin_of
         self._denies = denies
         self._unreported: tuple[str, ...] = _ENVOY_ONLY
 
     def answer(self, request: Request) -> Answer:
-        try:
-            check = self._read_check(request)
-        except RefusedError as error:
-            return self._response(self._gate.refuse(error))
-        verdict = self._gate.judge_inline(check)
-        return self._response(verdict) if verdict else self._answer_slowly(check)
+        return self.authorizer.decider.submit(_ForwardedCheck(self, request))
 
-    async def _answer_slowly(self, check: Check) -> Response:
-        return self._response(await self._gate.judge(check))
-
-    def _read_check(self, request: Request) -> Check:
+    def read_check(self, request: Request) -> Check:
         """The attributes that Envoy would have sent, as far as they are known."""
         values: dict[str, list[str]] = {}
         for name, value in request.raw_headers:
@@ -137,9 +129,11 @@ class _Forwarded:
             attributes["source"] = {"address": {"socketAddress": {"address": origin.client}}}
         return Check(attributes, origin.target, headers, request.body)
 
-    def _response(self, verdict: Verdict) -> Response:
+    def respond(self, verdict: Verdict) -> Response:
         if any(name[0] == ":" for name, _ in verdict.headers):
-            verdict = self._gate.fail("only Envoy can set a pseudo-header", verdict.decision_id)
+            verdict = self.authorizer.fail(
+                "only Envoy can set a pseudo-header", verdict.decision_id
+            )
         headers = list(verdict.headers)
         if verdict.decision_id:
             headers.append(("X-Regate-Decision-Id", verdict.decision_id))
@@ -160,3 +154,15 @@ class _Forwarded:
                 log.warning(
                     "a field of the result is for Envoy only", gateway=self.name, field=field
                 )
+
+
+class _ForwardedCheck(CheckWork[Response]):
+    def __init__(self, gateway: _Forwarded, request: Request) -> None:
+        super().__init__(gateway.authorizer, len(request.body))
+        self._gateway, self._request = gateway, request
+
+    def read_check(self) -> Check:
+        return self._gateway.read_check(self._request)
+
+    def respond(self, verdict: Verdict) -> Response:
+        return self._gateway.respond(verdict)

@@ -6,11 +6,11 @@ from functools import partial
 from grpc import StatusCode
 
 from regate.admission import MalformedReviewError, Violation
-from regate.decisions.admitter import Admitter
-from regate.decisions.decision import ADMIT, IMAGE_REVIEW, MUTATE
+from regate.admission.review.kinds import ADMIT, IMAGE_REVIEW, MUTATE
 from regate.fronts.grpc.calls import Call
 from regate.fronts.grpc.errors import CallError, wire_text
 from regate.fronts.grpc.methods import Methods, parse
+from regate.fronts.reviews import Reviews
 from regate.rego.values.json_codec import encode_json
 from regate.v1 import policy_pb2
 from regate.v1.policy_pb2 import ReviewRequest, ReviewResponse
@@ -20,19 +20,19 @@ METHOD_OF_PATH = {ADMIT: "Admit", MUTATE: "Mutate", IMAGE_REVIEW: "ReviewImages"
 _MARGIN_SECONDS, _MARGIN_SHARE = 0.25, 0.2
 
 
-def admission_methods(admitter: Admitter) -> Methods:
+def admission_methods(reviews: Reviews) -> Methods:
     return {
-        f"regate.v1.PolicyService/{method}": partial(_review, admitter, path)
+        f"regate.v1.PolicyService/{method}": partial(_review, reviews, path)
         for path, method in METHOD_OF_PATH.items()
     }
 
 
-async def _review(admitter: Admitter, path: str, wire: bytes, call: Call) -> ReviewResponse:
+async def _review(reviews: Reviews, path: str, wire: bytes, call: Call) -> ReviewResponse:
     seconds = call.time_remaining()
     if seconds is not None:
         seconds -= min(_MARGIN_SECONDS, seconds * _MARGIN_SHARE)
     try:
-        decision = await admitter.review(path, parse(ReviewRequest, wire).review_json, seconds)
+        decision = await reviews.judge(path, parse(ReviewRequest, wire).review_json, seconds)
     except MalformedReviewError as error:
         raise CallError(StatusCode.INVALID_ARGUMENT, error.code, error.message) from None
     if (verdict := decision.verdict) is None:

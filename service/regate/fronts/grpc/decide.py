@@ -1,17 +1,20 @@
 """`Decide`, `DecideBatch` and `DecideStream`."""
 
 import asyncio
-from collections.abc import Awaitable
 from time import monotonic
+from typing import Any
 
 from grpc import StatusCode
 
 from regate.decisions.decision import Decision
+from regate.decisions.scheduler import INLINE_BYTES
+from regate.decisions.work import Work
 from regate.fronts.grpc.calls import Answer, Call
 from regate.fronts.grpc.errors import CallError, invalid_request, past_limit, wire_text
 from regate.fronts.grpc.methods import Methods, parse
 from regate.fronts.grpc.values import UnfitValueError, fill_value, from_value
 from regate.fronts.lifecycle import Backend
+from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 from regate.store.snapshot import Snapshot
@@ -24,14 +27,12 @@ from regate.v1.policy_pb2 import (
 
 # A batch lets other calls in this often.
 _TURN_SECONDS = 0.001
-# A larger Value takes milliseconds to convert, so that happens on a thread.
-_INLINE_VALUE_BYTES = 32 << 10
-# Only a slower decision can have such a result.
-_SMALL_RESULT_SECONDS = 0.002
+# A protobuf Value takes longer to read than JSON of its size.
+_VALUE_FACTOR = 2
 
 
 def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
-    service = _Decide(backend, allow_explain)
+    service = _Service(backend, allow_explain)
     return {
         "regate.v1.PolicyService/Decide": service.single,
         "regate.v1.PolicyService/DecideBatch": service.batch,
@@ -39,43 +40,40 @@ def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
     }
 
 
-class _Decide:
+class _Service:
     def __init__(self, backend: Backend, allow_explain: bool) -> None:
-        self._allow_explain = allow_explain
-        self._decider = backend.decider
-        self._live = backend.decider.live
-        self._limits = backend.limits
+        self.allow_explain = allow_explain
+        self.limits = backend.limits
+        self._submit = backend.decider.submit
+        self._store = backend.decider.store
 
     def single(self, wire: bytes, call: Call) -> Answer:
-        response = DecideResponse()
-        rest = self._answer(parse(DecideRequest, wire), response, self._live.snapshot, call)
-        return _completed(response, rest) if rest else response
+        request, snapshot = parse(DecideRequest, wire), self._store.snapshot
+        return self._submit(_Single(self, call, snapshot, request, len(wire), DecideResponse()))
 
     def stream_item(self, wire: bytes, call: Call) -> Answer:
-        snapshot, response = self._live.snapshot, DecideResponse()
+        snapshot, response = self._store.snapshot, DecideResponse()
         try:
-            if rest := self._answer(parse(DecideRequest, wire), response, snapshot, call):
-                return _completed_item(response, rest, snapshot)
+            request = parse(DecideRequest, wire)
         except CallError as error:
-            _set_error(response, error, snapshot)
-        return response
+            return _with_error(response, error, snapshot)
+        return self._submit(_Item(self, call, snapshot, request, len(wire), response))
 
     async def batch(self, wire: bytes, call: Call) -> DecideBatchResponse:
-        requests, limits = parse(DecideBatchRequest, wire).requests, self._limits
+        requests, limits = parse(DecideBatchRequest, wire).requests, self.limits
         if len(requests) > limits.batch:
             raise past_limit(
                 f"the batch has {len(requests):,} requests; the limit is {limits.batch:,}"
             )
-        snapshot, answers = self._live.snapshot, DecideBatchResponse()
+        snapshot, answers = self._store.snapshot, DecideBatchResponse()
         add, room = answers.responses.add, limits.request_bytes
+        is_small = len(wire) * _VALUE_FACTOR <= INLINE_BYTES
         turn_ends = monotonic() + _TURN_SECONDS
         for request in requests:
-            response = add()
-            try:
-                if rest := self._answer(request, response, snapshot, call):
-                    await rest
-            except CallError as error:
-                _set_error(response, error, snapshot)
+            size, response = 0 if is_small else request.ByteSize(), add()
+            answer = self._submit(_Item(self, call, snapshot, request, size, response))
+            if not isinstance(answer, DecideResponse):
+                await answer
             # Without this, a small batch could ask for ten thousand copies of all the data.
             room -= response.ByteSize()
             if room < 0:
@@ -87,123 +85,93 @@ class _Decide:
                 turn_ends = monotonic() + _TURN_SECONDS
         return answers
 
-    def _answer(
-        self, request: DecideRequest, response: DecideResponse, snapshot: Snapshot, call: Call
-    ) -> Awaitable[None] | None:
-        """Fill in the response, or give what will, or raise `CallError`. Most need no waiting."""
-        response.revision = snapshot.revision
-        if not (path := request.path):
-            raise invalid_request("path is required, such as authz/allow")
-        if as_json := request.HasField("input_json"):
-            input = self._json_input(request)
-        elif request.ByteSize() > _INLINE_VALUE_BYTES:
-            return self._answer_large(request, response, snapshot, call)
-        else:
-            input = self._value_input(request)
-        if not request.explain and (
-            decision := self._decider.decide_inline(path, input, snapshot=snapshot)
-        ):
-            return _fill(response, decision, as_json)
-        return self._answer_slowly(request, input, response, snapshot, call)
 
-    async def _answer_large(
-        self, request: DecideRequest, response: DecideResponse, snapshot: Snapshot, call: Call
-    ) -> None:
-        input = await asyncio.to_thread(self._value_input, request)
-        await self._answer_slowly(request, input, response, snapshot, call)
+class _Single(Work[DecideResponse]):
+    """It fills in the response that it is given. A fault becomes the status of the call."""
 
-    async def _answer_slowly(
+    snapshot: Snapshot
+
+    def __init__(
         self,
-        request: DecideRequest,
-        input: Value,
-        response: DecideResponse,
-        snapshot: Snapshot,
+        service: _Service,
         call: Call,
-    ) -> None:
-        path, timeout = request.path, call.time_remaining()
-        if request.explain:
-            decision = await self._explain(path, input, response, snapshot, timeout)
-        else:
-            decision = await self._decider.decide(path, input, timeout=timeout, snapshot=snapshot)
-        if rest := _fill(response, decision, request.HasField("input_json")):
-            await rest
-
-    async def _explain(
-        self,
-        path: str,
-        input: Value,
-        response: DecideResponse,
         snapshot: Snapshot,
-        timeout: float | None,
-    ) -> Decision:
-        if not self._allow_explain:
+        request: DecideRequest,
+        size: int,
+        response: DecideResponse,
+    ) -> None:
+        self._service, self._call, self._request, self._response = service, call, request, response
+        self.path, self.snapshot, self.is_slow = request.path, snapshot, request.explain
+        self._as_json = request.HasField("input_json")
+        self.size = size if self._as_json else size * _VALUE_FACTOR
+
+    def time_left(self) -> float | None:
+        return self._call.time_remaining()
+
+    def read(self) -> Value:
+        request, depth = self._request, self._service.limits.depth
+        if not self.path:
+            raise invalid_request("path is required, such as authz/allow")
+        if self.is_slow and not self._service.allow_explain:
             message = "explanations reveal policy and data: start the server with --allow-explain"
             raise CallError(StatusCode.PERMISSION_DENIED, "explain_not_allowed", message)
-        decision, why = await self._decider.explain(path, input, timeout=timeout, snapshot=snapshot)
-        if why:
-            response.explanation, response.explanation_json = await asyncio.to_thread(
-                lambda: (wire_text(why.text()), encode_json(why.as_json()).decode())
-            )
-        return decision
-
-    def _json_input(self, request: DecideRequest) -> Value:
-        if request.HasField("input"):
-            raise invalid_request("set input or input_json, not both")
         try:
-            return decode_json(request.input_json, max_depth=self._limits.depth)
+            if not request.HasField("input"):
+                return (
+                    decode_json(request.input_json, max_depth=depth) if self._as_json else UNDEFINED
+                )
+            if self._as_json:
+                raise invalid_request("set input or input_json, not both")
+            return from_value(request.input, depth)
         except DecodeError as error:
             raise invalid_request(f"input_json: {error}") from None
-
-    def _value_input(self, request: DecideRequest) -> Value:
-        if not request.HasField("input"):
-            return UNDEFINED
-        try:
-            return from_value(request.input, self._limits.depth)
         except UnfitValueError as error:
             raise invalid_request(f"input {error}") from None
 
+    def evaluate(self, decision: Decision, options: Options) -> Any:
+        if not self.is_slow:
+            return self.snapshot.policy.evaluate(self.path, decision.input, options=options)
+        why = self.snapshot.policy.explain(self.path, decision.input, options=options)
+        return why.result, wire_text(why.text()), encode_json(why.as_json()).decode()
 
-async def _completed(response: DecideResponse, rest: Awaitable[None]) -> DecideResponse:
-    await rest
-    return response
+    def conclude(self, decision: Decision, outcome: Any) -> None:
+        if self.is_slow:
+            outcome, self._response.explanation, self._response.explanation_json = outcome
+        decision.result = outcome
 
+    def has_slow_answer(self, decision: Decision) -> bool:
+        return not self._as_json and type(decision.result) in (dict, list)
 
-async def _completed_item(
-    response: DecideResponse, rest: Awaitable[None], snapshot: Snapshot
-) -> DecideResponse:
-    try:
-        await rest
-    except CallError as error:
-        _set_error(response, error, snapshot)
-    return response
-
-
-def _fill(response: DecideResponse, decision: Decision, as_json: bool) -> Awaitable[None] | None:
-    if decision.error:
-        raise CallError.of(decision.error, decision.id)
-    response.decision_id = decision.id
-    if decision.result is UNDEFINED:
-        return None
-    if as_json:
-        response.result_json = encode_json(decision.result).decode()
+    def answer(self, decision: Decision) -> DecideResponse:
+        if decision.error:
+            return self.refuse(CallError.of(decision.error, decision.id))
+        response = self._response
+        response.revision, response.decision_id = self.snapshot.revision, decision.id
+        if decision.result is UNDEFINED:
+            return response
+        if self._as_json:
+            response.result_json = encode_json(decision.result).decode()
+        else:
+            try:
+                fill_value(response.result, decision.result)
+            except UnfitValueError as error:
+                status, message = StatusCode.OUT_OF_RANGE, f"the result {error}"
+                return self.refuse(CallError(status, "unfit_result", message, decision.id))
         response.defined = True
-    elif decision.seconds > _SMALL_RESULT_SECONDS and type(decision.result) in (dict, list):
-        return asyncio.to_thread(_set_result, response, decision)
-    else:
-        _set_result(response, decision)
-    return None
+        return response
 
 
-def _set_result(response: DecideResponse, decision: Decision) -> None:
-    try:
-        fill_value(response.result, decision.result)
-    except UnfitValueError as error:
-        message = f"the result {error}"
-        raise CallError(StatusCode.OUT_OF_RANGE, "unfit_result", message, decision.id) from None
-    response.defined = True
+class _Item(_Single):
+    """One of a batch or a stream, whose fault is its own."""
+
+    def refuse(self, error: Exception) -> DecideResponse:
+        if not isinstance(error, CallError):
+            raise error
+        return _with_error(self._response, error, self.snapshot)
 
 
-def _set_error(response: DecideResponse, error: CallError, snapshot: Snapshot) -> None:
+def _with_error(response: DecideResponse, error: CallError, snapshot: Snapshot) -> DecideResponse:
     response.revision = snapshot.revision
     response.decision_id = error.decision_id
     response.error.CopyFrom(error.as_message())  # which clears any part of a result
+    return response

@@ -62,6 +62,7 @@ class GrpcListener:
             "grpc.server.max_pending_requests_hard_limit": _PENDING_CALLS,
             # By default, a client that pings more often than every five minutes is cut off.
             "grpc.http2.min_ping_interval_without_data_ms": 5000,
+            "grpc.keepalive_permit_without_calls": 1,
         }
         self._certificate = certificate
         self._address = address

@@ -9,16 +9,16 @@ from regate.v1.policy_pb2 import StatusResponse
 
 
 def status_methods(backend: Backend) -> Methods:
-    live = backend.decider.live
+    store = backend.decider.store
 
     def get(_wire: bytes, _call: Call) -> StatusResponse:
-        return _as_message(live.status)
+        return _as_message(store.status)
 
     async def watch(_wire: bytes, call: Call) -> None:
-        status = live.status
+        status = store.status
         while True:
             await call.write(_as_message(status))
-            status = await backend.shutdown.idle(live.status_after(status))
+            status = await backend.shutdown.idle(store.status_after(status))
 
     return {"regate.v1.PolicyService/Status": get, "regate.v1.PolicyService/WatchStatus": watch}
 

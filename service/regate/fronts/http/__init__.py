@@ -6,8 +6,8 @@
     Route("/v1/greeting", greet, methods=("GET",))
 
 A handler gives a `Response`, or a coroutine that will. It may raise `HttpError`; anything else
-becomes a 500. A coroutine costs a task, so a hot route is a plain function that tries
-`Decider.decide_inline`, and returns a coroutine only when that gives None.
+becomes a 500. A coroutine costs a task, so a hot route is a plain function that returns what
+`Decider.submit` gives.
 """
 
 from regate.fronts.http.messages import HttpError, Request, Response, error_response, json_response

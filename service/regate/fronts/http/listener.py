@@ -16,7 +16,7 @@ from typing import Any
 
 from regate.fronts.addresses import BACKLOG, Address, ListenError, UnixAddress, check_available
 from regate.fronts.http.connection import Connection, Port
-from regate.fronts.http.router import Handler
+from regate.fronts.http.router import Router
 from regate.fronts.tls import ServerCertificate
 
 _SWEEP_SECONDS = 0.5
@@ -31,7 +31,7 @@ class HttpListener:
     def __init__(
         self,
         address: Address,
-        handler: Handler,
+        router: Router,
         *,
         max_request_bytes: int,
         client_seconds: float,
@@ -39,9 +39,7 @@ class HttpListener:
     ) -> None:
         self._address = address
         self._certificate = certificate
-        self._port = Port(
-            handler=handler, max_body=max_request_bytes, client_seconds=client_seconds
-        )
+        self._port = Port(router=router, max_body=max_request_bytes, client_seconds=client_seconds)
 
     async def start(self) -> Address:
         address, loop = self._address, asyncio.get_running_loop()

@@ -1,7 +1,6 @@
 """Turns the bytes of one connection into requests, within the limits. httptools parses."""
 
 from collections import deque
-from collections.abc import Callable
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
@@ -20,16 +19,14 @@ class RequestReader:
     Once `refusal` is set, it is the answer that follows those, and nothing more may be fed.
     """
 
-    def __init__(
-        self, max_body: int, client: str, has_certificate: bool, invite_body: Callable[[], None]
-    ) -> None:
+    def __init__(self, max_body: int, client: str, has_certificate: bool) -> None:
         self.requests: deque[tuple[Request, bool]] = deque()
         self.refusal: Response | None = None
         self.midway = False  # part of a request has come
+        self.awaits_body = False  # until `take_head` is called
         self._max_body = max_body
         self._client = client
         self._has_certificate = has_certificate
-        self._invite_body = invite_body
         self._parser = HttpRequestParser(self)
         self._target = b""
         self._headers: list[tuple[bytes, bytes]] = []
@@ -51,6 +48,18 @@ class RequestReader:
         if self._held > MAX_HEAD_BYTES:
             self.refusal = self.refusal or _head_too_large()
 
+    def take_head(self) -> Request:
+        """Of the request whose body is still to come."""
+        self.awaits_body = False
+        version = self._parser.get_http_version()
+        return Request("", "", "", self._headers, b"", version, self._client, self._has_certificate)
+
+    def close(self) -> None:
+        """The parser refers back to this object, so neither would be freed soon."""
+        vars(self).pop("_parser", None)
+        self.requests.clear()
+        self._chunks.clear()
+
     def on_message_begin(self) -> None:
         self.midway = True
 
@@ -66,14 +75,10 @@ class RequestReader:
         if self._size + len(self._target) > MAX_HEAD_BYTES:
             raise self._refuse(_head_too_large())
         self._in_body, self._size, self._held = True, 0, 0
-        waits_for_leave = False
+        self.awaits_body = True
         for name, value in self._headers:
             if len(name) == 14 and name.lower() == b"content-length":
                 self._check_body_size(int(value))
-            elif len(name) == 6 and name.lower() == b"expect":
-                waits_for_leave = value.lower() == b"100-continue"
-        if waits_for_leave and self._parser.get_http_version() == "1.1":
-            self._invite_body()
 
     def on_body(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
@@ -104,7 +109,7 @@ class RequestReader:
         self.requests.append((request, parser.should_keep_alive()))
         self._target, self._headers, self._chunks = b"", [], []
         self._size = self._held = 0
-        self.midway = self._in_body = False
+        self.midway = self._in_body = self.awaits_body = False
 
     def _decline_upgrade(self) -> bytes:
         """The head again, less its `Upgrade`, at which the parser stops and skips the body.
@@ -119,6 +124,7 @@ class RequestReader:
         lines += (b"%b: %b" % each for each in self._headers if each[0].lower() != b"upgrade")
         self._parser = HttpRequestParser(self)
         self._target, self._headers, self._in_body = b"", offers, False
+        self.awaits_body = False
         return b"\r\n".join([*lines, b"", b""])
 
     def _check_body_size(self, size: int) -> None:

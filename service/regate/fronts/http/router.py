@@ -27,7 +27,7 @@ class Route:
 
 class Router:
     def __init__(self, routes: Iterable[Route], guard: Guard | None = None) -> None:
-        self._guard = guard
+        self.guard = guard
         self._exact: dict[str, dict[str, Route]] = {}
         subtrees: dict[str, dict[str, Route]] = {}
         for route in routes:
@@ -41,7 +41,7 @@ class Router:
     def answer(self, request: Request) -> Answer:
         routes = self._routes_at(request.path)
         route = routes.get(request.method) or routes.get(_ANY_METHOD)
-        if self._guard and not (route and route.public) and (refusal := self._guard(request)):
+        if self.guard and not (route and route.public) and (refusal := self.guard(request)):
             return refusal
         if route:
             return route.handler(request)

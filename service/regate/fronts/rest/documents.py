@@ -1,16 +1,19 @@
 """Decisions: `/v1/data`, `/v0/data`, and the default decision at `/`."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
 from regate.decisions.decision import Decision
+from regate.decisions.work import Work
 from regate.fronts.http.messages import Request, Response, error_response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.requests import (
     bad_request,
+    body_size,
     is_on,
     parameters,
     read_body,
@@ -20,94 +23,92 @@ from regate.fronts.rest.requests import (
 )
 from regate.fronts.rest.responses import answer, evaluation_failed
 from regate.rego.paths import url_decision_path
+from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 _NO_INPUT = {"code": "api_usage_warning", "message": "'input' key missing from the request"}
 
-Present = Callable[[Decision], Response]
 
+def document_routes(backend: Backend, *, default_decision: str) -> list[Route]:
+    submit = backend.decider.submit
 
-class Documents:
-    def __init__(self, backend: Backend, *, default_decision: str) -> None:
-        self._decider = backend.decider
-        self._limits = backend.limits
-        self._default_decision = default_decision
-
-    def routes(self) -> list[Route]:
-        return [
-            Route("/v1/data", self._v1, methods=("GET", "POST"), subtree=True),
-            Route("/v0/data", self._v0, methods=("POST",), subtree=True),
-            Route("/", self._default, methods=("POST",)),
-        ]
-
-    def _v1(self, request: Request) -> Answer:
+    def v1(request: Request) -> Answer:
         require_plain_path(request)
-        path, flags = _decision_path(request.path, "/v1/data"), parameters(request)
-        if request.method == "POST":
-            input = read_fields(request, self._limits).get("input")
-            input = UNDEFINED if input is None else input
-        else:
-            input = self._input_parameter(flags)
-        warn = input is UNDEFINED and request.method == "POST"
-        return self._decide(path, input, flags, partial(self._present, flags, warn))
+        return submit(_Wrapped(backend, request, _decision_path(request.path, "/v1/data")))
 
-    def _v0(self, request: Request) -> Answer:
+    def v0(request: Request) -> Answer:
         require_plain_path(request)
-        return self._bare(request, _decision_path(request.path, "/v0/data"))
+        return submit(_Bare(backend, request, _decision_path(request.path, "/v0/data")))
 
-    def _default(self, request: Request) -> Answer:
-        return self._bare(request, self._default_decision)
+    return [
+        Route("/v1/data", v1, methods=("GET", "POST"), subtree=True),
+        Route("/v0/data", v0, methods=("POST",), subtree=True),
+        Route("/", lambda each: submit(_Bare(backend, each, default_decision)), methods=("POST",)),
+    ]
 
-    def _bare(self, request: Request, path: str) -> Answer:
-        """The body is the input, and the answer is the result."""
-        input, flags = read_body(request, self._limits), parameters(request)
 
-        def present(decision: Decision) -> Response:
-            if decision.result is UNDEFINED:
-                return error_response(404, "undefined_document", f"document undefined: {path}")
-            return answer(decision.result, flags)
+class _Document(Work[Response]):
+    def __init__(self, backend: Backend, request: Request, path: str) -> None:
+        self.path, self.size = path, body_size(request)
+        self._backend, self._request, self._flags = backend, request, parameters(request)
 
-        return self._decide(path, None if input is UNDEFINED else input, flags, present)
+    def evaluate(self, decision: Decision, options: Options) -> Any:
+        if self._flags and is_on(self._flags, "strict-builtin-errors"):
+            options = replace(options, strict_builtin_errors=True)
+        return decision.snapshot.policy.evaluate(self.path, decision.input, options=options)
 
-    def _decide(
-        self, path: str, input: Value, flags: Mapping[str, str], present: Present
-    ) -> Answer:
-        strict = bool(flags) and is_on(flags, "strict-builtin-errors")
-        if strict or (decision := self._decider.decide_inline(path, input)) is None:
-            return self._decide_slowly(path, input, strict, present)
-        return evaluation_failed(decision.error) if decision.error else present(decision)
 
-    async def _decide_slowly(
-        self, path: str, input: Value, strict: bool, present: Present
-    ) -> Response:
-        decision = await self._decider.decide(path, input, strict_builtin_errors=strict)
-        return evaluation_failed(decision.error) if decision.error else present(decision)
+class _Bare(_Document):
+    """The body is the input, and the answer is the result."""
 
-    def _present(self, flags: Mapping[str, str], warn: bool, decision: Decision) -> Response:
-        body: dict[str, Any] = {}
-        if self._decider.is_logged:
-            body["decision_id"] = decision.id
-        if decision.result is not UNDEFINED:
-            body["result"] = decision.result
-        if warn:
-            body["warning"] = _NO_INPUT
-        if not flags:
-            return json_response(body)
-        if is_on(flags, "metrics") or is_on(flags, "instrument"):
-            body["metrics"] = {"timer_rego_query_eval_ns": round(decision.seconds * 1e9)}
-        if is_on(flags, "provenance"):
-            bundles = {each.name: {"revision": each.revision} for each in decision.snapshot.bundles}
-            body["provenance"] = {"version": version("regate"), "bundles": bundles}
-        return answer(body, flags)
+    def read(self) -> Value:
+        input = read_body(self._request, self._backend.limits)
+        return None if input is UNDEFINED else input
 
-    def _input_parameter(self, flags: Mapping[str, str]) -> Value:
-        if "input" not in flags:
+    def answer(self, decision: Decision) -> Response:
+        if decision.error:
+            return evaluation_failed(decision.error)
+        if decision.result is UNDEFINED:
+            return error_response(404, "undefined_document", f"document undefined: {self.path}")
+        return answer(decision.result, self._flags)
+
+
+class _Wrapped(_Document):
+    """The input and the result are each a field of an object."""
+
+    def read(self) -> Value:
+        if self._request.method == "POST":
+            input = read_fields(self._request, self._backend.limits).get("input")
+            return UNDEFINED if input is None else input
+        if "input" not in self._flags:
             return UNDEFINED
         try:
-            return decode_json(flags["input"], max_depth=self._limits.depth)
+            return decode_json(self._flags["input"], max_depth=self._backend.limits.depth)
         except DecodeError as error:
             raise bad_request(f"parameter contains malformed input document: {error}") from None
+
+    def answer(self, decision: Decision) -> Response:
+        if decision.error:
+            return evaluation_failed(decision.error)
+        body: dict[str, Any] = {"decision_id": decision.id} if self._backend.is_logged else {}
+        if decision.result is not UNDEFINED:
+            body["result"] = decision.result
+        if decision.input is UNDEFINED and self._request.method == "POST":
+            body["warning"] = _NO_INPUT
+        if not self._flags:
+            return json_response(body)
+        return answer(body | _extras(decision, self._flags), self._flags)
+
+
+def _extras(decision: Decision, flags: Mapping[str, str]) -> dict[str, Any]:
+    extras: dict[str, Any] = {}
+    if is_on(flags, "metrics") or is_on(flags, "instrument"):
+        extras["metrics"] = {"timer_rego_query_eval_ns": round(decision.seconds * 1e9)}
+    if is_on(flags, "provenance"):
+        bundles = {each.name: {"revision": each.revision} for each in decision.snapshot.bundles}
+        extras["provenance"] = {"version": version("regate"), "bundles": bundles}
+    return extras
 
 
 @lru_cache(maxsize=1024)

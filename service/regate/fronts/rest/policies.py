@@ -1,7 +1,7 @@
 """Listing the modules being served: `GET /v1/policies`."""
 
-import asyncio
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from regate.fronts.http.messages import HttpError, Request, Response
@@ -19,18 +19,15 @@ def policy_id(request: Request) -> str:
     return "/".join(segments(request.path, PREFIX))
 
 
-class Policies:
-    def __init__(self, backend: Backend) -> None:
-        self._live = backend.decider.live
-
-    def routes(self) -> list[Route]:
-        return [Route(PREFIX, self._get, methods=("GET",), subtree=True)]
-
-    async def _get(self, request: Request) -> Response:
+def policy_route(backend: Backend) -> Route:
+    async def get(request: Request) -> Response:
         require_plain_path(request)
-        modules = self._live.snapshot.policy.setup.modules
+        modules = backend.decider.store.snapshot.policy.setup.modules
         by_id = {module.location.file.lstrip("/"): module for module in modules}
-        return await asyncio.to_thread(_listing, by_id, policy_id(request), parameters(request))
+        listing = partial(_listing, by_id, policy_id(request), parameters(request))
+        return await backend.decider.scheduler.run_aside(listing)
+
+    return Route(PREFIX, get, methods=("GET",), subtree=True)
 
 
 def _listing(modules: Mapping[str, Module], wanted: str, flags: Mapping[str, str]) -> Response:

@@ -1,13 +1,13 @@
 """Ad hoc queries: `/v1/query`."""
 
-from collections.abc import Mapping
-
-from regate.fronts.http.messages import Request, Response, error_response
-from regate.fronts.http.router import Route
+from regate.decisions.decision import Decision
+from regate.decisions.limits import Limits
+from regate.decisions.work import Work
+from regate.fronts.http.messages import HttpError, Request, Response
+from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
-from regate.fronts.rest.requests import bad_request, parameters, read_fields
+from regate.fronts.rest.requests import bad_request, body_size, parameters, read_fields
 from regate.fronts.rest.responses import answer, evaluation_failed, refused_rego
-from regate.policy import Policy
 from regate.rego.errors import PARSE_ERROR, TYPE_ERROR, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_query
@@ -20,44 +20,48 @@ _LONGEST_QUERY = 65_536
 _HTTP_SEND = ("http", "send")
 
 
-class Queries:
-    def __init__(self, backend: Backend) -> None:
-        self._decider = backend.decider
-        self._limits = backend.limits
+def query_route(backend: Backend) -> Route:
+    def ask(request: Request) -> Answer:
+        return backend.decider.submit(_Query(request, backend.limits))
 
-    def routes(self) -> list[Route]:
-        return [Route("/v1/query", self._query, methods=("GET", "POST"))]
+    return Route("/v1/query", ask, methods=("GET", "POST"))
 
-    async def _query(self, request: Request) -> Response:
-        flags = parameters(request)
-        text, input = self._question(request, flags)
-        if not text.strip():
-            return error_response(500, "internal_error", "cannot evaluate empty query")
 
-        def solve(policy: Policy, options: Options) -> list[Value]:
-            _refuse_network(text)
-            return [to_plain(each.bindings) for each in policy.solve(text, input, options=options)]
+class _Query(Work[Response]):
+    path = ""
+    is_slow = True  # it has to be compiled
 
-        decision = await self._decider.query(text, input, solve)
-        if (error := decision.error) is None:
-            return answer({"result": decision.result} if decision.result else {}, flags)
-        if not error.code.startswith("rego_"):
-            return evaluation_failed(error)
-        return refused_rego(
-            "parsing query" if error.code == PARSE_ERROR else "compiling query", error
-        )
+    def __init__(self, request: Request, limits: Limits) -> None:
+        self.size = body_size(request)
+        self._request, self._limits, self._flags = request, limits, parameters(request)
 
-    def _question(self, request: Request, flags: Mapping[str, str]) -> tuple[str, Value]:
-        if request.method == "POST":
-            fields = read_fields(request, self._limits)
+    def read(self) -> Value:
+        if self._request.method == "POST":
+            fields = read_fields(self._request, self._limits)
             text, input = fields.get("query", ""), fields.get("input")
-        elif "q" in flags:
-            text, input = flags["q"], None
+        elif "q" in self._flags:
+            text, input = self._flags["q"], None
         else:
             raise bad_request("missing parameter 'q'")
         if type(text) is not str or len(text) > _LONGEST_QUERY:
             raise bad_request(f"the query must be a string of at most {_LONGEST_QUERY} characters")
-        return text, UNDEFINED if input is None else input
+        if not text.strip():
+            raise HttpError(500, "internal_error", "cannot evaluate empty query")
+        self.query: str = text
+        return UNDEFINED if input is None else input
+
+    def evaluate(self, decision: Decision, options: Options) -> list[Value]:
+        _refuse_network(self.query)
+        solutions = decision.snapshot.policy.solve(self.query, decision.input, options=options)
+        return [to_plain(each.bindings) for each in solutions]
+
+    def answer(self, decision: Decision) -> Response:
+        if (error := decision.error) is None:
+            return answer({"result": decision.result} if decision.result else {}, self._flags)
+        if not error.code.startswith("rego_"):
+            return evaluation_failed(error)
+        doing = "parsing query" if error.code == PARSE_ERROR else "compiling query"
+        return refused_rego(doing, error)
 
 
 def _refuse_network(text: str) -> None:

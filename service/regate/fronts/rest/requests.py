@@ -11,7 +11,9 @@ from regate.rego.values.json_codec import DecodeError, decode_json
 
 INVALID_PARAMETER = "invalid_parameter"
 
-_LONGEST_YAML = 65_536  # it is slow to read, and other requests wait meanwhile
+_LONGEST_YAML = 65_536  # it is slow to read
+_YAML_FACTOR = 32
+_GZIP_FACTOR = 1000  # about the most that it can shrink anything by
 _GZIP_MAGIC = b"\x1f\x8b"
 _NO_PARAMETERS: Mapping[str, str] = {}
 
@@ -37,6 +39,15 @@ def parameters(request: Request) -> Mapping[str, str]:
 
 def is_on(flags: Mapping[str, str], name: str) -> bool:
     return name in flags and flags[name].lower() in ("", "true")
+
+
+def body_size(request: Request) -> int:
+    """The bytes of JSON that would take as long to read as the body may."""
+    body = request.body
+    if body.startswith(_GZIP_MAGIC):
+        return len(body) * _GZIP_FACTOR
+    is_yaml = len(body) > 2048 and "yaml" in (request.header("content-type") or "")
+    return len(body) * _YAML_FACTOR if is_yaml else len(body)
 
 
 def read_body(request: Request, limits: Limits) -> Value:

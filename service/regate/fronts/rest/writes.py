@@ -1,16 +1,19 @@
 """Changing data and policies: `PUT`, `PATCH` and `DELETE`."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from regate.compat.json_pointer import storage_keys, unescape_key
 from regate.decisions.limits import Limits
 from regate.fronts.gateway.targets import BAD_ESCAPE
 from regate.fronts.http.messages import Request, Response, error_response, json_response
 from regate.fronts.http.router import Route
+from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.policies import PREFIX, policy_id
 from regate.fronts.rest.requests import (
     INVALID_PARAMETER,
     bad_request,
+    body_size,
     read_body,
     require_plain_path,
     segments,
@@ -39,27 +42,19 @@ _ERRORS = {
 }
 
 
-class Writes:
-    """With no `writer`, every change is refused with `reason`."""
+def write_routes(backend: Backend, writer: Writer, refusal: str | None) -> list[Route]:
+    """With a `refusal`, that is the answer to every change."""
 
-    def __init__(self, limits: Limits, writer: Writer | None, reason: str) -> None:
-        self._limits = limits
-        self._writer = writer
-        self._reason = reason
-
-    def routes(self) -> list[Route]:
-        return [
-            Route("/v1/data", self._change, methods=("PUT", "PATCH", "DELETE"), subtree=True),
-            Route(PREFIX, self._change, methods=("PUT", "DELETE"), subtree=True),
-        ]
-
-    async def _change(self, request: Request) -> Response:
-        if not self._writer:
-            return error_response(403, "unauthorized", self._reason)
+    async def change(request: Request) -> Response:
+        if refusal:
+            return error_response(403, "unauthorized", refusal)
         require_plain_path(request)
         is_policy = request.path.startswith(PREFIX)
+        read = partial(
+            _policy_write if is_policy else partial(_data_write, backend.limits), request
+        )
         try:
-            await self._writer(_policy_write(request) if is_policy else self._data_write(request))
+            await writer(await backend.decider.scheduler.decode(read, body_size(request)))
         except WriteError as error:
             if error.refusal is Refusal.ALREADY_THERE:
                 return Response(status=304, content_type=None)
@@ -71,18 +66,24 @@ class Writes:
             raise bad_request(error.summary()) from None
         return json_response({}) if is_policy else Response(status=204, content_type=None)
 
-    def _data_write(self, request: Request) -> Write:
-        path = segments(request.path, "/v1/data")
-        if request.method == "DELETE":
-            return PatchData((DataPatch("remove", path),))
-        body = read_body(request, self._limits)
-        if body is UNDEFINED:
-            raise bad_request("the request has no body")
-        if request.method == "PUT":
-            return PutData(path, body, only_if_absent=request.header("if-none-match") == "*")
-        if type(body) is not list:
-            raise bad_request("a patch must be an array of operations")
-        return PatchData(tuple(_data_patch(path, operation) for operation in body))
+    return [
+        Route("/v1/data", change, methods=("PUT", "PATCH", "DELETE"), subtree=True),
+        Route(PREFIX, change, methods=("PUT", "DELETE"), subtree=True),
+    ]
+
+
+def _data_write(limits: Limits, request: Request) -> Write:
+    path = segments(request.path, "/v1/data")
+    if request.method == "DELETE":
+        return PatchData((DataPatch("remove", path),))
+    body = read_body(request, limits)
+    if body is UNDEFINED:
+        raise bad_request("the request has no body")
+    if request.method == "PUT":
+        return PutData(path, body, only_if_absent=request.header("if-none-match") == "*")
+    if type(body) is not list:
+        raise bad_request("a patch must be an array of operations")
+    return PatchData(tuple(_data_patch(path, operation) for operation in body))
 
 
 def _data_patch(root: tuple[str, ...], operation: Value) -> DataPatch:

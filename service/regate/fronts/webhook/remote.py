@@ -4,8 +4,7 @@ import grpc
 import structlog
 
 from regate.admission import MALFORMED_REVIEW, NO_ADMISSION_POLICY, MalformedReviewError, Verdict
-from regate.decisions.admitter import describe_request
-from regate.decisions.reviews import REVIEW_KINDS, decode_review, unjudged
+from regate.admission.review.kinds import REVIEW_KINDS, decode_review, log_fields, unjudged
 from regate.fronts.grpc.admission import METHOD_OF_PATH
 from regate.fronts.webhook.upstream import Upstream
 from regate.rego.errors import RegoError
@@ -61,11 +60,11 @@ class RemoteReviewer:
         facts = {"reason": reason, "error": error.details(), "path": path}
         if unreachable and self._fail_open:
             self._undecided["failed_open"] += 1
-            log.warning("failed open", **facts, **describe_request(request))
+            log.warning("failed open", **facts, **log_fields(request))
             annotations = {"failed-open": "true", "failed-open-reason": reason}
             verdict = Verdict(audit_annotations=annotations)
         else:
             self._undecided["denied"] += 1
-            log.error("denied without a decision", **facts, **describe_request(request))
+            log.error("denied without a decision", **facts, **log_fields(request))
             verdict = unjudged(f"{reason}, so the request could not be judged")
         return encode_json(kind.respond(request, verdict))

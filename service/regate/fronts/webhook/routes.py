@@ -6,9 +6,9 @@ from typing import TypeAlias
 from urllib.parse import parse_qs
 
 from regate.admission import MalformedReviewError
-from regate.decisions.admitter import Admitter
-from regate.decisions.decision import ADMIT, IMAGE_REVIEW, MUTATE
+from regate.admission.review.kinds import ADMIT, IMAGE_REVIEW, MUTATE
 from regate.fronts.http import Request, Response, Route
+from regate.fronts.reviews import Reviews
 from regate.rego.builtins.time.durations import parse_duration
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.values.json_codec import encode_json
@@ -30,9 +30,9 @@ def webhook_routes(reviewer: Reviewer) -> list[Route]:
     ]
 
 
-def local_reviewer(admitter: Admitter) -> Reviewer:
+def local_reviewer(reviews: Reviews) -> Reviewer:
     async def review(path: str, body: bytes, seconds: float) -> bytes:
-        decision = await admitter.review(path, body, seconds)
+        decision = await reviews.judge(path, body, seconds)
         if error := decision.error:
             raise RegoError(error.code, error.message, None, error.hint)
         return encode_json(decision.result)

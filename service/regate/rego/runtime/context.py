@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, 
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from regate.rego.errors import (
     EVAL_CANCEL_ERROR,
@@ -12,6 +12,7 @@ from regate.rego.errors import (
     BuiltinError,
     OverBudgetError,
     RegoError,
+    WouldBlockError,
 )
 from regate.rego.location import Location
 from regate.rego.runtime.host import Host
@@ -22,6 +23,16 @@ Item = TypeVar("Item")
 # Steps between two looks at the clock.
 _SLICE = 256
 _FOREVER = 1e9  # seconds. Infinity would not survive a subtraction.
+
+
+class Job(Protocol):
+    """How a scheduler keeps hold of a decision that runs on one of its threads."""
+
+    def checkpoint(self) -> None:
+        """Called often while it computes. May pause it, or raise to abandon it."""
+
+    def before_blocking(self) -> None:
+        """Called before it waits, so that another may compute meanwhile. May raise too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,6 +52,7 @@ class Options:
     around_nondeterministic: Callable[[str, Sequence[Value], Callable[[], Value]], Value] | None = (
         None
     )
+    job: Job | None = None
 
     # Worked out once, rather than for each decision.
     patience: float = field(init=False, repr=False)  # seconds until either time limit
@@ -53,6 +65,13 @@ class Options:
         object.__setattr__(self, "patience", min(budget, self.timeout, _FOREVER))
         object.__setattr__(self, "first_slice", _SLICE if self.max_items > _SLICE else 0)
         object.__setattr__(self, "watches_errors", watches)
+
+    def before_blocking(self) -> None:
+        """Call before waiting on anything, so that an inline decision moves to a thread."""
+        if self.inline_budget is not None:
+            raise WouldBlockError
+        if self.job:
+            self.job.before_blocking()
 
 
 class Store:
@@ -112,11 +131,11 @@ class Context:
         return options.timeout - options.patience + self.alarm - monotonic()
 
     def before_blocking(self) -> None:
-        """Call before waiting on anything, so that an inline decision moves to a thread."""
-        if self.options.inline_budget is not None:
-            raise OverBudgetError
+        self.options.before_blocking()
 
     def check_time(self) -> None:
+        if job := self.options.job:
+            job.checkpoint()
         if monotonic() <= self.alarm:
             return
         if self.seconds_left() > 0 and self.options.inline_budget is not None:
@@ -127,8 +146,8 @@ class Context:
     def reserve(self, items: int) -> None:
         """Call before building a collection that can be far larger than the operands."""
         self._check_size(items)
-        if items > 100 * _SLICE:
-            self.before_blocking()
+        if items > 100 * _SLICE and self.options.inline_budget is not None:
+            raise OverBudgetError
         self.steps -= items
         if self.steps < 0:
             self.refill()

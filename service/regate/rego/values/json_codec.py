@@ -2,6 +2,7 @@
 
 import json
 import math
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from regate.rego.values.invisible import FALSE_SPACE, character_name
+from regate.rego.values.json_pieces import PIECE_BYTES, decode_in_pieces
 from regate.rego.values.json_text import json_text
 from regate.rego.values.model import Key, Value, make_set
 from regate.rego.values.numbers import Exact, Number, parse_number
@@ -61,9 +63,19 @@ _encode = msgspec.json.Encoder(enc_hook=_spelling).encode
 def decode_json(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Value:
     """The value of a JSON text. Numbers keep their spelling, except that `-0` is `0`."""
     try:
-        value = _decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+        if len(text) <= 4 * PIECE_BYTES:
+            return _decode_whole(text, max_depth)
+        wire = text.encode() if isinstance(text, str) else text
+        return decode_in_pieces(wire.removeprefix(BOM_UTF8), _decode_whole, max_depth)
+    except (ValueError, RecursionError):
         return decode_json_verbatim(text, max_depth=max_depth)
+
+
+def _decode_whole(text: str | bytes, max_depth: int) -> Value:
+    try:
+        value = _decode(text)
+    except msgspec.DecodeError:
+        raise ValueError from None
     if len(text) > 2 * max_depth and _count_brackets(text) > max_depth:
         _check_depth(value, max_depth)
     return value
@@ -77,6 +89,7 @@ def decode_json_verbatim(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Va
             parse_float=parse_number,
             parse_int=parse_number,
             parse_constant=_refuse_constant,
+            object_hook=lambda each: each,  # lets other threads run
         )
     except json.JSONDecodeError as error:
         complaint = error.msg.removesuffix(" at").removesuffix(" starting")

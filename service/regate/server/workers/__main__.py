@@ -1,67 +1,92 @@
 """The life of a worker. Its one argument is the descriptor of its end of the link."""
 
 import asyncio
-import pickle
 import socket
 import sys
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 import structlog
 import uvloop
 
+from regate.admission import InventorySource
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
+from regate.server.listening import listening, set_on_signals
+from regate.server.loading import make_builder, offline
 from regate.server.logs import configure_logging
-from regate.server.run import listening, serving, stop_on_signals
 from regate.server.security import read_security
-from regate.server.settings import Settings
-from regate.server.wiring import make_builder, make_listeners
+from regate.server.serving import Served, serving
+from regate.server.settings.groups import Settings
 from regate.server.workers.link import LinkClosedError
 from regate.server.workers.policies import follow_policy
-from regate.server.workers.supervisor import Supervisor
+from regate.server.workers.upstream import Upstream
+from regate.tasks import background
 
 log = structlog.get_logger()
 
 
 async def _main(end: socket.socket) -> int:
-    supervisor = await Supervisor.over(end)
+    upstream = await Upstream.over(end)
     try:
         with suppress(LinkClosedError):
-            pickled, grpc, http = await supervisor.ask("settings")
-            await _work(replace(pickle.loads(pickled), grpc=grpc, http=http), supervisor)
+            await _work(await upstream.ask("settings"), upstream)
     except Exception as error:
         reason = str(error) if isinstance(error, RegoError | StartError) else repr(error)
         with suppress(LinkClosedError):
-            await supervisor.ask("failed", reason)
+            await upstream.ask("failed", reason)
         return 1
     finally:
-        supervisor.close()
+        upstream.close()
     return 0
 
 
-async def _work(settings: Settings, supervisor: Supervisor) -> None:
-    number = await supervisor.ask("number")
+async def _work(settings: Settings, upstream: Upstream) -> None:
     configure_logging(level=settings.log_level, format=settings.log_format)
-    _name_in_log(number)
+    _name_in_log(await upstream.ask("number"))
     security = read_security(settings, {})  # the supervisor has warned of open ports
+    async with (
+        serving(settings, security, await _follow(settings, upstream)) as server,
+        background("heap", lambda: collect_when_heap_grows(lambda: upstream.is_busy)),
+    ):
+        upstream.answer("metrics", server.metrics)
+        await upstream.enlist()
+        begun = server.shutdown.begun
+        set_on_signals(begun)
+        upstream.gone.add_done_callback(lambda _: begun.set())
+        async with listening(server.listeners, server.shutdown, settings.shutdown_grace):
+            await upstream.ask("serving")
+            await begun.wait()
+            # With no supervisor the policy would go stale, so the delay is cut short.
+            await asyncio.wait([upstream.gone], timeout=settings.shutdown_delay)
+            if upstream.gone.done():
+                log.error("the supervisor has died, so this worker stops")
+
+
+async def _follow(settings: Settings, upstream: Upstream) -> Served:
     builder = make_builder(settings)
     tune_interpreter()
-    live = await follow_policy(supervisor, "policy", builder)
-    async with serving(settings, builder, live, supervisor) as server:
-        server.run_in_background(collect_when_heap_grows(lambda: supervisor.busy))
-        await supervisor.enlist()
-        shutdown = server.backend.shutdown
-        stop_on_signals(shutdown)
-        supervisor.gone.add_done_callback(lambda _: shutdown.begun.set())
-        async with listening(make_listeners(server, security), shutdown, settings.shutdown_grace):
-            await supervisor.ask("serving")
-            await shutdown.begun.wait()
-            # With no supervisor the policy would go stale, so the delay is cut short.
-            await asyncio.wait([supervisor.gone], timeout=settings.shutdown_delay)
-            if supervisor.gone.done():
-                log.error("the supervisor has died, so this worker stops")
+    store, candidate = await follow_policy(upstream, "policy", builder), None
+    if settings.shadow:
+        candidate = await follow_policy(upstream, "candidate", offline(builder))
+    return Served(
+        builder=builder,
+        store=store,
+        candidate=candidate,
+        inventory=await _inventory(settings.kubeconfig, upstream) if settings.kubeconfig else None,
+        write=partial(upstream.ask, "write"),
+        scrape=lambda _own: upstream.ask("metrics"),  # it asks every worker for its own
+    )
+
+
+async def _inventory(kubeconfig: str, upstream: Upstream) -> InventorySource:
+    from regate.admission.inventory.source import ClusterInventory
+    from regate.kube.client import ClusterClient  # slow to import
+
+    inventory = ClusterInventory(ClusterClient.connect(kubeconfig))
+    await upstream.follow("inventory", inventory.apply)
+    return inventory
 
 
 def _name_in_log(number: int) -> None:

@@ -1,73 +1,92 @@
-"""The supervisor, as a worker sees it."""
+"""The life of the supervisor, once a policy is live."""
 
 import asyncio
-import os
-import socket
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+import sys
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
+from typing import Any
 
 import structlog
 
-from regate.server.workers.link import Handler, Link
+from regate.fronts.addresses import ListenError, UnixAddress
+from regate.fronts.errors import StartError
+from regate.server.listening import set_on_signals
+from regate.server.loading import Loader
+from regate.server.settings.groups import Settings
+from regate.server.workers.policies import share_policy
+from regate.server.workers.pool import WorkerPool
+from regate.server.workers.ports import hold_port
+from regate.server.workers.totals import Totals
+from regate.store.writes import Write
+from regate.tasks import background
+from regate.telemetry.metrics import merge, render
+from regate.telemetry.metrics.process import process_metrics
+
+# After its last call, a worker may take another grace period to send off its decision log.
+_SPARE_SECONDS = 30
 
 log = structlog.get_logger()
 
 
-class Supervisor:
-    _link: Link
-    gone: asyncio.Task[None]  # done once the supervisor has died
+def check_workers(settings: Settings) -> None:
+    """Raises `StartError` if there are to be workers, and they could not serve."""
+    if settings.workers == 1:
+        return
+    if sys.platform != "linux":
+        raise StartError("--workers needs Linux, which spreads a port's connections over processes")
+    if isinstance(settings.grpc, UnixAddress):
+        reason = "gRPC cannot share a Unix socket among workers; give --grpc a HOST:PORT"
+        raise ListenError(settings.grpc, reason)
 
-    def __init__(self) -> None:
-        self._followers: dict[str, Callable[[Any], object]] = {}
-        # One thread for all feeds, so that a policy never overtakes the inventory that it reads.
-        self._applying = ThreadPoolExecutor(1, thread_name_prefix="regate-follow")
-        self._handlers: dict[str, Handler] = {
-            "ping": lambda: None,
-            "change": lambda name, change: self._applying.submit(self._apply, name, change),
-            "catch up": self._caught_up,
-        }
-        self.busy = False  # while true, memory may hold two revisions
 
-    @classmethod
-    async def over(cls, end: socket.socket) -> Self:
-        supervisor = cls()
-        supervisor._link = await Link.over(end, supervisor._handlers)
-        supervisor.gone = asyncio.create_task(supervisor._link.run())
-        return supervisor
+async def supervise(settings: Settings, loader: Loader) -> None:
+    """Run the workers until SIGTERM or SIGINT. Raises `StartError`."""
+    pool, loop = WorkerPool(settings.workers), asyncio.get_running_loop()
+    totals = Totals(pool)
 
-    async def follow(self, name: str, apply: Callable[[Any], object]) -> None:
-        """Have `apply` called, on a thread, with each item of a feed. Returns after the first."""
-        self._followers[name] = apply
-        await self.ask("follow", name)
-        await self._caught_up()
+    async def write(change: Write) -> None:
+        await loader.write(change)
+        await pool.caught_up()
 
-    async def ask(self, name: str, *arguments: object) -> Any:
-        """Call what was given to `Crew.answer`. Raises `LinkClosedError` too."""
-        return await self._link.ask(name, *arguments)
+    async def scrape() -> bytes:
+        return render(merge([await totals.read(), loader.metrics(), process_metrics()]))
 
-    def answer(self, name: str, handler: Handler) -> None:
-        """For `Crew.ask_all`."""
-        self._handlers[name] = handler
+    pool.answer("write", write)
+    pool.answer("metrics", scrape)
+    if loader.cluster:
+        pool.offer("inventory", loader.cluster.watcher.subscribed)
+    async with AsyncExitStack() as tasks:
+        await tasks.enter_async_context(background("metrics", totals.keep_current))
+        for name, reloader in (("policy", loader.live), ("candidate", loader.candidate)):
+            if reloader:
+                await tasks.enter_async_context(share_policy(pool, name, reloader))
+        tasks.callback(loader.stop)
+        # A slow worker must not fall ever further behind.
+        await loader.follow(
+            lambda: asyncio.run_coroutine_threadsafe(pool.caught_up(), loop).result()
+        )
+        await _run_until_signal(settings, pool)
 
-    async def enlist(self) -> None:
-        """Call before taking traffic: later changes wait for us, and earlier ones are applied."""
-        await self.ask("enlist")
-        await self._caught_up()
 
-    def close(self) -> None:
-        self._handlers |= dict.fromkeys(["change", "catch up"], lambda *_: None)
-        self._applying.shutdown(wait=False, cancel_futures=True)
-
-    def _caught_up(self) -> asyncio.Future[None]:
-        return asyncio.wrap_future(self._applying.submit(lambda: None))
-
-    def _apply(self, name: str, change: object) -> None:
-        self.busy = True
+async def _run_until_signal(settings: Settings, pool: WorkerPool) -> None:
+    set_on_signals(signalled := asyncio.Event())
+    with ExitStack() as ports:
+        grpc, http = hold_port(settings.grpc, ports), hold_port(settings.http, ports)
+        pool.answer("settings", lambda: replace(settings, grpc=grpc, http=http))
+        inherited = http.descriptor if isinstance(http, UnixAddress) else None
+        started = pool.start([] if inherited is None else [inherited])
+        ending = asyncio.create_task(signalled.wait())
+        either: list[asyncio.Future[Any]] = [started, ending]
         try:
-            self._followers[name](change)
-        except BaseException as error:
-            # Going on would mean answering from other policy or data than the rest.
-            log.error("a worker could not follow a change", feed=name, error=str(error))
-            os._exit(1)
-        self.busy = False
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if started.done():
+                started.result()
+                await pool.caught_up()
+                log.info("listening", grpc=str(grpc), http=str(http), workers=len(pool.statuses()))
+            await ending
+            log.info("shutting down")
+        finally:
+            ending.cancel()
+            # When the workers close the ports, so must we, or clients would wait in vain.
+            asyncio.get_running_loop().call_later(settings.shutdown_delay, ports.close)
+            await pool.stop(settings.shutdown_delay + 2 * settings.shutdown_grace + _SPARE_SECONDS)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from regate.server.workers.crew import Crew
+from regate.server.workers.pool import WorkerPool
 from regate.telemetry.metrics import Family, Metrics, merge, without_gauges
 
 # What a worker has counted since it was last asked dies with it.
@@ -15,15 +15,15 @@ _RESTARTS = Family("regate_worker_restarts_total", "Deaths of workers.", "counte
 class Totals:
     """A counter never falls: those of a dead worker stay as they were last seen."""
 
-    def __init__(self, crew: Crew) -> None:
-        self._crew = crew
+    def __init__(self, pool: WorkerPool) -> None:
+        self._pool = pool
         self._latest: dict[int, Metrics] = {}  # by process id
         self._ended: Metrics = {}
         self._asking = asyncio.Lock()
 
     async def read(self) -> Metrics:
         await self._ask()
-        workers = self._crew.statuses()
+        workers = self._pool.statuses()
         own: Metrics = {
             _SERVING: {(): sum(worker.serving for worker in workers)},
             _RESTARTS: {(): sum(worker.restarts for worker in workers)},
@@ -37,7 +37,7 @@ class Totals:
 
     async def _ask(self) -> None:
         async with self._asking:
-            latest = await self._crew.ask_all("metrics")
+            latest = await self._pool.ask_all("metrics")
             if gone := [reading for pid, reading in self._latest.items() if pid not in latest]:
                 self._ended = merge([self._ended, *map(without_gauges, gone)])
             self._latest = latest

@@ -19,7 +19,7 @@ _OVERHEAD_BYTES = 400  # of an entry's own objects
 
 
 @dataclass(slots=True)
-class Entry:
+class CapturedDecision:
     id: str
     path: str
     snapshot: Snapshot
@@ -34,10 +34,10 @@ class Entry:
     failed_open: Sequence[str] = ()
 
 
-def capture(decision: Decision) -> Entry:
+def capture(decision: Decision) -> CapturedDecision:
     input = b"" if decision.input is UNDEFINED else encode_json(decision.input)
     result = b"" if decision.result is UNDEFINED else encode_json(decision.result)
-    entry = Entry(
+    entry = CapturedDecision(
         decision.id,
         decision.path,
         decision.snapshot,

@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 import structlog
 from msgspec import Raw
 
+from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.bundles.manifest import paths_overlap
-from regate.decisions.decision import ADMISSION_PATHS
-from regate.decisions.scheduler import Evaluator
 from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.paths import numbered_keys, path_keys
+from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED
 from regate.rego.values.json_codec import decode_json, encode_json
 from regate.store.snapshot import Snapshot
@@ -27,7 +27,7 @@ from regate.telemetry.log.calls import (
     unpack_calls,
 )
 from regate.telemetry.log.default_masks import DefaultMasks, may_hold_secrets
-from regate.telemetry.log.entries import Entry
+from regate.telemetry.log.entries import CapturedDecision
 from regate.telemetry.log.mask_rules import MaskError, apply_masks, read_masks
 from regate.telemetry.log.records import CALLS, FORMAT_VERSION, format_timestamp, pointer
 from regate.telemetry.log.secrets import rewrite_strings
@@ -50,7 +50,7 @@ class _Revision:
 
 @dataclass(kw_only=True)
 class Formatter:
-    evaluator: Evaluator
+    options: Options  # for the mask and drop rules
     labels: Mapping[str, str]
     mask_rule: str
     drop_rule: str
@@ -59,7 +59,7 @@ class Formatter:
     mask_failures: int = 0
     _revisions: WeakKeyDictionary[Policy, _Revision] = field(default_factory=WeakKeyDictionary)
 
-    def format(self, entry: Entry) -> bytes | None:
+    def format(self, entry: CapturedDecision) -> bytes | None:
         """A line, with its end. None if the drop rule leaves it out."""
         revision = self._revision_of(entry.snapshot)
         record = self._frame(entry, revision)
@@ -91,7 +91,11 @@ class Formatter:
         return self._finish(entry, record, defaults, calls if hides_guessable else [])
 
     def _finish(
-        self, entry: Entry, record: dict[str, Any], defaults: DefaultMasks, doubtful: list[Call]
+        self,
+        entry: CapturedDecision,
+        record: dict[str, Any],
+        defaults: DefaultMasks,
+        doubtful: list[Call],
     ) -> bytes:
         if doubtful:
             is_rule = entry.query is None and entry.path not in ADMISSION_PATHS
@@ -105,7 +109,7 @@ class Formatter:
                 record["masked"] = masked
         return encode_json(record) + b"\n"
 
-    def _frame(self, entry: Entry, revision: _Revision) -> dict[str, Any]:
+    def _frame(self, entry: CapturedDecision, revision: _Revision) -> dict[str, Any]:
         nanoseconds = int(entry.seconds * 1e9)
         notes: dict[str, Any] = {"version": FORMAT_VERSION}
         record = {
@@ -131,7 +135,9 @@ class Formatter:
             notes["failed_open"] = entry.failed_open
         return record
 
-    def _is_dropped(self, entry: Entry, revision: _Revision, event: dict[str, Any]) -> bool:
+    def _is_dropped(
+        self, entry: CapturedDecision, revision: _Revision, event: dict[str, Any]
+    ) -> bool:
         try:
             return self._ask(entry, self.drop_rule, event) is True
         except RegoError as error:
@@ -139,7 +145,11 @@ class Formatter:
             return False
 
     def _mask(
-        self, entry: Entry, event: dict[str, Any], record: dict[str, Any], defaults: DefaultMasks
+        self,
+        entry: CapturedDecision,
+        event: dict[str, Any],
+        record: dict[str, Any],
+        defaults: DefaultMasks,
     ) -> bool:
         """Whether the rule hid anything."""
         if (value := self._ask(entry, self.mask_rule, event)) is UNDEFINED:
@@ -150,9 +160,8 @@ class Formatter:
             forget_unfiled_calls(record)
         return "erased" in record or "masked" in record
 
-    def _ask(self, entry: Entry, rule: str, event: dict[str, Any]) -> Any:
-        evaluate = entry.snapshot.policy.evaluate
-        return self.evaluator.run_blocking(lambda options: evaluate(rule, event, options=options))
+    def _ask(self, entry: CapturedDecision, rule: str, event: dict[str, Any]) -> Any:
+        return entry.snapshot.policy.evaluate(rule, event, options=self.options)
 
     def _revision_of(self, snapshot: Snapshot) -> _Revision:
         policy = snapshot.policy
@@ -172,7 +181,7 @@ def _may_define(policy: Policy, path: str) -> bool:
     )
 
 
-def _documents(entry: Entry, read: Any) -> dict[str, Any]:
+def _documents(entry: CapturedDecision, read: Any) -> dict[str, Any]:
     parts = (("input", entry.input), ("result", entry.result))
     return {name: read(encoded) for name, encoded in parts if encoded}
 

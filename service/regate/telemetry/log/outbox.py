@@ -3,17 +3,19 @@
 import random
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from threading import Event, Lock, Thread
+from threading import Event, Lock
 from time import sleep
 from typing import Protocol
 
 import structlog
 
+from regate.tasks import Backoff, start_thread
+
 WRITTEN, SHORTENED, TOO_LARGE = "written", "shortened", "too_large"
 BUFFER_FULL, SHUTDOWN = "buffer_full", "shutdown"
 
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 15.0
-_LAST_ATTEMPTS = 3
+_LONGEST_RETRY_SECONDS = 15.0
+_LAST_ATTEMPTS, _LAST_PAUSE_SECONDS = 3, 0.2
 
 log = structlog.get_logger()
 
@@ -49,8 +51,7 @@ class Outbox:
         self._has_lines, self._hurry, self._closing = Event(), Event(), Event()
         self._is_abandoned = False
         self._retry_after = 0.0
-        self._thread = Thread(target=self._run, name=f"regate-log-{sink.kind}", daemon=True)
-        self._thread.start()
+        self._thread = start_thread(f"log-{sink.kind}", self._run, self._closing)
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -85,23 +86,22 @@ class Outbox:
             self.waiting_bytes = 0
 
     def _run(self) -> None:
-        retry_seconds = _FIRST_RETRY_SECONDS
+        backoff = Backoff(_LONGEST_RETRY_SECONDS)
         while not self._closing.is_set():
             self._has_lines.wait()
             self._has_lines.clear()
             self._hurry.clear()
             if self._deliver():
-                retry_seconds = _FIRST_RETRY_SECONDS
+                backoff.reset()
                 if not self._closing.is_set():
                     self._hurry.wait(random.uniform(*self._pause))
             else:
-                self._closing.wait(max(retry_seconds * random.uniform(0.5, 1), self._retry_after))
-                retry_seconds = min(2 * retry_seconds, _LONGEST_RETRY_SECONDS)
+                self._closing.wait(max(backoff.next_pause(), self._retry_after))
                 self._has_lines.set()
         for _ in range(_LAST_ATTEMPTS):
             if self._deliver():
                 return
-            sleep(2 * _FIRST_RETRY_SECONDS)
+            sleep(_LAST_PAUSE_SECONDS)
 
     def _deliver(self) -> bool:
         with self._lock:

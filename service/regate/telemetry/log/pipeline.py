@@ -2,13 +2,14 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
-from threading import Event, Thread
+from threading import Event
 from time import monotonic
 
 import structlog
 
 from regate.decisions.decision import Decision
-from regate.telemetry.log.entries import Entry, capture
+from regate.tasks import start_thread
+from regate.telemetry.log.entries import CapturedDecision, capture
 from regate.telemetry.log.formatting import Formatter
 from regate.telemetry.log.outbox import BUFFER_FULL, SHORTENED, SHUTDOWN, WRITTEN, Outbox
 from regate.telemetry.metrics import Family, Metrics
@@ -53,7 +54,9 @@ class DecisionLog:
         self._formatter = formatter
         self._outboxes = outboxes
         self._max_bytes = max_bytes
-        self._entries: deque[Entry] = deque()  # one stays until its line is in the outboxes
+        self._entries: deque[CapturedDecision] = (
+            deque()
+        )  # one stays until its line is in the outboxes
         # Each side writes a total of its own, so that neither needs a lock.
         self._bytes_in = self._bytes_out = 0
         self._lost = dict.fromkeys((BUFFER_FULL, _DROP_RULE, _RATE_LIMIT, _ERROR, SHUTDOWN), 0)
@@ -61,8 +64,7 @@ class DecisionLog:
         self._second = self._in_second = 0
         self._reported: dict[Outbox, Counter[str]] = {each: Counter() for each in outboxes}
         self._closing, self._is_abandoned = Event(), False
-        self._thread = Thread(target=self._run, name="regate-log", daemon=True)
-        self._thread.start()
+        self._thread = start_thread("log", self._run, self._closing)
 
     def observe(self, decision: Decision) -> None:
         try:
@@ -138,7 +140,7 @@ class DecisionLog:
         self._bytes_out += sum(self._entries.popleft().size for _ in range(count))
         return count == waiting
 
-    def _line_of(self, entry: Entry) -> bytes | None:
+    def _line_of(self, entry: CapturedDecision) -> bytes | None:
         try:
             line = self._formatter.format(entry)
         except Exception as error:  # its text might quote the record

@@ -2,7 +2,8 @@
 
 from weakref import WeakKeyDictionary
 
-from regate.decisions.decision import ADMISSION_PATHS, Decision
+from regate.admission.review.kinds import ADMISSION_PATHS
+from regate.decisions.decision import Decision
 from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.paths import path_keys

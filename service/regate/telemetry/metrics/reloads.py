@@ -29,7 +29,6 @@ class ReloadMetrics:
         self._status = status
         self._successes = self._failures = 0
         self._since: dict[tuple[str, str], float] = {}  # by name and digest
-        self.observe(status)
 
     def observe(self, status: Status) -> None:
         before, now = self._status, status.loaded_at.timestamp()

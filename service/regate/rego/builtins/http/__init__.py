@@ -56,7 +56,6 @@ def _once_per_decision(context: Context, options: Object) -> Object:
 
 
 def _fetch(context: Context, call: Call, request: HttpRequest) -> HttpResponse:
-    context.before_blocking()
     pause = _FIRST_PAUSE
     for attempt in range(call.retries):
         try:
@@ -64,6 +63,7 @@ def _fetch(context: Context, call: Call, request: HttpRequest) -> HttpResponse:
         except NetworkError:
             if attempt:
                 jittered = pause * random.uniform(0.8, 1.2)
+                context.before_blocking()
                 context.host.sleep(max(0, min(jittered, context.seconds_left())))
             pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
     return _attempt(context, call, request)
@@ -71,6 +71,7 @@ def _fetch(context: Context, call: Call, request: HttpRequest) -> HttpResponse:
 
 def _attempt(context: Context, call: Call, request: HttpRequest) -> HttpResponse:
     context.check_time()
+    context.before_blocking()
     try:
         return context.host.send(request, min(call.timeout, context.seconds_left()))
     except BuiltinError:

@@ -1,4 +1,4 @@
-"""The `services`, `keys` and `bundles` sections of an OPA configuration."""
+"""The `services`, `keys`, `bundles` and `decision_logs` sections of an OPA configuration."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,8 +8,14 @@ from urllib.parse import unquote
 
 from regate.bundles.keys import Key, read_key
 from regate.net.services import Service, ServiceError, origin_of
-from regate.server.config_tree import ConfigError, Entry
-from regate.server.parsers import one_of, parse_count, parse_patterns, parse_pause, parse_time_limit
+from regate.server.settings.config_tree import ConfigError, Entry
+from regate.server.settings.parsers import (
+    one_of,
+    parse_count,
+    parse_patterns,
+    parse_pause,
+    parse_time_limit,
+)
 
 Parsed = TypeVar("Parsed")
 
@@ -22,6 +28,14 @@ _BUNDLE_KEYS = (
     *("service", "resource", "polling", "trigger"),
     *("signing", "persist", "size_limit_bytes"),
 )
+_RULES = {"mask_decision": "decision_log_mask", "drop_decision": "decision_log_drop"}
+_REPORTING = {
+    "min_delay_seconds": "decision_log_min_delay",
+    "max_delay_seconds": "decision_log_max_delay",
+    "upload_size_limit_bytes": "decision_log_upload_size",
+    "buffer_size_limit_bytes": "decision_log_buffer_size",
+    "max_decisions_per_second": "decision_log_max_rate",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,6 +216,32 @@ def _bundle(name: str, entry: Entry, services: Services, keys: Mapping[str, obje
         max_file_bytes=optional(fields, "size_limit_bytes", parse_count),
         persist="persist" not in fields or fields["persist"].boolean(),
     )
+
+
+def read_decision_logs(
+    section: Entry, services: Services
+) -> tuple[dict[str, Entry], dict[str, str], Service | None]:
+    """The entries that only need a setting's name, the values worked out, and the collector."""
+    fields = section.fields(
+        ("service", "resource", "partition_name", "console", "reporting", *_RULES),
+        ("plugin", "request_context"),
+    )
+    reporting = {}
+    if "reporting" in fields:
+        others = ("buffer_type", "buffer_size_limit_events")
+        reporting = fields["reporting"].fields((*_REPORTING, "trigger"), others)
+    read_delays(reporting)
+    if optional(reporting, "trigger", str) not in (None, "periodic"):
+        reporting["trigger"].fault("Regate supports only `periodic`")
+    names = _RULES | _REPORTING
+    renamed = {names[key]: entry for key, entry in (fields | reporting).items() if key in names}
+    values = {"decision_log": "-"} if "console" in fields and fields["console"].boolean() else {}
+    if "service" not in fields and (values or not services):
+        return renamed, values, None
+    endpoint = chosen_service(section, fields, services)
+    partition = optional(fields, "partition_name", str)
+    resource = f"logs/{partition}" if partition else optional(fields, "resource", str) or "logs"
+    return renamed, values | {"decision_log_url": endpoint.url_of(resource)}, endpoint.service
 
 
 def read_delays(fields: Mapping[str, Entry]) -> tuple[float, float] | None:

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from math import inf
 from time import monotonic
 from typing import Any, TypeAlias
 
@@ -14,18 +15,15 @@ from regate.fronts.errors import StartError
 from regate.server.workers.link import Handler, Link, LinkClosedError
 from regate.server.workers.process import WorkerProcess
 from regate.store.live import WorkerStatus
+from regate.tasks import Backoff
 
 # While it is entered, it calls its argument with the state so far and then with each change.
 Feed: TypeAlias = Callable[[Callable[[Any], None]], AbstractContextManager[object]]
 
-_FIRST_PAUSE = 0.1
-_LONGEST_PAUSE = 10.0
-_SETTLED_SECONDS = 10.0  # a worker that has served for this long is in no crash loop
-
 log = structlog.get_logger()
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, size: int) -> None:
         self.on_change: list[Callable[[], None]] = []  # each is told when `statuses` changes
         self._inherited: Sequence[int] = ()
@@ -39,11 +37,11 @@ class Crew:
         self._stopping = asyncio.Event()
 
     def offer(self, name: str, feed: Feed) -> None:
-        """For `Supervisor.follow` in each worker."""
+        """For `Upstream.follow` in each worker."""
         self._feeds[name] = feed
 
     def answer(self, name: str, handler: Handler) -> None:
-        """For `Supervisor.ask` in each worker."""
+        """For `Upstream.ask` in each worker."""
         self._handlers[name] = handler
 
     async def ask_all(self, name: str, *arguments: object) -> dict[int, Any]:
@@ -90,7 +88,7 @@ class Crew:
         await asyncio.wait(self._keepers)
 
     async def _keep(self, number: int) -> None:
-        pause = _FIRST_PAUSE
+        backoff = Backoff()
         while not self._stopping.is_set():
             try:
                 reason = await self._run(number)
@@ -101,14 +99,14 @@ class Crew:
             if not self._started.done():
                 self._started.set_exception(StartError(f"a worker could not start: {reason}"))
                 return
-            if monotonic() - self._serving_since.pop(number, monotonic()) > _SETTLED_SECONDS:
-                pause = _FIRST_PAUSE
-            log.error("a worker died", worker=number, reason=reason, restart_in_seconds=pause)
+            pause = backoff.next_pause(lasted=monotonic() - self._serving_since.pop(number, inf))
+            log.error(
+                "a worker died", worker=number, reason=reason, restart_in_seconds=round(pause, 2)
+            )
             self._restarts[number] += 1
             self._announce()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _run(self, number: int) -> str:
         ours, theirs = socket.socketpair()

@@ -7,10 +7,15 @@ from typing import Any
 
 from regate.bundles.keys import Key
 from regate.net.services import Service
-from regate.server.config_logs import read_decision_logs
-from regate.server.config_opa import NamedBundle, read_bundles, read_keys, read_services
-from regate.server.config_tree import ConfigError, Entry, reading
-from regate.server.options import Setting
+from regate.server.settings.config_tree import ConfigError, Entry, reading
+from regate.server.settings.fields import Setting
+from regate.server.settings.opa_sections import (
+    NamedBundle,
+    read_bundles,
+    read_decision_logs,
+    read_keys,
+    read_services,
+)
 
 _SECTIONS = ("services", "keys", "bundles", "decision_logs", "labels")
 _RENAMED = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from urllib.parse import urlsplit
 
 from regate.bundles.patterns import compile_pattern
 
@@ -9,6 +10,7 @@ _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
 _BYTES |= {"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_MOST_WORKERS = 256
 _LONGEST_SECONDS = 365 * 24 * 3600
 
 
@@ -43,6 +45,38 @@ def parse_patterns(text: str) -> str:
     for pattern in text.split(","):
         compile_pattern(pattern)
     return text
+
+
+def parse_workers(text: str) -> int:
+    if (count := parse_count(text)) > _MOST_WORKERS:
+        raise ValueError(f"must be {_MOST_WORKERS} at most")
+    return count
+
+
+def parse_ratio(text: str) -> float:
+    if not text.strip().replace(".", "", 1).isdecimal() or float(text) > 1:
+        raise ValueError(f"{text!r} is not a number from 0 to 1")
+    return float(text)
+
+
+def parse_endpoint(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("expected an http:// or https:// URL")
+    return text if parts.path.strip("/") else parts._replace(path="/v1/traces").geturl()
+
+
+def parse_digest(text: str) -> str:
+    if not (found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text.strip().lower())):
+        raise ValueError(f"{text!r} is not a digest such as `regate digest` prints")
+    return f"sha256:{found[1]}"
+
+
+def parse_label(text: str) -> tuple[str, str]:
+    name, has_value, label = text.partition("=")
+    if not (name and has_value):
+        raise ValueError(f"{text!r} is not NAME=VALUE")
+    return name, label
 
 
 def one_of(choices: Sequence[str]) -> Callable[[str], str]:

@@ -1,6 +1,5 @@
 """What the three gateways share: the input that a policy sees, and the verdict that follows."""
 
-import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,20 +7,21 @@ import structlog
 
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
+from regate.decisions.work import Answer, Work
 from regate.fronts.gateway.errors import RefusedError, ResultError
 from regate.fronts.gateway.inputs import Check, InputMaker
 from regate.fronts.gateway.verdicts import Verdict, read_result
-from regate.rego.values import UNDEFINED
+from regate.rego.values import UNDEFINED, Value
 
 _BAD_REQUEST = 400
-# A larger body can take milliseconds to parse, so that happens on a thread.
-_INLINE_BODY_BYTES = 16 << 10
+# A form takes longer to parse than JSON of its size.
+_BODY_FACTOR = 4
 
 log = structlog.get_logger()
 
 
 @dataclass(slots=True, kw_only=True)
-class Gate:
+class Authorizer:
     """Every failure becomes a denial, which only a dry run lets through."""
 
     decider: Decider
@@ -30,27 +30,6 @@ class Gate:
     inputs: InputMaker
     _undefined_in: str | None = field(default=None, init=False)  # the revision last warned of
     _grpc_in: str | None = field(default=None, init=False)
-
-    def judge_inline(self, check: Check) -> Verdict | None:
-        """None if it would be slow: then call `judge`."""
-        if len(check.body) > _INLINE_BODY_BYTES:
-            return None
-        try:
-            input = self._input(check)
-        except RefusedError as error:
-            return self.refuse(error)
-        decision = self.decider.decide_inline(self.path, input)
-        return self._verdict(decision) if decision else None
-
-    async def judge(self, check: Check, timeout: float | None = None) -> Verdict:
-        try:
-            if len(check.body) > _INLINE_BODY_BYTES:
-                input = await asyncio.to_thread(self._input, check)
-            else:
-                input = self._input(check)
-        except RefusedError as error:
-            return self.refuse(error)
-        return self._verdict(await self.decider.decide(self.path, input, timeout=timeout))
 
     def refuse(self, error: RefusedError) -> Verdict:
         """For a request that the policy never sees."""
@@ -65,29 +44,27 @@ class Gate:
         log.error("a gateway check failed", path=self.path, decision_id=decision_id, error=cause)
         return self._enforced(Verdict(False, decision_id=decision_id, cause=cause))
 
-    def _input(self, check: Check) -> dict[str, Any]:
+    def input_of(self, check: Check) -> dict[str, Any]:
         if check.body and "grpc" in check.headers.get("content-type", ""):
             self._warn_of_grpc()
         return self.inputs.input_of(check)
 
     def _warn_of_grpc(self) -> None:
-        snapshot = self.decider.live.snapshot
+        snapshot = self.decider.store.snapshot
         if snapshot.revision != self._grpc_in:
             self._grpc_in = snapshot.revision
             if any("parsed_body" in m.location.source.text for m in snapshot.policy.setup.modules):
                 log.warning("a gRPC body is not parsed, so the policy finds parsed_body null")
 
-    def _verdict(self, decision: Decision) -> Verdict:
+    def verdict_of(self, decision: Decision) -> Verdict:
+        """Raises `ResultError`."""
         if decision.error:
             return self.fail(decision.error.summary(), decision.id)
         if decision.result is UNDEFINED:
             verdict = Verdict(False, cause="the decision is undefined")
             self._warn_of_undefined(decision.snapshot.revision)
         else:
-            try:
-                verdict = read_result(decision.result)
-            except ResultError as error:
-                return self.fail(str(error), decision.id)
+            verdict = read_result(decision.result)
         verdict.decision_id = decision.id
         return self._enforced(verdict)
 
@@ -109,3 +86,34 @@ class Gate:
         if revision != self._undefined_in:
             self._undefined_in = revision
             log.warning("a gateway decision is undefined, which denies", path=self.path)
+
+
+class CheckWork(Work[Answer]):
+    """One gateway's question. Whatever happens, it is answered with a verdict."""
+
+    def __init__(self, authorizer: Authorizer, size: int) -> None:
+        self.authorizer, self.path, self.size = authorizer, authorizer.path, size * _BODY_FACTOR
+
+    def read_check(self) -> Check:
+        """Raises `RefusedError`."""
+        raise NotImplementedError
+
+    def respond(self, verdict: Verdict) -> Answer:
+        raise NotImplementedError
+
+    def read(self) -> Value:
+        return self.authorizer.input_of(self.read_check())
+
+    def answer(self, decision: Decision) -> Answer:
+        try:
+            return self.respond(self.authorizer.verdict_of(decision))
+        except ResultError as error:
+            return self.respond(self.authorizer.fail(str(error), decision.id))
+        except Exception as error:
+            return self.refuse(error)
+
+    def refuse(self, error: Exception) -> Answer:
+        if isinstance(error, RefusedError):
+            return self.respond(self.authorizer.refuse(error))
+        log.error("a gateway check failed unexpectedly", exc_info=error)
+        return self.respond(self.authorizer.fail("internal error"))

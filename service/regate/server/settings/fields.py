@@ -7,14 +7,12 @@ operator would write it, and with a default of None the field is None unless it 
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from regate.fronts.errors import StartError
-from regate.server.parsers import one_of
-
-Group = TypeVar("Group")
+from regate.server.settings.parsers import one_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,18 +40,8 @@ def repeated(metavar: str, help: str, parse: Callable[[str], Any] = str) -> Any:
     return _field(Setting(metavar=metavar, help=help, parse=parse, repeated=True))
 
 
-def settings_of(*groups: type[Any]) -> dict[str, Setting]:
-    table: dict[str, Setting] = {}
-    for each in (each for group in groups for each in fields(group) if each.metadata):
-        if each.name in table:
-            raise ValueError(f"the setting {each.name} is declared twice")
-        table[each.name] = each.metadata["setting"]
-    return table
-
-
-def fill(group: type[Group], values: Mapping[str, Any], **others: Any) -> Group:
-    """An instance of a dataclass of settings, with its own share of the values."""
-    return group(**{name: values[name] for name in settings_of(group)}, **others)
+def settings_of(group: type[Any]) -> dict[str, Setting]:
+    return {each.name: each.metadata["setting"] for each in fields(group) if each.metadata}
 
 
 def refuse_empty_variables(**checks: object) -> None:

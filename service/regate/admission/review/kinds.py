@@ -3,29 +3,25 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from regate.admission import (
-    NO_ADMISSION_POLICY,
-    InventorySource,
-    MalformedReviewError,
-    Request,
-    Verdict,
-    Violation,
-    parse_review,
-    review_response,
-)
+from regate.admission.model.errors import MalformedReviewError
+from regate.admission.model.inventory import InventorySource
+from regate.admission.model.requests import Request
+from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.review.image_reviews import image_review_response, parse_image_review
-from regate.decisions.decision import ADMIT, IMAGE_REVIEW, MUTATE
-from regate.rego.errors import RegoError
+from regate.admission.review.policy import AdmissionPolicy
+from regate.admission.review.reviews import parse_review, review_response
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
-from regate.store.snapshot import Snapshot
+
+# The paths under which their decisions are recorded. No document under `data` answers them.
+ADMIT, MUTATE, IMAGE_REVIEW = "admission:admit", "admission:mutate", "admission:imagereview"
 
 
 @dataclass(frozen=True, slots=True)
 class ReviewKind:
     parse: Callable[[Object], Request]  # raises `MalformedReviewError`
-    judge: Callable[[Snapshot, Request, InventorySource, Options], Verdict]
+    judge: Callable[[AdmissionPolicy, Request, InventorySource, Options], Verdict]
     respond: Callable[[Request, Verdict], Object]
 
 
@@ -45,25 +41,24 @@ def unjudged(reason: str) -> Verdict:
     return Verdict(violations=[failure])
 
 
-def _judge_images(
-    snapshot: Snapshot, request: Request, inventory: InventorySource, options: Options
-) -> Verdict:
-    if snapshot.images.is_empty:
-        raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
-    if snapshot.admission.excludes("webhook", request.home):
-        return Verdict()
-    return snapshot.images.admit(request, inventory, options)
+def log_fields(request: Request) -> dict[str, str]:
+    """What the server's log says of a request. The object itself can hold secrets."""
+    return {
+        "uid": request.uid,
+        "operation": request.operation,
+        "kind": request.kind.kind,
+        "namespace": request.namespace,
+        "name": request.name,
+    }
 
 
-# By the path under which their decisions are recorded.
 REVIEW_KINDS: Mapping[str, ReviewKind] = {
-    ADMIT: ReviewKind(
-        parse_review, lambda snapshot, *rest: snapshot.admission.admit(*rest), review_response
-    ),
-    MUTATE: ReviewKind(
-        parse_review, lambda snapshot, *rest: snapshot.admission.mutate(*rest), review_response
-    ),
+    ADMIT: ReviewKind(parse_review, AdmissionPolicy.admit, review_response),
+    MUTATE: ReviewKind(parse_review, AdmissionPolicy.mutate, review_response),
     IMAGE_REVIEW: ReviewKind(
-        parse_image_review, _judge_images, lambda _, verdict: image_review_response(verdict)
+        parse_image_review,
+        AdmissionPolicy.admit_images,
+        lambda _, verdict: image_review_response(verdict),
     ),
 }
+ADMISSION_PATHS = frozenset(REVIEW_KINDS)

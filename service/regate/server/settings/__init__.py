@@ -1,0 +1,1 @@
+"""The settings of a server: from flags, variables and the configuration file."""

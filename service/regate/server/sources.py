@@ -1,0 +1,107 @@
+"""The source of each bundle that the settings name, with the signature that it must have."""
+
+from regate.bundles.keys import read_key
+from regate.bundles.layout import is_url
+from regate.bundles.signatures import Verification
+from regate.fronts.errors import StartError
+from regate.net.services import Service, ServiceError, origin_of, public_url
+from regate.server.settings.fields import refuse_empty_variables
+from regate.server.settings.groups import Settings
+from regate.server.settings.opa_sections import NamedBundle, Signing
+from regate.store.sources import LocalSource, Source
+
+
+def live_sources(settings: Settings) -> list[Source]:
+    """Raises `StartError` or `BundleError`."""
+    _verification(settings, Signing())  # a bad key is refused even with no bundle to check
+    arguments = [argument_source(settings, each) for each in settings.bundles]
+    return [*arguments, *(_source(settings, each) for each in settings.config.bundles)]
+
+
+def argument_source(settings: Settings, bundle: str) -> Source:
+    """For a path or a URL on the command line."""
+    service = None
+    if is_url(bundle):
+        _check_one_origin(settings, [*settings.bundles, bundle])
+        service = Service(
+            token=settings.bundle_token,
+            token_file=settings.bundle_token_file,
+            username=settings.bundle_username,
+            ca_cert=settings.bundle_ca_cert,
+            client_cert=settings.bundle_client_cert,
+            client_key=settings.bundle_client_key,
+            plain_http=settings.bundle_plain_http or None,
+        )
+    return _source(settings, NamedBundle(location=bundle, service=service, signing=Signing()))
+
+
+def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
+    origins = set()
+    for url in filter(is_url, bundles):
+        try:
+            origins.add(origin_of(url))
+        except ServiceError as error:
+            raise StartError(f"{public_url(url)}: {error}") from None
+    if len(origins) > 1 and (settings.bundle_token or settings.bundle_token_file):
+        raise StartError("one token would go to several servers: use `services` in --config")
+
+
+def _source(settings: Settings, bundle: NamedBundle) -> Source:
+    verification = _verification(settings, bundle.signing)
+    if bundle.service is None:
+        return LocalSource(
+            path=bundle.location,
+            quiet_seconds=settings.quiet_period,
+            max_bytes=settings.max_bundle_size,
+            ignore=settings.ignored,
+            verification=verification,
+        )
+    # The HTTP client is slow to import.
+    from regate.bundles.remote.cache import BundleCache, default_cache_folder
+    from regate.bundles.remote.download import Remote
+    from regate.store.remote import Polling, RemoteSource
+
+    remote = Remote(
+        url=bundle.location,
+        service=bundle.service,
+        verification=verification,
+        max_bytes=settings.max_bundle_size,
+        max_file_bytes=bundle.max_file_bytes,
+        seconds=settings.bundle_timeout,
+        ignore=settings.ignored,
+    )
+    least, most = bundle.delays or (settings.bundle_poll, 2 * settings.bundle_poll)
+    polling = Polling(
+        min_seconds=least,
+        max_seconds=most,
+        long_seconds=bundle.long_poll or settings.bundle_long_poll,
+        first_seconds=settings.bundle_wait,
+    )
+    folder = settings.bundle_cache_dir or default_cache_folder()
+    is_cached = settings.bundle_cache and bundle.persist
+    return RemoteSource(remote, polling, BundleCache(folder, remote) if is_cached else None)
+
+
+def _verification(settings: Settings, signing: Signing) -> Verification:
+    """A bundle's own `signing` outranks the general settings."""
+    keys, key_id = dict(settings.config.keys), ""
+    if settings.verification_key is not None:
+        key_id = settings.verification_key_id
+        try:
+            keys[key_id] = read_key(settings.verification_key, settings.signing_alg)
+            keys[key_id].for_verifying()
+        except ValueError as error:
+            raise StartError(f"--verification-key: {error}") from None
+    refuse_empty_variables(verification_key=settings.verification_key, scope=settings.scope)
+    if keys and settings.skip_verify:
+        raise StartError("--skip-verify contradicts the verification key that is configured")
+    if settings.scope and not keys:
+        raise StartError("--scope needs a key to verify with")
+    excluded = [glob for each in settings.exclude_files_verify for glob in each.split(",")]
+    return Verification(
+        keys=keys,
+        key_id=signing.key_id or key_id,
+        scope=signing.scope or settings.scope or "",
+        exclude=signing.exclude or excluded,
+        skip=signing.is_exempt or settings.skip_verify,
+    )
