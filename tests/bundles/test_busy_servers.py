@@ -11,7 +11,7 @@ from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
 from regate.kube.kubeconfig import Connection, User
 from regate.kube.kubeconfig import Server as ApiServer
-from regate.net.retry_after import retry_after
+from regate.net.messages import retry_after
 from tests.support.bundle_server import bundle_server, numbered, quick
 from tests.support.server import Server
 

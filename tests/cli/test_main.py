@@ -36,7 +36,7 @@ def test_eval_imports_nothing_heavy():
     log = run("eval", "1", env=environment).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
-    assert not imported & {"grpc", "httpx", "cryptography", "regopy", "structlog", "yaml"}
+    assert not imported & {"grpc", "httpcore", "cryptography", "regopy", "structlog", "yaml"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The client, the watcher and the live inventory, against a real API server."""
 
 import json
+import os
 import pickle
 import sys
 import threading
@@ -167,14 +168,19 @@ def sees_a_new_map(cluster, namespace, watch):
     return any(event["object"]["metadata"].get("name") == "new" for event in watch.events)
 
 
+def open_sockets():
+    links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+    return {link for link in links if "socket:" in link}
+
+
 def test_closing_a_client_leaves_a_request_its_socket(cluster):
     namespace, client = cluster.namespace(), ClusterClient.connect(str(cluster.kubeconfig))
+    before = open_sockets()
     with watch_maps(client, namespace) as watch:
         assert can_read(client)
-        pools = client._current[1]
         client.close()
         assert sees_a_new_map(cluster, namespace, watch)
-    assert pools.is_closed
+    assert open_sockets() <= before
 
 
 def test_interrupting_a_watch_that_is_over_ends_no_other(cluster):

@@ -1,44 +1,48 @@
-"""Reads from the Kubernetes API: one object, a list in pages, or a watch. Safe across threads."""
+"""The Kubernetes API: single requests, lists in pages, and watches. Safe across threads.
 
-import socket
+It is written on `regate.net` because lightkube 1.0.2 and kr8s 0.20.15 both do these things, tried
+against kube-apiserver 1.34:
+
+- A watch crashes on an object that holds U+0085, which anyone can put in a ConfigMap.
+- Numbers become floats, so a policy would see `1e-05` where the cluster holds `0.00001`.
+- A token is sent over plain HTTP, and `as` in a kubeconfig is silently ignored.
+
+lightkube also refuses `v1` exec plugins and ignores `proxy-url` and `tls-server-name`, and closing
+its client does not end a watch. kr8s ignores `tokenFile`, and leaves the client's private key in
+a temporary file. Neither has bookmarks, or retries after a 429.
+"""
+
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http import HTTPStatus
-from threading import Lock
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, NamedTuple, Self
-
-import httpx
+from urllib.parse import unquote, urlencode
 
 from regate.kube.credentials import Credentials
 from regate.kube.errors import ClusterError
 from regate.kube.kubeconfig import Connection, find_connection
 from regate.kube.objects import object_at
-from regate.net.proxies import Proxies
-from regate.net.retry_after import retry_after
-from regate.net.tls import TlsSettings, make_context
+from regate.net.client import Client, RetryPolicy
+from regate.net.errors import HttpError, SettingsError
+from regate.net.messages import Request, Response
 from regate.rego.builtins.go_url import parse_url
 from regate.rego.errors import BuiltinError
-from regate.rego.values.json_codec import DecodeError, decode_json
+from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 
 PAGE_SIZE = 500
 REQUEST_SECONDS = 60.0
 
 _CONNECT_SECONDS = 10.0
-_BUSY_RETRIES = 10  # as in kubectl
-_LONGEST_WAIT = 3600.0  # a socket takes no infinite timeout
+_RETRIES = RetryPolicy(max_retries=10, default_pause=1)  # as in kubectl
+_HEADERS = {"Accept": "application/json", "User-Agent": "regate"}
 # The API server accepts objects nested deeper than a request to Regate may be.
 _MAX_DEPTH = 10_000
-# A peer that vanished without closing is noticed within a minute, not when the watch times out.
-_KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
-    (socket.IPPROTO_TCP, getattr(socket, name), value)
-    for name, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3))
-    if hasattr(socket, name)
-]
 
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
-Headers = Mapping[str, str]
 
 
 class Page(NamedTuple):
@@ -52,7 +56,7 @@ class Watch(NamedTuple):
 
 
 class _ExpiredListError(ClusterError):
-    onward: str  # the token that continues it
+    continue_token: str
 
 
 class ClusterClient:
@@ -60,12 +64,8 @@ class ClusterClient:
 
     def __init__(self, connection: Connection) -> None:
         self.url = connection.server.server
-        self._server = connection.server
         self._credentials = Credentials(connection)
-        self._current: tuple[TlsSettings, httpx.Client] | None = None
-        self._under_way = 0
-        self._is_closed = False
-        self._lock = Lock()
+        self._http = Client(proxy=connection.server.proxy_url, connect_seconds=_CONNECT_SECONDS)
 
     @classmethod
     def connect(cls, kubeconfig: str | None, *, context: str | None = None) -> Self:
@@ -73,20 +73,29 @@ class ClusterClient:
         return cls(find_connection(kubeconfig, context=context))
 
     def close(self) -> None:
-        """Where requests are under way, the last of them closes the connections.
+        """Requests and watches that are under way run to their end."""
+        self._http.close()
 
-        TLS keeps a descriptor's number, so closing one under a reader would have it take bytes
-        from whichever file or socket is opened next.
-        """
-        with self._lock:
-            self._is_closed = True
-            self._close_when_due()
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        *,
+        body: Json | list[Json] | None = None,
+        content_type: str = "application/json",
+        seconds: float = REQUEST_SECONDS,
+    ) -> Json:
+        """Any verb. For a PATCH, `content_type` says which kind of patch the body is."""
+        headers = {} if body is None else {"Content-Type": content_type}
+        content = b"" if body is None else encode_json(body)
+        with self._send(method, path, query or {}, headers, content, seconds) as response:
+            return self._decode(response.read(sys.maxsize))
 
     def get(
         self, path: str, query: Query | None = None, *, seconds: float = REQUEST_SECONDS
     ) -> Json:
-        with self._request(path, query or {}, seconds, {}) as response:
-            return self._decode(response.read())
+        return self.request("GET", path, query, seconds=seconds)
 
     def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Json | None:
         try:
@@ -106,8 +115,8 @@ class ClusterClient:
     ) -> Iterator[Page]:
         """A list that is no older than the call.
 
-        The API server forgets a list after a few minutes. A `consistent` one then ends in a 410,
-        and any other goes on from the same place in the cluster's newer state.
+        The API server forgets a paged list after a few minutes. If `consistent` is set, that is an
+        error with the status 410. Otherwise the remaining pages show the cluster's newer state.
         """
         query: Query = {"limit": size}
         while True:
@@ -119,7 +128,7 @@ class ClusterClient:
             except _ExpiredListError as error:
                 if consistent:
                     raise
-                query = {"limit": size, "continue": error.onward}
+                query = {"limit": size, "continue": error.continue_token}
                 continue
             metadata = answer.get("metadata", {})
             yield Page(answer.get("items") or [], metadata.get("resourceVersion", ""))
@@ -136,18 +145,14 @@ class ClusterClient:
             "resourceVersion": version,
             "timeoutSeconds": seconds,
         }
-        # No later request may get a connection that an interrupt can still end.
-        headers = {"Connection": "close"}
-        with (
-            self._request(path, query, seconds + REQUEST_SECONDS, headers) as response,
-            _interruptible(response) as interrupt,
-        ):
-            yield Watch(self._events(response), interrupt)
+        # The connection is never reused, so a late interrupt cannot end another request.
+        headers = {"Connection": "close", "Accept-Encoding": "identity"}
+        with self._send("GET", path, query, headers, b"", seconds + REQUEST_SECONDS) as response:
+            yield Watch(self._events(response), response.interrupt)
 
-    def _events(self, response: httpx.Response) -> Iterator[Json]:
-        # Not iter_lines: it also splits at characters, such as U+0085, that JSON leaves unescaped.
+    def _events(self, response: Response) -> Iterator[Json]:
         pending = b""
-        for chunk in response.iter_bytes():
+        for chunk in response.chunks():
             *lines, pending = (pending + chunk).split(b"\n")
             for event in map(self._decode, filter(None, lines)):
                 if event["type"] == "ERROR":
@@ -156,86 +161,33 @@ class ClusterClient:
                 yield event
 
     @contextmanager
-    def _request(
-        self, path: str, query: Query, seconds: float, headers: Headers
-    ) -> Iterator[httpx.Response]:
-        with self._lock:
-            self._under_way += 1
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: Query,
+        headers: dict[str, str],
+        body: bytes,
+        seconds: float,
+    ) -> Iterator[Response]:
+        """Gives a successful response. If the credentials are refused, it renews them once."""
         try:
-            response = self._send_patiently(path, query, seconds, headers)
-            if response.status_code == HTTPStatus.UNAUTHORIZED:
-                response.close()
+            url = replace(parse_url(self.url.rstrip("/") + path), query=urlencode(query) or None)
+            request = Request(method=method, url=url, headers=_HEADERS | headers, body=body)
+            for may_renew in (True, False):
+                signed = self._credentials.sign(request)
+                with self._http.send(signed, seconds, retries=_RETRIES) as response:
+                    if response.status // 100 == 2:
+                        yield response
+                        return
+                    if not (may_renew and response.status == HTTPStatus.UNAUTHORIZED):
+                        raise self._refusal(response)
                 self._credentials.forget()
-                response = self._send_patiently(path, query, seconds, headers)
-            with closing(response):
-                if not response.is_success:
-                    raise self._refusal(response)
-                yield response
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            reason = str(error) or type(error).__name__
-            raise ClusterError(f"cannot reach the API server at {self.url}: {reason}") from None
-        finally:
-            with self._lock:
-                self._under_way -= 1
-                self._close_when_due()
-
-    def _close_when_due(self) -> None:
-        if self._is_closed and not self._under_way and self._current:
-            self._current[1].close()
-            self._current = None
-
-    def _send_patiently(
-        self, path: str, query: Query, seconds: float, headers: Headers
-    ) -> httpx.Response:
-        """A busy API server answers 429, and says when to try again."""
-        deadline = monotonic() + seconds
-        for _ in range(_BUSY_RETRIES):
-            response = self._send(path, query, deadline - monotonic(), headers)
-            status = response.status_code
-            unstated = "1" if status == HTTPStatus.TOO_MANY_REQUESTS else None
-            wait = retry_after(status, response.headers.get("retry-after", unstated))
-            if wait is None or monotonic() + wait >= deadline or self._is_closed:
-                return response
-            response.close()
-            sleep(wait)
-        return self._send(path, query, deadline - monotonic(), headers)
-
-    def _send(self, path: str, query: Query, seconds: float, headers: Headers) -> httpx.Response:
-        seconds = min(max(seconds, 0.001), _LONGEST_WAIT)
-        login = self._credentials.current()
-        http = self._http(login.tls)
-        name = self._server.tls_server_name
-        # As in kubectl, a token never travels in the clear.
-        has_token = login.token and http.base_url.scheme == "https"
-        request = http.build_request(
-            "GET",
-            path,
-            params=query,
-            headers={**headers, "Authorization": f"Bearer {login.token}"} if has_token else headers,
-            timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
-            extensions={"sni_hostname": name} if name else None,
-        )
-        return http.send(request, stream=True)
-
-    def _http(self, tls: TlsSettings) -> httpx.Client:
-        """A renewed certificate gets new connections. Watches on the old ones run to their end."""
-        with self._lock:
-            if self._current is None or self._current[0] != tls:
-                self._current = tls, self._new_http(tls)
-            return self._current[1]
-
-    def _new_http(self, tls: TlsSettings) -> httpx.Client:
-        try:
-            transport = httpx.HTTPTransport(
-                verify=make_context(tls, is_used=True),
-                proxy=self._server.proxy_url or Proxies().address_for(parse_url(self.url)),
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
-                socket_options=_KEEP_ALIVE,
-            )
-        except (BuiltinError, ValueError, ImportError) as error:
+        except (SettingsError, BuiltinError) as error:
             raise ClusterError(f"the settings for {self.url} are unusable: {error}") from None
-        headers = {"Accept": "application/json", "User-Agent": "regate"}
-        return httpx.Client(base_url=self.url, transport=transport, headers=headers)
+        except HttpError as error:
+            reason = error.__cause__ or error  # for a certificate, OpenSSL's own complaint
+            raise ClusterError(f"cannot reach the API server at {self.url}: {reason}") from None
 
     def _decode(self, content: bytes) -> Json:
         with suppress(DecodeError):
@@ -243,35 +195,19 @@ class ClusterClient:
                 return answer
         raise ClusterError(f"{self.url} did not answer with a Kubernetes object")
 
-    def _refusal(self, response: httpx.Response) -> ClusterError:
-        status = response.status_code
+    def _refusal(self, response: Response) -> ClusterError:
+        status = response.status
         if status == HTTPStatus.UNAUTHORIZED:
             return ClusterError(f"the API server at {self.url} refused the credentials", status)
-        message = f"{self.url} answered {status} {response.reason_phrase} for {response.url.path}"
+        path = unquote(response.request.url.path)
+        message = f"{self.url} answered {status} {response.reason} for {path}"
         with suppress(ClusterError):
-            answer = self._decode(response.read())
+            answer = self._decode(response.read(sys.maxsize))
             message = answer.get("message") or message
-            if onward := object_at(answer, "metadata").get("continue"):
+            if token := object_at(answer, "metadata").get("continue"):
                 expired = _ExpiredListError(message, status)
-                expired.onward = onward
+                expired.continue_token = token
                 return expired
-        hint = "give Regate's account the right to list and watch it"
+        verbs = "list and watch" if response.request.method == "GET" else "write"
+        hint = f"give Regate's account the right to {verbs} it"
         return ClusterError(message, status, hint if status == HTTPStatus.FORBIDDEN else None)
-
-
-@contextmanager
-def _interruptible(response: httpx.Response) -> Iterator[Callable[[], None]]:
-    """Interrupts through a descriptor of its own, since the reader may close its one any time."""
-    connection = response.extensions["network_stream"].get_extra_info("socket")
-    own = socket.fromfd(connection.fileno(), connection.family, connection.type)
-    lock = Lock()
-
-    def interrupt() -> None:
-        with lock, suppress(OSError):
-            own.shutdown(socket.SHUT_RDWR)
-
-    try:
-        yield interrupt
-    finally:
-        with lock:
-            own.close()

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from threading import Lock
 from typing import Annotated, Any
@@ -11,16 +11,11 @@ import msgspec
 
 from regate.kube.errors import ClusterError
 from regate.kube.kubeconfig import Connection, Plugin, read_file
+from regate.net.messages import Request
 from regate.net.tls import TlsSettings
 
 _PLUGIN_SECONDS = 60
 _EXPIRY_MARGIN = timedelta(seconds=10)
-
-
-@dataclass(frozen=True, slots=True)
-class Login:
-    token: str = field(repr=False)
-    tls: TlsSettings
 
 
 class _Issued(msgspec.Struct, rename="camel"):
@@ -45,7 +40,14 @@ class Credentials:
         self._issued: _Issued | None = None
         self._plugin_lock = Lock()
 
-    def current(self) -> Login:
+    def sign(self, request: Request) -> Request:
+        token, tls = self.current()
+        # As in kubectl, a token never travels in the clear.
+        is_sent = token and request.url.scheme == "https"
+        bearer = {"Authorization": f"Bearer {token}"} if is_sent else {}
+        return replace(request, headers={**request.headers, **bearer}, tls=tls)
+
+    def current(self) -> tuple[str, TlsSettings]:
         """Files are read each time: that costs far less than the request that follows."""
         user = self._user
         token = read_file(user.token_file).decode("latin-1") if user.token_file else user.token
@@ -58,18 +60,18 @@ class Credentials:
             token = issued.token
             identity = [issued.client_certificate_data.encode(), issued.client_key_data.encode()]
         token = token.strip()
-        if not (token.isascii() and token.isprintable()):  # httpx would quote it in its complaint
+        if not (token.isascii() and token.isprintable()):
             raise ClusterError("the token is not one line of ASCII text")
         authority = self._authority()
-        tls = TlsSettings(
+        return token, TlsSettings(
             authorities=(authority,) if authority else (),
             identity=b"\n".join(filter(None, identity)),
             skip_verify=self._server.insecure_skip_tls_verify,
+            server_name=self._server.tls_server_name,
         )
-        return Login(token, tls)
 
     def forget(self) -> None:
-        """The API server refused them, so ask the plugin again."""
+        """Makes the next request run the plugin again."""
         self._issued = None
 
     def _authority(self) -> bytes:

@@ -1,4 +1,8 @@
-"""The world outside a policy: the network, files and the environment, as far as it may see them."""
+"""Outgoing HTTP, and the host through which a policy sees the network and the environment.
+
+Every request that Regate makes goes through `client.Client`. `http_send` calls it for policies,
+`services` for bundles and log uploads, and `regate.kube` for the Kubernetes API.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,7 +13,7 @@ from regate.rego.errors import BuiltinError
 from regate.rego.runtime.host import Host, HttpRequest, HttpResponse
 
 if TYPE_CHECKING:
-    from regate.net.client import Client
+    from regate.net.http_send import PolicyClient
 
 __all__ = ["make_host"]
 
@@ -47,10 +51,10 @@ class _Network:
         self._max_response_bytes = max_response_bytes
 
     @cached_property
-    def _client(self) -> "Client":
-        from regate.net.client import Client
+    def _client(self) -> "PolicyClient":
+        from regate.net.http_send import PolicyClient
 
-        return Client(self._access, self._max_response_bytes)
+        return PolicyClient(self._access, self._max_response_bytes)
 
     def send(self, request: HttpRequest, timeout: float) -> HttpResponse:
         return self._client.send(request, timeout)

@@ -1,156 +1,111 @@
-"""The HTTP client behind `http.send`. One serves any number of threads."""
+"""The HTTP client that makes all of Regate's requests. One serves any number of threads."""
 
-import re
-import ssl
-from dataclasses import replace
-from functools import lru_cache
-from urllib.parse import parse_qsl, urlencode
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import lru_cache, partial
+from math import inf
+from time import monotonic
+from typing import NamedTuple
 
-import httpcore
-
-from regate.net.access import Access
-from regate.net.messages import TOKEN, read_response, response_headers, wire_request
+from regate.net.connections import Connection, Pool
+from regate.net.errors import HttpError
+from regate.net.messages import Request, Response, as_http_error, retry_after
 from regate.net.proxies import Proxies, make_proxy
-from regate.net.redirects import REDIRECT_STATUSES, redirected
-from regate.net.sockets import Dialer, time_limit
-from regate.net.tls import TlsSettings, load_settings, make_context
-from regate.rego.builtins.go_url import Url, parse_url
-from regate.rego.builtins.refusals import unsupported
-from regate.rego.errors import BuiltinError
-from regate.rego.runtime.host import HttpRequest, HttpResponse, NetworkError
-from regate.rego.values import quote
+from regate.net.tls import make_context
 
-_IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
-_SAFE_METHODS = (b"GET", b"HEAD", b"OPTIONS", b"TRACE")
-_FAILURES = (
-    OSError,
-    ValueError,
-    httpcore.NetworkError,
-    httpcore.ProtocolError,
-    httpcore.ProxyError,
-)
-# The complaints of httpcore for which Go's client fails too: a connection that ends early, and a
-# reply that is not HTTP. Go reads much of the rest, such as a header `X-A : 1`.
-_NO_RESPONSE = re.compile(
-    r"Server disconnected|peer (unexpectedly )?closed|no response line|illegal request line"
-    r"|illegal status line: (?!bytearray\(b.HTTP/)"
-)
-_KEY_TOO_SMALL = (66, 67)  # OpenSSL's codes. Go takes an RSA key of 1,024 bits
+_REDIRECT_STATUSES = (301, 302, 303, 307, 308)
+_SHORTEST_PAUSE = 0.5  # even after `Retry-After: 0`
+
+
+class RetryPolicy(NamedTuple):
+    """When to ask a busy server again, after the pause that its `Retry-After` names."""
+
+    seconds: float = inf  # for all attempts together
+    max_retries: float = inf
+    default_pause: float | None = None  # after a 429 that names none
 
 
 class Client:
-    def __init__(self, access: Access, max_response_bytes: int) -> None:
-        self._access = access
-        self._max_response_bytes = max_response_bytes
+    """`proxy` takes the place of the environment's proxies. A slow server delays no other."""
+
+    def __init__(
+        self, *, proxy: str = "", only_http_proxies: bool = False, connect_seconds: float = inf
+    ) -> None:
+        self._proxy = proxy
         self._proxies = Proxies()
-        # Connections are reused only between requests with the very same settings.
-        self._pool = lru_cache(maxsize=32)(_make_pool)
+        self._connect_seconds = connect_seconds
+        self._make_proxy = lru_cache(4)(partial(make_proxy, only_http=only_http_proxies))
+        self._make_context = lru_cache(32)(make_context)
+        self._pool = Pool()
 
-    def send(self, request: HttpRequest, timeout: float) -> HttpResponse:
-        """The time limit covers everything from resolving the name to the last redirect's body."""
-        if not TOKEN.fullmatch(request.method):
-            raise BuiltinError(f"net/http: invalid method {quote(request.method)}")
-        url, socket_path = _split_socket(parse_url(request.url))
-        if socket_path is None:
-            self._access.check_host(url.hostname)
-        else:
-            self._access.check_socket(socket_path)
-        settings = load_settings(request.tls, self._access)
-        with time_limit(timeout):
-            last, wire = self._follow(replace(request, url=str(url)), settings, socket_path)
-            try:
-                return read_response(last, wire, self._max_response_bytes)
-            except _FAILURES as error:
-                _raise_if_stricter_than_go(error)
-                raise BuiltinError(f"reading the body: {_reason(error)}") from None
-            finally:
-                wire.close()
+    def close(self) -> None:
+        """Requests that are under way run to their end, but are not retried."""
+        self._pool.close()
 
-    def _follow(
-        self, first: HttpRequest, settings: TlsSettings, socket_path: str | None
-    ) -> tuple[HttpRequest, httpcore.Response]:
-        request = first
-        while True:  # as in OPA, only the time limit ends a loop
-            wire = self._exchange(request, settings, socket_path)
-            if not (first.follow_redirects and wire.status in REDIRECT_STATUSES):
-                return request, wire
-            location = response_headers(wire).get("location", [""])[0]
-            if not location:
-                return request, wire
-            wire.close()
-            try:
-                request = redirected(first, request, wire.status, location)
-                if socket_path is None:  # otherwise every hop goes to the same socket
-                    self._access.check_host(parse_url(request.url).hostname)
-            except (BuiltinError, ValueError) as error:
-                raise _network_error(request, str(error)) from None
+    @contextmanager
+    def send(
+        self,
+        request: Request,
+        seconds: float,
+        *,
+        header_seconds: float = inf,
+        redirect: Callable[[Response], Request | None] | None = None,
+        max_redirects: float = inf,
+        retries: RetryPolicy | None = None,
+    ) -> Iterator[Response]:
+        """Gives the last response, whatever its status, or raises `HttpError`.
 
+        `seconds` covers everything from resolving the name to reading the last body, and
+        `header_seconds` each wait for headers. `redirect` gives the request that follows a
+        redirect, or None to stay.
+        """
+        started, redirects, retried = monotonic(), 0, 0
+        while redirects <= max_redirects:
+            with self._exchange(request, started + seconds, header_seconds) as response:
+                pause = None
+                if retries and retried < retries.max_retries and not self._pool.closed.is_set():
+                    pause = _pause(response, retries, started + min(seconds, retries.seconds))
+                is_moved = response.status in _REDIRECT_STATUSES and response.header("location")
+                if pause is not None:
+                    retried += 1
+                elif redirect and is_moved and (following := redirect(response)):
+                    request, redirects = following, redirects + 1
+                else:
+                    yield response
+                    return
+            if pause is not None:
+                self._pool.closed.wait(max(pause, _SHORTEST_PAUSE))
+        raise HttpError(f"stopped after {max_redirects} redirects")
+
+    @contextmanager
     def _exchange(
-        self, request: HttpRequest, settings: TlsSettings, socket_path: str | None
-    ) -> httpcore.Response:
-        url = parse_url(request.url)
+        self, request: Request, deadline: float, header_seconds: float
+    ) -> Iterator[Response]:
+        url, path = request.url, request.socket_path
+        proxy = (self._proxy or self._proxies.address_for(url)) if path is None else None
+        # A connection is reused only by requests with the very same settings.
+        key = (url.scheme, url.host, request.tls, path, proxy)
+        connection = self._pool.take(key) or Connection(
+            self._make_context(request.tls, is_used=url.scheme == "https"),
+            self._make_proxy(proxy) if proxy else None,
+            path,
+        )
         try:
-            proxy = self._proxies.address_for(url) if socket_path is None else None
-            pool = self._pool(settings, url.scheme == "https", socket_path, proxy)
-            return _send_on_live_connection(pool, wire_request(request, url))
-        except _FAILURES as error:
-            _raise_if_stricter_than_go(error)
-            raise _network_error(request, _reason(error)) from None
+            connection.deadline.at = min(deadline, monotonic() + header_seconds)
+            with as_http_error():
+                outgoing = request.on_the_wire()
+                outgoing.extensions = {"timeout": {"connect": self._connect_seconds}}
+                wire = connection.send(outgoing)
+            connection.deadline.at = deadline
+            with closing(wire):
+                yield Response(request, wire)
+        finally:
+            self._pool.give_back(key, connection)
 
 
-def _send_on_live_connection(
-    pool: httpcore.ConnectionPool, request: httpcore.Request
-) -> httpcore.Response:
-    """A server may close an idle connection just as it is reused. A safe request goes again."""
-    events: list[str] = []
-    request.extensions = {"trace": lambda event, _: events.append(event)}
-    while True:
-        try:
-            return pool.handle_request(request)
-        except (ConnectionError, ssl.SSLEOFError, httpcore.RemoteProtocolError):
-            if "connection.connect_tcp.started" in events or request.method not in _SAFE_METHODS:
-                raise
-
-
-def _make_pool(
-    settings: TlsSettings, is_https: bool, socket_path: str | None, proxy: str | None
-) -> httpcore.ConnectionPool:
-    return httpcore.ConnectionPool(
-        ssl_context=make_context(settings, is_used=is_https),
-        proxy=make_proxy(proxy) if proxy else None,
-        network_backend=Dialer(settings.server_name, socket_path),
-        max_connections=None,  # a slow server must not make calls to others queue
-        max_keepalive_connections=32,
-        keepalive_expiry=_IDLE_SECONDS,
-    )
-
-
-def _split_socket(url: Url) -> tuple[Url, str | None]:
-    """`unix://label/path?socket=/run/a.sock` is `http://label/path`, over that socket."""
-    if url.scheme != "unix" or not url.query:
-        return url, None
-    pairs = parse_qsl(url.query, keep_blank_values=True)
-    path = next((value for name, value in pairs if name == "socket"), "")
-    others = sorted((pair for pair in pairs if pair[0] != "socket"), key=lambda pair: pair[0])
-    return replace(url, scheme="http", query=urlencode(others, errors="replace") or None), path
-
-
-def _raise_if_stricter_than_go(error: Exception) -> None:
-    if isinstance(error, httpcore.ProtocolError) and not _NO_RESPONSE.match(str(error)):
-        reason = str(error).partition(": ")[0]  # the rest may quote a cookie
-        raise unsupported(f"http.send: malformed or oversized HTTP: {reason}") from None
-    if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _KEY_TOO_SMALL:
-        raise unsupported(f"http.send: {_reason(error)}") from None
-
-
-def _network_error(request: HttpRequest, reason: str) -> NetworkError:
-    shown = re.sub(r"^([^/?#]*//[^/?#:]*):[^/?#]*@", r"\1:***@", request.url)
-    return NetworkError(f"{request.method.capitalize()} {quote(shown)}: {reason}")
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, TimeoutError):
-        return "request timed out"
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"tls: failed to verify certificate: {error.verify_message}"
-    return str(error)
+def _pause(response: Response, retries: RetryPolicy, deadline: float) -> float | None:
+    """The pause that a busy server asks for, if it ends before the deadline."""
+    pause = retry_after(response.status, response.header("retry-after"))
+    if pause is None and response.status == 429:
+        pause = retries.default_pause
+    return pause if pause is not None and monotonic() + pause < deadline else None

@@ -1,15 +1,18 @@
 """`HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, which OPA also obeys."""
 
 from contextlib import suppress
+from importlib.util import find_spec
 from ipaddress import ip_address, ip_network
 from urllib.request import getproxies_environment
 
 import httpcore
 
-from regate.net.messages import basic_credentials
+from regate.net.errors import SettingsError
+from regate.net.messages import login_of
+from regate.net.tls import TlsSettings, make_context
 from regate.rego.builtins.go_url import Url, parse_url
-from regate.rego.builtins.refusals import unsupported
 from regate.rego.errors import BuiltinError
+from regate.rego.values import string_bytes
 
 
 class Proxies:
@@ -30,16 +33,25 @@ class Proxies:
         return address if "://" in address else f"http://{address}"
 
 
-def make_proxy(address: str) -> httpcore.Proxy:
+def make_proxy(address: str, *, only_http: bool) -> httpcore.Proxy:
     """The error does not repeat the address, which may hold a password."""
-    with suppress(BuiltinError):
+    schemes = ("http",) if only_http else ("http", "https", "socks5", "socks5h")
+    with suppress(BuiltinError, ValueError):
         url = parse_url(address)
-        if url.scheme == "http" and url.host and url.host.isascii():
-            login = (
-                [("Proxy-Authorization", basic_credentials(url.userinfo))] if url.userinfo else []
+        if url.scheme in schemes and url.host and url.host.isascii():
+            if url.scheme.startswith("socks") and not find_spec("socksio"):
+                raise SettingsError("a SOCKS proxy needs `pip install socksio`")
+            user, password = map(string_bytes, login_of(url))
+            return httpcore.Proxy(
+                f"{url.scheme}://{url.host}",
+                auth=(user, password) if url.userinfo else None,
+                ssl_context=make_context(TlsSettings()) if url.scheme == "https" else None,
             )
-            return httpcore.Proxy(f"http://{url.host}", headers=login)
-    raise unsupported("http.send: the address in HTTP_PROXY or HTTPS_PROXY must be an http:// URL")
+    raise SettingsError(
+        "a proxy's address must be an http://, https:// or socks5:// URL",
+        "the address in HTTP_PROXY or HTTPS_PROXY must be an http:// URL",
+        stricter_than_go=True,
+    )
 
 
 def _exempts(entry: str, host: str, port: str) -> bool:

@@ -1,25 +1,19 @@
-"""TLS settings from a policy's `tls_*` options."""
+"""The TLS settings of a request, and the `ssl` context that they make."""
 
 import os
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from regate.net.access import Access
+from regate.net.errors import SettingsError
 from regate.rego.builtins.crypto.armour import pem_blocks
-from regate.rego.errors import BuiltinError
-from regate.rego.runtime.host import PemSource, TlsOptions
-from regate.rego.values import quote, string_bytes
-
-_MAX_PEM_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
 class TlsSettings:
-    """With files and variables read, so a renewed certificate gives different settings."""
+    """It holds PEM text and not paths, so a renewed certificate makes different settings."""
 
     authorities: tuple[bytes, ...] = ()
     identity: bytes = field(default=b"", repr=False)  # a certificate and its key
@@ -28,27 +22,14 @@ class TlsSettings:
     server_name: str = ""
 
 
-def load_settings(options: TlsOptions, access: Access) -> TlsSettings:
-    ca_cert = options.ca_cert
-    authorities = []
-    if ca_cert.text:
-        authorities.append(string_bytes(ca_cert.text.replace("\\n", "\n")))
-    if ca_cert.file:
-        authorities.append(_read_file(ca_cert.file))
-    if ca_cert.env_variable:
-        authorities.append(string_bytes(access.variable(ca_cert.env_variable)))
-    return TlsSettings(
-        tuple(authorities),
-        b"\n".join(_identity(options.client_cert, options.client_key, access)),
-        options.use_system_certs,
-        options.insecure_skip_verify,
-        options.server_name,
-    )
+class _Context(ssl.SSLContext):
+    server_name = ""  # the name to send and verify, if not the URL's host
 
 
-def make_context(settings: TlsSettings, *, is_used: bool) -> ssl.SSLContext:
-    """Bad settings are refused even for plain HTTP, which is spared loading the system's roots."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def make_context(settings: TlsSettings, *, is_used: bool = True) -> ssl.SSLContext:
+    """With plain HTTP it is not used, so the system's roots, which are slow, are not loaded."""
+    context = _Context(ssl.PROTOCOL_TLS_CLIENT)
+    context.server_name = settings.server_name
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     # As in Go: any trusted certificate ends a chain, and a common name is no host name.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -63,37 +44,15 @@ def make_context(settings: TlsSettings, *, is_used: bool) -> ssl.SSLContext:
         try:
             context.load_verify_locations(cadata=b"".join(blocks))
         except (ssl.SSLError, ValueError):
-            raise BuiltinError("could not append certificates") from None
+            raise SettingsError("could not append certificates") from None
     if settings.identity:
         try:
             with _as_file(settings.identity) as path:
                 # Without a password, an encrypted key makes OpenSSL ask at the terminal.
                 context.load_cert_chain(path, password="")
         except OSError as error:
-            raise BuiltinError(f"tls: unusable client certificate or key: {error}") from None
+            raise SettingsError(f"tls: unusable client certificate or key: {error}") from None
     return context
-
-
-def _identity(certificate: PemSource, key: PemSource, access: Access) -> list[bytes]:
-    """A certificate and its key count only if they come from the same kind of source."""
-    if certificate.text and key.text:
-        return [string_bytes(certificate.text), string_bytes(key.text)]
-    if certificate.file and key.file:
-        return [_read_file(certificate.file), _read_file(key.file)]
-    if certificate.env_variable and key.env_variable:
-        return [string_bytes(access.variable(each.env_variable)) for each in (certificate, key)]
-    return []
-
-
-def _read_file(name: str) -> bytes:
-    path = Path(name)
-    try:
-        if path.is_file() and path.stat().st_size <= _MAX_PEM_BYTES:
-            return path.read_bytes()
-        reason = "not a PEM file" if path.exists() else "no such file or directory"
-    except OSError as error:
-        reason = str(error.strerror).lower()
-    raise BuiltinError(f"open {quote(name)}: {reason}")
 
 
 @contextmanager

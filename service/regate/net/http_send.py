@@ -1,0 +1,143 @@
+"""Sends a policy's `http.send` request, and answers or fails as OPA would."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
+
+from regate.net.access import Access
+from regate.net.client import Client
+from regate.net.errors import GzipError, HttpError, SettingsError, TooLargeError
+from regate.net.messages import TOKEN, Request, Response
+from regate.net.redirects import go_redirect
+from regate.net.tls import TlsSettings
+from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.builtins.refusals import unsupported
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
+from regate.rego.runtime.host import HttpRequest, HttpResponse, NetworkError, PemSource, TlsOptions
+from regate.rego.values import quote, string_bytes
+
+_MAX_PEM_BYTES = 4 * 2**20
+
+
+class PolicyClient:
+    def __init__(self, access: Access, max_response_bytes: int) -> None:
+        self._access = access
+        self._max_bytes = max_response_bytes
+        self._client = Client(only_http_proxies=True)
+
+    def send(self, asked: HttpRequest, timeout: float) -> HttpResponse:
+        first = latest = self._request(asked)
+        response = None
+
+        def redirect(answer: Response) -> Request:  # as in OPA, only the timeout ends a loop
+            nonlocal latest
+            try:
+                latest = go_redirect(first, answer)
+                if latest.socket_path is None:  # otherwise every hop goes to the same socket
+                    self._access.check_host(latest.url.hostname)
+            except (BuiltinError, ValueError) as error:
+                raise HttpError(str(error)) from None
+            return latest
+
+        follow = redirect if asked.follow_redirects else None
+        try:
+            with self._client.send(first, timeout, redirect=follow) as response:
+                return _as_go_response(response, response.read(self._max_bytes))
+        except TooLargeError:
+            # This ends the decision. Were the call just undefined, a deny rule would pass.
+            message = f"http.send: the response passed the limit of {self._max_bytes:,} bytes"
+            raise RegoError(EVAL_LIMIT_ERROR, message) from None
+        except HttpError as error:
+            raise _as_rego_error(error, latest, has_response=response is not None) from None
+
+    def _request(self, asked: HttpRequest) -> Request:
+        if not TOKEN.fullmatch(asked.method):
+            raise BuiltinError(f"net/http: invalid method {quote(asked.method)}")
+        url, socket_path = _split_socket(parse_url(asked.url))
+        if socket_path is None:
+            self._access.check_host(url.hostname)
+        else:
+            self._access.check_socket(socket_path)
+        return Request(
+            method=asked.method,
+            url=url,
+            headers=asked.headers,
+            body=asked.body,
+            tls=_tls_settings(asked.tls, self._access),
+            socket_path=socket_path,
+        )
+
+
+def _as_go_response(response: Response, body: bytes) -> HttpResponse:
+    headers = response.headers
+    closes = "close" in re.split(r"[\s,]+", ",".join(headers.get("connection", ())).lower())
+    if closes and response.version != b"HTTP/1.0":
+        del headers["connection"]
+    if response.header("pragma") == "no-cache":
+        headers.setdefault("cache-control", ["no-cache"])
+    return HttpResponse(
+        status_code=response.status, reason=response.reason, headers=headers, body=body
+    )
+
+
+def _as_rego_error(error: HttpError, request: Request, *, has_response: bool) -> Exception:
+    reason = error.go_message
+    if error.stricter_than_go:  # where OPA might answer, the call must not be merely undefined
+        return unsupported(f"http.send: {reason}")
+    if isinstance(error, SettingsError | GzipError):
+        return BuiltinError(reason)
+    if has_response:
+        return BuiltinError(f"reading the body: {reason}")
+    shown = re.sub(r"^([^/?#]*//[^/?#:]*):[^/?#]*@", r"\1:***@", str(request.url))
+    return NetworkError(f"{request.method.capitalize()} {quote(shown)}: {reason}")
+
+
+def _split_socket(url: Url) -> tuple[Url, str | None]:
+    """`unix://label/path?socket=/run/a.sock` is `http://label/path`, over that socket."""
+    if url.scheme != "unix" or not url.query:
+        return url, None
+    pairs = parse_qsl(url.query, keep_blank_values=True)
+    path = next((value for name, value in pairs if name == "socket"), "")
+    others = sorted((pair for pair in pairs if pair[0] != "socket"), key=lambda pair: pair[0])
+    return replace(url, scheme="http", query=urlencode(others, errors="replace") or None), path
+
+
+def _tls_settings(options: TlsOptions, access: Access) -> TlsSettings:
+    ca_cert = options.ca_cert
+    authorities = []
+    if ca_cert.text:
+        authorities.append(string_bytes(ca_cert.text.replace("\\n", "\n")))
+    if ca_cert.file:
+        authorities.append(_read_file(ca_cert.file))
+    if ca_cert.env_variable:
+        authorities.append(string_bytes(access.variable(ca_cert.env_variable)))
+    return TlsSettings(
+        tuple(authorities),
+        b"\n".join(_identity(options.client_cert, options.client_key, access)),
+        options.use_system_certs,
+        options.insecure_skip_verify,
+        options.server_name,
+    )
+
+
+def _identity(certificate: PemSource, key: PemSource, access: Access) -> list[bytes]:
+    """A certificate and its key count only if they come from the same kind of source."""
+    if certificate.text and key.text:
+        return [string_bytes(certificate.text), string_bytes(key.text)]
+    if certificate.file and key.file:
+        return [_read_file(certificate.file), _read_file(key.file)]
+    if certificate.env_variable and key.env_variable:
+        return [string_bytes(access.variable(each.env_variable)) for each in (certificate, key)]
+    return []
+
+
+def _read_file(name: str) -> bytes:
+    path = Path(name)
+    try:
+        if path.is_file() and path.stat().st_size <= _MAX_PEM_BYTES:
+            return path.read_bytes()
+        reason = "not a PEM file" if path.exists() else "no such file or directory"
+    except OSError as error:
+        reason = str(error.strerror).lower()
+    raise BuiltinError(f"open {quote(name)}: {reason}")
