@@ -9,7 +9,7 @@ import pytest
 from regate import Policy
 from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
-from regate.kube.kubeconfig import Connection, User
+from regate.kube.kubeconfig import ClusterConfig, User
 from regate.kube.kubeconfig import Server as ApiServer
 from regate.net.messages import retry_after
 from tests.support.bundle_server import bundle_server, numbered, quick
@@ -57,7 +57,7 @@ def test_a_poll_keeps_away_for_a_long_wait(tmp_path):
 def test_the_api_server_is_asked_again():
     respond, times = busy("1", "0", "600")
     with bundle_server(json.dumps({"kind": "Status"}).encode(), respond=respond) as api:
-        client = ClusterClient(Connection(ApiServer(api.origin), User()))
+        client = ClusterClient(ClusterConfig(ApiServer(api.origin), User()))
         with pytest.raises(ClusterError, match="429"):
             client.get("/api")
         assert client.get("/api") == {"kind": "Status"}

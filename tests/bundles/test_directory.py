@@ -136,14 +136,14 @@ def test_a_config_map_is_whole_before_its_links_catch_up(tmp_path):
 
 
 def between_reads(monkeypatch, action):
-    read_entry = directory.read_entry
+    read_listed = directory.read_listed
 
     def read_then_act(folder, entry):
-        content = read_entry(folder, entry)
+        content = read_listed(folder, entry)
         action()
         return content
 
-    monkeypatch.setattr(directory, "read_entry", read_then_act)
+    monkeypatch.setattr(directory, "read_listed", read_then_act)
 
 
 def test_a_swap_during_a_read_never_mixes_versions(tmp_path, monkeypatch):

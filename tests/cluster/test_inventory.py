@@ -346,7 +346,7 @@ def test_a_template_can_have_its_kinds_read_afresh_before_a_denial(cluster, lagg
 
 
 def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster, monkeypatch):
-    monkeypatch.setattr("regate.admission.inventory.feed._LONGEST_PAUSE", 0.5)
+    monkeypatch.setattr("regate.admission.inventory.reflector._LONGEST_PAUSE", 0.5)
     statuses = []
 
     class FallsBehind(ClusterClient):

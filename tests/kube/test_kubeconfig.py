@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from regate.kube.credentials import Credentials
-from regate.kube.kubeconfig import find_connection
+from regate.kube.kubeconfig import load_config
 from regate.rego.errors import RegoError
 
 CONFIG = """\
@@ -38,29 +38,29 @@ def write(path, user=None, text=CONFIG):
 @pytest.mark.parametrize("text", [CONFIG, "\ufeff---\n" + CONFIG.replace("\n", "\r\n")])
 def test_the_current_context_or_a_named_one(tmp_path, text):
     path = write(tmp_path / "config", text=text)
-    assert find_connection(path).user.token == "t"
-    other = find_connection(path, context="two").server
+    assert load_config(path).user.token == "t"
+    other = load_config(path, context="two").server
     assert other.server == "https://two.example"
     assert other.certificate_authority == str(tmp_path / "pki/ca.crt")
 
 
 def test_the_places_where_kubectl_looks_in_their_order(tmp_path, monkeypatch):
     with pytest.raises(RegoError, match="no such kubeconfig"):
-        find_connection(None)
+        load_config(None)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
-    assert find_connection(None).server.server == "https://[::1]:443"
+    assert load_config(None).server.server == "https://[::1]:443"
     home = write(tmp_path / ".kube/config")
-    assert find_connection(None).server.server == "https://one.example"
+    assert load_config(None).server.server == "https://one.example"
     first = write(tmp_path / "first", text="current-context: two")
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/absent:{first}:{home}")
-    assert find_connection(None).server.server == "https://two.example"
-    assert find_connection("in-cluster").user.token_file.endswith("serviceaccount/token")
+    assert load_config(None).server.server == "https://two.example"
+    assert load_config("in-cluster").user.token_file.endswith("serviceaccount/token")
 
 
 def test_in_cluster_outside_a_pod():
     with pytest.raises(RegoError, match="this is not a pod"):
-        find_connection("in-cluster")
+        load_config("in-cluster")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_in_cluster_outside_a_pod():
 )
 def test_a_broken_file(tmp_path, text, complaint):
     with pytest.raises(RegoError, match=complaint):
-        find_connection(write(tmp_path / "config", text=text))
+        load_config(write(tmp_path / "config", text=text))
 
 
 def plugin(*command, **fields):
@@ -97,5 +97,5 @@ def plugin(*command, **fields):
 )
 def test_unusable_credentials_are_explained_and_not_shown(tmp_path, user, complaint):
     with pytest.raises(RegoError, match=complaint) as raised:
-        Credentials(find_connection(write(tmp_path / "config", user))).current()
+        Credentials(load_config(write(tmp_path / "config", user))).current()
     assert "secret" not in str(raised.value)

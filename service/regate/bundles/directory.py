@@ -23,8 +23,8 @@ _READ_ATTEMPTS = 5
 NameTest: TypeAlias = Callable[[str], bool]
 
 
-class Entry(NamedTuple):
-    """A file. Two entries are equal only if the file has not been touched in between."""
+class FileInfo(NamedTuple):
+    """A file as it was listed. Two are equal only if the file was not touched in between."""
 
     path: str  # below the folder, with slashes
     real_path: str
@@ -32,16 +32,16 @@ class Entry(NamedTuple):
     stamp: tuple[int, ...]  # empty if only its name matters
 
     @classmethod
-    def of(cls, path: str, real_path: str) -> "Entry":
+    def of(cls, path: str, real_path: str) -> "FileInfo":
         found = os.stat(real_path)
         stamp = (found.st_ino, found.st_mode, found.st_mtime_ns, found.st_ctime_ns)
         return cls(path, real_path, found.st_size, stamp)
 
 
-def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[Entry, bytes]:
+def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[FileInfo, bytes]:
     """A bundle's files as they all were at one moment. Those that it leaves out are empty."""
 
-    def listing() -> list[Entry] | str:
+    def listing() -> list[FileInfo] | str:
         try:
             return list_bundle(folder, ignore)
         except BundleError as error:
@@ -51,7 +51,7 @@ def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dic
         entries = None
         try:
             entries = list_bundle(folder, ignore)
-            contents = _read_entries(folder, entries, max_bytes)
+            contents = _read_all(folder, entries, max_bytes)
         except BundleError as error:
             if listing() == (error.message if entries is None else entries):
                 raise
@@ -61,13 +61,13 @@ def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dic
     raise BundleError(folder, "the files kept changing while they were read")
 
 
-def _read_entries(folder: str, entries: list[Entry], max_bytes: int) -> dict[Entry, bytes]:
+def _read_all(folder: str, entries: list[FileInfo], max_bytes: int) -> dict[FileInfo, bytes]:
     if sum(entry.size for entry in entries) > max_bytes:
         raise too_large(folder, max_bytes)
-    return {entry: read_entry(folder, entry) if entry.stamp else b"" for entry in entries}
+    return {entry: read_listed(folder, entry) if entry.stamp else b"" for entry in entries}
 
 
-def read_entry(folder: str, entry: Entry) -> bytes:
+def read_listed(folder: str, entry: FileInfo) -> bytes:
     shown = shown_path(folder, entry.path)
     with naming(shown), open(entry.real_path, "rb", opener=open_without_waiting) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -85,7 +85,7 @@ def shown_path(source: str, path: str) -> str:
     return path if source == "." else f"{source.rstrip('/')}/{path}".removeprefix("./")
 
 
-def list_bundle(folder: str, ignore: Sequence[str]) -> list[Entry]:
+def list_bundle(folder: str, ignore: Sequence[str]) -> list[FileInfo]:
     """The files that a bundle loads. If it is signed, all its files, since all are checked."""
     entries = list_files(
         folder, lambda name: is_bundle_file(name) or is_signature(name), ignore, named=is_left_out
@@ -97,19 +97,21 @@ def list_bundle(folder: str, ignore: Sequence[str]) -> list[Entry]:
 
 def list_files(
     folder: str, wanted: NameTest, ignore: Sequence[str], *, named: NameTest = lambda _: False
-) -> list[Entry]:
+) -> list[FileInfo]:
     """The wanted files in order of path. A module that links reach twice is listed once.
 
     Files that are only to be `named` are not looked at, so a change to one is no change.
     """
-    distinct: dict[tuple[bool, str], Entry] = {}
+    distinct: dict[tuple[bool, str], FileInfo] = {}
     for entry in sorted(_walk(folder, wanted, named, ignore)):
         once = is_module(entry.path)
         distinct.setdefault((once, entry.real_path if once else entry.path), entry)
     return list(distinct.values())
 
 
-def _walk(folder: str, wanted: NameTest, named: NameTest, ignore: Sequence[str]) -> Iterator[Entry]:
+def _walk(
+    folder: str, wanted: NameTest, named: NameTest, ignore: Sequence[str]
+) -> Iterator[FileInfo]:
     # Each folder to visit, with the real paths of the folders that led to it.
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(folder),))]
     seen, path = 0, ""
@@ -124,12 +126,12 @@ def _walk(folder: str, wanted: NameTest, named: NameTest, ignore: Sequence[str])
                 real_path = _follow(child, wanted) if child.is_symlink() else child.path
                 if real_path is None or not (child.is_dir() or wanted(child.name)):
                     if named(child.name):
-                        yield Entry(path, child.path, 0, ())
+                        yield FileInfo(path, child.path, 0, ())
                     continue
                 if (seen := seen + 1) > MAX_ENTRIES:
                     raise too_many(folder, MAX_ENTRIES)
                 if not child.is_dir():
-                    yield Entry.of(path, real_path)
+                    yield FileInfo.of(path, real_path)
                 elif not (child.is_symlink() and _leads_back(real_path, trail)):
                     pending.append((path, (*trail, real_path)))
     except OSError as error:

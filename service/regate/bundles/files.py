@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TypeAlias
 
-from regate.bundles.directory import Entry, list_bundle, open_without_waiting, read_directory
+from regate.bundles.directory import FileInfo, list_bundle, open_without_waiting, read_directory
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.layout import MAX_BYTES, PATCH, is_loaded, is_signature
 from regate.bundles.omissions import left_out, linked_from_outside
@@ -71,6 +71,6 @@ def fingerprint(path: PathLike, ignore: Sequence[str] = ()) -> Hashable:
         if os.path.isdir(name):
             return tuple(list_bundle(name, ignore))
         with naming(name):
-            return Entry.of(name, os.path.realpath(name))
+            return FileInfo.of(name, os.path.realpath(name))
     except BundleError as error:
         return error.message

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from regate.bundles.bundle import Bundle, merge_bundles
-from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.layout import MAX_BYTES, is_module, is_url, may_hold_resources
@@ -200,7 +200,7 @@ class _Loader:
                 if file.endswith(_TARBALL_SUFFIX):
                     self._add_tarball(file, below)
                 else:
-                    self._add_file(file, read_entry(folder, entry), below)
+                    self._add_file(file, read_listed(folder, entry), below)
 
     def _add_tarball(self, path: str, place: list[str]) -> None:
         bundle = self.read_bundle(path)

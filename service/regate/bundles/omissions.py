@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from regate.bundles.directory import Entry, shown_path
+from regate.bundles.directory import FileInfo, shown_path
 from regate.bundles.errors import BundleWarning
 from regate.bundles.layout import is_data, is_ignored, is_left_out, is_module
 
@@ -26,7 +26,7 @@ def left_out(name: str, paths: Iterable[str], ignore: Sequence[str]) -> Iterator
             yield BundleWarning(shown_path(name, path), f"passed over: {reason}", hint=hint)
 
 
-def linked_from_outside(folder: str, entries: Iterable[Entry]) -> Iterator[BundleWarning]:
+def linked_from_outside(folder: str, entries: Iterable[FileInfo]) -> Iterator[BundleWarning]:
     inside = os.path.join(os.path.realpath(folder), "")
     for entry in entries:
         if (is_module(entry.path) or is_data(entry.path)) and not entry.real_path.startswith(

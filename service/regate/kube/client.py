@@ -23,7 +23,7 @@ from urllib.parse import unquote, urlencode
 
 from regate.kube.credentials import Credentials
 from regate.kube.errors import ClusterError
-from regate.kube.kubeconfig import Connection, find_connection
+from regate.kube.kubeconfig import ClusterConfig, load_config
 from regate.kube.objects import object_at
 from regate.net.client import Client, RetryPolicy
 from regate.net.errors import HttpError, SettingsError
@@ -62,15 +62,15 @@ class _ExpiredListError(ClusterError):
 class ClusterClient:
     """Every fault is a `ClusterError`."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.url = connection.server.server
-        self._credentials = Credentials(connection)
-        self._http = Client(proxy=connection.server.proxy_url, connect_seconds=_CONNECT_SECONDS)
+    def __init__(self, config: ClusterConfig) -> None:
+        self.url = config.server.server
+        self._credentials = Credentials(config)
+        self._http = Client(proxy=config.server.proxy_url, connect_seconds=_CONNECT_SECONDS)
 
     @classmethod
     def connect(cls, kubeconfig: str | None, *, context: str | None = None) -> Self:
         """`kubeconfig` is a file, or `in-cluster`. Without one, look where kubectl looks."""
-        return cls(find_connection(kubeconfig, context=context))
+        return cls(load_config(kubeconfig, context=context))
 
     def close(self) -> None:
         """Requests and watches that are under way run to their end."""

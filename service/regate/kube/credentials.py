@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from regate.kube.errors import ClusterError
-from regate.kube.kubeconfig import Connection, Plugin, read_file
+from regate.kube.kubeconfig import ClusterConfig, Plugin, read_file
 from regate.net.messages import Request
 from regate.net.tls import TlsSettings
 
@@ -34,9 +34,9 @@ class _ExecCredential(msgspec.Struct):
 
 
 class Credentials:
-    def __init__(self, connection: Connection) -> None:
-        self._server = connection.server
-        self._user = connection.user
+    def __init__(self, config: ClusterConfig) -> None:
+        self._server = config.server
+        self._user = config.user
         self._issued: _Issued | None = None
         self._plugin_lock = Lock()
 

@@ -9,7 +9,9 @@ from regate.kube.objects import NAMESPACE, GroupVersionKind
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
+class APIResource:
+    """A collection that the API server serves, as its discovery documents describe it."""
+
     kind: GroupVersionKind
     name: str  # such as `pods`
     namespaced: bool
@@ -29,10 +31,10 @@ class Resource:
         return {"apiVersion": self.kind.api_version, "kind": self.kind.kind, **item}
 
 
-NAMESPACES = Resource(NAMESPACE, "namespaces", namespaced=False)
+NAMESPACES = APIResource(NAMESPACE, "namespaces", namespaced=False)
 
 
-def find_resource(client: ClusterClient, kind: GroupVersionKind) -> Resource | None:
+def find_resource(client: ClusterClient, kind: GroupVersionKind) -> APIResource | None:
     """The resource to list and watch for a kind."""
     for resource in resources_of(client, kind.api_version):
         if resource.kind == kind and {"list", "watch"} <= resource.verbs:
@@ -40,14 +42,14 @@ def find_resource(client: ClusterClient, kind: GroupVersionKind) -> Resource | N
     return None
 
 
-def resources_of(client: ClusterClient, api_version: str) -> Iterator[Resource]:
+def resources_of(client: ClusterClient, api_version: str) -> Iterator[APIResource]:
     """Without subresources. There are none if the cluster does not serve this version."""
     group, _, version = api_version.rpartition("/")
     for entry in (client.find(_root(api_version)) or {}).get("resources") or ():
         if "/" not in entry["name"]:
             kind = GroupVersionKind(group, version, entry["kind"])
             verbs = frozenset(entry.get("verbs") or ())
-            yield Resource(kind, entry["name"], entry["namespaced"], verbs)
+            yield APIResource(kind, entry["name"], entry["namespaced"], verbs)
 
 
 def api_versions(client: ClusterClient) -> dict[str, list[str]]:

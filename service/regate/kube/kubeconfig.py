@@ -63,12 +63,12 @@ class _File(msgspec.Struct, rename="kebab"):
     users: list[dict[str, Any]] | None = None
 
 
-class Connection(msgspec.Struct, frozen=True):
+class ClusterConfig(msgspec.Struct, frozen=True):
     server: Server
     user: User
 
 
-def find_connection(kubeconfig: str | None, *, context: str | None = None) -> Connection:
+def load_config(kubeconfig: str | None, *, context: str | None = None) -> ClusterConfig:
     """`kubeconfig` is a file, or `in-cluster`. Without one, look where kubectl looks."""
     if kubeconfig == IN_CLUSTER:
         return _in_cluster()
@@ -89,7 +89,7 @@ def read_file(path: str | Path) -> bytes:
         raise ClusterError(f"{path}: {str(error.strerror).lower()}") from None
 
 
-def _in_cluster() -> Connection:
+def _in_cluster() -> ClusterConfig:
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
     if not (host and port):
         raise ClusterError(
@@ -97,13 +97,13 @@ def _in_cluster() -> Connection:
             hint="give --kubeconfig a file",
         )
     url = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    return Connection(
+    return ClusterConfig(
         Server(url, certificate_authority=str(_SERVICE_ACCOUNT / "ca.crt")),
         User(token_file=str(_SERVICE_ACCOUNT / "token")),
     )
 
 
-def _from_files(paths: list[Path], context_name: str | None) -> Connection:
+def _from_files(paths: list[Path], context_name: str | None) -> ClusterConfig:
     """As in kubectl, the first file that sets a thing wins."""
     files = {
         path: _convert(parse_json_or_yaml(str(path), read_file(path)) or {}, _File, str(path))
@@ -112,12 +112,12 @@ def _from_files(paths: list[Path], context_name: str | None) -> Connection:
     current = (file.current_context for file in files.values())
     if not (name := context_name or next(filter(None, current), "")):
         raise ClusterError(f"{paths[0]}: no current-context is set")
-    context = _entry(files, "context", name, _Context)
-    user = _entry(files, "user", context.user, User) if context.user else User()
-    return Connection(_entry(files, "cluster", context.cluster, Server), user)
+    context = _section(files, "context", name, _Context)
+    user = _section(files, "user", context.user, User) if context.user else User()
+    return ClusterConfig(_section(files, "cluster", context.cluster, Server), user)
 
 
-def _entry(files: dict[Path, _File], section: str, name: str, shape: type[Section]) -> Section:
+def _section(files: dict[Path, _File], section: str, name: str, shape: type[Section]) -> Section:
     for path, file in files.items():
         for entry in getattr(file, f"{section}s") or ():
             if entry.get("name") != name:

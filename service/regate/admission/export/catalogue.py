@@ -53,7 +53,7 @@ class Route(NamedTuple):
 
 
 # Ways to change an object that a rule for its own resource does not cover.
-_SIDE_DOORS = {
+_WRITING_SUBRESOURCES = {
     ("", "Pod"): ("pods/ephemeralcontainers", "pods/resize"),
     ("", "Service"): ("services/status",),  # a load balancer's address can capture traffic
 }
@@ -117,12 +117,14 @@ class Catalogue:
     def _known_routes(self, key: tuple[str, str], group: str) -> Iterator[Route]:
         if plural := self._plurals.get(key):
             yield Route(group, plural)
-        yield from _side_doors(key)
+        yield from _subresource_routes(key)
         yield from _SUBRESOURCE_KINDS.get(key, ())
 
     def _wildcard_extras(self, group: str) -> Iterator[Route]:
         if group in ("*", ""):
-            yield from (route for key in _SIDE_DOORS for route in _side_doors(key))
+            yield from (
+                route for key in _WRITING_SUBRESOURCES for route in _subresource_routes(key)
+            )
 
 
 def subresources_of(group: str) -> list[str]:
@@ -136,5 +138,5 @@ def connect_routes() -> list[Route]:
     return [route for route in routes if route.operations == _CONNECT]
 
 
-def _side_doors(key: tuple[str, str]) -> list[Route]:
-    return [Route(key[0], resource, ("UPDATE",)) for resource in _SIDE_DOORS.get(key, ())]
+def _subresource_routes(key: tuple[str, str]) -> list[Route]:
+    return [Route(key[0], resource, ("UPDATE",)) for resource in _WRITING_SUBRESOURCES.get(key, ())]

@@ -6,7 +6,7 @@ from regate.admission.export.reach import Need
 
 LEASES = ("coordination.k8s.io", "leases")
 
-_VITAL = (
+_ESSENTIAL = (
     LEASES,
     ("", "nodes"),
     ("authentication.k8s.io", "tokenreviews"),
@@ -21,6 +21,6 @@ def left_out(needs: Collection[Need]) -> list[tuple[str, str]]:
     named = {need.resource for need in needs}
     return [
         (group, resource)
-        for group, resource in _VITAL
+        for group, resource in _ESSENTIAL
         if wildcards & {"*", group} and resource not in named
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from regate.admission.export.cel import excluded_globs
-from regate.admission.export.guards import GUARD_CONDITION, lets_by
+from regate.admission.export.guards import GUARD_CONDITION, condition_sends
 from regate.admission.export.reach import Need, Reach, resource_matches
 from regate.admission.export.webhooks import (
     EXCLUDED_NAMESPACES,
@@ -137,7 +137,7 @@ def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
     if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
         return False
     guard = conditions.get(GUARD_CONDITION)
-    if guard and not lets_by(guard, need.resource, need.annotations):
+    if guard and not condition_sends(guard, need.resource, need.annotations):
         return False
     resource = need.likely or need.resource
     any_group = need.group == "*" and (partly or resource != "*")

@@ -41,7 +41,7 @@ request.resource.group != '' ||
     return {"name": GUARD_CONDITION, "expression": expression}
 
 
-def lets_by(expression: str, resource: str, keys: Collection[str]) -> bool:
+def condition_sends(expression: str, resource: str, keys: Collection[str]) -> bool:
     """Whether a `guard_condition` sends what touches these keys or, with none, everything."""
     is_limited = literal(_with_slash(resource)) in expression
     return not is_limited or (bool(keys) and all(globs("key", [key]) in expression for key in keys))

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from regate.admission.model.inventory import Inventory
-from regate.kube.discovery import Resource
+from regate.kube.discovery import APIResource
 from regate.kube.objects import GroupVersionKind, metadata_text
 from regate.rego.values import Object
 
@@ -15,7 +15,7 @@ class Listed(NamedTuple):
 
     kind: GroupVersionKind
     objects: tuple[Object, ...]
-    resource: Resource | None = None  # None if the kind is not being watched
+    resource: APIResource | None = None  # None if the kind is not being watched
     excluded: frozenset[str] = frozenset()  # globs of the namespaces that are left out
 
 

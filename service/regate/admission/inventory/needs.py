@@ -7,7 +7,7 @@ import structlog
 
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import NAMESPACES, Resource, find_resource
+from regate.kube.discovery import NAMESPACES, APIResource, find_resource
 from regate.kube.errors import unknown_kinds
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.errors import raise_all
@@ -17,8 +17,8 @@ log = structlog.get_logger()
 
 
 def needed_resources(
-    client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, Resource]
-) -> dict[GroupVersionKind, Resource]:
+    client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, APIResource]
+) -> dict[GroupVersionKind, APIResource]:
     """Every declared kind that the cluster serves. `known` ones are not looked up again."""
     _check_declared(policy)
     needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}

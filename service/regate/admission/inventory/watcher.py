@@ -9,12 +9,12 @@ from typing import Self, TypeAlias
 import structlog
 
 from regate.admission.inventory.changes import Change, Listed
-from regate.admission.inventory.feed import Feed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
+from regate.admission.inventory.reflector import Reflector
 from regate.admission.inventory.source import ClusterInventory
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import Resource
+from regate.kube.discovery import APIResource
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.values import Object
 
@@ -32,7 +32,7 @@ class ClusterWatcher:
     def __init__(self, client: ClusterClient) -> None:
         self.inventory = ClusterInventory(client)
         self._client = client
-        self._feeds: dict[GroupVersionKind, Feed] = {}
+        self._reflectors: dict[GroupVersionKind, Reflector] = {}
         self._seeds: dict[GroupVersionKind, tuple[Object, ...]] = {}
         self._pending: list[Change] = []
         self._subscribers: list[Subscriber] = []
@@ -58,17 +58,17 @@ class ClusterWatcher:
         deadline = monotonic() + timeout
         excluded = frozenset(policy.excluded_namespaces["sync"])
         with self._planning:
-            known = {kind: feed.resource for kind, feed in self._feeds.items()}
+            known = {kind: reflector.resource for kind, reflector in self._reflectors.items()}
             needed = needed_resources(self._client, policy, known)
             try:
                 for kind, resource in needed.items():
                     # For now, hold all that either revision reads.
-                    feed = self._feeds.get(kind)
-                    self._follow(resource, excluded & feed.excluded if feed else excluded)
+                    reflector = self._reflectors.get(kind)
+                    self._follow(resource, excluded & reflector.excluded if reflector else excluded)
                 for kind in needed:
-                    self._feeds[kind].wait_until_listed(deadline - monotonic())
+                    self._reflectors[kind].wait_until_listed(deadline - monotonic())
             except BaseException:
-                for kind in (needed.keys() & self._feeds.keys()) - known.keys():
+                for kind in (needed.keys() & self._reflectors.keys()) - known.keys():
                     self._drop(kind)
                 raise
             else:
@@ -90,7 +90,9 @@ class ClusterWatcher:
 
     def problems(self) -> list[str]:
         """Each kind whose objects may be out of date, with the reason."""
-        errors = ((feed.resource, feed.error) for feed in list(self._feeds.values()))
+        errors = (
+            (reflector.resource, reflector.error) for reflector in list(self._reflectors.values())
+        )
         return [
             f"{resource} is out of date: {error.message}" for resource, error in errors if error
         ]
@@ -116,8 +118,8 @@ class ClusterWatcher:
         self._has_news.set()
         if self._release:
             self._release.cancel()
-        for feed in list(self._feeds.values()):
-            feed.stop()
+        for reflector in list(self._reflectors.values()):
+            reflector.stop()
 
     def _narrow(self, policy: AdmissionPolicy) -> None:
         read = {kind for alternatives in policy.sync for kind in alternatives}
@@ -125,40 +127,40 @@ class ClusterWatcher:
         with self._planning:
             if policy is not self._prepared:
                 return
-            for kind, feed in list(self._feeds.items()):
+            for kind, reflector in list(self._reflectors.items()):
                 if kind in read:
-                    self._follow(feed.resource, frozenset(policy.excluded_namespaces["sync"]))
+                    self._follow(reflector.resource, frozenset(policy.excluded_namespaces["sync"]))
                 else:
                     self._drop(kind)
 
-    def _follow(self, resource: Resource, excluded: frozenset[str]) -> None:
-        old = self._feeds.get(resource.kind)
+    def _follow(self, resource: APIResource, excluded: frozenset[str]) -> None:
+        old = self._reflectors.get(resource.kind)
         if old and old.excluded == excluded:
             return
-        feed = Feed(self._client, resource, excluded, self._report)
+        reflector = Reflector(self._client, resource, excluded, self._report)
         with self._queueing:
-            self._feeds[resource.kind] = feed
+            self._reflectors[resource.kind] = reflector
         if old:
             old.stop()
-        feed.start()
+        reflector.start()
         if self._closed.is_set():
-            feed.stop()
+            reflector.stop()
 
     def _drop(self, kind: GroupVersionKind) -> None:
         with self._queueing:
-            self._feeds.pop(kind).stop()
+            self._reflectors.pop(kind).stop()
             self._pending.append(Listed(kind, self._seeds.get(kind, ())))
         self._has_news.set()
 
     def _plant(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
         with self._queueing:
-            for kind in (seeds.keys() | self._seeds.keys()) - self._feeds.keys():
+            for kind in (seeds.keys() | self._seeds.keys()) - self._reflectors.keys():
                 self._pending.append(Listed(kind, seeds.get(kind, ())))
         self._seeds = seeds
 
-    def _report(self, feed: Feed, change: Change) -> None:
+    def _report(self, reflector: Reflector, change: Change) -> None:
         with self._queueing:
-            if self._feeds.get(feed.resource.kind) is feed:
+            if self._reflectors.get(reflector.resource.kind) is reflector:
                 self._pending.append(change)
         self._has_news.set()
 

@@ -33,7 +33,7 @@ class Toolchain:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Entrypoint:
     """A decision path that gives several rules at once, so that they share one `http.send`.
 
     Its value is a list with, for each name, a list of that rule's value or an empty one.
@@ -48,8 +48,8 @@ class Rules:
     policy: Policy
     package: tuple[str, ...]
     violation: str  # the decision path of that rule alone
-    admit: Entry | None  # None if `violation` is all there is
-    mutate: Entry | None  # None without a `patch`
+    admit: Entrypoint | None  # None if `violation` is all there is
+    mutate: Entrypoint | None  # None without a `patch`
     guards: str | None  # the decision path of `guarded_pod_annotations`
     may_wait: bool  # for the network
     reads_inventory: bool
@@ -76,12 +76,17 @@ def compile_rules(
         for root, location in roots
         if root not in (None, "inventory", *packages)
     )
-    admit, mutate = _entry("admit", _ADMIT_RULES, defined), _entry("mutate", _MUTATE_RULES, defined)
-    entries = [
-        entry for entry, used in ((admit, admit.names[1:]), (mutate, "patch" in defined)) if used
+    admit, mutate = (
+        _entrypoint("admit", _ADMIT_RULES, defined),
+        _entrypoint("mutate", _MUTATE_RULES, defined),
+    )
+    entrypoints = [
+        entrypoint
+        for entrypoint, used in ((admit, admit.names[1:]), (mutate, "patch" in defined))
+        if used
     ]
     policy = Policy.from_modules(
-        [*modules, *(_entry_module(entry, package) for entry in entries)],
+        [*modules, *(_module_of(entrypoint, package) for entrypoint in entrypoints)],
         engine=tools.engine,
         builtins=tools.builtins,
         host=limited(tools.host or make_host()),
@@ -91,8 +96,8 @@ def compile_rules(
         policy=policy,
         package=package,
         violation=as_reference((*package, "violation")),
-        admit=admit if admit in entries else None,
-        mutate=mutate if mutate in entries else None,
+        admit=admit if admit in entrypoints else None,
+        mutate=mutate if mutate in entrypoints else None,
         guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
         may_wait=_mention(modules, _NETWORK_NAMES),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
@@ -121,11 +126,13 @@ def _data_roots(modules: Sequence[Module]) -> Iterator[tuple[Any, Location]]:
                     yield None, node.location
 
 
-def _entry(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entry:
-    return Entry(f"data.{_ENTRY_PACKAGE}.{name}", tuple(each for each in wanted if each in defined))
+def _entrypoint(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entrypoint:
+    return Entrypoint(
+        f"data.{_ENTRY_PACKAGE}.{name}", tuple(each for each in wanted if each in defined)
+    )
 
 
-def _entry_module(entry: Entry, package: tuple[str, ...]) -> Module:
-    values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entry.names)
-    rule = entry.path.rpartition(".")[2]
+def _module_of(entrypoint: Entrypoint, package: tuple[str, ...]) -> Module:
+    values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entrypoint.names)
+    rule = entrypoint.path.rpartition(".")[2]
     return parse_module(f"{rule}.rego", f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]", 1)

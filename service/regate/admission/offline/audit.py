@@ -14,9 +14,9 @@ from regate.admission.model.selectors import Globs
 from regate.admission.model.verdicts import Violation
 from regate.admission.offline.reviewing import Finding, Reviewed
 from regate.admission.review.policy import AdmissionPolicy
-from regate.bundles.resources import Resource as Located
+from regate.bundles.resources import Resource
 from regate.kube.client import PAGE_SIZE, ClusterClient
-from regate.kube.discovery import Resource, api_versions, resources_of
+from regate.kube.discovery import APIResource, api_versions, resources_of
 from regate.kube.errors import ClusterError
 from regate.kube.objects import GroupVersionKind, object_at
 from regate.rego.runtime.context import Options
@@ -85,10 +85,10 @@ class Audit:
         self._inventory.apply([Listed(kind, listed) for kind, listed in objects.items()])
 
     @cached_property
-    def _resources(self) -> list[Resource]:
+    def _resources(self) -> list[APIResource]:
         """Each kind once, in the version that the cluster prefers."""
         groups = {group for group, _ in self._kinds} | ({""} if self._failed_open else set())
-        found: dict[tuple[str, str], Resource] = {}
+        found: dict[tuple[str, str], APIResource] = {}
         for group, versions in api_versions(self._client).items():
             for version in versions if groups & {"*", group} else ():
                 try:
@@ -98,15 +98,15 @@ class Audit:
                     self._note(version, error)
         return list(found.values())
 
-    def _is_wanted(self, resource: Resource) -> bool:
+    def _is_wanted(self, resource: APIResource) -> bool:
         is_searched = self._failed_open and resource.kind == _POD
         return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
 
-    def _objects(self, resource: Resource) -> Iterator[Object]:
+    def _objects(self, resource: APIResource) -> Iterator[Object]:
         for page in self._client.pages(resource.path(), size=self._page_size, consistent=False):
             yield from map(resource.whole, page.items)
 
-    def _judge(self, resource: Resource, obj: Object) -> Reviewed | None:
+    def _judge(self, resource: APIResource, obj: Object) -> Reviewed | None:
         request = Request.for_object(obj, operation="")
         violations: list[Violation] = []
         if _is_among(resource.kind, self._kinds):
@@ -137,9 +137,9 @@ def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
     return [Violation(constraint="failed-open", kind="ImagePolicy", action="warn", message=message)]
 
 
-def _reviewed(resource: Resource, request: Request, violations: Sequence[Violation]) -> Reviewed:
+def _reviewed(resource: APIResource, request: Request, violations: Sequence[Violation]) -> Reviewed:
     """Keeps the object's name and no more. Its path in the API stands for its file."""
     name = resource.whole({"metadata": {"name": request.name, "namespace": request.namespace}})
     named = Request.for_object(name, operation="")
     path = f"{resource.path(request.namespace)}/{request.name}".removeprefix("/")
-    return Reviewed(Located(name, path), named, [Finding(each, named) for each in violations])
+    return Reviewed(Resource(name, path), named, [Finding(each, named) for each in violations])

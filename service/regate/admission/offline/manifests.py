@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from regate.bundles.directory import list_files, read_entry, shown_path
+from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import Warn
 from regate.bundles.loose import read_named_file
 from regate.bundles.resources import Resource, read_resources
@@ -61,7 +61,7 @@ def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Re
             add("<stdin>", sys.stdin.buffer.read(), True)
         elif os.path.isdir(path):
             for entry in list_files(path, _is_manifest, ()):
-                add(shown_path(path, entry.path), read_entry(path, entry), False)
+                add(shown_path(path, entry.path), read_listed(path, entry), False)
         else:
             add(path, read_named_file(path), True)
     raise_all(errors)

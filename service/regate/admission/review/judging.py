@@ -11,7 +11,7 @@ from regate.admission.model.errors import CheckError, InventoryError
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
 from regate.admission.model.requests import Request
-from regate.admission.model.rules import Entry, Rules
+from regate.admission.model.rules import Entrypoint, Rules
 from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.model.waiting import Wait
 from regate.admission.review.outputs import Outputs, annotations_in, messages_in
@@ -145,14 +145,16 @@ class Judgement:
                 review["_unstable"] = {"namespace": namespace}
         return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
 
-    def evaluate(self, rules: Rules, entry: Entry | None, policy: Policy, input: Object) -> Outputs:
-        """The values of an entry's rules or, with none, of `violation`."""
+    def evaluate(
+        self, rules: Rules, entrypoint: Entrypoint | None, policy: Policy, input: Object
+    ) -> Outputs:
+        """The values of an entrypoint's rules or, with none, of `violation`."""
         options = self.options()
         if not rules.may_wait:
-            return _outputs(rules, entry, policy, input, options)
+            return _outputs(rules, entrypoint, policy, input, options)
         latest = self._started + self._limits.timeout * _WAITING_SHARE
         with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
-            outputs = _outputs(rules, entry, policy, input, options)
+            outputs = _outputs(rules, entrypoint, policy, input, options)
         if wait.was_cut_short and not outputs.get("failure"):
             # To its template, the call was merely undefined.
             limit = f"the review's time limit of {self._limits.timeout:.3g} s"
@@ -237,10 +239,10 @@ class Judgement:
 
 
 def _outputs(
-    rules: Rules, entry: Entry | None, policy: Policy, input: Object, options: Options
+    rules: Rules, entrypoint: Entrypoint | None, policy: Policy, input: Object, options: Options
 ) -> Outputs:
-    if entry is None:
+    if entrypoint is None:
         found = policy.evaluate(rules.violation, input, options=options)
         return {"violation": found} if found else {}
-    values = policy.evaluate(entry.path, input, options=options)
-    return {name: value[0] for name, value in zip(entry.names, values, strict=True) if value}
+    values = policy.evaluate(entrypoint.path, input, options=options)
+    return {name: value[0] for name, value in zip(entrypoint.names, values, strict=True) if value}

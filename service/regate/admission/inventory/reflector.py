@@ -12,7 +12,7 @@ from regate.admission.inventory.changes import Change, Changed, Listed
 from regate.admission.inventory.source import is_kept
 from regate.admission.model.selectors import Globs
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import Resource
+from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
 
 _FIRST_PAUSE = 0.1
@@ -22,13 +22,13 @@ _WATCH_SECONDS = (300, 600)  # spread out, so that replicas do not reconnect tog
 log = structlog.get_logger()
 
 
-class Feed:
+class Reflector:
     def __init__(
         self,
         client: ClusterClient,
-        resource: Resource,
+        resource: APIResource,
         excluded: frozenset[str],
-        report: Callable[["Feed", Change], None],
+        report: Callable[["Reflector", Change], None],
     ) -> None:
         self.resource = resource
         self.excluded = excluded
