@@ -219,6 +219,23 @@ def test_objects_are_listed_in_pages_and_then_followed(cluster):
     eventually(lambda: not [t for t in threading.enumerate() if t.name.startswith("regate-watch")])
 
 
+@pytest.mark.parametrize("step", ["watcher.ClusterInventory.apply", "reflector.is_kept"])
+def test_a_thread_that_raises_starts_again_and_loses_nothing(cluster, watcher, monkeypatch, step):
+    namespace, faults = cluster.namespace(), []
+    watcher.prepare(policy_of(config(MAPS)))
+
+    def fail_once(*_):
+        monkeypatch.undo()
+        faults.append(step)
+        raise RuntimeError("a bug")
+
+    monkeypatch.setattr(f"regate.admission.inventory.{step}", fail_once)
+    cluster.create(config_map("a", namespace))
+    wait_for_maps(watcher.inventory, namespace, {"a": {}})
+    assert faults == [step]
+    eventually(lambda: not watcher.problems())
+
+
 def test_another_inventory_keeps_up_through_pickled_batches(cluster, watcher):
     namespace = cluster.namespace()
     cluster.create(config_map("before", namespace))

@@ -1,9 +1,9 @@
-"""Lists one kind and then follows it, on a thread of its own, until it is stopped."""
+"""Lists one kind and then watches it, on a thread of its own, like client-go's Reflector."""
 
 import random
 from collections.abc import Callable
 from http import HTTPStatus
-from threading import Event, Thread
+from threading import Event
 from time import monotonic
 
 import structlog
@@ -14,8 +14,8 @@ from regate.admission.model.selectors import Globs
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
+from regate.tasks import Backoff, start_thread
 
-_FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 10.0
 _WATCH_SECONDS = (300, 600)  # spread out, so that replicas do not reconnect together
 
@@ -43,7 +43,7 @@ class Reflector:
         self._interrupt: Callable[[], None] = lambda: None
 
     def start(self) -> None:
-        Thread(target=self._run, name=f"regate-watch-{self.resource.name}", daemon=True).start()
+        start_thread(f"watch-{self.resource.name}", self._run, self._stopped)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -58,20 +58,18 @@ class Reflector:
             raise ClusterError(message, error.status, error.hint)
 
     def _run(self) -> None:
-        pause = _FIRST_PAUSE
+        backoff = Backoff(_LONGEST_PAUSE)
         while True:
             started = monotonic()
             try:
                 self._watch(self._version or self._list())
             except ClusterError as error:
                 self._fail(error)
-            except Exception as error:  # a dead thread would leave the kind frozen, in silence
+            except Exception as error:  # until the thread has started again, the kind is stale
                 self._fail(ClusterError(f"the watch failed: {error!r}"))
-            if monotonic() - started > _LONGEST_PAUSE:
-                pause = _FIRST_PAUSE
-            if self._stopped.wait(pause * random.uniform(0.5, 1)):
+                raise
+            if self._stopped.wait(backoff.next_pause(lasted=monotonic() - started)):
                 return
-            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _list(self) -> str:
         resource, objects = self.resource, []
@@ -98,7 +96,7 @@ class Reflector:
                 self._version = obj["metadata"]["resourceVersion"]
 
     def _fail(self, error: ClusterError) -> None:
-        # Always list again: after a restore of etcd, a watch from a later version is merely silent.
+        # Always list again. If etcd was restored, a watch from our version would get no events.
         self._version = None
         if error.status == HTTPStatus.GONE or self._stopped.is_set():
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from threading import Event, Lock, Thread, Timer
+from threading import Event, Lock
 from time import monotonic
 from typing import Self, TypeAlias
 
@@ -17,10 +17,11 @@ from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.values import Object
+from regate.tasks import start_thread
 
 Subscriber: TypeAlias = Callable[[Sequence[Change]], None]
 
-# Each version costs the templates their indexes, so a busy cluster gets 20 a second at most.
+# Templates rebuild their indexes for each version of the inventory, so changes go in batches.
 _BATCH_SECONDS = 0.05
 
 log = structlog.get_logger()
@@ -37,11 +38,11 @@ class ClusterWatcher:
         self._pending: list[Change] = []
         self._subscribers: list[Subscriber] = []
         self._prepared: AdmissionPolicy | None = None
-        self._release: Timer | None = None
-        # Taken in this order.
+        self._release_cancelled = Event()
+        # To avoid a deadlock, a thread that needs several of these takes them in this order.
         self._planning, self._delivering, self._queueing = Lock(), Lock(), Lock()
-        self._has_news, self._closed = Event(), Event()
-        Thread(target=self._deliver_batches, name="regate-inventory", daemon=True).start()
+        self._has_pending, self._closed = Event(), Event()
+        start_thread("inventory", self._deliver_batches, self._closed)
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +63,7 @@ class ClusterWatcher:
             needed = needed_resources(self._client, policy, known)
             try:
                 for kind, resource in needed.items():
-                    # For now, hold all that either revision reads.
+                    # Until `release`, leave out only the namespaces that both revisions exclude.
                     reflector = self._reflectors.get(kind)
                     self._follow(resource, excluded & reflector.excluded if reflector else excluded)
                 for kind in needed:
@@ -73,7 +74,7 @@ class ClusterWatcher:
                 raise
             else:
                 self._prepared = policy
-                self._plant(unwatched_seeds(policy, needed))
+                self._set_seeds(unwatched_seeds(policy, needed))
             finally:
                 self._flush()
 
@@ -82,11 +83,14 @@ class ClusterWatcher:
 
         The delay lets the reviews of the revision before finish with their kinds in place.
         """
-        if self._release:
-            self._release.cancel()
-        self._release = Timer(after, self._narrow, [policy])
-        self._release.daemon = True
-        self._release.start()
+        self._release_cancelled.set()
+        cancelled = self._release_cancelled = Event()
+
+        def narrow_later() -> None:
+            if not cancelled.wait(after):
+                self._narrow(policy)
+
+        start_thread("inventory-release", narrow_later, cancelled)
 
     def problems(self) -> list[str]:
         """Each kind whose objects may be out of date, with the reason."""
@@ -115,9 +119,8 @@ class ClusterWatcher:
 
     def close(self) -> None:
         self._closed.set()
-        self._has_news.set()
-        if self._release:
-            self._release.cancel()
+        self._has_pending.set()
+        self._release_cancelled.set()
         for reflector in list(self._reflectors.values()):
             reflector.stop()
 
@@ -150,9 +153,9 @@ class ClusterWatcher:
         with self._queueing:
             self._reflectors.pop(kind).stop()
             self._pending.append(Listed(kind, self._seeds.get(kind, ())))
-        self._has_news.set()
+        self._has_pending.set()
 
-    def _plant(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
+    def _set_seeds(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
         with self._queueing:
             for kind in (seeds.keys() | self._seeds.keys()) - self._reflectors.keys():
                 self._pending.append(Listed(kind, seeds.get(kind, ())))
@@ -162,22 +165,24 @@ class ClusterWatcher:
         with self._queueing:
             if self._reflectors.get(reflector.resource.kind) is reflector:
                 self._pending.append(change)
-        self._has_news.set()
+        self._has_pending.set()
 
     def _deliver_batches(self) -> None:
-        while self._has_news.wait() and not self._closed.is_set():
-            self._has_news.clear()
+        while not self._closed.is_set():
             self._flush()
-            if self._closed.wait(_BATCH_SECONDS):
-                return
+            self._closed.wait(_BATCH_SECONDS)
+            self._has_pending.wait()
+            self._has_pending.clear()
 
     def _flush(self) -> None:
         with self._delivering:
             with self._queueing:
-                batch, self._pending = self._pending, []
+                batch = list(self._pending)
             if not batch:
                 return
             self.inventory.apply(batch)
+            with self._queueing:  # not sooner, so that a fault above loses no change
+                del self._pending[: len(batch)]
             for subscriber in list(self._subscribers):
                 try:
                     subscriber(batch)
