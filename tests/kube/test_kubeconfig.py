@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from regate.kube.credentials import Credentials
-from regate.kube.kubeconfig import load_config
+from regate.kube.kubeconfig import Credentials, load_config
 from regate.rego.errors import RegoError
 
 CONFIG = """\

@@ -4,10 +4,8 @@ from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
 from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles, fingerprint, read_files
 from regate.bundles.layout import MAX_BYTES
-from regate.bundles.loose import Sources, load_sources
+from regate.bundles.loader import Sources, load_sources, read_bundle, shipped_policies
 from regate.bundles.manifest import Manifest
-from regate.bundles.reading import read_bundle
-from regate.bundles.shipped import shipped_policies
 
 __all__ = [
     "MAX_BYTES",

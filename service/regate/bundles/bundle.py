@@ -129,10 +129,10 @@ def _parse_file(path: str, content: bytes, origin: Origin) -> ParsedFile:
         found = parse_resource_file(file, content)
         return ParsedFile(origin, found, found.warnings)
     warnings: list[RegoError] = []
-    is_json = path.endswith(".json")
-    value = (
-        parse_json(file, content) if is_json else parse_json_or_yaml(file, content, warnings.append)
-    )
+    if path.endswith(".json"):
+        value = parse_json(file, content)
+    else:
+        value = parse_json_or_yaml(file, content, warnings.append)
     if type(value) is dict and (value.get("apiVersion") or "items" in value):
         warnings += unenforced(file, content)
     return ParsedFile(origin, value, warnings)

@@ -39,7 +39,7 @@ class FileInfo(NamedTuple):
 
 
 def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dict[FileInfo, bytes]:
-    """A bundle's files as they all were at one moment. Those that it leaves out are empty."""
+    """A bundle's files as they all were at one moment. Files that it does not load are not read."""
 
     def listing() -> list[FileInfo] | str:
         try:
@@ -100,7 +100,7 @@ def list_files(
 ) -> list[FileInfo]:
     """The wanted files in order of path. A module that links reach twice is listed once.
 
-    Files that are only to be `named` are not looked at, so a change to one is no change.
+    A file that passes only `named` is listed without its size or times, so edits to it go unseen.
     """
     distinct: dict[tuple[bool, str], FileInfo] = {}
     for entry in sorted(_walk(folder, wanted, named, ignore)):

@@ -1,5 +1,7 @@
-"""Turns one file's bytes into a module or a value, naming the file in any error."""
+"""Turns one file's bytes into a module or values, naming the file in any error."""
 
+import codecs
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +20,10 @@ Warn: TypeAlias = Callable[[RegoError], object]
 
 _AS_INDENTATION = re.compile(rf"-?({FALSE_SPACE.pattern})")
 _AFTER_A_KEY = re.compile(rf"[\w./-]+:({FALSE_SPACE.pattern})")
+# Files that were saved with a byte-order mark keep it when they are joined.
+_MARK = re.compile("^\ufeff", re.MULTILINE)
+_SEPARATOR_WITH_COMMENT = re.compile(r"^---#", re.MULTILINE)
+_SPACE = re.compile(r"[ \t\r\n]*")
 
 
 def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:
@@ -42,7 +48,7 @@ def parse_json(file: str, content: bytes) -> Value:
 
 
 def parse_yaml(file: str, content: bytes, warn: Warn | None = None) -> Value:
-    """The first document that is not empty. `warn` hears of what OPA reads in silence."""
+    """The first document that is not empty. `warn` is told of mistakes that OPA lets pass."""
     text = content.decode("utf-8-sig", "replace") if warn and not content.isascii() else ""
     documents = decode_yaml_documents(content, locate=bool(FALSE_SPACE.search(text)))
     with _naming(file):
@@ -65,6 +71,40 @@ def parse_json_or_yaml(file: str, content: bytes, warn: Warn | None = None) -> V
             return parse_yaml(file, content, warn)
         except BundleError as not_yaml:
             raise (not_json if file.endswith(".json") else not_yaml) from None
+
+
+def read_documents(file: str, content: bytes) -> list[YamlNode]:
+    """Splits manifests as kubectl does: YAML documents, loosely read, or JSON values in a row."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", "replace").encode()
+    text = _SEPARATOR_WITH_COMMENT.sub("--- #", _MARK.sub("", parse_text(file, content)))
+    try:
+        documents = list(decode_yaml_documents(text, locate=True))
+    except DecodeError as not_yaml:
+        try:
+            return list(_json_values(text))
+        except DecodeError as not_json:
+            error = not_json if file.endswith(".json") else not_yaml
+            raise BundleError(file, error.message, error.line) from None
+    if found := false_space(text, documents):
+        raise BundleError(file, *found)
+    return documents
+
+
+def _json_values(text: str) -> Iterator[YamlNode]:
+    find_end = json.JSONDecoder(parse_float=str, parse_int=str).raw_decode
+    end, line = 0, 1
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
+        try:
+            end = find_end(text, start)[1]
+        except (ValueError, RecursionError):
+            end = len(text)  # for `decode_json` to say what is wrong
+        try:
+            yield YamlNode(decode_json(text[start:end]), line)
+        except DecodeError as error:
+            raise DecodeError(error.message, line + (error.line or 1) - 1) from None
+        line += text.count("\n", start, end)
 
 
 def false_space(text: str, documents: Sequence[YamlNode]) -> tuple[str, int, str] | None:

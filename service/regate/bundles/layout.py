@@ -24,6 +24,10 @@ def is_data(path: str) -> bool:
     return path.rpartition("/")[2] in _DATA_FILES
 
 
+def is_json_or_yaml(path: str) -> bool:
+    return path.lower().endswith((".json", ".yaml", ".yml"))
+
+
 def is_manifest(path: str) -> bool:
     return path.endswith(".manifest")
 

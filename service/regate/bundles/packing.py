@@ -3,13 +3,12 @@
 import os
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.layout import is_ignored, is_module
-from regate.bundles.loose import Sources
-from regate.bundles.resources import ResourceFile
+from regate.bundles.loader import Sources
 from regate.bundles.tarball import write_tarball
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
@@ -24,34 +23,23 @@ def pack(sources: Sources, *, revision: str | None = None) -> dict[str, bytes]:
         raise BundleError(", ".join(sources.origins), "nothing to pack")
     # Paths start at the sources' common folder, so that they hold in any checkout.
     base = os.path.commonpath([os.path.abspath(origin) for origin in sources.origins])
-    modules = _by_path(sources, base)
+    modules: dict[str, Module] = {}
+    for module in sources.modules:
+        file = module.location.file
+        modules[_path_within(file, base, "" if is_module(file) else ".rego", modules)] = module
     return {
         ".manifest": encode_json(_manifest(sources, modules, revision)) + b"\n",
         "data.json": encode_json(sources.data) + b"\n",
         **{path: module.location.source.text.encode() for path, module in modules.items()},
-        **{
-            os.path.relpath(file.name, base): _loadable(file, base)
-            for file in sources.resource_files
-        },
+        **{_path_within(each.name, base): each.content for each in sources.resource_files},
     }
 
 
-def _loadable(file: ResourceFile, base: str) -> bytes:
-    path = os.path.relpath(file.name, base)
-    if is_ignored(path):
-        raise BundleError(file.name, f"a bundle could not load this policy as {path}")
-    return file.content
-
-
-def _by_path(sources: Sources, base: str) -> dict[str, Module]:
-    modules: dict[str, Module] = {}
-    for module in sources.modules:
-        file = module.location.file
-        path = os.path.relpath(file, base) + ("" if is_module(file) else ".rego")
-        if path in modules or is_ignored(path):
-            raise BundleError(file, f"a bundle could not load this policy as {path}")
-        modules[path] = module
-    return modules
+def _path_within(file: str, base: str, suffix: str = "", taken: Container[str] = ()) -> str:
+    path = os.path.relpath(file, base) + suffix
+    if path in taken or is_ignored(path):
+        raise BundleError(file, f"a bundle could not load this policy as {path}")
+    return path
 
 
 def _manifest(sources: Sources, modules: Mapping[str, Module], revision: str | None) -> Object:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from regate.bundles.documents import read_documents
 from regate.bundles.errors import BundleError, BundleWarning
-from regate.bundles.streams import read_documents
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value, equal
 from regate.rego.values.yaml_codec import YamlNode
@@ -18,6 +18,7 @@ _LOOKS_LIKE_KUBERNETES = re.compile(
     rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}(kind|items)["']?:)"""
 )
 _ADMISSION_POLICY = re.compile(rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration")
+_TOP_LEVEL_FIELDS = frozenset({"metadata", "spec", "plugins", "defaults", "items"})
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 # Deep enough for `spec.targets[0].code[1].source.libs[0]`.
 _LOCATED_DEPTH = 8
@@ -65,7 +66,7 @@ class Resource:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ResourceFile:
-    """A file's objects, with its text for packing, and a warning of all else in it."""
+    """A file's objects, its text for `regate build`, and warnings about its other content."""
 
     name: str
     content: bytes = field(repr=False)
@@ -75,7 +76,7 @@ class ResourceFile:
 
 
 def parse_resource_file(file: str, content: bytes) -> ResourceFile:
-    """A YAML file among policy, where a chart's templates may lie too."""
+    """A YAML file in a bundle. A Helm template that does not parse is skipped with a warning."""
     try:
         return read_resources(file, content)
     except BundleError:
@@ -91,7 +92,7 @@ def mentions_admission_policy(content: bytes) -> bool:
 
 
 def unenforced(file: str, content: bytes) -> Iterator[BundleWarning]:
-    """For a file that is read as data, or not at all."""
+    """Warns of admission policy in a file that is read as data, or not at all."""
     if mentions_admission_policy(content):
         hint = "put admission policy in a YAML file that is not named data.yaml"
         yield BundleWarning(file, "the admission policy in it is not enforced", hint=hint)
@@ -149,7 +150,7 @@ def _is_kustomization(value: Value, by_name: bool) -> bool:
 
 
 def _unapplied(file: str, kustomization: YamlNode) -> Iterator[BundleWarning]:
-    """One that only lists what is in its own folder changes nothing."""
+    """Warns of what a kustomization would change. Listing files beside it changes nothing."""
     fields = kustomization.value
     keys = [key for key in fields if key not in ("apiVersion", "kind", "metadata", "resources")]
     listed = fields.get("resources")
@@ -182,7 +183,7 @@ def _unpack(
     lines = _lines(file, node, (), _LOCATED_DEPTH if is_policy and not is_list else 1)
     if not is_list:
         yield Resource(value, file, node.line, lines)
-    # kubectl creates the members of `items` whatever holds them, and other clients the holder.
+    # If an object has `items`, kubectl creates those and other clients the object, so take both.
     if is_list or type(value.get("items")) is list:
         below = [child for key, child in node.entries if key.value == "items"]
         place = below[-1] if below else YamlNode(None, node.line)
@@ -212,13 +213,7 @@ def _is_damaged(value: Value) -> bool:
     if type(value) is not dict:
         return type(value) is str and "gatekeeper.sh/" in value
     keys = {key.lower() for key in value}
-    if keys & {"apiversion", "kind"} and keys & {
-        "metadata",
-        "spec",
-        "plugins",
-        "defaults",
-        "items",
-    }:
+    if keys & {"apiversion", "kind"} and keys & _TOP_LEVEL_FIELDS:
         return True
     if type(items := value.get("items")) is list and not all(map(_missing_field, items)):
         return True
@@ -226,7 +221,7 @@ def _is_damaged(value: Value) -> bool:
 
 
 def _lines(file: str, node: YamlNode, path: FieldPath, depth: int) -> dict[FieldPath, int]:
-    """Also refuses a key with two values, since the later would silently replace the earlier."""
+    """The line of each field. Refuses a key with two values, as the later would silently win."""
     children: list[tuple[str | int, int, YamlNode]] = []
     if depth:
         children += [(index, item.line, item) for index, item in enumerate(node.items)]

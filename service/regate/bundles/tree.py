@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from regate.bundles.errors import BundleError
-from regate.rego.values import Object, Value, type_name
+from regate.rego.runtime.access import lookup_path
+from regate.rego.values import UNDEFINED, Object, Value, type_name
 
 
 class DataTree:
@@ -44,12 +45,5 @@ class DataTree:
 
     def file_of(self, path: Sequence[str]) -> str | None:
         """The first file that put something at this path."""
-        return next((file for file, document in self._added if _holds(document, path)), None)
-
-
-def _holds(document: Value, path: Sequence[str]) -> bool:
-    for key in path:
-        if type(document) is not dict or key not in document:
-            return False
-        document = document[key]
-    return True
+        holders = (file for file, each in self._added if lookup_path(each, path) is not UNDEFINED)
+        return next(holders, None)

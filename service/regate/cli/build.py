@@ -12,7 +12,7 @@ from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError
 from regate.bundles.keys import Key, read_key
 from regate.bundles.layout import SIGNATURES
-from regate.bundles.loose import read_named_file
+from regate.bundles.loader import read_named_file
 from regate.bundles.packing import pack, save_tarball
 from regate.bundles.signatures import Verification, signature_of
 from regate.cli.options import (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from regate.bundles import BundleError, read_bundle
 from regate.bundles.documents import parse_json_or_yaml
-from regate.bundles.loose import read_named_file
+from regate.bundles.loader import read_named_file
 from regate.cli.output import show_warnings
 from regate.rego.values import UNDEFINED, Value
 

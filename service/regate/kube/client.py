@@ -21,9 +21,8 @@ from time import monotonic
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlencode
 
-from regate.kube.credentials import Credentials
 from regate.kube.errors import ClusterError
-from regate.kube.kubeconfig import ClusterConfig, load_config
+from regate.kube.kubeconfig import ClusterConfig, Credentials, load_config
 from regate.kube.objects import object_at
 from regate.net.client import Client, RetryPolicy
 from regate.net.errors import HttpError, SettingsError

@@ -22,12 +22,12 @@ class APIResource:
 
     def path(self, namespace: str = "", name: str = "") -> str:
         steps = [*(("namespaces", namespace) if namespace else ()), self.name, name]
-        # A name such as `..` comes from a request, and must stay a name.
+        # A name comes from a request, so dots are escaped too: `..` must not change the path.
         escaped = (quote(step, safe="").replace(".", "%2E") for step in steps if step)
         return "/".join([_root(self.kind.api_version), *escaped])
 
     def whole(self, item: Json) -> Json:
-        """The items of a list leave out their kind."""
+        """An item of a list, with the `apiVersion` and `kind` that the list leaves out."""
         return {"apiVersion": self.kind.api_version, "kind": self.kind.kind, **item}
 
 

@@ -21,6 +21,16 @@ class GroupVersionKind(NamedTuple):
 
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+# Where each built-in workload keeps its pod template, by group and kind.
+POD_TEMPLATE_PATHS = {
+    ("", "ReplicationController"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+}
 
 
 def object_at(value: Value, *keys: str) -> Object:
@@ -40,7 +50,7 @@ def labels_of(obj: Value) -> Object:
 
 
 def as_stored(obj: Object) -> Object:
-    """A written object. The API server labels a Namespace with its name, for selectors to use."""
+    """The object as the API server stores it, which labels a Namespace with its own name."""
     if GroupVersionKind.of(obj) != NAMESPACE:
         return obj
     labels = labels_of(obj) | {"kubernetes.io/metadata.name": metadata_text(obj, "name")}

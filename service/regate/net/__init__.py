@@ -4,13 +4,12 @@ Every request that Regate makes goes through `client.Client`. `http_send` calls 
 `services` for bundles and log uploads, and `regate.kube` for the Kubernetes API.
 """
 
+import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
-from regate.net.access import Access
-from regate.rego.errors import BuiltinError
-from regate.rego.runtime.host import Host, HttpRequest, HttpResponse
+from regate.rego.runtime.host import Host
 
 if TYPE_CHECKING:
     from regate.net.http_send import PolicyClient
@@ -32,38 +31,23 @@ def make_host(
     `allowed_hosts` lists the host names, IP addresses and Unix socket paths that policies may
     reach; None means any. `allowed_env` lists the environment variables that they may read.
     """
-    access = Access(allowed_hosts, allowed_env)
-    network = _Network(access, max_response_bytes)
-    runtime = {"env": access.env, "version": _OPA_VERSION, "commit": ""}
-    return Host(
-        runtime=runtime,
-        allowed_env=frozenset(allowed_env),
-        send=network.send,
-        resolve=network.resolve,
-    )
+    for name, given in (("allowed_hosts", allowed_hosts), ("allowed_env", allowed_env)):
+        if isinstance(given, str):
+            raise TypeError(f"{name} takes a list of names, not one string")
+    hosts = None if allowed_hosts is None else frozenset(allowed_hosts)
+    env = {name: os.environ[name] for name in allowed_env if name in os.environ}
+    readable = dict.fromkeys(allowed_env, "") | env
 
-
-class _Network:
-    """Most policies never use the network, so its libraries load on first use."""
-
-    def __init__(self, access: Access, max_response_bytes: int) -> None:
-        self._access = access
-        self._max_response_bytes = max_response_bytes
-
-    @cached_property
-    def _client(self) -> "PolicyClient":
+    # Most policies never use the network, so its libraries load on first use.
+    @cache
+    def client() -> "PolicyClient":
         from regate.net.http_send import PolicyClient
 
-        return PolicyClient(self._access, self._max_response_bytes)
+        return PolicyClient(hosts, readable, max_response_bytes)
 
-    def send(self, request: HttpRequest, timeout: float) -> HttpResponse:
-        return self._client.send(request, timeout)
-
-    def resolve(self, name: str, timeout: float) -> list[str]:
-        from regate.net.resolver import resolve
-
-        self._access.check_host(name)
-        try:
-            return resolve(name, timeout)
-        except OSError as error:
-            raise BuiltinError(str(error) or f"lookup {name}: timed out") from None
+    return Host(
+        runtime={"env": env, "version": _OPA_VERSION, "commit": ""},
+        allowed_env=frozenset(allowed_env),
+        send=lambda request, timeout: client().send(request, timeout),
+        resolve=lambda name, timeout: client().resolve(name, timeout),
+    )

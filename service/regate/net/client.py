@@ -1,20 +1,36 @@
-"""The HTTP client that makes all of Regate's requests. One serves any number of threads."""
+"""The HTTP client that makes all of Regate's requests. One serves any number of threads.
 
-from collections.abc import Callable, Iterator
+Redirects follow one of two rules: `go_redirect` matches OPA's `http.send`, and `strict_redirect`
+is for Regate's own requests.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from math import inf
 from time import monotonic
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from regate.net.connections import Connection, Pool
 from regate.net.errors import HttpError
 from regate.net.messages import Request, Response, as_http_error, retry_after
 from regate.net.proxies import Proxies, make_proxy
 from regate.net.tls import make_context
+from regate.rego.builtins.go_url import Url, parse_url
+from regate.rego.errors import BuiltinError
 
 _REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _SHORTEST_PAUSE = 0.5  # even after `Retry-After: 0`
+_KEEPS_METHOD = (307, 308)
+_CREDENTIAL_HEADERS = frozenset(
+    {"Authorization", "Www-Authenticate", "Cookie", "Cookie2"}
+    | {"Proxy-Authorization", "Proxy-Authenticate"}
+)
+_BODY_HEADERS = frozenset(
+    {"Content-Type", "Content-Encoding", "Content-Language", "Content-Location"}
+)
 
 
 class RetryPolicy(NamedTuple):
@@ -84,7 +100,7 @@ class Client:
         url, path = request.url, request.socket_path
         proxy = (self._proxy or self._proxies.address_for(url)) if path is None else None
         # A connection is reused only by requests with the very same settings.
-        key = (url.scheme, url.host, request.tls, path, proxy)
+        key = (request.origin, request.tls, path, proxy)
         connection = self._pool.take(key) or Connection(
             self._make_context(request.tls, is_used=url.scheme == "https"),
             self._make_proxy(proxy) if proxy else None,
@@ -109,3 +125,47 @@ def _pause(response: Response, retries: RetryPolicy, deadline: float) -> float |
     if pause is None and response.status == 429:
         pause = retries.default_pause
     return pause if pause is not None and monotonic() + pause < deadline else None
+
+
+def go_redirect(first: Request, response: Response) -> Request:
+    """Credentials go no further once a redirect leaves the first host and its subdomains."""
+    last, target = response.request, _target(response)
+    dropped = {"Host"} if parse_url(response.header("location")).scheme else set()
+    if not _is_within(target.hostname.lower(), first.url.hostname.lower()):
+        dropped |= _CREDENTIAL_HEADERS
+    if response.status not in _KEEPS_METHOD:
+        last = replace(last, method="HEAD" if last.method == "HEAD" else "GET", body=b"")
+        dropped |= _BODY_HEADERS
+    headers = {name: value for name, value in last.headers.items() if name not in dropped}
+    headers.pop("Referer", None)
+    if (last.url.scheme, target.scheme) != ("https", "http"):
+        headers["Referer"] = first.headers.get("Referer") or str(replace(last.url, userinfo=None))
+    return replace(last, url=target, headers=headers)
+
+
+def strict_redirect(
+    first: Request, public_headers: Mapping[str, str], response: Response
+) -> Request | None:
+    """Another scheme, host or port gets only `public_headers`, and no client certificate."""
+    if first.method not in ("GET", "HEAD") and response.status not in _KEEPS_METHOD:
+        return None  # the next request would be a GET, without the body that was to be delivered
+    try:
+        target = _target(response)
+    except (BuiltinError, ValueError):
+        raise HttpError("redirected to an invalid URL") from None
+    if target.scheme not in ("https", response.request.url.scheme):
+        shown = replace(target, userinfo=None, query=None, fragment="")
+        raise HttpError(f"refused a redirect to {shown}, which is not HTTPS")
+    if (following := replace(first, url=target)).origin == first.origin:
+        return following
+    return replace(following, headers=public_headers, tls=replace(first.tls, identity=b""))
+
+
+def _target(response: Response) -> Url:
+    location = response.header("location")
+    url = parse_url(location)
+    return url if url.scheme else parse_url(urljoin(str(response.request.url), location))
+
+
+def _is_within(host: str, domain: str) -> bool:
+    return host == domain or (":" not in host and host.endswith(f".{domain}"))

@@ -12,15 +12,15 @@ import select
 import socket
 import ssl
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from threading import Event, Lock
+from ipaddress import IPv6Address, ip_address
+from threading import TIMEOUT_MAX, Event, Lock, Thread
 from time import monotonic
 from typing import Any, TypeVar
 
 import httpcore
-
-from regate.net.resolver import resolve
 
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
 _MAX_IDLE = 128
@@ -176,7 +176,7 @@ class _Socket(_Stream):
     def __init__(self, connection: socket.socket, deadline: Deadline) -> None:
         self.deadline = deadline
         self._socket = connection
-        self._closing = Lock()  # or `_interrupt` could reach the next user of the descriptor
+        self._closing = Lock()  # keeps `_interrupt` off a descriptor that has been reused
 
     def __del__(self) -> None:
         self.close()  # an idle connection goes with the client that pooled it
@@ -211,7 +211,7 @@ class _Socket(_Stream):
 
 
 class _Tls(_Stream):
-    """TLS over another stream, which is itself TLS in a tunnel through an `https://` proxy."""
+    """TLS over another stream. `ssl`'s sockets cannot nest, which an `https://` proxy needs."""
 
     def __init__(self, below: _Stream, context: ssl.SSLContext, hostname: str) -> None:
         self.deadline = below.deadline
@@ -224,7 +224,7 @@ class _Tls(_Stream):
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         try:
             return self._complete(partial(self._tls.read, max_bytes))
-        except ssl.SSLEOFError:  # many servers close without TLS's own goodbye
+        except ssl.SSLEOFError:  # many servers close without a close_notify alert
             return b""
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
@@ -250,3 +250,28 @@ class _Tls(_Stream):
                 self._incoming.write(received)
             else:
                 self._incoming.write_eof()
+
+
+def resolve(name: str, timeout: float) -> list[str]:
+    """A name's addresses, best first. Raises `OSError`, or `TimeoutError` in particular."""
+    with suppress(ValueError):
+        return [_canonical(name)]
+    answer: Future[list[str]] = Future()
+    # The system's resolver cannot be interrupted, so a slow one is left behind on its thread.
+    Thread(target=_look_up, args=(name, answer), name="regate-resolver", daemon=True).start()
+    return answer.result(min(timeout, TIMEOUT_MAX))
+
+
+def _look_up(name: str, answer: Future[list[str]]) -> None:
+    try:
+        if not name or "\0" in name:
+            raise ValueError(name)
+        found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+        answer.set_result(list(dict.fromkeys(_canonical(str(entry[4][0])) for entry in found)))
+    except (OSError, ValueError):
+        answer.set_exception(OSError(f"lookup {name}: no such host"))
+
+
+def _canonical(text: str) -> str:
+    address = ip_address(text)
+    return str(address.ipv4_mapped or address if isinstance(address, IPv6Address) else address)

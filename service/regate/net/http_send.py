@@ -1,15 +1,15 @@
-"""Sends a policy's `http.send` request, and answers or fails as OPA would."""
+"""The network as `http.send` and `net.lookup_ip_addr` use it: it answers or fails as in OPA."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
-from regate.net.access import Access
-from regate.net.client import Client
+from regate.net.client import Client, go_redirect
+from regate.net.connections import resolve
 from regate.net.errors import GzipError, HttpError, SettingsError, TooLargeError
 from regate.net.messages import TOKEN, Request, Response
-from regate.net.redirects import go_redirect
 from regate.net.tls import TlsSettings
 from regate.rego.builtins.go_url import Url, parse_url
 from regate.rego.builtins.refusals import unsupported
@@ -21,8 +21,14 @@ _MAX_PEM_BYTES = 4 * 2**20
 
 
 class PolicyClient:
-    def __init__(self, access: Access, max_response_bytes: int) -> None:
-        self._access = access
+    """Holds policies to the hosts and variables that the operator allows. None is any host."""
+
+    def __init__(
+        self, hosts: Collection[str] | None, env: Mapping[str, str], max_response_bytes: int
+    ) -> None:
+        self._hosts = hosts
+        self._host_names = frozenset(host.lower().strip("[]") for host in hosts or ())
+        self._env = env
         self._max_bytes = max_response_bytes
         self._client = Client(only_http_proxies=True)
 
@@ -35,7 +41,7 @@ class PolicyClient:
             try:
                 latest = go_redirect(first, answer)
                 if latest.socket_path is None:  # otherwise every hop goes to the same socket
-                    self._access.check_host(latest.url.hostname)
+                    self._check_host(latest.url.hostname)
             except (BuiltinError, ValueError) as error:
                 raise HttpError(str(error)) from None
             return latest
@@ -51,22 +57,35 @@ class PolicyClient:
         except HttpError as error:
             raise _as_rego_error(error, latest, has_response=response is not None) from None
 
+    def resolve(self, name: str, timeout: float) -> list[str]:
+        self._check_host(name)
+        try:
+            return resolve(name, timeout)
+        except OSError as error:
+            raise BuiltinError(str(error) or f"lookup {name}: timed out") from None
+
     def _request(self, asked: HttpRequest) -> Request:
         if not TOKEN.fullmatch(asked.method):
             raise BuiltinError(f"net/http: invalid method {quote(asked.method)}")
         url, socket_path = _split_socket(parse_url(asked.url))
         if socket_path is None:
-            self._access.check_host(url.hostname)
-        else:
-            self._access.check_socket(socket_path)
+            self._check_host(url.hostname)
+        elif self._hosts is not None and not ("/" in socket_path and socket_path in self._hosts):
+            # The host in a `unix://` URL is only a label, so it is the path that must be allowed.
+            message = f"http.send: unallowed host: socket {quote(socket_path)}"
+            raise unsupported(message, "allow its path with --allow-host")
         return Request(
             method=asked.method,
             url=url,
             headers=asked.headers,
             body=asked.body,
-            tls=_tls_settings(asked.tls, self._access),
+            tls=_tls_settings(asked.tls, self._env),
             socket_path=socket_path,
         )
+
+    def _check_host(self, name: str) -> None:
+        if self._hosts is not None and not (name.isascii() and name.lower() in self._host_names):
+            raise BuiltinError(f"unallowed host: {name}")
 
 
 def _as_go_response(response: Response, body: bytes) -> HttpResponse:
@@ -103,7 +122,7 @@ def _split_socket(url: Url) -> tuple[Url, str | None]:
     return replace(url, scheme="http", query=urlencode(others, errors="replace") or None), path
 
 
-def _tls_settings(options: TlsOptions, access: Access) -> TlsSettings:
+def _tls_settings(options: TlsOptions, env: Mapping[str, str]) -> TlsSettings:
     ca_cert = options.ca_cert
     authorities = []
     if ca_cert.text:
@@ -111,25 +130,32 @@ def _tls_settings(options: TlsOptions, access: Access) -> TlsSettings:
     if ca_cert.file:
         authorities.append(_read_file(ca_cert.file))
     if ca_cert.env_variable:
-        authorities.append(string_bytes(access.variable(ca_cert.env_variable)))
+        authorities.append(_variable(ca_cert.env_variable, env))
     return TlsSettings(
         tuple(authorities),
-        b"\n".join(_identity(options.client_cert, options.client_key, access)),
+        b"\n".join(_identity(options.client_cert, options.client_key, env)),
         options.use_system_certs,
         options.insecure_skip_verify,
         options.server_name,
     )
 
 
-def _identity(certificate: PemSource, key: PemSource, access: Access) -> list[bytes]:
+def _identity(certificate: PemSource, key: PemSource, env: Mapping[str, str]) -> list[bytes]:
     """A certificate and its key count only if they come from the same kind of source."""
     if certificate.text and key.text:
         return [string_bytes(certificate.text), string_bytes(key.text)]
     if certificate.file and key.file:
         return [_read_file(certificate.file), _read_file(key.file)]
     if certificate.env_variable and key.env_variable:
-        return [string_bytes(access.variable(each.env_variable)) for each in (certificate, key)]
+        return [_variable(each.env_variable, env) for each in (certificate, key)]
     return []
+
+
+def _variable(name: str, env: Mapping[str, str]) -> bytes:
+    if name not in env:
+        message = f"http.send: policies may not read the environment variable {quote(name)}"
+        raise unsupported(message, "allow it with --allow-env")
+    return string_bytes(env[name])
 
 
 def _read_file(name: str) -> bytes:

@@ -25,7 +25,7 @@ TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _VISIBLE_ASCII = bytes(range(0x21, 0x7F))
 _FRAMING_HEADERS = ("Content-Length", "Transfer-Encoding", "Trailer")
-_LONGEST_RETRY_AFTER = 3600.0  # a mistaken header must not keep a revocation away for days
+_LONGEST_RETRY_AFTER = 3600.0  # so that a mistaken header cannot stop updates for days
 # The complaints of httpcore for which Go's client fails too: a connection that ends early, and a
 # reply that is not HTTP. Go reads much of the rest, such as a header `X-A : 1`.
 _CUT_SHORT = re.compile(r"Server disconnected|peer (unexpectedly )?closed")
@@ -43,6 +43,11 @@ class Request:
     body: bytes = b""
     tls: TlsSettings = field(default_factory=TlsSettings)
     socket_path: str | None = None  # a Unix socket to use, whatever the URL's host
+
+    @property
+    def origin(self) -> tuple[str, str, str]:
+        port = self.url.port or ("80" if self.url.scheme == "http" else "443")
+        return self.url.scheme, self.url.hostname.lower(), port
 
     @property
     def asks_for_gzip(self) -> bool:
@@ -134,7 +139,7 @@ class Response:
     def interrupt(self) -> None:
         """Ends a wait for the body, from another thread.
 
-        The request must say `Connection: close`, or a later request could be the one to suffer.
+        The request must say `Connection: close`, or this could end a later one on its connection.
         """
         self._wire.extensions["network_stream"].get_extra_info("interrupt")()
 
@@ -157,7 +162,7 @@ def retry_after(status: int, header: str | None) -> float | None:
 
 @contextmanager
 def as_http_error() -> Iterator[None]:
-    """Words the failures of sockets, TLS and httpcore."""
+    """Turns the failures of sockets, TLS and httpcore into `HttpError`."""
     try:
         yield
     except TimeoutError:

@@ -28,7 +28,7 @@ class ServiceError(Exception):
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.retry_after = retry_after  # seconds that the server wants to be left alone
+        self.retry_after = retry_after  # seconds that the server asked Regate to wait
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,12 +135,11 @@ def request(
 ) -> Reply:
     """One exchange, redirects included, within `seconds`. Raises `ServiceError`.
 
-    `wait_seconds` is extra time for a server that was asked to hold its answer back.
+    `wait_seconds` is extra time for a long poll, in which the server waits before it answers.
     """
     # `Service` is part of the settings, which must load without the HTTP libraries.
-    from regate.net.client import Client, RetryPolicy
+    from regate.net.client import Client, RetryPolicy, strict_redirect
     from regate.net.messages import Request, retry_after
-    from regate.net.redirects import is_same_origin, strict_redirect
     from regate.rego.builtins.go_url import parse_url
 
     url, service = split_login(url, service)
@@ -150,7 +149,8 @@ def request(
         raise ServiceError("not a valid URL") from None
     public, private = _headers(service, headers or {})
     first = Request(method=method, url=target, headers=private, body=body, tls=service.tls())
-    exchange = (client := Client()).send(
+    client = Client()
+    exchange = client.send(
         first,
         seconds + wait_seconds,
         header_seconds=service.answer_seconds + wait_seconds,
@@ -167,7 +167,7 @@ def request(
         name: ", ".join(values) if name == "www-authenticate" else values[-1]
         for name, values in response.headers.items()
     }
-    is_foreign = not is_same_origin(response.request.url, target)
+    is_foreign = response.request.origin != first.origin
     wait = retry_after(response.status, received.get("retry-after"))
     return Reply(response.status, received, content, is_foreign, wait)
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from regate.bundles import BundleError
 from regate.bundles.documents import false_space, parse_text
-from regate.bundles.loose import read_named_file
+from regate.bundles.loader import read_named_file
 from regate.rego.values.json_codec import DecodeError
 from regate.rego.values.yaml_codec import YamlNode, decode_yaml_documents
 

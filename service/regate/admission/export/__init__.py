@@ -1,17 +1,9 @@
-"""What a policy asks of the API server: webhook configurations, or policies of its own.
-
-for gap in webhook_gaps(policy, read_webhook_configurations(client)):
-    log.warning(str(gap))
-"""
+"""What a policy asks of the API server: webhook configurations, or policies of its own."""
 
 from regate.admission.export.gaps import Gap, read_webhook_configurations, webhook_gaps
 from regate.admission.export.notes import webhook_notes
 from regate.admission.export.vap import export_vap
-from regate.admission.export.webhooks import (
-    Installation,
-    chart_values,
-    webhook_configurations,
-)
+from regate.admission.export.webhooks import Installation, chart_values, webhook_configurations
 
 __all__ = [
     "Gap",

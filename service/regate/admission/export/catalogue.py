@@ -52,7 +52,7 @@ class Route(NamedTuple):
     likely: str = ""  # if `resource` is `*` only because the kind's plural is not known
 
 
-# Ways to change an object that a rule for its own resource does not cover.
+# Subresources that change an object. A webhook rule for the main resource does not cover them.
 _WRITING_SUBRESOURCES = {
     ("", "Pod"): ("pods/ephemeralcontainers", "pods/resize"),
     ("", "Service"): ("services/status",),  # a load balancer's address can capture traffic
@@ -102,7 +102,7 @@ class Catalogue:
         return self._plurals.get((group, kind)) or regular_plural(kind)
 
     def routes(self, group: str, kind: str) -> list[Route]:
-        """Either may be `*`. Never too few: a guess that missed would switch a rule off."""
+        """Either may be `*`. In doubt it gives too many, as a miss would disable a constraint."""
         if kind == "*":
             return [Route(group, "*"), *self._wildcard_extras(group)]
         keys = [key for key in (*self._plurals, *_SUBRESOURCE_KINDS) if key[1] == kind]
@@ -128,7 +128,7 @@ class Catalogue:
 
 
 def subresources_of(group: str) -> list[str]:
-    """Those that carry a kind of their own, in this group or, with `*`, in any."""
+    """The subresources whose requests have a kind of their own in this group. `*` is any group."""
     kinds = (routes for key, routes in _SUBRESOURCE_KINDS.items() if group in ("*", key[0]))
     return [route.resource for routes in kinds for route in routes]
 

@@ -1,4 +1,4 @@
-"""Policy reloads, and webhook configurations do not. This finds what they fail to send."""
+"""Finds the requests that a reloaded policy needs and the cluster's webhooks do not send."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _NEVER_SENT = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Gap:
     kind: str  # of the constraint or mutator
     name: str
@@ -60,7 +60,7 @@ def webhook_gaps(policy: AdmissionPolicy, configurations: Sequence[Object]) -> l
     """Each constraint and mutator that these webhooks would never call, or not always.
 
     A webhook is taken for Regate's by its path. Of its selectors and match conditions, only
-    those that `regate export webhooks` writes are understood; the others count as letting all by.
+    those that `regate export webhooks` writes are understood; any other is assumed to match.
     """
     gaps = []
     for phase in PHASES:
@@ -89,22 +89,11 @@ def _gap(phase: Phase, reach: Reach, webhooks: Sequence[Object]) -> Gap | None:
         unvisited = [name for name in owner.match.namespaces if not _is_visited(able, name)]
         if not unvisited:
             return None
-        missing_places = tuple(f"requests in {name}" for name in unvisited)
-        return Gap(
-            kind=owner.kind,
-            name=owner.name,
-            path=phase.path,
-            never_called=False,
-            missing=missing_places,
-        )
-    partly = (_sends(webhook, need, partly=True) for webhook in able for need in needs)
-    return Gap(
-        kind=owner.kind,
-        name=owner.name,
-        path=phase.path,
-        never_called=not any(partly),
-        missing=tuple(sorted({str(need) for need in missing})),
-    )
+        is_called, unsent = True, [f"requests in {name}" for name in unvisited]
+    else:
+        is_called = any(_sends(webhook, need, partly=True) for webhook in able for need in needs)
+        unsent = sorted({str(need) for need in missing})
+    return Gap(owner.kind, owner.name, phase.path, never_called=not is_called, missing=(*unsent,))
 
 
 def _visits_a_namespace(webhook: Object, match: Match) -> bool:
@@ -112,7 +101,7 @@ def _visits_a_namespace(webhook: Object, match: Match) -> bool:
 
 
 def _is_visited(webhooks: Iterable[Object], namespace: str) -> bool:
-    """A glob is taken to stand for some namespace that is."""
+    """Whether a webhook is called for this namespace. For a glob, it is assumed to be."""
     return "*" in namespace or any(_selects(webhook, namespace) for webhook in webhooks)
 
 
@@ -132,7 +121,7 @@ def _conditions(webhook: Object) -> dict[str, str]:
 
 
 def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
-    """`partly` is content with some of what a need's wildcards stand for."""
+    """With `partly`, it is enough to send some of what the need's wildcards cover."""
     conditions = _conditions(webhook)
     if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
         return False

@@ -30,7 +30,7 @@ def guarded_annotations(constraint: Constraint) -> tuple[str, ...]:
 
 
 def guard_condition(resources: Collection[str], keys: Iterable[str]) -> Object:
-    """Lets by every request for another resource. A Binding has no old object."""
+    """Sends requests for these resources only if they change one of the keys, and all others."""
     expression = f"""\
 request.resource.group != '' ||
 !(request.resource.resource + '/' + request.?subResource.orValue('')
@@ -42,7 +42,7 @@ request.resource.group != '' ||
 
 
 def condition_sends(expression: str, resource: str, keys: Collection[str]) -> bool:
-    """Whether a `guard_condition` sends what touches these keys or, with none, everything."""
+    """Whether a `guard_condition` sends each change to these keys. No keys means every request."""
     is_limited = literal(_with_slash(resource)) in expression
     return not is_limited or (bool(keys) and all(globs("key", [key]) in expression for key in keys))
 

@@ -1,10 +1,16 @@
-"""Where an export selects more than the policy asks for, or less."""
+"""Notes for the user on where an export selects more requests than the policy asks, or fewer."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from regate.admission.export.catalogue import subresources_of
-from regate.admission.export.exemptions import left_out
-from regate.admission.export.reach import Need, Reach, includes, judged_kinds, validating_reach
+from regate.admission.export.reach import (
+    Need,
+    Reach,
+    includes,
+    judged_kinds,
+    left_out,
+    validating_reach,
+)
 from regate.admission.export.webhooks import PHASES, Installation
 from regate.admission.model.constraints import Constraint
 from regate.admission.model.matching import Match
@@ -50,7 +56,7 @@ def _widened(reaches: Iterable[Reach]) -> Iterator[str]:
 
 
 def _shared_deletions(reaches: Sequence[Reach]) -> Iterator[str]:
-    """One webhook serves all constraints, so each judges what is sent for another's sake."""
+    """All constraints share one webhook, so a DELETE that one asks for is judged by the rest."""
     deletions = {need for reach in reaches for need in reach.needs if need.operation == "DELETE"}
     if names := _names(reach for reach in reaches if _judges_unasked(reach, deletions)):
         yield (

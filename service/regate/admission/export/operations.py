@@ -1,4 +1,4 @@
-"""Which operations a template's Rego looks out for, so that the API server is told to send them.
+"""Which operations a template's Rego tests for, so that the API server is told to send them.
 
 `input.review.operation == "DELETE"` in a violation guards deletions. The same test under a `not`
 exempts them. A constraint's `match.operations` settles any case that this misjudges.
@@ -57,13 +57,13 @@ def guarded_operations(constraint: Constraint) -> tuple[str, ...]:
 
 
 class _Mention(NamedTuple):
-    distance: int  # in rules
-    guards: bool  # meeting the operation helps the rule to hold, rather than to fail
-    by_other: bool = False  # it asks for another operation, which says nothing under a `not`
+    distance: int  # how many rules lie between this one and the test of the operation
+    guards: bool  # the operation makes the rule true, rather than false
+    by_other: bool = False  # the test is for another operation, so its negation proves nothing
 
 
 class _Search:
-    """Within a body, the nearest mention counts. Among a rule's bodies, one guard is enough."""
+    """Finds tests of an operation. The nearest decides for a body, and any guard for a rule."""
 
     def __init__(self, analysis: Analysis, parameters: Value, operation: str) -> None:
         self._analysis = analysis

@@ -1,7 +1,7 @@
-"""The requests that each constraint and mutator must be shown, and rules that select them."""
+"""The requests that each constraint and mutator must be sent, and webhook rules for them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -16,13 +16,24 @@ from regate.rego.values import Object
 
 _OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")
 _MUTABLE = ("CREATE", "UPDATE")
+LEASES = ("coordination.k8s.io", "leases")
+# A cluster needs these requests in order to recover, so they must not wait for Regate.
+_ESSENTIAL = (
+    LEASES,
+    ("", "nodes"),
+    ("authentication.k8s.io", "tokenreviews"),
+    ("authorization.k8s.io", "subjectaccessreviews"),
+    ("certificates.k8s.io", "certificatesigningrequests"),
+)
 
 
 class Need(NamedTuple):
+    """A sort of request that the API server must send to Regate."""
+
     group: str
     resource: str
     operation: str
-    likely: str = ""  # as in `Route`
+    likely: str = ""  # the guessed plural, if `resource` is `*` because the real one is unknown
     annotations: tuple[str, ...] = ()  # if any, only a request that changes one is needed
 
     def __str__(self) -> str:
@@ -90,6 +101,17 @@ def as_rules(needs: Iterable[Need]) -> list[Object]:
     ]
 
 
+def left_out(needs: Collection[Need]) -> list[tuple[str, str]]:
+    """The essential groups and resources that a wildcard among the needs covers, and none names."""
+    wildcards = {need.group for need in needs if need.resource == "*"}
+    named = {need.resource for need in needs}
+    return [
+        (group, resource)
+        for group, resource in _ESSENTIAL
+        if wildcards & {"*", group} and resource not in named
+    ]
+
+
 def resource_matches(pattern: str, resource: str) -> bool:
     """As the API server reads a rule: `*` is no subresource, but `pods/*` includes `pods`."""
     parts = zip(pattern.partition("/")[::2], resource.partition("/")[::2], strict=True)
@@ -116,7 +138,7 @@ def _mutator_needs(mutator: Mutator, catalogue: Catalogue) -> Iterator[Need]:
 
 
 def _mutable(needs: Iterable[Need]) -> frozenset[Need]:
-    """What is changed in a status update is thrown away."""
+    """Creations and updates, except of a status, where the API server discards other changes."""
     writes = (need for need in needs if need.operation in _MUTABLE)
     return frozenset(need for need in writes if not need.resource.endswith("/status"))
 
@@ -127,7 +149,7 @@ def _needs(
     catalogue: Catalogue,
     guarded: Sequence[str] = (),
 ) -> Iterator[Need]:
-    """A deletion is sent only to those who name it, or whose Rego looks out for it."""
+    """DELETE is included only if `named` has it, or `guarded` says that the Rego tests for it."""
     operations = named or ("CREATE", "UPDATE", "CONNECT", *guarded)
     for group, kind in kinds:
         routes = catalogue.routes(group, kind)

@@ -12,9 +12,8 @@ import msgspec
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
-from regate.admission.export.exemptions import left_out
 from regate.admission.export.notes import wildcard_notes
-from regate.admission.export.reach import Reach, as_rules, constraint_needs
+from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.fields import Fields
 from regate.admission.review.policy import AdmissionPolicy
@@ -120,16 +119,10 @@ def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequenc
     names = {"params": f"dyn({literal(whole)})"}
     variables = ", ".join(f"'{name}': dyn({value})" for name, value in given.items())
     early_names = names | {"variables": f"{{{variables}}}"}
-    conditions = [
-        *(
-            (f"regate.dev/{name}", test)
-            for name, test in match_conditions(constraint.match, excluded)
-        ),
-        *(
-            (each.name, with_names(each.expression, early_names))
-            for each in source.match_conditions
-        ),
-    ]
+    tests = match_conditions(constraint.match, excluded)
+    conditions = [(f"regate.dev/{name}", test) for name, test in tests]
+    for each in source.match_conditions:
+        conditions.append((each.name, with_names(each.expression, early_names)))
     own = [(each.name, with_names(each.expression, names)) for each in source.variables]
     return {
         "failurePolicy": written.get("failurePolicy") or source.failure_policy,

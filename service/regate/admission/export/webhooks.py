@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import outside_namespaces
-from regate.admission.export.exemptions import LEASES, left_out
 from regate.admission.export.guards import guard_condition
 from regate.admission.export.reach import (
+    LEASES,
     Need,
     Reach,
     as_rules,
     includes,
+    left_out,
     mutating_reach,
     validating_reach,
 )
@@ -92,25 +93,19 @@ def namespaces_other_than(names: Iterable[str]) -> Object:
 
 def _selection(reaches: Iterable[Reach]) -> Object:
     needs = {need for reach in reaches for need in reach.needs if not _is_lease(need)}
-    conditions = [
-        {
-            "name": f"{LEAVE_OUT}{resource}",
-            "expression": (
-                f"request.resource.group != '{group}' || request.resource.resource != '{resource}'"
-                + (
-                    ""
-                    if (group, resource) == LEASES
-                    else " || request.?subResource.orValue('') != ''"
-                )
-            ),
-        }
-        for group, resource in left_out(needs)
-    ]
+    conditions = [_leave_out(group, resource) for group, resource in left_out(needs)]
     whole = [need for need in needs if not need.annotations]
     if guarded := [need for need in needs if not any(includes(each, need) for each in whole)]:
         keys = {key for need in guarded for key in need.annotations}
         conditions.append(guard_condition({need.resource for need in guarded}, keys))
     return {"rules": as_rules(needs)} | ({"matchConditions": conditions} if conditions else {})
+
+
+def _leave_out(group: str, resource: str) -> Object:
+    expression = f"request.resource.group != '{group}' || request.resource.resource != '{resource}'"
+    if (group, resource) != LEASES:
+        expression += " || request.?subResource.orValue('') != ''"
+    return {"name": f"{LEAVE_OUT}{resource}", "expression": expression}
 
 
 def _is_lease(need: Need) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from regate.admission.model.inventory import Inventory
+from regate.admission.model.inventory import Inventory, inventory_path
 from regate.kube.discovery import APIResource
-from regate.kube.objects import GroupVersionKind, metadata_text
+from regate.kube.objects import GroupVersionKind
 from regate.rego.values import Object
 
 
@@ -34,15 +34,10 @@ def apply_changes(inventory: Inventory, changes: Iterable[Change]) -> Inventory:
             if isinstance(change, Listed):
                 inventory = inventory.replaced(change.kind, change.objects)
             else:
-                last[_identity(change.object)] = change
+                last[inventory_path(change.object)] = change
         if last:
             inventory = inventory.updated(
                 put=(change.object for change in last.values() if not change.deleted),
                 remove=(change.object for change in last.values() if change.deleted),
             )
     return inventory
-
-
-def _identity(obj: Object) -> tuple[str, ...]:
-    place = metadata_text(obj, "namespace"), metadata_text(obj, "name")
-    return obj["apiVersion"], obj["kind"], *place

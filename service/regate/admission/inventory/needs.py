@@ -23,7 +23,7 @@ def needed_resources(
     _check_declared(policy)
     needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}
     for alternatives in policy.sync:
-        # Not just the first: templates also list kinds that hold different objects this way.
+        # Watch every alternative, since some templates list unrelated kinds as alternatives.
         served = {kind: known.get(kind) or find_resource(client, kind) for kind in alternatives}
         if not any(served.values()):
             raise unknown_kinds(alternatives)
@@ -34,7 +34,7 @@ def needed_resources(
 def unwatched_seeds(
     policy: AdmissionPolicy, watched: Container[GroupVersionKind]
 ) -> dict[GroupVersionKind, tuple[Object, ...]]:
-    """The bundles' own objects. They never stand in for a Namespace, or for a watched kind."""
+    """The bundles' objects that go into the inventory: all but Namespaces and watched kinds."""
     seeds = defaultdict(list)
     for obj in policy.seeds:
         if (kind := GroupVersionKind.of(obj)) != NAMESPACE and kind not in watched:
@@ -43,7 +43,7 @@ def unwatched_seeds(
 
 
 def _check_declared(policy: AdmissionPolicy) -> None:
-    """A template that finds the inventory empty usually allows everything."""
+    """Refuses a template that would read an empty inventory, and so probably allow everything."""
     used = {constraint.kind: constraint.template for constraint in policy.constraints}
     silent = [each for each in used.values() if each.reads_inventory and not each.sync]
     if not policy.sync:

@@ -25,7 +25,7 @@ def key_complaint(key: Value) -> str | None:
 
 
 def dropped_keys(policy: Policy, package: tuple[str, ...]) -> Iterator[RegoError]:
-    """Of the keys that are written out in a template. Others are checked as they are computed."""
+    """Warnings for a template's constant keys. Computed keys are checked during a review."""
     path = (*package, "audit_annotations")
     top = policy.analysis.tree.root.find(path)
     for node in top.rule_nodes() if top else ():

@@ -14,7 +14,7 @@ from regate.rego.errors import RegoError
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 Process = Literal["webhook", "mutation-webhook", "audit", "sync"]
-# Kinds that hold the same objects. Any one of them that the cluster serves will do.
+# Alternative kinds for the same objects. The cluster must serve at least one of them.
 SyncRequirement: TypeAlias = tuple[GroupVersionKind, ...]
 
 GATEKEEPER_NAMESPACE = "gatekeeper-system"

@@ -94,7 +94,7 @@ def read_constraint(resource: Resource, template: Template) -> Constraint:
 
 
 def _refuse_impossible_kinds(resource: Resource, match: Match) -> None:
-    """An entry that is written as for RBAC, or with an `apiVersion`, would match nothing."""
+    """Refuses `pods` for a kind, or `apps/v1` for a group: either would match nothing."""
     for index, entry in enumerate(match.kinds):
         path = ("spec", "match", "kinds", index)
         if entry.api_groups and all(map(_NO_GROUP.fullmatch, entry.api_groups)):

@@ -54,9 +54,9 @@ class Inventory:
         """A version without `remove`, and then with `put`. A batch copies each branch once."""
         draft = _Draft(self.document)
         for obj in remove:
-            draft.remove(_path_of(obj))
+            draft.remove(inventory_path(obj))
         for obj in put:
-            draft.put(_path_of(obj), obj)
+            draft.put(inventory_path(obj), obj)
         return type(self)(draft.root)
 
     def replaced(
@@ -72,7 +72,7 @@ class Inventory:
             yield from object_at(scope, kind.api_version, kind.kind).values()
 
     def bind(self, rules: Policy) -> Policy:
-        """The rules over this version. They keep their indexes for as long as it lasts."""
+        """The policy with this version as `data.inventory`. It is cached, to keep its indexes."""
         bound = self._bound.get(rules)
         if bound is None:
             bound = self._bound[rules] = rules.with_data({"inventory": self.document})
@@ -88,7 +88,7 @@ class Inventory:
         return self
 
 
-def _path_of(obj: Object) -> tuple[str, ...]:
+def inventory_path(obj: Object) -> tuple[str, ...]:
     namespace = metadata_text(obj, "namespace")
     scope = ("namespace", namespace) if namespace else ("cluster",)
     return (*scope, obj["apiVersion"], obj["kind"], metadata_text(obj, "name"))

@@ -42,7 +42,7 @@ class Match(Fields, frozen=True):
         )
 
     def covers_namespace(self, name: str) -> bool:
-        """By the lists of names alone."""
+        """By `namespaces` and `excludedNamespaces` alone, without the selector."""
         is_included = not self.namespaces or Globs(self.namespaces).match(name)
         return is_included and not Globs(self.excluded_namespaces).match(name)
 
@@ -50,7 +50,7 @@ class Match(Fields, frozen=True):
         return _listed(operation, self.operations)
 
     def tests(self) -> tuple[Test, ...]:
-        """All but `kinds`, which is indexed. The one that may fetch comes last."""
+        """A test for each field but `kinds`. The one that may fetch a Namespace comes last."""
         return (*_request_tests(self), *_place_tests(self), *_object_tests(self))
 
 
@@ -73,7 +73,7 @@ def _request_tests(match: Match) -> Iterator[Test]:
 
 
 def _place_tests(match: Match) -> Iterator[Test]:
-    """Lists of namespaces never rule out a cluster-scoped object, but for a Namespace."""
+    """A cluster-scoped object other than a Namespace passes any list of namespaces."""
     if match.scope in ("Cluster", "Namespaced"):
         yield lambda request, _: bool(request.namespace) == (match.scope == "Namespaced")
     if match.namespaces:

@@ -1,4 +1,4 @@
-"""The shipped packs, and the Kubernetes configuration that stands for a constraint of one."""
+"""The shipped packs, and reading a PodSecurityConfiguration as a `PodSecurity` constraint."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -53,7 +53,7 @@ def _is_test(file: str) -> bool:
 
 
 def pod_security_constraints(resource: Resource, warn: Warn) -> Iterator[Resource]:
-    """The constraint that a PodSecurityConfiguration means, bare or as any plugin's."""
+    """A constraint for each PodSecurityConfiguration, alone or in an AdmissionConfiguration."""
     if resource.kind == _POD_SECURITY:
         yield _constraint(resource, (), resource.value)
         return

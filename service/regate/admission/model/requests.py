@@ -17,7 +17,7 @@ BOOKKEEPING = frozenset(
         "resourceVersion",
     }
 )
-# Gatekeeper writes a request out from its Go struct, so a template finds these in any review.
+# Gatekeeper serialises a Go struct, so its templates find these fields even when they are unset.
 ZERO_FIELDS: Object = {
     "uid": "",
     "resource": {"group": "", "version": "", "resource": ""},
@@ -38,7 +38,7 @@ class Request:
     operation: str  # empty for an object that is merely looked at, as in an audit
     kind: GroupVersionKind
     namespace: str  # empty for a cluster-scoped object, a Namespace included
-    object: Object = field(repr=False)  # of a DELETE, the object that goes
+    object: Object = field(repr=False)  # for a DELETE, the object being deleted
     old_object: Object | None = field(repr=False)
     is_namespace: bool
     generated: bool = False  # the Pod that a workload would create
@@ -71,7 +71,7 @@ class Request:
 
     @classmethod
     def for_object(cls, obj: Object, *, operation: str = "CREATE", generated: bool = False) -> Self:
-        """A request by no user, for an object that has `apiVersion` and `kind`."""
+        """A request with no user, for an object that has `apiVersion` and `kind`."""
         named = {key: text for key in ("name", "namespace") if (text := metadata_text(obj, key))}
         stated = {"kind": GroupVersionKind.of(obj)._asdict(), "operation": operation, "object": obj}
         review = ZERO_FIELDS | stated
@@ -88,7 +88,7 @@ class Request:
 
     @property
     def home(self) -> str:
-        """The name that lists of namespaces are matched with. A Namespace goes by its own."""
+        """What `namespaces` and `excludedNamespaces` match: for a Namespace, its own name."""
         return self.name if self.is_namespace else self.namespace
 
     @property
@@ -96,7 +96,7 @@ class Request:
         return object_at(self.review, "userInfo")
 
     def is_teardown(self) -> bool:
-        """A DELETE, or an UPDATE of nothing but finalizers, owners and deletion's records."""
+        """A DELETE, or an UPDATE of nothing but `BOOKKEEPING` fields, such as finalizers."""
         if self.operation != "UPDATE" or self.old_object is None:
             return self.operation == "DELETE"
         return equal(_without_bookkeeping(self.object), _without_bookkeeping(self.old_object))

@@ -36,7 +36,7 @@ class Toolchain:
 class Entrypoint:
     """A decision path that gives several rules at once, so that they share one `http.send`.
 
-    Its value is a list with, for each name, a list of that rule's value or an empty one.
+    Its value is a list with an item for each name: `[value]`, or `[]` if the rule is undefined.
     """
 
     path: str
@@ -48,7 +48,7 @@ class Rules:
     policy: Policy
     package: tuple[str, ...]
     violation: str  # the decision path of that rule alone
-    admit: Entrypoint | None  # None if `violation` is all there is
+    admit: Entrypoint | None  # None if `violation` is the only rule to evaluate
     mutate: Entrypoint | None  # None without a `patch`
     guards: str | None  # the decision path of `guarded_pod_annotations`
     may_wait: bool  # for the network
@@ -76,17 +76,10 @@ def compile_rules(
         for root, location in roots
         if root not in (None, "inventory", *packages)
     )
-    admit, mutate = (
-        _entrypoint("admit", _ADMIT_RULES, defined),
-        _entrypoint("mutate", _MUTATE_RULES, defined),
-    )
-    entrypoints = [
-        entrypoint
-        for entrypoint, used in ((admit, admit.names[1:]), (mutate, "patch" in defined))
-        if used
-    ]
+    admit = _entrypoint("admit", _ADMIT_RULES, defined) if defined & {*_ADMIT_RULES[1:]} else None
+    mutate = _entrypoint("mutate", _MUTATE_RULES, defined) if "patch" in defined else None
     policy = Policy.from_modules(
-        [*modules, *(_module_of(entrypoint, package) for entrypoint in entrypoints)],
+        [*modules, *(_module_of(each, package) for each in (admit, mutate) if each)],
         engine=tools.engine,
         builtins=tools.builtins,
         host=limited(tools.host or make_host()),
@@ -96,8 +89,8 @@ def compile_rules(
         policy=policy,
         package=package,
         violation=as_reference((*package, "violation")),
-        admit=admit if admit in entrypoints else None,
-        mutate=mutate if mutate in entrypoints else None,
+        admit=admit,
+        mutate=mutate,
         guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
         may_wait=_mention(modules, _NETWORK_NAMES),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
@@ -127,9 +120,8 @@ def _data_roots(modules: Sequence[Module]) -> Iterator[tuple[Any, Location]]:
 
 
 def _entrypoint(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entrypoint:
-    return Entrypoint(
-        f"data.{_ENTRY_PACKAGE}.{name}", tuple(each for each in wanted if each in defined)
-    )
+    names = tuple(each for each in wanted if each in defined)
+    return Entrypoint(f"data.{_ENTRY_PACKAGE}.{name}", names)
 
 
 def _module_of(entrypoint: Entrypoint, package: tuple[str, ...]) -> Module:

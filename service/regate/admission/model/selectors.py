@@ -55,7 +55,7 @@ class Globs:
         return name in self._exact or name.endswith(self._suffixes) or self.match_start(name)
 
     def match_start(self, start: str) -> bool:
-        """Whether every name that starts so would match, as those of a `generateName` do."""
+        """Whether every name with this prefix matches. It is asked of a `generateName`."""
         if start.startswith(self._prefixes):
             return True
         return bool(self._infixes) and any(infix in start for infix in self._infixes)

@@ -1,4 +1,4 @@
-"""ConstraintTemplates."""
+"""ConstraintTemplates, and the `regate.dev/` annotations that they may carry."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,26 +6,31 @@ from typing import Any, Literal
 
 import msgspec
 
-from regate.admission.model.annotations import (
-    ANNOTATIONS,
-    FRESH_INVENTORY,
-    PACKAGE,
-    DefaultMatch,
-    read_annotations,
-)
 from regate.admission.model.config import SyncRequirement, sync_requirements
 from regate.admission.model.fields import Fields, read_fields, read_spec
-from regate.admission.model.matching import Operation
+from regate.admission.model.matching import Kinds, Operation
 from regate.admission.model.parameters import read_schema
 from regate.admission.model.rules import Rules, Toolchain, compile_rules
 from regate.bundles.resources import FieldPath, Resource
 from regate.kube.objects import GroupVersionKind, object_at
+from regate.rego.errors import suggestion
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
 
 _TARGET: FieldPath = ("spec", "targets", 0)
 _SCHEMA: FieldPath = ("spec", "crd", "spec", "validation", "openAPIV3Schema")
+_ANNOTATIONS: FieldPath = ("metadata", "annotations")
+_PACKAGE = "regate.dev/package"
+_FRESH_INVENTORY = "regate.dev/fresh-inventory"
+_DEFAULT_MATCH = "regate.dev/default-match"
+_ERRORS_COUNT = "regate.dev/errors-count"
+_KNOWN_ANNOTATIONS = (_PACKAGE, _FRESH_INVENTORY, _DEFAULT_MATCH, _ERRORS_COUNT)
+
+
+class DefaultMatch(Fields, frozen=True):
+    kinds: tuple[Kinds, ...] = ()
+    skip_teardown: bool = False
 
 
 class _Names(Fields, frozen=True, forbid_unknown_fields=False):
@@ -81,7 +86,7 @@ class Template:
     sync: tuple[SyncRequirement, ...]
     fresh_kinds: tuple[GroupVersionKind, ...]  # to read afresh before a denial
     default_match: DefaultMatch  # for a constraint that names no kinds
-    errors_count: bool  # even under `failurePolicy: Ignore`
+    errors_count: bool  # `failurePolicy: Ignore` forgives only its `failure` rule, and no error
     pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
 
     @property
@@ -104,7 +109,7 @@ def template_kind(resource: Resource) -> str:
 
 def names_a_package(resource: Resource) -> bool:
     """Whether a template's Rego is in the files beside it."""
-    return PACKAGE in object_at(resource.value, "metadata", "annotations")
+    return _PACKAGE in _annotations(resource)
 
 
 def read_template(
@@ -116,11 +121,16 @@ def read_template(
     target = spec.targets[0] if spec.targets else _Target("admission.k8s.gatekeeper.sh")
     if len({code.engine for code in target.code}) < len(target.code):
         raise resource.fault((*_TARGET, "code"), "an engine is named twice")
-    annotations = read_annotations(resource)
+    for key in _annotations(resource):
+        if key.startswith("regate.dev/") and key not in _KNOWN_ANNOTATIONS:
+            hint = suggestion(key, _KNOWN_ANNOTATIONS)
+            raise resource.fault((*_ANNOTATIONS, key), "unknown annotation", hint)
+    default_match = _default_match(resource)
+    is_fresh, errors_count = _flag(resource, _FRESH_INVENTORY), _flag(resource, _ERRORS_COUNT)
     inline = _inline_modules(resource, target)
     if names_a_package(resource) and (inline or not pack):
         complaint = "it needs .rego files beside the template, and no Rego within it"
-        raise resource.fault((*ANNOTATIONS, PACKAGE), complaint)
+        raise resource.fault((*_ANNOTATIONS, _PACKAGE), complaint)
     modules = pack or inline
     cel = next((code.source for code in target.code if code.engine != "Rego"), None)
     if not (modules or cel):
@@ -130,9 +140,9 @@ def read_template(
         earlier = previous.rules if previous else None
         rules = compile_rules(modules, _package(resource, modules), tools, earlier)
     sync = sync_requirements(resource)
-    if annotations.fresh_inventory and not sync:
+    if is_fresh and not sync:
         complaint = "it reads the kinds in `requires-sync-data`, and there are none"
-        raise resource.fault((*ANNOTATIONS, FRESH_INVENTORY), complaint)
+        raise resource.fault((*_ANNOTATIONS, _FRESH_INVENTORY), complaint)
     return Template(
         kind=spec.crd.spec.names.kind,
         resource=resource,
@@ -141,13 +151,29 @@ def read_template(
         cel=cel,
         operations=target.operations,
         sync=sync,
-        fresh_kinds=tuple(kind for each in sync for kind in each)
-        if annotations.fresh_inventory
-        else (),
-        default_match=annotations.default_match,
-        errors_count=annotations.errors_count,
+        fresh_kinds=tuple(kind for each in sync for kind in each) if is_fresh else (),
+        default_match=default_match,
+        errors_count=errors_count,
         pack=tuple(pack),
     )
+
+
+def _annotations(resource: Resource) -> Object:
+    return object_at(resource.value, "metadata", "annotations")
+
+
+def _flag(resource: Resource, key: str) -> bool:
+    if (text := str(_annotations(resource).get(key, "false")).lower()) not in ("true", "false"):
+        raise resource.fault((*_ANNOTATIONS, key), 'it is "true" or "false"')
+    return text == "true"
+
+
+def _default_match(resource: Resource) -> DefaultMatch:
+    text = str(_annotations(resource).get(_DEFAULT_MATCH, "{}"))
+    try:
+        return msgspec.json.decode(text, type=DefaultMatch)
+    except msgspec.DecodeError as error:
+        raise resource.fault((*_ANNOTATIONS, _DEFAULT_MATCH), str(error)) from None
 
 
 def _schema(resource: Resource, validation: _Validation) -> Object:
@@ -160,10 +186,10 @@ def _schema(resource: Resource, validation: _Validation) -> Object:
 def _package(resource: Resource, modules: Sequence[Module]) -> tuple[str, ...]:
     if not names_a_package(resource):
         return modules[0].package
-    name = object_at(resource.value, "metadata", "annotations").get(PACKAGE, "")
+    name = _annotations(resource).get(_PACKAGE, "")
     package = tuple(str(name).removeprefix("data.").split("."))
     if all(module.package != package for module in modules):
-        path = (*ANNOTATIONS, PACKAGE)
+        path = (*_ANNOTATIONS, _PACKAGE)
         raise resource.fault(path, "it must name a package of the pack")
     return package
 
@@ -180,7 +206,7 @@ def _inline_modules(resource: Resource, target: _Target) -> list[Module]:
     texts = {(*path, "rego"): source.rego}
     texts |= {(*path, "libs", index): text for index, text in enumerate(source.libs)}
     # Blank lines stand for the YAML above each text, so that errors give the file's own lines.
-    # Even a "v0" text is read by the guarded rule, which never takes `if` for a rule's name.
+    # For "v0" the version is detected, since a strict v0 parse could take `if` for a rule's name.
     return [
         parse_module(
             resource.file,

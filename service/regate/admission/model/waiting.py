@@ -18,7 +18,7 @@ _Answer = TypeVar("_Answer")
 
 
 class Wait:
-    """Within it, the calls of a `limited` host end by `until`."""
+    """In this block, the network calls of a host made by `limited` end by the time `until`."""
 
     def __init__(self, until: float) -> None:
         self.until = until

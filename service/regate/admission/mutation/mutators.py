@@ -1,9 +1,10 @@
 """Reads `Assign`, `AssignMetadata`, `ModifySet` and `AssignImage`."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
 import msgspec
 
@@ -11,7 +12,6 @@ from regate.admission.model.errors import CheckError
 from regate.admission.model.fields import Fields, read_fields, read_spec
 from regate.admission.model.matching import Match, Test
 from regate.admission.model.requests import Request
-from regate.admission.mutation.images import Image
 from regate.admission.mutation.locations import Editor, Location, Member, parse_location
 from regate.bundles.resources import FieldPath, Resource
 from regate.kube.objects import GroupVersionKind, metadata_text
@@ -26,6 +26,9 @@ _PARAMETERS: FieldPath = ("spec", "parameters")
 _Names = Annotated[
     tuple[Annotated[str, msgspec.Meta(pattern=r"^[^*]*$")], ...], msgspec.Meta(min_length=1)
 ]
+_IMAGE_DOMAIN = re.compile(r"[-\w.]+(:\d+)?", re.ASCII)
+_IMAGE_PATH = re.compile(r"[-a-z0-9_.]+(/[-a-z0-9_.]+)*")
+_IMAGE_TAG = re.compile(r"(:\w[-\w.]{0,127})?(@[A-Za-z][-\w+.]*:[0-9A-Fa-f]{32,})?", re.ASCII)
 
 
 class ApplyTo(Fields, frozen=True):
@@ -116,13 +119,53 @@ class _ModifySet(_Tested, frozen=True):
         return merged
 
 
+class _Image(NamedTuple):
+    """The parts of an image reference, as `AssignImage` divides it."""
+
+    domain: str
+    path: str
+    tag: str  # with its `:` or `@`
+
+    @classmethod
+    def parse(cls, reference: str) -> Self:
+        domain, slash, rest = reference.partition("/")
+        if not (slash and _is_domain(domain)):
+            domain, rest = "", reference
+        path = re.split("[:@]", rest, maxsplit=1)[0]
+        return cls(domain, path, rest[len(path) :])
+
+    def over(self, reference: str) -> str:
+        """The reference with the parts that this one has."""
+        old = self.parse(reference)
+        domain = self.domain or old.domain
+        return f"{domain}{'/' if domain else ''}{self.path or old.path}{self.tag or old.tag}"
+
+    def fault(self) -> str | None:
+        """Why these parts are invalid, or would change the image again if applied twice."""
+        if not any(self):
+            return "set at least one of assignDomain, assignPath and assignTag"
+        if self.domain and not (_IMAGE_DOMAIN.fullmatch(self.domain) and _is_domain(self.domain)):
+            return "assignDomain must be a registry's host, such as registry.example.com:5000"
+        if self.path and not _IMAGE_PATH.fullmatch(self.path):
+            return "assignPath must be a repository's path, such as team/app"
+        if not self.domain and self.parse(self.path).domain:
+            return "assignPath starts with what would be read as a domain: set assignDomain too"
+        if not _IMAGE_TAG.fullmatch(self.tag):
+            return "assignTag must be a tag after `:`, or a digest after `@`"
+        return None
+
+
+def _is_domain(text: str) -> bool:
+    return "." in text or ":" in text or text == "localhost"
+
+
 class _AssignImage(_Tested, frozen=True):
     assign_domain: str = ""
     assign_path: str = ""
     assign_tag: str = ""
 
     def change(self, _location: Location) -> Change:
-        parts = Image(self.assign_domain, self.assign_path, self.assign_tag)
+        parts = _Image(self.assign_domain, self.assign_path, self.assign_tag)
         if fault := parts.fault():
             raise ValueError(fault)
 

@@ -34,7 +34,7 @@ def spoils_update(request: Request, mutated: Object) -> bool:
 
 
 def _is_release(request: Request, old: Object) -> bool:
-    """An update that only lets go of the object: of a finalizer, or of an owner."""
+    """Whether the update changes finalizers or owners, and nothing outside `metadata`."""
     before, after = (object_at(each, "metadata") for each in (old, request.object))
     is_touched = any(before.get(key) != after.get(key) for key in _RELEASED_BY)
     return is_touched and equal(old | {"metadata": None}, request.object | {"metadata": None})

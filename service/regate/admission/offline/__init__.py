@@ -1,1 +1,1 @@
-"""Admission without a cluster: reviewing manifests, and running Gatekeeper's test suites."""
+"""Admission outside a webhook: reviewing manifests, auditing a cluster, running test suites."""

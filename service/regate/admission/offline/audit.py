@@ -8,7 +8,6 @@ from regate.admission.inventory.changes import Listed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
 from regate.admission.inventory.source import ClusterInventory, is_kept
 from regate.admission.model.constraints import Constraint, EnforcementPoint
-from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import Request
 from regate.admission.model.selectors import Globs
 from regate.admission.model.verdicts import Violation
@@ -26,13 +25,6 @@ FAILED_OPEN = "alpha.image-policy.k8s.io/failed-open"
 
 _POINT = EnforcementPoint.AUDIT
 _POD = GroupVersionKind("", "v1", "Pod")
-
-
-class _ListedOnce(ClusterInventory):
-    def fresh(
-        self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options
-    ) -> Inventory:
-        return self.current()
 
 
 class Audit:
@@ -56,10 +48,10 @@ class Audit:
         self._failed_open = failed_open
         self._audited = [each for each in policy.constraints if each.actions[_POINT]]
         self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
-        self._inventory = _ListedOnce(client)
+        self._inventory = ClusterInventory(client)
 
     def findings(self) -> Iterator[Reviewed]:
-        """Each object that has any. Raises `RegoError` if the audit cannot begin."""
+        """Each object that has findings. Raises `RegoError` if the audit cannot begin."""
         self._list_inventory()
         for resource in self._resources:
             try:
@@ -82,6 +74,7 @@ class Audit:
         objects = unwatched_seeds(self._policy, needed)
         for kind, resource in needed.items():
             objects[kind] = tuple(obj for obj in self._objects(resource) if is_kept(obj, excluded))
+        # These name no `resource`, so a template that asks for a fresh list is not given one.
         self._inventory.apply([Listed(kind, listed) for kind, listed in objects.items()])
 
     @cached_property
@@ -129,7 +122,7 @@ def _is_among(kind: GroupVersionKind, pairs: set[tuple[str, str]]) -> bool:
 
 
 def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
-    """The fail-open mark, unless an `ImagePolicy` constraint has reported it."""
+    """A warning for a pod marked `failed-open`, unless an `ImagePolicy` constraint gave one."""
     marked = object_at(pod, "metadata", "annotations").get(FAILED_OPEN) == "true"
     if not marked or any(FAILED_OPEN in violation.message for violation in found):
         return []

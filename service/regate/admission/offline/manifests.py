@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import Warn
-from regate.bundles.loose import read_named_file
+from regate.bundles.layout import is_json_or_yaml
+from regate.bundles.loader import gathering, read_named_file
 from regate.bundles.resources import Resource, read_resources
 from regate.kube.objects import (
+    POD_TEMPLATE_PATHS,
     GroupVersionKind,
     as_stored,
     metadata_text,
@@ -27,15 +29,6 @@ _CLUSTER_SCOPED = frozenset(
     ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
     VolumeAttributesClass VolumeSnapshotClass VolumeSnapshotContent""".split()  # noqa: SIM905
 )
-_POD_TEMPLATES = {
-    ("", "ReplicationController"): ("spec", "template"),
-    ("apps", "DaemonSet"): ("spec", "template"),
-    ("apps", "Deployment"): ("spec", "template"),
-    ("apps", "ReplicaSet"): ("spec", "template"),
-    ("apps", "StatefulSet"): ("spec", "template"),
-    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
-    ("batch", "Job"): ("spec", "template"),
-}
 
 
 def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Resource]:
@@ -47,11 +40,8 @@ def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Re
     errors: list[RegoError] = []
 
     def add(file: str, content: bytes, only_objects: bool) -> None:
-        try:
+        with gathering(errors):
             found = read_resources(file, content, only_objects=only_objects)
-        except RegoError as error:
-            errors.append(error)
-        else:
             resources.extend(found.resources)
             for warning in found.warnings:
                 warn(warning)
@@ -60,17 +50,13 @@ def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Re
         if path == "-":
             add("<stdin>", sys.stdin.buffer.read(), True)
         elif os.path.isdir(path):
-            for entry in list_files(path, _is_manifest, ()):
+            for entry in list_files(path, is_json_or_yaml, ()):
                 add(shown_path(path, entry.path), read_listed(path, entry), False)
         else:
             add(path, read_named_file(path), True)
     raise_all(errors)
     # A KubeletConfiguration and its like configure a tool, and never reach a cluster.
     return [each for each in resources if not each.group.endswith(".config.k8s.io")]
-
-
-def _is_manifest(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml", ".json"))
 
 
 class Scopes:
@@ -107,7 +93,7 @@ class Scopes:
 def implied_pod(workload: Object) -> Object | None:
     """The Pod that a built-in workload would create, without what its controller adds."""
     kind = GroupVersionKind.of(workload)
-    path = _POD_TEMPLATES.get((kind.group, kind.kind))
+    path = POD_TEMPLATE_PATHS.get((kind.group, kind.kind))
     if not (path and (template := object_at(workload, *path))):
         return None
     # Many templates put the name in their message, and would find nothing without one.

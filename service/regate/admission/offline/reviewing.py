@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from regate.admission.model.constraints import EnforcementPoint
+from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.errors import MalformedReviewError
 from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import Request
 from regate.admission.model.verdicts import Verdict, Violation
-from regate.admission.offline.doubts import doubts
 from regate.admission.offline.manifests import Scopes, implied_pod
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.reviews import parse_review
 from regate.bundles.resources import Resource
+from regate.kube.objects import metadata_text
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 
 _POINT = EnforcementPoint.OFFLINE
+_POLICY_GROUPS = ("constraints.gatekeeper.sh", "mutations.gatekeeper.sh")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,12 +90,46 @@ class Rehearsal:
             yield Reviewed(resource, request, findings)
 
     def warnings(self) -> Iterator[RegoError]:
-        """Of each object that is judged more mildly than `gator test` or a cluster might."""
+        """Warns of each object that `gator test` or a cluster might judge more strictly."""
         for resource, request in self._requests.items():
             if self._mutations[resource].patch:
                 complaint = "it is judged as the mutators leave it"
                 yield resource.warning((), complaint, "--no-mutate judges it as `gator test` does")
-            yield from doubts(self._policy, resource, request, self._scopes, self.inventory)
+            yield from self._assumptions(resource, request)
+
+    def _assumptions(self, resource: Resource, request: Request) -> Iterator[RegoError]:
+        """What had to be assumed for lack of a cluster, where that spares the object a check."""
+        policy = self._policy
+        loaded = ((each.kind, each.name) for each in policy.owners)
+        if resource.group in _POLICY_GROUPS and (resource.kind, resource.name) not in loaded:
+            hint = "name policy with --policy"
+            yield resource.warning((), "it is judged, but not enforced", hint)
+        if policy.excludes("webhook", request.home):
+            yield resource.warning((), f"it is not judged: the Config excludes {request.home}")
+            return
+        kinds = [request.kind[::2], *([("", "Pod")] if implied_pod(request.object) else [])]
+        judges = [
+            each
+            for each in policy.constraints
+            if each.actions[_POINT] and any(each.match.covers_kind(*k) for k in kinds)
+        ]
+        home = request.namespace
+        if not metadata_text(resource.value, "namespace") and resource.kind == request.kind.kind:
+            spared = [each for each in judges if home and not each.match.covers_namespace(home)]
+            if spared:
+                complaint = f"it names no namespace, and in {home} it is spared by {_names(spared)}"
+                yield resource.warning((), complaint, "say where it goes with --namespace")
+            other_scope = "Cluster" if home else "Namespaced"
+            spared = [each for each in judges if each.match.scope == other_scope]
+            if spared and not self._scopes.is_known(request.kind):
+                complaint = f"its scope is a guess, and by that it is spared by {_names(spared)}"
+                hint = "add its CustomResourceDefinition to the files"
+                yield resource.warning((), complaint, hint)
+        # The shipped packs have defaults of their own for a Namespace with no labels.
+        readers = [e for e in judges if e.template.reads_namespace and not e.template.pack]
+        if readers and home and self.inventory.namespace(home) is None:
+            complaint = f"its namespaceObject is null for {_names(readers)}"
+            yield resource.warning((), complaint, "add its Namespace to the files")
 
     def _store(self) -> None:
         stored = (r.object for each, r in self._requests.items() if r.name and not is_review(each))
@@ -132,3 +167,7 @@ class Rehearsal:
 def _wording(finding: Finding) -> tuple[str, ...]:
     violation = finding.violation
     return violation.kind, violation.constraint, violation.action, violation.message
+
+
+def _names(constraints: Sequence[Constraint]) -> str:
+    return ", ".join(f"{each.kind} {each.name}" for each in constraints)

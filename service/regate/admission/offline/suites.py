@@ -16,7 +16,7 @@ from regate.admission.offline.reviewing import is_review, written_review
 from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.errors import BundleError
-from regate.bundles.loose import read_named_file
+from regate.bundles.loader import read_named_file
 from regate.bundles.resources import Resource, parse_resources
 from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.errors import BuiltinError, RegoError

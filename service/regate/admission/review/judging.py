@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from time import monotonic
-from typing import Any
+from typing import Any, TypeAlias
 
 from regate.admission.model.audit_annotations import key_complaint
 from regate.admission.model.constraints import Constraint, EnforcementPoint
@@ -14,22 +14,23 @@ from regate.admission.model.requests import Request
 from regate.admission.model.rules import Entrypoint, Rules
 from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.model.waiting import Wait
-from regate.admission.review.outputs import Outputs, annotations_in, messages_in
 from regate.policy import Policy
 from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Object, Undefined
+from regate.rego.values.json_text import json_text
 
 IGNORED_FAILURES = "ignored-failures"  # an audit annotation
 
 # A review that runs out of time must still answer before its caller gives up.
 _USABLE_SHARE = 0.95
-# The network gets this much of a review's time, and of one evaluation's. The rest is for rules.
+# Waits for the network end after this share of the time, so that the rules can still finish.
 _WAITING_SHARE = 0.85
-# Of the time that is left, what one step of a lenient check may take. The next needs some too.
+# A check that cannot deny by timing out gets this share of the time left, to leave the next some.
 _LENIENT_SHARE = 0.85
-# Seconds for which one `Options` is taken to hold the time that is left.
+# The time left is computed again only after this many seconds, as a new `Options` is costly.
 _CLOCK_GRAIN = 0.001
+Outputs: TypeAlias = dict[str, Any]  # plain JSON, by the name of the rule
 
 
 class Check:
@@ -75,7 +76,7 @@ class Judgement:
         self._warnings: list[Violation] = []
         self._ignored: list[Violation] = []
         self._annotations: dict[str, str] = {}
-        self.is_lenient = False  # the check that is being made
+        self.is_lenient = False  # whether the current check is
         self._source = source
         self._inventory: Inventory | None = None
         self._namespace: Object | RegoError | Undefined | None = UNDEFINED
@@ -156,7 +157,7 @@ class Judgement:
         with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
             outputs = _outputs(rules, entrypoint, policy, input, options)
         if wait.was_cut_short and not outputs.get("failure"):
-            # To its template, the call was merely undefined.
+            # The template saw only an undefined call, so the failure is reported for it.
             limit = f"the review's time limit of {self._limits.timeout:.3g} s"
             outputs["failure"] = [f"could not be checked: no answer came within {limit}"]
         return outputs
@@ -192,16 +193,16 @@ class Judgement:
         return outputs
 
     def record(self, check: Check, outputs: Outputs) -> None:
-        for message, details in messages_in(outputs, "violation"):
+        for message, details in _messages_in(outputs, "violation"):
             self.violations += [check.violation(each, message, details) for each in check.actions]
         if outputs.keys() == {"violation"}:
             return
-        for message, details in messages_in(outputs, "failure"):
+        for message, details in _messages_in(outputs, "failure"):
             self._record_failure(check, message, details)
         if check.actions != ("dryrun",):
-            warnings = messages_in(outputs, "warning")
+            warnings = _messages_in(outputs, "warning")
             self._warnings += [check.violation("warn", *warning) for warning in warnings]
-        for key, text in annotations_in(outputs).items():
+        for key, text in _annotations_in(outputs).items():
             self._annotate(key, text)
             if complaint := key_complaint(key):
                 self._warnings.append(check.violation("warn", complaint, {}))
@@ -246,3 +247,28 @@ def _outputs(
         return {"violation": found} if found else {}
     values = policy.evaluate(entrypoint.path, input, options=options)
     return {name: value[0] for name, value in zip(entrypoint.names, values, strict=True) if value}
+
+
+def _messages_in(outputs: Outputs, rule: str) -> list[tuple[str, Any]]:
+    """Each distinct message with its details. A member of any other shape still counts."""
+    members = outputs.get(rule) or []
+    if type(members) is not list:
+        # `violation[x] if { ... }` makes an object. Its author still meant a violation.
+        members = list(members) if type(members) is dict else [members]
+    messages: list[tuple[str, Any]] = []
+    for member in members:
+        if type(member) is dict and type(member.get("msg")) is str:
+            message = (member["msg"], member.get("details", {}))
+            # Members of a set differ, but perhaps only in fields that are dropped here.
+            if member.keys() <= {"msg", "details"} or message not in messages:
+                messages.append(message)
+        else:
+            messages.append((member if type(member) is str else json_text(member), {}))
+    return messages
+
+
+def _annotations_in(outputs: Outputs) -> dict[str, str]:
+    annotations = outputs.get("audit_annotations") or {}
+    if type(annotations) is not dict or any(type(v) is not str for v in annotations.values()):
+        raise CheckError("`audit_annotations` must be an object of strings")
+    return annotations

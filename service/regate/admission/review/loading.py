@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -23,6 +22,7 @@ from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mu
 from regate.admission.review.omissions import constraint_warnings, seed_warnings
 from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles import Bundle
+from regate.bundles.loader import gathering
 from regate.bundles.resources import Resource
 from regate.kube.objects import as_stored
 from regate.rego.errors import RegoError, raise_all, suggestion
@@ -89,7 +89,7 @@ def compile_resources(
     tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host)
     loader = _Loader(tools, previous if previous and previous.tools == tools else None)
     for resource in resources:
-        with loader.gathering_errors():
+        with gathering(loader.errors):
             loader.sort(resource)
     return loader.load(modules, allow_cel_only, gatekeeper_namespace)
 
@@ -106,15 +106,8 @@ class _Loader:
         self._sorted: defaultdict[str, dict[Any, Resource]] = defaultdict(dict)
         self._others: list[Resource] = []
         self._templates: dict[str, Template | None] = {}  # None for one that is broken
-        self._errors: list[RegoError] = []
+        self.errors: list[RegoError] = []
         self._warnings: list[RegoError] = []
-
-    @contextmanager
-    def gathering_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except RegoError as error:
-            self._errors.append(error)
 
     def sort(self, resource: Resource) -> None:
         group, kind = resource.group.lower(), resource.kind
@@ -147,22 +140,22 @@ class _Loader:
     ) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
             self._templates[kind] = None
-            with self.gathering_errors():
+            with gathering(self.errors):
                 found, pack = self._known.get(kind), pack_among(modules, resource)
                 if not (found and found.pack == pack and _same(found.resource, resource)):
                     found = read_template(resource, self._tools, pack, found)
                 self._templates[kind] = found
-        self._errors += self._misplaced()
+        self.errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), list(self._mutators())
         configs = []
         for resource in self._sorted["config"].values():
-            with self.gathering_errors():
+            with gathering(self.errors):
                 config = read_config(resource)
                 if warning := stray_config(resource, gatekeeper_namespace):
                     self._warnings.append(warning)
                 else:
                     configs.append(config)
-        raise_all([*self._errors, *conflicts(mutators)])
+        raise_all([*self.errors, *conflicts(mutators)])
         self._warnings += constraint_warnings(constraints)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
@@ -176,7 +169,7 @@ class _Loader:
         )
 
     def _misplaced(self) -> Iterator[RegoError]:
-        """Policy with another `apiVersion` would only seed the inventory."""
+        """Errors for policy in the wrong API group, which would be taken for an ordinary object."""
         homes = dict.fromkeys(self._templates, _CONSTRAINTS)
         homes |= {kind: group for (group, kind), role in _ROLES.items() if role in _POLICY_ROLES}
         for resource in self._others:
@@ -190,7 +183,7 @@ class _Loader:
         earlier = self._previous.constraints if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
         for key, resource in sorted(self._sorted["constraint"].items()):
-            with self.gathering_errors():
+            with gathering(self.errors):
                 if not (template := self._template_of(resource)):
                     continue
                 found = known.get(key)
@@ -223,7 +216,7 @@ class _Loader:
         earlier = self._previous.mutators if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
         for key, resource in sorted(self._sorted["mutator"].items()):
-            with self.gathering_errors():
+            with gathering(self.errors):
                 found = known.get(key)
                 yield found if found and _same(found.resource, resource) else read_mutator(resource)
 

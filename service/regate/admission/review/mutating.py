@@ -1,14 +1,16 @@
 """Runs the mutators and the templates' patches over a request's object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from regate.admission.model.errors import CheckError
 from regate.admission.model.verdicts import Verdict, Violation
-from regate.admission.mutation import Mutator, apply_patch, patch_between
+from regate.admission.mutation import Mutator
 from regate.admission.mutation.updates import spoils_update
 from regate.admission.review.judging import Check, Judgement
-from regate.rego.errors import RegoError
-from regate.rego.values import Object, equal
+from regate.compat.json_pointer import escape_key
+from regate.rego.builtins import json_patch
+from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.values import UNDEFINED, Object, Value, equal
 
 
 def mutate(judgement: Judgement, mutators: Sequence[Mutator], checks: Sequence[Check]) -> Verdict:
@@ -24,14 +26,14 @@ def mutate(judgement: Judgement, mutators: Sequence[Mutator], checks: Sequence[C
             _settle(judgement, mutators)
     verdict = judgement.verdict()
     verdict.object = judgement.request.object if verdict.allowed else original
-    verdict.patch = patch_between(original, verdict.object)
+    verdict.patch = list(_changes(original, verdict.object, ""))
     return verdict
 
 
 def _settle(judgement: Judgement, mutators: Sequence[Mutator]) -> bool:
     """Repeats the mutators until a round changes nothing. False if that cannot be done."""
     changing: list[Mutator] = []
-    # Each round can let one more mutator match.
+    # One mutator's change can make another match, so each may need a round of its own.
     for _ in range(len(mutators) + 1):
         start, changing = judgement.request.object, []
         for mutator in mutators:
@@ -74,7 +76,7 @@ def _patch(judgement: Judgement, check: Check, history: Object) -> list[Object]:
             outputs = judgement.evaluate(rules, rules.mutate, policy, input | {"mutation": history})
             judgement.record(check, outputs)
             if operations := outputs.get("patch"):
-                patched = apply_patch(judgement.request.object, operations)
+                patched = _patched(judgement.request.object, operations)
                 if type(patched) is not dict:
                     raise CheckError("its `patch` replaces the object with something else")
                 if not spoils_update(judgement.request, patched):
@@ -83,3 +85,38 @@ def _patch(judgement: Judgement, check: Check, history: Object) -> list[Object]:
     except RegoError as error:
         judgement.fail(check, error)
     return []
+
+
+def _patched(document: Value, operations: Value) -> Value:
+    if type(operations) is not list or any(type(each) is not dict for each in operations):
+        raise CheckError("its `patch` must be a list of JSON Patch operations")
+    try:
+        patched = json_patch.patch(document, operations)
+    except BuiltinError as error:
+        raise CheckError(f"its `patch` does not apply: {error}") from None
+    if patched is UNDEFINED:
+        raise CheckError("its `patch` does not apply")
+    return patched
+
+
+def _changes(old: Value, new: Value, pointer: str) -> Iterator[Object]:
+    """The JSON Patch that turns `old` into `new`."""
+    if old is new:
+        return
+    if type(old) is dict and type(new) is dict:
+        for key in old | new:
+            path = f"{pointer}/{escape_key(key)}"
+            if key not in new:
+                yield {"op": "remove", "path": path}
+            elif key not in old:
+                yield {"op": "add", "path": path, "value": new[key]}
+            else:
+                yield from _changes(old[key], new[key], path)
+    elif type(old) is list and type(new) is list and len(old) <= len(new):
+        for index, item in enumerate(new):
+            if index < len(old):
+                yield from _changes(old[index], item, f"{pointer}/{index}")
+            else:
+                yield {"op": "add", "path": f"{pointer}/{index}", "value": item}
+    elif not equal(old, new):
+        yield {"op": "replace", "path": pointer, "value": new}

@@ -43,7 +43,7 @@ def _parameter_warnings(constraint: Constraint) -> Iterator[RegoError]:
 
 
 def seed_warnings(seeds: Sequence[Resource], *, is_read: bool) -> Iterator[RegoError]:
-    """Of the objects that are no policy. Without constraints or mutators, nothing reads them."""
+    """Warns of objects that are not policy. Only constraints and mutators can read them."""
     if not is_read:
         for resource in {each.file: each for each in reversed(seeds)}.values():
             complaint = "passed over: its objects are no data, and no constraint is loaded"
@@ -57,7 +57,7 @@ def seed_warnings(seeds: Sequence[Resource], *, is_read: bool) -> Iterator[RegoE
 
 
 def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
-    """Of constraints that `regate review` enforces, or an export, but the webhook does not."""
+    """Warns of constraints that `regate review` or an export enforces, but the webhook does not."""
     for each in policy.constraints:
         webhook, vap = (each.actions[p] for p in (EnforcementPoint.WEBHOOK, EnforcementPoint.VAP))
         if "deny" in vap and "deny" not in webhook:
@@ -73,7 +73,7 @@ def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
 
 
 def offline_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
-    """Of a server with no cluster. A template that finds nothing usually allows everything."""
+    """Warns of templates that read a cluster when there is none: they usually allow everything."""
     for template in dict.fromkeys(each.template for each in policy.constraints):
         if template.reads_inventory or template.reads_namespace:
             needed = "the inventory" if template.reads_inventory else "namespaceObject"

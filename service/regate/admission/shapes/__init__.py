@@ -1,4 +1,4 @@
-"""Writes `PodShape` constraints. What a shape is, the pack's own Rego decides."""
+"""Writes `PodShape` constraints. The pack's own Rego computes each shape."""
 
 from regate.admission.shapes.injection import Injection, read_injections
 from regate.admission.shapes.paths import Steps, parse_path

@@ -6,8 +6,8 @@ from typing import TypeAlias
 from regate.admission.shapes.paths import EVERY
 from regate.admission.shapes.sources import unnamed_items
 from regate.bundles import BundleError
-from regate.bundles.loose import read_named_file
-from regate.bundles.streams import read_documents
+from regate.bundles.documents import read_documents
+from regate.bundles.loader import read_named_file
 from regate.kube.objects import object_at
 from regate.rego.values import Object, Value
 

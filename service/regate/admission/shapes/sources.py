@@ -5,21 +5,10 @@ from dataclasses import dataclass
 
 from regate.admission.shapes.paths import Steps, values_at
 from regate.bundles.resources import Resource
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import POD_TEMPLATE_PATHS, metadata_text, object_at
 from regate.rego.values import Object, Value
 
-_JOB = ("spec", "jobTemplate", "spec")
-# Where each built-in kind keeps the spec that holds its `template`.
-_HOLDERS: dict[tuple[str, str], tuple[str, ...]] = {
-    ("", "PodTemplate"): (),
-    ("", "ReplicationController"): ("spec",),
-    ("apps", "DaemonSet"): ("spec",),
-    ("apps", "Deployment"): ("spec",),
-    ("apps", "ReplicaSet"): ("spec",),
-    ("apps", "StatefulSet"): ("spec",),
-    ("batch", "CronJob"): _JOB,
-    ("batch", "Job"): ("spec",),
-}
+_TEMPLATE_PATHS = POD_TEMPLATE_PATHS | {("", "PodTemplate"): ("template",)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +16,7 @@ class Source:
     name: str
     resource: Resource
     pod: Object
-    controller: str = ""  # if it is one that changes the template
+    controller: str = ""  # its kind, if that controller adds to the template
     claims: tuple[str, ...] = ()
     template_path: Steps | None = None  # the option that found it
 
@@ -37,12 +26,12 @@ def sources_in(resource: Resource, template_paths: Sequence[Steps]) -> Iterator[
     name, kind = f"{resource.kind}/{name}", (resource.group, resource.kind)
     if kind == ("", "Pod"):
         yield Source(name=name, resource=resource, pod=_pod(resource, (), resource.value))
-    elif kind in _HOLDERS:
-        holder = object_at(resource.value, *_HOLDERS[kind])
+    elif place := _TEMPLATE_PATHS.get(kind):
+        holder = object_at(resource.value, *place[:-1])
         yield Source(
             name=name,
             resource=resource,
-            pod=_pod(resource, (*_HOLDERS[kind], "template"), holder.get("template")),
+            pod=_pod(resource, place, holder.get("template")),
             controller=_controller(resource.kind, holder),
             claims=_claims(resource),
         )

@@ -35,7 +35,7 @@ def parse_variation(text: str) -> Variation:
         raise ValueError(f"{text!r} has an empty pattern. Leave out the = to allow any value")
     pattern = rest[1:] or _ANYTHING
     try:
-        # Alone as well, or `a)|(b` would escape the anchors.
+        # Compile it without the anchors too: `a)|(b` is valid only inside them, and defeats them.
         for each in (pattern, f"^(?:{pattern})$"):
             compile_matcher(each)
     except BuiltinError as error:

@@ -35,7 +35,7 @@ def default_cache_folder() -> str:
 class BundleCache:
     def __init__(self, folder: str, remote: Remote) -> None:
         self._remote = remote
-        # One URL may give each client a bundle of its own, so the name says who asked.
+        # One URL may give each client a bundle of its own, so the name hashes the credentials too.
         service = remote.service
         client = (service.username, service.token, service.token_file, service.client_cert)
         identity = [remote.url, *(each or "" for each in client)]
@@ -69,7 +69,7 @@ class BundleCache:
         folder, draft = self.path.parent, self.path.with_suffix(".draft")
         with naming(str(self.path)):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            # Under a lock the draft's name can be fixed, so crashes leave no pile of them.
+            # The lock lets every writer use one draft name, so crashes leave at most one behind.
             with open(folder / ".lock", "wb", opener=_private) as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 try:

@@ -17,7 +17,7 @@ from regate.bundles.tarball import read_tarball
 from regate.net.services import Service, ServiceError, public_url, request
 
 _LONG_POLLING_TYPE = "application/vnd.openpolicyagent.bundles"
-# Every delta is kept, so that the cache can be verified. After this many, a whole bundle is due.
+# Every delta is kept, so that the cache can be verified. After this many, ask for a whole bundle.
 _MAX_DELTAS = 100
 
 
@@ -79,7 +79,7 @@ class Downloader:
         if latest and (archive is None or (archive, etag) == (latest.archives[-1], self._etag)):
             self._etag = etag
             return latest
-        # If this is refused, the old tag stays, so any later delta starts from what is here.
+        # If `unpack` raises, the old ETag stays, and the next request asks for a whole bundle.
         self._takes_deltas = False
         self._latest = unpack(self._remote, [archive or b""], latest)
         self._etag, self._takes_deltas = etag, True

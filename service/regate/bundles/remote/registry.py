@@ -108,7 +108,7 @@ class Registry:
 
         reply = ask()
         challenge = reply.headers.get("www-authenticate", "")
-        # A host that a download was redirected to has no claim on the credentials.
+        # Only the registry may name a token issuer, and not a host that it redirected to.
         if reply.status == 401 and not reply.is_foreign and "bearer " in challenge.lower():
             self._granted = {"Authorization": f"Bearer {self._token(challenge, deadline)}"}
             reply = ask()

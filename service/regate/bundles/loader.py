@@ -1,19 +1,23 @@
-"""Loads the paths of a command line as OPA's commands do, where any JSON or YAML file is data."""
+"""Loads a bundle from wherever it is, or the paths of a command line as OPA's commands do.
+
+A path that is not given as a bundle is "loose": any JSON or YAML file in it is data.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from regate.bundles.bundle import Bundle, merge_bundles
+from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
-from regate.bundles.layout import MAX_BYTES, is_module, is_url, may_hold_resources
+from regate.bundles.files import PathLike, read_files
+from regate.bundles.layout import MAX_BYTES, is_json_or_yaml, is_module, is_url, may_hold_resources
 from regate.bundles.manifest import root_keys
-from regate.bundles.reading import read_bundle
 from regate.bundles.resources import (
     Resource,
     ResourceFile,
@@ -30,8 +34,8 @@ from regate.rego.values import UNDEFINED, Object, Value
 if TYPE_CHECKING:
     from regate.bundles.signatures import Verification
 
-_DATA_SUFFIXES = (".json", ".yaml", ".yml")
 _TARBALL_SUFFIX = ".tar.gz"
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
@@ -46,6 +50,33 @@ class Sources:
     @property
     def resources(self) -> tuple[Resource, ...]:
         return tuple(resource for file in self.resource_files for resource in file.resources)
+
+
+def shipped_policies() -> Path:
+    """The folder of packs: inside the package once built, and beside `service/` in a checkout."""
+    built = _PACKAGE / "policies"
+    return built if built.is_dir() else _PACKAGE.parents[1] / "policies"
+
+
+def read_bundle(
+    path: PathLike,
+    *,
+    rego_version: RegoVersion | None = None,
+    previous: Bundle | None = None,
+    max_bytes: int = MAX_BYTES,
+    ignore: Sequence[str] = (),
+    verification: "Verification | None" = None,
+) -> Bundle:
+    """From a folder, a tarball or a URL. Without `verification`, a signature is passed over."""
+    if is_url(name := os.fspath(path)):
+        from regate.bundles.remote.download import fetch_files
+
+        files = fetch_files(name, max_bytes=max_bytes, ignore=ignore)
+    else:
+        files = read_files(name, max_bytes=max_bytes, ignore=ignore)
+    if verification:
+        files = verification.check(files)
+    return parse_bundle(files, rego_version=rego_version, previous=previous)
 
 
 def load_sources(
@@ -66,14 +97,14 @@ def load_sources(
     loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification)
     loaded = loader.bundles
     for path in bundles:
-        with loader.gathering_errors():
+        with gathering(loader.errors):
             loaded.append(loader.read_bundle(_local_path(path)))
-    with loader.gathering_errors():
+    with gathering(loader.errors):
         loader.modules += merge_bundles(loaded)[0]
         for bundle in loaded:
             loader.tree.add(bundle.name, (), bundle.data)
     for path in paths:
-        with loader.gathering_errors():
+        with gathering(loader.errors):
             loader.add_path(path)
     loader.add_waiting_yaml()
     raise_all(loader.errors)
@@ -100,40 +131,38 @@ def read_named_file(path: str) -> bytes:
     return b"".join(chunks)
 
 
+@contextmanager
+def gathering(errors: list[RegoError]) -> Iterator[None]:
+    """Adds an error to the list and carries on, so that one run reports them all."""
+    try:
+        yield
+    except RegoError as error:
+        errors.append(error)
+
+
 def _local_path(path: str) -> str:
     return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
 
 
+@dataclass
 class _Loader:
-    def __init__(
-        self,
-        version: RegoVersion | None,
-        ignore: Sequence[str],
-        with_data: bool,
-        with_resources: bool,
-        verification: "Verification | None",
-    ) -> None:
-        self._verification = verification
-        self._version = version
-        self._ignore = ignore
-        self._with_data = with_data
-        self._with_resources = with_resources
+    _version: RegoVersion | None
+    _ignore: Sequence[str]
+    _with_data: bool
+    _with_resources: bool
+    _verification: "Verification | None"
+
+    def __post_init__(self) -> None:
+        # YAML is read last: it is data only if no file turns out to hold admission policy.
         self._waiting_yaml: list[tuple[str, bytes, list[str]]] = []
-        self.resource_files: list[ResourceFile] = []
         self._module_files: set[str] = set()
+        self.resource_files: list[ResourceFile] = []
         self.bundles: list[Bundle] = []  # those that were asked for as bundles
         self.modules: list[Module] = []
         self.tree = DataTree()
         self.origins: list[str] = []
         self.errors: list[RegoError] = []
         self.warnings: list[RegoError] = []
-
-    @contextmanager
-    def gathering_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except RegoError as error:
-            self.errors.append(error)
 
     def read_bundle(self, path: str) -> Bundle:
         bundle = read_bundle(
@@ -149,7 +178,7 @@ class _Loader:
             mentions_admission_policy(content) for _, content, _ in self._waiting_yaml
         )
         for file, content, place in self._waiting_yaml:
-            with self.gathering_errors():
+            with gathering(self.errors):
                 found = parse_resource_file(file, content) if is_admission else None
                 if found and not (found.is_foreign and self._with_data):
                     self.resource_files += [found] if found.resources else []
@@ -171,10 +200,9 @@ class _Loader:
                 self.warnings.append(BundleWarning(file, complaint, hint=hint))
 
     def _is_wanted(self, name: str) -> bool:
-        if self._with_data and name.endswith((*_DATA_SUFFIXES, _TARBALL_SUFFIX)):
+        if self._with_data and name.endswith((".json", ".yaml", ".yml", _TARBALL_SUFFIX)):
             return True
-        may_be_policy = name.lower().endswith(_DATA_SUFFIXES)
-        return is_module(name) or (self._with_resources and may_be_policy)
+        return is_module(name) or (self._with_resources and is_json_or_yaml(name))
 
     def add_path(self, argument: str) -> None:
         prefix, colon, path = argument.partition(":")
@@ -196,7 +224,7 @@ class _Loader:
             raise too_large(folder, MAX_BYTES)
         for entry in entries:
             file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
-            with self.gathering_errors():
+            with gathering(self.errors):
                 if file.endswith(_TARBALL_SUFFIX):
                     self._add_tarball(file, below)
                 else:
@@ -212,7 +240,7 @@ class _Loader:
         if self._with_resources and may_hold_resources(file):
             self._waiting_yaml.append((file, content, place))
             return
-        if file.lower().endswith(_DATA_SUFFIXES):
+        if is_json_or_yaml(file):
             self.warnings += unenforced(file, content) if self._with_resources else ()
             if self._with_data:
                 self._add_data(file, place, parse_data(file, content, self.warnings.append))
