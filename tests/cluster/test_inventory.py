@@ -1,6 +1,7 @@
 """The client, the watcher and the live inventory, against a real API server."""
 
 import json
+import os
 import pickle
 import sys
 import threading
@@ -167,14 +168,19 @@ def sees_a_new_map(cluster, namespace, watch):
     return any(event["object"]["metadata"].get("name") == "new" for event in watch.events)
 
 
+def open_sockets():
+    links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+    return {link for link in links if "socket:" in link}
+
+
 def test_closing_a_client_leaves_a_request_its_socket(cluster):
     namespace, client = cluster.namespace(), ClusterClient.connect(str(cluster.kubeconfig))
+    before = open_sockets()
     with watch_maps(client, namespace) as watch:
         assert can_read(client)
-        pools = client._current[1]
         client.close()
         assert sees_a_new_map(cluster, namespace, watch)
-    assert pools.is_closed
+    assert open_sockets() <= before
 
 
 def test_interrupting_a_watch_that_is_over_ends_no_other(cluster):
@@ -211,6 +217,23 @@ def test_objects_are_listed_in_pages_and_then_followed(cluster):
         assert maps_in(listed, namespace) == {name: {} for name in "abcde"}
         assert watcher.problems() == []
     eventually(lambda: not [t for t in threading.enumerate() if t.name.startswith("regate-watch")])
+
+
+@pytest.mark.parametrize("step", ["watcher.ClusterInventory.apply", "reflector.is_kept"])
+def test_a_thread_that_raises_starts_again_and_loses_nothing(cluster, watcher, monkeypatch, step):
+    namespace, faults = cluster.namespace(), []
+    watcher.prepare(policy_of(config(MAPS)))
+
+    def fail_once(*_):
+        monkeypatch.undo()
+        faults.append(step)
+        raise RuntimeError("a bug")
+
+    monkeypatch.setattr(f"regate.admission.inventory.{step}", fail_once)
+    cluster.create(config_map("a", namespace))
+    wait_for_maps(watcher.inventory, namespace, {"a": {}})
+    assert faults == [step]
+    eventually(lambda: not watcher.problems())
 
 
 def test_another_inventory_keeps_up_through_pickled_batches(cluster, watcher):
@@ -340,7 +363,7 @@ def test_a_template_can_have_its_kinds_read_afresh_before_a_denial(cluster, lagg
 
 
 def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster, monkeypatch):
-    monkeypatch.setattr("regate.admission.inventory.feed._LONGEST_PAUSE", 0.5)
+    monkeypatch.setattr("regate.admission.inventory.reflector._LONGEST_PAUSE", 0.5)
     statuses = []
 
     class FallsBehind(ClusterClient):

@@ -52,8 +52,8 @@ class Route(NamedTuple):
     likely: str = ""  # if `resource` is `*` only because the kind's plural is not known
 
 
-# Ways to change an object that a rule for its own resource does not cover.
-_SIDE_DOORS = {
+# Subresources that change an object. A webhook rule for the main resource does not cover them.
+_WRITING_SUBRESOURCES = {
     ("", "Pod"): ("pods/ephemeralcontainers", "pods/resize"),
     ("", "Service"): ("services/status",),  # a load balancer's address can capture traffic
 }
@@ -102,7 +102,7 @@ class Catalogue:
         return self._plurals.get((group, kind)) or regular_plural(kind)
 
     def routes(self, group: str, kind: str) -> list[Route]:
-        """Either may be `*`. Never too few: a guess that missed would switch a rule off."""
+        """Either may be `*`. In doubt it gives too many, as a miss would disable a constraint."""
         if kind == "*":
             return [Route(group, "*"), *self._wildcard_extras(group)]
         keys = [key for key in (*self._plurals, *_SUBRESOURCE_KINDS) if key[1] == kind]
@@ -117,16 +117,18 @@ class Catalogue:
     def _known_routes(self, key: tuple[str, str], group: str) -> Iterator[Route]:
         if plural := self._plurals.get(key):
             yield Route(group, plural)
-        yield from _side_doors(key)
+        yield from _subresource_routes(key)
         yield from _SUBRESOURCE_KINDS.get(key, ())
 
     def _wildcard_extras(self, group: str) -> Iterator[Route]:
         if group in ("*", ""):
-            yield from (route for key in _SIDE_DOORS for route in _side_doors(key))
+            yield from (
+                route for key in _WRITING_SUBRESOURCES for route in _subresource_routes(key)
+            )
 
 
 def subresources_of(group: str) -> list[str]:
-    """Those that carry a kind of their own, in this group or, with `*`, in any."""
+    """The subresources whose requests have a kind of their own in this group. `*` is any group."""
     kinds = (routes for key, routes in _SUBRESOURCE_KINDS.items() if group in ("*", key[0]))
     return [route.resource for routes in kinds for route in routes]
 
@@ -136,5 +138,5 @@ def connect_routes() -> list[Route]:
     return [route for route in routes if route.operations == _CONNECT]
 
 
-def _side_doors(key: tuple[str, str]) -> list[Route]:
-    return [Route(key[0], resource, ("UPDATE",)) for resource in _SIDE_DOORS.get(key, ())]
+def _subresource_routes(key: tuple[str, str]) -> list[Route]:
+    return [Route(key[0], resource, ("UPDATE",)) for resource in _WRITING_SUBRESOURCES.get(key, ())]

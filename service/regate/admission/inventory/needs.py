@@ -7,7 +7,7 @@ import structlog
 
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import NAMESPACES, Resource, find_resource
+from regate.kube.discovery import NAMESPACES, APIResource, find_resource
 from regate.kube.errors import unknown_kinds
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.errors import raise_all
@@ -17,13 +17,13 @@ log = structlog.get_logger()
 
 
 def needed_resources(
-    client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, Resource]
-) -> dict[GroupVersionKind, Resource]:
+    client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, APIResource]
+) -> dict[GroupVersionKind, APIResource]:
     """Every declared kind that the cluster serves. `known` ones are not looked up again."""
     _check_declared(policy)
     needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}
     for alternatives in policy.sync:
-        # Not just the first: templates also list kinds that hold different objects this way.
+        # Watch every alternative, since some templates list unrelated kinds as alternatives.
         served = {kind: known.get(kind) or find_resource(client, kind) for kind in alternatives}
         if not any(served.values()):
             raise unknown_kinds(alternatives)
@@ -34,7 +34,7 @@ def needed_resources(
 def unwatched_seeds(
     policy: AdmissionPolicy, watched: Container[GroupVersionKind]
 ) -> dict[GroupVersionKind, tuple[Object, ...]]:
-    """The bundles' own objects. They never stand in for a Namespace, or for a watched kind."""
+    """The bundles' objects that go into the inventory: all but Namespaces and watched kinds."""
     seeds = defaultdict(list)
     for obj in policy.seeds:
         if (kind := GroupVersionKind.of(obj)) != NAMESPACE and kind not in watched:
@@ -43,7 +43,7 @@ def unwatched_seeds(
 
 
 def _check_declared(policy: AdmissionPolicy) -> None:
-    """A template that finds the inventory empty usually allows everything."""
+    """Refuses a template that would read an empty inventory, and so probably allow everything."""
     used = {constraint.kind: constraint.template for constraint in policy.constraints}
     silent = [each for each in used.values() if each.reads_inventory and not each.sync]
     if not policy.sync:

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from threading import Event, Lock, Thread, Timer
+from threading import Event, Lock
 from time import monotonic
 from typing import Self, TypeAlias
 
 import structlog
 
 from regate.admission.inventory.changes import Change, Listed
-from regate.admission.inventory.feed import Feed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
+from regate.admission.inventory.reflector import Reflector
 from regate.admission.inventory.source import ClusterInventory
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import Resource
+from regate.kube.discovery import APIResource
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.values import Object
+from regate.tasks import start_thread
 
 Subscriber: TypeAlias = Callable[[Sequence[Change]], None]
 
-# Each version costs the templates their indexes, so a busy cluster gets 20 a second at most.
+# Templates rebuild their indexes for each version of the inventory, so changes go in batches.
 _BATCH_SECONDS = 0.05
 
 log = structlog.get_logger()
@@ -32,16 +33,16 @@ class ClusterWatcher:
     def __init__(self, client: ClusterClient) -> None:
         self.inventory = ClusterInventory(client)
         self._client = client
-        self._feeds: dict[GroupVersionKind, Feed] = {}
+        self._reflectors: dict[GroupVersionKind, Reflector] = {}
         self._seeds: dict[GroupVersionKind, tuple[Object, ...]] = {}
         self._pending: list[Change] = []
         self._subscribers: list[Subscriber] = []
         self._prepared: AdmissionPolicy | None = None
-        self._release: Timer | None = None
-        # Taken in this order.
+        self._release_cancelled = Event()
+        # To avoid a deadlock, a thread that needs several of these takes them in this order.
         self._planning, self._delivering, self._queueing = Lock(), Lock(), Lock()
-        self._has_news, self._closed = Event(), Event()
-        Thread(target=self._deliver_batches, name="regate-inventory", daemon=True).start()
+        self._has_pending, self._closed = Event(), Event()
+        start_thread("inventory", self._deliver_batches, self._closed)
 
     def __enter__(self) -> Self:
         return self
@@ -58,22 +59,22 @@ class ClusterWatcher:
         deadline = monotonic() + timeout
         excluded = frozenset(policy.excluded_namespaces["sync"])
         with self._planning:
-            known = {kind: feed.resource for kind, feed in self._feeds.items()}
+            known = {kind: reflector.resource for kind, reflector in self._reflectors.items()}
             needed = needed_resources(self._client, policy, known)
             try:
                 for kind, resource in needed.items():
-                    # For now, hold all that either revision reads.
-                    feed = self._feeds.get(kind)
-                    self._follow(resource, excluded & feed.excluded if feed else excluded)
+                    # Until `release`, leave out only the namespaces that both revisions exclude.
+                    reflector = self._reflectors.get(kind)
+                    self._follow(resource, excluded & reflector.excluded if reflector else excluded)
                 for kind in needed:
-                    self._feeds[kind].wait_until_listed(deadline - monotonic())
+                    self._reflectors[kind].wait_until_listed(deadline - monotonic())
             except BaseException:
-                for kind in (needed.keys() & self._feeds.keys()) - known.keys():
+                for kind in (needed.keys() & self._reflectors.keys()) - known.keys():
                     self._drop(kind)
                 raise
             else:
                 self._prepared = policy
-                self._plant(unwatched_seeds(policy, needed))
+                self._set_seeds(unwatched_seeds(policy, needed))
             finally:
                 self._flush()
 
@@ -82,15 +83,20 @@ class ClusterWatcher:
 
         The delay lets the reviews of the revision before finish with their kinds in place.
         """
-        if self._release:
-            self._release.cancel()
-        self._release = Timer(after, self._narrow, [policy])
-        self._release.daemon = True
-        self._release.start()
+        self._release_cancelled.set()
+        cancelled = self._release_cancelled = Event()
+
+        def narrow_later() -> None:
+            if not cancelled.wait(after):
+                self._narrow(policy)
+
+        start_thread("inventory-release", narrow_later, cancelled)
 
     def problems(self) -> list[str]:
         """Each kind whose objects may be out of date, with the reason."""
-        errors = ((feed.resource, feed.error) for feed in list(self._feeds.values()))
+        errors = (
+            (reflector.resource, reflector.error) for reflector in list(self._reflectors.values())
+        )
         return [
             f"{resource} is out of date: {error.message}" for resource, error in errors if error
         ]
@@ -113,11 +119,10 @@ class ClusterWatcher:
 
     def close(self) -> None:
         self._closed.set()
-        self._has_news.set()
-        if self._release:
-            self._release.cancel()
-        for feed in list(self._feeds.values()):
-            feed.stop()
+        self._has_pending.set()
+        self._release_cancelled.set()
+        for reflector in list(self._reflectors.values()):
+            reflector.stop()
 
     def _narrow(self, policy: AdmissionPolicy) -> None:
         read = {kind for alternatives in policy.sync for kind in alternatives}
@@ -125,57 +130,59 @@ class ClusterWatcher:
         with self._planning:
             if policy is not self._prepared:
                 return
-            for kind, feed in list(self._feeds.items()):
+            for kind, reflector in list(self._reflectors.items()):
                 if kind in read:
-                    self._follow(feed.resource, frozenset(policy.excluded_namespaces["sync"]))
+                    self._follow(reflector.resource, frozenset(policy.excluded_namespaces["sync"]))
                 else:
                     self._drop(kind)
 
-    def _follow(self, resource: Resource, excluded: frozenset[str]) -> None:
-        old = self._feeds.get(resource.kind)
+    def _follow(self, resource: APIResource, excluded: frozenset[str]) -> None:
+        old = self._reflectors.get(resource.kind)
         if old and old.excluded == excluded:
             return
-        feed = Feed(self._client, resource, excluded, self._report)
+        reflector = Reflector(self._client, resource, excluded, self._report)
         with self._queueing:
-            self._feeds[resource.kind] = feed
+            self._reflectors[resource.kind] = reflector
         if old:
             old.stop()
-        feed.start()
+        reflector.start()
         if self._closed.is_set():
-            feed.stop()
+            reflector.stop()
 
     def _drop(self, kind: GroupVersionKind) -> None:
         with self._queueing:
-            self._feeds.pop(kind).stop()
+            self._reflectors.pop(kind).stop()
             self._pending.append(Listed(kind, self._seeds.get(kind, ())))
-        self._has_news.set()
+        self._has_pending.set()
 
-    def _plant(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
+    def _set_seeds(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
         with self._queueing:
-            for kind in (seeds.keys() | self._seeds.keys()) - self._feeds.keys():
+            for kind in (seeds.keys() | self._seeds.keys()) - self._reflectors.keys():
                 self._pending.append(Listed(kind, seeds.get(kind, ())))
         self._seeds = seeds
 
-    def _report(self, feed: Feed, change: Change) -> None:
+    def _report(self, reflector: Reflector, change: Change) -> None:
         with self._queueing:
-            if self._feeds.get(feed.resource.kind) is feed:
+            if self._reflectors.get(reflector.resource.kind) is reflector:
                 self._pending.append(change)
-        self._has_news.set()
+        self._has_pending.set()
 
     def _deliver_batches(self) -> None:
-        while self._has_news.wait() and not self._closed.is_set():
-            self._has_news.clear()
+        while not self._closed.is_set():
             self._flush()
-            if self._closed.wait(_BATCH_SECONDS):
-                return
+            self._closed.wait(_BATCH_SECONDS)
+            self._has_pending.wait()
+            self._has_pending.clear()
 
     def _flush(self) -> None:
         with self._delivering:
             with self._queueing:
-                batch, self._pending = self._pending, []
+                batch = list(self._pending)
             if not batch:
                 return
             self.inventory.apply(batch)
+            with self._queueing:  # not sooner, so that a fault above loses no change
+                del self._pending[: len(batch)]
             for subscriber in list(self._subscribers):
                 try:
                     subscriber(batch)

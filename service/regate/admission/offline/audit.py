@@ -8,15 +8,14 @@ from regate.admission.inventory.changes import Listed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
 from regate.admission.inventory.source import ClusterInventory, is_kept
 from regate.admission.model.constraints import Constraint, EnforcementPoint
-from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import Request
 from regate.admission.model.selectors import Globs
 from regate.admission.model.verdicts import Violation
 from regate.admission.offline.reviewing import Finding, Reviewed
 from regate.admission.review.policy import AdmissionPolicy
-from regate.bundles.resources import Resource as Located
+from regate.bundles.resources import Resource
 from regate.kube.client import PAGE_SIZE, ClusterClient
-from regate.kube.discovery import Resource, api_versions, resources_of
+from regate.kube.discovery import APIResource, api_versions, resources_of
 from regate.kube.errors import ClusterError
 from regate.kube.objects import GroupVersionKind, object_at
 from regate.rego.runtime.context import Options
@@ -26,13 +25,6 @@ FAILED_OPEN = "alpha.image-policy.k8s.io/failed-open"
 
 _POINT = EnforcementPoint.AUDIT
 _POD = GroupVersionKind("", "v1", "Pod")
-
-
-class _ListedOnce(ClusterInventory):
-    def fresh(
-        self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options
-    ) -> Inventory:
-        return self.current()
 
 
 class Audit:
@@ -56,10 +48,10 @@ class Audit:
         self._failed_open = failed_open
         self._audited = [each for each in policy.constraints if each.actions[_POINT]]
         self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
-        self._inventory = _ListedOnce(client)
+        self._inventory = ClusterInventory(client)
 
     def findings(self) -> Iterator[Reviewed]:
-        """Each object that has any. Raises `RegoError` if the audit cannot begin."""
+        """Each object that has findings. Raises `RegoError` if the audit cannot begin."""
         self._list_inventory()
         for resource in self._resources:
             try:
@@ -82,13 +74,14 @@ class Audit:
         objects = unwatched_seeds(self._policy, needed)
         for kind, resource in needed.items():
             objects[kind] = tuple(obj for obj in self._objects(resource) if is_kept(obj, excluded))
+        # These name no `resource`, so a template that asks for a fresh list is not given one.
         self._inventory.apply([Listed(kind, listed) for kind, listed in objects.items()])
 
     @cached_property
-    def _resources(self) -> list[Resource]:
+    def _resources(self) -> list[APIResource]:
         """Each kind once, in the version that the cluster prefers."""
         groups = {group for group, _ in self._kinds} | ({""} if self._failed_open else set())
-        found: dict[tuple[str, str], Resource] = {}
+        found: dict[tuple[str, str], APIResource] = {}
         for group, versions in api_versions(self._client).items():
             for version in versions if groups & {"*", group} else ():
                 try:
@@ -98,15 +91,15 @@ class Audit:
                     self._note(version, error)
         return list(found.values())
 
-    def _is_wanted(self, resource: Resource) -> bool:
+    def _is_wanted(self, resource: APIResource) -> bool:
         is_searched = self._failed_open and resource.kind == _POD
         return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
 
-    def _objects(self, resource: Resource) -> Iterator[Object]:
+    def _objects(self, resource: APIResource) -> Iterator[Object]:
         for page in self._client.pages(resource.path(), size=self._page_size, consistent=False):
             yield from map(resource.whole, page.items)
 
-    def _judge(self, resource: Resource, obj: Object) -> Reviewed | None:
+    def _judge(self, resource: APIResource, obj: Object) -> Reviewed | None:
         request = Request.for_object(obj, operation="")
         violations: list[Violation] = []
         if _is_among(resource.kind, self._kinds):
@@ -129,7 +122,7 @@ def _is_among(kind: GroupVersionKind, pairs: set[tuple[str, str]]) -> bool:
 
 
 def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
-    """The fail-open mark, unless an `ImagePolicy` constraint has reported it."""
+    """A warning for a pod marked `failed-open`, unless an `ImagePolicy` constraint gave one."""
     marked = object_at(pod, "metadata", "annotations").get(FAILED_OPEN) == "true"
     if not marked or any(FAILED_OPEN in violation.message for violation in found):
         return []
@@ -137,9 +130,9 @@ def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
     return [Violation(constraint="failed-open", kind="ImagePolicy", action="warn", message=message)]
 
 
-def _reviewed(resource: Resource, request: Request, violations: Sequence[Violation]) -> Reviewed:
+def _reviewed(resource: APIResource, request: Request, violations: Sequence[Violation]) -> Reviewed:
     """Keeps the object's name and no more. Its path in the API stands for its file."""
     name = resource.whole({"metadata": {"name": request.name, "namespace": request.namespace}})
     named = Request.for_object(name, operation="")
     path = f"{resource.path(request.namespace)}/{request.name}".removeprefix("/")
-    return Reviewed(Located(name, path), named, [Finding(each, named) for each in violations])
+    return Reviewed(Resource(name, path), named, [Finding(each, named) for each in violations])
