@@ -53,7 +53,7 @@ lint: $(VENV)/installed-dev
 stubs: $(VENV)/installed-dev
 	$(BIN)/python proto/generate.py
 
-bench: $(VENV)/installed-dev
+bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # What Regate is tested against. Regate itself needs none of it. Needs micromamba and apt-get.
@@ -81,6 +81,10 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install $(QUIETLY) $(PIP_$(VERSIONS)) --editable '.[dev]'
 	@touch $@ $(VENV)/installed
+
+$(VENV)/installed-bench: $(VENV)/installed-dev
+	$(BIN)/pip install $(QUIETLY) $(PIP_$(VERSIONS)) --editable '.[bench]'
+	@touch $@
 
 ifeq ($(VERSIONS),lowest)
 $(VENV)/installed $(VENV)/installed-dev: $(VENV)/lowest.txt

@@ -95,6 +95,16 @@ def empty_grpc(flavour):
 
 
 @contextmanager
+def other_http(flavour, bundle):
+    """See `benchmarks.other_http`."""
+    address = f"{LOOPBACK}:{(port := free_port())}"
+    command = [sys.executable, "-m", "benchmarks.other_http", flavour, bundle, str(port)]
+    with _started(command, cwd=_PROJECT) as process:
+        wait_until(lambda: _is_healthy(process, address), f"{flavour} to start")
+        yield Running(process.pid, http=address)
+
+
+@contextmanager
 def _started(command, **options):
     with server_core():
         process = subprocess.Popen(command, **options)
@@ -107,7 +117,7 @@ def _started(command, **options):
 
 def _is_healthy(process, address):
     if process.poll() is not None:
-        raise click.ClickException("opa exited")
+        raise click.ClickException(f"{process.args} exited")
     with suppress(httpx.TransportError):
         return httpx.get(f"http://{address}/health?bundles", trust_env=False).is_success
     return False

@@ -55,8 +55,10 @@ class Decider:
             return work.refuse(error)
         started = monotonic()
         try:
-            outcome = self.scheduler.run_inline(self._evaluation(work, decision), started)
-            work.conclude(decision, outcome)
+            evaluate = (
+                partial(_recording_builtins, work) if self._records_builtins else work.evaluate
+            )
+            work.conclude(decision, self.scheduler.run_inline(evaluate, decision, started))
         except OverBudgetError as stop:
             return self._decide_on_thread(work, decision, started, type(stop))
         except RegoError as error:
@@ -86,9 +88,11 @@ class Decider:
     async def _decide_on_thread(
         self, work: Work[Answer], decision: Decision, started: float, reason: type | None
     ) -> Answer:
-        evaluate = self._evaluation(work, decision)
+        evaluate = partial(_recording_builtins, work) if self._records_builtins else work.evaluate
         try:
-            outcome = await self.scheduler.run_on_thread(evaluate, work.time_left(), reason)
+            outcome = await self.scheduler.run_on_thread(
+                evaluate, decision, work.time_left(), reason
+            )
             work.conclude(decision, outcome)
         except CancelledError:
             self._record_cancelled(decision, started)
@@ -99,19 +103,6 @@ class Decider:
         if decision.seconds > _SMALL_RESULT_SECONDS and work.has_slow_answer(decision):
             return await self.scheduler.run_aside(partial(work.answer, decision))
         return work.answer(decision)
-
-    def _evaluation(self, work: Work[Any], decision: Decision) -> Callable[[Options], Any]:
-        if not self._records_builtins:
-            return partial(work.evaluate, decision)
-        calls = decision.builtin_calls = []  # afresh, since an abandoned run does not count
-
-        def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
-            calls.append((name, operands, result := call()))
-            return result
-
-        return lambda options: work.evaluate(
-            decision, replace(options, around_nondeterministic=note)
-        )
 
     def _record_cancelled(self, decision: Decision, started: float) -> None:
         decision.error = RegoError(EVAL_CANCEL_ERROR, "the caller left before there was an answer")
@@ -124,6 +115,16 @@ class Decider:
                 observer(decision)
             except Exception:
                 log.exception("a decision could not be recorded", decision_id=decision.id)
+
+
+def _recording_builtins(work: Work[Any], decision: Decision, options: Options) -> Any:
+    calls = decision.builtin_calls = []  # afresh, since an abandoned run does not count
+
+    def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
+        calls.append((name, operands, result := call()))
+        return result
+
+    return work.evaluate(decision, replace(options, around_nondeterministic=note))
 
 
 def _detached(error: RegoError) -> RegoError:

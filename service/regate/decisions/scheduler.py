@@ -14,6 +14,7 @@ from typing import TypeAlias, TypeVar
 
 import structlog
 
+from regate.decisions.decision import Decision
 from regate.decisions.limits import Limits
 from regate.decisions.turns import Job, Turns
 from regate.rego.errors import (
@@ -36,7 +37,7 @@ _BURST_SECONDS, _BURST_INLINE_SECONDS = 0.05, 0.001
 _SLOW_THREADS = 128
 
 Result = TypeVar("Result")
-Evaluation: TypeAlias = Callable[[Options], Result]
+Evaluation: TypeAlias = Callable[[Decision, Options], Result]
 
 log = structlog.get_logger()
 
@@ -60,10 +61,12 @@ class Scheduler:
         self._inline_in_a_burst = replace(self._inline, inline_budget=_BURST_INLINE_SECONDS)
         self._burst_ends = 0.0
 
-    def run_inline(self, evaluate: Evaluation[Result], now: float) -> Result:
+    def run_inline(self, evaluate: Evaluation[Result], decision: Decision, now: float) -> Result:
         """Raises `OverBudgetError` too. Give that to `run_on_thread` as the `reason`."""
         try:
-            return evaluate(self._inline if now > self._burst_ends else self._inline_in_a_burst)
+            return evaluate(
+                decision, self._inline if now > self._burst_ends else self._inline_in_a_burst
+            )
         except OverBudgetError:
             self._printed.clear()
             if (ended := monotonic()) - now > INLINE_SECONDS:
@@ -76,14 +79,20 @@ class Scheduler:
                 _log_print(*self._printed.pop(0))
 
     async def run_on_thread(
-        self, evaluate: Evaluation[Result], timeout: float | None, reason: type | None
+        self,
+        evaluate: Evaluation[Result],
+        decision: Decision,
+        timeout: float | None,
+        reason: type | None,
     ) -> Result:
         """`timeout` is what is left of the caller's deadline. Cancelling this stops the work."""
         seconds = self._seconds if timeout is None else min(timeout, self._seconds)
         deadline = monotonic() + seconds
 
         def run(job: Job) -> Result:
-            return evaluate(replace(self.options, timeout=deadline - monotonic(), job=job))
+            return evaluate(
+                decision, replace(self.options, timeout=deadline - monotonic(), job=job)
+            )
 
         try:
             # The evaluation watches the clock too, but not while queued or inside a built-in.

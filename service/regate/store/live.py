@@ -55,15 +55,20 @@ class PolicyStore:
         self.snapshot = snapshot
         self.statuses = Topic(lambda: self.status)
         self._outside: dict[str, tuple[str, ...]] = {}  # warnings, by what gave them
-        self.status = replace(_status_of(snapshot), warnings=self._warnings())
+        self.status = replace(_status_of(snapshot), warnings=snapshot.warnings)
 
     def serve(self, snapshot: Snapshot, failure: LoadFailure | None) -> None:
         """Serve this snapshot from now on, and say whether a newer one has failed to load."""
         with self.statuses.lock:
             is_same_load = snapshot.bundles is self.snapshot.bundles
             status = self.status if is_same_load else _status_of(snapshot)
-            self.snapshot = snapshot
-            self.set_status(replace(status, failure=failure, warnings=self._warnings()))
+            self.snapshot, warnings = (
+                snapshot,
+                (*snapshot.warnings, *chain(*self._outside.values())),
+            )
+            if (failure, warnings) != (status.failure, status.warnings):
+                status = replace(status, failure=failure, warnings=warnings)
+            self.set_status(status)
 
     def set_warnings(self, origin: str, warnings: Iterable[str]) -> None:
         with self.statuses.lock:
@@ -72,7 +77,7 @@ class PolicyStore:
 
     def set_status(self, status: Status) -> None:
         with self.statuses.lock:
-            if status != self.status:
+            if status is not self.status and status != self.status:
                 self.status = status
                 self.statuses.publish(status)
 
@@ -87,9 +92,6 @@ class PolicyStore:
         with self.statuses.subscribed(note):
             await changed.wait()
         return self.status
-
-    def _warnings(self) -> tuple[str, ...]:
-        return (*self.snapshot.warnings, *chain(*self._outside.values()))
 
 
 def _status_of(snapshot: Snapshot) -> Status:

@@ -29,6 +29,7 @@ from regate.v1.policy_pb2 import (
 _TURN_SECONDS = 0.001
 # A protobuf Value takes longer to read than JSON of its size.
 _VALUE_FACTOR = 2
+_BOOLEANS = ("false", "true")
 
 
 def decide_methods(backend: Backend, *, allow_explain: bool) -> Methods:
@@ -150,7 +151,9 @@ class _Single(Work[DecideResponse]):
         if decision.result is UNDEFINED:
             return response
         if self._as_json:
-            response.result_json = encode_json(decision.result).decode()
+            result = decision.result
+            is_boolean = type(result) is bool
+            response.result_json = _BOOLEANS[result] if is_boolean else encode_json(result).decode()
         else:
             try:
                 fill_value(response.result, decision.result)

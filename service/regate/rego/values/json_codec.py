@@ -63,11 +63,13 @@ _encode = msgspec.json.Encoder(enc_hook=_spelling).encode
 def decode_json(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Value:
     """The value of a JSON text. Numbers keep their spelling, except that `-0` is `0`."""
     try:
+        if len(text) <= 2 * max_depth:  # too short to be too deep
+            return _decode(text)
         if len(text) <= 4 * PIECE_BYTES:
             return _decode_whole(text, max_depth)
         wire = text.encode() if isinstance(text, str) else text
         return decode_in_pieces(wire.removeprefix(BOM_UTF8), _decode_whole, max_depth)
-    except (ValueError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return decode_json_verbatim(text, max_depth=max_depth)
 
 
@@ -76,7 +78,7 @@ def _decode_whole(text: str | bytes, max_depth: int) -> Value:
         value = _decode(text)
     except msgspec.DecodeError:
         raise ValueError from None
-    if len(text) > 2 * max_depth and _count_brackets(text) > max_depth:
+    if _count_brackets(text) > max_depth:
         _check_depth(value, max_depth)
     return value
 
