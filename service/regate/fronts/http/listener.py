@@ -1,7 +1,7 @@
 """The HTTP port.
 
-It is an asyncio protocol rather than an ASGI server, which would spend more on each request than
-a decision takes, and would leave headers and slow clients unbounded.
+It is an asyncio protocol because the same routes are clearly slower behind uvicorn or granian.
+`benchmarks/suites/http.py` measures that.
 """
 
 import asyncio
