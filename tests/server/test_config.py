@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from regate.cli.serve import SETTINGS, serve
 from regate.net.services import Service
 from regate.server.settings.groups import Settings
+from tests.support.settings import settings_of
 
 OPA_CONFIG = """
 services:
@@ -54,7 +55,7 @@ def workspace(tmp_path, monkeypatch):
 def values_of(text, *flags):
     with open("regate.yaml", "w", encoding="utf-8", newline="") as file:
         file.write(text)
-    return serve.make_context("serve", [*flags, "--config", "regate.yaml"]).params
+    return vars(settings_of(*flags, "--config", "regate.yaml"))
 
 
 def test_every_setting_has_a_key():
@@ -109,7 +110,10 @@ def test_opas_sections():
     assert images.location == "oci://registry.example:5000/team/policy:1.0"
     assert (images.service.plain_http, images.persist) == (True, False)
     assert (local.location, local.signing.is_exempt) == ("/policy/a b", True)
-    assert (settings.config.keys["ci"].text, settings.log_service) == (b'a"b: #c', acme)
+    assert (settings.config.keys["ci"].text, settings.service_for("decision_log_url")) == (
+        b'a"b: #c',
+        acme,
+    )
     want = {
         "decision_log": "-",
         "decision_log_url": "https://example.com/api/logs",
@@ -124,7 +128,7 @@ def test_opas_sections():
 
 def test_the_files_credentials_go_to_no_other_collector():
     values = values_of(OPA_CONFIG, "--decision-log-url=https://other.example/logs")
-    assert Settings(**values).log_service is None
+    assert Settings(**values).service_for("decision_log_url") is None
 
 
 SERVICE = "services: {s: {url: 'https://example.com'}}\n"
@@ -147,7 +151,11 @@ SERVICE = "services: {s: {url: 'https://example.com'}}\n"
         ("a: [", "invalid YAML"),
         ("[" * 5000, "nested more than"),
         ("- a", "expected a mapping"),
-        ("status: {}\nplugins: {}", "status: Regate does not support this setting of OPA's\n"),
+        ("storage: {disk: {directory: d}}", "storage.disk: Regate keeps data in memory"),
+        ("plugins: {kafka: {}}", "plugins.kafka: Regate has no such plugin"),
+        ("plugins: {envoy_ext_authz_grpc: {dryrun: true}}", "did you mean dry-run?"),
+        ("server: {decoding: {max_lenth: 1}}", "did you mean max_length?"),
+        (SERVICE + "discovery: {service: s}", "discovery: `resource` is missing"),
         ("services:\n s:\n  credentials:\n   oauth2: {}", ":4: services.s.credentials.oauth2: Reg"),
         ("services: {s: {url: example.com}}", "services.s.url: expected an http"),
         ("services: [{url: 'http://a'}]", "services[0]: `name` is missing"),

@@ -8,12 +8,13 @@ from click.testing import CliRunner
 from regate.cli.serve import SETTINGS, serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
 from regate.server.settings import fields
-from regate.server.settings.groups import Settings, WebhookSettings
+from regate.server.settings.groups import WebhookSettings
+from tests.support import settings
 from tests.support.requirements import ROOT
 
 
 def settings_of(*flags):
-    return Settings(**serve.make_context("serve", [*flags, "bundle"]).params)
+    return settings.settings_of(*flags, "bundle")
 
 
 def test_defaults():

@@ -89,6 +89,7 @@ class Verification:
     scope: str = ""
     exclude: Sequence[str] = ()
     skip: bool = False
+    allow_unsigned: bool = False  # even with keys
 
     def check(self, files: BundleFiles) -> BundleFiles:
         """The files without their signature. Raises `BundleError` unless they may be trusted."""
@@ -100,7 +101,7 @@ class Verification:
     def _judge(self, files: BundleFiles) -> None:
         present = {**files.contents, **files.extras}
         signatures = [path for path in present if is_signature(path) and not is_ignored(path)]
-        if not (signatures or self.keys):
+        if not signatures and (self.allow_unsigned or not self.keys):
             return
         if not self.keys:
             hint = "give its key with --verification-key; `serve` also takes --skip-verify"

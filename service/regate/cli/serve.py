@@ -3,27 +3,27 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from regate.cli.settings import SettingType, options_of
+from regate.cli.settings import SettingType, options_of, override_options
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
-from regate.server.settings.config import Config, read_config
-from regate.server.settings.config_tree import ConfigError
-from regate.server.settings.fields import Setting, refuse_empty_variables, settings_of
-from regate.server.settings.groups import Settings
-
-SETTINGS = settings_of(Settings)
+from regate.server.settings.config import read_config
+from regate.server.settings.documents import ConfigError, read_document
+from regate.server.settings.fields import Setting, refuse_empty_variables
+from regate.server.settings.groups import SETTINGS, Settings
 
 
-def _read_config(ctx: click.Context, _param: click.Parameter, file: str | None) -> Config:
-    """The file's values become the defaults, so that flags and variables outrank them."""
-    try:
-        refuse_empty_variables(config=file)
-        config = Config() if file is None else read_config(file, SETTINGS)
-    except (ConfigError, StartError) as error:
-        raise click.ClickException(str(error)) from None
-    ctx.default_map = dict(config.values)
-    return config
+def settings_from(values: dict[str, Any]) -> Settings:
+    """Raises `ConfigError` or `StartError`."""
+    ctx, file = click.get_current_context(), values.pop("config")
+    refuse_empty_variables(config=file)
+    config = read_config(read_document(file, values.pop("set"), values.pop("set_file")), SETTINGS)
+    given = {
+        name for name in values if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+    values["bundles"] = values["bundles"] or tuple(config.values.get("bundles", ()))
+    return Settings(**values, given=frozenset(given)).with_config(config)
 
 
 @click.command(params=options_of(SETTINGS))
@@ -34,10 +34,9 @@ def _read_config(ctx: click.Context, _param: click.Parameter, file: str | None) 
     metavar="FILE",
     envvar="REGATE_CONFIG",
     show_envvar=True,
-    is_eager=True,
-    callback=_read_config,
     help="Read settings from this YAML or JSON file, which may be OPA's.",
 )
+@override_options
 @click.argument(
     "bundles",
     metavar="[BUNDLE]...",
@@ -50,11 +49,26 @@ def serve(**values: Any) -> None:
 
     A BUNDLE is a folder or a .tar.gz in OPA's layout, or an http://, https:// or oci:// URL.
     """
-    if not (values["bundles"] or values["config"].bundles or values["allow_writes"]):
+    try:
+        settings = settings_from(values)
+    except (ConfigError, StartError) as error:
+        raise click.ClickException(str(error)) from None
+    config = settings.config
+    if not (
+        settings.bundles
+        or settings.load
+        or config.bundles
+        or config.discovery
+        or settings.allow_writes
+    ):
         raise click.UsageError("Give a BUNDLE, name one in --config, or pass --allow-writes.")
+    start(settings)
+
+
+def start(settings: Settings) -> None:
     from regate.server.app import run_server  # gRPC is slow to import, and other commands need none
 
     try:
-        run_server(Settings(**values))
+        run_server(settings)
     except (RegoError, StartError) as error:
         raise click.ClickException(str(error)) from None

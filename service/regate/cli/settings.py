@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from regate.cli.options import Function
 from regate.server.settings.fields import Setting
 
 
@@ -43,3 +44,12 @@ def _option(name: str, setting: Setting) -> click.Option:
         show_default=True,
         show_envvar=True,
     )
+
+
+def override_options(command: Function) -> Function:
+    """Gives the command `set` and `set_file`."""
+    for flag, what in (("--set-file", "a file's content"), ("--set", "a value")):
+        metavar = "KEY=FILE" if flag == "--set-file" else "KEY=VALUE"
+        help = f"Give a key of the configuration {what}, as OPA's flag does. Repeatable."
+        command = click.option(flag, multiple=True, metavar=metavar, help=help)(command)
+    return command

@@ -93,7 +93,7 @@ def _to_file(settings: Settings, path: str) -> Outbox:
 def _to_collector(settings: Settings, url: str) -> Outbox:
     from regate.telemetry.log.uploads import UploadSink
 
-    service = settings.log_service or Service(
+    service = settings.service_for("decision_log_url") or Service(
         token_file=settings.decision_log_token_file, ca_cert=settings.decision_log_ca_cert
     )
     try:

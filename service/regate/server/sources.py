@@ -1,19 +1,23 @@
 """The source of each bundle that the settings name, with the signature that it must have."""
 
-from regate.bundles.keys import read_key
+from dataclasses import replace
+
+from regate.bundles.keys import Key, read_key
 from regate.bundles.layout import is_url
 from regate.bundles.signatures import Verification
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of, public_url
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
-from regate.server.settings.opa_sections import NamedBundle, Signing
+from regate.server.settings.opa.bundles import NamedBundle, Signing
 from regate.store.sources import LocalSource, Source
 
 
 def live_sources(settings: Settings) -> list[Source]:
     """Raises `StartError` or `BundleError`."""
-    _verification(settings, Signing())  # a bad key is refused even with no bundle to check
+    _verification(
+        settings, NamedBundle(location="", service=None)
+    )  # a bad key is refused even with no bundle to check
     arguments = [argument_source(settings, each) for each in settings.bundles]
     return [*arguments, *(_source(settings, each) for each in settings.config.bundles)]
 
@@ -32,7 +36,7 @@ def argument_source(settings: Settings, bundle: str) -> Source:
             client_key=settings.bundle_client_key,
             plain_http=settings.bundle_plain_http or None,
         )
-    return _source(settings, NamedBundle(location=bundle, service=service, signing=Signing()))
+    return _source(settings, NamedBundle(location=bundle, service=service))
 
 
 def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
@@ -47,7 +51,7 @@ def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
 
 
 def _source(settings: Settings, bundle: NamedBundle) -> Source:
-    verification = _verification(settings, bundle.signing)
+    verification = _verification(settings, bundle)
     if bundle.service is None:
         return LocalSource(
             path=bundle.location,
@@ -82,9 +86,28 @@ def _source(settings: Settings, bundle: NamedBundle) -> Source:
     return RemoteSource(remote, polling, BundleCache(folder, remote) if is_cached else None)
 
 
-def _verification(settings: Settings, signing: Signing) -> Verification:
+def _verification(settings: Settings, bundle: NamedBundle) -> Verification:
     """A bundle's own `signing` outranks the general settings."""
-    keys, key_id = dict(settings.config.keys), ""
+    signing, keys = bundle.signing or Signing(), dict(settings.config.keys)
+    if settings.opa_conventions:
+        # The flags are only for the command line's bundles, and `keys` only for the others.
+        if bundle.name:
+            general = Verification(keys=keys, allow_unsigned=bundle.signing is None)
+        else:
+            general = _from_flags(settings, {})
+    else:
+        general = _from_flags(settings, keys)
+    return replace(
+        general,
+        key_id=signing.key_id or general.key_id,
+        scope=signing.scope or general.scope,
+        exclude=signing.exclude or general.exclude,
+        skip=signing.is_exempt or general.skip,
+    )
+
+
+def _from_flags(settings: Settings, keys: dict[str, Key]) -> Verification:
+    key_id = ""
     if settings.verification_key is not None:
         key_id = settings.verification_key_id
         try:
@@ -97,11 +120,10 @@ def _verification(settings: Settings, signing: Signing) -> Verification:
         raise StartError("--skip-verify contradicts the verification key that is configured")
     if settings.scope and not keys:
         raise StartError("--scope needs a key to verify with")
-    excluded = [glob for each in settings.exclude_files_verify for glob in each.split(",")]
     return Verification(
         keys=keys,
-        key_id=signing.key_id or key_id,
-        scope=signing.scope or settings.scope or "",
-        exclude=signing.exclude or excluded,
-        skip=signing.is_exempt or settings.skip_verify,
+        key_id=key_id,
+        scope=settings.scope or "",
+        exclude=[glob for each in settings.exclude_files_verify for glob in each.split(",")],
+        skip=settings.skip_verify,
     )

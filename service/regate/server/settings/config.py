@@ -1,74 +1,180 @@
-"""The configuration file: a key for each setting, and OPA's sections beside them."""
+"""A configuration: a key for each setting, and OPA's sections beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from regate.bundles.keys import Key
-from regate.net.services import Service
-from regate.server.settings.config_tree import ConfigError, Entry, reading
+from regate.net.services import Service, public_url
+from regate.rego.values import Object, Value
+from regate.server.settings.documents import ConfigError, Node, document_of, merged
+from regate.server.settings.entries import Entry, Fields, Notes, unknown_key
 from regate.server.settings.fields import Setting
-from regate.server.settings.opa_sections import (
-    NamedBundle,
-    read_bundles,
-    read_decision_logs,
-    read_keys,
-    read_services,
-)
+from regate.server.settings.opa.bundles import Discovery, NamedBundle, read_bundles, read_discovery
+from regate.server.settings.opa.sections import SECTIONS
+from regate.server.settings.opa.services import Services, read_keys, read_services
 
-_SECTIONS = ("services", "keys", "bundles", "decision_logs", "labels")
 _RENAMED = {
     "persistence_directory": "bundle_cache_dir",
     "nd_builtin_cache": "decision_log_builtins",
+    "default_decision": "default_decision",
+    "default_authorization_decision": "authorization_decision",
 }
-_OTHER_SECTIONS = (
-    *("bundle", "caching", "default_authorization_decision", "discovery"),
-    *("distributed_tracing", "metrics_export", "plugins"),
-    *("server", "status", "storage"),
-)
+_OPA_KEYS = ("services", "keys", "bundle", "bundles", "discovery", "labels", *SECTIONS, *_RENAMED)
+_HIDDEN = "***"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Config:
+    document: Node = field(default_factory=lambda: Node("", 0, {}))
     # By setting, as they would be typed. They yield to flags and variables.
     values: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    services: Mapping[str, Service] = field(default_factory=dict)  # by the setting of their URL
     bundles: tuple[NamedBundle, ...] = field(default=(), repr=False)
+    discovery: Discovery | None = field(default=None, repr=False)
     keys: Mapping[str, Key] = field(default_factory=dict)
-    log_service: Service | None = None
+    warnings: tuple[str, ...] = ()
+
+    def has(self, section: str) -> bool:
+        node = (self.document.value or {}).get(section)
+        return node is not None and node.value is not None
+
+    @property
+    def has_gateway_plugin(self) -> bool:
+        return self.has("plugins") and bool(self.document.value["plugins"].value)
+
+    def for_policies(self) -> Object:
+        """OPA's sections, less the credentials and the keys, as `opa.runtime()` has them."""
+        shown = {
+            key: each for key, each in (self.document.plain() or {}).items() if key in _OPA_KEYS
+        }
+        for each in _entries_of(shown.get("services")):
+            each.pop("credentials", None)
+        for each in _entries_of(shown.get("keys")):
+            each.pop("key", None)
+            each.pop("private_key", None)
+        return shown
+
+    def for_clients(self) -> Object:
+        """Also without the secrets that a header or a URL can hold."""
+        shown = self.for_policies()
+        for each in _entries_of(shown.get("services")):
+            each["url"] = public_url(each["url"])
+            if each.get("headers"):
+                each["headers"] = dict.fromkeys(each["headers"], _HIDDEN)
+        bundles = shown.get("bundles")
+        if type(bundles) is not dict:
+            shown.pop("bundles", None)
+        for each in (
+            *_entries_of(shown.get("bundles")),
+            shown.get("bundle"),
+            shown.get("discovery"),
+        ):
+            if each and "?" in str(each.get("resource")):  # such as a signed URL's
+                each["resource"] = f"{each['resource'].partition('?')[0]}?{_HIDDEN}"
+        shown.pop("metrics_export", None)
+        return shown
 
 
-def read_config(file: str, settings: Mapping[str, Setting]) -> Config:
-    """Raises `ConfigError`, with the faults in the file."""
-    values: dict[str, Any] = {}
-    bundles: tuple[NamedBundle, ...] = ()
-    log_service = None
-    with reading(file) as top:
-        fields = top.fields([*settings, *_SECTIONS, *_RENAMED], _OTHER_SECTIONS)
-        services = read_services(fields["services"]) if "services" in fields else {}
-        keys = read_keys(fields["keys"]) if "keys" in fields else {}
-        entries = {name: fields[key] for key, name in _RENAMED.items() if key in fields}
-        if (section := fields.get("decision_logs")) and not section.is_null:
+def _entries_of(section: Any) -> list[Any]:
+    return [*filter(None, section.values() if type(section) is dict else section or ())]
+
+
+def read_config(document: Node, settings: Mapping[str, Setting]) -> Config:
+    """Raises `ConfigError`, with all the faults in it."""
+    notes, config = Notes(), Config()
+    with suppress(ConfigError):
+        config = _read(Entry(notes, document).fields([*settings, *_OPA_KEYS]), settings)
+    notes.raise_faults()
+    return replace(config, document=document, warnings=tuple(notes.warnings))
+
+
+def discovered_config(
+    boot: Config, origin: str, found: Value, settings: Mapping[str, Setting]
+) -> Config:
+    """What a discovery bundle gave, under the configuration that the server started with.
+
+    It cannot set Regate's own keys, some of which name code to run and files to write.
+    """
+    if type(found) is not dict:
+        raise ConfigError(f"{origin}: the configuration is undefined, or no object")
+    usable = {key: each for key, each in found.items() if key in _OPA_KEYS and key != "discovery"}
+    if type(usable.get("bundles", {})) not in (dict, type(None)):
+        raise ConfigError(f"{origin}: bundles: expected a mapping of keys to values")
+    theirs, ours = _by_name(document_of(origin, usable)), _by_name(boot.document)
+    config = read_config(merged(theirs, ours), settings)
+    if boot.discovery != config.discovery or boot.keys.items() - config.keys.items():
+        raise ConfigError(f"{origin}: it may change neither the discovery service nor a known key")
+    warnings = [f"{key}: {unknown_key(key, _OPA_KEYS)}" for key in sorted(found.keys() - _OPA_KEYS)]
+    warnings += [f"{key}: the server's own value stands" for key in _overridden(theirs, ours)]
+    return replace(config, warnings=(*config.warnings, *(f"{origin}: {each}" for each in warnings)))
+
+
+def _overridden(base: Node, over: Node, name: str = "") -> Iterator[str]:
+    if type(base.value) is type(over.value) is dict:
+        for key in sorted(base.value.keys() & over.value):
+            yield from _overridden(base.value[key], over.value[key], f"{name}.{key}")
+    elif base.plain() != over.plain():
+        yield name[1:]
+
+
+def _by_name(document: Node) -> Node:
+    """With `services` as a mapping, so that those of two documents can be joined."""
+    services = document.value.get("services")
+    if not (services and type(services.value) is list):
+        return document
+    names = (
+        each.plain().get("name") if type(each.value) is dict else "" for each in services.value
+    )
+    named = replace(services, value=dict(zip(map(str, names), services.value, strict=True)))
+    return replace(document, value=document.value | {"services": named})
+
+
+def _read(top: Fields, settings: Mapping[str, Setting]) -> Config:
+    services, keys = read_services(top), read_keys(top)
+    values, reached_by = _values(top, services, settings)
+    if section := top.get("labels"):
+        labels = [_label(name, each) for name, each in section.children().items()]
+        values["decision_log_label"] = [*labels, *values.get("decision_log_label", ())]
+    if (section := top.get("bundles")) and not (section.is_mapping or section.is_null):
+        values["bundles"] = [each.text() for each in section.items()]
+    return Config(
+        values=values,
+        services=reached_by,
+        bundles=read_bundles(top, services, keys),
+        discovery=read_discovery(top, services, keys),
+        keys={name: key for name, key in keys.items() if key},
+    )
+
+
+def _values(
+    top: Fields, services: Services, settings: Mapping[str, Setting]
+) -> tuple[dict[str, Any], dict[str, Service]]:
+    given: list[tuple[str, Any]] = [(_RENAMED[key], top[key]) for key in top.keys() & _RENAMED]
+    for key, read in SECTIONS.items():
+        if key in top and not top[key].is_null:
             with suppress(ConfigError):
-                renamed, derived, log_service = read_decision_logs(section, services)
-                entries |= renamed
-                values |= derived
-        for name in fields.keys() & settings.keys():
-            if name in entries or name in values:
-                fields[name].fault("is also set by one of OPA's keys")
-            entries[name] = fields[name]
-        for name, entry in entries.items():
-            with suppress(ConfigError):
-                values[name] = _value(entry, settings[name])
-        if section := fields.get("labels"):
-            labels = [f"{name}={each.text()}" for name, each in section.children().items()]
-            values["decision_log_label"] = [*labels, *values.get("decision_log_label", ())]
-        if (section := fields.get("bundles")) and (section.is_mapping or section.is_null):
-            bundles = read_bundles(section, services, keys)
-        elif section:
-            values["bundles"] = [each.text() for each in section.items()]
-    usable = {name: key for name, key in keys.items() if key}
-    return Config(values=values, bundles=bundles, keys=usable, log_service=log_service)
+                given += read(top[key], services)
+    reached_by = {name: each for name, each in given if isinstance(each, Service)}
+    chosen = {name: each for name, each in given if not isinstance(each, Service)}
+    for name in top.keys() & settings.keys() - _RENAMED.keys():
+        if name in chosen:
+            top[name].fault("is also set by one of OPA's keys")
+        chosen[name] = top[name]
+    values = {}
+    for name, each in chosen.items():
+        if not isinstance(each, Entry):
+            each = Entry(top.parent.notes, document_of(top.parent.node.origin, each), name)
+        with suppress(ConfigError):
+            values[name] = _value(each, settings[name])
+    return values, reached_by
+
+
+def _label(name: str, entry: Entry) -> str:
+    if entry.node.unset:
+        entry.warn(f"the variable {entry.node.unset} is not set")
+    return f"{name}={entry.text() if entry.node.text is None else entry.node.text}"
 
 
 def _value(entry: Entry, setting: Setting) -> bool | str | list[str]:

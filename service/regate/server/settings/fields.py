@@ -23,6 +23,12 @@ class Setting:
     metavar: str | None = None
     repeated: bool = False  # its value is a tuple
 
+    def value_of(self, typed: Any) -> Any:
+        """Of a default, or of what a configuration gives."""
+        if self.repeated:
+            return tuple(map(self.parse, typed or ()))
+        return self.parse(typed) if isinstance(typed, str) else typed
+
 
 def value(default: str | None, parse: Callable[[str], Any], metavar: str, help: str) -> Any:
     return _field(Setting(default=default, parse=parse, metavar=metavar, help=help))

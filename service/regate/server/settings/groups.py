@@ -3,7 +3,7 @@
 A group's docstring is its heading in `docs/settings.md`, which is generated from this file.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
 from regate.fronts.addresses import Address, parse_address
@@ -11,13 +11,19 @@ from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.net.services import Service
 from regate.rego.syntax.nodes import RegoVersion
 from regate.server.settings.config import Config
-from regate.server.settings.fields import choice, repeated, switch, value
+from regate.server.settings.fields import choice, repeated, settings_of, switch, value
 from regate.server.settings.parsers import (
     one_of,
+    parse_address_or_off,
+    parse_cipher,
     parse_count,
     parse_digest,
     parse_endpoint,
+    parse_file_mode,
+    parse_gzip_level,
+    parse_http_url,
     parse_label,
+    parse_number,
     parse_patterns,
     parse_pause,
     parse_ratio,
@@ -34,10 +40,17 @@ class ProcessSettings:
     http: Address = value(
         "127.0.0.1:8181", parse_address, "ADDRESS", "Where to serve HTTP: HOST:PORT or unix:PATH."
     )
+    unix_socket_mode: int | None = value(
+        None, parse_file_mode, "MODE", "The permissions of a Unix socket for HTTP, such as 660."
+    )
     tls_cert: str | None = value(None, str, "FILE", "Serve TLS, with this PEM certificate chain.")
     tls_key: str | None = value(None, str, "FILE", "The certificate's private key.")
     tls_ca_cert: str | None = value(
         None, str, "FILE", "Require of each client a certificate from this authority."
+    )
+    tls_min_version: str = choice("1.2", ["1.2", "1.3"], "The oldest TLS that a client may use.")
+    tls_cipher: tuple[str, ...] = repeated(
+        "NAME", "Accept only these cipher suites for TLS 1.2, by their IANA names.", parse_cipher
     )
     token_file: str | None = value(
         None, str, "FILE", "Require of each client one of the bearer tokens in this file."
@@ -63,16 +76,51 @@ class ProcessSettings:
         "info", ["debug", "info", "warning", "error"], "The least that is logged."
     )
     log_format: str = choice(
-        "auto", ["auto", "json", "text"], "With auto, text on a terminal and JSON elsewhere."
+        "auto",
+        ["auto", "json", "json-pretty", "text"],
+        "With auto, text on a terminal and JSON elsewhere.",
     )
+    log_timestamp_format: str | None = value(
+        None, str, "LAYOUT", "How the log writes a time, as one of Go's layouts."
+    )
+    log_requests: bool = switch(False, "Log each HTTP request and its answer, at the level info.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServingSettings:
     """Serving"""
 
-    grpc: Address = value(
-        "127.0.0.1:9191", parse_address, "ADDRESS", "Where to serve gRPC: HOST:PORT or unix:PATH."
+    grpc: Address | None = value(
+        "127.0.0.1:9191",
+        parse_address_or_off,
+        "ADDRESS",
+        "Where to serve gRPC: HOST:PORT, unix:PATH or off.",
+    )
+    grpc_reflection: bool = switch(True, "Let gRPC clients list the services and their messages.")
+    also_http: tuple[Address, ...] = repeated(
+        "ADDRESS", "Serve HTTP here too. With http:// before it, without TLS.", parse_address
+    )
+    diagnostic_http: tuple[Address, ...] = repeated(
+        "ADDRESS", "Serve only /health and /metrics here.", parse_address
+    )
+    authentication: str = choice(
+        "off", ["off", "token", "tls"], "What gives the authorization policy its input.identity."
+    )
+    authorization: str = choice(
+        "off", ["off", "basic"], "With basic, a policy decides who may make each call."
+    )
+    authorization_decision: str = value(
+        "system/authz/allow", str, "PATH", "That policy's decision."
+    )
+    authorization_check: bool = switch(
+        True, "Refuse that policy if it reads a field that its input never has."
+    )
+    gzip_min_size: int = value(
+        "1024", parse_size, "SIZE", "The smallest REST answer to compress, for a client that asks."
+    )
+    gzip_level: int = value("9", parse_gzip_level, "N", "How hard to compress it, from 0 to 9.")
+    opa_conventions: bool = switch(
+        False, "Where Regate's conventions differ from OPA's, follow OPA's, as regate run does."
     )
     workers: int = value(
         "1", parse_workers, "N", "How many processes serve. Each can use one core."
@@ -94,7 +142,14 @@ class PolicySettings:
     engine: str = choice("native", ["native", "regopy"], "What evaluates Rego.")
     v0_compatible: bool = switch(False, "Read Rego as v0, unless a manifest says otherwise.")
     v1_compatible: bool = switch(False, "Read Rego as v1, unless a manifest says otherwise.")
+    load: tuple[str, ...] = repeated(
+        "PATH", "A file or folder of policies and data that is no bundle, as opa run loads them."
+    )
     reload: bool = switch(True, "Follow changes to the bundles.")
+    watch: bool = switch(True, "Follow changes to local files too, and not only to downloads.")
+    wait_for_bundles: bool = switch(
+        True, "Open the ports only once every download is live, and fail if one is not."
+    )
     quiet_period: float = value(
         "250ms",
         parse_pause,
@@ -106,6 +161,9 @@ class PolicySettings:
         "HOST", "A host that policies may reach. With none given, they may reach any."
     )
     allow_env: tuple[str, ...] = repeated("NAME", "An environment variable that policies may read.")
+    allow_all_env: bool = switch(
+        False, "Let policies read every variable, and the configuration, through opa.runtime()."
+    )
     ignore: tuple[str, ...] = repeated(
         "GLOBS", "Leave out a bundle's files and folders with these names.", parse_patterns
     )
@@ -123,6 +181,10 @@ class LimitSettings:
     max_items: int = value(
         "10000000", parse_count, "N", "The most items in a collection that a decision builds."
     )
+    max_unzipped_size: int | None = value(
+        None, parse_size, "SIZE", "The largest gzipped request once unpacked, if not the same."
+    )
+    http_send_cache_size: int = value("64MiB", parse_size, "SIZE", "What http.send may cache.")
     max_bundle_size: int = value("1GiB", parse_size, "SIZE", "The largest bundle, unpacked.")
     decision_timeout: float = value(
         "5s", parse_time_limit, "DURATION", "The longest that a decision may take."
@@ -191,6 +253,16 @@ class GatewaySettings:
     )
     gateway_dry_run: bool = switch(False, "Decide and log, but let every gateway request through.")
     gateway_parse_body: bool = switch(True, "Give a gateway policy input.parsed_body.")
+    gateway_proto_descriptor: str | None = value(
+        None,
+        str,
+        "FILE",
+        "A protobuf descriptor set, with which to parse the bodies of gRPC calls.",
+    )
+    gateway_metrics: bool = switch(False, "Also keep the metrics that opa-envoy-plugin has.")
+    gateway_bucket: tuple[float, ...] = repeated(
+        "SECONDS", "A bucket of grpc_request_duration_seconds.", parse_number
+    )
     gateway_allow_ambiguous: tuple[str, ...] = repeated(
         "KIND",
         f"Judge such URLs instead of refusing them: {', '.join(AMBIGUITIES)}, or all.",
@@ -256,22 +328,42 @@ class DecisionLogSettings:
     decision_log_builtins: bool = switch(
         False, "Record the results of non-deterministic built-ins, for regate replay."
     )
+    decision_log_header: tuple[str, ...] = repeated(
+        "NAME", "A header of the REST request to put in its record."
+    )
     decision_log_label: tuple[tuple[str, str], ...] = repeated(
         "NAME=VALUE", "A label for every record.", parse_label
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceSettings:
-    """Traces"""
+class MonitoringSettings:
+    """Metrics, status reports and traces"""
 
+    http_bucket: tuple[float, ...] = repeated(
+        "SECONDS", "A bucket of http_request_duration_seconds.", parse_number
+    )
+    status_url: str | None = value(
+        None, parse_http_url, "URL", "Report to this endpoint of OPA's status API."
+    )
+    status_console: bool = switch(False, "Write each status report to the log.")
+    status_metrics: bool = switch(False, "Also keep OPA's metrics of bundles and plugins.")
     trace_url: str | None = value(
-        None, parse_endpoint, "URL", "Send a span for each decision to this OTLP/HTTP receiver."
+        None,
+        parse_endpoint,
+        "URL",
+        "Send a span for each decision to this OTLP receiver: http, https, grpc or grpcs.",
     )
     trace_ratio: float = value(
         "1", parse_ratio, "RATIO", "The share of decisions traced, of those with no traceparent."
     )
     trace_service_name: str = value("regate", str, "NAME", "The service that spans name.")
+    trace_attribute: tuple[tuple[str, str], ...] = repeated(
+        "NAME=VALUE", "A further attribute of that service.", parse_label
+    )
+    trace_ca_cert: str | None = value(None, str, "FILE", "The authority of the receiver.")
+    trace_client_cert: str | None = value(None, str, "FILE", "A client certificate to show it.")
+    trace_client_key: str | None = value(None, str, "FILE", "That certificate's private key.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,7 +381,7 @@ class ShadowSettings:
 @dataclass(frozen=True, kw_only=True)
 class Settings(
     ShadowSettings,
-    TraceSettings,
+    MonitoringSettings,
     DecisionLogSettings,
     ClusterSettings,
     GatewaySettings,
@@ -302,6 +394,7 @@ class Settings(
 ):
     bundles: tuple[str, ...]
     config: Config = field(default_factory=Config)
+    given: frozenset[str] = frozenset()  # by a flag or a variable, which outrank any configuration
     # Made with the settings, so that every worker of one server has the same.
     server_id: str = field(default_factory=lambda: str(uuid4()))
 
@@ -322,11 +415,25 @@ class Settings(
     def follows_changes(self) -> bool:
         return self.reload and not self.is_frozen
 
-    @property
-    def log_service(self) -> Service | None:
-        """The file's credentials are not for another collector that a flag names."""
-        is_files_collector = self.decision_log_url == self.config.values.get("decision_log_url")
-        return self.config.log_service if is_files_collector else None
+    def service_for(self, setting: str) -> Service | None:
+        """How to reach a URL. The configuration's credentials are not for one that a flag names."""
+        is_configured = getattr(self, setting) == self.config.values.get(setting)
+        return self.config.services.get(setting) if is_configured else None
+
+    def with_config(self, config: Config) -> "Settings":
+        """With this configuration's values, where no flag or variable gives another."""
+        values = {
+            name: SETTINGS[name].value_of(text)
+            for name, text in config.values.items()
+            if name in SETTINGS.keys() - self.given
+        }
+        if self.grpc is None and config.has_gateway_plugin and "grpc" not in self.given:
+            values.setdefault("grpc", _GATEWAY_PLUGIN_ADDRESS)
+        return replace(self, config=config, **values)
+
+
+SETTINGS = settings_of(Settings)
+_GATEWAY_PLUGIN_ADDRESS = parse_address(":9191")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from regate.bundles.patterns import compile_pattern
+from regate.fronts.addresses import Address, parse_address
+from regate.net.services import ServiceError, origin_of
 
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -59,11 +62,47 @@ def parse_ratio(text: str) -> float:
     return float(text)
 
 
+def parse_number(text: str) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", text.strip().lower()):
+        raise ValueError(f"{text!r} is not a number")
+    return float(text)
+
+
+def parse_gzip_level(text: str) -> int:
+    if not re.fullmatch(r"\d", text.strip()):
+        raise ValueError(f"{text!r} is not a number from 0 to 9")
+    return int(text)
+
+
+def parse_file_mode(text: str) -> int:
+    if not re.fullmatch(r"0?[0-7]{3}", text.strip()):
+        raise ValueError(f"{text!r} is not a mode in octal, such as 660")
+    return int(text, 8)
+
+
+def parse_address_or_off(text: str) -> Address | None:
+    return None if text.strip().lower() == "off" else parse_address(text.removeprefix("grpc://"))
+
+
+def parse_cipher(text: str) -> str:
+    if not re.fullmatch(r"TLS_[A-Z0-9_]+", text):
+        raise ValueError(f"{text!r} is not the IANA name of a cipher suite")
+    return text
+
+
+def parse_http_url(text: str) -> str:
+    with suppress(ServiceError):
+        if origin_of(text)[0] in ("http", "https"):
+            return text
+    raise ValueError("expected an http:// or https:// URL")
+
+
 def parse_endpoint(text: str) -> str:
     parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("expected an http:// or https:// URL")
-    return text if parts.path.strip("/") else parts._replace(path="/v1/traces").geturl()
+    if parts.scheme in ("grpc", "grpcs") and parts.hostname:
+        return text
+    has_path = urlsplit(parse_http_url(text)).path.strip("/")
+    return text if has_path else parts._replace(path="/v1/traces").geturl()
 
 
 def parse_digest(text: str) -> str:

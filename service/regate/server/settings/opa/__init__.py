@@ -1,0 +1,1 @@
+"""The sections of OPA's configuration, as Regate's settings."""
