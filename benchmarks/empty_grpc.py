@@ -12,7 +12,7 @@ import grpc
 import uvloop
 
 from regate.fronts.addresses import TcpAddress
-from regate.fronts.grpc.listener import GrpcListener
+from regate.fronts.grpc.listener import GrpcListener, Services
 from regate.fronts.lifecycle import Shutdown
 from regate.v1.policy_pb2 import DecideResponse
 
@@ -46,7 +46,9 @@ def _serve_threads():
 async def _serve_core():
     nothing = DecideResponse()
     methods = {f"{SERVICE}/Decide": lambda wire, call: nothing}
-    listener = GrpcListener(TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=4096)
+    listener = GrpcListener(
+        TcpAddress("127.0.0.1", 0), Services(methods=methods), Shutdown(), max_request_bytes=4096
+    )
     print((await listener.start()).port, flush=True)
     await asyncio.Event().wait()
 

@@ -14,6 +14,8 @@ from regate.decisions.limits import Limits
 from regate.decisions.scheduler import Scheduler
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.http import Request, Response
+from regate.fronts.http.compression import Gzip
+from regate.fronts.http.connection import Port
 from regate.fronts.http.health import health_route
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.router import Router
@@ -41,7 +43,12 @@ def make_router():
     decider = Decider(PolicyStore(snapshot), Scheduler(LIMITS))
     backend = Backend(decider=decider, limits=LIMITS, shutdown=Shutdown())
     tune_interpreter()
-    return Router([*document_routes(backend, default_decision="x"), health_route(backend.shutdown)])
+    return Router(
+        [
+            *document_routes(backend, default_decision="x", gzip=Gzip()),
+            health_route(backend.shutdown),
+        ]
+    )
 
 
 class App:
@@ -67,7 +74,9 @@ class App:
 
 async def _serve_own(port):
     address = TcpAddress(HOST, port)
-    await HttpListener(address, make_router(), max_request_bytes=1 << 24, client_seconds=30).start()
+    await HttpListener(
+        address, Port(router=make_router(), max_body=1 << 24, client_seconds=30)
+    ).start()
     await asyncio.Event().wait()
 
 

@@ -4,7 +4,7 @@ A path that is not given as a bundle is "loose": any JSON or YAML file in it is 
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
-from regate.bundles.files import PathLike, read_files
+from regate.bundles.files import PathLike, fingerprint, read_files
 from regate.bundles.layout import MAX_BYTES, is_json_or_yaml, is_module, is_url, may_hold_resources
 from regate.bundles.manifest import root_keys
 from regate.bundles.resources import (
@@ -34,7 +34,7 @@ from regate.rego.values import UNDEFINED, Object, Value
 if TYPE_CHECKING:
     from regate.bundles.signatures import Verification
 
-_TARBALL_SUFFIX = ".tar.gz"
+TARBALL_SUFFIX = ".tar.gz"
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -98,7 +98,7 @@ def load_sources(
     loaded = loader.bundles
     for path in bundles:
         with gathering(loader.errors):
-            loaded.append(loader.read_bundle(_local_path(path)))
+            loaded.append(loader.read_bundle(local_path(path)))
     with gathering(loader.errors):
         loader.modules += merge_bundles(loaded)[0]
         for bundle in loaded:
@@ -116,6 +116,30 @@ def load_sources(
         resource_files=tuple(loader.resource_files),
         warnings=tuple(loader.warnings),
     )
+
+
+def loose_fingerprint(paths: Sequence[str], ignore: Sequence[str] = ()) -> Hashable:
+    """A value that changes whenever `load_sources` may answer differently. It reads no file."""
+    parts: list[Hashable] = []
+    for _, path in map(split_place, paths):
+        try:
+            is_folder = os.path.isdir(path)
+            parts += list_files(path, _is_loose, ignore) if is_folder else [fingerprint(path)]
+        except BundleError as error:
+            parts.append(error.message)
+    return tuple(parts)
+
+
+def split_place(argument: str) -> tuple[list[str], str]:
+    """The place under `data` that a command line's path starts with, and the path itself."""
+    prefix, colon, path = argument.partition(":")
+    if not (prefix and colon) or path.startswith("//"):
+        prefix, path = "", argument
+    return prefix.split(".") if prefix else [], local_path(path)
+
+
+def _is_loose(name: str) -> bool:
+    return is_module(name) or name.endswith((".json", ".yaml", ".yml", TARBALL_SUFFIX))
 
 
 def read_named_file(path: str) -> bytes:
@@ -140,7 +164,7 @@ def gathering(errors: list[RegoError]) -> Iterator[None]:
         errors.append(error)
 
 
-def _local_path(path: str) -> str:
+def local_path(path: str) -> str:
     return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
 
 
@@ -200,18 +224,15 @@ class _Loader:
                 self.warnings.append(BundleWarning(file, complaint, hint=hint))
 
     def _is_wanted(self, name: str) -> bool:
-        if self._with_data and name.endswith((".json", ".yaml", ".yml", _TARBALL_SUFFIX)):
+        if self._with_data and _is_loose(name):
             return True
         return is_module(name) or (self._with_resources and is_json_or_yaml(name))
 
     def add_path(self, argument: str) -> None:
-        prefix, colon, path = argument.partition(":")
-        if not (prefix and colon) or path.startswith("//"):
-            prefix, path = "", argument
-        place, path = prefix.split(".") if prefix else [], _local_path(path)
+        place, path = split_place(argument)
         if os.path.isdir(path):
             self._add_folder(path, place)
-        elif path.endswith(_TARBALL_SUFFIX) or is_url(path):
+        elif path.endswith(TARBALL_SUFFIX) or is_url(path):
             self._add_tarball(path, place)
         else:
             self.origins.append(os.path.dirname(path) or ".")
@@ -225,7 +246,7 @@ class _Loader:
         for entry in entries:
             file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
             with gathering(self.errors):
-                if file.endswith(_TARBALL_SUFFIX):
+                if file.endswith(TARBALL_SUFFIX):
                     self._add_tarball(file, below)
                 else:
                     self._add_file(file, read_listed(folder, entry), below)

@@ -19,6 +19,7 @@ _COMMANDS = {
     "export": "regate.cli.export:export",
     "replay": "regate.cli.replay:replay",
     "review": "regate.cli.review:review",
+    "run": "regate.cli.run:run",
     "serve": "regate.cli.serve:serve",
     "shape": "regate.cli.shape:shape",
     "test": "regate.cli.test:test",

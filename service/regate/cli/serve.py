@@ -10,7 +10,7 @@ from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
 from regate.server.settings.config import read_config
 from regate.server.settings.documents import ConfigError, read_document
-from regate.server.settings.fields import Setting, refuse_empty_variables
+from regate.server.settings.fields import Setting, refuse_empty_variables, unread_variables
 from regate.server.settings.groups import SETTINGS, Settings
 
 
@@ -23,7 +23,9 @@ def settings_from(values: dict[str, Any]) -> Settings:
         name for name in values if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
     values["bundles"] = values["bundles"] or tuple(config.values.get("bundles", ()))
-    return Settings(**values, given=frozenset(given)).with_config(config)
+    return Settings(
+        **values, given=frozenset(given), warnings=tuple(unread_variables("run"))
+    ).with_config(config)
 
 
 @click.command(params=options_of(SETTINGS))

@@ -39,14 +39,14 @@ class Decider:
     ) -> None:
         self.store = store
         self.scheduler = scheduler
-        self._observers = observers
-        self._records_builtins = records_builtins
+        self.observers = observers
+        self.records_builtins = records_builtins
         self._ids = decision_ids()
 
     def submit(self, work: Work[Answer]) -> Answer | Coroutine[Any, Any, Answer]:
         """The work's answer or, if it is slow or must wait, a coroutine that gives it."""
         snapshot = work.snapshot or self.store.snapshot
-        decision = Decision(next(self._ids), work.path, UNDEFINED, snapshot)
+        decision = Decision(next(self._ids), work.path, UNDEFINED, snapshot, work.origin)
         if work.size > INLINE_BYTES or work.is_slow:
             return self._read_and_decide(work, decision)
         try:
@@ -56,14 +56,14 @@ class Decider:
         started = monotonic()
         try:
             evaluate = (
-                partial(_recording_builtins, work) if self._records_builtins else work.evaluate
+                partial(_recording_builtins, work) if self.records_builtins else work.evaluate
             )
             work.conclude(decision, self.scheduler.run_inline(evaluate, decision, started))
         except OverBudgetError as stop:
             return self._decide_on_thread(work, decision, started, type(stop))
         except RegoError as error:
             work.fail(decision, _detached(error))
-        self._record(decision, started)
+        self._record(work, decision, started)
         if decision.seconds > _SMALL_RESULT_SECONDS and work.has_slow_answer(decision):
             return self.scheduler.run_aside(partial(work.answer, decision))
         return work.answer(decision)
@@ -78,7 +78,7 @@ class Decider:
         try:
             decision.input = await self.scheduler.decode(work.read, work.size)
         except CancelledError:
-            self._record_cancelled(decision, started)
+            self._record_cancelled(work, decision, started)
             raise
         except Exception as error:
             return work.refuse(error)
@@ -88,29 +88,29 @@ class Decider:
     async def _decide_on_thread(
         self, work: Work[Answer], decision: Decision, started: float, reason: type | None
     ) -> Answer:
-        evaluate = partial(_recording_builtins, work) if self._records_builtins else work.evaluate
+        evaluate = partial(_recording_builtins, work) if self.records_builtins else work.evaluate
         try:
             outcome = await self.scheduler.run_on_thread(
                 evaluate, decision, work.time_left(), reason
             )
             work.conclude(decision, outcome)
         except CancelledError:
-            self._record_cancelled(decision, started)
+            self._record_cancelled(work, decision, started)
             raise
         except RegoError as error:
             work.fail(decision, _detached(error))
-        self._record(decision, started)
+        self._record(work, decision, started)
         if decision.seconds > _SMALL_RESULT_SECONDS and work.has_slow_answer(decision):
             return await self.scheduler.run_aside(partial(work.answer, decision))
         return work.answer(decision)
 
-    def _record_cancelled(self, decision: Decision, started: float) -> None:
+    def _record_cancelled(self, work: Work[Any], decision: Decision, started: float) -> None:
         decision.error = RegoError(EVAL_CANCEL_ERROR, "the caller left before there was an answer")
-        self._record(decision, started)
+        self._record(work, decision, started)
 
-    def _record(self, decision: Decision, started: float) -> None:
+    def _record(self, work: Work[Any], decision: Decision, started: float) -> None:
         decision.seconds = monotonic() - started
-        for observer in self._observers:
+        for observer in self.observers if work.is_observed else ():
             try:
                 observer(decision)
             except Exception:

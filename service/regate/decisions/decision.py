@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 from uuid import uuid4
 
 from regate.admission import Inventory, Verdict
@@ -12,12 +12,24 @@ from regate.rego.values import UNDEFINED, Value
 from regate.store.snapshot import Snapshot
 
 
+class Origin(Protocol):
+    """The HTTP request that asked for a decision."""
+
+    client: str
+    number: int  # in the log of requests, or 0
+
+    def header(self, name: str) -> str | None: ...
+
+    def header_values(self, name: str) -> list[str]: ...
+
+
 @dataclass(slots=True)
 class Decision:
     id: str
     path: str
     input: Value  # or UNDEFINED
     snapshot: Snapshot
+    origin: Origin | None = None
     result: Any = UNDEFINED  # plain JSON; always UNDEFINED beside an error
     error: RegoError | None = None
     seconds: float = 0.0
@@ -26,6 +38,7 @@ class Decision:
     # and `result` is the one that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
     inventory: Inventory | None = None  # of a cluster, as the review began, if there is a cluster
+    trace: tuple[str, str] | None = None  # the IDs of its trace and its span
     # If they are recorded: the name, operands and result of each non-deterministic built-in call.
     builtin_calls: list[tuple[str, Sequence[Value], Value]] | None = None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
     request_bytes: int
+    unzipped_bytes: int | None = None  # of a gzipped request, if not the same
     depth: int  # of an input
     batch: int  # requests in one
     seconds: float  # for one decision, waiting for a thread included

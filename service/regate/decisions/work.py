@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, TypeVar
 
-from regate.decisions.decision import Decision
+from regate.decisions.decision import Decision, Origin
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Value
@@ -18,6 +18,8 @@ class Work(Generic[Answer]):
     query: str | None = None  # of an ad hoc query, once it is read
     size = 0  # the bytes that `read` has to decode
     snapshot: Snapshot | None = None  # to make several decisions from one revision
+    origin: Origin | None = None
+    is_observed = True  # false for a question of the server's own, such as who may call
     is_slow = False  # known to be too slow for the event loop, whatever its size
 
     def time_left(self) -> float | None:

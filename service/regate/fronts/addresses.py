@@ -2,11 +2,12 @@
 
 import errno
 import os
+import re
 import socket
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from regate.fronts.errors import StartError
@@ -26,6 +27,8 @@ class TcpAddress:
     host: str
     port: int  # 0 asks for any free one
     shared: bool = False  # the supervisor holds it, for all its workers to listen on
+    is_plain: bool = False  # without TLS, even if the server has a certificate
+    is_dual_stack: bool = False  # 0.0.0.0 stands for IPv6's addresses too
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -33,11 +36,16 @@ class TcpAddress:
 
 @dataclass(frozen=True, slots=True)
 class UnixAddress:
-    path: str
+    path: str  # an abstract socket's starts with NUL
     descriptor: int | None = None  # the supervisor's socket, if it already listens there
+    is_plain: bool = False
+
+    @property
+    def is_file(self) -> bool:
+        return not self.path.startswith("\0")
 
     def __str__(self) -> str:
-        return f"unix:{self.path}"
+        return f"unix:{self.path}" if self.is_file else f"unix-abstract:{self.path[1:]}"
 
 
 Address: TypeAlias = TcpAddress | UnixAddress
@@ -47,14 +55,21 @@ def parse_address(text: str) -> Address:
     """`:PORT` means every interface, as it does to OPA. Raises `ValueError`."""
     if text.startswith("unix:") and (path := text.removeprefix("unix:").removeprefix("//")):
         return UnixAddress(path)
-    host, colon, port = text.rpartition(":")
+    host, colon, port = text.removeprefix("http://").rpartition(":")
     if host.startswith("[") and host.endswith("]"):
         host = host[1:-1]
     elif ":" in host or "/" in host:
         colon = ""
     if not (colon and port.isdecimal() and int(port) < 1 << 16):
         raise ValueError(f"{text!r} is not HOST:PORT, [IPV6]:PORT or unix:PATH")
-    return TcpAddress(host or "0.0.0.0", int(port))
+    return TcpAddress(host or "0.0.0.0", int(port), is_plain=text.startswith("http://"))
+
+
+def as_opa_listens(address: Address) -> Address:
+    if isinstance(address, UnixAddress):
+        return replace(address, path=re.sub("^@", "\0", address.path), is_plain=True)
+    host = {"localhost": "127.0.0.1", "::": "0.0.0.0"}.get(address.host, address.host)
+    return replace(address, host=host, is_dual_stack=host == "0.0.0.0")
 
 
 def check_available(address: Address) -> None:
@@ -65,7 +80,7 @@ def check_available(address: Address) -> None:
     """
     with listen_errors(address):
         if isinstance(address, UnixAddress):
-            if address.descriptor is None:
+            if address.descriptor is None and address.is_file:
                 _try_unix(address.path)
         elif not address.shared:
             _try_tcp(address)

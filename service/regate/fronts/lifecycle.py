@@ -67,7 +67,7 @@ class Backend:
 class Listener(Protocol):
     """A port. All listeners share one event loop."""
 
-    protocol: str
+    name: str  # in the log
 
     async def start(self) -> Address:
         """Start serving, and tell the address really bound. Raises `ListenError`."""

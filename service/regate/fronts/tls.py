@@ -1,5 +1,6 @@
 """The server's certificate, and the authority that vouches for its clients."""
 
+import re
 import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,10 +18,28 @@ class TlsFiles:
     authority: bytes | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TlsRules:
+    min_version: str = "1.2"
+    ciphers: tuple[str, ...] = ()  # for TLS 1.2, by their IANA names
+    demands_certificate: bool = False  # in the handshake, and so for a health check too
+
+
+_USUAL = TlsRules()
+
+
 class ServerCertificate:
     """Each handshake uses the latest good files. Raises `StartError` if the first are not."""
 
-    def __init__(self, chain_path: str, key_path: str, authority_path: str | None = None) -> None:
+    def __init__(
+        self,
+        chain_path: str,
+        key_path: str,
+        authority_path: str | None = None,
+        *,
+        rules: TlsRules = _USUAL,
+    ) -> None:
+        self.rules = rules
         self._chain_path, self._key_path = chain_path, key_path
         self._authority_path = authority_path
         paths = [chain_path, key_path, *filter(None, [authority_path])]
@@ -40,10 +59,14 @@ class ServerCertificate:
 
     def _bare_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        context.minimum_version = ssl.TLSVersion[f"TLSv{self.rules.min_version.replace('.', '_')}"]
+        if self.rules.ciphers:
+            _limit_ciphers(context, self.rules.ciphers)
         if self.checks_clients:
             # A kubelet's probe has no certificate, so each other route demands one for itself.
-            context.verify_mode = ssl.CERT_OPTIONAL
+            context.verify_mode = (
+                ssl.CERT_REQUIRED if self.rules.demands_certificate else ssl.CERT_OPTIONAL
+            )
             # A resumed session would outlive the authority that vouched for it.
             context.options |= ssl.OP_NO_TICKET
             context.num_tickets = 0
@@ -55,6 +78,19 @@ class ServerCertificate:
         if self._authority_path:
             trust_authority(context, self._authority_path)
         return TlsFiles(context, *contents)
+
+
+def _limit_ciphers(context: ssl.SSLContext, iana_names: Sequence[str]) -> None:
+    """To those among OpenSSL's safe ones. TLS 1.3 has its own, which cannot be chosen."""
+    wanted = set()
+    for name in iana_names:
+        name = re.sub(r"^TLS_(RSA_WITH_)?|WITH_|CBC_|(?<=POLY1305)_SHA256", "", name)
+        wanted.add(name.replace("AES_", "AES").replace("_", "-"))
+    usable = [each["name"] for each in context.get_ciphers() if each["name"] in wanted]
+    if usable:
+        context.set_ciphers(":".join(usable))
+    else:
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
 
 
 def use_key_pair(context: ssl.SSLContext, chain_path: str, key_path: str) -> None:

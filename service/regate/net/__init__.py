@@ -14,10 +14,10 @@ from regate.rego.runtime.host import Host
 if TYPE_CHECKING:
     from regate.net.http_send import PolicyClient
 
-__all__ = ["make_host"]
+__all__ = ["OPA_VERSION", "make_host"]
 
 # Policies compare `opa.runtime().version` to learn what the language can do.
-_OPA_VERSION = "1.17.0"
+OPA_VERSION = "1.17.0"
 
 
 def make_host(
@@ -46,7 +46,7 @@ def make_host(
         return PolicyClient(hosts, readable, max_response_bytes)
 
     return Host(
-        runtime={"env": env, "version": _OPA_VERSION, "commit": ""},
+        runtime={"env": env, "version": OPA_VERSION, "commit": ""},
         allowed_env=frozenset(allowed_env),
         send=lambda request, timeout: client().send(request, timeout),
         resolve=lambda name, timeout: client().resolve(name, timeout),

@@ -1,28 +1,37 @@
 """`regate serve`: load the policy, and then serve it from this process or from workers."""
 
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 import structlog
 import uvloop
 
+from regate.rego.values import Object
 from regate.server.interpreter import collect_when_heap_grows
 from regate.server.listening import listen_until_signal
 from regate.server.loading import Loader
-from regate.server.logs import configure_logging
-from regate.server.security import Security, read_security
-from regate.server.serving import Served, serving
+from regate.server.logs import configure_logging_from
+from regate.server.security import Security, security_of, warn_of_open_ports
+from regate.server.serving import Served, Server
 from regate.server.settings.groups import Settings
 from regate.server.workers.supervisor import check_workers, supervise
 from regate.tasks import background
-from regate.telemetry.metrics import Metrics, merge, render
+from regate.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
 
 
 def run_server(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises `RegoError` or `StartError` if it cannot start."""
-    configure_logging(level=settings.log_level, format=settings.log_format)
-    security = read_security(settings, {"grpc": settings.grpc, "http": settings.http})
+    configure_logging_from(settings)
+    security = security_of(settings)
+    has_policy = settings.authorization == "basic"
+    # What the other ports of OPA's serve is no secret.
+    guarded = (
+        each
+        for each in settings.ports
+        if each[0] == "http" or not (each[0] == "diagnostic" or settings.opa_conventions)
+    )
+    warn_of_open_ports(settings, guarded, has_policy=has_policy)
     check_workers(settings)
     with ExitStack() as cleanup:
         loader = Loader(settings, cleanup)
@@ -34,16 +43,18 @@ def run_server(settings: Settings) -> None:
 async def _run(settings: Settings, security: Security, loader: Loader) -> None:
     async with background("heap", lambda: collect_when_heap_grows(lambda: loader.live.is_busy)):
         if settings.workers > 1:
-            await supervise(settings, loader)
+            await supervise(loader)
         else:
-            await _serve_alone(settings, security, loader)
+            await _serve_alone(security, loader)
 
 
-async def _serve_alone(settings: Settings, security: Security, loader: Loader) -> None:
-    async def scrape(own: Metrics) -> bytes:
-        return render(merge([loader.metrics(), own]))
+async def _serve_alone(security: Security, loader: Loader) -> None:
+    async def scrape() -> Metrics:
+        return loader.metrics()
 
-    await loader.follow()
+    async def report() -> Object:
+        return loader.report()
+
     served = Served(
         builder=loader.builder,
         store=loader.live.store,
@@ -51,6 +62,12 @@ async def _serve_alone(settings: Settings, security: Security, loader: Loader) -
         inventory=loader.cluster.watcher.inventory if loader.cluster else None,
         write=loader.write,
         scrape=scrape,
+        report=report,
     )
-    async with serving(settings, security, served) as server:
+    async with AsyncExitStack() as cleanup:
+        settings = loader.settings
+        server = Server(settings, settings.ports, security, served, cleanup)
+        loader.metric_sources.append(server.metrics)
+        cleanup.enter_context(loader.reconfigurations.subscribed(server.reconfigure))
+        await loader.follow()
         await listen_until_signal(server.listeners, server.shutdown, settings)

@@ -2,14 +2,17 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 import structlog
 
+from regate.fronts.addresses import Address
+from regate.fronts.http.connection import Port
 from regate.fronts.http.guard import make_guard
 from regate.fronts.http.listener import HttpListener
-from regate.fronts.http.router import Route, Router
+from regate.fronts.http.monitor import RequestMonitor
+from regate.fronts.http.router import Authorize, Route, Router
 from regate.fronts.lifecycle import Listener, Shutdown
 from regate.server.security import Security
 from regate.server.settings.groups import ProcessSettings
@@ -17,17 +20,37 @@ from regate.server.settings.groups import ProcessSettings
 log = structlog.get_logger()
 
 
-def make_http_listener(
-    settings: ProcessSettings, routes: Sequence[Route], security: Security
-) -> Listener:
-    guard = make_guard(security.tokens, needs_certificate=bool(settings.tls_ca_cert))
-    return HttpListener(
-        settings.http,
-        Router(routes, guard),
-        max_request_bytes=settings.max_request_size,
-        client_seconds=settings.client_timeout,
-        certificate=security.certificate,
-    )
+class HttpPorts:
+    """Those of one process, which share their settings and their metrics."""
+
+    def __init__(
+        self, settings: ProcessSettings, security: Security, bounds: Sequence[float] = ()
+    ) -> None:
+        self._settings, self._security = settings, security
+        is_logging = settings.log_requests and settings.log_level in ("debug", "info")
+        self.monitor = RequestMonitor(bounds=bounds, is_logging=is_logging)
+
+    def listener(self, name: str, address: Address) -> HttpListener:
+        """It has no routes until it is given to `route`."""
+        settings = self._settings
+        port = Port(
+            router=Router([]),
+            monitor=self.monitor,
+            max_body=settings.max_request_size,
+            client_seconds=settings.client_timeout,
+        )
+        certificate = None if address.is_plain else self._security.certificate
+        mode = settings.unix_socket_mode
+        return HttpListener(address, port, name=name, certificate=certificate, socket_mode=mode)
+
+    def route(
+        self, listener: HttpListener, routes: Iterable[Route], authorize: Authorize | None = None
+    ) -> None:
+        # On a port that cannot see a certificate, only a policy can say who may do without.
+        is_exempt = listener.address.is_plain and authorize
+        needs_certificate = bool(self._settings.tls_ca_cert and not is_exempt)
+        guard = make_guard(self._security.tokens, needs_certificate=needs_certificate)
+        listener.port.router = Router(routes, guard, authorize)
 
 
 async def listen_until_signal(
@@ -46,16 +69,26 @@ def set_on_signals(event: asyncio.Event) -> None:
         asyncio.get_running_loop().add_signal_handler(number, event.set)
 
 
+def by_name(ports: Iterable[tuple[str, Address]]) -> dict[str, str]:
+    """For the log. The addresses that share a name have commas between them."""
+    named: dict[str, list[str]] = {}
+    for name, address in ports:
+        named.setdefault(name, []).append(str(address))
+    return {name: ",".join(addresses) for name, addresses in named.items()}
+
+
 @asynccontextmanager
 async def listening(
     listeners: Sequence[Listener], shutdown: Shutdown, grace_seconds: float
 ) -> AsyncIterator[dict[str, str]]:
-    """Gives the address of each protocol. Leaving waits for the calls in flight."""
-    addresses: dict[Listener, str] = {}
+    """Gives the addresses. Leaving waits for the calls in flight, on a listener added since too."""
+    addresses: dict[Listener, Address] = {}
+    planned = list(listeners)
     try:
-        for listener in listeners:
-            addresses[listener] = str(await listener.start())
-        yield {each.protocol: address for each, address in addresses.items()}
+        for listener in planned:
+            addresses[listener] = await listener.start()
+        yield by_name((each.name, address) for each, address in addresses.items())
     finally:
         shutdown.end_idle_waits()
-        await asyncio.gather(*(listener.stop(grace_seconds) for listener in addresses))
+        started = [*addresses, *listeners[len(planned) :]]
+        await asyncio.gather(*(listener.stop(grace_seconds) for listener in started))

@@ -1,7 +1,8 @@
 """What a server loads and keeps current: its policy, a shadow candidate, and a cluster."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -9,21 +10,28 @@ from functools import partial
 import structlog
 
 from regate import load_builtins
+from regate.compat.caches import SharedCache
 from regate.fronts.errors import StartError
 from regate.net import make_host
+from regate.net.services import Service
 from regate.rego.errors import RegoError
 from regate.rego.runtime.host import Host
+from regate.rego.values import Object
+from regate.server.discovery import discovery_reloader
 from regate.server.interpreter import tune_interpreter
-from regate.server.settings.fields import refuse_empty_variables, unread_variables
+from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
-from regate.server.sources import argument_source, live_sources
+from regate.server.settings.opa.sections import GATEWAY_PLUGIN
+from regate.server.sources import argument_source, given_sources, source_of, verification_of
 from regate.store.live import Status, warning_logger
 from regate.store.reloader import DOWNLOAD_ERROR, Hook, Reloader
 from regate.store.snapshot import Snapshot, SnapshotBuilder
 from regate.store.sources import Source
+from regate.store.topic import Topic
 from regate.store.writes import Write
-from regate.telemetry.metrics import Metrics
+from regate.telemetry.metrics import Metrics, merge
 from regate.telemetry.metrics.reloads import ReloadMetrics
+from regate.telemetry.status import StatusReporter, status_metrics, status_report
 
 FROZEN_ERROR = "frozen_error"
 
@@ -38,10 +46,29 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         engine=settings.engine,
         rego_version=settings.rego_version,
         builtins=load_builtins(settings.builtins),
-        host=make_host(allowed_hosts=settings.allow_host or None, allowed_env=settings.allow_env),
+        host=_host(settings),
         gatekeeper_namespace=settings.gatekeeper_namespace,
         has_cluster=bool(settings.kubeconfig),
+        authorization_decision=settings.authorization_decision
+        if settings.authorization == "basic"
+        else None,
+        checks_authorization=settings.authorization_check,
+        opa_conventions=settings.opa_conventions,
     )
+
+
+def _host(settings: Settings) -> Host:
+    shown = list(os.environ) if settings.allow_all_env else settings.allow_env
+    host = make_host(allowed_hosts=settings.allow_host or None, allowed_env=shown)
+    host = replace(host, response_cache=SharedCache(settings.http_send_cache_size))
+    if not settings.allow_all_env:
+        return host
+    of_the_server = {
+        "config": settings.config.for_policies(),
+        "authorization_enabled": settings.authorization == "basic",
+        "skip_known_schema_check": not settings.authorization_check,
+    }
+    return replace(host, shows_all_env=True, runtime=host.runtime | of_the_server)
 
 
 def offline(builder: SnapshotBuilder) -> SnapshotBuilder:
@@ -54,8 +81,14 @@ class Loader:
 
     def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
         refuse_empty_variables(frozen=settings.is_frozen, frozen_digest=settings.frozen_digest)
-        self._settings, self._cleanup = settings, cleanup
+        self.settings, self._cleanup = settings, cleanup
+        self.reconfigurations = Topic(lambda: self.settings)
+        self.metric_sources: list[Callable[[], Metrics]] = []  # for any thread to call
         self.builder = make_builder(settings)
+        self._given = given_sources(settings)
+        self._configured: dict[str | None, tuple[object, Source]] = {}
+        self._reporter: StatusReporter | None = None
+        self._is_following, self._is_discovered = False, not settings.config.discovery
         checks: list[Hook] = [partial(_check_pins, settings.frozen_digest)]
         on_live: list[Hook] = []
         self.cluster = None
@@ -67,7 +100,19 @@ class Loader:
             checks.append(self.cluster.prepare)
             on_live.append(self.cluster.went_live)
         reloader = partial(Reloader, has_replicas=settings.workers > 1)
-        self.live = reloader(live_sources(settings), self.builder, checks=checks, on_live=on_live)
+        self.live = reloader(
+            self._sources_of(settings),
+            self.builder,
+            checks=checks,
+            on_live=on_live,
+            on_news=self._note_news,
+            needs_all=settings.waits_for_bundles,
+        )
+        self._discovery = None
+        if wanted := settings.config.discovery:
+            self._discovery = discovery_reloader(
+                settings, wanted, self.builder, self._apply, self._note_news
+            )
         # It starts empty, so that one which is broken from the start is followed like any other.
         self.candidate = None
         if candidates := [_candidate_source(settings, each) for each in settings.shadow]:
@@ -78,10 +123,13 @@ class Loader:
         """The first load, which must succeed."""
         store = self.live.store
         tune_interpreter()
-        self.live.load(may_fall_back=self._settings.follows_changes)
-        if self._settings.is_frozen:
+        for reloader in filter(None, (self._discovery, self.live)):
+            reloader.load(may_fall_back=self.settings.follows_changes)
+        if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
-        store.set_warnings("environment", unread_variables("run"))
+        store.set_warnings("command", [*self.settings.warnings, *_oddities(self.settings)])
+        store.set_warnings("configuration", self.settings.config.warnings)
+        self._note_news()
         self._reloads = ReloadMetrics(store.status)
         for subscriber in (warning_logger(), self._reloads.observe):
             self._cleanup.enter_context(store.statuses.subscribed(subscriber))
@@ -90,8 +138,12 @@ class Loader:
 
     async def follow(self, after_reload: Callable[[], object] = lambda: None) -> None:
         """From now on, load what changes. The next reload waits for `after_reload`."""
-        if self._settings.follows_changes:
+        self._is_following = True
+        self._start_reporter()
+        if self.settings.follows_changes:
             self.live.follow(after_reload)
+            if self._discovery:
+                self._discovery.follow()
         if not (candidate := self.candidate):
             return
         empty = candidate.store.status
@@ -105,11 +157,75 @@ class Loader:
         await asyncio.to_thread(self.live.write, write)
 
     def metrics(self) -> Metrics:
-        return self._reloads.metrics()
+        """Of the whole server."""
+        readings = [self._reloads.metrics(), *(read() for read in self.metric_sources)]
+        if self.settings.status_metrics:
+            readings.append(status_metrics(self.live.sources, self.live.store.status.plugins))
+        return merge(readings)
+
+    def report(self) -> Object:
+        discovery = self._discovery.sources[0] if self._discovery else None
+        plugins = self.live.store.status.plugins
+        return status_report(
+            self.settings.labels, self.live.sources, discovery, plugins, self.metrics()
+        )
 
     def stop(self) -> None:
-        for reloader in filter(None, (self.live, self.candidate)):
+        for reloader in filter(None, (self._discovery, self.live, self.candidate)):
             reloader.stop()
+        if self._reporter:
+            self._reporter.close()
+
+    def _sources_of(self, settings: Settings) -> list[Source]:
+        """A bundle whose settings change is served as it was until it is downloaded again."""
+        before, self._configured = self._configured, {}
+        for bundle in settings.config.bundles:
+            identity = bundle, verification_of(settings, bundle), settings.bundle_cache_dir
+            known, source = before.get(bundle.name, (None, None))
+            if not source or identity != known:
+                earlier, source = source, source_of(settings, bundle)
+                source.offer = self.live.live.get(earlier) if earlier else None
+            self._configured[bundle.name] = identity, source
+        return [*self._given, *(source for _, source in self._configured.values())]
+
+    def _apply(self, settings: Settings) -> None:
+        """The decision log comes before the bundles, so that it misses none of their decisions."""
+        with self.reconfigurations.lock:
+            self.settings = settings
+            self.reconfigurations.publish(settings)
+        self.live.store.set_warnings("configuration", settings.config.warnings)
+        self.live.replace_sources(self._sources_of(settings))
+        self._is_discovered = True
+        if self._is_following:
+            self._start_reporter()
+
+    def _start_reporter(self) -> None:
+        if self._reporter:
+            self._reporter.close()
+        settings, self._reporter = self.settings, None
+        if settings.status_url or settings.status_console:
+            service = settings.service_for("status_url") or Service()
+            self._reporter = StatusReporter(
+                self.report, settings.status_url, service, to_console=settings.status_console
+            )
+
+    def _note_news(self) -> None:
+        store = self.live.store
+        with store.statuses.lock:
+            settings, named = self.settings, [each for each in self.live.sources if each.name]
+            plugins = {"discovery": self._is_discovered}
+            if named:
+                plugins["bundle"] = all(each in self.live.live for each in named)
+            optional = {
+                "decision_logs": settings.is_logging_decisions,
+                "status": settings.is_reporting_status,
+                GATEWAY_PLUGIN: settings.config.has_gateway_plugin,
+            }
+            store.set_plugins(plugins | {name: True for name, is_on in optional.items() if is_on})
+        failure = self._discovery and self._discovery.store.status.failure
+        store.set_warnings("discovery", [f"discovery failed: {failure.message}"] if failure else [])
+        if reporter := self._reporter:
+            reporter.notify()
 
     def _note_candidate(self, candidate: Reloader, empty: Status, status: Status) -> None:
         if status is empty:
@@ -119,8 +235,15 @@ class Loader:
         else:
             log.info("shadow candidate loaded", candidate_revision=status.revision)
         is_awaited = status.failure and status.failure.code == DOWNLOAD_ERROR and not status.bundles
-        if not (self._settings.follows_changes or is_awaited):
+        if not (self.settings.follows_changes or is_awaited):
             candidate.stop()
+
+
+def _oddities(settings: Settings) -> Iterator[str]:
+    if settings.authentication == "token" and settings.authorization == "off":
+        yield "--authentication=token has no effect without --authorization=basic"
+    if settings.authentication == "tls" and not settings.tls_cert:
+        yield "--authentication=tls has no effect without a TLS certificate"
 
 
 def _candidate_source(settings: Settings, bundle: str) -> Source:

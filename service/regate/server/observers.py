@@ -3,20 +3,20 @@
 import asyncio
 import os
 from contextlib import AsyncExitStack
-from importlib.metadata import version
 
-from regate.decisions.decider import Observer, log_decision
+from regate.decisions.decider import Decider, Observer, log_decision
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of
 from regate.rego.paths import path_keys
 from regate.rego.runtime.context import Options
 from regate.replay.shadow import Shadow
-from regate.server.settings.groups import Settings
-from regate.telemetry.log.files import FileSink
+from regate.server.settings.fields import settings_of
+from regate.server.settings.groups import DecisionLogSettings, Settings
+from regate.telemetry.log.files import ConsoleSink, FileSink
 from regate.telemetry.log.formatting import Formatter
 from regate.telemetry.log.outbox import Outbox, SinkError
 from regate.telemetry.log.pipeline import DecisionLog
-from regate.telemetry.metrics import Metrics, merge
+from regate.telemetry.metrics import Metrics, merge, without_gauges
 from regate.telemetry.metrics.decisions import DecisionMetrics
 from regate.telemetry.metrics.process import process_metrics
 
@@ -27,35 +27,73 @@ class Observers:
     """Those of one process. Raises `StartError` or `RegoError`."""
 
     def __init__(
-        self, settings: Settings, options: Options, shadow: Shadow | None, cleanup: AsyncExitStack
+        self, settings: Settings, decider: Decider, shadow: Shadow | None, cleanup: AsyncExitStack
     ) -> None:
-        counted: list[DecisionMetrics | DecisionLog | Shadow] = [DecisionMetrics()]
-        self.is_logging = bool(settings.decision_log or settings.decision_log_url)
-        if self.is_logging:
-            counted.append(decision_log := _decision_log(settings, options))
-            seconds = max(settings.shutdown_grace, _SHORTEST_FLUSH_SECONDS)
-            cleanup.push_async_callback(asyncio.to_thread, decision_log.close, seconds)
+        self._decider, self._shadow = decider, shadow
+        self._counts = DecisionMetrics()
+        # The tracer is first, since a record holds the IDs of its span.
+        self._fixed = [_tracer(settings, settings.trace_url, cleanup)] if settings.trace_url else []
+        self._fixed.append(self._counts.observe)
         if shadow:
-            counted.append(shadow)
+            self._fixed.append(shadow.observe)
             cleanup.enter_context(shadow.running())
-        self.need_builtins = bool(shadow) or (self.is_logging and settings.decision_log_builtins)
-        self.all: list[Observer] = [each.observe for each in counted]
-        self._counted = counted
         if settings.log_level == "debug":
-            self.all.append(log_decision)
-        if settings.trace_url:
-            self.all.append(_tracer(settings, settings.trace_url, cleanup))
+            self._fixed.append(log_decision)
+        self._log: DecisionLog | None = None
+        self._log_settings: object = None
+        self._replaced: list[DecisionLog] = []  # their counts still count
+        self._closing: list[asyncio.Task[None]] = []
+        self._flush_seconds = max(settings.shutdown_grace, _SHORTEST_FLUSH_SECONDS)
+        cleanup.push_async_callback(self._close)
+
+    def configure(self, settings: Settings) -> None:
+        """A decision log whose settings change gets a successor, and delivers what it holds."""
+        wanted = [getattr(settings, name) for name in settings_of(DecisionLogSettings)]
+        wanted.append(settings.service_for("decision_log_url"))
+        if wanted == self._log_settings:
+            return
+        options, is_on = self._decider.scheduler.options, settings.is_logging_decisions
+        self._replace_log(_decision_log(settings, options) if is_on else None)
+        self._log_settings = wanted
+        self._decider.observers = [*self._fixed, *([self._log.observe] if self._log else [])]
+        self._decider.records_builtins = bool(self._shadow) or (
+            is_on and settings.decision_log_builtins
+        )
 
     def metrics(self) -> Metrics:
-        return merge([process_metrics(), *(each.metrics() for each in self._counted)])
+        counting = (each.metrics() for each in (self._counts, self._log, self._shadow) if each)
+        ended = (without_gauges(each.metrics()) for each in self._replaced)
+        return merge([process_metrics(), *counting, *ended])
+
+    def _replace_log(self, successor: DecisionLog | None) -> None:
+        if self._log:
+            self._replaced.append(self._log)
+            self._closing.append(
+                asyncio.create_task(asyncio.to_thread(self._log.close, self._flush_seconds))
+            )
+        self._log = successor
+
+    async def _close(self) -> None:
+        self._replace_log(None)
+        await asyncio.gather(*self._closing)
 
 
 def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
     try:
-        from regate.telemetry.spans import Spans
+        from regate.telemetry.spans import Spans, make_exporter
+
+        files = (settings.trace_ca_cert, settings.trace_client_cert, settings.trace_client_key)
+        exporter = make_exporter(url, *files)
     except ImportError:
-        raise StartError("--trace-url needs OpenTelemetry: install regate[otel]") from None
-    spans = Spans(url, service_name=settings.trace_service_name, ratio=settings.trace_ratio)
+        raise StartError("traces need OpenTelemetry: pip install 'regate[otel]'") from None
+    except OSError as error:
+        raise StartError(f"{error.filename}: {error.strerror}") from None
+    spans = Spans(
+        exporter,
+        service_name=settings.trace_service_name,
+        ratio=settings.trace_ratio,
+        attributes=dict(settings.trace_attribute),
+    )
     cleanup.push_async_callback(asyncio.to_thread, spans.close)
     return spans.observe
 
@@ -63,10 +101,9 @@ def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
 def _decision_log(settings: Settings, options: Options) -> DecisionLog:
     for rule in (settings.decision_log_mask, settings.decision_log_drop):
         path_keys(rule)  # a malformed path ends the command
-    own_labels = {"id": settings.server_id, "version": version("regate")}
     formatter = Formatter(
         options=options,
-        labels=dict(settings.decision_log_label) | own_labels,
+        labels=settings.labels,
         mask_rule=settings.decision_log_mask,
         drop_rule=settings.decision_log_drop,
         masks_by_default=settings.decision_log_default_masks,
@@ -80,12 +117,14 @@ def _decision_log(settings: Settings, options: Options) -> DecisionLog:
         outboxes,
         max_bytes=settings.decision_log_buffer_size,
         max_rate=settings.decision_log_max_rate,
+        headers=settings.decision_log_header,
     )
 
 
 def _to_file(settings: Settings, path: str) -> Outbox:
     try:
-        return Outbox(FileSink(path), max_bytes=settings.decision_log_buffer_size)
+        sink = ConsoleSink() if path == "-" and settings.opa_conventions else FileSink(path)
+        return Outbox(sink, max_bytes=settings.decision_log_buffer_size)
     except SinkError as error:
         raise StartError(f"--decision-log {path}: {error}") from None
 

@@ -1,6 +1,6 @@
 """Who may call: the certificates and tokens that the settings name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -8,10 +8,10 @@ import structlog
 
 from regate.fronts.addresses import Address, UnixAddress
 from regate.fronts.errors import StartError
-from regate.fronts.tls import ServerCertificate
+from regate.fronts.tls import ServerCertificate, TlsRules
 from regate.fronts.tokens import BearerTokens
 from regate.server.settings.fields import refuse_empty_variables
-from regate.server.settings.groups import ProcessSettings
+from regate.server.settings.groups import ProcessSettings, Settings
 
 log = structlog.get_logger()
 
@@ -22,8 +22,8 @@ class Security:
     tokens: BearerTokens | None
 
 
-def read_security(settings: ProcessSettings, ports: Mapping[str, Address]) -> Security:
-    """Also warns of each port that is left open to the network. Raises `StartError`."""
+def read_security(settings: ProcessSettings, *, demands_certificate: bool = False) -> Security:
+    """Raises `StartError`."""
     chain, key, authority = settings.tls_cert, settings.tls_key, settings.tls_ca_cert
     refuse_empty_variables(tls_cert=chain, tls_ca_cert=authority, token_file=settings.token_file)
     certificate = None
@@ -33,16 +33,36 @@ def read_security(settings: ProcessSettings, ports: Mapping[str, Address]) -> Se
             raise StartError("TLS needs both --tls-cert and --tls-key")
         if authority == "":
             raise StartError("--tls-ca-cert names no file")
-        certificate = ServerCertificate(chain, key, authority)
+        rules = TlsRules(
+            min_version=settings.tls_min_version,
+            ciphers=settings.tls_cipher,
+            demands_certificate=demands_certificate,
+        )
+        certificate = ServerCertificate(chain, key, authority, rules=rules)
     tokens = None if settings.token_file is None else BearerTokens(settings.token_file)
-    if exposed := {name: str(each) for name, each in ports.items() if not _is_local(each)}:
-        if not (tokens or authority):
-            hint = "anyone who can connect may call it; set --tls-ca-cert or --token-file"
-            log.warning("serving beyond loopback without authentication", **exposed, hint=hint)
-        elif not certificate:
-            hint = "set --tls-cert and --tls-key"
-            log.warning("serving beyond loopback with tokens in clear text", **exposed, hint=hint)
     return Security(certificate, tokens)
+
+
+def security_of(settings: Settings) -> Security:
+    """Raises `StartError`."""
+    is_by_certificate = settings.authentication == "tls"
+    if is_by_certificate and settings.tls_cert and not settings.tls_ca_cert:
+        raise StartError("--authentication=tls needs the authority of the clients' certificates")
+    return read_security(settings, demands_certificate=is_by_certificate)
+
+
+def warn_of_open_ports(
+    settings: ProcessSettings, ports: Iterable[tuple[str, Address]], *, has_policy: bool = False
+) -> None:
+    """`has_policy` says that a policy decides who may call."""
+    for name, address in (each for each in ports if not _is_local(each[1])):
+        has_tls, facts = settings.tls_cert and not address.is_plain, {name: str(address)}
+        if not (has_policy or settings.token_file or (has_tls and settings.tls_ca_cert)):
+            hint = "anyone who can connect may call it; set --tls-ca-cert, --token-file or --authorization"
+            log.warning("serving beyond loopback without authentication", **facts, hint=hint)
+        elif not has_tls:
+            hint = "give it a TLS certificate and key"
+            log.warning("serving beyond loopback with tokens in clear text", **facts, hint=hint)
 
 
 def _is_local(address: Address) -> bool:

@@ -1,8 +1,9 @@
 """Joins the front ends to one `Decider`, in a process that serves."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -10,35 +11,45 @@ from regate.admission import InventorySource
 from regate.decisions.decider import Decider
 from regate.decisions.limits import Limits
 from regate.decisions.scheduler import Scheduler
+from regate.fronts.access import AccessPolicy
+from regate.fronts.addresses import Address, TcpAddress
+from regate.fronts.errors import StartError
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.authorizer import Authorizer
 from regate.fronts.gateway.envoy import envoy_methods
 from regate.fronts.gateway.forwarded import forwarded_routes
 from regate.fronts.gateway.inputs import InputMaker
+from regate.fronts.gateway.protobufs import Descriptors
 from regate.fronts.grpc.admission import admission_methods
 from regate.fronts.grpc.decide import decide_methods
-from regate.fronts.grpc.listener import GrpcListener
+from regate.fronts.grpc.listener import GrpcListener, Services
 from regate.fronts.grpc.status import status_methods
 from regate.fronts.http import Request, Response, Route
+from regate.fronts.http.compression import Gzip
 from regate.fronts.http.health import health_route
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
+from regate.fronts.rest.about import about_routes
 from regate.fronts.rest.documents import document_routes
+from regate.fronts.rest.health import health_rule_route
 from regate.fronts.rest.policies import policy_route
 from regate.fronts.rest.queries import query_route
 from regate.fronts.rest.writes import Writer, write_routes
 from regate.fronts.reviews import Reviews
 from regate.fronts.webhook.routes import local_reviewer, webhook_routes
+from regate.rego.errors import RegoError
 from regate.rego.paths import path_keys
+from regate.rego.values import Object
 from regate.replay.shadow import Shadow
-from regate.server.listening import make_http_listener
+from regate.server.listening import HttpPorts
 from regate.server.loading import offline
 from regate.server.observers import Observers
 from regate.server.security import Security
 from regate.server.settings.groups import Settings
 from regate.store.live import PolicyStore
 from regate.store.snapshot import SnapshotBuilder
-from regate.telemetry.metrics import Metrics
+from regate.telemetry.metrics import Metrics, merge, render
 from regate.telemetry.metrics.families import CONTENT_TYPE
+from regate.telemetry.metrics.gateways import GatewayMetrics
 
 log = structlog.get_logger()
 
@@ -52,72 +63,159 @@ class Served:
     candidate: PolicyStore | None
     inventory: InventorySource | None
     write: Writer
-    scrape: Callable[[Metrics], Awaitable[bytes]]  # the server's metrics, given this process's
+    scrape: Callable[[], Awaitable[Metrics]]  # of the whole server
+    report: Callable[[], Awaitable[Object]]  # in the form of OPA's status API
 
 
-@dataclass(frozen=True, slots=True)
 class Server:
-    listeners: list[Listener]
-    shutdown: Shutdown
-    metrics: Callable[[], Metrics]  # of this process
+    """The ports of one process, not yet open. Unwind `cleanup` after the last call."""
 
+    def __init__(
+        self,
+        settings: Settings,
+        ports: Sequence[tuple[str, Address]],
+        security: Security,
+        served: Served,
+        cleanup: AsyncExitStack,
+    ) -> None:
+        self.shutdown = Shutdown()
+        self._loop, self._document = asyncio.get_running_loop(), settings.config.document
+        self._security, self._served, self._limits = security, served, _limits(settings)
+        self._decider = Decider(served.store, Scheduler(self._limits))
+        cleanup.callback(self._decider.scheduler.close)
+        shadow = None
+        if served.candidate:
+            builder = offline(served.builder)
+            shadow = Shadow(
+                served.candidate, builder, self._limits, queue_size=settings.shadow_queue
+            )
+        self._observers = Observers(settings, self._decider, shadow, cleanup)
+        self._http_ports = HttpPorts(settings, security, settings.http_bucket)
+        self._http = [self._http_ports.listener(*each) for each in ports if each[0] != "grpc"]
+        self._grpc = [self._grpc_listener(settings, at) for name, at in ports if name == "grpc"]
+        self.listeners: list[Listener] = [*self._grpc, *self._http]
+        self._gateway_metrics: GatewayMetrics | None = None
+        self._configure(settings)
 
-@asynccontextmanager
-async def serving(settings: Settings, security: Security, served: Served) -> AsyncIterator[Server]:
-    """Its ports are not yet open. Leave it once the last call has been answered."""
-    limits, shutdown = _limits(settings), Shutdown()
-    scheduler, shadow = Scheduler(limits), None
-    if served.candidate:
-        builder = offline(served.builder)
-        shadow = Shadow(served.candidate, builder, limits, queue_size=settings.shadow_queue)
-    async with AsyncExitStack() as cleanup:
-        cleanup.callback(scheduler.close)
-        observers = Observers(settings, scheduler.options, shadow, cleanup)
-        decider = Decider(
-            served.store,
-            scheduler,
-            observers=observers.all,
-            records_builtins=observers.need_builtins,
+    def metrics(self) -> Metrics:
+        """Of this process."""
+        counting = (self._observers, self._http_ports.monitor, self._gateway_metrics)
+        return merge(each.metrics() for each in counting if each)
+
+    def reconfigure(self, settings: Settings) -> None:
+        """For any thread to call with what discovery has found."""
+        if settings.config.document != self._document:
+            self._document = settings.config.document
+            asyncio.run_coroutine_threadsafe(self._reconfigure(settings), self._loop)
+
+    async def _reconfigure(self, settings: Settings) -> None:
+        """As in OPA, a port that is open stays where it is."""
+        try:
+            if (address := dict(settings.ports).get("grpc")) and not self._grpc:
+                if isinstance(address, TcpAddress):
+                    address = replace(address, shared=settings.workers > 1)
+                self._grpc.append(self._grpc_listener(settings, address))
+            self._configure(settings)
+            for listener in (each for each in self._grpc if each not in self.listeners):
+                log.info("listening", grpc=str(await listener.start()))
+                self.listeners.append(listener)
+        except (StartError, RegoError) as error:
+            self._grpc = [each for each in self._grpc if each in self.listeners]
+            log.error("the discovered configuration could not be applied", error=str(error))
+
+    def _grpc_listener(self, settings: Settings, address: Address) -> GrpcListener:
+        certificate = None if address.is_plain else self._security.certificate
+        if certificate and (settings.tls_cipher or settings.tls_min_version != "1.2"):
+            raise StartError("gRPC's TLS cannot be held to a version or to ciphers: add --grpc off")
+        return GrpcListener(
+            address,
+            Services(methods={}),
+            self.shutdown,
+            max_request_bytes=settings.max_request_size,
+            certificate=certificate,
+            tokens=self._security.tokens,
         )
+
+    def _configure(self, settings: Settings) -> None:
+        for path in (settings.gateway_path, settings.authorization_decision):
+            path_keys(path)  # a malformed one ends the command
+        if settings.gateway_metrics and not self._gateway_metrics:
+            self._gateway_metrics = GatewayMetrics(settings.gateway_bucket)
+        authorizer = _authorizer(settings, self._decider, self._gateway_metrics)
+        self._observers.configure(settings)
         backend = Backend(
-            decider=decider, limits=limits, shutdown=shutdown, is_logged=observers.is_logging
+            decider=self._decider,
+            limits=self._limits,
+            shutdown=self.shutdown,
+            is_logged=settings.is_logging_decisions,
         )
-        authorizer, reviews = _authorizer(settings, decider), Reviews(backend, served.inventory)
-
-        async def scrape(_request: Request) -> Response:
-            return Response(await served.scrape(observers.metrics()), 200, CONTENT_TYPE)
-
+        access, reviews = None, Reviews(backend, self._served.inventory)
+        if settings.authorization == "basic":
+            access = AccessPolicy(
+                backend=backend,
+                decision=settings.authorization_decision,
+                authentication=settings.authentication,
+            )
+        diagnostic = self._diagnostic_routes(backend)
         routes = [
-            *document_routes(backend, default_decision=settings.default_decision),
-            query_route(backend),
-            policy_route(backend),
-            *write_routes(backend, served.write, _write_refusal(settings)),
+            *diagnostic,
+            *self._rest_routes(settings, backend),
             *forwarded_routes(authorizer),
             *webhook_routes(local_reviewer(reviews)),
-            Route("/metrics", scrape, methods=("GET", "HEAD")),
-            health_route(shutdown),
         ]
-        methods = {
+        for http in self._http:
+            wanted = diagnostic if http.name == "diagnostic" else routes
+            self._http_ports.route(http, wanted, access.authorize if access else None)
+        own = {
             **decide_methods(backend, allow_explain=settings.allow_explain),
             **status_methods(backend),
             **admission_methods(reviews),
-            **envoy_methods(authorizer),
         }
-        grpc = GrpcListener(
-            settings.grpc,
-            methods,
-            shutdown,
-            max_request_bytes=settings.max_request_size,
-            certificate=security.certificate,
-            tokens=security.tokens,
+        services = Services(
+            # On the port of OPA's plugin, whoever may connect can ask for Envoy's check and no more.
+            methods={} if settings.opa_conventions and not access else own,
+            gateway_methods=envoy_methods(authorizer),
+            access=access,
+            has_reflection=settings.grpc_reflection,
         )
-        http = make_http_listener(settings, routes, security)
-        yield Server([grpc, http], shutdown, observers.metrics)
+        for grpc in self._grpc:
+            grpc.offer(services)
+
+    def _diagnostic_routes(self, backend: Backend) -> list[Route]:
+        async def scrape(_request: Request) -> Response:
+            return Response(render(await self._served.scrape()), 200, CONTENT_TYPE)
+
+        return [
+            Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
+            health_route(self.shutdown, lambda: self._served.store.status.plugins),
+            health_rule_route(backend),
+        ]
+
+    def _rest_routes(self, settings: Settings, backend: Backend) -> list[Route]:
+        config = settings.config.for_clients() | {
+            "labels": settings.labels,
+            "default_decision": _rooted(settings.default_decision),
+            "default_authorization_decision": _rooted(settings.authorization_decision),
+        }
+        has_status = settings.is_reporting_status or not settings.opa_conventions
+        gzip = Gzip(settings.gzip_min_size, settings.gzip_level)
+        return [
+            *document_routes(backend, default_decision=settings.default_decision, gzip=gzip),
+            query_route(backend),
+            policy_route(backend),
+            *write_routes(backend, self._served.write, _write_refusal(settings)),
+            *about_routes(config, self._served.report if has_status else None),
+        ]
+
+
+def _rooted(path: str) -> str:
+    return path if path.startswith("data.") else f"/{path.lstrip('/')}"
 
 
 def _limits(settings: Settings) -> Limits:
     return Limits(
         request_bytes=settings.max_request_size,
+        unzipped_bytes=settings.max_unzipped_size,
         depth=settings.max_depth,
         batch=settings.max_batch,
         seconds=settings.decision_timeout,
@@ -127,8 +225,7 @@ def _limits(settings: Settings) -> Limits:
     )
 
 
-def _authorizer(settings: Settings, decider: Decider) -> Authorizer:
-    path_keys(settings.gateway_path)  # a malformed path ends the command
+def _authorizer(settings: Settings, decider: Decider, metrics: GatewayMetrics | None) -> Authorizer:
     if settings.gateway_dry_run:
         log.warning("dry run: gateways are told to allow every request")
     tolerated = settings.gateway_allow_ambiguous
@@ -136,9 +233,14 @@ def _authorizer(settings: Settings, decider: Decider) -> Authorizer:
         parse_bodies=settings.gateway_parse_body,
         tolerated=AMBIGUITIES if "all" in tolerated else tolerated,
         max_depth=settings.max_depth,
+        descriptors=Descriptors(file) if (file := settings.gateway_proto_descriptor) else None,
     )
     return Authorizer(
-        decider=decider, path=settings.gateway_path, dry_run=settings.gateway_dry_run, inputs=inputs
+        decider=decider,
+        path=settings.gateway_path,
+        dry_run=settings.gateway_dry_run,
+        inputs=inputs,
+        metrics=metrics,
     )
 
 

@@ -1,6 +1,7 @@
 """The source of each bundle that the settings name, with the signature that it must have."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from regate.bundles.keys import Key, read_key
 from regate.bundles.layout import is_url
@@ -10,16 +11,23 @@ from regate.net.services import Service, ServiceError, origin_of, public_url
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.bundles import NamedBundle, Signing
-from regate.store.sources import LocalSource, Source
+from regate.store.sources import LocalSource, LooseSource, Source
 
 
-def live_sources(settings: Settings) -> list[Source]:
-    """Raises `StartError` or `BundleError`."""
-    _verification(
-        settings, NamedBundle(location="", service=None)
-    )  # a bad key is refused even with no bundle to check
-    arguments = [argument_source(settings, each) for each in settings.bundles]
-    return [*arguments, *(_source(settings, each) for each in settings.config.bundles)]
+def given_sources(settings: Settings) -> list[Source]:
+    """Those of the command line. Raises `StartError` or `BundleError`."""
+    verification_of(settings, NamedBundle(location="", service=None))  # a bad key is always refused
+    sources = [argument_source(settings, each) for each in settings.bundles]
+    if settings.load:
+        loose = LooseSource(
+            paths=settings.load,
+            rego_version=settings.rego_version,
+            quiet_seconds=settings.quiet_period,
+            ignore=settings.ignored,
+            is_watched=settings.watch,
+        )
+        sources.append(loose)
+    return sources
 
 
 def argument_source(settings: Settings, bundle: str) -> Source:
@@ -36,7 +44,7 @@ def argument_source(settings: Settings, bundle: str) -> Source:
             client_key=settings.bundle_client_key,
             plain_http=settings.bundle_plain_http or None,
         )
-    return _source(settings, NamedBundle(location=bundle, service=service))
+    return source_of(settings, NamedBundle(location=bundle, service=service))
 
 
 def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
@@ -50,11 +58,13 @@ def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
         raise StartError("one token would go to several servers: use `services` in --config")
 
 
-def _source(settings: Settings, bundle: NamedBundle) -> Source:
-    verification = _verification(settings, bundle)
+def source_of(settings: Settings, bundle: NamedBundle) -> Source:
+    verification = verification_of(settings, bundle)
     if bundle.service is None:
         return LocalSource(
+            name=bundle.name,
             path=bundle.location,
+            is_watched=settings.watch,
             quiet_seconds=settings.quiet_period,
             max_bytes=settings.max_bundle_size,
             ignore=settings.ignored,
@@ -73,6 +83,7 @@ def _source(settings: Settings, bundle: NamedBundle) -> Source:
         max_file_bytes=bundle.max_file_bytes,
         seconds=settings.bundle_timeout,
         ignore=settings.ignored,
+        alias=bundle.name if settings.opa_conventions else None,
     )
     least, most = bundle.delays or (settings.bundle_poll, 2 * settings.bundle_poll)
     polling = Polling(
@@ -82,11 +93,15 @@ def _source(settings: Settings, bundle: NamedBundle) -> Source:
         first_seconds=settings.bundle_wait,
     )
     folder = settings.bundle_cache_dir or default_cache_folder()
-    is_cached = settings.bundle_cache and bundle.persist
-    return RemoteSource(remote, polling, BundleCache(folder, remote) if is_cached else None)
+    persists = not settings.opa_conventions if bundle.persist is None else bundle.persist
+    cache = None
+    if settings.bundle_cache and persists:
+        left_by_opa = Path(folder, "bundles", bundle.name, "bundle.tar.gz") if bundle.name else None
+        cache = BundleCache(folder, remote, left_by_opa if settings.opa_conventions else None)
+    return RemoteSource(remote, polling, cache, bundle.name)
 
 
-def _verification(settings: Settings, bundle: NamedBundle) -> Verification:
+def verification_of(settings: Settings, bundle: NamedBundle) -> Verification:
     """A bundle's own `signing` outranks the general settings."""
     signing, keys = bundle.signing or Signing(), dict(settings.config.keys)
     if settings.opa_conventions:

@@ -9,9 +9,9 @@ from regate.fronts.lifecycle import Shutdown
 from regate.fronts.webhook.remote import RemoteReviewer
 from regate.fronts.webhook.routes import webhook_routes
 from regate.fronts.webhook.upstream import Upstream
-from regate.server.listening import listen_until_signal, make_http_listener
-from regate.server.logs import configure_logging
-from regate.server.security import read_security
+from regate.server.listening import HttpPorts, listen_until_signal
+from regate.server.logs import configure_logging_from
+from regate.server.security import read_security, warn_of_open_ports
 from regate.server.settings.groups import WebhookSettings
 from regate.telemetry.metrics.families import CONTENT_TYPE, render
 
@@ -20,13 +20,15 @@ log = structlog.get_logger()
 
 def run_webhook(settings: WebhookSettings) -> None:
     """Serve until SIGTERM or SIGINT. Raises `StartError`."""
-    configure_logging(level=settings.log_level, format=settings.log_format)
+    configure_logging_from(settings)
     uvloop.run(_serve(settings))
     log.info("stopped")
 
 
 async def _serve(settings: WebhookSettings) -> None:
-    security, shutdown = read_security(settings, {"http": settings.http}), Shutdown()
+    security, shutdown = read_security(settings), Shutdown()
+    warn_of_open_ports(settings, [("http", settings.http)])
+    ports = HttpPorts(settings, security)
     upstream = Upstream(
         settings.upstream,
         tls=settings.upstream_tls,
@@ -38,13 +40,14 @@ async def _serve(settings: WebhookSettings) -> None:
     reviewer = RemoteReviewer(upstream, fail_open=settings.fail_open, max_depth=settings.max_depth)
     scrape = Route(
         "/metrics",
-        lambda _: Response(render(reviewer.metrics()), 200, CONTENT_TYPE),
+        lambda _: Response(render(reviewer.metrics() | ports.monitor.metrics()), 200, CONTENT_TYPE),
         methods=("GET", "HEAD"),
+        label="",
     )
     # It stays ready while the service is down: that is when its own answer is needed.
     routes = [*webhook_routes(reviewer), scrape, health_route(shutdown)]
     try:
-        listener = make_http_listener(settings, routes, security)
+        ports.route(listener := ports.listener("http", settings.http), routes)
         await listen_until_signal([listener], shutdown, settings)
     finally:
         await upstream.close()

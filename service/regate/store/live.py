@@ -1,8 +1,8 @@
 """The snapshot being served, and the outcome of the latest load."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain
 
@@ -45,6 +45,8 @@ class Status:
     loaded_at: datetime
     failure: LoadFailure | None = None
     warnings: tuple[str, ...] = ()  # why the policy may not be fully enforced
+    # As OPA's health checks know them: each with whether it is ready.
+    plugins: Mapping[str, bool] = field(default_factory=dict)
     workers: tuple[WorkerStatus, ...] = ()  # none if there is a single process
 
 
@@ -61,7 +63,11 @@ class PolicyStore:
         """Serve this snapshot from now on, and say whether a newer one has failed to load."""
         with self.statuses.lock:
             is_same_load = snapshot.bundles is self.snapshot.bundles
-            status = self.status if is_same_load else _status_of(snapshot)
+            status = (
+                self.status
+                if is_same_load
+                else replace(_status_of(snapshot), plugins=self.status.plugins)
+            )
             self.snapshot, warnings = (
                 snapshot,
                 (*snapshot.warnings, *chain(*self._outside.values())),
@@ -74,6 +80,10 @@ class PolicyStore:
         with self.statuses.lock:
             self._outside[origin] = tuple(warnings)
             self.serve(self.snapshot, self.status.failure)
+
+    def set_plugins(self, plugins: Mapping[str, bool]) -> None:
+        with self.statuses.lock:
+            self.set_status(replace(self.status, plugins=plugins))
 
     def set_status(self, status: Status) -> None:
         with self.statuses.lock:

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
-from time import monotonic, sleep
+from time import monotonic, sleep, time_ns
 
 import structlog
 
@@ -33,7 +33,10 @@ class RemoteSource(Source):
 
     is_independent = True
 
-    def __init__(self, remote: Remote, polling: Polling, cache: BundleCache | None) -> None:
+    def __init__(
+        self, remote: Remote, polling: Polling, cache: BundleCache | None, name: str | None = None
+    ) -> None:
+        super().__init__(name=name or remote.name)
         self._name = remote.name
         self._downloader = Downloader(remote)
         self._polling = polling
@@ -56,7 +59,7 @@ class RemoteSource(Source):
         return self.offer
 
     def watch(self, changed: Callable[[], object], stopped: Event) -> None:
-        pause = self._pause() if self.offer else 0
+        pause = self._pause() if self.history.requested_at else 0
         while not stopped.wait(pause):
             started, before = monotonic(), (self.offer, self.problem)
             try:
@@ -66,8 +69,7 @@ class RemoteSource(Source):
                 self._note(str(error) if is_known else f"{self._name}: {type(error).__name__}")
                 self.offer = self.offer or self.fall_back()
             is_idle = (self.offer, self.problem) == before
-            if not is_idle:
-                changed()
+            changed()
             pause = self._pause(idle_seconds=monotonic() - started if is_idle else None)
 
     def fall_back(self) -> Offer | None:
@@ -90,8 +92,19 @@ class RemoteSource(Source):
 
     def _download(self) -> None:
         may_hold = self._downloader.long_polls and not self.problem
-        download = self._downloader.download(self._polling.long_seconds if may_hold else 0)
+        history, started = self.history, monotonic()
+        try:
+            download = self._downloader.download(self._polling.long_seconds if may_hold else 0)
+        except Exception:
+            history.failures += 1
+            raise
+        finally:
+            history.requested_at, history.request_seconds = time_ns(), monotonic() - started
+            history.http_status = self._downloader.refused_with
+        history.answered_at = history.requested_at
         if not (self.offer and self.offer.version is download):
+            history.downloaded_at, history.size = history.requested_at, len(download.archives[-1])
+            history.is_delta = len(download.archives) > 1
             self.offer = _offer_of(download)
         self._backoff.reset()
         self._note(None)

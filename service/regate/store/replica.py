@@ -4,12 +4,13 @@ Compiled code cannot be sent, so the replica gets the files and the writes, and 
 It is only ever sent what has gone live here, and it reads no source.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias, TypeVar
 
-from regate.bundles import Bundle, BundleFiles
+from regate.bundles import BundleFiles
 from regate.rego.syntax import parse_module
+from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
 from regate.store.live import PolicyStore
 from regate.store.retire import retire
@@ -17,12 +18,23 @@ from regate.store.snapshot import Snapshot, SnapshotBuilder, Written
 from regate.store.topic import Topic
 from regate.store.writes import Write
 
+Known = TypeVar("Known")
+
 
 @dataclass(frozen=True, slots=True)
 class Reload:
-    files: Mapping[int, BundleFiles]  # of the bundles that have changed, by position
-    # For a replica that starts: the data and the text of each policy that clients have written.
-    written: tuple[Object, dict[str, str]] | None = None
+    # Each bundle's files or, if it has not changed, its position in the revision before.
+    bundles: Sequence[BundleFiles | int]
+    # In place of all that was written before: the data, and each module's source by its id.
+    written: tuple[Object, dict[str, tuple[str, str, RegoVersion]]] | None = None
+
+    @classmethod
+    def of(cls, bundles: Sequence[BundleFiles | int], written: Written | None) -> Self:
+        if written is None:
+            return cls(bundles)
+        modules = written.modules.items()
+        sources = {id: (m.location.file, m.location.source.text, m.version) for id, m in modules}
+        return cls(bundles, (written.data, sources))
 
 
 Change: TypeAlias = Reload | Write
@@ -34,19 +46,17 @@ class Journal:
     def __init__(self, snapshot: Snapshot) -> None:
         self.changes = Topic[Change](self._state)
         self._snapshot = snapshot
-        self._files: dict[int, BundleFiles] = {}
+        self._files: list[BundleFiles] = []
 
     def note(self, change: Change, snapshot: Snapshot) -> None:
         with self.changes.lock:
             self._snapshot = snapshot
             if isinstance(change, Reload):
-                self._files |= change.files
+                self._files = resolved(change.bundles, self._files)
             self.changes.publish(change)
 
     def _state(self) -> Reload:
-        data, modules = self._snapshot.written()
-        texts = {id: module.location.source.text for id, module in modules.items()}
-        return Reload(dict(self._files), (data, texts))
+        return Reload.of(self._files, self._snapshot.written())
 
 
 class Replica:
@@ -62,15 +72,16 @@ class Replica:
             return
         written = None
         if change.written:
-            data, texts = change.written
-            modules = {
-                id: parse_module(id, text, builder.rego_version) for id, text in texts.items()
-            }
-            written = Written(data, modules)
+            data, sources = change.written
+            written = Written(data, {id: parse_module(*each) for id, each in sources.items()})
         replaced: list[object] = [store.snapshot]
-        contents: dict[int, Bundle | BundleFiles] = dict(enumerate(store.snapshot.bundles))
-        contents |= change.files
         store.snapshot = builder.build(
-            [contents[i] for i in sorted(contents)], store.snapshot, written
+            resolved(change.bundles, store.snapshot.bundles), store.snapshot, written
         )
         retire(replaced)
+
+
+def resolved(
+    bundles: Sequence[BundleFiles | int], before: Sequence[Known]
+) -> list[BundleFiles | Known]:
+    return [before[each] if isinstance(each, int) else each for each in bundles]

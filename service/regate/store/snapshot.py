@@ -9,8 +9,15 @@ from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.review.omissions import cluster_warnings, offline_warnings
 from regate.bundles import Bundle, BundleFiles, merge_bundles, parse_bundle
 from regate.bundles.tree import DataTree
+from regate.net import OPA_VERSION
 from regate.policy import Policy
-from regate.rego.errors import shortened
+from regate.rego.analysis.omissions import (
+    CONVENTION_WARNING,
+    SYSTEM_PACKAGE_WARNING,
+    unknown_authorization_input,
+)
+from regate.rego.errors import raise_all, shortened
+from regate.rego.paths import path_keys
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
@@ -57,6 +64,9 @@ class SnapshotBuilder:
     builtins: Sequence[Callable[..., Any]] = ()
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE
     has_cluster: bool = True  # or else the inventory is the bundles' own objects
+    authorization_decision: str | None = None  # if a policy guards the API
+    checks_authorization: bool = True
+    opa_conventions: bool = False
     _patcher: DataPatcher = field(init=False, default_factory=DataPatcher)
 
     def build(
@@ -103,12 +113,18 @@ class SnapshotBuilder:
         tree.add("a write over REST", (), written.data)
         policy = Policy.from_modules(
             [*modules, *written.modules.values()],
-            data=tree.root,
+            data=_with_system_documents(tree.root, bundles) if self.opa_conventions else tree.root,
             engine=self.engine,
             builtins=self.builtins,
             host=self.host,
             previous=previous.policy if previous else None,
         )
+        moot = {CONVENTION_WARNING} if self.opa_conventions else set()
+        if self.authorization_decision:
+            moot.add(SYSTEM_PACKAGE_WARNING)
+            if self.checks_authorization:
+                keys = path_keys(self.authorization_decision)
+                raise_all(unknown_authorization_input(policy.analysis, keys))
         admission = previous.admission if previous else None
         if not (admission and previous and previous.bundles is bundles):
             admission = compile_admission(
@@ -121,7 +137,7 @@ class SnapshotBuilder:
             )
         warnings = [
             *(warning for bundle in bundles for warning in bundle.warnings),
-            *policy.warnings(traps=False),
+            *(each for each in policy.warnings(traps=False) if each.code not in moot),
             *admission.warnings,
             *cluster_warnings(admission),
             *(() if self.has_cluster else offline_warnings(admission)),
@@ -134,6 +150,21 @@ class SnapshotBuilder:
             written_modules=written.modules,
             warnings=tuple(warning.one_line() for warning in shortened(warnings)),
         )
+
+
+def _with_system_documents(data: Object, bundles: Sequence[Bundle]) -> Object:
+    """OPA keeps its version and each bundle's manifest under `data.system`."""
+    system = dict(data["system"]) if type(data.get("system")) is dict else {}
+    system.pop("bundles", None)
+    build = dict.fromkeys(("build_commit", "build_hostname", "build_timestamp"), "")
+    system["version"] = {"version": OPA_VERSION, **build}
+    for bundle in bundles:
+        manifest = bundle.manifest
+        fields: Object = {"revision": manifest.revision, "roots": list(manifest.roots)}
+        fields |= {"metadata": manifest.metadata} if manifest.metadata else {}
+        fields |= {} if manifest.rego_version is None else {"rego_version": manifest.rego_version}
+        system.setdefault("bundles", {})[bundle.name] = {"manifest": fields}
+    return data | {"system": system}
 
 
 def _identity(bundle: Bundle) -> tuple[str, ...]:

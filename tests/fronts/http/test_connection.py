@@ -12,6 +12,7 @@ import uvloop
 
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.http import HttpError, Response, Route, json_response
+from regate.fronts.http.connection import Port as Shared
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.reader import MAX_HEAD_BYTES
 from regate.fronts.http.router import Router
@@ -56,9 +57,7 @@ class Port:
         self.thread.start()
         self.listener = HttpListener(
             TcpAddress("127.0.0.1", 0),
-            Router(routes),
-            max_request_bytes=MAX_BODY,
-            client_seconds=client_seconds,
+            Shared(router=Router(routes), max_body=MAX_BODY, client_seconds=client_seconds),
         )
         self.number = self.run(self.listener.start()).result(PATIENCE).port
 

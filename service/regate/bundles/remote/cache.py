@@ -33,8 +33,9 @@ def default_cache_folder() -> str:
 
 
 class BundleCache:
-    def __init__(self, folder: str, remote: Remote) -> None:
-        self._remote = remote
+    def __init__(self, folder: str, remote: Remote, left_by_opa: Path | None = None) -> None:
+        """`left_by_opa` is where OPA would have kept the bundle. It counts until there is a cache."""
+        self._remote, self._left_by_opa = remote, left_by_opa
         # One URL may give each client a bundle of its own, so the name hashes the credentials too.
         service = remote.service
         client = (service.username, service.token, service.token_file, service.client_cert)
@@ -46,7 +47,10 @@ class BundleCache:
     def load(self) -> Download | None:
         """None if nothing was saved. Raises `BundleError` for a file that is damaged or refused."""
         if not os.path.exists(self.path):
-            return None
+            if not (self._left_by_opa and os.path.exists(self._left_by_opa)):
+                return None
+            with naming(str(self._left_by_opa)):
+                return unpack(self._remote, [self._left_by_opa.read_bytes()])
         with naming(str(self.path)), self.path.open("rb") as file:
             if file.readline(len(_FORMAT)) != _FORMAT:
                 raise BundleError(str(self.path), "not a cache that this version can read")

@@ -32,10 +32,11 @@ class Remote:
     max_file_bytes: int | None = None
     seconds: float = 60  # for a whole download
     ignore: Sequence[str] = ()
+    alias: str | None = None
 
     @property
     def name(self) -> str:
-        return public_url(self.url)
+        return self.alias or public_url(self.url)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,6 +71,7 @@ class Downloader:
         self._takes_deltas = False
         self.long_polls = False  # whether the server has said that it can hold a request
         self.retry_after = 0.0  # seconds, if the last answer asked for a wait
+        self.refused_with: int | None = None  # its status, if it was a refusal
 
     def download(self, wait_seconds: float = 0) -> Download:
         """The server's bundle: the same object while it is unchanged. Raises `BundleError`."""
@@ -87,7 +89,7 @@ class Downloader:
 
     def fetch(self, etag: str, wait_seconds: float = 0) -> tuple[bytes | None, str]:
         """An archive and its tag. There is no archive if `etag` is still current."""
-        self.retry_after = 0
+        self.retry_after, self.refused_with = 0, None
         try:
             if self._remote.url.lower().startswith("oci://"):
                 return self._from_registry(etag)
@@ -111,6 +113,7 @@ class Downloader:
         if reply.status == 304 and etag:
             return None, reply.headers.get("etag", etag)
         if reply.status != 200:
+            self.refused_with = reply.status
             raise reply.refusal()
         media_type = reply.headers.get("content-type", "").partition(";")[0].strip()
         self.long_polls = media_type == _LONG_POLLING_TYPE and "etag" in reply.headers

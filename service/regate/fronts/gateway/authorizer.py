@@ -12,6 +12,7 @@ from regate.fronts.gateway.errors import RefusedError, ResultError
 from regate.fronts.gateway.inputs import Check, InputMaker
 from regate.fronts.gateway.verdicts import Verdict, read_result
 from regate.rego.values import UNDEFINED, Value
+from regate.telemetry.metrics.gateways import GatewayMetrics
 
 _BAD_REQUEST = 400
 # A form takes longer to parse than JSON of its size.
@@ -28,12 +29,15 @@ class Authorizer:
     path: str
     dry_run: bool
     inputs: InputMaker
+    metrics: GatewayMetrics | None = None
     _undefined_in: str | None = field(default=None, init=False)  # the revision last warned of
     _grpc_in: str | None = field(default=None, init=False)
 
     def refuse(self, error: RefusedError) -> Verdict:
         """For a request that the policy never sees."""
         cause = str(error)
+        if self.metrics:
+            self.metrics.count_error("request_parse_error")
         log.info("a gateway request was refused", cause=cause)
         return self._enforced(
             Verdict(False, http_status=_BAD_REQUEST, body=f"{cause}\n", cause=cause)
@@ -41,11 +45,17 @@ class Authorizer:
 
     def fail(self, cause: str, decision_id: str = "") -> Verdict:
         """For a request that the policy gave no usable answer to. The client is not told why."""
+        if self.metrics:
+            self.metrics.count_error("envoyauth_eval_error")
         log.error("a gateway check failed", path=self.path, decision_id=decision_id, error=cause)
         return self._enforced(Verdict(False, decision_id=decision_id, cause=cause))
 
     def input_of(self, check: Check) -> dict[str, Any]:
-        if check.body and "grpc" in check.headers.get("content-type", ""):
+        if (
+            check.body
+            and not self.inputs.descriptors
+            and "grpc" in check.headers.get("content-type", "")
+        ):
             self._warn_of_grpc()
         return self.inputs.input_of(check)
 
@@ -58,6 +68,8 @@ class Authorizer:
 
     def verdict_of(self, decision: Decision) -> Verdict:
         """Raises `ResultError`."""
+        if self.metrics:
+            self.metrics.observe(decision.seconds)
         if decision.error:
             return self.fail(decision.error.summary(), decision.id)
         if decision.result is UNDEFINED:

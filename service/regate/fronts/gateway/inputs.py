@@ -3,11 +3,14 @@
 from base64 import b64decode
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from regate.fronts.gateway.bodies import parse_body
 from regate.fronts.gateway.targets import parse_target
 from regate.rego.values import string_bytes
+
+if TYPE_CHECKING:
+    from regate.fronts.gateway.protobufs import Descriptors
 
 
 @dataclass(slots=True)
@@ -33,6 +36,7 @@ class InputMaker:
     parse_bodies: bool
     tolerated: Collection[str]  # kinds of ambiguous URL
     max_depth: int
+    descriptors: "Descriptors | None" = None
 
     def input_of(self, check: Check) -> dict[str, Any]:
         """Raises `RefusedError`."""
@@ -47,6 +51,10 @@ class InputMaker:
             input["source_principal"] = principal
         if self.parse_bodies:
             parsed = parse_body(check.body, check.headers, self.max_depth)
+            is_grpc = "application/grpc" in check.headers.get("content-type", "")
+            if self.descriptors and is_grpc and check.body and parsed[0] is None:
+                value, is_cut = self.descriptors.parse(check.body, parsed_path)
+                parsed = value, is_cut or parsed[1]
             input["parsed_body"], input["truncated_body"] = parsed
         return input
 

@@ -7,6 +7,7 @@ Work is started as a batch of operations with a tag, and ends as an event on a c
 """
 
 import logging
+from ssl import PEM_cert_to_DER_cert
 from typing import Any, TypeAlias
 
 import grpc
@@ -29,6 +30,12 @@ MORE_FOLLOWS: int = cygrpc.WriteFlag.buffer_hint  # so a message can wait for th
 logging.getLogger(cygrpc.__name__).addFilter(
     lambda record: not record.getMessage().startswith("Invalid encoding on")
 )
+
+
+def peer_certificate(call: CoreCall) -> bytes | None:
+    """In DER, if the client showed one that the server trusts."""
+    found = cygrpc.auth_context(call).get("x509_pem_cert")
+    return PEM_cert_to_DER_cert(found[0].decode()) if found else None
 
 
 class CoreServer:

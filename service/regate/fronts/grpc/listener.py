@@ -1,15 +1,17 @@
 """The gRPC port, served on the server's event loop."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from grpc import StatusCode
 
+from regate.fronts.access import AccessPolicy, Denial
 from regate.fronts.addresses import Address, ListenError, TcpAddress, check_available
 from regate.fronts.grpc.calls import Call, Handler
-from regate.fronts.grpc.core import CoreServer, Event
+from regate.fronts.grpc.core import CoreServer, Event, peer_certificate
 from regate.fronts.grpc.errors import CallError
 from regate.fronts.grpc.exchanges import Exchange
 from regate.fronts.grpc.methods import Methods, descriptor_of, takes_a_stream
@@ -34,26 +36,32 @@ class _Route(NamedTuple):
     handler: Handler
     takes_a_stream: bool
     tokens: BearerTokens | None
+    access: AccessPolicy | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Services:
+    methods: Methods
+    gateway_methods: Methods = field(default_factory=dict)  # as in OPA, `access` passes them by
+    access: AccessPolicy | None = None
+    has_reflection: bool = True
 
 
 class GrpcListener:
-    protocol = "grpc"
+    name = "grpc"
 
     def __init__(
         self,
         address: Address,
-        methods: Methods,
+        services: Services,
         shutdown: Shutdown,
         *,
         max_request_bytes: int,
         certificate: ServerCertificate | None = None,
         tokens: BearerTokens | None = None,
     ) -> None:
-        services = {name.partition("/")[0] for name in methods if descriptor_of(name)}
-        self._routes = {
-            **_routes({**methods, **reflection_methods(services)}, tokens),
-            **_routes(health_methods(services, shutdown), None),
-        }
+        self._shutdown, self._tokens = shutdown, tokens
+        self.offer(services)
         self._options = {
             # By default, a second server would bind a busy port without an error.
             "grpc.so_reuseport": int(isinstance(address, TcpAddress) and address.shared),
@@ -66,8 +74,19 @@ class GrpcListener:
         }
         self._certificate = certificate
         self._address = address
-        self._shutdown = shutdown
         self._is_accepting = True
+        self._authorizing: set[asyncio.Task[Denial | None]] = set()
+
+    def offer(self, services: Services) -> None:
+        """For the calls that begin from now on."""
+        every = (*services.methods, *services.gateway_methods)
+        names = {name.partition("/")[0] for name in every if descriptor_of(name)}
+        reflection = reflection_methods(names) if services.has_reflection else {}
+        self._routes = {
+            **_routes(services.methods, self._tokens, services.access),
+            **_routes({**services.gateway_methods, **reflection}, self._tokens, None),
+            **_routes(health_methods(names, self._shutdown), None, None),
+        }
 
     async def start(self) -> Address:
         address = self._address
@@ -114,14 +133,43 @@ class GrpcListener:
             Call(opening, poller).fail(
                 CallError(StatusCode.UNAUTHENTICATED, "unauthorized", message)
             )
-        elif route.takes_a_stream:
-            Exchange(opening, poller, self._shutdown).serve(route.handler)
+        elif not route.access:
+            self._serve(opening, route, None)
         else:
-            Call(opening, poller).serve(route.handler)
+            self._authorize(opening, route, route.access)
+
+    def _authorize(self, opening: Event, route: _Route, access: AccessPolicy) -> None:
+        """A stream is judged once, as it opens."""
+        certificate = peer_certificate(opening.call) if self._certificate else None
+        texts = (pair for pair in opening.invocation_metadata if type(pair[1]) is str)
+        try:
+            verdict = access.judge_call(opening.call_details.method.decode(), texts, certificate)
+        except Exception as error:
+            Call(opening, self._poller).fail(error)
+            return
+        if not isinstance(verdict, Coroutine):
+            self._serve(opening, route, verdict)
+            return
+        self._authorizing.add(task := asyncio.create_task(verdict))
+        task.add_done_callback(self._authorizing.discard)
+        task.add_done_callback(
+            lambda _: task.cancelled() or self._serve(opening, route, task.result())
+        )
+
+    def _serve(self, opening: Event, route: _Route, denial: Denial | None) -> None:
+        if denial:
+            status = StatusCode.UNAUTHENTICATED if denial.status == 401 else StatusCode.INTERNAL
+            Call(opening, self._poller).fail(CallError(status, denial.code, denial.message))
+        elif route.takes_a_stream:
+            Exchange(opening, self._poller, self._shutdown).serve(route.handler)
+        else:
+            Call(opening, self._poller).serve(route.handler)
 
 
-def _routes(methods: Methods, tokens: BearerTokens | None) -> dict[bytes, _Route]:
+def _routes(
+    methods: Methods, tokens: BearerTokens | None, access: AccessPolicy | None
+) -> dict[bytes, _Route]:
     return {
-        f"/{name}".encode(): _Route(handler, takes_a_stream(name), tokens)
+        f"/{name}".encode(): _Route(handler, takes_a_stream(name), tokens, access)
         for name, handler in methods.items()
     }

@@ -11,6 +11,7 @@ import structlog
 
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.http.messages import HttpError, Request, Response, error_response
+from regate.fronts.http.monitor import RequestMonitor
 from regate.fronts.http.reader import RequestReader
 from regate.fronts.http.router import Router
 from regate.rego.errors import INTERNAL_ERROR
@@ -31,6 +32,7 @@ class Port:
     """What the connections of one listener share."""
 
     router: Router
+    monitor: RequestMonitor = field(default_factory=RequestMonitor)
     max_body: int
     client_seconds: float  # to send a request, or to take an answer
     date_header: bytes = b""
@@ -56,8 +58,11 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         peer = transport.get_extra_info("peername")
         client = str(TcpAddress(*peer[:2])) if isinstance(peer, tuple) else ""
-        trusted = bool(transport.get_extra_info("peercert"))
-        self._reader = RequestReader(self._port.max_body, client, trusted)
+        is_trusted = transport.get_extra_info("peercert")
+        certificate = (
+            transport.get_extra_info("ssl_object").getpeercert(True) if is_trusted else None
+        )
+        self._reader = RequestReader(self._port.max_body, client, certificate)
         self._port.connections.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -140,6 +145,7 @@ class Connection(asyncio.Protocol):
                 self._deadline = monotonic() + self._port.client_seconds
 
     def _start(self, request: Request, keep_alive: bool) -> None:
+        self._started = self._port.monitor.begin(request)
         try:
             answer = self._port.router.answer(request)
         except Exception as error:
@@ -155,6 +161,7 @@ class Connection(asyncio.Protocol):
         self._port.tasks.discard(task)
         self._waiting = None
         if task.cancelled():
+            self._port.monitor.cancel(request)
             self.abort()
             return
         error = task.exception()
@@ -179,6 +186,7 @@ class Connection(asyncio.Protocol):
         except ValueError as error:
             wire = _failure(request, error).encode(headers, with_body=with_body)
         self._write(wire)
+        self._port.monitor.end(request, response, self._started)
         if not keep_alive:
             self._finished = True
             self._deadline = monotonic() + self._port.client_seconds

@@ -15,7 +15,7 @@ _NO_TOKEN = replace(
 
 def make_guard(tokens: BearerTokens | None, *, needs_certificate: bool) -> Guard | None:
     def guard(request: Request) -> Response | None:
-        if needs_certificate and not request.has_certificate:
+        if needs_certificate and not request.certificate:
             return _NO_CERTIFICATE
         if tokens and not tokens.accept(request.header("authorization")):
             return _NO_TOKEN

@@ -16,7 +16,6 @@ from typing import Any
 
 from regate.fronts.addresses import BACKLOG, Address, ListenError, UnixAddress, check_available
 from regate.fronts.http.connection import Connection, Port
-from regate.fronts.http.router import Router
 from regate.fronts.tls import ServerCertificate
 
 _SWEEP_SECONDS = 0.5
@@ -26,29 +25,27 @@ _LINGER_SECONDS = 0.25
 
 
 class HttpListener:
-    protocol = "http"
-
     def __init__(
         self,
         address: Address,
-        router: Router,
+        port: Port,
         *,
-        max_request_bytes: int,
-        client_seconds: float,
+        name: str = "http",
         certificate: ServerCertificate | None = None,
+        socket_mode: int | None = None,
     ) -> None:
-        self._address = address
+        self.name, self.address, self.port = name, address, port
         self._certificate = certificate
-        self._port = Port(router=router, max_body=max_request_bytes, client_seconds=client_seconds)
+        self._socket_mode = socket_mode
 
     async def start(self) -> Address:
-        address, loop = self._address, asyncio.get_running_loop()
+        address, loop = self.address, asyncio.get_running_loop()
         check_available(address)
-        accept = partial(Connection, self._port)
+        accept = partial(Connection, self.port)
         options: dict[str, Any] = {"backlog": BACKLOG}
         if self._certificate:
             options["ssl"] = self._certificate.listening_context()
-            options["ssl_handshake_timeout"] = self._port.client_seconds
+            options["ssl_handshake_timeout"] = self.port.client_seconds
         try:
             if isinstance(address, UnixAddress):
                 if address.descriptor is None:
@@ -58,9 +55,13 @@ class HttpListener:
                     options["sock"].set_inheritable(False)
                     options["cleanup_socket"] = False  # the other workers go on using the path
                 self._server = await loop.create_unix_server(accept, **options)
+                if self._socket_mode is not None and address.is_file:
+                    os.chmod(address.path, self._socket_mode)
             else:
+                is_any = address.is_dual_stack and socket.has_dualstack_ipv6()
+                hosts = [address.host, "::"] if is_any and address.port else address.host
                 self._server = await loop.create_server(
-                    accept, address.host, address.port, reuse_port=address.shared, **options
+                    accept, hosts, address.port, reuse_port=address.shared, **options
                 )
                 address = replace(address, port=self._server.sockets[0].getsockname()[1])
         except OSError as error:
@@ -69,11 +70,11 @@ class HttpListener:
         return address
 
     async def stop(self, grace_seconds: float) -> None:
-        port, started = self._port, monotonic()
+        port, started = self.port, monotonic()
         self._server.close()
-        if isinstance(self._address, UnixAddress) and self._address.descriptor is None:
-            with suppress(OSError):
-                os.unlink(self._address.path)
+        if isinstance(self.address, UnixAddress) and self.address.descriptor is None:
+            with suppress(OSError, ValueError):  # an abstract socket has no file
+                os.unlink(self.address.path)
         port.draining = True
         while (port.connections or port.tasks) and monotonic() - started < grace_seconds:
             await asyncio.sleep(_DRAIN_POLL_SECONDS)
@@ -89,7 +90,7 @@ class HttpListener:
     def _sweep(self) -> None:
         """One timer for all connections costs far less than one for each request."""
         self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
-        self._port.date_header = f"Date: {formatdate(usegmt=True)}\r\n".encode()
+        self.port.date_header = f"Date: {formatdate(usegmt=True)}\r\n".encode()
         now = monotonic()
-        for connection in list(self._port.connections):
+        for connection in list(self.port.connections):
             connection.close_if_late(now)

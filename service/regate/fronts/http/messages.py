@@ -27,13 +27,20 @@ class Request:
     body: bytes  # whole, and within the limit on a request's size
     version: str = "1.1"
     client: str = ""  # HOST:PORT, or empty on a Unix socket
-    has_certificate: bool = False  # the client showed one that the server trusts
+    certificate: bytes | None = None  # in DER, if the client showed one that the server trusts
+    label: str = "catchall"  # its route, as metrics name it
+    number: int = 0  # in the log of requests
+    document: Any = None  # the body, if the authorization policy has already been shown it
 
     def header(self, name: str) -> str | None:
         """Give the name in lower case. The values of a repeated header are joined by commas."""
+        found = self.header_values(name)
+        return ",".join(found) if found else None
+
+    def header_values(self, name: str) -> list[str]:
         wanted = name.encode()
-        found = [value for key, value in self.raw_headers if key.lower() == wanted]
-        return b",".join(found).strip(b" \t").decode(errors="replace") if found else None
+        found = (value for key, value in self.raw_headers if key.lower() == wanted)
+        return [value.strip(b" \t").decode(errors="replace") for value in found]
 
 
 @dataclass(slots=True)

@@ -19,14 +19,14 @@ class RequestReader:
     Once `refusal` is set, it is the answer that follows those, and nothing more may be fed.
     """
 
-    def __init__(self, max_body: int, client: str, has_certificate: bool) -> None:
+    def __init__(self, max_body: int, client: str, certificate: bytes | None) -> None:
         self.requests: deque[tuple[Request, bool]] = deque()
         self.refusal: Response | None = None
         self.midway = False  # part of a request has come
         self.awaits_body = False  # until `take_head` is called
         self._max_body = max_body
         self._client = client
-        self._has_certificate = has_certificate
+        self._certificate = certificate
         self._parser = HttpRequestParser(self)
         self._target = b""
         self._headers: list[tuple[bytes, bytes]] = []
@@ -52,7 +52,7 @@ class RequestReader:
         """Of the request whose body is still to come."""
         self.awaits_body = False
         version = self._parser.get_http_version()
-        return Request("", "", "", self._headers, b"", version, self._client, self._has_certificate)
+        return Request("", "", "", self._headers, b"", version, self._client, self._certificate)
 
     def close(self) -> None:
         """The parser refers back to this object, so neither would be freed soon."""
@@ -104,7 +104,7 @@ class RequestReader:
             b"".join(self._chunks),
             parser.get_http_version(),
             self._client,
-            self._has_certificate,
+            self._certificate,
         )
         self.requests.append((request, parser.should_keep_alive()))
         self._target, self._headers, self._chunks = b"", [], []

@@ -8,6 +8,7 @@ from typing import Any
 
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
+from regate.fronts.http.compression import Gzip, accepts_gzip
 from regate.fronts.http.messages import Request, Response, error_response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
@@ -30,45 +31,63 @@ from regate.rego.values.json_codec import DecodeError, decode_json
 _NO_INPUT = {"code": "api_usage_warning", "message": "'input' key missing from the request"}
 
 
-def document_routes(backend: Backend, *, default_decision: str) -> list[Route]:
+def document_routes(backend: Backend, *, default_decision: str, gzip: Gzip) -> list[Route]:
     submit = backend.decider.submit
 
     def v1(request: Request) -> Answer:
         require_plain_path(request)
-        return submit(_Wrapped(backend, request, _decision_path(request.path, "/v1/data")))
+        return submit(_Wrapped(backend, gzip, request, _decision_path(request.path, "/v1/data")))
 
     def v0(request: Request) -> Answer:
         require_plain_path(request)
-        return submit(_Bare(backend, request, _decision_path(request.path, "/v0/data")))
+        return submit(_Bare(backend, gzip, request, _decision_path(request.path, "/v0/data")))
 
     return [
         Route("/v1/data", v1, methods=("GET", "POST"), subtree=True),
         Route("/v0/data", v0, methods=("POST",), subtree=True),
-        Route("/", lambda each: submit(_Bare(backend, each, default_decision)), methods=("POST",)),
+        Route(
+            "/",
+            lambda each: submit(_Bare(backend, gzip, each, default_decision)),
+            methods=("POST",),
+            label="index",
+        ),
     ]
 
 
 class _Document(Work[Response]):
-    def __init__(self, backend: Backend, request: Request, path: str) -> None:
-        self.path, self.size = path, body_size(request)
-        self._backend, self._request, self._flags = backend, request, parameters(request)
+    origin: Request
+
+    def __init__(self, backend: Backend, gzip: Gzip, request: Request, path: str) -> None:
+        self.path, self.size, self._gzip = path, body_size(request), gzip
+        self._backend, self.origin, self._flags = backend, request, parameters(request)
 
     def evaluate(self, decision: Decision, options: Options) -> Any:
         if self._flags and is_on(self._flags, "strict-builtin-errors"):
             options = replace(options, strict_builtin_errors=True)
         return decision.snapshot.policy.evaluate(self.path, decision.input, options=options)
 
+    def has_slow_answer(self, decision: Decision) -> bool:
+        return type(decision.result) in (dict, list) and accepts_gzip(self.origin)
+
+    def answer(self, decision: Decision) -> Response:
+        response = evaluation_failed(decision.error) if decision.error else self.present(decision)
+        gzip = self._gzip
+        return (
+            response if len(response.body) < gzip.min_bytes else gzip.applied(self.origin, response)
+        )
+
+    def present(self, decision: Decision) -> Response:
+        raise NotImplementedError
+
 
 class _Bare(_Document):
     """The body is the input, and the answer is the result."""
 
     def read(self) -> Value:
-        input = read_body(self._request, self._backend.limits)
+        input = read_body(self.origin, self._backend.limits)
         return None if input is UNDEFINED else input
 
-    def answer(self, decision: Decision) -> Response:
-        if decision.error:
-            return evaluation_failed(decision.error)
+    def present(self, decision: Decision) -> Response:
         if decision.result is UNDEFINED:
             return error_response(404, "undefined_document", f"document undefined: {self.path}")
         return answer(decision.result, self._flags)
@@ -78,8 +97,8 @@ class _Wrapped(_Document):
     """The input and the result are each a field of an object."""
 
     def read(self) -> Value:
-        if self._request.method == "POST":
-            input = read_fields(self._request, self._backend.limits).get("input")
+        if self.origin.method == "POST":
+            input = read_fields(self.origin, self._backend.limits).get("input")
             return UNDEFINED if input is None else input
         if "input" not in self._flags:
             return UNDEFINED
@@ -88,13 +107,11 @@ class _Wrapped(_Document):
         except DecodeError as error:
             raise bad_request(f"parameter contains malformed input document: {error}") from None
 
-    def answer(self, decision: Decision) -> Response:
-        if decision.error:
-            return evaluation_failed(decision.error)
+    def present(self, decision: Decision) -> Response:
         body: dict[str, Any] = {"decision_id": decision.id} if self._backend.is_logged else {}
         if decision.result is not UNDEFINED:
             body["result"] = decision.result
-        if decision.input is UNDEFINED and self._request.method == "POST":
+        if decision.input is UNDEFINED and self.origin.method == "POST":
             body["warning"] = _NO_INPUT
         if not self._flags:
             return json_response(body)

@@ -28,16 +28,17 @@ def query_route(backend: Backend) -> Route:
 
 
 class _Query(Work[Response]):
+    origin: Request
     path = ""
     is_slow = True  # it has to be compiled
 
     def __init__(self, request: Request, limits: Limits) -> None:
         self.size = body_size(request)
-        self._request, self._limits, self._flags = request, limits, parameters(request)
+        self.origin, self._limits, self._flags = request, limits, parameters(request)
 
     def read(self) -> Value:
-        if self._request.method == "POST":
-            fields = read_fields(self._request, self._limits)
+        if self.origin.method == "POST":
+            fields = read_fields(self.origin, self._limits)
             text, input = fields.get("query", ""), fields.get("input")
         elif "q" in self._flags:
             text, input = self._flags["q"], None

@@ -52,9 +52,11 @@ def body_size(request: Request) -> int:
 
 def read_body(request: Request, limits: Limits) -> Value:
     """The body as JSON or YAML, perhaps gzipped. `UNDEFINED` if there is none."""
+    if request.document is not None:
+        return request.document
     body = request.body
     if body.startswith(_GZIP_MAGIC) and "gzip" in (request.header("content-encoding") or ""):
-        body = _unzip(body, limits.request_bytes)
+        body = _unzip(body, limits.unzipped_bytes or limits.request_bytes)
     try:
         # The document around an input is no level of the input.
         return decode_json(body, max_depth=limits.depth + 1)
@@ -70,7 +72,8 @@ def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
     """The fields of an object in the body. Go matches their names in any case."""
     document = read_body(request, limits)
     if type(document) is dict:
-        if len(document) == 1 and "input" in document:
+        # What the authorization policy did not find under `input` must not become the input.
+        if (len(document) == 1 and "input" in document) or request.document is not None:
             return document
         return {name.lower(): value for name, value in document.items()}
     if document is UNDEFINED or document is None:

@@ -6,7 +6,7 @@ from regate.rego.analysis.environment import RuntimeRead, runtime_reads
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import constant_prefix
-from regate.rego.errors import RegoError
+from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Body, Module, Ref, Rule
@@ -16,15 +16,18 @@ from regate.rego.values import Value, rego_text
 WITHHELD_WARNING = "rego_withheld_warning"
 SCHEMA_WARNING = "rego_schema_warning"
 SYSTEM_PACKAGE_WARNING = "rego_system_package_warning"
+CONVENTION_WARNING = "rego_convention_warning"
 
-_SYSTEM_PACKAGES = {
-    "authz": (
-        "it does not guard the API, which is open to whoever may connect",
-        "limit who may call with --token-file or --tls-ca-cert",
-    ),
-    "health": ("it is not asked: there is no /health/live or /health/ready", "use /health?bundles"),
-}
-_NOT_IN_A_RECORD = ("requested_by", "req_id", "request_context", "trace_id", "span_id")
+_AS_OPA = "`regate run` and `regate serve --opa-conventions` do as OPA does"
+_AUTHORIZATION_INPUT = (
+    "body",
+    "client_certificates",
+    "headers",
+    "identity",
+    "method",
+    "params",
+    "path",
+)
 _SYSTEM_DOCUMENTS = ("bundle", "bundles", "version")
 
 
@@ -51,8 +54,8 @@ def withheld(analysis: Analysis, host: Host) -> Iterator[RegoError]:
         if path[1:] and path[0] == "system" and path[1] in _SYSTEM_DOCUMENTS
     }
     for name, location in places.items():
-        message = f"data.system.{name} is undefined: OPA fills it in, and Regate does not"
-        yield RegoError(WITHHELD_WARNING, message, location, "put what the rule needs in its data")
+        message = f"data.system.{name} is undefined: OPA's server fills it in"
+        yield RegoError(CONVENTION_WARNING, message, location, _AS_OPA)
 
 
 def withheld_input(analysis: Analysis) -> Iterator[RegoError]:
@@ -66,12 +69,26 @@ def withheld_input(analysis: Analysis) -> Iterator[RegoError]:
     package = analysis.tree.root.find(("system", "log"))
     for rule in (rule for node in package.subtree() for rule in node.rules) if package else ():
         for keys, location in _input_refs(rule):
-            if keys[:1] and keys[0] in _NOT_IN_A_RECORD:
-                message = f"a record of the decision log has no `{keys[0]}`, so this is undefined"
-                yield RegoError(WITHHELD_WARNING, message, location)
-            elif keys[:1] == ["bundles"] and keys[1:]:
+            if keys[:1] == ["bundles"] and keys[1:]:
                 message = "a record names a bundle by its path or URL, and not as OPA does"
-                yield RegoError(WITHHELD_WARNING, message, location)
+                yield RegoError(CONVENTION_WARNING, message, location, _AS_OPA)
+
+
+def unknown_authorization_input(analysis: Analysis, keys: Sequence[Value]) -> Iterator[RegoError]:
+    """A misspelt field is undefined, which under `not` lets every caller in."""
+    decision = analysis.tree.root.find(keys)
+    reached = {node.path for node in decision.rule_nodes()} if decision else set()
+    for node in reversed(analysis.order):
+        if node.path in reached:
+            reached |= analysis.uses[node.path]
+            for (name, *_), at in (
+                ref for rule in node.rules for ref in _input_refs(rule) if ref[0]
+            ):
+                if name not in _AUTHORIZATION_INPUT:
+                    message = f"the authorization policy's input has no {rego_text(name)}"
+                    yield RegoError(
+                        TYPE_ERROR, message, at, suggestion(str(name), _AUTHORIZATION_INPUT)
+                    )
 
 
 def _input_refs(rule: Rule) -> Iterator[tuple[list[Value], Location]]:
@@ -82,6 +99,8 @@ def _input_refs(rule: Rule) -> Iterator[tuple[list[Value], Location]]:
 
 def _unseen(read: RuntimeRead, host: Host) -> tuple[str, str | None] | None:
     match read.keys:
+        case () | ("env", *_) if host.shows_all_env:
+            return None
         case ("env", name):
             if type(name) is not str or name in (*host.allowed_env, *host.runtime.get("env", ())):
                 return None
@@ -93,7 +112,11 @@ def _unseen(read: RuntimeRead, host: Host) -> tuple[str, str | None] | None:
             message = f"this may read any environment variable, and is shown only these: {shown}"
             return message, "allow each that it needs with --allow-env"
         case (key, *_) if key not in list(host.runtime):
-            return f"opa.runtime() has no {rego_text(key)} in Regate, so it is undefined", None
+            return f"opa.runtime() has no {rego_text(key)} here, so it is undefined", (
+                "`regate run` and `regate serve --allow-all-env` give it"
+                if key == "config"
+                else None
+            )
     return None
 
 
@@ -106,8 +129,7 @@ def unapplied_schemas(modules: Sequence[Module]) -> Iterator[RegoError]:
 
 
 def unused_system_packages(analysis: Analysis) -> Iterator[RegoError]:
-    for name, (consequence, hint) in _SYSTEM_PACKAGES.items():
-        package = analysis.tree.root.find(("system", name))
-        if node := next(package.rule_nodes(), None) if package else None:
-            message = f"system.{name} is loaded, but {consequence}"
-            yield RegoError(SYSTEM_PACKAGE_WARNING, message, node.written[0].head_location, hint)
+    package = analysis.tree.root.find(("system", "authz"))
+    if node := next(package.rule_nodes(), None) if package else None:
+        message = "system.authz is loaded, but guards the API only under --authorization=basic"
+        yield RegoError(SYSTEM_PACKAGE_WARNING, message, node.written[0].head_location)

@@ -66,6 +66,7 @@ class Host:
     clock_ns: Callable[[], int] = time.time_ns
     runtime: Object = field(default_factory=dict)  # what `opa.runtime` returns
     allowed_env: frozenset[str] = frozenset()  # the variables that it would show, if they were set
+    shows_all_env: bool = False
     send: Callable[[HttpRequest, float], HttpResponse] = _no_network
     resolve: Callable[[str, float], list[str]] = _no_network
     sleep: Callable[[float], None] = time.sleep

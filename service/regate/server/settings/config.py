@@ -22,6 +22,7 @@ _RENAMED = {
     "default_authorization_decision": "authorization_decision",
 }
 _OPA_KEYS = ("services", "keys", "bundle", "bundles", "discovery", "labels", *SECTIONS, *_RENAMED)
+_AT_START = ("caching", "discovery", "distributed_tracing", "server", "storage")
 _HIDDEN = "***"
 
 
@@ -99,7 +100,7 @@ def discovered_config(
     """
     if type(found) is not dict:
         raise ConfigError(f"{origin}: the configuration is undefined, or no object")
-    usable = {key: each for key, each in found.items() if key in _OPA_KEYS and key != "discovery"}
+    usable = {key: each for key, each in found.items() if key in _OPA_KEYS and key not in _AT_START}
     if type(usable.get("bundles", {})) not in (dict, type(None)):
         raise ConfigError(f"{origin}: bundles: expected a mapping of keys to values")
     theirs, ours = _by_name(document_of(origin, usable)), _by_name(boot.document)
@@ -107,6 +108,9 @@ def discovered_config(
     if boot.discovery != config.discovery or boot.keys.items() - config.keys.items():
         raise ConfigError(f"{origin}: it may change neither the discovery service nor a known key")
     warnings = [f"{key}: {unknown_key(key, _OPA_KEYS)}" for key in sorted(found.keys() - _OPA_KEYS)]
+    warnings += [
+        f"{key}: counts only in the server's own configuration" for key in _AT_START if key in found
+    ]
     warnings += [f"{key}: the server's own value stands" for key in _overridden(theirs, ours)]
     return replace(config, warnings=(*config.warnings, *(f"{origin}: {each}" for each in warnings)))
 

@@ -63,7 +63,10 @@ def refuse_empty_variables(**checks: object) -> None:
 def unread_variables(command: str) -> list[str]:
     """OPA takes each flag of a command from a variable too, as in `OPA_RUN_VERIFICATION_KEY`."""
     names = sorted(name for name in os.environ if name.startswith(f"OPA_{command.upper()}_"))
-    return [f"the variable {name} is for OPA, and has no effect: use a flag" for name in names]
+    return [
+        f"the variable {name} is for OPA, and has no effect: use a flag, or `regate run`"
+        for name in names
+    ]
 
 
 def _field(setting: Setting) -> Any:

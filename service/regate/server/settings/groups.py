@@ -4,10 +4,12 @@ A group's docstring is its heading in `docs/settings.md`, which is generated fro
 """
 
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from uuid import uuid4
 
-from regate.fronts.addresses import Address, parse_address
+from regate.fronts.addresses import Address, as_opa_listens, parse_address
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
+from regate.net import OPA_VERSION
 from regate.net.services import Service
 from regate.rego.syntax.nodes import RegoVersion
 from regate.server.settings.config import Config
@@ -395,6 +397,7 @@ class Settings(
     bundles: tuple[str, ...]
     config: Config = field(default_factory=Config)
     given: frozenset[str] = frozenset()  # by a flag or a variable, which outrank any configuration
+    warnings: tuple[str, ...] = ()  # of what the command was given, and does not act on
     # Made with the settings, so that every worker of one server has the same.
     server_id: str = field(default_factory=lambda: str(uuid4()))
 
@@ -414,6 +417,37 @@ class Settings(
     @property
     def follows_changes(self) -> bool:
         return self.reload and not self.is_frozen
+
+    @property
+    def waits_for_bundles(self) -> bool:
+        return self.wait_for_bundles or not self.follows_changes
+
+    @property
+    def labels(self) -> dict[str, str]:
+        own_version = OPA_VERSION if self.opa_conventions else version("regate")
+        return dict(self.decision_log_label) | {"id": self.server_id, "version": own_version}
+
+    @property
+    def is_logging_decisions(self) -> bool:
+        return bool(self.decision_log or self.decision_log_url)
+
+    @property
+    def is_reporting_status(self) -> bool:
+        return bool(self.status_url or self.status_console or self.status_metrics)
+
+    @property
+    def ports(self) -> list[tuple[str, Address]]:
+        """Each address to listen on, with its name in the log."""
+        ports = [("grpc", self.grpc)] if self.grpc else []
+        ports += [("http", each) for each in (self.http, *self.also_http)]
+        ports += [("diagnostic", each) for each in self.diagnostic_http]
+        if not self.opa_conventions:
+            return ports
+        # opa-envoy-plugin has no TLS.
+        return [
+            (name, replace(each, is_plain=True) if name == "grpc" else as_opa_listens(each))
+            for name, each in ports
+        ]
 
     def service_for(self, setting: str) -> Service | None:
         """How to reach a URL. The configuration's credentials are not for one that a flag names."""

@@ -3,21 +3,22 @@
 import asyncio
 import socket
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import structlog
 import uvloop
 
 from regate.admission import InventorySource
+from regate.fronts.addresses import Address
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
 from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.listening import listening, set_on_signals
 from regate.server.loading import make_builder, offline
-from regate.server.logs import configure_logging
-from regate.server.security import read_security
-from regate.server.serving import Served, serving
+from regate.server.logs import configure_logging_from
+from regate.server.security import security_of
+from regate.server.serving import Served, Server
 from regate.server.settings.groups import Settings
 from regate.server.workers.link import LinkClosedError
 from regate.server.workers.policies import follow_policy
@@ -31,7 +32,7 @@ async def _main(end: socket.socket) -> int:
     upstream = await Upstream.over(end)
     try:
         with suppress(LinkClosedError):
-            await _work(await upstream.ask("settings"), upstream)
+            await _work(upstream, *await upstream.ask("settings"))
     except Exception as error:
         reason = str(error) if isinstance(error, RegoError | StartError) else repr(error)
         with suppress(LinkClosedError):
@@ -42,14 +43,16 @@ async def _main(end: socket.socket) -> int:
     return 0
 
 
-async def _work(settings: Settings, upstream: Upstream) -> None:
-    configure_logging(level=settings.log_level, format=settings.log_format)
+async def _work(upstream: Upstream, settings: Settings, ports: list[tuple[str, Address]]) -> None:
+    configure_logging_from(settings)
     _name_in_log(await upstream.ask("number"))
-    security = read_security(settings, {})  # the supervisor has warned of open ports
+    security, served = security_of(settings), await _follow(settings, upstream)
     async with (
-        serving(settings, security, await _follow(settings, upstream)) as server,
+        AsyncExitStack() as cleanup,
         background("heap", lambda: collect_when_heap_grows(lambda: upstream.is_busy)),
     ):
+        server = Server(settings, ports, security, served, cleanup)
+        await upstream.follow("settings", server.reconfigure)
         upstream.answer("metrics", server.metrics)
         await upstream.enlist()
         begun = server.shutdown.begun
@@ -76,7 +79,8 @@ async def _follow(settings: Settings, upstream: Upstream) -> Served:
         candidate=candidate,
         inventory=await _inventory(settings.kubeconfig, upstream) if settings.kubeconfig else None,
         write=partial(upstream.ask, "write"),
-        scrape=lambda _own: upstream.ask("metrics"),  # it asks every worker for its own
+        scrape=partial(upstream.ask, "metrics"),
+        report=partial(upstream.ask, "report"),
     )
 
 

@@ -65,5 +65,5 @@ def _listen(path: str, cleanup: ExitStack) -> int:
 
 
 def _remove(path: str) -> None:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ValueError):  # an abstract socket has no file
         os.unlink(path)

@@ -3,14 +3,13 @@
 import asyncio
 import sys
 from contextlib import AsyncExitStack, ExitStack
-from dataclasses import replace
 from typing import Any
 
 import structlog
 
 from regate.fronts.addresses import ListenError, UnixAddress
 from regate.fronts.errors import StartError
-from regate.server.listening import set_on_signals
+from regate.server.listening import by_name, set_on_signals
 from regate.server.loading import Loader
 from regate.server.settings.groups import Settings
 from regate.server.workers.policies import share_policy
@@ -19,7 +18,7 @@ from regate.server.workers.ports import hold_port
 from regate.server.workers.totals import Totals
 from regate.store.writes import Write
 from regate.tasks import background
-from regate.telemetry.metrics import merge, render
+from regate.telemetry.metrics import Metrics
 from regate.telemetry.metrics.process import process_metrics
 
 # After its last call, a worker may take another grace period to send off its decision log.
@@ -39,20 +38,24 @@ def check_workers(settings: Settings) -> None:
         raise ListenError(settings.grpc, reason)
 
 
-async def supervise(settings: Settings, loader: Loader) -> None:
+async def supervise(loader: Loader) -> None:
     """Run the workers until SIGTERM or SIGINT. Raises `StartError`."""
-    pool, loop = WorkerPool(settings.workers), asyncio.get_running_loop()
+    pool, loop = WorkerPool(loader.settings.workers), asyncio.get_running_loop()
     totals = Totals(pool)
 
     async def write(change: Write) -> None:
         await loader.write(change)
         await pool.caught_up()
 
-    async def scrape() -> bytes:
-        return render(merge([await totals.read(), loader.metrics(), process_metrics()]))
+    async def scrape() -> Metrics:
+        await totals.refresh()
+        return loader.metrics()
 
+    loader.metric_sources += [totals.metrics, process_metrics]
     pool.answer("write", write)
     pool.answer("metrics", scrape)
+    pool.answer("report", loader.report)
+    pool.offer("settings", loader.reconfigurations.subscribed)
     if loader.cluster:
         pool.offer("inventory", loader.cluster.watcher.subscribed)
     async with AsyncExitStack() as tasks:
@@ -65,16 +68,17 @@ async def supervise(settings: Settings, loader: Loader) -> None:
         await loader.follow(
             lambda: asyncio.run_coroutine_threadsafe(pool.caught_up(), loop).result()
         )
-        await _run_until_signal(settings, pool)
+        await _run_until_signal(loader, pool)
 
 
-async def _run_until_signal(settings: Settings, pool: WorkerPool) -> None:
+async def _run_until_signal(loader: Loader, pool: WorkerPool) -> None:
     set_on_signals(signalled := asyncio.Event())
+    settings = loader.settings
     with ExitStack() as ports:
-        grpc, http = hold_port(settings.grpc, ports), hold_port(settings.http, ports)
-        pool.answer("settings", lambda: replace(settings, grpc=grpc, http=http))
-        inherited = http.descriptor if isinstance(http, UnixAddress) else None
-        started = pool.start([] if inherited is None else [inherited])
+        held = [(name, hold_port(address, ports)) for name, address in settings.ports]
+        pool.answer("settings", lambda: (loader.settings, held))
+        sockets = (each for _, each in held if isinstance(each, UnixAddress))
+        started = pool.start([each.descriptor for each in sockets if each.descriptor is not None])
         ending = asyncio.create_task(signalled.wait())
         either: list[asyncio.Future[Any]] = [started, ending]
         try:
@@ -82,7 +86,7 @@ async def _run_until_signal(settings: Settings, pool: WorkerPool) -> None:
             if started.done():
                 started.result()
                 await pool.caught_up()
-                log.info("listening", grpc=str(grpc), http=str(http), workers=len(pool.statuses()))
+                log.info("listening", **by_name(held), workers=len(pool.statuses()))
             await ending
             log.info("shutting down")
         finally:

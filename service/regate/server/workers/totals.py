@@ -21,8 +21,7 @@ class Totals:
         self._ended: Metrics = {}
         self._asking = asyncio.Lock()
 
-    async def read(self) -> Metrics:
-        await self._ask()
+    def metrics(self) -> Metrics:
         workers = self._pool.statuses()
         own: Metrics = {
             _SERVING: {(): sum(worker.serving for worker in workers)},
@@ -33,9 +32,9 @@ class Totals:
     async def keep_current(self) -> None:
         while True:
             await asyncio.sleep(_ASK_SECONDS)
-            await self._ask()
+            await self.refresh()
 
-    async def _ask(self) -> None:
+    async def refresh(self) -> None:
         async with self._asking:
             latest = await self._pool.ask_all("metrics")
             if gone := [reading for pid, reading in self._latest.items() if pid not in latest]:

@@ -47,6 +47,7 @@ class DefaultMasks:
     def apply(self, record: dict[str, Any], calls: Sequence[Call], is_review: bool) -> None:
         secrets = self.secrets
         self._find(record.get("input"), ("input",))
+        self._find(record.get("request_context"), ("request_context",))
         # Operands are only hashed, and must match what the masked input will give.
         for call in calls:
             if secrets:

@@ -32,9 +32,10 @@ class CapturedDecision:
     error: dict[str, Any] | None = None
     calls: bytes = b""
     failed_open: Sequence[str] = ()
+    context: dict[str, Any] | None = None  # the record's fields about the request
 
 
-def capture(decision: Decision) -> CapturedDecision:
+def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision:
     input = b"" if decision.input is UNDEFINED else encode_json(decision.input)
     result = b"" if decision.result is UNDEFINED else encode_json(decision.result)
     entry = CapturedDecision(
@@ -58,4 +59,22 @@ def capture(decision: Decision) -> CapturedDecision:
         entry.size += len(entry.calls)
     if decision.verdict and decision.verdict.ignored:
         entry.failed_open = sorted({each.constraint for each in decision.verdict.ignored})
+    if decision.origin or decision.trace:
+        entry.context = _context(decision, headers)
+        entry.size += len(encode_json(entry.context)) if headers else 0
     return entry
+
+
+def _context(decision: Decision, headers: Sequence[str]) -> dict[str, Any]:
+    context: dict[str, Any] = {}
+    if origin := decision.origin:
+        context["requested_by"] = origin.client or "@"  # as Go names a Unix socket's client
+        if origin.number:
+            context["req_id"] = origin.number
+        if found := {
+            name: texts for name in headers if (texts := origin.header_values(name.lower()))
+        }:
+            context["request_context"] = {"http": {"headers": found}}
+    if decision.trace:
+        context["trace_id"], context["span_id"] = decision.trace
+    return context

@@ -6,10 +6,15 @@ import select
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from time import time_ns
 
 from regate.telemetry.log.outbox import WRITTEN, SinkError
+from regate.telemetry.log.records import format_timestamp
 
-_STANDARD_OUTPUT = 1
+_STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
+_CONSOLE_FIELDS = (
+    b'{"level":"info","msg":"Decision Log","time":"%b","type":"openpolicyagent.org/decision_logs",'
+)
 _FILE_WRITE_BYTES = 1 << 20
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK  # never wait for a FIFO's reader
 _MODE = 0o640
@@ -76,6 +81,18 @@ class FileSink:
         finally:
             if reader is not None:
                 os.close(reader)
+
+
+class ConsoleSink(FileSink):
+    """As OPA's console has them: among the lines of the server's own log."""
+
+    def __init__(self) -> None:
+        super().__init__("-")
+        self.name, self._file = "standard error", _STANDARD_ERROR
+
+    def deliver(self, lines: Sequence[bytes]) -> Iterator[tuple[int, str]]:
+        start = _CONSOLE_FIELDS % format_timestamp(time_ns()).encode()
+        return super().deliver([start + line[1:] for line in lines])
 
 
 def _ends_mid_line(reader: int) -> bool:

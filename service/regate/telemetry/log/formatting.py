@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -65,7 +66,10 @@ class Formatter:
         record = self._frame(entry, revision)
         has_rules = revision.has_mask_rule or revision.has_drop_rule
         searches = self.masks_by_default and bool(
-            entry.calls or may_hold_secrets(entry.input) or may_hold_secrets(entry.result)
+            entry.calls
+            or "request_context" in record
+            or may_hold_secrets(entry.input)
+            or may_hold_secrets(entry.result)
         )
         if not (has_rules or searches or entry.calls):
             return encode_json(record | _documents(entry, Raw)) + b"\n"
@@ -123,6 +127,10 @@ class Formatter:
             },
             "regate": notes,
         }
+        if entry.context:
+            record |= (
+                deepcopy(entry.context) if "request_context" in entry.context else entry.context
+            )
         if entry.query is None:
             record["path"] = _slashed(entry.path)
         else:
@@ -194,6 +202,7 @@ def _emptied(frame: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
     """That a decision was made, and nothing that a mask might have covered."""
     frame["erased"] = [f"/{part}" for part in ("input", "result", CALLS, "query") if part in record]
     frame.pop("query", None)
+    frame.pop("request_context", None)
     if "error" in frame:
         frame["error"]["message"] = ""
     frame["regate"]["mask_failed"] = True

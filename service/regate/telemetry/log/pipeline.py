@@ -50,7 +50,9 @@ class DecisionLog:
         *,
         max_bytes: int,
         max_rate: int | None = None,
+        headers: Sequence[str] = (),
     ) -> None:
+        self._headers = headers
         self._formatter = formatter
         self._outboxes = outboxes
         self._max_bytes = max_bytes
@@ -68,7 +70,7 @@ class DecisionLog:
 
     def observe(self, decision: Decision) -> None:
         try:
-            entry = capture(decision)
+            entry = capture(decision, self._headers)
         except Exception:
             self._lost[_ERROR] += 1
             raise

@@ -1,5 +1,6 @@
 """What a reading of metrics is, how several become one, and Prometheus's text for it."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -10,13 +11,18 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_CLASSES = {
+    "counter": "CounterMetricFamily",
+    "gauge": "GaugeMetricFamily",
+    "untyped": "UnknownMetricFamily",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Family:
     name: str
     help: str
-    kind: Literal["counter", "gauge", "histogram"]
+    kind: Literal["counter", "gauge", "histogram", "untyped"]  # a counter's name ends in `_total`
     labels: tuple[str, ...] = ()
     bounds: tuple[float, ...] = ()  # of a histogram's buckets, without the last and endless one
     is_shared: bool = False  # processes report one fact, so the highest counts and not the sum
@@ -25,6 +31,31 @@ class Family:
 # By family, then by the values of its labels: a number. A histogram has a tuple instead, of the
 # count in each bucket and then the sum.
 Metrics: TypeAlias = dict[Family, dict[tuple[str, ...], Any]]
+
+
+class Histogram:
+    """For the event loop's thread, so it takes no lock."""
+
+    def __init__(self, family: Family) -> None:
+        self._family, self._bounds = family, family.bounds
+        self._series: dict[tuple[object, ...], list[float]] = {}
+
+    def observe(self, labels: tuple[object, ...], value: float) -> None:
+        if (series := self._series.get(labels)) is None:
+            series = self._series[labels] = [0] * (len(self._bounds) + 2)
+        series[bisect_left(self._bounds, value)] += 1
+        series[-1] += value
+
+    def metrics(self) -> Metrics:
+        series = self._series.copy().items()
+        return {
+            self._family: {tuple(str(x).lower() for x in key): tuple(each) for key, each in series}
+        }
+
+
+def opa_bounds(given: Iterable[float]) -> tuple[float, ...]:
+    """In order, and spelt as Go spells them, since a query can name `le="1"`."""
+    return tuple(int(each) if each == int(each) else each for each in sorted(set(given)))
 
 
 def merge(readings: Iterable[Metrics]) -> Metrics:
@@ -72,9 +103,7 @@ class _Collector:
                     histogram.add_metric(labels, buckets, total)
                 yield histogram
             else:
-                kind = (
-                    core.GaugeMetricFamily if family.kind == "gauge" else core.CounterMetricFamily
-                )
+                kind: Any = getattr(core, _CLASSES[family.kind])
                 metric = kind(family.name, family.help, labels=family.labels)
                 for labels, value in series:
                     metric.add_metric(labels, value)

@@ -1,0 +1,53 @@
+"""`/health/live`, `/health/ready` and the like, which rules in `system.health` answer."""
+
+from regate.decisions.decision import Decision
+from regate.decisions.work import Work
+from regate.fronts.http.health import unhealthy
+from regate.fronts.http.messages import Request, Response, json_response
+from regate.fronts.http.router import NOT_FOUND, Answer, Route
+from regate.fronts.lifecycle import Backend
+from regate.fronts.rest.requests import segments
+from regate.rego.paths import url_decision_path
+from regate.rego.values import UNDEFINED, Value
+from regate.telemetry.status import plugin_state
+
+
+def health_rule_route(backend: Backend) -> Route:
+    was_ready = False
+
+    def ask(request: Request) -> Answer:
+        nonlocal was_ready
+        rule, *rest = segments(request.path, "/health") or ("",)
+        if rest or not rule:
+            return NOT_FOUND
+        plugins = backend.decider.store.status.plugins
+        was_ready |= all(plugins.values())  # as in OPA, it stays true
+        states = {name: plugin_state(is_ready) for name, is_ready in plugins.items()}
+        input = {"plugin_state": states, "plugins_ready": was_ready}
+        return backend.decider.submit(_HealthRule(rule, input))
+
+    return Route(
+        "/health/", ask, methods=("GET", "HEAD"), subtree=True, public=True, label="health"
+    )
+
+
+class _HealthRule(Work[Response]):
+    is_observed = False
+
+    def __init__(self, rule: str, input: Value) -> None:
+        self.path, self._rule, self._input = (
+            url_decision_path(("system", "health", rule)),
+            rule,
+            input,
+        )
+
+    def read(self) -> Value:
+        return self._input
+
+    def answer(self, decision: Decision) -> Response:
+        if decision.result is True:
+            return json_response({})
+        outcome = "was undefined" if decision.result is UNDEFINED else "returned unexpected value"
+        # Anyone may ask, so an error's text, which can quote policy and data, is left out.
+        outcome = f"failed: {decision.error.code}" if decision.error else outcome
+        return unhealthy(f"health check (data.system.health.{self._rule}) {outcome}")
