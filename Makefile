@@ -19,7 +19,7 @@ export PATH := $(CURDIR)/$(BIN):$(TOOLS)/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 .DELETE_ON_ERROR:
-.PHONY: run test test-lowest test-newest soak lint stubs bench tools
+.PHONY: run test test-lowest test-newest soak lint stubs docs bench tools
 
 run: $(VENV)/installed
 	@echo
@@ -52,6 +52,9 @@ lint: $(VENV)/installed-dev
 
 stubs: $(VENV)/installed-dev
 	$(BIN)/python proto/generate.py
+
+docs: $(VENV)/installed
+	$(BIN)/python docs/generate_settings.py
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,4 +1,4 @@
-# A gateway, Regate and a demo API. docs/gateways.md walks through it.
+# A gateway, Regate and a demo API. docs/guides/gateways.md walks through it.
 name: regate
 
 x-gateway: &gateway

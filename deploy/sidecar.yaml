@@ -1,5 +1,5 @@
 # The gateway example as one pod: Envoy takes the traffic, asks Regate, and forwards to the API.
-# docs/gateways.md has the commands that make its two ConfigMaps. Needs Kubernetes 1.29 or later.
+# docs/guides/gateways.md has the commands for its two ConfigMaps. Needs Kubernetes 1.29 or later.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

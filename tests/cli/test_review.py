@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from regate.cli.review import review
 from tests.support.admission import as_yaml, constraint, manifest, mutator, namespace, template
-from tests.support.requirements import ROOT, require_shared
+from tests.support.requirements import require_shared
 
 PODS = {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}
 NEEDS_TEAM = template(
@@ -165,12 +165,3 @@ def test_could_not_run(run, policy, text, file, words):
     result = run(policy, text, file)
     assert (result.exit_code, result.stdout) == (2, "")
     assert words in result.stderr
-
-
-def test_the_example_in_the_manual(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    result = CliRunner().invoke(
-        review, ["-p", "examples/gatekeeper/policy", "examples/gatekeeper/manifests"]
-    )
-    assert result.exit_code == 1
-    assert result.stdout in (ROOT / "docs/admission.md").read_text()

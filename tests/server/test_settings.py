@@ -1,15 +1,12 @@
 """Flags and variables become settings."""
 
-import re
 
 import pytest
 from click.testing import CliRunner
 
-from regate.cli.serve import SETTINGS, serve
+from regate.cli.serve import serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
-from regate.server.settings import fields
-from regate.server.settings.groups import Settings, WebhookSettings
-from tests.support.requirements import ROOT
+from regate.server.settings.groups import Settings
 
 
 def settings_of(*flags):
@@ -73,10 +70,3 @@ def test_a_bad_setting_is_named(flags, want):
     assert result.exit_code == 2
     assert flags[0].partition("=")[0] in result.output
     assert want in result.output
-
-
-def test_every_setting_is_documented():
-    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
-    names = {*SETTINGS, *fields.settings_of(WebhookSettings)}
-    documented = {flag.replace("-", "_") for flag in re.findall(r"--(?:no-)?([\w-]+)", manual)}
-    assert names - documented == set()

@@ -37,10 +37,10 @@ class ProcessSettings:
     tls_cert: str | None = value(None, str, "FILE", "Serve TLS, with this PEM certificate chain.")
     tls_key: str | None = value(None, str, "FILE", "The certificate's private key.")
     tls_ca_cert: str | None = value(
-        None, str, "FILE", "Require of each client a certificate from this authority."
+        None, str, "FILE", "Require a client certificate from this authority."
     )
     token_file: str | None = value(
-        None, str, "FILE", "Require of each client one of the bearer tokens in this file."
+        None, str, "FILE", "Require a bearer token from this file, which has one on each line."
     )
     client_timeout: float = value(
         "30s",
@@ -48,7 +48,9 @@ class ProcessSettings:
         "DURATION",
         "How long an HTTP client gets to send a request, or to take an answer.",
     )
-    max_request_size: int = value("16MiB", parse_size, "SIZE", "The largest request.")
+    max_request_size: int = value(
+        "16MiB", parse_size, "SIZE", "The largest request, or batch of answers."
+    )
     max_depth: int = value("256", parse_count, "N", "The deepest nesting of an input.")
     shutdown_delay: float = value(
         "0s",
@@ -57,10 +59,10 @@ class ProcessSettings:
         "How long to go on serving after SIGTERM, with health checks failing.",
     )
     shutdown_grace: float = value(
-        "10s", parse_pause, "DURATION", "How long calls in flight then get to finish."
+        "10s", parse_pause, "DURATION", "How long calls in flight get to finish at shutdown."
     )
     log_level: str = choice(
-        "info", ["debug", "info", "warning", "error"], "The least that is logged."
+        "info", ["debug", "info", "warning", "error"], "The lowest level that is logged."
     )
     log_format: str = choice(
         "auto", ["auto", "json", "text"], "With auto, text on a terminal and JSON elsewhere."
@@ -111,7 +113,7 @@ class PolicySettings:
     )
     frozen: bool = switch(False, "Load once, then accept no change to policy or data.")
     frozen_digest: tuple[str, ...] = repeated(
-        "DIGEST", "Be frozen, and start only with bundles of these digests.", parse_digest
+        "DIGEST", "Start only with bundles of these digests. Implies --frozen.", parse_digest
     )
 
 
@@ -127,9 +129,12 @@ class LimitSettings:
     decision_timeout: float = value(
         "5s", parse_time_limit, "DURATION", "The longest that a decision may take."
     )
-    compute_threads: int = value("4", parse_count, "N", "How many slow decisions run at once.")
+    compute_threads: int = value("4", parse_count, "N", "How many slow decisions compute at once.")
     wait_threads: int = value(
-        "32", parse_count, "N", "How many decisions may wait at once, as in http.send."
+        "32",
+        parse_count,
+        "N",
+        "How many otherwise quick decisions may wait at once, as in http.send.",
     )
 
 
@@ -138,7 +143,10 @@ class DownloadSettings:
     """Downloading bundles"""
 
     bundle_poll: float = value(
-        "60s", parse_time_limit, "DURATION", "The least pause between polls. The most is twice it."
+        "60s",
+        parse_time_limit,
+        "DURATION",
+        "Pause between polls for this long, or up to twice as long.",
     )
     bundle_long_poll: float = value(
         "0s", parse_pause, "DURATION", "How long a server may hold a poll until it has news."
@@ -151,7 +159,7 @@ class DownloadSettings:
     )
     bundle_cache: bool = switch(True, "Keep the last good download of each bundle on disk.")
     bundle_cache_dir: str | None = value(
-        None, str, "FOLDER", "Where to keep them, instead of ~/.cache/regate/bundles."
+        None, str, "FOLDER", "The cache's folder, instead of ~/.cache/regate/bundles."
     )
     bundle_token: str | None = value(None, str, "TOKEN", "A bearer token for BUNDLE URLs.")
     bundle_token_file: str | None = value(None, str, "FILE", "A file that holds the token.")
@@ -159,9 +167,9 @@ class DownloadSettings:
         None, str, "NAME", "Send the token as this user's password."
     )
     bundle_ca_cert: str | None = value(
-        None, str, "FILE", "The authority of their server, instead of the public ones."
+        None, str, "FILE", "The bundle server's authority, instead of the public ones."
     )
-    bundle_client_cert: str | None = value(None, str, "FILE", "A client certificate to show it.")
+    bundle_client_cert: str | None = value(None, str, "FILE", "A client certificate for downloads.")
     bundle_client_key: str | None = value(None, str, "FILE", "That certificate's private key.")
     bundle_plain_http: bool = switch(False, "Reach an oci:// registry without TLS.")
 
@@ -173,8 +181,13 @@ class SignatureSettings:
     verification_key: str | None = value(
         None, str, "KEY", "Load only bundles signed by this key: a PEM file, or an HMAC secret."
     )
-    verification_key_id: str = value("default", str, "NAME", "That key's name.")
-    signing_alg: str = value("RS256", str, "NAME", "That key's algorithm.")
+    verification_key_id: str = value("default", str, "NAME", "The verification key's name.")
+    signing_alg: str = value(
+        "RS256",
+        str,
+        "NAME",
+        "The key's algorithm: RS256, PS256, ES256, HS256, their 384 and 512 forms, or EdDSA.",
+    )
     scope: str | None = value(None, str, "TEXT", "The scope that bundles must be signed for.")
     exclude_files_verify: tuple[str, ...] = repeated(
         "GLOB", "Files that need not be signed.", parse_patterns
@@ -269,9 +282,9 @@ class TraceSettings:
         None, parse_endpoint, "URL", "Send a span for each decision to this OTLP/HTTP receiver."
     )
     trace_ratio: float = value(
-        "1", parse_ratio, "RATIO", "The share of decisions traced, of those with no traceparent."
+        "1", parse_ratio, "RATIO", "The share of decisions to trace, unless a traceparent decides."
     )
-    trace_service_name: str = value("regate", str, "NAME", "The service that spans name.")
+    trace_service_name: str = value("regate", str, "NAME", "The service name in spans.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -282,7 +295,7 @@ class ShadowSettings:
         "BUNDLE", "Try this candidate on real traffic, and report where it would differ."
     )
     shadow_queue: int = value(
-        "2000", parse_count, "N", "The most decisions that wait for it. Any more are skipped."
+        "2000", parse_count, "N", "How many decisions may wait for the candidate."
     )
 
 
@@ -331,16 +344,18 @@ class Settings(
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookSettings(ProcessSettings):
-    """Reaching the service from `regate webhook`"""
+    """Only for `regate webhook`"""
 
     upstream: Address = value(
-        None, parse_address, "ADDRESS", "The gRPC port of the service: HOST:PORT or unix:PATH."
+        None, parse_address, "ADDRESS", "The server's gRPC port: HOST:PORT or unix:PATH."
     )
-    upstream_tls: bool = switch(False, "Reach it over TLS. The next three imply this.")
+    upstream_tls: bool = switch(
+        False, "Reach the server over TLS. An authority or certificate implies this."
+    )
     upstream_ca_cert: str | None = value(
-        None, str, "FILE", "The authority of its certificate, instead of the public ones."
+        None, str, "FILE", "The server's authority, instead of the public ones."
     )
-    upstream_cert: str | None = value(None, str, "FILE", "A client certificate to show it.")
+    upstream_cert: str | None = value(None, str, "FILE", "A client certificate for the server.")
     upstream_key: str | None = value(None, str, "FILE", "That certificate's private key.")
-    upstream_token_file: str | None = value(None, str, "FILE", "A bearer token to send it.")
-    fail_open: bool = switch(False, "Admit while it is unreachable, with an audit annotation.")
+    upstream_token_file: str | None = value(None, str, "FILE", "A bearer token for the server.")
+    fail_open: bool = switch(False, "Admit requests while the server is unreachable.")
