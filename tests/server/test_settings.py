@@ -1,6 +1,5 @@
 """Flags and variables become settings."""
 
-
 import pytest
 from click.testing import CliRunner
 
