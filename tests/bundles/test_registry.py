@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from regate import Policy
 from regate.bundles import BundleError, parse_bundle
 from regate.bundles.remote.download import Downloader, Remote
+from regate.compat.jose import jws
 from regate.net.services import Service
-from regate.rego.builtins.jwt import jws
 from tests.support.bundle_server import bundle_server, numbered
 from tests.support.certificates import authority, issue
 from tests.support.registry import running_registry

@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
+from regate.compat.url import parse_url
 from regate.net.client import Client
 from regate.net.errors import HttpError, SettingsError
 from regate.net.messages import Request
 from regate.net.tls import TlsSettings
-from regate.rego.builtins.go_url import parse_url
 from tests.support.certificates import authority, issue
 from tests.support.web import serving
 

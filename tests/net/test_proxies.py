@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from regate.compat.url import parse_url
 from regate.net.proxies import Proxies
-from regate.rego.builtins.go_url import parse_url
 from regate.rego.errors import RegoError
 from tests.support.certificates import authority, issue
 from tests.support.judged_calls import call

@@ -19,7 +19,7 @@ EVERYDAY_FAMILIES = words(
 EVERYDAY_BUILTINS = sorted(
     name
     for name, builtin in BUILTINS.items()
-    if builtin.function.__module__.removeprefix("regate.rego.builtins.") in EVERYDAY_FAMILIES
+    if builtin.function.__module__.rpartition(".")[2] in EVERYDAY_FAMILIES
 )
 NUMBERS = [
     parse_number(text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from regate.bundles.patterns import matches_pattern
+from regate.compat.filepath import matches_pattern
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 100_000

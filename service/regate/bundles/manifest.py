@@ -8,8 +8,9 @@ from urllib.parse import unquote
 
 from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError, BundleWarning
-from regate.rego.builtins.globs import compile_glob
-from regate.rego.errors import BuiltinError, RegoError, suggestion
+from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.glob import compile_glob
+from regate.rego.errors import RegoError, suggestion
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
 

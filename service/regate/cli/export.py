@@ -23,7 +23,7 @@ from regate.cli.loading import load_admission
 from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option
 from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
-from regate.rego.builtins.crypto.armour import pem_blocks
+from regate.compat.pem import pem_blocks
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.values import Object

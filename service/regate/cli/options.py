@@ -1,16 +1,16 @@
 """The options and the conventions that the commands modelled on OPA's share."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import click
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from regate.compat.errors import GoError
+from regate.compat.time.durations import parse_duration
+from regate.compat.time.instants import SECOND
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = re.compile(rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class OpaCommand(click.Command):
@@ -69,15 +69,18 @@ class Duration(click.ParamType[float]):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        if not isinstance(value, str) or value == "0":
+        if not isinstance(value, str):
             return float(value)
-        if not value or _DURATION_PART.sub("", value):
-            self.fail(f"{value!r} is not a duration such as 500ms, 5s or 1m30s", param, ctx)
-        return sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(value))
+        complaint = f"{value!r} is not a duration such as 500ms, 5s or 1m30s"
+        try:
+            ns = parse_duration(value)
+        except GoError:
+            self.fail(complaint, param, ctx)
+        return ns / SECOND if ns >= 0 else self.fail(complaint, param, ctx)
 
 
 def file_patterns(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
-    from regate.bundles.patterns import compile_pattern
+    from regate.compat.filepath import compile_pattern
 
     patterns = tuple(pattern for each in given for pattern in each.split(",") if pattern)
     for pattern in patterns:

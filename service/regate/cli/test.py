@@ -24,11 +24,12 @@ from regate.cli.options import (
     rego_version_options,
 )
 from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.regex import compile_matcher
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.builtins.regex_engine import compile_matcher
-from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
 

@@ -12,9 +12,10 @@ from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, r
 from regate.cli.options import Duration, builtins_option, engine_option, host_options
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
+from regate.compat.errors import CompatError as BuiltinError
 from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import BuiltinError, RegoError
+from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
 _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip": "skipped"}

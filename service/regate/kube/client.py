@@ -21,13 +21,13 @@ from time import monotonic
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlencode
 
+from regate.compat.url import parse_url
 from regate.kube.errors import ClusterError
 from regate.kube.kubeconfig import ClusterConfig, Credentials, load_config
 from regate.kube.objects import object_at
 from regate.net.client import Client, RetryPolicy
 from regate.net.errors import HttpError, SettingsError
 from regate.net.messages import Request, Response
-from regate.rego.builtins.go_url import parse_url
 from regate.rego.errors import BuiltinError
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 

@@ -13,12 +13,12 @@ from time import monotonic
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from regate.compat.url import Url, parse_url
 from regate.net.connections import Connection, Pool
 from regate.net.errors import HttpError
 from regate.net.messages import Request, Response, as_http_error, retry_after
 from regate.net.proxies import Proxies, make_proxy
 from regate.net.tls import make_context
-from regate.rego.builtins.go_url import Url, parse_url
 from regate.rego.errors import BuiltinError
 
 _REDIRECT_STATUSES = (301, 302, 303, 307, 308)

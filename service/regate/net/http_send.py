@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
+from regate.compat.url import Url, parse_url
 from regate.net.client import Client, go_redirect
 from regate.net.connections import resolve
 from regate.net.errors import GzipError, HttpError, SettingsError, TooLargeError
 from regate.net.messages import TOKEN, Request, Response
 from regate.net.tls import TlsSettings
-from regate.rego.builtins.go_url import Url, parse_url
-from regate.rego.builtins.refusals import unsupported
-from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError, unsupported
 from regate.rego.runtime.host import HttpRequest, HttpResponse, NetworkError, PemSource, TlsOptions
 from regate.rego.values import quote, string_bytes
 

@@ -15,9 +15,9 @@ from urllib.parse import quote_from_bytes
 
 import httpcore
 
+from regate.compat.url import Url, unescape
 from regate.net.errors import GzipError, HttpError, TooLargeError
 from regate.net.tls import TlsSettings
-from regate.rego.builtins.go_url import Url, unescape
 from regate.rego.values import bytes_string, quote, string_bytes
 
 TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")

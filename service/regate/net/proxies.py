@@ -7,10 +7,10 @@ from urllib.request import getproxies_environment
 
 import httpcore
 
+from regate.compat.url import Url, parse_url
 from regate.net.errors import SettingsError
 from regate.net.messages import login_of
 from regate.net.tls import TlsSettings, make_context
-from regate.rego.builtins.go_url import Url, parse_url
 from regate.rego.errors import BuiltinError
 from regate.rego.values import string_bytes
 

@@ -138,9 +138,9 @@ def request(
     `wait_seconds` is extra time for a long poll, in which the server waits before it answers.
     """
     # `Service` is part of the settings, which must load without the HTTP libraries.
+    from regate.compat.url import parse_url
     from regate.net.client import Client, RetryPolicy, strict_redirect
     from regate.net.messages import Request, retry_after
-    from regate.rego.builtins.go_url import parse_url
 
     url, service = split_login(url, service)
     try:

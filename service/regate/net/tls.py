@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from tempfile import NamedTemporaryFile
 
+from regate.compat.pem import pem_blocks
 from regate.net.errors import SettingsError
-from regate.rego.builtins.crypto.armour import pem_blocks
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from regate.compat.errors import GoError
 from regate.rego.location import Location
 
 PARSE_ERROR = "rego_parse_error"
@@ -73,10 +74,9 @@ class RegoError(Exception):
         return fields
 
 
-class BuiltinError(Exception):
-    """A built-in failed. The call is undefined, unless built-in errors are strict."""
-
-    code = EVAL_BUILTIN_ERROR
+# A built-in failed, so its call is undefined, unless built-in errors are strict. It is the error of
+# `compat`, so that a built-in need not translate what the functions there raise.
+BuiltinError = GoError
 
 
 class OperandError(BuiltinError):
@@ -98,6 +98,11 @@ class WouldBlockError(OverBudgetError):
 
 class ForeignValueError(Exception):
     """Evaluation met a Python object that is no Rego value, such as a tuple in the input."""
+
+
+def unsupported(message: str, hint: str | None = None) -> RegoError:
+    """For what OPA can do and Regate cannot. Were the call only undefined, a deny could pass."""
+    return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
 
 
 def raise_all(errors: Iterable[RegoError]) -> None:

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import pytest
 
+from regate.compat.regex import compile_regex
+from regate.compat.regex.shortcut import shortcut
 from regate.rego.builtins import BUILTINS
-from regate.rego.builtins.regex_engine import compile_regex
-from regate.rego.builtins.regex_shortcut import shortcut
 from regate.rego.builtins.registry import python_types
 from regate.rego.errors import (
     EVAL_CANCEL_ERROR,

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from regate import Policy, RegoError
+from regate.compat.errors import UnsupportedError
 from regate.rego.builtins.globs import match
 from regate.rego.errors import BuiltinError
 from tests.support.opa import call_text, evaluate_expressions
@@ -78,8 +79,8 @@ def differences(calls):
             answers.append((call, match(*call)))
         except BuiltinError:
             answers.append((call, None))
-        except RegoError as error:  # it would take the whole run of OPA down
-            if "OPA crashes" not in error.message:
+        except UnsupportedError as error:  # it would take the whole run of OPA down
+            if "OPA crashes" not in str(error):
                 raise
     assert len(answers) > 0.9 * len(calls)
     wanted = evaluate_expressions([call_text("glob.match", call) for call, _ in answers])

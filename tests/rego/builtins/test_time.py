@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from regate.rego.builtins.time.layouts import NAMED_LAYOUTS
+from regate.compat.time.layouts import NAMED_LAYOUTS
 from regate.rego.runtime.host import Host
 from regate.rego.values import parse_number
 from tests.support.judged_calls import assert_same_as_opa, call, new_decision, opa_outcomes

@@ -8,8 +8,9 @@ import msgspec
 
 from regate.admission.model.fields import Fields, read_fields
 from regate.bundles.resources import FieldPath, Resource
-from regate.rego.builtins.regex_engine import compile_matcher
-from regate.rego.errors import BuiltinError, raise_all, suggestion
+from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.regex import compile_matcher
+from regate.rego.errors import raise_all, suggestion
 from regate.rego.values import Object, Value
 
 _PARAMETERS: FieldPath = ("spec", "parameters")

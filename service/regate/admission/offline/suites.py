@@ -18,8 +18,9 @@ from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.bundles.resources import Resource, parse_resources
-from regate.rego.builtins.regex_engine import compile_matcher
-from regate.rego.errors import BuiltinError, RegoError
+from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.regex import compile_matcher
+from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
 _GROUP = "test.gatekeeper.sh"

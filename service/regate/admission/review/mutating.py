@@ -8,9 +8,8 @@ from regate.admission.mutation import Mutator
 from regate.admission.mutation.updates import spoils_update
 from regate.admission.review.judging import Check, Judgement
 from regate.compat.json_pointer import escape_key
-from regate.rego.builtins import json_patch
 from regate.rego.errors import BuiltinError, RegoError
-from regate.rego.values import UNDEFINED, Object, Value, equal
+from regate.rego.values import UNDEFINED, Object, Value, equal, json_patch
 
 
 def mutate(judgement: Judgement, mutators: Sequence[Mutator], checks: Sequence[Check]) -> Verdict:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from regate.admission.shapes.paths import Steps, split_path, values_at
+from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.regex import compile_matcher
 from regate.kube.objects import object_at
-from regate.rego.builtins.regex_engine import compile_matcher
-from regate.rego.errors import BuiltinError
 from regate.rego.values import Object
 
 _ANYTHING = "(?s).*"

@@ -7,9 +7,9 @@ from urllib.parse import parse_qs
 
 from regate.admission import MalformedReviewError
 from regate.admission.review.kinds import ADMIT, IMAGE_REVIEW, MUTATE
+from regate.compat.time.durations import parse_duration
 from regate.fronts.http import Request, Response, Route
 from regate.fronts.reviews import Reviews
-from regate.rego.builtins.time.durations import parse_duration
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.values.json_codec import encode_json
 

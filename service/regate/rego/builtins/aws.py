@@ -3,10 +3,11 @@
 import hmac
 from hashlib import sha256
 
-from regate.rego.builtins.go_url import parse_url
+from regate.compat.numbers import INT64
+from regate.compat.time.instants import instant_at
+from regate.compat.url import parse_url
 from regate.rego.builtins.http.options import check_option_names
 from regate.rego.builtins.registry import builtin, wrong_type
-from regate.rego.builtins.time.moments import INT64, moment_at
 from regate.rego.errors import OperandError
 from regate.rego.values import Number, Object, Value, rego_text, sorted_items, string_bytes
 from regate.rego.values.json_text import json_text
@@ -29,7 +30,7 @@ def sign_req(request: Object, config: Object, time_ns: Number) -> Object:
     _require_strings(1, request, frozenset({"method", "url"}), "request")
 
     url = parse_url(request["url"])
-    timestamp = f"{moment_at(time_ns).clock:%Y%m%dT%H%M%SZ}"
+    timestamp = f"{instant_at(time_ns).clock:%Y%m%dT%H%M%SZ}"
     payload_hash = _payload_hash(request, config)
     added = {"host": url.host or "", "x-amz-date": timestamp}
     if config["aws_service"] in ("s3", "glacier"):

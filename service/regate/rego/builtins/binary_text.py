@@ -3,13 +3,13 @@
 import base64
 import re
 
-from regate.rego.builtins.operands import check_length
+from regate.compat.base64 import from_base64, from_base64url
+from regate.compat.limits import check_length
+from regate.rego.builtins.operands import is_valid_text
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.values import Value, bytes_string, string_bytes, type_name
+from regate.rego.values import Value, bytes_string, string_bytes
 
-_STANDARD = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
-_URL_SAFE = re.compile(r"[-A-Za-z0-9_]*+={0,2}")
 _NOT_HEX = re.compile(r"[^0-9A-Fa-f]")
 
 
@@ -30,38 +30,17 @@ def base64url_encode_no_pad(text: str) -> str:
 
 @builtin("base64.decode")
 def base64_decode(text: str) -> str:
-    return bytes_string(base64.b64decode(_checked(text, _STANDARD)))
+    return bytes_string(from_base64(string_bytes(text)))
 
 
 @builtin("base64url.decode")
 def base64url_decode(text: str) -> str:
-    if not text.endswith("="):
-        if len(text) % 4 == 1:
-            raise BuiltinError("illegal base64url string")
-        text += "=" * (-len(text) % 4)
-    return bytes_string(base64.urlsafe_b64decode(_checked(text, _URL_SAFE)))
+    return bytes_string(from_base64url(string_bytes(text)))
 
 
 @builtin("base64.is_valid")
 def base64_is_valid(text: Value) -> bool:
-    if type_name(text) != "string":
-        return False
-    try:
-        _checked(text, _STANDARD)
-    except BuiltinError:
-        return False
-    return True
-
-
-def _checked(text: str, alphabet: re.Pattern[str]) -> str:
-    """Go skips line breaks. It is stricter than Python about everything else."""
-    compact = text.replace("\n", "").replace("\r", "")
-    valid = found.end() if (found := alphabet.match(compact)) else 0
-    if valid < len(compact):
-        raise BuiltinError(f"illegal base64 data at input byte {valid}")
-    if valid % 4:
-        raise BuiltinError(f"illegal base64 data at input byte {valid - valid % 4}")
-    return compact
+    return is_valid_text(base64_decode, text)
 
 
 @builtin("hex.encode")

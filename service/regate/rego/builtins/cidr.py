@@ -1,21 +1,16 @@
-"""The `net.cidr_*` built-ins.
-
-As in Go, an address is 128 bits, and an IPv4 address is the same as its form `::ffff:a.b.c.d`.
-"""
+"""The `net.cidr_*` built-ins."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from ipaddress import IPv6Address
 from typing import NamedTuple
 
-from regate.rego.builtins.operands import elements
+from regate.compat.ip import address_text, is_v4, parse_address
+from regate.rego.builtins.operands import elements, is_valid_text
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
 from regate.rego.values import Array, Value, sorted_items, sorted_members, to_key, type_name
 
-_MAPPED = 0xFFFF
-_OCTETS = {str(octet): octet for octet in range(256)}
 _PREFIXES = {str(length): length for length in range(129)}
 
 
@@ -24,21 +19,7 @@ class _Block(NamedTuple):
     last: int
 
     def holds(self, address: int) -> bool:
-        return self.first <= address <= self.last and _is_v4(address) == _is_v4(self.first)
-
-
-def _is_v4(address: int) -> bool:
-    return address >> 32 == _MAPPED
-
-
-def parse_address(text: str) -> int | None:
-    try:
-        if ":" in text:
-            return None if "%" in text else int(IPv6Address(text))
-        a, b, c, d = text.split(".")
-        return _MAPPED << 32 | _OCTETS[a] << 24 | _OCTETS[b] << 16 | _OCTETS[c] << 8 | _OCTETS[d]
-    except (KeyError, ValueError):
-        return None
+        return self.first <= address <= self.last and is_v4(address) == is_v4(self.first)
 
 
 @lru_cache(maxsize=4096)
@@ -56,18 +37,9 @@ def _block_around(address: int, host_bits: int) -> _Block:
     return _Block(address & ~hosts, address | hosts)
 
 
-def _address_text(address: int) -> str:
-    if _is_v4(address):
-        return ".".join(map(str, address.to_bytes(16)[12:]))
-    return str(IPv6Address(address))
-
-
 @builtin("net.cidr_is_valid")
 def is_valid(cidr: Value) -> bool:
-    try:
-        return type_name(cidr) == "string" and bool(_parse_block(cidr))
-    except BuiltinError:
-        return False
+    return is_valid_text(_parse_block, cidr)
 
 
 @builtin("net.cidr_overlap", deprecated=True)
@@ -140,7 +112,7 @@ def expand(context: Context, cidr: str) -> frozenset[str]:
     first, last = _parse_block(cidr)
     context.reserve(last - first + 1)
     addresses = context.meter(range(first, last + 1))
-    return frozenset(map(_address_text, addresses))
+    return frozenset(map(address_text, addresses))
 
 
 @builtin("net.cidr_merge")
@@ -162,7 +134,7 @@ def _network(element: Value) -> tuple[_Block, str]:
     if address is None:
         block = _parse_block(element)
         return block, _cidr_text(block.first, (block.last - block.first).bit_length())
-    if not _is_v4(address):
+    if not is_v4(address):
         raise BuiltinError("IPv6 invalid: needs prefix length")
     # A bare address stands for its whole class A, B or C network.
     leading_octet = address >> 24 & 0xFF
@@ -181,4 +153,4 @@ def _cover(run: _Block) -> Iterator[str]:
 
 
 def _cidr_text(address: int, host_bits: int) -> str:
-    return f"{_address_text(address)}/{(32 if _is_v4(address) else 128) - host_bits}"
+    return f"{address_text(address)}/{(32 if is_v4(address) else 128) - host_bits}"

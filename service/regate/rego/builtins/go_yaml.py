@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from regate.rego.builtins.refusals import unsupported
+from regate.rego.errors import unsupported
 from regate.rego.values import Value
 from regate.rego.values.json_codec import DecodeError, LimitError
 from regate.rego.values.yaml_codec import decode_yaml

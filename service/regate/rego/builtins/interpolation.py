@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from regate.rego.builtins.operands import check_length
+from regate.compat.limits import check_length
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import NOWHERE, Location

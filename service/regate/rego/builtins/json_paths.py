@@ -1,27 +1,17 @@
-"""`json.filter` and `json.remove`: keeping or dropping the parts of a document at given paths."""
+"""`json.filter`, `json.remove` and `json.patch`, which change a document at given paths."""
 
 from typing import Any, TypeAlias
 
-from regate.compat.json_pointer import unescape_key
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin
-from regate.rego.errors import OperandError
 from regate.rego.values import Array, Object, Set, Value, from_key, make_set, to_key, type_name
+from regate.rego.values.json_patch import parse_path, patch
 
 # Paths merged by their common steps. None marks where one ends.
 _Tree: TypeAlias = dict[Any, "_Tree | None"]
 
 
-def parse_path(path: Value) -> Array:
-    """The steps of `"a/b~1c"` or of `["a", "b/c"]`."""
-    kind = type_name(path)
-    if kind == "array":
-        return list(path)
-    if kind != "string":
-        expected = "one of {set, array} containing string paths or array of path segments"
-        raise OperandError(2, f"must be {expected} but got {kind}")
-    steps = path.lstrip("/").split("/") if path else []
-    return list(map(unescape_key, steps))
+builtin("json.patch")(patch)
 
 
 @builtin("json.filter")

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
+from regate.compat.limits import check_length
 from regate.rego.builtins.go_yaml import decode_yaml_as_go
-from regate.rego.builtins.operands import check_length
+from regate.rego.builtins.operands import is_valid_text
 from regate.rego.builtins.refusals import raise_if_limit
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
@@ -70,7 +71,7 @@ def decode_json_as_go(text: str) -> Value:
 
 @builtin("json.is_valid")
 def json_is_valid(text: Value) -> bool:
-    return _is_valid(json_unmarshal, text)
+    return is_valid_text(json_unmarshal, text)
 
 
 @builtin("yaml.marshal")
@@ -90,7 +91,7 @@ def yaml_unmarshal(text: str) -> Value:
 
 @builtin("yaml.is_valid")
 def yaml_is_valid(text: Value) -> bool:
-    return _is_valid(yaml_unmarshal, text)
+    return is_valid_text(yaml_unmarshal, text)
 
 
 def _decode(decode: Callable[[str], Value], text: str) -> Value:
@@ -100,13 +101,3 @@ def _decode(decode: Callable[[str], Value], text: str) -> Value:
         raise_if_limit(error, "a document to unmarshal")
         place = f"line {error.line}: " if error.line else ""
         raise BuiltinError(place + error.message.removeprefix("invalid YAML: ")) from None
-
-
-def _is_valid(unmarshal: Callable[[str], Value], text: Value) -> bool:
-    if type_name(text) != "string":
-        return False
-    try:
-        unmarshal(text)
-    except BuiltinError:
-        return False
-    return True

@@ -1,12 +1,10 @@
-"""Checks that several families of built-ins share: of elements, indexes and result sizes."""
+"""Checks that several families of built-ins share: of elements and of indexes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from regate.rego.builtins.registry import wrong_element
-from regate.rego.errors import EVAL_LIMIT_ERROR, OperandError, RegoError
-from regate.rego.values import Array, Number, Set, sorted_members
-
-MAX_STRING_LENGTH = 100_000_000
+from regate.rego.errors import BuiltinError, OperandError
+from regate.rego.values import Array, Number, Set, Value, sorted_members, type_name
 
 
 def elements(collection: Array | Set) -> Array:
@@ -30,8 +28,12 @@ def machine_int(number: Number, position: int) -> int:
     raise OperandError(position, "must be integer number but got floating-point number")
 
 
-def check_length(characters: int) -> None:
-    """A limit ends the decision. Were the call just undefined, a deny rule would pass."""
-    if characters > MAX_STRING_LENGTH:
-        message = f"a string passed the limit of {MAX_STRING_LENGTH:,} characters"
-        raise RegoError(EVAL_LIMIT_ERROR, message)
+def is_valid_text(parse: Callable[[str], object], operand: Value) -> bool:
+    """What an `is_valid` built-in answers: whether the operand is a string that can be parsed."""
+    if type_name(operand) != "string":
+        return False
+    try:
+        parse(operand)
+    except BuiltinError:
+        return False
+    return True

@@ -3,16 +3,24 @@
 Each ends the decision. Were the call only undefined, a deny rule would silently stop firing.
 """
 
-from regate.rego.errors import EVAL_BUILTIN_ERROR, EVAL_LIMIT_ERROR, RegoError
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from regate.rego.errors import EVAL_LIMIT_ERROR, RegoError
 from regate.rego.values.json_codec import DecodeError, LimitError
-
-
-def unsupported(message: str, hint: str | None = None) -> RegoError:
-    return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
 
 
 def raise_if_limit(error: DecodeError, subject: str) -> None:
     """Returns only if the document is malformed, so that OPA cannot read it either."""
-    if isinstance(error, LimitError) or error.message.endswith("number too big"):
+    if isinstance(error, LimitError):
         reason = str(error).removeprefix("invalid JSON: ")
         raise RegoError(EVAL_LIMIT_ERROR, f"{subject}: {reason}") from None
+
+
+@contextmanager
+def bounded_nesting(subject: str) -> Iterator[None]:
+    """For work on an operand that may be nested deeper than Python can follow."""
+    try:
+        yield
+    except RecursionError:
+        raise RegoError(EVAL_LIMIT_ERROR, f"{subject} is nested too deeply") from None

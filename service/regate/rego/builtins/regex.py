@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from regate.rego.builtins.operands import check_length, machine_int
-from regate.rego.builtins.regex_engine import Regex, Spans, compile_matcher, compile_regex
+from regate.compat.limits import check_length
+from regate.compat.regex import Regex, Spans, compile_matcher, compile_regex
+from regate.rego.builtins.operands import is_valid_text, machine_int
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.values import Number, Value, bytes_string, quote, string_bytes, type_name
+from regate.rego.values import Number, Value, bytes_string, quote, string_bytes
 
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
 _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
@@ -24,13 +25,7 @@ def match(pattern: str, text: str) -> bool:
 
 @builtin("regex.is_valid")
 def is_valid(pattern: Value) -> bool:
-    if type_name(pattern) != "string":
-        return False
-    try:
-        compile_regex(pattern)
-    except BuiltinError:
-        return False
-    return True
+    return is_valid_text(compile_regex, pattern)
 
 
 @builtin("regex.find_n")

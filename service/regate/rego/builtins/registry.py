@@ -4,7 +4,7 @@ Annotate an operand with `str`, `bool`, `Number`, `int` (a whole number: `2.0` a
 `Array`, `Object`, `Set`, `None`, a union of those, or `Value` for anything. Element types, as
 in `list[str]`, inform the type checker only: the function checks elements itself. A first
 parameter `context: Context` is no operand. Return a value or `UNDEFINED`, or raise
-`BuiltinError`.
+`BuiltinError`. An `UnsupportedError` from `compat` ends the decision.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,7 +13,8 @@ from functools import cached_property, partial
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from regate.rego.errors import BuiltinError, OperandError
+from regate.compat.errors import UnsupportedError
+from regate.rego.errors import BuiltinError, OperandError, RegoError
 from regate.rego.location import Location
 from regate.rego.runtime.context import Context
 from regate.rego.values import NUMBER_TYPES, Value, type_name, whole_number
@@ -64,7 +65,10 @@ class Builtin:
                 zip(operands, self.operand_types, strict=True), start=1
             )
         ]
-        return self.function(context, *checked) if self.takes_context else self.function(*checked)
+        try:
+            return self.function(*((context, *checked) if self.takes_context else checked))
+        except UnsupportedError as cause:
+            raise end_of_decision(cause) from None
 
 
 class CallSite(NamedTuple):
@@ -86,8 +90,15 @@ class CallSite(NamedTuple):
         except BuiltinError as cause:
             return self.failed(context, cause)
 
-    def failed(self, context: Context, cause: BuiltinError) -> Value:
+    def failed(self, context: Context, cause: BuiltinError | UnsupportedError) -> Value:
+        if isinstance(cause, UnsupportedError):
+            raise end_of_decision(cause) from None
         return context.builtin_failed(cause, self.builtin.name, self.location)
+
+
+def end_of_decision(cause: UnsupportedError) -> RegoError:
+    """Were the call only undefined, a deny rule that holds in OPA would silently not hold."""
+    return RegoError(cause.code, str(cause), hint=cause.hint)
 
 
 BUILTINS: dict[str, Builtin] = {}

@@ -1,43 +1,36 @@
-"""`sprintf`: reading a Go format string, and dealing the arguments out to its verbs.
+"""`sprintf`. The commonest verbs are written here, and the rest by `compat.fmt`."""
 
-Misuse never fails. As in Go it shows in the text: `%!d(MISSING)`, `%!(EXTRA int=1)`.
-"""
-
+import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from decimal import Decimal
+from functools import lru_cache
 from operator import call
 from typing import NamedTuple
 
-from regate.rego.builtins.operands import check_length
-from regate.rego.builtins.registry import builtin
-from regate.rego.builtins.sprintf_verbs import Spec, default_text, format_value, go_type, go_value
+from regate.compat.errors import UnsupportedError
+from regate.compat.fmt import Printer, parse_format
+from regate.compat.fmt.verbs import Scalar, Spec, format_value
+from regate.compat.limits import check_length
+from regate.compat.numbers import shortest_text
+from regate.rego.builtins.registry import builtin, end_of_decision
+from regate.rego.errors import ForeignValueError
 from regate.rego.runtime.context import Context
-from regate.rego.values import NUMBER_TYPES, Array, Value, quote, valid_text
-
-_LARGEST_WIDTH = 1_000_000
-_INDEX = r"\[(?:(?=..)[^\]]*\])?"
-_DIRECTIVE = re.compile(
-    rf"""%(?P<flags>[-+#0\ ]*)
-    (?P<width_index>{_INDEX})? (?P<width>\*|[0-9]+)?
-    (?:(?P<dot>\.)(?=.) (?P<precision_index>{_INDEX})? (?P<precision>\*|[0-9]+)?)?""",
-    re.DOTALL | re.VERBOSE,
+from regate.rego.values import (
+    NUMBER_TYPES,
+    Array,
+    Exact,
+    Value,
+    number_text,
+    quote,
+    rego_text,
 )
-_VERB_INDEX = re.compile(_INDEX, re.DOTALL)
-_WELL_FORMED_INDEX = re.compile(r"\[0*([0-9]{1,7})\]")
+
+_COLLECTIONS = frozenset({list, dict, frozenset})
 _PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%vsdq])*+")
 _PLAIN_VERB = re.compile("%(.)")
 # So few arguments cannot make a string much longer than the limit.
 _FEW_ARGUMENTS = 8
-
-
-@dataclass(frozen=True, slots=True)
-class _Directive:
-    spec: Spec  # its verb is empty if the format ends too soon
-    # In order: "width" and "precision" for a `*`, and for an `[n]` the argument's index.
-    steps: tuple[str | int, ...]
-    misplaced_index: bool
 
 
 @builtin("sprintf")
@@ -71,7 +64,11 @@ def plain_format(template: str) -> PlainFormat | None:
 @lru_cache(maxsize=1024)
 def compile_format(template: str) -> Callable[[Array], str]:
     """The function from arguments to text."""
-    general = partial(_render, parse_format(template))
+    pieces = parse_format(template)
+
+    def general(arguments: Array) -> str:
+        return Printer(list(map(go_value, arguments))).print(pieces)
+
     if not (plain := plain_format(template)):
         return general
     python_template = "%s".join([text.replace("%", "%%") for text in plain.texts])
@@ -88,20 +85,56 @@ def compile_format(template: str) -> Callable[[Array], str]:
 
 
 def after_long_text(context: Context, text: str) -> None:
-    check_length(len(text))
+    """For generated code that formats a text by itself, with no call of the built-in."""
+    try:
+        check_length(len(text))
+    except UnsupportedError as cause:
+        raise end_of_decision(cause) from None
     context.check_time()
 
 
+def default_text(value: Value) -> str:
+    """A value under a bare `%v`."""
+    if type(value) in _COLLECTIONS:
+        return rego_text(value)
+    if type(value) is str:
+        return value
+    if type(value) is int:
+        return number_text(value)
+    if not isinstance(value, float):
+        return rego_text(value)
+    operand = go_value(value)
+    if isinstance(operand, float):
+        return shortest_text(Decimal(repr(operand)))
+    return operand if isinstance(operand, str) else number_text(operand)
+
+
+def go_value(value: Value) -> Scalar:
+    """OPA hands Go a number as a number, and any other value as its Rego text."""
+    kind = type(value)
+    if kind is float and not math.isfinite(value):
+        raise ForeignValueError(repr(value))
+    if kind is Exact:
+        if value.text.lstrip("-").isdigit():
+            return int(value.ratio)
+        return str(value.text) if math.isinf(value) else float(value.text)
+    return value if kind is str or kind is int or kind is float else rego_text(value)
+
+
+def _verb_text(verb: str, value: Value) -> str:
+    return format_value(Spec(verb), go_value(value))
+
+
 def _string_text(value: Value) -> str:
-    return format_value(Spec("s"), value) if type(value) in NUMBER_TYPES else default_text(value)
+    return _verb_text("s", value) if type(value) in NUMBER_TYPES else default_text(value)
 
 
 def _decimal_text(value: Value) -> str:
-    return default_text(value) if type(value) is int else format_value(Spec("d"), value)
+    return default_text(value) if type(value) is int else _verb_text("d", value)
 
 
 def _quoted_text(value: Value) -> str:
-    return quote(value) if type(value) is str else format_value(Spec("q"), value)
+    return quote(value) if type(value) is str else _verb_text("q", value)
 
 
 CONVERTERS: dict[str, Callable[[Value], str]] = {
@@ -110,109 +143,3 @@ CONVERTERS: dict[str, Callable[[Value], str]] = {
     "d": _decimal_text,
     "q": _quoted_text,
 }
-
-
-def parse_format(template: str) -> list[str | _Directive]:
-    pieces: list[str | _Directive] = []
-    position = 0
-    while found := _DIRECTIVE.search(template, position):
-        pieces.append(template[position : found.start()])
-        directive, position = _parse_directive(template, found)
-        pieces.append(directive)
-    return [*pieces, template[position:]]
-
-
-def _parse_directive(template: str, found: re.Match[str]) -> tuple[_Directive, int]:
-    steps: list[str | int] = []
-    sizes: dict[str, int | None] = {"width": None, "precision": None}
-    after_index = misplaced = False
-    end = found.end()
-    for name in ("width", "precision") if found["dot"] else ("width",):
-        misplaced |= after_index
-        after_index = _note_index(found[f"{name}_index"], steps)
-        size = found[name]
-        if size == "*":
-            steps.append(name)
-            after_index = False
-        elif size and int(size.lstrip("0")[:-1][:8] or 0) > _LARGEST_WIDTH:
-            end = len(template)  # Go gives up on the rest of the format
-            break
-        elif name == "precision":
-            sizes[name] = int((size or "").lstrip("0") or 0)
-        elif size:
-            sizes[name] = int(size.lstrip("0") or 0)
-            misplaced |= after_index
-    if not after_index and (index := _VERB_INDEX.match(template, end)):
-        _note_index(index[0], steps)
-        end = index.end()
-    spec = Spec(valid_text(template[end : end + 1]), found["flags"], **sizes)
-    return _Directive(spec, tuple(steps), misplaced), min(end + 1, len(template))
-
-
-def _note_index(text: str | None, steps: list[str | int]) -> bool:
-    if text is None:
-        return False
-    number = _WELL_FORMED_INDEX.fullmatch(text)
-    steps.append(int(number[1]) - 1 if number else -1)
-    return number is not None
-
-
-def _render(pieces: list[str | _Directive], arguments: Array) -> str:
-    cursor = ArgumentCursor(arguments)
-    texts = []
-    length = 0
-    for piece in pieces:
-        texts.append(piece if isinstance(piece, str) else cursor.render(piece))
-        length += len(texts[-1])
-        check_length(length)
-    return "".join(texts) + cursor.leftovers()
-
-
-class ArgumentCursor:
-    """Which argument comes next."""
-
-    def __init__(self, arguments: Array) -> None:
-        self._arguments = arguments
-        self._next = 0
-        self._reordered = False
-
-    def render(self, directive: _Directive) -> str:
-        spec, bad_index, complaints = directive.spec, directive.misplaced_index, ""
-        for step in directive.steps:
-            if isinstance(step, int):
-                self._reordered = True
-                if 0 <= step < len(self._arguments):
-                    self._next = step
-                else:
-                    bad_index = True
-            elif (size := self._take_size()) is None or (step == "precision" and size < 0):
-                complaints += "%!(BADWIDTH)" if step == "width" else "%!(BADPREC)"
-            elif step == "precision":
-                spec = replace(spec, precision=size)
-            else:
-                spec = replace(spec, width=abs(size), flags=spec.flags + "-" * (size < 0))
-        return complaints + self._render_verb(spec, bad_index)
-
-    def _render_verb(self, spec: Spec, bad_index: bool) -> str:
-        if spec.verb in ("", "%"):
-            return spec.verb or "%!(NOVERB)"
-        if bad_index:
-            return f"%!{spec.verb}(BADINDEX)"
-        if self._next >= len(self._arguments):
-            return f"%!{spec.verb}(MISSING)"
-        self._next += 1
-        return format_value(spec, self._arguments[self._next - 1])
-
-    def _take_size(self) -> int | None:
-        if self._next >= len(self._arguments):
-            return None
-        size = go_value(self._arguments[self._next])
-        self._next += 1
-        return size if type(size) is int and abs(size) <= _LARGEST_WIDTH else None
-
-    def leftovers(self) -> str:
-        unused = self._arguments[self._next :]
-        if self._reordered or not unused:
-            return ""
-        texts = [f"{go_type(value)}={default_text(value)}" for value in unused]
-        return f"%!(EXTRA {', '.join(texts)})"

@@ -3,12 +3,8 @@
 import re
 from functools import lru_cache
 
-from regate.rego.builtins.operands import (
-    MAX_STRING_LENGTH,
-    check_length,
-    machine_int,
-    only_strings,
-)
+from regate.compat.limits import MAX_STRING_LENGTH, check_length
+from regate.rego.builtins.operands import machine_int, only_strings
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import (

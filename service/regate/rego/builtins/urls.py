@@ -2,8 +2,9 @@
 
 from urllib.parse import quote_plus
 
-from regate.rego.builtins.go_url import parse_url, unescape, unescape_strictly
-from regate.rego.builtins.operands import check_length, elements
+from regate.compat.limits import check_length
+from regate.compat.url import parse_url, unescape, unescape_strictly
+from regate.rego.builtins.operands import elements, is_valid_text
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, string_bytes, type_name
@@ -52,13 +53,7 @@ def decode_object(query: str) -> dict[str, list[str]]:
 
 @builtin("uri.is_valid")
 def is_valid(uri: Value) -> bool:
-    if type_name(uri) != "string" or not uri:
-        return False
-    try:
-        parse_url(uri)
-    except BuiltinError:
-        return False
-    return True
+    return uri != "" and is_valid_text(parse_url, uri)
 
 
 @builtin("uri.parse")

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable
 from time import monotonic
 from typing import Any, NamedTuple
 
+from regate.compat.errors import CompatError
 from regate.rego.builtins.sprintf import CONVERTERS, after_long_text
 from regate.rego.codegen.inline import inline_form
 from regate.rego.codegen.syntax import Syntax
-from regate.rego.errors import BuiltinError
 from regate.rego.planning.steps import (
     Apply,
     Build,
@@ -227,7 +227,7 @@ class Operations(Syntax):
         rescue = self.assign(
             step.target, self.method(site, "failed", self.load(step.context), caught)
         )
-        return self.attempt(self.assign(step.target, result), BuiltinError, rescue, caught.id)
+        return self.attempt(self.assign(step.target, result), CompatError, rescue, caught.id)
 
     def _inline(self, step: Apply) -> Code | None:
         if step.builtin.name in ("equal", "neq"):

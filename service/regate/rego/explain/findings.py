@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from regate.compat.errors import CompatError
 from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import RuleNode
-from regate.rego.errors import BuiltinError
 from regate.rego.explain import comparisons
 from regate.rego.explain.documents import Gap, InputPaths, Place, Reading, data_place
 from regate.rego.explain.gaps import describe_gap
@@ -110,7 +110,7 @@ def _token_note(name: str, args: Sequence[Value], result: Value, moment: Moment)
     from regate.rego.explain import tokens
 
     # Under `with`, the result may be a mock's, and the operands anything at all.
-    with suppress(BuiltinError, KeyError):
+    with suppress(CompatError, KeyError):
         match args:
             case [str(token), dict(constraints)] if result == [False, {}, {}]:
                 text = tokens.refusal(token, constraints, moment.step.context.now_ns())

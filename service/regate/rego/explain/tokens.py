@@ -3,9 +3,8 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from regate.rego.builtins.jwt import jws
-from regate.rego.builtins.jwt.constraints import Constraints, read_constraints
-from regate.rego.builtins.jwt.jws import Token
+from regate.compat.jose import jws
+from regate.rego.builtins.jwt import Constraints, Token, read_constraints
 from regate.rego.explain.wording import brief, counted
 from regate.rego.values import NUMBER_TYPES, UNDEFINED, Object, string_bytes
 
@@ -19,7 +18,7 @@ def refusal(compact: str, constraints: Object, now_ns: int) -> str:
     token = Token.split(string_bytes(compact))
     while header := token.verified_header(demands.keys, demands.algorithm):
         if header.get("cty", "").upper() != "JWT":
-            return _refused_claim(jws.json_object(token.payload()), demands)
+            return _refused_claim(token.claims(), demands)
         token = Token.split(token.payload())
     header = token.header()
     key_id, known = header.get("kid"), [key.key_id for key in demands.keys if key.key_id]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from regate.compat.caches import SharedCache
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.shared_cache import SharedCache
 from regate.rego.values import Object
 
 

@@ -256,7 +256,8 @@ class RuleParser(ExpressionParser):
 
 
 def _is_builtin(name: tuple[str, ...]) -> bool:
-    from regate.rego.builtins import BUILTINS  # not at the top: `rego.parse_module` is one of them
+    # Not at the top: this loads every built-in, and `rego.parse_module` needs the parser.
+    from regate.rego.builtins.registry import BUILTINS
 
     return name == ("print",) or ".".join(name) in BUILTINS
 

@@ -1,5 +1,7 @@
 """Rego values. `model` says how they are held."""
 
+from regate.compat.numbers import number_text
+from regate.compat.strings import bytes_string, quote, string_bytes, valid_text
 from regate.rego.values.model import (
     UNDEFINED,
     Array,
@@ -25,13 +27,12 @@ from regate.rego.values.numbers import (
     Exact,
     Number,
     from_ratio,
-    number_text,
     parse_number,
     to_ratio,
     whole_number,
 )
 from regate.rego.values.plain import to_plain
-from regate.rego.values.text import bytes_string, quote, rego_text, string_bytes, valid_text
+from regate.rego.values.text import rego_text
 
 __all__ = [
     "NUMBER_TYPES",

@@ -12,12 +12,12 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from regate.compat.strings import quote, valid_text
 from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_pieces import PIECE_BYTES, decode_in_pieces
 from regate.rego.values.json_text import json_text
 from regate.rego.values.model import Key, Value, make_set
-from regate.rego.values.numbers import Exact, Number, parse_number
-from regate.rego.values.text import quote, valid_text
+from regate.rego.values.numbers import Exact, Number, NumberTooBigError, parse_number
 
 MAX_DEPTH = 256
 
@@ -105,7 +105,8 @@ def decode_json_verbatim(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Va
     except RecursionError:
         raise LimitError(too_deep(max_depth)) from None
     except ValueError as error:
-        raise DecodeError(f"invalid JSON: {error}") from None
+        kind = LimitError if isinstance(error, NumberTooBigError) else DecodeError
+        raise kind(f"invalid JSON: {error}") from None
     _check_depth(value, max_depth)
     return _with_valid_text(value)
 

@@ -3,8 +3,8 @@
 import re
 from json.encoder import encode_basestring
 
+from regate.compat.numbers import number_text
 from regate.rego.values.model import Object, Value, sorted_items, sorted_members, type_name
-from regate.rego.values.numbers import number_text
 
 _ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029\ud800-\udfff]")
 

@@ -4,10 +4,11 @@ A float stands for the decimal that `repr` shows, so `0.1` is one tenth.
 """
 
 import math
-from decimal import Context, Decimal
+from decimal import Decimal
 from fractions import Fraction
 from typing import Self, TypeAlias
 
+from regate.compat.numbers import TWENTY_DIGITS, shortest_text
 from regate.rego.errors import ForeignValueError
 
 Number: TypeAlias = int | float
@@ -16,10 +17,8 @@ Number: TypeAlias = int | float
 MAX_DIGITS = 100_000
 # Below this, a whole float equals the integer that it spells.
 _EXACT_FLOAT_BOUND = 2.0**53
-# Python converts longer integers to and from text only through `Decimal`.
+# Python converts longer integers from text only through `Decimal`.
 _INT_TEXT_DIGITS = 4_000
-_INT_TEXT_BITS = 13_000
-_QUOTIENT_DIGITS = Context(prec=20, Emax=10**9, Emin=-(10**9))
 
 
 class Exact(float):
@@ -86,8 +85,12 @@ class Exact(float):
 NUMBER_TYPES = frozenset({int, float, Exact})
 
 
+class NumberTooBigError(ValueError):
+    """A number has more than `MAX_DIGITS` digits, or a larger exponent than that."""
+
+
 def parse_number(text: str) -> Number:
-    """The number that valid JSON number text spells. Raises `ValueError` if it is too big."""
+    """The number that valid JSON number text spells."""
     if len(text) < _INT_TEXT_DIGITS and text.lstrip("-").isdigit() and text != "-0":
         return int(text)
     number = float(text)
@@ -95,15 +98,8 @@ def parse_number(text: str) -> Number:
         return number
     exponent = text.lower().partition("e")[2].lstrip("+-0")
     if len(text) > MAX_DIGITS or len(exponent) > 6 or int(exponent or 0) > MAX_DIGITS:
-        raise ValueError("number too big")
+        raise NumberTooBigError("number too big")
     return Exact(text)
-
-
-def number_text(number: Number) -> str:
-    """A number as JSON and Rego write it."""
-    if type(number) is int and number.bit_length() > _INT_TEXT_BITS:
-        return str(Decimal(number))
-    return repr(number)
 
 
 def to_ratio(number: Number) -> Fraction | int:
@@ -124,7 +120,7 @@ def from_ratio(ratio: Fraction | int) -> Number:
     top, bottom = ratio.numerator, ratio.denominator
     if 10_000 % bottom == 0 and abs(top) < 1_000_000 * bottom:
         return top / bottom  # so few digits that the float spells them exactly
-    rounded = _QUOTIENT_DIGITS.divide(Decimal(top), Decimal(bottom))
+    rounded = TWENTY_DIGITS.divide(Decimal(top), Decimal(bottom))
     text = shortest_text(rounded)
     number = float(text)
     if repr(number) == text and abs(number) < _EXACT_FLOAT_BOUND and Fraction(rounded) == ratio:
@@ -138,13 +134,3 @@ def whole_number(number: Number) -> int | None:
         return None
     ratio = to_ratio(number)
     return ratio.numerator if ratio.denominator == 1 else None
-
-
-def shortest_text(number: Decimal) -> str:
-    """Go's `%g` with the fewest digits, which is how OPA writes a computed fraction."""
-    number = number.normalize(_QUOTIENT_DIGITS)
-    exponent = number.adjusted()
-    if -4 <= exponent < 6:
-        return format(number, "f")
-    mantissa = format(number, "e").partition("e")[0]
-    return f"{mantissa}e{exponent:+03d}"

@@ -6,9 +6,10 @@ import re
 import struct
 from decimal import Decimal
 
+from regate.compat.numbers import shortest_text
+from regate.compat.strings import bytes_string, valid_text
 from regate.rego.values.model import Value
-from regate.rego.values.numbers import Number, parse_number, shortest_text
-from regate.rego.values.text import bytes_string, valid_text
+from regate.rego.values.numbers import Number, parse_number
 
 TAG_PREFIX = "tag:yaml.org,2002:"
 

@@ -8,10 +8,10 @@ from functools import cmp_to_key
 
 import yaml
 
+from regate.compat.numbers import shortest_text
+from regate.compat.strings import valid_text
 from regate.rego.values.json_text import json_text, string_keyed
 from regate.rego.values.model import Value, sorted_members, type_name
-from regate.rego.values.numbers import shortest_text
-from regate.rego.values.text import valid_text
 from regate.rego.values.yaml_scalars import resolve_plain
 
 # Strings here, but not to every reader, so they are quoted.

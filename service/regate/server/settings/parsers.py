@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import urlsplit
 
-from regate.bundles.patterns import compile_pattern
+from regate.compat.filepath import compile_pattern
 
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}

@@ -1,6 +1,6 @@
 """The `graphql.*` built-ins. graphql-core loads with `documents`, on the first call."""
 
-from regate.rego.builtins.nesting import bounded_nesting
+from regate.rego.builtins.refusals import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context

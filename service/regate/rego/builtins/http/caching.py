@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from regate.compat.time.instants import SECOND
+from regate.compat.time.layouts import NAMED_LAYOUTS
+from regate.compat.time.parsing import parse_time
 from regate.rego.builtins.http.options import Call
 from regate.rego.builtins.http.responses import response_object
-from regate.rego.builtins.time.layouts import NAMED_LAYOUTS
-from regate.rego.builtins.time.moments import SECOND
-from regate.rego.builtins.time.parsing import parse_time
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
 from regate.rego.runtime.host import HttpRequest, HttpResponse

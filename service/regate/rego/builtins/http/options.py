@@ -4,10 +4,10 @@ import os
 import re
 from dataclasses import dataclass
 
-from regate.rego.builtins.refusals import unsupported
-from regate.rego.builtins.time.durations import parse_duration
-from regate.rego.builtins.time.moments import INT64, SECOND
-from regate.rego.errors import BuiltinError, OperandError
+from regate.compat.numbers import INT64
+from regate.compat.time.durations import parse_duration
+from regate.compat.time.instants import SECOND
+from regate.rego.errors import BuiltinError, OperandError, unsupported
 from regate.rego.runtime.host import HttpRequest, PemSource, TlsOptions
 from regate.rego.values import (
     NUMBER_TYPES,

@@ -3,8 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from regate.rego.builtins.nesting import bounded_nesting
-from regate.rego.builtins.refusals import raise_if_limit
+from regate.rego.builtins.refusals import bounded_nesting, raise_if_limit
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context

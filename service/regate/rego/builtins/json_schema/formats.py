@@ -4,8 +4,9 @@ import calendar
 import ipaddress
 from collections.abc import Callable
 
-from regate.rego.builtins.go_url import Url, parse_url, unescape
-from regate.rego.builtins.regex_engine import compile_matcher
+from regate.compat.regex import compile_matcher
+from regate.compat.url import Url, parse_url, unescape
+from regate.rego.builtins.operands import is_valid_text
 from regate.rego.errors import BuiltinError
 
 _DATE = r"\d{4}-\d\d-\d\d"
@@ -22,11 +23,7 @@ _EMAIL = rf"[ \t]*(?:{_ADDRESS}|{_NAMED_ADDRESS})(?:[ \t]*\([^()]*\))*[ \t]*"
 
 
 def is_regex(pattern: str) -> bool:
-    try:
-        compile_matcher(pattern)
-    except BuiltinError:
-        return False
-    return True
+    return is_valid_text(compile_matcher, pattern)
 
 
 def _whole(pattern: str, text: str) -> bool:

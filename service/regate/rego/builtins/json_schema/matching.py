@@ -16,10 +16,10 @@ from jsonschema import (  # type: ignore[import-untyped, unused-ignore]
     validators,
 )
 
+from regate.compat.regex import compile_matcher
 from regate.rego.builtins.json_schema.formats import FORMATS
 from regate.rego.builtins.json_schema.loading import Schema
 from regate.rego.builtins.json_schema.reports import report
-from regate.rego.builtins.regex_engine import compile_matcher
 from regate.rego.runtime.context import Context
 from regate.rego.values import (
     NUMBER_TYPES,

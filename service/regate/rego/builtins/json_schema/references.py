@@ -11,8 +11,7 @@ from urllib.parse import unquote, urljoin
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
 from regate.compat.json_pointer import pointer_keys
-from regate.rego.builtins.refusals import unsupported
-from regate.rego.errors import BuiltinError
+from regate.rego.errors import BuiltinError, unsupported
 from regate.rego.values import quote
 
 

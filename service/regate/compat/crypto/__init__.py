@@ -1,0 +1,1 @@
+"""Keys and signatures. `cryptography` is slow to import, so import these on first use."""

@@ -1,0 +1,1 @@
+"""JSON Web Signatures and JSON Web Keys."""

@@ -1,0 +1,1 @@
+"""Go's `time` package: durations, layouts and zones."""
