@@ -20,13 +20,10 @@ from regate.rego.planning.rules import RulePlanner
 from regate.rego.planning.steps import DocumentLink, Procedure, RuleLink
 from regate.rego.runtime.documents import Document
 from regate.rego.runtime.set_views import SetViews
-from regate.rego.stack import allow_depth
+from regate.rego.stack import allow_chain
 from regate.rego.values import UNDEFINED, Value
 
 Function = Callable[..., Value]
-
-# The most Python frames between one rule and the next that it uses.
-_FRAMES_PER_RULE = 4
 
 
 class _Compiled(NamedTuple):
@@ -69,7 +66,7 @@ class Program:
         self.root = self._document(analysis.tree.root)
         self._link()
         self._reusable = {}
-        allow_depth(_FRAMES_PER_RULE * _longest_chain(analysis))
+        allow_chain(_longest_chain(analysis))
 
     def planner(self) -> RulePlanner:
         return self._planner(self.analysis, self.mocked)

@@ -4,16 +4,13 @@ from collections.abc import Iterable
 
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
-from regate.rego.stack import MOST_FRAMES, allow_depth
+from regate.rego.stack import USUAL_NESTING, allow_deep_term
 from regate.rego.syntax.hints import guess_hint
 from regate.rego.syntax.lexer import ILLEGAL, NAME, RESERVED_WORDS, V1_WORDS, Tokens
 
 MAX_NESTING = 256
 KEYWORDS = RESERVED_WORDS | V1_WORDS
 
-# Python's default recursion limit does not reach `MAX_NESTING`. It is raised for the first
-# policy that nests deeply, and stays raised for the stages that walk its tree.
-_SHALLOW_NESTING = 24
 
 OPERATOR_NAMES = {
     "==": "equal",
@@ -107,12 +104,12 @@ class Cursor:
     def descend(self) -> None:
         """Enter a level of nesting. The caller takes it off `depth` again."""
         self.depth += 1
-        if self.depth > _SHALLOW_NESTING:
+        if self.depth > USUAL_NESTING:
             if self.depth > MAX_NESTING:
                 message = f"nested more than {MAX_NESTING} levels deep"
                 hint = "move the inner part to a rule of its own"
                 raise RegoError(PARSE_ERROR, message, self.place(self.position), hint)
-            allow_depth(MOST_FRAMES)
+            allow_deep_term()
 
     def unexpected(self, note: str = "", hint: str | None = None) -> MismatchError:
         kind = self.kinds[self.position]

@@ -1,5 +1,6 @@
 """Parses bodies and their expressions: `not`, `some`, `every`, `with`, `=` and `:=`."""
 
+from regate.rego.stack import USUAL_NESTING, allow_deep_body
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.lexer import END, NAME
 from regate.rego.syntax.nodes import (
@@ -70,6 +71,8 @@ class ExpressionParser(TermParser):
         raise MismatchError(first, f"unexpected {found} in template-string expression")
 
     def expression(self) -> Expr:
+        if self.depth > USUAL_NESTING:
+            allow_deep_body()
         first = self.position
         kind = self.kind_allowing_ref()
         negated = False
