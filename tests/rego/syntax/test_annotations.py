@@ -16,6 +16,7 @@ BLOCKS = [
     "custom: {day: 2024-02-29, at: 2024-02-29T10:00:00+02:00, no: 2024-13-01, t: 12:30}",
     "custom:\n  a: &a {x: 1, y: 2}\n  b: {y: 3, <<: *a}",
     "labels: {team: core}",
+    r"""custom: {a: [b:, c], d: {e:}, f: "it\'s", g: !!str 1, h: !!int '2'}""",
     "entrypoint: yes",
     "entrypoint: false\nscope: document",
     "authors: [Ada  L <ada@example.com>, <x@example.com>, {name: ' B '}]",

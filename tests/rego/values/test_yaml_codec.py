@@ -51,3 +51,17 @@ def test_ordinary_aliases_are_within_the_limit():
 def test_bad_yaml(text, complaint):
     with pytest.raises(DecodeError, match=complaint):
         list(decode_yaml_documents(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("locate", [False, True])
+def test_a_file_may_hold_what_only_opas_parser_reads(encoding, locate):
+    text = 'a: 1\n---\né: {a:}\n---\n[b:, "it\\\'s"]\n'
+    documents = decode_yaml_documents(text.encode(encoding), locate=locate)
+    want = [(1, {"a": 1}), (3, {"é": {"a:": None}}), (5, ["b:", "it's"])]
+    assert [(each.line, each.value) for each in documents] == want
+
+
+def test_a_file_that_opa_reads_otherwise_is_refused():
+    with pytest.raises(DecodeError, match="a comma follows a tag"):
+        decode_yaml(b"x: [!a,b c]")

@@ -9,7 +9,7 @@ from regate.compat.jose import jws
 from regate.compat.jose.jws import ALGORITHMS, SigningKey, secret_key
 from regate.compat.pem import PemBlock, pem_blocks
 from regate.rego.builtins.marshalling import decode_json_as_go
-from regate.rego.builtins.refusals import raise_if_limit
+from regate.rego.builtins.refusals import raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
@@ -35,7 +35,7 @@ def _json_value(raw: bytes) -> Value:
     try:
         return decode_json_as_go(bytes_string(raw))
     except DecodeError as error:
-        raise_if_limit(error, "a token or key")
+        raise_unless_malformed(error, "a token or key")
         raise BuiltinError(error.message) from None
 
 

@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable
 
 from regate.compat.limits import check_length
-from regate.rego.builtins.go_yaml import decode_yaml_as_go
 from regate.rego.builtins.operands import is_valid_text
-from regate.rego.builtins.refusals import raise_if_limit
+from regate.rego.builtins.refusals import raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, rego_text, sorted_items, type_name
 from regate.rego.values.json_codec import DecodeError, decode_json, decode_json_verbatim
 from regate.rego.values.json_text import json_text
-from regate.rego.values.yaml_codec import encode_yaml
+from regate.rego.values.yaml_codec import UnsupportedYamlError, decode_yaml, encode_yaml
 
 _NEGATIVE_ZERO = re.compile(r"-0(?![^\s,\]}])")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\[\]|\{\}|[\[\]{},:]')
@@ -89,6 +88,12 @@ def yaml_unmarshal(text: str) -> Value:
         raise BuiltinError(f"yaml: {error}") from None
 
 
+def decode_yaml_as_go(text: str) -> Value:
+    if text.find("\ufeff", 1) > 0:  # what OPA makes of it depends on where its buffer ends
+        raise UnsupportedYamlError("a byte-order mark is not at the start")
+    return decode_yaml(text)
+
+
 @builtin("yaml.is_valid")
 def yaml_is_valid(text: Value) -> bool:
     return is_valid_text(yaml_unmarshal, text)
@@ -98,6 +103,6 @@ def _decode(decode: Callable[[str], Value], text: str) -> Value:
     try:
         return decode(text)
     except DecodeError as error:
-        raise_if_limit(error, "a document to unmarshal")
+        raise_unless_malformed(error, "a document to unmarshal")
         place = f"line {error.line}: " if error.line else ""
         raise BuiltinError(place + error.message.removeprefix("invalid YAML: ")) from None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
+from regate.rego.syntax.metadata import read_metadata
 from regate.rego.syntax.nodes import Annotation, Import, Module, Rule
 from regate.rego.values import Object
 
@@ -18,9 +19,6 @@ def annotated(module: Module) -> Module:
     blocks = _blocks(module.comments)
     if not blocks:
         return module
-    # Imported here because it brings in the YAML parser.
-    from regate.rego.syntax.metadata import read_metadata
-
     statements: list[Module | Import | Rule] = [module, *module.imports, *module.rules]
     statements.sort(key=lambda statement: statement.location.start)
     starts = [statement.location.start for statement in statements]

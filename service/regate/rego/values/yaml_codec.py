@@ -4,11 +4,14 @@ PyYAML's loader, which recurses without limit and has other ideas about scalars.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
+from regate.compat.strings import bytes_string
 from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, LimitError, too_deep
 from regate.rego.values.model import Array, Object, Value
+from regate.rego.values.yaml_dialect import TEXT_COLON, has_comma_after_tag, opa_may_read, repaired
 from regate.rego.values.yaml_scalars import (
     TAG_PREFIX,
     json_number,
@@ -20,9 +23,15 @@ from regate.rego.values.yaml_scalars import (
 # Aliases may repeat this many values, and ten more for each one that is written out.
 _FREE_REPEATS = 400_000
 _REPEATS_PER_VALUE = 10
-# A long string weighs as several values.
+# A long string counts as several values.
 _CHARACTERS_PER_VALUE = 100
+_CHARACTERS_TO_REREAD = 1_000_000  # in all, as each repair reads the text again
 _TAB_AS_INDENTATION = re.compile(r"[ -]*\t")
+UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+class UnsupportedYamlError(DecodeError):
+    """A document that Regate cannot read, and that OPA may have a value for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +48,20 @@ class YamlNode:
 
 def decode_yaml(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Value:
     """The first document, or None if it is empty. What follows it is not read."""
-    return next((document.value for document in _documents(text, _Reader, max_depth)), None)
+    return first_yaml_document(text, max_depth=max_depth).value
+
+
+def first_yaml_document(
+    text: str | bytes, *, max_depth: int = MAX_DEPTH, locate: bool = False
+) -> YamlNode:
+    return next(_documents(text, max_depth, locate), YamlNode(None, 1))
 
 
 def decode_yaml_documents(
     text: str | bytes, *, max_depth: int = MAX_DEPTH, locate: bool = False
 ) -> Iterator[YamlNode]:
     """Every document that is not empty, each read when it is asked for."""
-    documents = _documents(text, _LocatingReader if locate else _Reader, max_depth)
-    return (document for document in documents if document.value is not None)
+    return (each for each in _documents(text, max_depth, locate) if each.value is not None)
 
 
 def encode_yaml(value: Value) -> str:
@@ -56,9 +70,36 @@ def encode_yaml(value: Value) -> str:
     return write_yaml(value)
 
 
-def _documents(text: str | bytes, reader: type["_Reader"], max_depth: int) -> Iterator[YamlNode]:
+def _documents(source: str | bytes, max_depth: int, locate: bool) -> Iterator[YamlNode]:
+    """Where only OPA can read the text, it is repaired and read again from its start."""
+    text = source if isinstance(source, str) else _as_text(source)
+    if has_comma_after_tag(text):
+        raise UnsupportedYamlError("a comma follows a tag, and OPA reads it as part of the tag")
+    yielded = 0
+    for _ in range(2 + _CHARACTERS_TO_REREAD // (len(text) + 1)):
+        try:
+            for document in islice(_read(source, max_depth, locate), yielded, None):
+                yielded += 1
+                yield document
+            return
+        except DecodeError as error:
+            if rewritten := repaired(text, error):
+                source = text = rewritten
+            elif type(error) is DecodeError and opa_may_read(text, error):
+                raise UnsupportedYamlError(*error.args) from None
+            else:
+                raise
+    raise LimitError("too many places such as `[a:]` and `\\'`")
+
+
+def _as_text(raw: bytes) -> str:
+    return raw.decode("utf-16", "replace") if raw.startswith(UTF_16_MARKS) else bytes_string(raw)
+
+
+def _read(text: str | bytes, max_depth: int, locate: bool) -> Iterator[YamlNode]:
     import yaml
 
+    reader = _LocatingReader if locate else _Reader
     raw = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     try:
         yield from reader(yaml.parse(text, yaml.CBaseLoader), max_depth).documents()
@@ -131,6 +172,7 @@ class _Reader:
             self._deepest = depth
         self._size += 1
         if kind == "ScalarEvent":
+            event.value = event.value.replace(TEXT_COLON, ":")
             self._size += len(event.value) // _CHARACTERS_PER_VALUE
             value = _scalar(event)
         else:

@@ -3,18 +3,16 @@
 import json
 import re
 
-from regate.rego.builtins.go_yaml import decode_yaml_as_go
 from regate.rego.builtins.http.options import Call
-from regate.rego.builtins.marshalling import decode_json_as_go
-from regate.rego.builtins.refusals import raise_if_limit
+from regate.rego.builtins.marshalling import decode_json_as_go, decode_yaml_as_go
+from regate.rego.builtins.refusals import raise_unless_malformed
 from regate.rego.runtime.host import HttpResponse
 from regate.rego.values import Object, Value, bytes_string
 from regate.rego.values.json_codec import DecodeError
-from regate.rego.values.yaml_codec import decode_yaml
+from regate.rego.values.yaml_codec import UTF_16_MARKS, decode_yaml
 
 _JSON_TYPE = re.compile(r"\s*application/([^\s/;]*\+)?json\s*(;|$)", re.IGNORECASE)
 _YAML_TYPE = re.compile("application/(x-)?yaml")
-_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _SKIPPER = json.JSONDecoder(parse_int=str, parse_float=str)
 _SUBJECT = "http.send: the response"
 
@@ -38,7 +36,7 @@ def _decoded_body(call: Call, response: HttpResponse) -> Value:
         if call.force_yaml or _YAML_TYPE.search(content_type):
             return _json_or_yaml(response.body)
     except DecodeError as error:
-        raise_if_limit(error, _SUBJECT)
+        raise_unless_malformed(error, _SUBJECT)
     return None
 
 
@@ -48,7 +46,7 @@ def _first_json(body: bytes) -> Value:
     try:
         return decode_json_as_go(text)
     except DecodeError as error:
-        raise_if_limit(error, _SUBJECT)
+        raise_unless_malformed(error, _SUBJECT)
         try:
             _, end = _SKIPPER.raw_decode(text)
         except ValueError:
@@ -62,5 +60,5 @@ def _json_or_yaml(body: bytes) -> Value:
     try:
         return decode_json_as_go(text)
     except DecodeError as error:
-        raise_if_limit(error, _SUBJECT)
-    return decode_yaml(body) if body.startswith(_UTF_16_MARKS) else decode_yaml_as_go(text)
+        raise_unless_malformed(error, _SUBJECT)
+    return decode_yaml(body) if body.startswith(UTF_16_MARKS) else decode_yaml_as_go(text)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from regate.rego.builtins.refusals import bounded_nesting, raise_if_limit
+from regate.rego.builtins.refusals import bounded_nesting, raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
@@ -40,7 +40,7 @@ def _as_json(operand: Value) -> Any:
     try:
         return decode_json(operand)
     except DecodeError as error:
-        raise_if_limit(error, _SUBJECT)
+        raise_unless_malformed(error, _SUBJECT)
         raise BuiltinError("invalid JSON string") from None
 
 

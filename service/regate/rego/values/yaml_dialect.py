@@ -1,0 +1,77 @@
+"""Where OPA's YAML parser differs from libyaml, of whose older version it is a port.
+
+Some documents that only OPA takes can be rewritten to mean the same to libyaml. The others are
+recognised, so that they are not taken for invalid.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from regate.rego.values.json_codec import DecodeError
+from regate.rego.values.yaml_scalars import resolve_plain
+
+# Takes the place of a `:` that only OPA takes for ordinary text. No document holds it by chance.
+TEXT_COLON = f"\ue000{uuid4().hex}"
+
+_BOM = "\ufeff"
+_LINE_START = re.compile("\\A\ufeff?|\r\n|[\r\n\x85\u2028\u2029]")
+_TAG_AND_COMMA = re.compile(r"![^\s!,]*+,")
+_STARTS_EMPTY = re.compile(r"(?:[\s\ufeff]|---|[#%].*|[!&]\S*)*+(?:\[\s*[]?]|\{\s*[}?])")
+_COLLECTION = re.compile(r"(?:[&!][^\s:]* +)*+(?:[\[{]|- )")
+_NOT_JSON = re.compile("is not a JSON number|invalid map key")
+
+
+def repaired(text: str, error: DecodeError) -> str | None:
+    """The text with the place of the error rewritten, if OPA can read that place."""
+    at = _offset(text, error)
+    if "found unexpected ':'" in error.message:  # `[a:]` is `["a:"]`
+        return text[:at] + TEXT_COLON + text[at + 1 :]
+    if "unknown escape" in error.message and text.startswith("\\'", at):
+        return text[:at] + text[at + 1 :]
+    return None
+
+
+def opa_may_read(text: str, error: DecodeError) -> bool:
+    """Whether OPA might have a value for a text that libyaml refused with this error."""
+    if _STARTS_EMPTY.match(text):  # OPA stops after the empty collection, even in `{}: a`
+        return True
+    at = _offset(text, error)
+    if "a tag" in error.message:  # OPA's tags may hold these
+        return text.startswith((",", "[", "]"), at)
+    if _NOT_JSON.search(error.message) and not _COLLECTION.match(text, at):
+        return _may_repeat_a_key(text)  # a later value could replace the `.nan` or the null key
+    return False
+
+
+def _may_repeat_a_key(text: str) -> bool:
+    tokens = _tokens(text)
+    scalars = [token.value for token in tokens if type(token).__name__ == "ScalarToken"]
+    is_disguised = any(type(token).__name__ in ("AliasToken", "TagToken") for token in tokens)
+    return is_disguised or len(set(map(resolve_plain, scalars))) < len(scalars)
+
+
+def has_comma_after_tag(text: str) -> bool:
+    """To OPA the comma is part of the tag, so `[!a,b]` has one item."""
+    if not _TAG_AND_COMMA.search(text):
+        return False
+    ends = (token.end_mark.index for token in _tokens(text) if type(token).__name__ == "TagToken")
+    return any(text.startswith(",", end + text.startswith(_BOM)) for end in ends)
+
+
+def _tokens(text: str) -> list[Any]:
+    """As far as the text can be read."""
+    import yaml
+
+    tokens: list[Any] = []
+    with suppress(yaml.YAMLError, UnicodeError):
+        tokens.extend(yaml.scan(text, yaml.CBaseLoader))
+    return tokens
+
+
+def _offset(text: str, error: DecodeError) -> int:
+    starts = [found.end() for found in _LINE_START.finditer(text)]
+    if error.line is None or error.column is None or error.line > len(starts):
+        return len(text)
+    return starts[error.line - 1] + error.column - 1
