@@ -1,61 +1,79 @@
-"""A cache that decisions share, whichever threads they run on."""
+"""Caches that threads share. A client may choose the keys, so each is bounded in bytes."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import wraps
+from sys import getsizeof
 from threading import Lock
-from typing import Any, AnyStr, TypeVar
+from typing import Any, TypeVar
 
+from regate.compat.limits import LONG_TEXT, before_long_work
+
+Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 
-_PARSED_TEXT_BYTES = 2**20
+MIB = 2**20
+_BYTES_PER_ENTRY = 256  # for its bookkeeping, and for the fixed part of a small result
 
 
-class SharedCache:
-    """Holds entries up to a total size, dropping the least recently used."""
+class SharedCache(dict[Any, Any]):
+    """Holds values up to a total size, dropping those that `get` and `put` touched longest ago.
 
-    def __init__(self, max_bytes: int = 64 * 2**20) -> None:
+    `cache[key]` takes no lock and is as fast as any dict, but does not count as a use.
+    """
+
+    def __init__(self, max_bytes: int = 64 * MIB) -> None:
         self._max_bytes = max_bytes
         self._bytes = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._sizes: OrderedDict[Hashable, int] = OrderedDict()
         self._lock = Lock()
 
-    def get(self, key: Hashable) -> Any:
-        """The entry, or None."""
+    def get(self, key: Hashable, default: Any = None) -> Any:
         with self._lock:
-            if key not in self._entries:
-                return None
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
+            if key not in self:
+                return default
+            self._sizes.move_to_end(key)
+            return self[key]
 
-    def put(self, key: Hashable, entry: Any, size: int) -> None:
+    def put(self, key: Hashable, value: Any, size: int) -> None:
         with self._lock:
             self._drop(key)
             if size > self._max_bytes:
                 return
-            self._entries[key] = (entry, size)
+            self[key], self._sizes[key] = value, size
             self._bytes += size
             while self._bytes > self._max_bytes:
-                self._drop(next(iter(self._entries)))
+                self._drop(next(iter(self._sizes)))
 
     def discard(self, key: Hashable) -> None:
         with self._lock:
             self._drop(key)
 
     def _drop(self, key: Hashable) -> None:
-        self._bytes -= self._entries.pop(key, (None, 0))[1]
+        self.pop(key, None)
+        self._bytes -= self._sizes.pop(key, 0)
 
 
-def cache_parsed(parse: Callable[[AnyStr], Result]) -> Callable[[AnyStr], Result]:
-    """Keep a parser's results. The text may come from a request, so the bound is on its size."""
-    cache = SharedCache(_PARSED_TEXT_BYTES)
+def cached(
+    *, max_bytes: int = 4 * MIB, growth: int = 4, size_of: Callable[[Any], int] = lambda _: 0
+) -> Callable[[Callable[[Key], Result]], Callable[[Key], Result]]:
+    """Keeps the results of a function whose one argument is a text, or a tuple of texts.
 
-    @wraps(parse)
-    def cached(text: AnyStr) -> Result:
-        result: Result | None = cache.get(text)
-        if result is None:
-            result = parse(text)
-            cache.put(text, result, len(text) + 64)
-        return result
+    An entry counts as `growth` bytes for each byte of its key, and `size_of` its result besides.
+    """
 
-    return cached
+    def decorate(compute: Callable[[Key], Result]) -> Callable[[Key], Result]:
+        class Results(SharedCache):
+            def __missing__(self, key: Key) -> Result:
+                if (size := _key_size(key)) > LONG_TEXT:
+                    before_long_work()
+                result = compute(key)
+                self.put(key, result, _BYTES_PER_ENTRY + size * growth + size_of(result))
+                return result
+
+        return Results(max_bytes).__getitem__
+
+    return decorate
+
+
+def _key_size(key: object) -> int:
+    return getsizeof(key) + (sum(map(_key_size, key)) if isinstance(key, tuple) else 0)

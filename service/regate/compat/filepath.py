@@ -4,7 +4,8 @@
 """
 
 import re
-from functools import lru_cache
+
+from regate.compat.caches import cached
 
 _MEMBER = r"(?:\\.|[^-\]\\])"
 _RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
@@ -15,7 +16,7 @@ def matches_pattern(pattern: str, path: str) -> bool:
     return compile_pattern(pattern).fullmatch(path) is not None
 
 
-@lru_cache(256)
+@cached(growth=32)
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """Raises `ValueError` for one that Go calls malformed, and would match nothing with."""
     if _PART.sub("", pattern):

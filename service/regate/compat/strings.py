@@ -5,6 +5,8 @@ Each such byte is held as the lone surrogate that Python's `surrogateescape` giv
 
 import re
 
+from regate.compat.limits import LONG_TEXT, before_long_work, in_pieces, paced
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
 _ESCAPES = {
@@ -21,7 +23,9 @@ _ESCAPES = {
 
 
 def string_bytes(text: str) -> bytes:
-    """The bytes that a string stands for."""
+    """The bytes that a string stands for. Whoever asks for many has long work to do on them."""
+    if len(text) > LONG_TEXT:
+        before_long_work()
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:  # a caller's own string, with half of a UTF-16 pair
@@ -35,14 +39,18 @@ def bytes_string(raw: bytes) -> str:
 
 def valid_text(text: str) -> str:
     """The string with U+FFFD for each byte that is not UTF-8, as Go reads it."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if text.isascii():
+        return text
+    if len(text) > LONG_TEXT:
+        return "".join(map(valid_text, in_pieces(text)))
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def quote(text: str) -> str:
     """A string in double quotes, as Go's `strconv.Quote` writes it."""
     if text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
-    return f'"{"".join(map(_escape, text))}"'
+    return f'"{"".join(map(_escape, paced(text)))}"'
 
 
 def _escape(char: str) -> str:
@@ -54,3 +62,11 @@ def _escape(char: str) -> str:
     if code < 0x80 or code in _ESCAPED_BYTES:
         return f"\\x{code & 0xFF:02x}"
     return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+
+
+def escape_with_backslashes(characters: re.Pattern[str], text: str) -> str:
+    return "".join([characters.sub(_with_backslash, piece) for piece in in_pieces(text)])
+
+
+def _with_backslash(found: re.Match[str]) -> str:
+    return f"\\{found[0]}"

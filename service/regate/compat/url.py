@@ -6,6 +6,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from regate.compat.errors import GoError
 from regate.compat.ip import parse_address
+from regate.compat.limits import LONG_TEXT, before_reading, in_pieces, paced
 from regate.compat.strings import bytes_string, quote, string_bytes
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -18,6 +19,7 @@ _HOST = re.compile(rf"(?:{_HOST_CHARACTER}|[^\x00-\x7f]|%25|%[89A-Fa-f][0-9A-Fa-
 _ZONE = re.compile(rf"(?:{_HOST_CHARACTER}|[^\x00-\x7f]|%[0-9A-Fa-f]{{2}})++")
 _ESCAPED_IN_ZONE = re.compile(rf"{_HOST_CHARACTER}|[ %]")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_PIECE = re.compile(rb".{1,4096}[^%]*", re.DOTALL)
 _PORT = re.compile(r"(?::[0-9]*)?")
 _ENCODED_PATH = re.compile(r"[A-Za-z0-9._~!$&'()*+,;=:@\[\]%/?-]*")
 _KEPT_IN_PATH = "$&+,/:;=@"
@@ -85,6 +87,7 @@ class Url:
 
 
 def parse_url(text: str) -> Url:
+    before_reading(text)
     try:
         return _parse(text)
     except GoError as error:
@@ -92,7 +95,12 @@ def parse_url(text: str) -> Url:
 
 
 def unescape(text: str) -> str:
-    return bytes_string(unquote_to_bytes(string_bytes(text)))
+    if "%" not in text and text.isascii():
+        return text
+    raw = string_bytes(text)
+    # Cut before a `%`, so that no escape is split.
+    pieces = _PIECE.findall(raw) if len(raw) > LONG_TEXT else [raw]
+    return bytes_string(b"".join(map(unquote_to_bytes, paced(pieces))))
 
 
 def unescape_strictly(text: str) -> str:
@@ -165,4 +173,10 @@ def _escaped(written: str, kept: str) -> str:
 
 
 def _escape(text: str, kept: str) -> str:
-    return quote_from_bytes(string_bytes(text), safe=kept)
+    if len(text) > LONG_TEXT:
+        return "".join([_escape(piece, kept) for piece in in_pieces(text)])
+    return quote_from_bytes(string_bytes(text), kept)
+
+
+def escape_query(text: str) -> str:
+    return _escape(text, " ").replace(" ", "+")

@@ -49,5 +49,6 @@ def make_host(
         runtime={"env": env, "version": _OPA_VERSION, "commit": ""},
         allowed_env=frozenset(allowed_env),
         send=lambda request, timeout: client().send(request, timeout),
+        send_timeout=os.environ.get("HTTP_SEND_TIMEOUT", ""),
         resolve=lambda name, timeout: client().resolve(name, timeout),
     )

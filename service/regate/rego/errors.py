@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from regate.compat.errors import GoError
+from regate.compat.limits import OverBudgetError as OverBudgetError
 from regate.rego.location import Location
 
 PARSE_ERROR = "rego_parse_error"
@@ -86,10 +87,6 @@ class OperandError(BuiltinError):
 
     def __init__(self, position: int, complaint: str) -> None:
         super().__init__(f"operand {position} {complaint}")
-
-
-class OverBudgetError(Exception):
-    """A decision outran its inline budget, or would block. Run it again where it may wait."""
 
 
 class WouldBlockError(OverBudgetError):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from regate.compat.limits import check_time
+
 BOOLEAN, INTEGER, BIT_STRING, OCTET_STRING, NULL, OBJECT_ID = range(1, 7)
 UTC_TIME, GENERALIZED_TIME = 0x17, 0x18
 SEQUENCE, SET = 0x30, 0x31
@@ -78,6 +80,7 @@ class Node(NamedTuple):
 def nodes(der: bytes) -> Iterator[Node]:
     start = 0
     while start < len(der):
+        check_time()
         tag, length = der[start : start + 2]
         content = start + 2
         if length & 0x80:

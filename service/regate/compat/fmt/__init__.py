@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from regate.compat.fmt.verbs import Spec, format_value, go_type
-from regate.compat.limits import check_length
+from regate.compat.limits import LONG_TEXT as LONG_TEXT
+from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
+from regate.compat.limits import MAX_STRING_LENGTH as MAX_STRING_LENGTH
+from regate.compat.limits import before_long_work as before_long_work
+from regate.compat.limits import before_reading as before_reading
+from regate.compat.limits import check_length, check_time, paced
+from regate.compat.limits import in_pieces as in_pieces
+from regate.compat.limits import reserve as reserve
+from regate.compat.limits import run_abandonable as run_abandonable
+from regate.compat.limits import run_within as run_within
 from regate.compat.strings import valid_text
 
 _LARGEST_WIDTH = 1_000_000
@@ -36,6 +45,7 @@ def parse_format(template: str) -> list[str | _Directive]:
     pieces: list[str | _Directive] = []
     position = 0
     while found := _DIRECTIVE.search(template, position):
+        check_time()
         pieces.append(template[position : found.start()])
         directive, position = _parse_directive(template, found)
         pieces.append(directive)
@@ -88,13 +98,13 @@ class Printer:
 
     def print(self, pieces: Sequence[str | _Directive]) -> str:
         texts = []
-        for piece in pieces:
+        for piece in paced(pieces):
             texts.append(piece if isinstance(piece, str) else self._render(piece))
             self.length += len(texts[-1])
             check_length(self.length)
         if self._reordered or self._next >= len(self._arguments):
             return "".join(texts)
-        unused = ", ".join(map(self.with_type, self._arguments[self._next :]))
+        unused = ", ".join(map(self.with_type, paced(self._arguments[self._next :])))
         return f"{''.join(texts)}%!(EXTRA {unused})"
 
     def format(self, spec: Spec, argument: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
+from regate.compat.limits import paced
 from regate.compat.numbers import number_text, shortest_text
 from regate.compat.strings import quote, string_bytes
 
@@ -78,12 +79,12 @@ def _string(spec: Spec, text: str) -> str | None:
         return spec.pad(text[: spec.precision])
     if spec.verb == "q":
         text = text[: spec.precision]
-        if "#" in spec.flags and all(map(_fits_in_backquotes, text)):
+        if "#" in spec.flags and all(map(_fits_in_backquotes, paced(text))):
             return spec.pad(f"`{text}`")
         return spec.pad(_quote(spec, text))
     if spec.verb not in "xX":
         return None
-    pairs = [format(byte, f"02{spec.verb}") for byte in string_bytes(text)[: spec.precision]]
+    pairs = [format(byte, f"02{spec.verb}") for byte in paced(string_bytes(text)[: spec.precision])]
     prefix = _ALTERNATE_PREFIXES[spec.verb] if "#" in spec.flags and pairs else ""
     return spec.pad(prefix + (f" {prefix}" if " " in spec.flags else "").join(pairs))
 
@@ -96,7 +97,7 @@ def _fits_in_backquotes(char: str) -> bool:
 def _quote(spec: Spec, text: str) -> str:
     if "+" not in spec.flags:
         return quote(text)
-    return "".join(char if char.isascii() else _escape(ord(char)) for char in quote(text))
+    return "".join(char if char.isascii() else _escape(ord(char)) for char in paced(quote(text)))
 
 
 def _escape(code: int) -> str:

@@ -2,30 +2,54 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
 
 from regate.compat import JsonObject as JsonObject
+from regate.compat.caches import MIB, cached
 from regate.compat.errors import GoError as GoError
 from regate.compat.errors import TooLargeError as TooLargeError
 from regate.compat.errors import UnsupportedError as UnsupportedError
 from regate.compat.glob.matchers import Attempt
 from regate.compat.glob.planning import plan
 from regate.compat.glob.syntax import Braces, Class, Part, Wildcard, parse_glob
+from regate.compat.limits import LONG_TEXT as LONG_TEXT
+from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
+from regate.compat.limits import before_long_work as before_long_work
+from regate.compat.limits import before_reading as before_reading
+from regate.compat.limits import check_length as check_length
+from regate.compat.limits import check_time as check_time
+from regate.compat.limits import in_pieces as in_pieces
+from regate.compat.limits import paced
+from regate.compat.limits import reserve as reserve
+from regate.compat.limits import run_abandonable as run_abandonable
+from regate.compat.limits import run_within as run_within
 from regate.compat.numbers import number_text as number_text
-from regate.compat.regex import compile_matcher
+from regate.compat.regex import Regex
 from regate.compat.strings import bytes_string as bytes_string
+from regate.compat.strings import escape_with_backslashes, string_bytes
 from regate.compat.strings import quote as quote
-from regate.compat.strings import string_bytes
 from regate.compat.strings import valid_text as valid_text
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-^`{-~]")
 _RUNS = (Wildcard.RUN, Wildcard.ANY_RUN)
 
 
-@lru_cache(maxsize=1024)
+class Glob(NamedTuple):
+    matches: Callable[[str], bool]
+    memory: int = 0  # the most bytes that its regular expression can take
+
+
 def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[str], bool]:
     """The test of whether a text matches. No delimiters is `None`: an empty list means `.`."""
+    return glob_of((pattern, delimiters)).matches
+
+
+@cached(growth=100, size_of=attrgetter("memory"), max_bytes=128 * MIB)
+def glob_of(key: tuple[str, tuple[str, ...] | None]) -> Glob:
+    pattern, delimiters = key
     stops = "" if delimiters is None else "".join(delimiters) or "."
     parts = parse_glob(pattern)
     matcher = cache(lambda: plan(parts, stops))
@@ -37,18 +61,21 @@ def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[
         parts = [Wildcard.ANY_RUN if part is Wildcard.RUN else part for part in parts]
     match parts:
         case [str(prefix), Wildcard.ANY_RUN, str(suffix)]:  # the two may overlap
-            return lambda text: text.startswith(prefix) and text.endswith(suffix)
+            return Glob(lambda text: text.startswith(prefix) and text.endswith(suffix))
     if not _is_textbook(parts):
-        return as_opa_does
-    matches = compile_matcher(f"(?s)^{''.join(_regex(part, stops) for part in parts)}$")
+        return Glob(as_opa_does)
+    regex = Regex(f"(?s)^{''.join(_regex(part, stops) for part in paced(parts))}$")
+    matches = regex.matcher
     if all(isinstance(part, str) or part in _RUNS for part in parts):
-        return matches
-    return lambda text: matches(text) if text.isascii() and text else as_opa_does(text)
+        return Glob(matches, regex.memory)
+    return Glob(
+        lambda text: matches(text) if text.isascii() and text else as_opa_does(text), regex.memory
+    )
 
 
 def _is_textbook(parts: Sequence[Part]) -> bool:
     """Whether OPA's faults cannot show, at least on text that is ASCII and not empty."""
-    for pair in pairwise(parts):
+    for pair in pairwise(paced(parts)):
         if not any(map(_is_solid, pair)) or all(isinstance(part, str) for part in pair):
             return False
     return not any(map(_is_intricate, parts))
@@ -73,7 +100,7 @@ def _regex(part: Part, stops: str) -> str:
         case str():
             return _escape(part)
         case Class():
-            members = ("-" if part.is_range else "").join(map(_escape, part.characters))
+            members = ("-" if part.is_range else "").join(map(_escape, paced(part.characters)))
             return f"[{'^' * part.negated}{members}]"
         case Braces():
             return f"(?:{'|'.join(_regex(text, stops) for (text,) in part.alternatives)})"
@@ -81,4 +108,4 @@ def _regex(part: Part, stops: str) -> str:
 
 
 def _escape(text: str) -> str:
-    return _PUNCTUATION.sub(r"\\\g<0>", text)
+    return escape_with_backslashes(_PUNCTUATION, text)

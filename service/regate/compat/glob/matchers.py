@@ -10,6 +10,7 @@ from itertools import accumulate, islice
 from typing import TypeAlias
 
 from regate.compat.errors import TooLargeError, UnsupportedError
+from regate.compat.limits import check_time, paced
 from regate.compat.strings import bytes_string, string_bytes, valid_text
 
 # Where a matcher first applies, and each place at which it can end from there.
@@ -26,6 +27,7 @@ class Attempt:
         self._steps = 0
 
     def spend(self, steps: int) -> None:
+        check_time()
         self._steps += steps
         if self._steps > _MOST_STEPS:
             raise TooLargeError(f"glob.match passed {_MOST_STEPS:,} steps")
@@ -121,6 +123,7 @@ class Ends(Matcher):
     def find(self, raw: bytes, attempt: Attempt) -> Found:
         start, limit, ends = raw.find(self.prefix), len(raw), []
         while start >= 0 and (limit := raw.rfind(self.suffix, start, limit)) >= 0:
+            check_time()
             ends.append(limit + len(self.suffix))
         return (start, ends) if ends else None
 
@@ -245,7 +248,7 @@ class Split(Matcher):
 def _characters(raw: bytes) -> Iterator[tuple[int, str]]:
     """Each character with its offset. A byte that is not UTF-8 reads as U+FFFD."""
     text = bytes_string(raw)
-    return zip(_offsets(text, 0), valid_text(text), strict=False)
+    return zip(_offsets(text, 0), paced(valid_text(text)), strict=False)
 
 
 def _boundaries(raw: bytes, base: int = 0) -> list[int]:
@@ -255,7 +258,7 @@ def _boundaries(raw: bytes, base: int = 0) -> list[int]:
 def _offsets(text: str, base: int) -> Iterable[int]:
     if text.isascii():
         return range(base, base + len(text) + 1)
-    return accumulate((len(string_bytes(character)) for character in text), initial=base)
+    return accumulate((len(string_bytes(character)) for character in paced(text)), initial=base)
 
 
 def _delimiter(find: Callable[[bytes], int], delimiters: str) -> int | None:

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import TypeAlias
 
 from regate.compat.errors import GoError, TooLargeError
+from regate.compat.limits import check_time
 from regate.compat.strings import valid_text
 
 # Brackets hold one range or a list of characters, never both: `[a-z0-9]` is an error.
@@ -52,6 +53,7 @@ def parse_glob(pattern: str) -> list[Part]:
     opened = [whole]
     position = 0
     while position < len(pattern) and (character := pattern[position]) != "\0":
+        check_time()
         parts, in_braces = opened[-1].alternatives[-1], len(opened) > 1
         found = None
         if character == "{":

@@ -6,9 +6,10 @@ from array import array
 from functools import cache
 
 from regate.compat.errors import GoError
+from regate.compat.limits import before_long_work, check_length, check_time
 from regate.compat.strings import quote
 
-_NAMED = r"\\(?P<sign>[pP])(?:\{(?P<negation>\^?)(?P<name>[^}]*)\}|(?P<letter>[A-Za-z]))"
+_NAMED = r"\\(?P<sign>[pP])(?:\{(?P<negation>\^?)(?P<name>[^}\\]*+)\}|(?P<letter>[A-Za-z]))"
 _ESCAPE = re.compile(rf"{_NAMED}|\\.", re.DOTALL)
 _TOKEN = re.compile(
     rf"""\\Q.*?(?:\\E|\Z) | {_ESCAPE.pattern} | \(\?P?<(?P<group>[^>(]*+)>
@@ -38,7 +39,15 @@ _UNIONS = {
 
 
 def in_re2_syntax(pattern: str) -> str:
-    return _TOKEN.sub(_respell_token, pattern)
+    length = 0
+
+    def respell(token: re.Match[str]) -> str:
+        nonlocal length
+        text = _respell_token(token)
+        check_length(length := length + len(text))
+        return text
+
+    return _TOKEN.sub(respell, pattern)
 
 
 def _respell_token(token: re.Match[str]) -> str:
@@ -51,6 +60,7 @@ def _respell_token(token: re.Match[str]) -> str:
 
 def _respell_escape(escape: re.Match[str], *, alone: bool = False) -> str:
     """Unless `alone`, the escape stands between brackets."""
+    check_time()
     if escape[0] == r"\C":  # only RE2 has it
         raise GoError(r"error parsing regexp: invalid escape sequence: `\C`")
     if not escape["sign"]:
@@ -75,6 +85,7 @@ def _unassigned() -> str:
     """As ranges, by RE2's own tables."""
     import re2  # type: ignore[import-untyped]
 
+    before_long_work()
     every = array("I", range(sys.maxunicode + 1)).tobytes().decode("utf-32", "ignore")
     runs = re2.findall(f"[^{_members(_ASSIGNED)}]+".encode(), every.encode())
     ends = [(ord(text[0]), ord(text[-1])) for text in map(bytes.decode, runs)]

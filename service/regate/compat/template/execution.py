@@ -5,7 +5,10 @@ from itertools import chain
 from typing import Any
 
 from regate.compat.errors import GoError
-from regate.compat.limits import Limits
+from regate.compat.limits import (
+    check_time,
+    reserve,
+)
 from regate.compat.template.functions import CallError, call, is_true
 from regate.compat.template.nodes import Block, Include, Jump, Node, Operand, Pipeline
 from regate.compat.template.printing import go_type, plain_text
@@ -18,9 +21,8 @@ _MISSING: Any = frozenset()  # false in a condition, and of a type that no JSON 
 class Execution:
     """A missing value is `_MISSING`. A null is `None`, until a pipeline makes it missing too."""
 
-    def __init__(self, limits: Limits, source: str, templates: dict[str, list[Node]]) -> None:
+    def __init__(self, source: str, templates: dict[str, list[Node]]) -> None:
         self.output: list[str] = []
-        self._limits = limits
         self._source = source
         self._templates = templates
         self._size = 0
@@ -35,7 +37,7 @@ class Execution:
         self._variables = outer
 
     def _run(self, nodes: list[Node], dot: Any) -> Jump | None:
-        self._limits.check_time()
+        check_time()
         for node in nodes:
             match node:
                 case str():
@@ -55,7 +57,7 @@ class Execution:
 
     def _write(self, text: str) -> None:
         self._size += len(text)
-        self._limits.reserve(self._size)
+        reserve(self._size)
         self.output.append(text)
 
     def _block(self, block: Block, dot: Any) -> Jump | None:
@@ -99,7 +101,7 @@ class Execution:
     def _pipeline(self, pipeline: Pipeline, dot: Any) -> Any:
         piped: list[Any] = []
         for command in pipeline.commands:
-            self._limits.check_time()
+            check_time()
             try:
                 value = self._command(command, dot, piped)
             except CallError as error:
@@ -124,7 +126,7 @@ class Execution:
         return self._operand(first, dot)
 
     def _call(self, name: str, operands: Iterator[Any]) -> Any:
-        return call(self._limits, name, (None if each is _MISSING else each for each in operands))
+        return call(name, (None if each is _MISSING else each for each in operands))
 
     def _operand(self, operand: Operand, dot: Any) -> Any:
         match operand.kind:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from inspect import signature
 from typing import Any
-from urllib.parse import quote_plus
 
 from regate.compat.fmt import parse_format
-from regate.compat.limits import Limits
+from regate.compat.limits import (
+    reserve,
+)
 from regate.compat.strings import bytes_string, string_bytes
 from regate.compat.template.printing import (
     Byte,
@@ -15,6 +16,7 @@ from regate.compat.template.printing import (
     plain_text,
     spaced_text,
 )
+from regate.compat.url import escape_query
 
 _HTML = str.maketrans(
     {'"': "&#34;", "'": "&#39;", "&": "&amp;", "<": "&lt;", ">": "&gt;", "\0": "\ufffd"}
@@ -30,23 +32,23 @@ def is_true(value: Any) -> bool:
     return bool(value)
 
 
-def call(limits: Limits, name: str, operands: Iterator[Any]) -> Any:
+def call(name: str, operands: Iterator[Any]) -> Any:
     if name in ("and", "or"):
         return _first_that_is(name == "or", operands)
     arguments = list(operands)
     if name == "printf":
         if not arguments or type(arguments[0]) is not str:
             raise CallError("printf needs a string as its format")
-        result = TemplatePrinter(limits, arguments[1:]).print(parse_format(arguments[0]))
+        result = TemplatePrinter(arguments[1:]).print(parse_format(arguments[0]))
     else:
         try:
             _SIGNATURES[name].bind(*arguments)
         except TypeError:
             raise CallError(f"wrong number of args for {name}") from None
-        limits.reserve(sum(len(each) for each in arguments if isinstance(each, str)))
+        reserve(sum(len(each) for each in arguments if isinstance(each, str)))
         result = _FUNCTIONS[name](*arguments)
     if isinstance(result, str):
-        limits.reserve(len(result))
+        reserve(len(result))
     return result
 
 
@@ -159,7 +161,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "println": lambda *values: " ".join(map(plain_text, values)) + "\n",
     "html": lambda *values: _escapable(values).translate(_HTML),
     "js": lambda *values: "".join(map(_for_javascript, _escapable(values))),
-    "urlquery": lambda *values: quote_plus(string_bytes(_escapable(values))),
+    "urlquery": lambda *values: escape_query(_escapable(values)),
 }
 _SIGNATURES = {name: signature(function) for name, function in _FUNCTIONS.items()}
 

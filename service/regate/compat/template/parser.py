@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from regate.compat.errors import GoError
-from regate.compat.limits import Limits
+from regate.compat.limits import (
+    check_time,
+)
 from regate.compat.template.functions import FUNCTION_NAMES
 from regate.compat.template.literals import char_value, number_value, string_value
 from regate.compat.template.nodes import Block, Include, Jump, Node, Operand, Pipeline
@@ -21,22 +23,21 @@ _LITERALS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def parse(limits: Limits, source: str) -> dict[str, list[Node]]:
+def parse(source: str) -> dict[str, list[Node]]:
     """The templates that the source defines, by name. `MAIN` is the source itself."""
-    parser = _Parser(limits, source)
+    parser = _Parser(source)
     parser.define(MAIN, parser.nodes(until=(_END,))[0])
     return parser.templates
 
 
 class _Parser:
-    def __init__(self, limits: Limits, source: str) -> None:
+    def __init__(self, source: str) -> None:
         self.templates: dict[str, list[Node]] = {}
         self._source = source
         self._tokens: list[Token] = []
         for token in tokenize(source):
-            limits.check_time()
+            check_time()
             self._tokens.append(token)
-        self._limits = limits
         self._at = 0
         self._variables = ["$"]
         self._in_range = False
@@ -51,7 +52,7 @@ class _Parser:
         """The nodes before one of the given keywords, and that keyword."""
         nodes: list[Node] = []
         while True:
-            self._limits.check_time()
+            check_time()
             token = self._next()
             if token.kind == "text":
                 nodes.append(token.text)

@@ -6,7 +6,9 @@ from typing import Any
 
 from regate.compat.fmt import Printer
 from regate.compat.fmt.verbs import Spec, format_value
-from regate.compat.limits import Limits
+from regate.compat.limits import (
+    reserve,
+)
 
 _PLAIN = Spec("v")
 
@@ -50,14 +52,10 @@ def spaced_text(values: Sequence[Any]) -> str:
 
 
 class TemplatePrinter(Printer):
-    def __init__(self, limits: Limits, arguments: list[Any]) -> None:
-        super().__init__(arguments)
-        self._limits = limits
-
     def format(self, spec: Spec, argument: Any) -> str:
         # The width and the precision apply to every element of a collection.
         padding = max(spec.width or 0, spec.precision or 0)
-        self._limits.reserve(self.length + padding * _count_scalars(argument))
+        reserve(self.length + padding * _count_scalars(argument))
         return _format(spec, argument)
 
     def with_type(self, argument: Any) -> str:

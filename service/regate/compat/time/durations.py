@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 from regate.compat.errors import GoError
+from regate.compat.limits import FEW_ITEMS, before_reading, check_time
 from regate.compat.numbers import INT64
 from regate.compat.time.instants import SECOND, quote
 
@@ -25,6 +26,7 @@ _INT64_DIGITS = 19
 
 def parse_long_duration(text: str) -> int:
     """Nanoseconds in a duration that may also count days, weeks and years."""
+    before_reading(text)
     if not any(unit in text for unit in _HOURS_IN):
         return parse_duration(text)
     if "\N{GREEK SMALL LETTER MU}" in text:  # OPA knows only the micro sign beside these units
@@ -49,6 +51,8 @@ def parse_duration(text: str) -> int:
 
 
 def _term_ns(text: str, whole: str, fraction: str, unit: str) -> int:
+    if len(text) > FEW_ITEMS:
+        check_time()
     if not (whole or fraction) or len(whole := whole.lstrip("0")) > _INT64_DIGITS:
         raise _invalid(text)
     if not unit:
@@ -64,6 +68,7 @@ def _term_ns(text: str, whole: str, fraction: str, unit: str) -> int:
 
 
 def _in_hours(term: re.Match[str]) -> str:
+    check_time()
     return f"{Decimal(repr(float(term[1]) * _HOURS_IN[term[2]])):f}h"
 
 

@@ -1,11 +1,14 @@
 """Instants in nanoseconds since 1970, and how they read on a zone's clock."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
+from regate.compat.caches import MIB, cached
 from regate.compat.errors import GoError
+from regate.compat.limits import in_pieces
 from regate.compat.numbers import INT64
 from regate.compat.strings import string_bytes
 
@@ -14,6 +17,8 @@ SECOND = 10**9
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_DAY = _EPOCH.toordinal()
 _DAYS_IN_400_YEARS = 146_097
+_ZONE_BYTES = 16_000  # about the most that the history of a zone takes
+_LONGEST_PATH = 4096
 _WEEKS_OF_ZONE_HISTORY = range(-(2**32), 2**31, 7 * 86400)  # 1833 to 2038
 _ESCAPES = {byte: f"\\x{byte:02x}" for byte in (*range(32), *range(128, 256))}
 _ESCAPES |= {ord(char): f"\\{char}" for char in '"\\'}
@@ -80,10 +85,11 @@ def in_range(ns: int) -> int:
 
 def quote(text: str) -> str:
     """As the errors of Go's `time` package quote text: by bytes, with only ASCII readable."""
-    return f'"{string_bytes(text).decode("latin-1").translate(_ESCAPES)}"'
+    pieces = in_pieces(string_bytes(text).decode("latin-1"))
+    return f'"{"".join(piece.translate(_ESCAPES) for piece in pieces)}"'
 
 
-@lru_cache(maxsize=1024)
+@cached(size_of=lambda _: _ZONE_BYTES, max_bytes=16 * MIB)
 def find_zone(name: str) -> Zone:
     if name in ("", "UTC"):
         return UTC
@@ -93,7 +99,7 @@ def find_zone(name: str) -> Zone:
         raise GoError("time: invalid location name")
     from zoneinfo import ZoneInfo
 
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError, TypeError, RecursionError):
-        raise GoError(f"unknown time zone {name}") from None
+    if len(name) < _LONGEST_PATH:
+        with suppress(KeyError, ValueError, OSError, TypeError, RecursionError):
+            return ZoneInfo(name)
+    raise GoError(f"unknown time zone {name}")

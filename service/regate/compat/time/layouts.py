@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from regate.compat.caches import cache_parsed
+from regate.compat.caches import cached
+from regate.compat.limits import check_time, paced
 from regate.compat.time.instants import Instant, utc_offset
 
 NAMED_LAYOUTS = {
@@ -59,15 +60,19 @@ _WRITERS: dict[str, Callable[[datetime], object]] = {
 }
 
 
-@cache_parsed
+@cached(growth=64)
 def split_layout(layout: str) -> tuple[tuple[str, str], ...]:
     """Pairs of literal text and the element after it. The last pair's element is empty."""
-    parts = [*_ELEMENT.split(layout), ""]
-    return tuple(zip(parts[::2], parts[1::2], strict=True))
+    pairs, resume = [], 0
+    for found in _ELEMENT.finditer(layout):
+        check_time()
+        pairs.append((layout[resume : found.start()], found[0]))
+        resume = found.end()
+    return (*pairs, (layout[resume:], ""))
 
 
 def format_instant(instant: Instant, layout: str) -> str:
-    return "".join(text + _write(instant, element) for text, element in split_layout(layout))
+    return "".join(text + _write(instant, element) for text, element in paced(split_layout(layout)))
 
 
 def _write(instant: Instant, element: str) -> str:

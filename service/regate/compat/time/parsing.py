@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from regate.compat.errors import GoError
+from regate.compat.limits import paced
 from regate.compat.time.instants import (
     SECOND,
     days_in_month,
@@ -87,7 +88,7 @@ class _Reader:
 
     def read(self) -> int:
         pairs = split_layout(self.layout)
-        for index, (literal, element) in enumerate(pairs):
+        for index, (literal, element) in enumerate(paced(pairs)):
             expected = literal
             try:
                 self._skip(literal)
@@ -113,10 +114,11 @@ class _Reader:
         return match
 
     def _skip(self, literal: str) -> None:
-        for piece in re.findall(" +|[^ ]", literal):
-            if piece[0] == " ":
-                self._take(r" +|\Z")
-            elif self.text.startswith(piece, self.at):
+        for index, char in enumerate(paced(literal)):
+            if char == " ":
+                if index == 0 or literal[index - 1] != " ":
+                    self._take(r" +|\Z")
+            elif self.text.startswith(char, self.at):
                 self.at += 1
             else:
                 raise _MismatchError

@@ -6,7 +6,7 @@ from typing import Any
 
 from regate.compat import JsonObject
 from regate.compat.base64 import to_base64
-from regate.compat.caches import cache_parsed
+from regate.compat.caches import MIB, cached
 from regate.compat.crypto import der
 from regate.compat.crypto.der import EXPLICIT, Node, dotted
 from regate.compat.crypto.keys import RSA_PSS, load_public_key, public_key_fields
@@ -91,7 +91,7 @@ def read_request(raw: bytes) -> JsonObject:
         raise GoError("asn1: structure error: not a certificate request") from None
 
 
-@cache_parsed
+@cached(growth=16, max_bytes=16 * MIB)
 def _certificate(raw: bytes) -> Certificate:
     whole = der.only_node(raw)
     signed, algorithm, signature = whole.children()

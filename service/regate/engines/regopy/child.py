@@ -17,6 +17,7 @@ from regopy import Interpreter, NodeKind, RegoError  # type: ignore[import-untyp
 from regopy import rego_shared as api
 
 _REMEMBERED_QUERIES = 64
+_REMEMBERED_CHARACTERS = 100_000  # of queries, besides the latest
 _LISTED_MESSAGE = re.compile(r"\(errormsg (\d+):")
 
 _compiled: dict[tuple[str, str], tuple[Any, Any]] = {}  # in order of last use
@@ -39,10 +40,14 @@ def build(program: str, query: str, modules: list[str], data: str) -> dict[str, 
     bundle = interpreter.build(query)
     if not bundle.ok():
         return _failure(bundle.node())
-    if len(_compiled) >= _REMEMBERED_QUERIES:
+    while len(_compiled) >= _REMEMBERED_QUERIES or _remembered_text() > _REMEMBERED_CHARACTERS:
         del _compiled[next(iter(_compiled))]
     _compiled[program, query] = interpreter, bundle
     return {}
+
+
+def _remembered_text() -> int:
+    return sum(len(query) for _, query in _compiled)
 
 
 def evaluate(

@@ -1,7 +1,9 @@
 """Built-ins that reduce or order a collection."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
+from regate.compat.limits import FEW_ITEMS, paced
 from regate.rego.builtins.arithmetic import bounded
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin, wrong_element
@@ -19,6 +21,7 @@ from regate.rego.values import (
     sorted_members,
     to_ratio,
 )
+from regate.rego.values.model import sorted_in_steps
 
 _INTEGERS = frozenset({int})
 _STRINGS = frozenset({str})
@@ -47,17 +50,17 @@ def product(numbers: frozenset[Number] | list[Number]) -> Number:
     return from_ratio(result)
 
 
-def _ratios(numbers: Set | Array) -> list[Fraction | int]:
-    for element in elements(numbers):
+def _ratios(numbers: Set | Array) -> Iterator[Fraction | int]:
+    for element in paced(elements(numbers)):
         if type(element) not in NUMBER_TYPES:
             raise wrong_element(1, numbers, element, "number")
-    return list(map(to_ratio, numbers))
+    return map(to_ratio, paced(numbers))
 
 
 @builtin("max")
 def maximum(collection: Set | Array) -> Value | Undefined:
     items = _last_first(collection)
-    return max(items, key=None if _python_orders(items) else order_key, default=UNDEFINED)
+    return max(paced(items), key=None if _python_orders(items) else order_key, default=UNDEFINED)
 
 
 @builtin("min")
@@ -65,7 +68,7 @@ def minimum(collection: Set | Array) -> Value | Undefined:
     if isinstance(collection, frozenset) and len(collection) > 1:
         collection -= {None}  # OPA overlooks null in a set, though not in an array
     items = _last_first(collection)
-    return min(items, key=None if _python_orders(items) else order_key, default=UNDEFINED)
+    return min(paced(items), key=None if _python_orders(items) else order_key, default=UNDEFINED)
 
 
 def _last_first(collection: Set | Array) -> Array:
@@ -77,7 +80,8 @@ def _last_first(collection: Set | Array) -> Array:
 def sort(collection: Set | Array) -> Array:
     if isinstance(collection, frozenset):
         return sorted_members(collection)
-    return sorted(collection, key=None if _python_orders(collection) else order_key)
+    run = sorted if len(collection) <= FEW_ITEMS else sorted_in_steps
+    return run(collection, key=None if _python_orders(collection) else order_key)
 
 
 def _python_orders(items: Array) -> bool:

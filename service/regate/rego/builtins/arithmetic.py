@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+from regate.compat.limits import before_long_work
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, OperandError, RegoError
 from regate.rego.runtime.context import Context
@@ -10,14 +11,17 @@ from regate.rego.values import Number, Set, from_ratio, number_text, to_ratio, w
 from regate.rego.values.numbers import MAX_DIGITS, parse_number
 
 _MAX_BITS = math.ceil((MAX_DIGITS + 1) * math.log2(10))
+_SLOW_BITS = 20_000  # arithmetic on longer numbers takes milliseconds
 _TOO_MANY_DIGITS = f"a number passed the limit of {MAX_DIGITS:,} digits"
 _OPA_PRECISION = 64
 _BASE_FORMATS = {2: "b", 8: "o", 16: "x"}
 
 
 def check_bits(bits: int) -> None:
-    if bits > _MAX_BITS:
-        raise RegoError(EVAL_LIMIT_ERROR, _TOO_MANY_DIGITS)
+    if bits > _SLOW_BITS:
+        if bits > _MAX_BITS:
+            raise RegoError(EVAL_LIMIT_ERROR, _TOO_MANY_DIGITS)
+        before_long_work()
 
 
 def bounded_number(text: str) -> Number:

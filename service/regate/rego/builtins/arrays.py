@@ -1,5 +1,6 @@
 """The `array.*` built-ins."""
 
+from regate.compat.limits import paced
 from regate.rego.builtins.operands import machine_int
 from regate.rego.builtins.registry import builtin
 from regate.rego.runtime.context import Context
@@ -18,7 +19,7 @@ def concatenate(context: Context, first: Array, second: Array) -> Array:
 
 @builtin("array.flatten")
 def flatten(context: Context, items: Array) -> Array:
-    parts = [item if type_name(item) == "array" else [item] for item in items]
+    parts = [item if type_name(item) == "array" else [item] for item in paced(items)]
     context.reserve(sum(map(len, parts)))
     return [item for part in parts for item in part]
 

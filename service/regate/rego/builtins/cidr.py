@@ -1,15 +1,17 @@
 """The `net.cidr_*` built-ins."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
+from regate.compat.caches import cached
 from regate.compat.ip import address_text, is_v4, parse_address
+from regate.compat.limits import paced
 from regate.rego.builtins.operands import elements, is_valid_text
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
 from regate.rego.values import Array, Value, sorted_items, sorted_members, to_key, type_name
+from regate.rego.values.model import sorted_in_steps
 
 _PREFIXES = {str(length): length for length in range(129)}
 
@@ -22,7 +24,7 @@ class _Block(NamedTuple):
         return self.first <= address <= self.last and is_v4(address) == is_v4(self.first)
 
 
-@lru_cache(maxsize=4096)
+@cached()
 def _parse_block(cidr: str) -> _Block:
     text, _, digits = cidr.partition("/")
     address, length = parse_address(text), _PREFIXES.get(digits[:-1].lstrip("0") + digits[-1:])
@@ -48,7 +50,7 @@ def contains(cidr: str, inner: str) -> bool:
     return compile_cidr(cidr)(inner)
 
 
-@lru_cache(maxsize=4096)
+@cached()
 def compile_cidr(cidr: str) -> Callable[[str], bool]:
     """The test of whether an address, or all of another CIDR, lies in this one."""
     holds = _parse_block(cidr).holds
@@ -78,7 +80,7 @@ def contains_matches(context: Context, cidrs: Value, inners: Value) -> frozenset
     for outer_key, cidr in _labelled(cidrs, 1):
         candidates = list(_labelled(inners, 2))
         context.reserve(len(matches) + len(candidates))
-        for inner_key, inner in candidates:
+        for inner_key, inner in paced(candidates):
             for operand in (cidr, inner):
                 if type(operand) is not str:
                     raise wrong_type(1, operand, "string")
@@ -98,7 +100,7 @@ def _labelled(operand: Value, position: int) -> Iterator[tuple[Value, Value]]:
         entries = sorted_items(operand)
     else:
         entries = [(operand, operand)] if kind == "string" else []
-    for label, entry in entries:
+    for label, entry in paced(entries):
         if type_name(entry) == "string":
             yield label, entry
         elif type(entry) is list and entry:
@@ -118,13 +120,15 @@ def expand(context: Context, cidr: str) -> frozenset[str]:
 @builtin("net.cidr_merge")
 def merge(cidrs: list[str] | frozenset[str]) -> frozenset[str]:
     runs: list[tuple[_Block, str | None]] = []  # with its text while it is a single network
-    for block, text in sorted(map(_network, elements(cidrs))):
+    for block, text in paced(sorted_in_steps(list(map(_network, paced(elements(cidrs)))))):
         if runs and block.first <= runs[-1][0].last + 1:
             first, last = runs[-1][0]
             runs[-1] = (_Block(first, max(last, block.last)), None)
         else:
             runs.append((block, text))
-    return frozenset(cidr for run, text in runs for cidr in ([text] if text else _cover(run)))
+    return frozenset(
+        cidr for run, text in paced(runs) for cidr in ([text] if text else _cover(run))
+    )
 
 
 def _network(element: Value) -> tuple[_Block, str]:

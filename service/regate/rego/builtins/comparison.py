@@ -1,5 +1,6 @@
 """The comparison operators, and `in`."""
 
+from regate.compat.limits import FEW_ITEMS, paced
 from regate.rego.builtins.registry import builtin
 from regate.rego.values import NUMBER_TYPES, Value, equal, order_key, to_key, type_name
 
@@ -51,7 +52,10 @@ def is_member(item: Value, collection: Value) -> bool:
         return False
     if type(item) is str:
         return item in collection
-    return any(equal(item, each) for each in collection)
+    for each in collection if len(collection) <= FEW_ITEMS else paced(collection):
+        if equal(item, each):
+            return True
+    return False
 
 
 @builtin("internal.member_3")

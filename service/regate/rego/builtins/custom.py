@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any, TypeVar, get_type_hints
 
+from regate.compat.limits import run_within
 from regate.rego.builtins.registry import BUILTINS, Builtin, python_types
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.runtime.context import Context
@@ -72,7 +73,7 @@ def _adapt(name: str, function: Callable[..., Any], blocking: bool) -> Builtin:
         if blocking:
             context.before_blocking()
         try:
-            result = function(*map(to_plain, operands))
+            result = run_within(None, function, *map(to_plain, operands))
         except BuiltinError:
             raise
         except Exception as error:

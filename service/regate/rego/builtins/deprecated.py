@@ -1,5 +1,6 @@
 """Built-ins that only Rego v0 has."""
 
+from regate.compat.limits import paced
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.values import Array, Object, Set, Value, make_set, type_name
@@ -29,7 +30,7 @@ def cast_array(value: Value) -> Array:
 @builtin("cast_set", deprecated=True)
 def cast_set(value: Value) -> Set:
     _require(value, "array", "set")
-    return make_set(elements(value))
+    return make_set(paced(elements(value)))
 
 
 @builtin("cast_string", deprecated=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from regate.compat.limits import check_time, paced
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
@@ -28,8 +29,8 @@ class _Token(NamedTuple):
     def meets(self, other: "_Token") -> bool:
         return "dot" in (self.kind, other.kind) or any(
             low <= other_high and other_low <= high
-            for low, high in self.ranges
-            for other_low, other_high in other.ranges
+            for low, high in paced(self.ranges)
+            for other_low, other_high in paced(other.ranges)
         )
 
 
@@ -94,6 +95,7 @@ def _tokenise(pattern: str) -> list[_Token]:
     tokens: list[_Token] = []
     position = 0
     while position < len(pattern):
+        check_time()
         found = _TOKEN.match(pattern, position)
         if not found:
             complaint = _COMPLAINTS.get(pattern[position], "flag must be preceded by a non-flag")
@@ -112,7 +114,11 @@ def _token(found: re.Match[str]) -> _Token:
         return _Token("dot", frozenset(), found["repeat"])
     if found["char"]:
         return _Token("char", frozenset([(found["char"][-1],) * 2]), found["repeat"])
-    ranges = [(low[-1:], (high or low)[-1:]) for low, high in _MEMBER.findall(found["set"])]
+    ranges = set()
+    for member in _MEMBER.finditer(found["set"]):
+        check_time()
+        low, high = member.groups("")
+        ranges.add((low[-1:], (high or low)[-1:]))
     if any(not low or high < low for low, high in ranges):
         raise _invalid(found.string, found.start(), "a range needs two ends, in order")
     return _Token("set", frozenset(ranges), found["repeat"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from regate.compat.limits import check_time, paced
 from regate.rego.builtins.registry import builtin
 from regate.rego.runtime.context import Context
 from regate.rego.values import (
@@ -57,7 +58,7 @@ def _children(node: Value) -> list[tuple[Value, Value]]:
     if kind == "object":
         return sorted_items(node)
     if kind == "array":
-        return list(enumerate(node))
+        return list(enumerate(paced(node)))
     return [(member, member) for member in sorted_members(node)] if kind == "set" else []
 
 
@@ -69,6 +70,8 @@ def reachable(graph: dict[Value, Array | Set], roots: Array | Set) -> Set:
         node = pending.pop()
         if node in graph and node not in reached:
             reached.add(node)
+            if len(reached) % _BATCH == 0:
+                check_time()
             pending += _keys(graph[node])
     return frozenset(reached)
 
@@ -96,4 +99,4 @@ def reachable_paths(
 
 def _keys(nodes: Value) -> Iterable[Any]:
     kind = type_name(nodes)
-    return map(to_key, nodes) if kind == "array" else nodes if kind == "set" else ()
+    return map(to_key, paced(nodes)) if kind == "array" else nodes if kind == "set" else ()

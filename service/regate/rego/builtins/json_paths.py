@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from regate.compat.limits import paced
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin
 from regate.rego.values import Array, Object, Set, Value, from_key, make_set, to_key, type_name
@@ -26,7 +27,7 @@ def remove_paths(document: Object, paths: frozenset[str | Array] | list[str | Ar
 
 def _tree(paths: Set | Array) -> _Tree:
     root: _Tree = {}
-    for steps in filter(None, map(parse_path, elements(paths))):
+    for steps in filter(None, map(parse_path, paced(elements(paths)))):
         *parents, last = map(to_key, steps)
         node = root
         for step in parents:
@@ -44,12 +45,12 @@ def _select(node: Value, tree: _Tree | None, *, keep: bool) -> Value:
     if tree is None or kind not in ("object", "array", "set"):
         return node
     if kind == "array":  # only a string names an index: `["a", "0"]`, not `["a", 0]`
-        children = {str(index): item for index, item in enumerate(node)}
+        children = {str(index): item for index, item in enumerate(paced(node))}
     else:
         children = node if kind == "object" else {key: from_key(key) for key in node}
     selected = {
         key: _select(child, tree.get(key), keep=keep)
-        for key, child in children.items()
+        for key, child in paced(children.items())
         if (key in tree if keep else tree.get(key, tree) is not None)
     }
     if kind == "object":

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from regate.compat.caches import cache_parsed
+from regate.compat.caches import MIB, cached
 from regate.compat.jose import jws
 from regate.compat.jose.jws import ALGORITHMS, SigningKey, secret_key
 from regate.compat.pem import PemBlock, pem_blocks
@@ -190,7 +190,7 @@ def _time_claim(claims: Object, name: str) -> float:
     return claim
 
 
-@cache_parsed
+@cached(growth=16, max_bytes=16 * MIB)
 def verification_keys(text: str) -> tuple[SigningKey, ...]:
     """From a PEM certificate, a PEM public key, a JWK or a JWK set."""
     raw = string_bytes(text)
@@ -201,7 +201,7 @@ def verification_keys(text: str) -> tuple[SigningKey, ...]:
     return tuple(key for key in jwk_keys(text) if key.algorithm in ("", *ALGORITHMS))
 
 
-@cache_parsed
+@cached(growth=16, max_bytes=16 * MIB)
 def jwk_keys(text: str) -> tuple[SigningKey, ...]:
     """From a JWK or a JWK set."""
     from regate.compat.jose.jwk import signing_key

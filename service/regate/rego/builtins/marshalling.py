@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from regate.compat.limits import check_length
+from regate.compat.limits import before_reading, check_length
 from regate.rego.builtins.operands import is_valid_text
 from regate.rego.builtins.refusals import raise_unless_malformed
 from regate.rego.builtins.registry import builtin
@@ -63,6 +63,7 @@ def json_unmarshal(text: str) -> Value:
 
 def decode_json_as_go(text: str) -> Value:
     """JSON text, with no byte-order mark. `-0` keeps its sign."""
+    before_reading(text)
     if text.startswith("\ufeff"):
         raise DecodeError("invalid JSON: it starts with a byte-order mark")
     return decode_json_verbatim(text) if _NEGATIVE_ZERO.search(text) else decode_json(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from regate.compat.limits import check_time, paced
 from regate.rego.builtins.registry import builtin, wrong_element
 from regate.rego.errors import EVAL_TYPE_ERROR, BuiltinError
 from regate.rego.values import Array, Object, Set, Value, equal, make_set, to_key, type_name
@@ -43,17 +44,17 @@ def keys(entries: Object) -> Set:
 @builtin("object.filter")
 def keep(entries: Object, names: Object | Set | Array) -> Value:
     kept = _key_set(names)
-    return {key: item for key, item in entries.items() if key in kept}
+    return {key: item for key, item in paced(entries.items()) if key in kept}
 
 
 @builtin("object.remove")
 def remove(entries: Object, names: Object | Set | Array) -> Value:
     removed = _key_set(names)
-    return {key: item for key, item in entries.items() if key not in removed}
+    return {key: item for key, item in paced(entries.items()) if key not in removed}
 
 
 def _key_set(names: Object | Set | Array) -> Container[Value]:
-    return make_set(names) if isinstance(names, list) else names
+    return make_set(paced(names)) if isinstance(names, list) else names
 
 
 @builtin("object.union")
@@ -66,7 +67,7 @@ def union(base: Object, overrides: Object) -> Value:
 @builtin("object.union_n")
 def union_all(objects: list[Object]) -> Value:
     merged: Object = {}
-    for entries in objects:
+    for entries in paced(objects):
         if type(entries) is not dict:
             raise wrong_element(1, objects, entries, "object")
         _merge_into(merged, entries)
@@ -74,7 +75,7 @@ def union_all(objects: list[Object]) -> Value:
 
 
 def _merge_into(merged: Object, overrides: Object) -> None:
-    for key, item in overrides.items():
+    for key, item in paced(overrides.items()):
         if key in merged and type_name(item) == type_name(merged[key]) == "object":
             item = union(merged[key], item)
         merged[key] = item
@@ -96,13 +97,18 @@ def _includes(whole: Value, part: Value) -> bool:
     if kind != type_name(part):
         return False
     if kind == "object":
-        return all(key in whole and _includes(whole[key], item) for key, item in part.items())
+        return all(
+            key in whole and _includes(whole[key], item) for key, item in paced(part.items())
+        )
     if kind == "array":
-        starts = range(len(whole) - len(part) + 1)
-        return any(equal(whole[start : start + len(part)], part) for start in starts)
+        for start in range(len(whole) - len(part) + 1):
+            check_time()
+            if equal(whole[start : start + len(part)], part):
+                return True
+        return False
     return bool(part <= whole) if kind == "set" else equal(whole, part)
 
 
 def _array_covers(items: Array, members: Set) -> bool:
     """OPA counts hits, repeated ones too: it finds `{1, 2}` in `[1, 1]`, and nothing in `[]`."""
-    return bool(items) and sum(to_key(item) in members for item in items) >= len(members)
+    return bool(items) and sum(to_key(item) in members for item in paced(items)) >= len(members)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection
 
+from regate.compat.limits import MANY_ITEMS, before_long_work
 from regate.rego.builtins.registry import wrong_element
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Array, Number, Set, Value, sorted_members, type_name
 
 
 def elements(collection: Array | Set) -> Array:
+    if len(collection) > MANY_ITEMS:
+        before_long_work()
     return collection if isinstance(collection, list) else sorted_members(collection)
 
 

@@ -1,26 +1,23 @@
 """The `regex.*` built-ins, in RE2's syntax."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import islice
 
-from regate.compat.limits import check_length
-from regate.compat.regex import Regex, Spans, compile_matcher, compile_regex
+from regate.compat.caches import cached
+from regate.compat.limits import paced
+from regate.compat.regex import compile_regex, compile_with_groups
+from regate.compat.strings import escape_with_backslashes
 from regate.rego.builtins.operands import is_valid_text, machine_int
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.values import Number, Value, bytes_string, quote, string_bytes
+from regate.rego.values import Number, Value, quote, string_bytes
 
-_REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
-_GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
 _METACHARACTER = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 
 @builtin("re_match", deprecated=True)
 @builtin("regex.match")
 def match(pattern: str, text: str) -> bool:
-    return compile_matcher(pattern)(text)
+    return compile_regex(pattern).matcher(text)
 
 
 @builtin("regex.is_valid")
@@ -30,93 +27,25 @@ def is_valid(pattern: Value) -> bool:
 
 @builtin("regex.find_n")
 def find(pattern: str, text: str, limit: Number) -> list[str]:
-    raw, count = string_bytes(text), machine_int(limit, 3)
-    found = _first(compile_regex(pattern).find_all(raw), count)
-    return [bytes_string(raw[slice(*spans[0])]) for spans in found]
+    count = machine_int(limit, 3)
+    return compile_regex(pattern).find_all(text, count)
 
 
 @builtin("regex.find_all_string_submatch_n")
 def find_groups(pattern: str, text: str, limit: Number) -> list[list[str]]:
-    raw, count = string_bytes(text), machine_int(limit, 3)
-    found = _first(compile_regex(pattern, True).find_all(raw), count)
-    return [[bytes_string(raw[start:end]) for start, end in spans] for spans in found]
-
-
-def _first(matches: Iterator[Spans], count: int) -> Iterator[Spans]:
-    return matches if count < 0 else islice(matches, count)
+    count = machine_int(limit, 3)
+    return compile_with_groups(pattern).find_groups(text, count)
 
 
 @builtin("regex.split")
 def split(pattern: str, text: str) -> list[str]:
-    return compile_splitter(pattern)(text)
-
-
-@lru_cache(maxsize=256)
-def compile_splitter(pattern: str) -> Callable[[str], list[str]]:
-    regex = compile_regex(pattern)
-
-    def split_text(text: str) -> list[str]:
-        if pattern and not text:
-            return [""]
-        raw = string_bytes(text)
-        parts = []
-        resume = start = 0
-        for spans in regex.find_all(raw):
-            start, end = spans[0]
-            if end > 0:
-                parts.append(raw[resume:start])
-            resume = end
-        if start != len(raw):
-            parts.append(raw[resume:])
-        return list(map(bytes_string, parts))
-
-    return split_text
+    return compile_regex(pattern).split(text)
 
 
 @builtin("regex.replace")
 def replace(text: str, pattern: str, template: str) -> str:
-    return compile_replacer(pattern, template)(text)
-
-
-@lru_cache(maxsize=256)
-def compile_replacer(pattern: str, template: str) -> Callable[[str], str]:
-    regex = compile_regex(pattern, "$" in template)
-    pieces = _parse_template(template, regex)
-
-    def replace_in(text: str) -> str:
-        raw = string_bytes(text)
-        result = bytearray()
-        resume = 0
-        for spans in regex.find_all(raw):
-            result += raw[resume : spans[0][0]]
-            for piece in pieces:
-                result += piece if isinstance(piece, bytes) else _captured(raw, spans, piece)
-                check_length(len(result))
-            resume = spans[0][1]
-        return bytes_string(bytes(result) + raw[resume:])
-
-    return replace_in
-
-
-def _parse_template(template: str, regex: Regex) -> list[bytes | list[int]]:
-    """Literal text, and for each `$1` or `${name}` the groups that it can mean."""
-    pieces: list[bytes | list[int]] = []
-    resume = 0
-    for found in _REFERENCE.finditer(template):
-        pieces.append(string_bytes(template[resume : found.start()]))
-        resume = found.end()
-        name = found[2] or found[3]
-        if found[1]:
-            pieces.append(b"$")
-        elif _GROUP_NUMBER.fullmatch(name):
-            pieces.append([int(name)] if int(name) <= regex.group_count else [])
-        else:
-            pieces.append([group for each, group in regex.group_names if each == name.encode()])
-    return [piece for piece in (*pieces, string_bytes(template[resume:])) if piece]
-
-
-def _captured(raw: bytes, spans: Spans, groups: list[int]) -> bytes:
-    return next((raw[slice(*spans[group])] for group in groups if spans[group][0] >= 0), b"")
+    regex = compile_with_groups(pattern) if "$" in template else compile_regex(pattern)
+    return regex.replace(text, template)
 
 
 @builtin("regex.template_match")
@@ -126,14 +55,15 @@ def template_match(template: str, text: str, opener: str, closer: str) -> bool:
             raise BuiltinError(
                 f"{name} delimiter has to be exactly one character long but is {size} long"
             )
-    return _compile_template(template, opener, closer)(text)
+    return compile_regex(_template_pattern((template, opener, closer))).matcher(text)
 
 
-@lru_cache(maxsize=256)
-def _compile_template(template: str, opener: str, closer: str) -> Callable[[str], bool]:
+@cached()
+def _template_pattern(operands: tuple[str, str, str]) -> str:
+    template, opener, closer = operands
     parts = []
     depth = resume = 0
-    for index, char in enumerate(template):
+    for index, char in enumerate(paced(template)):
         if char == opener:
             depth += 1
             if depth == 1:
@@ -149,8 +79,8 @@ def _compile_template(template: str, opener: str, closer: str) -> Callable[[str]
                 resume = index + 1
     if depth != 0:
         raise BuiltinError(f"unbalanced braces in {quote(template)}")
-    return compile_matcher(f"^{''.join(parts)}{quote_meta(template[resume:])}$")
+    return f"^{''.join(parts)}{quote_meta(template[resume:])}$"
 
 
 def quote_meta(text: str) -> str:
-    return _METACHARACTER.sub(r"\\\g<0>", text)
+    return escape_with_backslashes(_METACHARACTER, text)

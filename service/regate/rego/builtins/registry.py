@@ -14,6 +14,7 @@ from types import NoneType, UnionType
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from regate.compat.errors import UnsupportedError
+from regate.compat.limits import run_within
 from regate.rego.errors import BuiltinError, OperandError, RegoError
 from regate.rego.location import Location
 from regate.rego.runtime.context import Context
@@ -65,8 +66,10 @@ class Builtin:
                 zip(operands, self.operand_types, strict=True), start=1
             )
         ]
+        if self.takes_context:
+            checked.insert(0, context)
         try:
-            return self.function(*((context, *checked) if self.takes_context else checked))
+            return run_within(context, self.function, *checked)
         except UnsupportedError as cause:
             raise end_of_decision(cause) from None
 

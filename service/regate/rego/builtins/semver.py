@@ -1,19 +1,20 @@
 """Semantic versions. Like OPA, this lets a leading `v` and leading zeros pass."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
+from regate.compat.caches import cached
+from regate.compat.limits import paced
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Value, quote, type_name
 
-_IDENTIFIERS = r"[-0-9A-Za-z]+(?:\.[-0-9A-Za-z]+)*"
-_NUMBER = r"0*([0-9]{1,19})"
+_IDENTIFIERS = r"[-0-9A-Za-z]++(?:\.[-0-9A-Za-z]++)*+"
+_NUMBER = r"(?:0(?=[0-9]))*+([0-9]{1,19})"
 _VERSION = re.compile(
     rf"v?{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_IDENTIFIERS})?)?(?:\+(?:{_IDENTIFIERS})?)?"
 )
-_NUMERIC = re.compile(r"(-?)0*([0-9]{1,19})")
+_NUMERIC = re.compile(f"(-?){_NUMBER}")
 
 
 @builtin("semver.is_valid")
@@ -34,7 +35,7 @@ def _required(version: str, position: int) -> tuple[Any, ...]:
     return precedence
 
 
-@lru_cache(maxsize=1024)
+@cached(growth=16)
 def _precedence(version: str) -> tuple[Any, ...] | None:
     found = _VERSION.fullmatch(version)
     if not found:
@@ -43,7 +44,7 @@ def _precedence(version: str) -> tuple[Any, ...] | None:
     core = tuple(map(int, numbers))
     if max(core) >= 2**63:
         return None
-    return (core, not prerelease, *map(_identifier_rank, prerelease.split(".")))
+    return (core, not prerelease, *map(_identifier_rank, paced(prerelease.split("."))))
 
 
 def _identifier_rank(identifier: str) -> tuple[int, int | str]:

@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
 from operator import call
 from typing import NamedTuple
 
+from regate.compat.caches import MIB, cached
 from regate.compat.errors import UnsupportedError
 from regate.compat.fmt import Printer, parse_format
 from regate.compat.fmt.verbs import Scalar, Spec, format_value
-from regate.compat.limits import check_length
+from regate.compat.limits import LONG_TEXT, check_length, paced
 from regate.compat.numbers import shortest_text
 from regate.rego.builtins.registry import builtin, end_of_decision
 from regate.rego.errors import ForeignValueError
@@ -46,7 +46,7 @@ class PlainFormat(NamedTuple):
 
 
 def plain_format(template: str) -> PlainFormat | None:
-    if not _PLAIN_FORMAT.fullmatch(template):
+    if len(template) > LONG_TEXT or not _PLAIN_FORMAT.fullmatch(template):
         return None
     first, *rest = _PLAIN_VERB.split(template)
     texts, verbs = [[first]], []
@@ -61,13 +61,13 @@ def plain_format(template: str) -> PlainFormat | None:
     return PlainFormat(tuple(map("".join, texts)), tuple(verbs))
 
 
-@lru_cache(maxsize=1024)
+@cached(growth=100, max_bytes=16 * MIB)
 def compile_format(template: str) -> Callable[[Array], str]:
     """The function from arguments to text."""
     pieces = parse_format(template)
 
     def general(arguments: Array) -> str:
-        return Printer(list(map(go_value, arguments))).print(pieces)
+        return Printer(list(map(go_value, paced(arguments)))).print(pieces)
 
     if not (plain := plain_format(template)):
         return general

@@ -2,21 +2,21 @@
 
 from typing import Any
 
+from regate.compat.limits import paced
 from regate.compat.template.execution import NO_VALUE, Execution
 from regate.compat.template.parser import MAIN, parse
 from regate.compat.template.printing import JsonNumber
 from regate.rego.builtins.refusals import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.context import Context
 from regate.rego.values import NUMBER_TYPES, Object, Value, number_text, type_name
 
 
 @builtin("strings.render_template")
-def render_template(context: Context, template: str, variables: Object) -> str:
+def render_template(template: str, variables: Object) -> str:
     with bounded_nesting("a template"):
         dot = _as_go(variables)
-        execution = Execution(context, template, parse(context, template))
+        execution = Execution(template, parse(template))
         execution.include(MAIN, dot)
     return "".join(execution.output).replace(NO_VALUE, "<undefined>")
 
@@ -26,11 +26,11 @@ def _as_go(value: Value) -> Any:
     if type(value) in NUMBER_TYPES:
         return JsonNumber(number_text(value))
     if type(value) is list:
-        return list(map(_as_go, value))
+        return list(map(_as_go, paced(value)))
     if type(value) is dict:
         if any(type(key) is not str for key in value):
             raise BuiltinError("the variables must be JSON, but have a key that is not a string")
-        return {key: _as_go(item) for key, item in value.items()}
+        return {key: _as_go(item) for key, item in paced(value.items())}
     if type_name(value) == "set":
         raise BuiltinError("the variables must be JSON, but contain a set")
     return value

@@ -2,8 +2,8 @@
 
 import re
 from fractions import Fraction
-from functools import lru_cache
 
+from regate.compat.caches import cached
 from regate.rego.builtins.arithmetic import bounded, bounded_number
 from regate.rego.builtins.registry import builtin
 from regate.rego.builtins.strings import lower
@@ -21,7 +21,7 @@ _MILLI = Fraction.from_float(0.001)
 _PLACES = 10
 _MAX_EXPONENT_DIGITS = 6  # OPA's own limit
 
-_AMOUNT = re.compile(r"(?:[-+.0-9]|[eE](?=[-+0-9]))*+")
+_AMOUNT = re.compile(r"(?:[-+.0-9]++|[eE](?=[-+0-9]))++")
 _DECIMAL = re.compile(r"([-+]?)((?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?([0-9]+))?)")
 
 
@@ -35,7 +35,7 @@ def parse_bytes(quantity: str) -> int:
     return _parse_bytes(quantity)
 
 
-@lru_cache(maxsize=1024)
+@cached()
 def _parse(quantity: str) -> Number:
     amount, unit = _split(quantity, "amount")
     scale = _MILLI if unit == "m" else _SCALES.get(unit.lower()) if unit.isascii() else None
@@ -48,7 +48,7 @@ def _parse(quantity: str) -> Number:
     return bounded_number(f"{'-' if value < 0 else ''}{digits[:-_PLACES]}.{digits[-_PLACES:]}")
 
 
-@lru_cache(maxsize=1024)
+@cached()
 def _parse_bytes(quantity: str) -> int:
     amount, unit = _split(lower(quantity), "byte amount")
     if unit not in _BYTE_SCALES:
@@ -60,10 +60,9 @@ def _split(quantity: str, noun: str) -> tuple[str, str]:
     text = quantity.replace('"', "")
     if " " in text:
         raise BuiltinError("spaces not allowed in resource strings")
-    amount = _AMOUNT.findall(text)[0]
-    if not amount:
+    if not (amount := _AMOUNT.match(text)):
         raise BuiltinError(f"no {noun} provided")
-    return amount, text[len(amount) :]
+    return amount[0], text[amount.end() :]
 
 
 def _ratio(amount: str, noun: str) -> Fraction | int:

@@ -1,13 +1,11 @@
 """`urlquery.*` and `uri.*`, by the rules of Go's `net/url`."""
 
-from urllib.parse import quote_plus
-
 from regate.compat.limits import check_length
-from regate.compat.url import parse_url, unescape, unescape_strictly
+from regate.compat.url import escape_query, parse_url, unescape, unescape_strictly
 from regate.rego.builtins.operands import elements, is_valid_text
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
-from regate.rego.values import Value, string_bytes, type_name
+from regate.rego.values import Value, sorted_items, type_name
 from regate.rego.values.json_text import string_keyed
 
 _MAX_PARAMETERS = 10_000
@@ -16,7 +14,7 @@ _MAX_PARAMETERS = 10_000
 @builtin("urlquery.encode")
 def encode(text: str) -> str:
     check_length(len(text))
-    return quote_plus(string_bytes(text))
+    return escape_query(text)
 
 
 @builtin("urlquery.decode")
@@ -28,7 +26,7 @@ def decode(text: str) -> str:
 def encode_object(parameters: dict[str, str | list[str] | frozenset[str]]) -> str:
     pairs = []
     length = 0
-    for name, value in sorted(string_keyed(parameters).items()):
+    for name, value in sorted_items(string_keyed(parameters)):
         for each in elements(value) if type_name(value) in ("array", "set") else [value]:
             if type_name(each) != "string":
                 raise OperandError(1, "values must be string, array[string], or set[string]")

@@ -4,6 +4,7 @@ import math
 import re
 from fractions import Fraction
 
+from regate.compat.limits import before_reading
 from regate.rego.builtins.arithmetic import bounded_number
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
@@ -75,6 +76,7 @@ def to_number(value: None | bool | Number | str) -> Number:  # noqa: RUF036  (OP
 
 
 def _parse(text: str) -> Number:
+    before_reading(text)
     if not _JSON_NUMBER.fullmatch(text):
         if _GO_HEXADECIMAL.fullmatch(text):
             return from_ratio(Fraction(float.fromhex(text.replace("_", ""))))

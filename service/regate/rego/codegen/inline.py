@@ -79,6 +79,7 @@ _FORMS: dict[str, list[InlineForm]] = {
         for name in ("array", "boolean", "null", "number", "object", "set", "string")
     },
 }
+INLINE_BUILTINS = frozenset({*_FORMS, "equal", "neq"})
 
 
 def inline_form(name: str, operands: Sequence[Operand]) -> InlineForm | None:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from regate.compat.errors import CompatError
+from regate.compat.glob import compile_glob
 from regate.compat.regex import compile_matcher
-from regate.rego.builtins.globs import glob_matcher
+from regate.rego.builtins.globs import checked_delimiters
 from regate.rego.builtins.sprintf import compile_format
 from regate.rego.optimise.plans import all_steps
 from regate.rego.planning.steps import Apply, Const, Procedure
@@ -28,7 +29,7 @@ def _prepared(step: Apply) -> Callable[[Value], Value] | None:
         case "regex.match" | "re_match", (Const(value=str(pattern)), _):
             return compile_matcher(pattern)
         case "glob.match", (Const(value=str(pattern)), Const(value=None | list() as delimiters), _):
-            return glob_matcher(pattern, delimiters)
+            return compile_glob(pattern, checked_delimiters(delimiters))
     return None
 
 

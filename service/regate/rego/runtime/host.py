@@ -67,6 +67,7 @@ class Host:
     runtime: Object = field(default_factory=dict)  # what `opa.runtime` returns
     allowed_env: frozenset[str] = frozenset()  # the variables that it would show, if they were set
     send: Callable[[HttpRequest, float], HttpResponse] = _no_network
+    send_timeout: str = ""  # OPA's `HTTP_SEND_TIMEOUT`, for a call that sets no timeout
     resolve: Callable[[str, float], list[str]] = _no_network
     sleep: Callable[[float], None] = time.sleep
     response_cache: SharedCache = field(default_factory=SharedCache)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from regate.compat.limits import check_time
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.stack import USUAL_NESTING, allow_deep_term
@@ -103,6 +104,7 @@ class Cursor:
 
     def descend(self) -> None:
         """Enter a level of nesting. The caller takes it off `depth` again."""
+        check_time()  # for `rego.parse_module`
         self.depth += 1
         if self.depth > USUAL_NESTING:
             if self.depth > MAX_NESTING:

@@ -1,5 +1,6 @@
 """Parses bodies and their expressions: `not`, `some`, `every`, `with`, `=` and `:=`."""
 
+from regate.compat.limits import check_time
 from regate.rego.stack import USUAL_NESTING, allow_deep_body
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.lexer import END, NAME
@@ -71,6 +72,7 @@ class ExpressionParser(TermParser):
         raise MismatchError(first, f"unexpected {found} in template-string expression")
 
     def expression(self) -> Expr:
+        check_time()
         if self.depth > USUAL_NESTING:
             allow_deep_body()
         first = self.position

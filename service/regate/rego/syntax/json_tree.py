@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 from typing import Any
 
+from regate.compat.limits import check_time
 from regate.rego.location import Location
 from regate.rego.syntax.expressions import ROOT_DOCUMENTS
 from regate.rego.syntax.nodes import (
@@ -131,6 +132,7 @@ class _Writer:
         return self.term(form)
 
     def term(self, term: Term) -> Object:
+        check_time()
         if isinstance(term, Var):
             var = self._var(term)
             return _typed("ref", [var]) if term.name in ROOT_DOCUMENTS else var

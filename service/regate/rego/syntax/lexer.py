@@ -8,6 +8,7 @@ otherwise one of the constants below. Nothing is raised here: text that is no to
 import re
 from dataclasses import dataclass, field
 
+from regate.compat.limits import check_time
 from regate.rego.location import Location, Source
 
 NAME = "identifier"
@@ -25,6 +26,7 @@ RESERVED_WORDS = frozenset(
 # Reserved in v1. In v0 they are names until imported, so the parser decides.
 V1_WORDS = frozenset({"in", "every", "if", "contains"})
 
+_TOKENS_BETWEEN_CHECKS = 256
 _TOKEN = re.compile(
     r"""[ \t\r\n]*(?:
       (?P<word>[A-Za-z_][A-Za-z_\d]*)
@@ -94,6 +96,8 @@ def _scan(tokens: Tokens) -> None:
     braces: list[int | None] = []
     end = 0
     while not tokens.complaint and (match := _TOKEN.match(text, end)):
+        if not len(kinds) % _TOKENS_BETWEEN_CHECKS:
+            check_time()  # for `rego.parse_module`
         group = match.lastgroup or ""
         start, end = match.span(group)
         kind = text[start:end]

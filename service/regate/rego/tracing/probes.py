@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from regate.compat.limits import run_within
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.planning.rules import RulePlanner
 from regate.rego.planning.steps import Const, Local, Operand
@@ -32,7 +33,7 @@ class ProbedProgram:
         self._root = Program(analysis, optimize=False, planner=planner).root
 
     def evaluate(self, keys: Sequence[Value], context: Context) -> Value:
-        return value_at(context, self._root, keys)
+        return run_within(context, value_at, context, self._root, keys)
 
 
 def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:

@@ -1,6 +1,7 @@
 """JSON Patch (RFC 6902) as `json.patch` applies it: a path may be an array, and lead into a set."""
 
 from regate.compat.json_pointer import unescape_key
+from regate.compat.limits import check_time
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values.model import (
     Array,
@@ -16,6 +17,7 @@ from regate.rego.values.text import rego_text
 
 def patch(document: Value, operations: list[Object]) -> Value | Undefined:
     for operation in operations:
+        check_time()
         if type_name(operation) != "object":
             raise BuiltinError("must be an array of JSON-Patch objects")
         try:

@@ -3,6 +3,12 @@
 import re
 from json.encoder import encode_basestring
 
+from regate.compat.limits import (
+    FEW_ITEMS,
+    LONG_TEXT,
+    in_pieces,
+    paced,
+)
 from regate.compat.numbers import number_text
 from regate.rego.values.model import Object, Value, sorted_items, sorted_members, type_name
 
@@ -14,10 +20,15 @@ def json_text(value: Value) -> str:
     if kind is str:
         return json_string(value)
     if kind is dict:
-        entries = sorted(string_keyed(value).items())
+        entries = (
+            sorted(string_keyed(value).items())
+            if len(value) <= FEW_ITEMS
+            else paced(sorted_items(string_keyed(value)))
+        )
         return f"{{{','.join([f'{json_string(key)}:{json_text(item)}' for key, item in entries])}}}"
     if kind is list:
-        return f"[{','.join(map(json_text, value))}]"
+        items = value if len(value) <= FEW_ITEMS else paced(value)
+        return f"[{','.join(map(json_text, items))}]"
     if kind is frozenset:
         return json_text(sorted_members(value))
     if kind is bool:
@@ -26,6 +37,8 @@ def json_text(value: Value) -> str:
 
 
 def json_string(text: str) -> str:
+    if len(text) > LONG_TEXT:
+        return f'"{"".join(json_string(piece)[1:-1] for piece in in_pieces(text))}"'
     return _ESCAPED_BY_GO.sub(_escape, encode_basestring(text))
 
 

@@ -8,10 +8,14 @@ stored as *keys*: null, numbers and strings stand for themselves, and the rest a
 `Key`. Go in with `to_key`, and come out with `from_key`, `sorted_members` or `sorted_items`.
 """
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
 from enum import Enum
+from itertools import chain
+from operator import getitem
 from typing import Any, Final, TypeAlias
 
+from regate.compat.limits import FEW_ITEMS, MANY_ITEMS, before_long_work, in_pieces, paced
 from regate.rego.errors import ForeignValueError
 from regate.rego.values.numbers import Exact
 
@@ -85,13 +89,13 @@ def order_key(value: Value) -> tuple[Any, ...]:
                 parts += (_STRING, item) if type(item) is str else _ranked(order_key(item))
         return tuple(parts)
     if kind is list:
-        return (_ARRAY, *map(order_key, value))
+        return (_ARRAY, *map(order_key, value if len(value) <= FEW_ITEMS else paced(value)))
     if kind is int or kind is float or kind is Exact:
         return (_NUMBER, value)
     if kind is bool:
         return (_BOOLEAN, value)
     if kind is frozenset:
-        return (_SET, *sorted(map(_key_order, value)))
+        return (_SET, *map(_key_order, sorted_keys(value)))
     if value is None:
         return (_NULL,)
     raise ForeignValueError(kind.__name__)
@@ -123,12 +127,35 @@ def make_set(members: Iterable[Value]) -> Set:
     return frozenset([each if type(each) is str else to_key(each) for each in members])
 
 
+def sorted_in_steps(items: Collection[Any], key: Callable[[Any], Any] | None = None) -> list[Any]:
+    """What `sorted` gives, which for many items would hold the GIL until it had finished.
+
+    This is a sample sort: it sorts short runs, cuts them all at the same pivots, and then sorts
+    what lies between each two pivots.
+    """
+    if len(items) <= MANY_ITEMS:
+        return sorted(items, key=key)
+    before_long_work()
+    if key:
+        keyed = [(key(item), index, item) for index, item in enumerate(paced(items))]
+        return [item for _, _, item in paced(sorted_in_steps(keyed))]
+    runs = list(map(sorted, in_pieces(list(items), MANY_ITEMS)))
+    samples = [item for run in runs for item in run[:: max(MANY_ITEMS // len(runs), 2)]]
+    starts, result = [0] * len(runs), []
+    for pivot in sorted_in_steps(samples)[:: len(runs)]:
+        before_long_work()
+        ends = [bisect_left(run, pivot) for run in runs]
+        result += sorted(chain(*map(getitem, runs, map(slice, starts, ends))))
+        starts = ends
+    return result + sorted(chain(*(run[at:] for run, at in zip(runs, starts, strict=True))))
+
+
 def sorted_keys(collection: Set | Object) -> list[Any]:
     """The keys, still wrapped, of a set or an object, in Rego's order."""
     try:
-        return sorted(collection)
+        return sorted(collection) if len(collection) <= MANY_ITEMS else sorted_in_steps(collection)
     except TypeError:  # mixed types
-        return sorted(collection, key=_key_order)
+        return sorted_in_steps(collection, _key_order)
 
 
 def _might_hold_wrapped(keys: list[Any]) -> bool:
@@ -146,12 +173,16 @@ def sorted_distinct(values: Array) -> Array:
     firsts: dict[tuple[Any, ...], Value] = {}
     for value in values:
         firsts.setdefault(order_key(value), value)
-    return list(map(firsts.__getitem__, sorted(firsts)))
+    return list(map(firsts.__getitem__, sorted_in_steps(firsts)))
 
 
 def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
-    try:
-        items = sorted(entries.items())  # keys differ, so values are never compared
+    try:  # keys differ, so values are never compared
+        items = (
+            sorted(entries.items())
+            if len(entries) <= MANY_ITEMS
+            else sorted_in_steps(entries.items())
+        )
         if not items or type(items[0][0]) is not Key:
             return items
     except TypeError:  # mixed types

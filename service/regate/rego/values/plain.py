@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from regate.compat.limits import FEW_ITEMS, paced
 from regate.rego.values.json_text import string_keyed
 from regate.rego.values.model import PLAIN_KEY_TYPES, Key, Value, sorted_keys, type_name
 
@@ -13,7 +14,7 @@ def to_plain(value: Value) -> Any:
     kind = type(value)
     if kind is list:
         items = []
-        for item in value:
+        for item in value if len(value) <= FEW_ITEMS else paced(value):
             items.append(item if type(item) in _SCALAR_TYPES else to_plain(item))
         return items
     if kind is dict:

@@ -1,5 +1,6 @@
 """Values as Rego text, the form that `print`, `sprintf` and template strings use."""
 
+from regate.compat.limits import FEW_ITEMS, paced
 from regate.compat.numbers import number_text
 from regate.compat.strings import quote
 from regate.rego.values.model import Array, Value, sorted_items, sorted_members, type_name
@@ -27,6 +28,8 @@ def rego_text(value: Value) -> str:
 
 
 def _listed(items: Array) -> str:
+    if len(items) > FEW_ITEMS:
+        return ", ".join(map(rego_text, paced(items)))
     for item in items:
         if type(item) is not str:
             return ", ".join(map(rego_text, items))

@@ -7,11 +7,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from regate.compat.limits import FEW_ITEMS, before_reading, check_time
 from regate.compat.strings import bytes_string
 from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, LimitError, too_deep
 from regate.rego.values.model import Array, Object, Value
-from regate.rego.values.yaml_dialect import TEXT_COLON, has_comma_after_tag, opa_may_read, repaired
+from regate.rego.values.yaml_dialect import (
+    TEXT_COLON,
+    YamlError,
+    has_comma_after_tag,
+    opa_may_read,
+    repaired,
+)
 from regate.rego.values.yaml_scalars import (
     TAG_PREFIX,
     json_number,
@@ -72,6 +79,7 @@ def encode_yaml(value: Value) -> str:
 
 def _documents(source: str | bytes, max_depth: int, locate: bool) -> Iterator[YamlNode]:
     """Where only OPA can read the text, it is repaired and read again from its start."""
+    before_reading(source)
     text = source if isinstance(source, str) else _as_text(source)
     if has_comma_after_tag(text):
         raise UnsupportedYamlError("a comma follows a tag, and OPA reads it as part of the tag")
@@ -82,10 +90,10 @@ def _documents(source: str | bytes, max_depth: int, locate: bool) -> Iterator[Ya
                 yielded += 1
                 yield document
             return
-        except DecodeError as error:
+        except YamlError as error:
             if rewritten := repaired(text, error):
                 source = text = rewritten
-            elif type(error) is DecodeError and opa_may_read(text, error):
+            elif opa_may_read(text, error):
                 raise UnsupportedYamlError(*error.args) from None
             else:
                 raise
@@ -105,16 +113,16 @@ def _read(text: str | bytes, max_depth: int, locate: bool) -> Iterator[YamlNode]
         yield from reader(yaml.parse(text, yaml.CBaseLoader), max_depth).documents()
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in (error.problem or ""):  # libyaml's own limit, as it looks ahead
-            raise _error(too_deep(max_depth), error.problem_mark, LimitError) from None
+            raise _limit_error(too_deep(max_depth), error.problem_mark) from None
         context = f" ({error.context})" if error.context else ""
         message = f"invalid YAML: {error.problem}{context}{_invisible_cause(raw, error)}"
         raise _error(message, error.problem_mark) from None
     except yaml.reader.ReaderError as error:
         reason = "the text is not valid UTF-8" if "UTF-8" in error.reason else error.reason
         line = raw.count(b"\n", 0, error.position) + 1
-        raise DecodeError(f"invalid YAML: {reason}", line) from None
+        raise YamlError(f"invalid YAML: {reason}", line) from None
     except UnicodeError:
-        raise DecodeError("invalid YAML: the text is not valid UTF-8") from None
+        raise YamlError("invalid YAML: the text is not valid UTF-8") from None
 
 
 def _invisible_cause(raw: bytes, error: Any) -> str:
@@ -130,8 +138,14 @@ def _invisible_cause(raw: bytes, error: Any) -> str:
     return ""
 
 
-def _error(message: str, mark: Any, kind: type[DecodeError] = DecodeError) -> DecodeError:
-    return kind(message, mark.line + 1, mark.column + 1) if mark else kind(message)
+def _error(message: str, mark: Any) -> YamlError:
+    error = YamlError(message, mark.line + 1, mark.column + 1)
+    error.offset = mark.index
+    return error
+
+
+def _limit_error(message: str, mark: Any) -> LimitError:
+    return LimitError(message, mark.line + 1, mark.column + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +180,8 @@ class _Reader:
         kind = type(event).__name__
         if kind == "AliasEvent":
             return self._alias(event, depth)
+        if self._size > FEW_ITEMS:
+            check_time()
         size_before, deepest_before = self._size, self._deepest
         if event.anchor:
             self._anchors[event.anchor] = None
@@ -188,7 +204,7 @@ class _Reader:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > self._max_depth:
-            raise _error(too_deep(self._max_depth), event.start_mark, LimitError)
+            raise _limit_error(too_deep(self._max_depth), event.start_mark)
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any, depth: int) -> Value:
@@ -201,7 +217,7 @@ class _Reader:
         self._size += anchored.size
         self._repeated += anchored.size
         if self._repeated > _FREE_REPEATS + _REPEATS_PER_VALUE * (self._size - self._repeated):
-            raise _error("document contains excessive aliasing", event.start_mark, LimitError)
+            raise _limit_error("document contains excessive aliasing", event.start_mark)
         return anchored.value
 
     def _sequence(self, depth: int) -> Array:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
+from regate.compat.limits import check_time
 from regate.rego.values.json_codec import DecodeError
 from regate.rego.values.yaml_scalars import resolve_plain
 
@@ -16,16 +17,21 @@ from regate.rego.values.yaml_scalars import resolve_plain
 TEXT_COLON = f"\ue000{uuid4().hex}"
 
 _BOM = "\ufeff"
-_LINE_START = re.compile("\\A\ufeff?|\r\n|[\r\n\x85\u2028\u2029]")
 _TAG_AND_COMMA = re.compile(r"![^\s!,]*+,")
 _STARTS_EMPTY = re.compile(r"(?:[\s\ufeff]|---|[#%].*|[!&]\S*)*+(?:\[\s*[]?]|\{\s*[}?])")
 _COLLECTION = re.compile(r"(?:[&!][^\s:]* +)*+(?:[\[{]|- )")
 _NOT_JSON = re.compile("is not a JSON number|invalid map key")
 
 
-def repaired(text: str, error: DecodeError) -> str | None:
+class YamlError(DecodeError):
+    """A fault at a place in the text."""
+
+    offset = 0  # in characters, not counting a byte-order mark
+
+
+def repaired(text: str, error: YamlError) -> str | None:
     """The text with the place of the error rewritten, if OPA can read that place."""
-    at = _offset(text, error)
+    at = error.offset + text.startswith(_BOM)
     if "found unexpected ':'" in error.message:  # `[a:]` is `["a:"]`
         return text[:at] + TEXT_COLON + text[at + 1 :]
     if "unknown escape" in error.message and text.startswith("\\'", at):
@@ -33,11 +39,11 @@ def repaired(text: str, error: DecodeError) -> str | None:
     return None
 
 
-def opa_may_read(text: str, error: DecodeError) -> bool:
+def opa_may_read(text: str, error: YamlError) -> bool:
     """Whether OPA might have a value for a text that libyaml refused with this error."""
     if _STARTS_EMPTY.match(text):  # OPA stops after the empty collection, even in `{}: a`
         return True
-    at = _offset(text, error)
+    at = error.offset + text.startswith(_BOM)
     if "a tag" in error.message:  # OPA's tags may hold these
         return text.startswith((",", "[", "]"), at)
     if _NOT_JSON.search(error.message) and not _COLLECTION.match(text, at):
@@ -66,12 +72,7 @@ def _tokens(text: str) -> list[Any]:
 
     tokens: list[Any] = []
     with suppress(yaml.YAMLError, UnicodeError):
-        tokens.extend(yaml.scan(text, yaml.CBaseLoader))
+        for token in yaml.scan(text, yaml.CBaseLoader):
+            check_time()
+            tokens.append(token)
     return tokens
-
-
-def _offset(text: str, error: DecodeError) -> int:
-    starts = [found.end() for found in _LINE_START.finditer(text)]
-    if error.line is None or error.column is None or error.line > len(starts):
-        return len(text)
-    return starts[error.line - 1] + error.column - 1

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cmp_to_key
+from itertools import chain
 
 import yaml
 
+from regate.compat.limits import before_reading, check_time
 from regate.compat.numbers import shortest_text
 from regate.compat.strings import valid_text
 from regate.rego.values.json_text import json_text, string_keyed
-from regate.rego.values.model import Value, sorted_members, type_name
+from regate.rego.values.model import Value, sorted_keys, sorted_members, type_name
 from regate.rego.values.yaml_scalars import resolve_plain
 
 # Strings here, but not to every reader, so they are quoted.
@@ -25,24 +27,20 @@ _DIGITS = re.compile(r"\d*")
 
 
 def write_yaml(value: Value) -> str:
-    events = [
-        yaml.StreamStartEvent(),
-        yaml.DocumentStartEvent(),
-        *_events(value),
-        yaml.DocumentEndEvent(),
-        yaml.StreamEndEvent(),
-    ]
+    start = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
+    events = chain(start, _events(value), [yaml.DocumentEndEvent(), yaml.StreamEndEvent()])
     text: str = yaml.emit(events, Dumper=yaml.CBaseDumper, allow_unicode=True)
     # libyaml marks the end of a document whose last string keeps its blank lines. Go does not.
     return text.removesuffix("...\n") if text.endswith("\n...\n") else text
 
 
 def _events(value: Value) -> Iterator[yaml.Event]:
+    check_time()
     kind = type_name(value)
     if kind == "object":
         entries = string_keyed(value)
         yield yaml.MappingStartEvent(None, None, True)
-        for key in sorted(sorted(entries), key=cmp_to_key(_compare_keys)):
+        for key in sorted(sorted_keys(entries), key=cmp_to_key(_compare_keys)):
             yield _string(key)
             yield from _events(entries[key])
         yield yaml.MappingEndEvent()
@@ -62,6 +60,7 @@ def _scalar(text: str, style: str | None = None) -> yaml.Event:
 
 
 def _string(text: str) -> yaml.Event:
+    before_reading(text)
     text = valid_text(text)
     if "\n" in text:
         return _scalar(text, "|")
@@ -83,6 +82,7 @@ def _respell(text: str) -> str:
 
 def _compare_keys(left: str, right: str) -> int:
     """Go's natural order: `a2` comes before `a10`, and letters after everything else."""
+    check_time()
     for index, (first, second) in enumerate(zip(left, right, strict=False)):
         if first == second:
             continue

@@ -8,6 +8,10 @@ from typing import Any
 import graphql as gql
 from graphql.validation.validate import ValidationAbortedError
 
+from regate.compat.caches import MIB, cached
+from regate.compat.limits import (
+    check_time,
+)
 from regate.rego.builtins.graphql import parsing
 from regate.rego.builtins.graphql.executable_schema import executable_schema
 from regate.rego.builtins.graphql.from_tree import query_document
@@ -15,10 +19,8 @@ from regate.rego.builtins.graphql.shapes import conform
 from regate.rego.builtins.graphql.to_tree import query_tree, schema_tree
 from regate.rego.builtins.graphql.type_system import TypeSystem
 from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
-from regate.rego.runtime.context import Context
 from regate.rego.values import Object
 
-_KEPT_SCHEMAS = 16
 _DIRECTIVES = """
 directive @defer(if: Boolean = true, label: String) on FRAGMENT_SPREAD | INLINE_FRAGMENT
 directive @include(if: Boolean!) on FIELD | FRAGMENT_SPREAD | INLINE_FRAGMENT
@@ -36,9 +38,9 @@ _MISSING_ARGUMENT = re.compile(r"^Argument '\w+\.(\w+)\((\w+):\)'")
 
 
 class Query:
-    def __init__(self, context: Context, source: str | Object) -> None:
+    def __init__(self, source: str | Object) -> None:
         if isinstance(source, str):
-            self.document = parsing.parse_query(context, source)
+            self.document = parsing.parse_query(source)
         else:
             self.tree = conform(source, "Query")
             self.document = query_document(self.tree)
@@ -48,10 +50,15 @@ class Query:
         return query_tree(self.document)
 
 
+class _WatchClock(gql.ValidationRule):
+    def enter(self, *_: Any) -> None:
+        check_time()
+
+
 class Schema:
-    def __init__(self, context: Context, source: str | Object) -> None:
+    def __init__(self, source: str | Object) -> None:
         if isinstance(source, str):
-            self.tree = schema_tree(parsing.parse_schema(context, source))
+            self.tree = schema_tree(parsing.parse_schema(source))
         else:
             self.tree = conform(source, "Schema")
 
@@ -66,11 +73,7 @@ class Schema:
         except (gql.GraphQLError, TypeError) as error:  # a tree can hold any text as a name
             raise BuiltinError(f"invalid GraphQL schema: {error}") from None
 
-    def validate(self, context: Context, query: Query) -> None:
-        class WatchClock(gql.ValidationRule):
-            def enter(self, *_: Any) -> None:
-                context.check_time()
-
+    def validate(self, query: Query) -> None:
         # OPA parses the variables of a fragment, and then ignores them.
         definitions = tuple(
             replace(each, variable_definitions=())
@@ -79,23 +82,18 @@ class Schema:
             for each in query.document.definitions
         )
         document = gql.DocumentNode(definitions=definitions)
-        errors = gql.validate(self._executable, document, [WatchClock, *_RULES], max_errors=1)
+        errors = gql.validate(self._executable, document, [_WatchClock, *_RULES], max_errors=1)
         if errors:
             raise _refusal(errors[0])
 
 
-_schemas: dict[str, Schema] = {}
+@cached(growth=100, max_bytes=256 * MIB)
+def _schema_of_text(text: str) -> Schema:
+    return Schema(text)
 
 
-def cached_schema(context: Context, source: str | Object) -> Schema:
-    if not isinstance(source, str):
-        return Schema(context, source)
-    schema = _schemas.get(source)
-    if schema is None:
-        if len(_schemas) >= _KEPT_SCHEMAS:
-            _schemas.clear()
-        schema = _schemas[source] = Schema(context, source)
-    return schema
+def cached_schema(source: str | Object) -> Schema:
+    return _schema_of_text(source) if isinstance(source, str) else Schema(source)
 
 
 def _refusal(error: gql.GraphQLError) -> Exception:

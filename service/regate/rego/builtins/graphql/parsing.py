@@ -7,8 +7,8 @@ from graphql import GraphQLError, GraphQLSyntaxError, Source
 from graphql.language import DocumentNode, Lexer, NameNode, Token, TokenKind
 from graphql.language.parser import Parser
 
+from regate.compat.limits import before_reading, check_time
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.context import Context
 
 Node = TypeVar("Node")
 
@@ -17,13 +17,13 @@ _INVALID = TokenKind.SOF
 _TYPE_KEYWORDS = frozenset({"schema", "scalar", "type", "interface", "union", "enum", "input"})
 
 
-def parse_query(context: Context, text: str) -> DocumentNode:
-    parser = _Parser(context, text)
+def parse_query(text: str) -> DocumentNode:
+    parser = _Parser(text)
     return parser.read_document(parser.read_executable)
 
 
-def parse_schema(context: Context, text: str) -> DocumentNode:
-    parser = _Parser(context, text)
+def parse_schema(text: str) -> DocumentNode:
+    parser = _Parser(text)
     return parser.read_document(parser.read_type_system)
 
 
@@ -48,7 +48,8 @@ class _Lexer(Lexer):
 
 
 class _Parser(Parser):
-    def __init__(self, context: Context, text: str) -> None:
+    def __init__(self, text: str) -> None:
+        before_reading(text)
         source = Source(text)
         super().__init__(
             source,
@@ -56,7 +57,6 @@ class _Parser(Parser):
             experimental_fragment_arguments=True,
             allow_empty_selection_sets=False,
         )
-        self._context = context
         self._text = text
 
     def read_document(self, read_definition: Callable[[], Any]) -> DocumentNode:
@@ -111,7 +111,7 @@ class _Parser(Parser):
         return self.parse_name()  # `true` is refused later, with the schema's other faults
 
     def advance_lexer(self) -> None:
-        self._context.check_time()
+        check_time()
         super().advance_lexer()
 
     def expect_token(self, kind: TokenKind) -> Token:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from regate.compat.limits import paced
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object, Value, type_name
 
@@ -79,11 +80,11 @@ def conform(value: Value, shape: Any, path: str = "document") -> Value:
     if value is None:
         return shape() if isinstance(shape, type) else None
     if isinstance(shape, str) and type(value) is dict:
-        given = {key.lower(): part for key, part in value.items() if type(key) is str}
+        given = {key.lower(): part for key, part in paced(value.items()) if type(key) is str}
         fields = _SHAPES[shape].items()
         return pruned(**{name: conform(given.get(name.lower()), of, name) for name, of in fields})
     if isinstance(shape, list) and type(value) is list:
-        items = [conform(item, shape[0], path) for item in value]
+        items = [conform(item, shape[0], path) for item in paced(value)]
         return [item for item in items if item is not None]
     if type(value) is shape:
         return value

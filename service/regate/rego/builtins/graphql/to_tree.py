@@ -4,6 +4,7 @@ from typing import Any
 
 from graphql.language import DocumentNode, Token, TokenKind, ast
 
+from regate.compat.limits import check_time
 from regate.rego.builtins.graphql import shapes
 from regate.rego.builtins.graphql.shapes import pruned
 from regate.rego.values import Array, Object
@@ -207,6 +208,7 @@ def _comments(node: Any) -> Object:
 
 
 def _comments_before(token: Token) -> Object:
+    check_time()  # this runs for every node
     comments = []
     while token.prev and token.prev.kind is TokenKind.COMMENT:
         token = token.prev

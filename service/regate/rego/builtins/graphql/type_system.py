@@ -7,6 +7,7 @@ that it never defines. So graphql-core's own schema validation does not apply.
 from collections import Counter
 from typing import NoReturn
 
+from regate.compat.limits import check_time
 from regate.rego.builtins.graphql import shapes
 from regate.rego.builtins.graphql.from_tree import required
 from regate.rego.errors import BuiltinError
@@ -82,6 +83,7 @@ class TypeSystem:
                 self.roots[root["Operation"]] = root["Type"]
 
     def _check_definition(self, definition: Object) -> None:
+        check_time()
         name, kind = definition["Name"], definition["Kind"]
         is_input = kind == "INPUT_OBJECT"
         if kind not in _INPUT_KINDS + _OUTPUT_KINDS:

@@ -39,7 +39,7 @@ def _once_per_decision(context: Context, options: Object) -> Object:
         raise known.with_traceback(None)
     if known:
         return known
-    call = read_call(options)
+    call = read_call(options, context.host)
     fetch = partial(_fetch, context, call)
     try:
         if call.shares_cache:

@@ -1,6 +1,5 @@
 """The object that a policy gives `http.send`, checked and read."""
 
-import os
 import re
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ from regate.compat.numbers import INT64
 from regate.compat.time.durations import parse_duration
 from regate.compat.time.instants import SECOND
 from regate.rego.errors import BuiltinError, OperandError, unsupported
-from regate.rego.runtime.host import HttpRequest, PemSource, TlsOptions
+from regate.rego.runtime.host import Host, HttpRequest, PemSource, TlsOptions
 from regate.rego.values import (
     NUMBER_TYPES,
     Object,
@@ -67,7 +66,7 @@ def cache_key(options: Object) -> str:
     return rego_text(kept)
 
 
-def read_call(options: Object) -> Call:
+def read_call(options: Object, host: Host) -> Call:
     is_forced = flag(options, "force_cache")
     wants_cache = flag(options, "cache") or is_forced
     # OPA passes over a mode that it does not know, and then keeps nothing between decisions.
@@ -75,7 +74,7 @@ def read_call(options: Object) -> Call:
     return Call(
         forced_lifetime=_forced_lifetime(options) if is_forced else 0,
         request=_request(options),
-        timeout=_timeout(options["timeout"] if "timeout" in options else _default_timeout()),
+        timeout=_timeout(options["timeout"] if "timeout" in options else _default_timeout(host)),
         retries=_retries(options.get("max_retry_attempts", 0)),
         force_json=flag(options, "force_json_decode"),
         force_yaml=flag(options, "force_yaml_decode"),
@@ -144,9 +143,9 @@ def _headers(given: Value) -> dict[str, str]:
     return headers
 
 
-def _default_timeout() -> int:
+def _default_timeout(host: Host) -> int:
     try:
-        return parse_duration(os.environ.get("HTTP_SEND_TIMEOUT") or "5s")
+        return parse_duration(host.send_timeout or "5s")
     except BuiltinError as error:  # OPA refuses to start
         raise unsupported(f"invalid value for HTTP_SEND_TIMEOUT: {error}") from None
 

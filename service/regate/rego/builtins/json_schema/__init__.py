@@ -1,12 +1,23 @@
 """`json.match_schema` and `json.verify_schema`. jsonschema loads on the first call."""
 
-from functools import lru_cache
 from typing import Any
 
+from regate.compat.caches import MIB, cached
+from regate.compat.limits import LONG_TEXT as LONG_TEXT
+from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
+from regate.compat.limits import before_long_work as before_long_work
+from regate.compat.limits import before_reading
+from regate.compat.limits import check_length as check_length
+from regate.compat.limits import check_time as check_time
+from regate.compat.limits import in_pieces as in_pieces
+from regate.compat.limits import paced as paced
+from regate.compat.limits import reserve as reserve
+from regate.compat.limits import run_abandonable as run_abandonable
+from regate.compat.limits import run_within as run_within
 from regate.rego.builtins.refusals import bounded_nesting, raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.context import Context
+from regate.rego.runtime.context import Context as Context
 from regate.rego.values import Array, Value, to_plain
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 
@@ -24,11 +35,11 @@ def verify_schema(schema: Value) -> Array:
 
 
 @builtin("json.match_schema")
-def match_schema(context: Context, document: Value, schema: Value) -> Array:
+def match_schema(document: Value, schema: Value) -> Array:
     from regate.rego.builtins.json_schema.matching import match
 
     with bounded_nesting(_SUBJECT):
-        errors = match(context, _as_json(document), _load(schema))
+        errors = match(_as_json(document), _load(schema))
     return [not errors, errors]
 
 
@@ -37,6 +48,7 @@ def _as_json(operand: Value) -> Any:
         return to_plain(operand)
     if type(operand) is not str:
         raise BuiltinError("wrong type, expected string or object")
+    before_reading(operand)
     try:
         return decode_json(operand)
     except DecodeError as error:
@@ -48,7 +60,7 @@ def _load(schema: Value) -> dict[str, Any]:
     return _load_text(schema if type(schema) is str else encode_json(_as_json(schema)).decode())
 
 
-@lru_cache(maxsize=128)
+@cached(growth=32, max_bytes=64 * MIB)
 def _load_text(text: str) -> dict[str, Any]:
     from regate.rego.builtins.json_schema.loading import load
 

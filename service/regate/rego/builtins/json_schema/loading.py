@@ -6,6 +6,7 @@ keywords. A `$ref` becomes its target itself, so the result can have cycles.
 
 from typing import Any, NoReturn, TypeAlias
 
+from regate.compat.limits import check_time
 from regate.rego.builtins.json_schema.formats import is_regex
 from regate.rego.builtins.json_schema.references import Draft, References, Target
 from regate.rego.errors import BuiltinError
@@ -40,6 +41,7 @@ class _Loader:
         self._loaded = loaded  # by the identity of the original
 
     def subschema(self, given: Any) -> Schema:
+        check_time()
         if type(given) is bool and self._draft >= Draft.SIX:
             return {} if given else {"false": True}
         if type(given) is not dict:

@@ -16,16 +16,20 @@ from jsonschema import (  # type: ignore[import-untyped, unused-ignore]
     validators,
 )
 
+from regate.compat.limits import (
+    check_time,
+    paced,
+)
 from regate.compat.regex import compile_matcher
 from regate.rego.builtins.json_schema.formats import FORMATS
 from regate.rego.builtins.json_schema.loading import Schema
 from regate.rego.builtins.json_schema.reports import report
-from regate.rego.runtime.context import Context
 from regate.rego.values import (
     NUMBER_TYPES,
     Array,
     equal,
     order_key,
+    sorted_keys,
     to_ratio,
     type_name,
     whole_number,
@@ -41,21 +45,20 @@ _LIBRARY_KEYWORDS = """
 
 @dataclass
 class _Run:
-    context: Context
     points: int = 0
 
 
 _run: ContextVar[_Run] = ContextVar("run")
 
 
-def match(context: Context, document: Any, schema: Schema) -> Array:
+def match(document: Any, schema: Schema) -> Array:
     """The errors of the document, as OPA's error objects."""
-    token = _run.set(_Run(context))
+    token = _run.set(_Run())
     try:
         errors = []
         for error in _Validator(schema).iter_errors(document):
             errors.append(report(error))
-            context.check_time()
+            check_time()
         return errors
     finally:
         _run.reset(token)
@@ -95,7 +98,7 @@ def _at_least_one(kind: str, attempts: Iterable[_Attempt]) -> Errors:
 
 def _typed(validator: Any, typed: tuple[list[str], Schema], instance: Any, _: Schema) -> Errors:
     run, (types, keywords) = _run.get(), typed
-    run.context.check_time()
+    check_time()
     given = type_name(instance)
     exact = "integer" if given == "number" and whole_number(instance) is not None else given
     if types and given not in types and exact not in types:
@@ -164,7 +167,7 @@ def _additional_items(validator: Any, others: Any, instance: Any, schema: Schema
 
 def _unique_items(_validator: Any, _value: Any, instance: Any, _: Schema) -> Errors:
     seen: dict[Any, int] = {}
-    for index, key in enumerate(map(order_key, instance) if type(instance) is list else ()):
+    for index, key in enumerate(map(order_key, paced(instance)) if type(instance) is list else ()):
         if key in seen:
             yield _error("unique", first=seen[key], second=index)
         seen[key] = index
@@ -185,7 +188,7 @@ def _required(_validator: Any, names: list[str], instance: Any, _: Schema) -> Er
 
 def _other_properties(validator: Any, rules: Any, instance: Any, schema: Schema) -> Errors:
     patterns, others = rules
-    for name in sorted(instance) if type(instance) is dict else ():
+    for name in paced(sorted_keys(instance)) if type(instance) is dict else ():
         fitting = [each for pattern, each in patterns if compile_matcher(pattern)(name)]
         _run.get().points += bool(fitting)
         if not fitting and name not in schema.get("properties", ()):
@@ -198,7 +201,7 @@ def _other_properties(validator: Any, rules: Any, instance: Any, schema: Schema)
 
 
 def _property_names(validator: Any, schema: Schema, instance: Any, _: Schema) -> Errors:
-    for name in sorted(instance) if type(instance) is dict else ():
+    for name in paced(sorted_keys(instance)) if type(instance) is dict else ():
         attempt = _Attempt(validator, name, schema)
         if attempt.errors:
             yield from (_error("invalid_property_name", name=name), *attempt.keep())

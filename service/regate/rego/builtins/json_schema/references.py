@@ -6,11 +6,12 @@ Nothing is ever fetched: a schema can come from the input, and must not reach a 
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
-from urllib.parse import unquote, urljoin
+from urllib.parse import clear_cache, unquote, urljoin  # type: ignore[attr-defined]
 
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
 from regate.compat.json_pointer import pointer_keys
+from regate.compat.limits import check_time
 from regate.rego.errors import BuiltinError, unsupported
 from regate.rego.values import quote
 
@@ -27,6 +28,7 @@ _STANDARD: dict[str, tuple[Draft, Any]] = {
     "http://json-schema.org/draft-06/schema": (Draft.SIX, jsonschema.Draft6Validator.META_SCHEMA),
     "http://json-schema.org/draft-07/schema": (Draft.SEVEN, jsonschema.Draft7Validator.META_SCHEMA),
 }
+_LONGEST_CACHED_URI = 2048
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependencies")
 
 
@@ -68,6 +70,7 @@ class References:
         return target
 
     def _index(self, node: Any, base: str, draft: Draft) -> None:
+        check_time()
         if type(node) is list:
             for item in node:
                 self._index(item, base, draft)
@@ -101,6 +104,9 @@ def _join(base: str, reference: str) -> str:
         return urljoin(base, reference).removesuffix("#")
     except ValueError as error:
         raise BuiltinError(f'parse "{reference}": {error}') from None
+    finally:
+        if len(base) + len(reference) > _LONGEST_CACHED_URI:
+            clear_cache()  # `urllib` keeps the last 128 URIs, however long they are
 
 
 def _child(node: Any, step: str) -> Any:
