@@ -1,27 +1,18 @@
-"""`json.filter` and `json.remove`: keeping or dropping the parts of a document at given paths."""
+"""`json.filter`, `json.remove` and `json.patch`, which change a document at given paths."""
 
 from typing import Any, TypeAlias
 
-from regate.compat.json_pointer import unescape_key
+from regate.compat.limits import paced
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin
-from regate.rego.errors import OperandError
 from regate.rego.values import Array, Object, Set, Value, from_key, make_set, to_key, type_name
+from regate.rego.values.json_patch import parse_path, patch
 
 # Paths merged by their common steps. None marks where one ends.
 _Tree: TypeAlias = dict[Any, "_Tree | None"]
 
 
-def parse_path(path: Value) -> Array:
-    """The steps of `"a/b~1c"` or of `["a", "b/c"]`."""
-    kind = type_name(path)
-    if kind == "array":
-        return list(path)
-    if kind != "string":
-        expected = "one of {set, array} containing string paths or array of path segments"
-        raise OperandError(2, f"must be {expected} but got {kind}")
-    steps = path.lstrip("/").split("/") if path else []
-    return list(map(unescape_key, steps))
+builtin("json.patch")(patch)
 
 
 @builtin("json.filter")
@@ -36,7 +27,7 @@ def remove_paths(document: Object, paths: frozenset[str | Array] | list[str | Ar
 
 def _tree(paths: Set | Array) -> _Tree:
     root: _Tree = {}
-    for steps in filter(None, map(parse_path, elements(paths))):
+    for steps in filter(None, map(parse_path, paced(elements(paths)))):
         *parents, last = map(to_key, steps)
         node = root
         for step in parents:
@@ -54,12 +45,12 @@ def _select(node: Value, tree: _Tree | None, *, keep: bool) -> Value:
     if tree is None or kind not in ("object", "array", "set"):
         return node
     if kind == "array":  # only a string names an index: `["a", "0"]`, not `["a", 0]`
-        children = {str(index): item for index, item in enumerate(node)}
+        children = {str(index): item for index, item in enumerate(paced(node))}
     else:
         children = node if kind == "object" else {key: from_key(key) for key in node}
     selected = {
         key: _select(child, tree.get(key), keep=keep)
-        for key, child in children.items()
+        for key, child in paced(children.items())
         if (key in tree if keep else tree.get(key, tree) is not None)
     }
     if kind == "object":

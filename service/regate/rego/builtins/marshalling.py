@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable
 
-from regate.rego.builtins.go_yaml import decode_yaml_as_go
-from regate.rego.builtins.operands import check_length
-from regate.rego.builtins.refusals import raise_if_limit
+from regate.compat.limits import before_reading, check_length
+from regate.rego.builtins.operands import is_valid_text
+from regate.rego.builtins.refusals import raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, rego_text, sorted_items, type_name
 from regate.rego.values.json_codec import DecodeError, decode_json, decode_json_verbatim
 from regate.rego.values.json_text import json_text
-from regate.rego.values.yaml_codec import encode_yaml
+from regate.rego.values.yaml_codec import UnsupportedYamlError, decode_yaml, encode_yaml
 
 _NEGATIVE_ZERO = re.compile(r"-0(?![^\s,\]}])")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\[\]|\{\}|[\[\]{},:]')
@@ -63,6 +63,7 @@ def json_unmarshal(text: str) -> Value:
 
 def decode_json_as_go(text: str) -> Value:
     """JSON text, with no byte-order mark. `-0` keeps its sign."""
+    before_reading(text)
     if text.startswith("\ufeff"):
         raise DecodeError("invalid JSON: it starts with a byte-order mark")
     return decode_json_verbatim(text) if _NEGATIVE_ZERO.search(text) else decode_json(text)
@@ -70,7 +71,7 @@ def decode_json_as_go(text: str) -> Value:
 
 @builtin("json.is_valid")
 def json_is_valid(text: Value) -> bool:
-    return _is_valid(json_unmarshal, text)
+    return is_valid_text(json_unmarshal, text)
 
 
 @builtin("yaml.marshal")
@@ -88,25 +89,21 @@ def yaml_unmarshal(text: str) -> Value:
         raise BuiltinError(f"yaml: {error}") from None
 
 
+def decode_yaml_as_go(text: str) -> Value:
+    if text.find("\ufeff", 1) > 0:  # what OPA makes of it depends on where its buffer ends
+        raise UnsupportedYamlError("a byte-order mark is not at the start")
+    return decode_yaml(text)
+
+
 @builtin("yaml.is_valid")
 def yaml_is_valid(text: Value) -> bool:
-    return _is_valid(yaml_unmarshal, text)
+    return is_valid_text(yaml_unmarshal, text)
 
 
 def _decode(decode: Callable[[str], Value], text: str) -> Value:
     try:
         return decode(text)
     except DecodeError as error:
-        raise_if_limit(error, "a document to unmarshal")
+        raise_unless_malformed(error, "a document to unmarshal")
         place = f"line {error.line}: " if error.line else ""
         raise BuiltinError(place + error.message.removeprefix("invalid YAML: ")) from None
-
-
-def _is_valid(unmarshal: Callable[[str], Value], text: Value) -> bool:
-    if type_name(text) != "string":
-        return False
-    try:
-        unmarshal(text)
-    except BuiltinError:
-        return False
-    return True
