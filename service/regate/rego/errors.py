@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from regate.compat.errors import GoError
+from regate.compat.limits import OverBudgetError as OverBudgetError
 from regate.rego.location import Location
 
 PARSE_ERROR = "rego_parse_error"
@@ -73,10 +75,9 @@ class RegoError(Exception):
         return fields
 
 
-class BuiltinError(Exception):
-    """A built-in failed. The call is undefined, unless built-in errors are strict."""
-
-    code = EVAL_BUILTIN_ERROR
+# A built-in failed, so its call is undefined, unless built-in errors are strict. It is the error of
+# `compat`, so that a built-in need not translate what the functions there raise.
+BuiltinError = GoError
 
 
 class OperandError(BuiltinError):
@@ -88,16 +89,17 @@ class OperandError(BuiltinError):
         super().__init__(f"operand {position} {complaint}")
 
 
-class OverBudgetError(Exception):
-    """A decision outran its inline budget, or would block. Run it again where it may wait."""
-
-
 class WouldBlockError(OverBudgetError):
     """An inline decision came to something that it must wait for, such as the network."""
 
 
 class ForeignValueError(Exception):
     """Evaluation met a Python object that is no Rego value, such as a tuple in the input."""
+
+
+def unsupported(message: str, hint: str | None = None) -> RegoError:
+    """For what OPA can do and Regate cannot. Were the call only undefined, a deny could pass."""
+    return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
 
 
 def raise_all(errors: Iterable[RegoError]) -> None:

@@ -58,7 +58,7 @@ def warn_of_open_ports(
     for name, address in (each for each in ports if not _is_local(each[1])):
         has_tls, facts = settings.tls_cert and not address.is_plain, {name: str(address)}
         if not (has_policy or settings.token_file or (has_tls and settings.tls_ca_cert)):
-            hint = "anyone who can connect may call it; set --tls-ca-cert, --token-file or --authorization"
+            hint = "anyone may call it: see --tls-ca-cert, --token-file and --authorization"
             log.warning("serving beyond loopback without authentication", **facts, hint=hint)
         elif not has_tls:
             hint = "give it a TLS certificate and key"

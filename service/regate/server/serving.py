@@ -172,7 +172,7 @@ class Server:
             **admission_methods(reviews),
         }
         services = Services(
-            # On the port of OPA's plugin, whoever may connect can ask for Envoy's check and no more.
+            # On the port of OPA's plugin, an unguarded client gets Envoy's check and no more.
             methods={} if settings.opa_conventions and not access else own,
             gateway_methods=envoy_methods(authorizer),
             access=access,

@@ -34,7 +34,7 @@ def default_cache_folder() -> str:
 
 class BundleCache:
     def __init__(self, folder: str, remote: Remote, left_by_opa: Path | None = None) -> None:
-        """`left_by_opa` is where OPA would have kept the bundle. It counts until there is a cache."""
+        """`left_by_opa` is where OPA keeps the bundle. It counts until there is a cache."""
         self._remote, self._left_by_opa = remote, left_by_opa
         # One URL may give each client a bundle of its own, so the name hashes the credentials too.
         service = remote.service

@@ -1,7 +1,7 @@
 """The gRPC port, served on the server's event loop."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -75,7 +75,7 @@ class GrpcListener:
         self._certificate = certificate
         self._address = address
         self._is_accepting = True
-        self._authorizing: set[asyncio.Task[Denial | None]] = set()
+        self._authorizing: set[asyncio.Task[None]] = set()
 
     def offer(self, services: Services) -> None:
         """For the calls that begin from now on."""
@@ -150,11 +150,12 @@ class GrpcListener:
         if not isinstance(verdict, Coroutine):
             self._serve(opening, route, verdict)
             return
-        self._authorizing.add(task := asyncio.create_task(verdict))
+
+        async def serve_later(verdict: Awaitable[Denial | None]) -> None:
+            self._serve(opening, route, await verdict)
+
+        self._authorizing.add(task := asyncio.create_task(serve_later(verdict)))
         task.add_done_callback(self._authorizing.discard)
-        task.add_done_callback(
-            lambda _: task.cancelled() or self._serve(opening, route, task.result())
-        )
 
     def _serve(self, opening: Event, route: _Route, denial: Denial | None) -> None:
         if denial:

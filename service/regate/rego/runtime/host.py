@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from regate.compat.caches import SharedCache
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.shared_cache import SharedCache
 from regate.rego.values import Object
 
 
@@ -68,6 +68,7 @@ class Host:
     allowed_env: frozenset[str] = frozenset()  # the variables that it would show, if they were set
     shows_all_env: bool = False
     send: Callable[[HttpRequest, float], HttpResponse] = _no_network
+    send_timeout: str = ""  # OPA's `HTTP_SEND_TIMEOUT`, for a call that sets no timeout
     resolve: Callable[[str, float], list[str]] = _no_network
     sleep: Callable[[float], None] = time.sleep
     response_cache: SharedCache = field(default_factory=SharedCache)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from regate.bundles.patterns import compile_pattern
+from regate.compat.filepath import compile_pattern
 from regate.fronts.addresses import Address, parse_address
 from regate.net.services import ServiceError, origin_of
 
