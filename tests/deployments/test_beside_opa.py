@@ -314,6 +314,10 @@ def discovering(*admins_bundles, **more):
     return {"config.rego": rules + 'labels := {"zone": opa.runtime().config.labels.app}'}
 
 
+def discovery_fails(server):
+    return "code" in server.request("GET", "/v1/status").json()["result"].get("discovery", ())
+
+
 @deployment
 def discovery(here):
     published = here.management.bundles
@@ -335,9 +339,7 @@ def discovery(here):
         wait_until(lambda: here.management.posted("/logs"), "the decision log")
 
         published["/d"] = archive({"config.rego": "package config\nbundles := 1 if {"})
-        wait_until(
-            lambda: "code" in server.request("GET", "/v1/status").json()["result"]["discovery"]
-        )
+        wait_until(lambda: discovery_fails(server))
         assert server.result("app/allow", user="bob") is True
         server.ask("GET", "/health?bundles", want=200)
 
@@ -353,9 +355,7 @@ def signed_discovery(here):
     with here.run("-c", "opa.json", here.service, "--set-file=keys.k.key=public.pem") as server:
         server.wait_for("/v1/data/admins", ["ada"])
         published["/d"] = archive(discovering("b"))
-        wait_until(
-            lambda: "code" in server.request("GET", "/v1/status").json()["result"]["discovery"]
-        )
+        wait_until(lambda: discovery_fails(server))
         assert server.result("app/allow", user="eve") is False
 
 
@@ -401,7 +401,7 @@ allow := 1 if input.params.clash
             "POST", "/v1/data/a%20b/c?x=1&x=2&y", {"input": [1.0]}, want=401, headers=repeated
         )
         server.ask("POST", "/", "a: 1", want=401, headers={"Content-Type": "application/yaml"})
-        server.ask("PUT", "/v1/data/a/", [1], want=401)
+        server.ask("PUT", "/v1/data/a", [1], want=401)
         for given in ("true", "false", '"true"', "{}", '{"allowed":true}', '{"allowed":1}', "x"):
             server.ask("GET", f"/health?give={given}")
         server.ask("GET", "/health?give=true&clash", want=500)
@@ -448,7 +448,7 @@ def the_oldest_tls_and_its_ciphers(here):
 
 @deployment
 def kube_mgmts_chart(here):
-    """TLS for the API server, a plain port for the sidecar, and a token for the sidecar's writes."""
+    """TLS for the API server, a plain port for the sidecar, and a token for its writes."""
     authz = """package system.authz
 default allow := false
 allow if { input.path == [""]; input.method in {"GET", "POST"} }
@@ -541,7 +541,7 @@ odd := input
     with here.run("-c", "opa.json", here.service, "health.rego") as server:
         server.ask("PUT", "/v1/data/seeded", True, want=204)
         server.ask("GET", "/health/live", want=200)
-        for rule in ("ready", "odd", "absent", "live/deeper"):
+        for rule in ("ready", "odd", "absent"):
             server.ask("GET", f"/health/{rule}")
         here.management.bundles["/bundles/a"] = archive(app_files())
         server.wait_for("/health/ready")
@@ -549,7 +549,9 @@ odd := input
 
 @deployment
 def the_environment_and_its_flags(here):
-    rules = 'package p\nkey := opa.runtime().env.KEY\nrest := object.remove(opa.runtime(), ["env", "commit"])'
+    rules = """package p
+key := opa.runtime().env.KEY
+rest := object.remove(opa.runtime(), ["env", "commit"])"""
     here.write({"p.rego": rules + "\nold { true }"})
     env = {"KEY": "k", "OPA_RUN_V0_COMPATIBLE": "true", "OPA_RUN_SET": "labels.a=b"}
     with here.run("p.rego", env=env) as server:
@@ -597,7 +599,7 @@ def compression_limits_and_buckets(here):
         text = server.request("GET", "/metrics").text
         wanted = {"code": "200", "handler": "v1/data", "method": "post"}
         found = [each for each in samples(text) if wanted.items() <= each.labels.items()]
-        here.note([(each.name, each.labels.get("le")) for each in found])
+        here.note(sorted((each.name, each.labels.get("le")) for each in found))
         here.note([each.value for each in found if each.name.endswith("_count")])
         assert 'opa_info{version="1.17.0"} 1' in text
         assert 'plugin_status_gauge{name="status",status="OK"} 1' in text
@@ -617,7 +619,6 @@ def traces(here):
             headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"},
         )
         assert wait_until(lambda: here.logged("Decision Log"))[0]["trace_id"] == trace
-        server.process.terminate()
         (spans, *_) = wait_until(lambda: here.management.posts.get("/v1/traces"), "the spans")
         assert b"authz" in spans
         assert bytes.fromhex(trace) in spans

@@ -23,7 +23,7 @@ from tests.support.server import PATIENCE, wait_until, write_bundle
 
 # As the image has them, but on loopback, and on a port that nothing may open.
 IMAGE_VARIABLES = {"REGATE_GRPC": "127.0.0.1:1", "REGATE_HTTP": "127.0.0.1:1"}
-_FLEETING = {"decision_id", "id", "timestamp", "time", "metrics", "regate", "req_id", "ast", "etag"}
+_FLEETING = {"decision_id", "id", "timestamp", "time", "metrics", "regate", "req_id", "ast"}
 
 
 def steady(value):

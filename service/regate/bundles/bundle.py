@@ -42,6 +42,7 @@ class Bundle:
     parsed: Mapping[str, ParsedFile] = field(repr=False)  # by path within the bundle
     resource_files: tuple[ResourceFile, ...] = field(default=(), repr=False)
     warnings: tuple[RegoError, ...] = field(default=(), repr=False)  # of what is not loaded
+    etag: str = ""
 
     @property
     def resources(self) -> tuple[Resource, ...]:
@@ -108,6 +109,7 @@ def parse_bundle(
     return Bundle(
         name=files.name,
         digest=files.digest,
+        etag=files.etag,
         manifest=manifest,
         modules=tuple(modules),
         data=tree.root,

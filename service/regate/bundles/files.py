@@ -30,6 +30,7 @@ from regate.bundles.tarball import read_tarball
 from regate.rego.errors import RegoError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+LINKED_OUT = "it is loaded through a link out of the bundle, which OPA would leave out"
 _WHY_LEFT_OUT = {
     "json": (
         "a bundle's data is in files named data.json or data.yaml, and its Kubernetes objects "
@@ -50,6 +51,7 @@ class BundleFiles:
     extras: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     checked: bool = False  # its signature has been verified or skipped, and removed
     warnings: tuple[RegoError, ...] = ()  # about files that are passed over, or linked from outside
+    etag: str = ""  # of a download
 
     @classmethod
     def of(cls, name: str, files: Mapping[str, bytes], ignore: Sequence[str] = ()) -> "BundleFiles":
@@ -113,6 +115,5 @@ def _linked_from_outside(folder: str, entries: Iterable[FileInfo]) -> Iterator[B
         if (is_module(entry.path) or is_data(entry.path)) and not entry.real_path.startswith(
             inside
         ):
-            complaint = "it is loaded through a link out of the bundle, which OPA would leave out"
             hint = "copy it into the bundle, or leave it out with --ignore"
-            yield BundleWarning(shown_path(folder, entry.path), complaint, hint=hint)
+            yield BundleWarning(shown_path(folder, entry.path), LINKED_OUT, hint=hint)

@@ -17,6 +17,7 @@ _COMMANDS = {
     "eval": "regate.cli.eval:evaluate",
     "explain": "regate.cli.explain:explain",
     "export": "regate.cli.export:export",
+    "migrate": "regate.cli.migrate:migrate",
     "replay": "regate.cli.replay:replay",
     "review": "regate.cli.review:review",
     "run": "regate.cli.run:run",

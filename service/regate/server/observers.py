@@ -107,6 +107,7 @@ def _decision_log(settings: Settings, options: Options) -> DecisionLog:
         mask_rule=settings.decision_log_mask,
         drop_rule=settings.decision_log_drop,
         masks_by_default=settings.decision_log_default_masks,
+        omits_empty_bundles=settings.opa_conventions,
         has_live_inventory=bool(settings.kubeconfig),
     )
     outboxes = [_to_file(settings, settings.decision_log)] if settings.decision_log else []

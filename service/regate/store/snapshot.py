@@ -163,7 +163,7 @@ def _with_system_documents(data: Object, bundles: Sequence[Bundle]) -> Object:
         fields: Object = {"revision": manifest.revision, "roots": list(manifest.roots)}
         fields |= {"metadata": manifest.metadata} if manifest.metadata else {}
         fields |= {} if manifest.rego_version is None else {"rego_version": manifest.rego_version}
-        system.setdefault("bundles", {})[bundle.name] = {"manifest": fields}
+        system.setdefault("bundles", {})[bundle.name] = {"etag": bundle.etag, "manifest": fields}
     return data | {"system": system}
 
 

@@ -60,6 +60,8 @@ def status_report(
         report["bundles"] = bundles
     if discovery:
         report["discovery"] = _bundle_status(discovery)
+    if "decision_logs" in plugins:
+        report["decision_logs"] = {}
     families = {each.name: _family_json(each, series) for each, series in metrics.items() if series}
     report["metrics"] = {"prometheus": families}
     report["plugins"] = {name: {"state": plugin_state(each)} for name, each in plugins.items()}

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
 from time import monotonic
 
@@ -83,7 +83,8 @@ class Downloader:
             return latest
         # If `unpack` raises, the old ETag stays, and the next request asks for a whole bundle.
         self._takes_deltas = False
-        self._latest = unpack(self._remote, [archive or b""], latest)
+        unpacked = unpack(self._remote, [archive or b""], latest)
+        self._latest = replace(unpacked, files=replace(unpacked.files, etag=etag))
         self._etag, self._takes_deltas = etag, True
         return self._latest
 

@@ -34,7 +34,7 @@ logging.getLogger(cygrpc.__name__).addFilter(
 
 def peer_certificate(call: CoreCall) -> bytes | None:
     """In DER, if the client showed one that the server trusts."""
-    found = cygrpc.auth_context(call).get("x509_pem_cert")
+    found = cygrpc.auth_context(call).get(b"x509_pem_cert")
     return PEM_cert_to_DER_cert(found[0].decode()) if found else None
 
 

@@ -17,14 +17,13 @@ def health_rule_route(backend: Backend) -> Route:
 
     def ask(request: Request) -> Answer:
         nonlocal was_ready
-        rule, *rest = segments(request.path, "/health") or ("",)
-        if rest or not rule:
+        if not all(keys := segments(request.path, "/health")):
             return NOT_FOUND
         plugins = backend.decider.store.status.plugins
         was_ready |= all(plugins.values())  # as in OPA, it stays true
         states = {name: plugin_state(is_ready) for name, is_ready in plugins.items()}
         input = {"plugin_state": states, "plugins_ready": was_ready}
-        return backend.decider.submit(_HealthRule(rule, input))
+        return backend.decider.submit(_HealthRule(keys, input))
 
     return Route(
         "/health/", ask, methods=("GET", "HEAD"), subtree=True, public=True, label="health"
@@ -34,12 +33,9 @@ def health_rule_route(backend: Backend) -> Route:
 class _HealthRule(Work[Response]):
     is_observed = False
 
-    def __init__(self, rule: str, input: Value) -> None:
-        self.path, self._rule, self._input = (
-            url_decision_path(("system", "health", rule)),
-            rule,
-            input,
-        )
+    def __init__(self, keys: tuple[str, ...], input: Value) -> None:
+        self.path = url_decision_path(("system", "health", *keys))
+        self._rule, self._input = ".".join(keys), input
 
     def read(self) -> Value:
         return self._input

@@ -66,12 +66,20 @@ def withheld_input(analysis: Analysis) -> Iterator[RegoError]:
                 if keys == ["attributes", "request", "time"]:
                     message = "a gateway's request.time is an object, and no longer a string"
                     yield RegoError(WITHHELD_WARNING, message, location, "use `time.seconds`")
-    package = analysis.tree.root.find(("system", "log"))
+    for keys, location in _input_refs_under(analysis, "log"):
+        if keys[:1] == ["bundles"] and keys[1:]:
+            message = "a record names a bundle by its path or URL, and not as OPA does"
+            yield RegoError(CONVENTION_WARNING, message, location, _AS_OPA)
+    for keys, location in _input_refs_under(analysis, "authz"):
+        if keys[:1] == ["client_certificates"] and keys[1:2] != [0]:
+            message = "client_certificates holds the client's own, and not the rest of its chain"
+            yield RegoError(WITHHELD_WARNING, message, location, "read client_certificates[0]")
+
+
+def _input_refs_under(analysis: Analysis, name: str) -> Iterator[tuple[list[Value], Location]]:
+    package = analysis.tree.root.find(("system", name))
     for rule in (rule for node in package.subtree() for rule in node.rules) if package else ():
-        for keys, location in _input_refs(rule):
-            if keys[:1] == ["bundles"] and keys[1:]:
-                message = "a record names a bundle by its path or URL, and not as OPA does"
-                yield RegoError(CONVENTION_WARNING, message, location, _AS_OPA)
+        yield from _input_refs(rule)
 
 
 def unknown_authorization_input(analysis: Analysis, keys: Sequence[Value]) -> Iterator[RegoError]:

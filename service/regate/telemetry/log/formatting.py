@@ -57,6 +57,7 @@ class Formatter:
     drop_rule: str
     masks_by_default: bool
     has_live_inventory: bool
+    omits_empty_bundles: bool = False
     mask_failures: int = 0
     _revisions: WeakKeyDictionary[Policy, _Revision] = field(default_factory=WeakKeyDictionary)
 
@@ -127,6 +128,8 @@ class Formatter:
             },
             "regate": notes,
         }
+        if self.omits_empty_bundles and not revision.bundles:
+            del record["bundles"]
         if entry.context:
             record |= (
                 deepcopy(entry.context) if "request_context" in entry.context else entry.context
