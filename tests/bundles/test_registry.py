@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from regate import Policy
 from regate.bundles import BundleError, parse_bundle
 from regate.bundles.remote.download import Downloader, Remote
-from regate.compat.jose import jws
+from regate.compat.crypto import jws
 from regate.net.services import Service
 from tests.support.bundle_server import bundle_server, numbered
 from tests.support.certificates import authority, issue

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from regate.bundles.errors import naming
-from regate.compat.jose.jws import ALGORITHMS, SigningKey
+from regate.compat.crypto.jws import ALGORITHMS, SigningKey
 
 _PEM_MARK = b"-----BEGIN "
 

@@ -16,8 +16,8 @@ from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles
 from regate.bundles.keys import Key
 from regate.bundles.layout import PATCH, SIGNATURES, is_ignored, is_signature
+from regate.compat.crypto import jws
 from regate.compat.filepath import matches_pattern
-from regate.compat.jose import jws
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import (

@@ -7,7 +7,7 @@ from regate.engines.protocol import Engine, Setup
 
 
 def _regopy_engine(setup: Setup, previous: Engine | None) -> Engine:
-    from regate.engines.regopy import RegopyEngine
+    from regate.engines.regopy.engine import RegopyEngine
 
     return RegopyEngine(setup, previous)
 

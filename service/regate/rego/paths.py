@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from regate.compat.numbers import INT64
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.nodes import Constant, Ref, Var
@@ -11,7 +12,6 @@ from regate.rego.values.json_text import json_text
 
 _LONGEST = 4096
 _INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
-_INT64 = range(-(2**63), 2**63)
 
 
 def path_keys(path: str) -> tuple[Value, ...]:
@@ -56,7 +56,7 @@ def as_reference(keys: Iterable[Value]) -> str:
 def _opa_key(segment: str) -> Value:
     """OPA reads whatever Go's `Atoi` can as a number, `007` too."""
     found = _INTEGER.fullmatch(segment)
-    return number if found and (number := int(found[1] + found[2])) in _INT64 else segment
+    return number if found and (number := int(found[1] + found[2])) in INT64 else segment
 
 
 def _is_reference(path: str) -> bool:

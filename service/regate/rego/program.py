@@ -11,7 +11,7 @@ from regate.rego.codegen.functions import Target, Unit, compile_procedure
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.optimise.calls import is_small_function
 from regate.rego.optimise.facts import facts_of
-from regate.rego.optimise.growth import Growth, weigh_vast_values
+from regate.rego.optimise.growth import Growth, insert_size_checks
 from regate.rego.optimise.guards_first import put_guards_first
 from regate.rego.optimise.pipeline import optimise
 from regate.rego.optimise.plans import parts_of
@@ -27,7 +27,7 @@ Function = Callable[..., Value]
 
 
 class _Compiled(NamedTuple):
-    ingredients: object  # all that the unit was made from
+    inputs: object  # what it was compiled from: if that is unchanged, it can be reused
     unit: Unit
     growth: Growth
     small: Procedure | None  # the plan of a function that its callers inline
@@ -74,7 +74,7 @@ class Program:
     def add(self, procedure: Procedure) -> Function:
         """Compiles a procedure that calls this program's rules, such as that of a query."""
         with self._lock:
-            weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
+            insert_size_checks(procedure, self.analysis.tree.root, self._growth)
             function = self._instantiate(self._compile(procedure, None))
             self._link()
         return function
@@ -94,9 +94,9 @@ class Program:
     def _rule(self, link: RuleLink) -> Function:
         if link not in self._functions:
             node = self.analysis.tree.root.descend(link.path)
-            ingredients, compiled = self._ingredients(node), self._reusable.get(link)
-            if not compiled or compiled.ingredients != ingredients:
-                compiled = self._compile_rule(node, link, ingredients)
+            inputs, compiled = self._inputs(node), self._reusable.get(link)
+            if not compiled or compiled.inputs != inputs:
+                compiled = self._compile_rule(node, link, inputs)
             if compiled.small:
                 self._small[link.path] = compiled.small
             self._compiled[link] = compiled
@@ -106,17 +106,17 @@ class Program:
                 self._add_views(node, lasting=node.path in self._facts.static)
         return self._functions[link]
 
-    def _compile_rule(self, node: RuleNode, link: RuleLink, ingredients: object) -> _Compiled:
+    def _compile_rule(self, node: RuleNode, link: RuleLink, inputs: object) -> _Compiled:
         procedure = self.planner().rule(node, link.keys)
-        growth = weigh_vast_values(procedure, self.analysis.tree.root, self._growth)
+        growth = insert_size_checks(procedure, self.analysis.tree.root, self._growth)
         unit = self._compile(procedure, link.path)
         if self._facts and node.kind is Kind.FUNCTION and is_small_function(procedure):
-            return _Compiled(ingredients, unit, growth, procedure)
+            return _Compiled(inputs, unit, growth, procedure)
         parts = list(parts_of(procedure))
         del procedure
         while parts:  # freeing thousands of plans in one step would hold the GIL
             parts.pop()
-        return _Compiled(ingredients, unit, growth, None)
+        return _Compiled(inputs, unit, growth, None)
 
     def _add_views(self, node: RuleNode, *, lasting: bool) -> None:
         """Optimised, the unit of a partial set only lists its members."""
@@ -127,7 +127,7 @@ class Program:
         self._functions[RuleLink(path, view="values")] = views.values
         self._functions[RuleLink(path, view="entries")] = views.entries
 
-    def _ingredients(self, node: RuleNode) -> object:
+    def _inputs(self, node: RuleNode) -> object:
         nodes = list(node.rule_nodes())
         paths = {node.path}.union(*(self.analysis.uses[each.path] for each in nodes))
         facts = self._facts and self._facts.about(paths)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from regate.rego.builtins import BUILTINS
-from regate.rego.typecheck.signatures import signature_of
+from regate.rego.typecheck.documents import signature_of
 from regate.rego.typecheck.types import ANY, SCALARS, ArrayOf, ObjectOf, SetOf, choices
 from tests.support.requirements import require_program
 

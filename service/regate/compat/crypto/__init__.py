@@ -1,1 +1,1 @@
-"""Keys and signatures. `cryptography` is slow to import, so import these on first use."""
+"""Keys, signatures and JOSE. All but `jws` import `cryptography`, which is slow to load."""

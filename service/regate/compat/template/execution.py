@@ -5,14 +5,11 @@ from itertools import chain
 from typing import Any
 
 from regate.compat.errors import GoError
-from regate.compat.limits import (
-    check_time,
-    reserve,
-)
-from regate.compat.template.functions import CallError, call, is_true
-from regate.compat.template.nodes import Block, Include, Jump, Node, Operand, Pipeline
+from regate.compat.limits import check_time, reserve
+from regate.compat.template.functions import CallError, call
+from regate.compat.template.lexer import fault
+from regate.compat.template.parser import Block, Include, Jump, Node, Operand, Pipeline
 from regate.compat.template.printing import go_type, plain_text
-from regate.compat.template.tokens import fault
 
 NO_VALUE = "<no value>"
 _MISSING: Any = frozenset()  # false in a condition, and of a type that no JSON value has
@@ -67,7 +64,7 @@ class Execution:
             jump = None if self._range(block, value) else self._run(block.otherwise, dot)
             if jump and jump.keyword == "break":  # in the `else`, it still ends this range
                 jump = None
-        elif is_true(value):
+        elif value:  # a JSON number is text to Go, so even 0 is true
             jump = self._run(block.body, value if block.keyword == "with" else dot)
         else:
             jump = self._run(block.otherwise, dot)

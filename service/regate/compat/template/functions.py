@@ -5,17 +5,9 @@ from inspect import signature
 from typing import Any
 
 from regate.compat.fmt import parse_format
-from regate.compat.limits import (
-    reserve,
-)
+from regate.compat.limits import reserve
 from regate.compat.strings import bytes_string, string_bytes
-from regate.compat.template.printing import (
-    Byte,
-    TemplatePrinter,
-    go_type,
-    plain_text,
-    spaced_text,
-)
+from regate.compat.template.printing import Byte, TemplatePrinter, go_type, plain_text, spaced_text
 from regate.compat.url import escape_query
 
 _HTML = str.maketrans(
@@ -25,11 +17,6 @@ _HTML = str.maketrans(
 
 class CallError(Exception):
     """A command of a pipeline failed."""
-
-
-def is_true(value: Any) -> bool:
-    """A JSON number is text to Go, so even 0 is true."""
-    return bool(value)
 
 
 def call(name: str, operands: Iterator[Any]) -> Any:
@@ -57,7 +44,7 @@ def _first_that_is(truth: bool, operands: Iterator[Any]) -> Any:
     seen = []
     for operand in operands:
         seen = [operand]
-        if is_true(operand) is truth:
+        if bool(operand) is truth:
             break
     if not seen:
         raise CallError(f"wrong number of args for {'or' if truth else 'and'}")
@@ -146,7 +133,7 @@ def _call_value(value: Any, *_: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "not": lambda value: not is_true(value),
+    "not": lambda value: not value,
     "eq": lambda left, right, *others: any(_equal(left, each) for each in (right, *others)),
     "ne": lambda left, right: not _equal(left, right),
     "lt": _less,

@@ -1,16 +1,20 @@
-"""Go's `text/template` grammar."""
+"""The syntax tree of a Go template, and its parser."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from regate.compat.errors import GoError
-from regate.compat.limits import (
-    check_time,
-)
+from regate.compat.limits import check_time
 from regate.compat.template.functions import FUNCTION_NAMES
-from regate.compat.template.literals import char_value, number_value, string_value
-from regate.compat.template.nodes import Block, Include, Jump, Node, Operand, Pipeline
-from regate.compat.template.tokens import Token, fault, tokenize
+from regate.compat.template.lexer import (
+    Token,
+    char_value,
+    fault,
+    number_value,
+    string_value,
+    tokenize,
+)
 
 MAIN = "template"
 
@@ -21,6 +25,45 @@ _LITERALS: dict[str, Callable[[str], Any]] = {
     "char": char_value,
     "number": number_value,
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """What `kind` and `value` denote, then a chain of fields."""
+
+    kind: str  # constant, dot, variable, function or pipeline
+    value: Any = None
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    commands: list[list[Operand]]
+    variables: list[str]
+    assigns: bool  # `=`, where `:=` declares
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    keyword: str  # if, with or range
+    pipeline: Pipeline
+    body: list["Node"]
+    otherwise: list["Node"]
+
+
+@dataclass(frozen=True, slots=True)
+class Include:
+    name: str
+    pipeline: Pipeline | None
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    keyword: str  # break or continue
+
+
+Node: TypeAlias = str | Pipeline | Block | Include | Jump
 
 
 def parse(source: str) -> dict[str, list[Node]]:

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from regate.compat.fmt import Printer
-from regate.compat.fmt.verbs import Spec, format_value
-from regate.compat.limits import (
-    reserve,
-)
+from regate.compat.fmt import Printer, Spec, format_value
+from regate.compat.limits import reserve
 
 _PLAIN = Spec("v")
 

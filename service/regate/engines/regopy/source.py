@@ -6,10 +6,10 @@ regopy also compares strings by their spelling, so policy, data and input all sp
 import json
 from collections.abc import Callable, Iterable, Sequence
 
-from regate.rego.analysis.terms import ROOTS
 from regate.rego.errors import COMPILE_ERROR, RegoError
 from regate.rego.syntax.cursor import OPERATOR_NAMES
 from regate.rego.syntax.nodes import (
+    ROOTS,
     ArrayTerm,
     Body,
     Branch,

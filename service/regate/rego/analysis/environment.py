@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import Kind, Path, RuleNode, constant_prefix
-from regate.rego.location import Location, Source
+from regate.rego.location import NOWHERE, Location
 from regate.rego.syntax.nodes import Body, Call, Constant, ObjectTerm, Ref, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import Node, children, walk
 from regate.rego.values import Value
@@ -18,7 +18,7 @@ from regate.rego.values import Value
 # The steps from the top of `opa.runtime()` to a part of it.
 _Steps: TypeAlias = tuple[Term, ...]
 
-_ANY_KEY = Var("_", Location(Source("", ""), 0, 0))
+_ANY_KEY = Var("_", NOWHERE)
 
 
 class RuntimeRead(NamedTuple):

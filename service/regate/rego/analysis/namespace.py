@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from regate.rego.analysis.terms import ROOTS
 from regate.rego.analysis.tree import RuleTree
 from regate.rego.builtins import Builtin
 from regate.rego.errors import COMPILE_ERROR, RegoError
-from regate.rego.syntax.nodes import Import
+from regate.rego.syntax.nodes import ROOTS, Import
 
 
 class Namespace:

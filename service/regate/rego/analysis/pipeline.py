@@ -4,29 +4,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from regate.rego.analysis.calls import CallLifter
 from regate.rego.analysis.conflicts import rule_conflicts
+from regate.rego.analysis.lifting import CallLifter, OperandLifter
 from regate.rego.analysis.metadata import Metadata, redeclared_annotations
 from regate.rego.analysis.namespace import Namespace
-from regate.rego.analysis.operands import OperandLifter
-from regate.rego.analysis.recursion import dependency_order
 from regate.rego.analysis.resolve import Resolver
 from regate.rego.analysis.reuse import AnalysedModule, ShapeChange
 from regate.rego.analysis.safety import Orderer
 from regate.rego.analysis.terms import Names
 from regate.rego.analysis.tree import Path, RuleNode, RuleTree
-from regate.rego.analysis.usage import Usage, usage_of
+from regate.rego.analysis.usage import Usage, dependency_order, usage_of
 from regate.rego.builtins import Builtin
 from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
 from regate.rego.syntax.shadowing import shadowing_errors
-from regate.rego.typecheck import DocumentTypes, check_query_types, check_types
+from regate.rego.typecheck.documents import DocumentTypes
+from regate.rego.typecheck.rules import check_query_types, check_types
 from regate.rego.values import Value
 
 
 @dataclass
 class Analysis:
-    """A valid policy. The nodes of `tree` hold its rules in the form that `operands` describes."""
+    """A valid policy. The nodes of `tree` hold its rules as `OperandLifter` leaves them."""
 
     tree: RuleTree
     builtins: Mapping[str, Builtin]

@@ -10,7 +10,6 @@ from dataclasses import replace
 from heapq import heappop, heappush
 
 from regate.rego.analysis.terms import (
-    ROOTS,
     Interpolation,
     component_pairs,
     local_names,
@@ -21,6 +20,7 @@ from regate.rego.analysis.terms import (
 )
 from regate.rego.errors import COMPILE_ERROR, UNSAFE_VAR_ERROR, RegoError
 from regate.rego.syntax.nodes import (
+    ROOTS,
     Body,
     Branch,
     Call,
@@ -174,7 +174,7 @@ def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
         return all(name in safe or name in bound for name in local_names(node))
 
     for ref in walk([form], comprehensions=False):
-        if isinstance(ref, Ref) and _is_safe_head(ref.head, safe):
+        if isinstance(ref, Ref) and local_names(ref.head) <= safe:
             bound.update(variable.name for step in ref.path for variable in pattern_vars(step))
     pairs = [(form.left, form.right)] if isinstance(form, Unify) else []
     while pairs:
@@ -192,7 +192,3 @@ def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
             break
         pairs = waiting
     return {name for name in bound if name not in safe and name not in ROOTS}
-
-
-def _is_safe_head(head: Term, safe: Set[str]) -> bool:
-    return local_names(head) <= safe

@@ -10,6 +10,7 @@ from itertools import count
 
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import (
+    ROOTS,
     ArrayTerm,
     Call,
     Comprehension,
@@ -25,7 +26,6 @@ from regate.rego.syntax.nodes import (
 from regate.rego.syntax.tree import Node, children
 from regate.rego.values import make_set, to_key
 
-ROOTS = frozenset({"input", "data"})
 PRINT = ("internal", "print")
 TEMPLATE_STRING = ("internal", "template_string")
 CLOSURES = (Comprehension, Every, NotBody)

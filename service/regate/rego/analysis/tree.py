@@ -36,7 +36,7 @@ class RuleNode:
 
     @property
     def name(self) -> str:
-        return "data" + "".join(_step_text(from_key(key)) for key in self.path)
+        return "data" + "".join(step_text(from_key(key)) for key in self.path)
 
     @property
     def arity(self) -> int:
@@ -103,5 +103,5 @@ def constant_prefix(path: Sequence[Term]) -> list[Value]:
     return [step.value for step in constants if isinstance(step, Constant)]
 
 
-def _step_text(key: Value) -> str:
+def step_text(key: Value) -> str:
     return f".{key}" if type(key) is str and key.isidentifier() else f"[{rego_text(key)}]"

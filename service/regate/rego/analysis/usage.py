@@ -1,15 +1,16 @@
-"""What an analysed rule or query reads and calls, and the errors in that."""
+"""What each rule reads and calls, the errors in that, and the order of rules that follows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
 from regate.rego.analysis.namespace import Namespace
-from regate.rego.analysis.terms import ROOTS, FunctionName, is_root
-from regate.rego.analysis.tree import Kind, Path, RuleNode, constant_prefix
+from regate.rego.analysis.terms import FunctionName, is_root
+from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree, constant_prefix
 from regate.rego.builtins import Builtin
-from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError
+from regate.rego.errors import COMPILE_ERROR, RECURSION_ERROR, TYPE_ERROR, RegoError
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import Call, Constant, Expr, Ref, Term, Var, With
+from regate.rego.syntax.nodes import ROOTS, Call, Constant, Expr, Ref, Term, Var, With
 from regate.rego.syntax.tree import Node, children
 from regate.rego.values import to_key
 
@@ -131,3 +132,16 @@ def _check_with(modifier: With, namespace: Namespace) -> Iterator[RegoError]:
         if any(node and node.written for node in above):
             message = "with keyword cannot partially replace virtual document(s)"
             yield RegoError(COMPILE_ERROR, message, location)
+
+
+def dependency_order(tree: RuleTree, uses: Mapping[Path, Set[Path]]) -> list[RuleNode]:
+    """Each rule comes after all that it uses. Rego allows no cycle."""
+    nodes = {node.path: node for node in tree.root.rule_nodes()}
+    try:
+        return [nodes[path] for path in TopologicalSorter(uses).static_order()]
+    except CycleError as error:
+        cycle = [nodes[path] for path in reversed(error.args[1])]
+    chain = " -> ".join(node.name for node in cycle)
+    message = f"rule {cycle[0].name} is recursive: {chain}"
+    hint = "Rego has no recursion: `walk` and `graph.reachable` follow nested data"
+    raise RegoError(RECURSION_ERROR, message, cycle[0].written[0].head_location, hint)

@@ -1,6 +1,6 @@
 """The `net.cidr_*` built-ins."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from regate.compat.caches import cached
@@ -9,8 +9,9 @@ from regate.compat.limits import paced
 from regate.rego.builtins.operands import elements, is_valid_text
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
+from regate.rego.runtime.access import entries_of
 from regate.rego.runtime.context import Context
-from regate.rego.values import Array, Value, sorted_items, sorted_members, to_key, type_name
+from regate.rego.values import Array, Value, to_key, type_name
 from regate.rego.values.model import sorted_in_steps
 
 _PREFIXES = {str(length): length for length in range(129)}
@@ -47,25 +48,16 @@ def is_valid(cidr: Value) -> bool:
 @builtin("net.cidr_overlap", deprecated=True)
 @builtin("net.cidr_contains")
 def contains(cidr: str, inner: str) -> bool:
-    return compile_cidr(cidr)(inner)
-
-
-@cached()
-def compile_cidr(cidr: str) -> Callable[[str], bool]:
-    """The test of whether an address, or all of another CIDR, lies in this one."""
-    holds = _parse_block(cidr).holds
-
-    def contains_text(inner: str) -> bool:
-        if (address := parse_address(inner)) is not None:
-            return holds(address)
-        try:
-            first, last = _parse_block(inner)
-        except BuiltinError:
-            message = f"not a valid textual representation of an IP address or CIDR: {inner}"
-            raise BuiltinError(message) from None
-        return holds(first) and holds(last)
-
-    return contains_text
+    """Whether an address, or all of another CIDR, lies in the CIDR."""
+    block = _parse_block(cidr)
+    if (address := parse_address(inner)) is not None:
+        return block.holds(address)
+    try:
+        first, last = _parse_block(inner)
+    except BuiltinError:
+        message = f"not a valid textual representation of an IP address or CIDR: {inner}"
+        raise BuiltinError(message) from None
+    return block.holds(first) and block.holds(last)
 
 
 @builtin("net.cidr_intersects")
@@ -91,15 +83,7 @@ def contains_matches(context: Context, cidrs: Value, inners: Value) -> frozenset
 
 def _labelled(operand: Value, position: int) -> Iterator[tuple[Value, Value]]:
     """Each CIDR of an operand, after what names it in the result."""
-    kind = type_name(operand)
-    if kind == "array":
-        entries: list[tuple[Value, Value]] = list(enumerate(operand))
-    elif kind == "set":
-        entries = [(member, member) for member in sorted_members(operand)]
-    elif kind == "object":
-        entries = sorted_items(operand)
-    else:
-        entries = [(operand, operand)] if kind == "string" else []
+    entries = [(operand, operand)] if type_name(operand) == "string" else entries_of(operand)
     for label, entry in paced(entries):
         if type_name(entry) == "string":
             yield label, entry

@@ -33,29 +33,21 @@ def cast_set(value: Value) -> Set:
     return make_set(paced(elements(value)))
 
 
-@builtin("cast_string", deprecated=True)
-def cast_string(value: Value) -> str:
-    _require(value, "string")
-    return str(value)
-
-
-@builtin("cast_boolean", deprecated=True)
-def cast_boolean(value: Value) -> bool:
-    _require(value, "boolean")
-    return bool(value)
-
-
-@builtin("cast_null", deprecated=True)
-def cast_null(value: Value) -> None:
-    _require(value, "null")
-
-
-@builtin("cast_object", deprecated=True)
-def cast_object(value: Value) -> Object:
-    _require(value, "object")
-    return dict(value)
-
-
 def _require(value: Value, *kinds: str) -> None:
     if type_name(value) not in kinds:
         raise wrong_type(1, value, *kinds)
+
+
+def _declare_cast(kind: str, result: object) -> None:
+    """Such a cast converts nothing: it is its operand, if that is of the kind."""
+
+    def cast(value: Value) -> Value:
+        _require(value, kind)
+        return value
+
+    cast.__annotations__["return"] = result
+    builtin(f"cast_{kind}", deprecated=True)(cast)
+
+
+for _kind, _result in {"string": str, "boolean": bool, "null": None, "object": Object}.items():
+    _declare_cast(_kind, _result)

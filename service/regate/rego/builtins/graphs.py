@@ -5,17 +5,9 @@ from typing import Any
 
 from regate.compat.limits import check_time, paced
 from regate.rego.builtins.registry import builtin
+from regate.rego.runtime.access import entries_of
 from regate.rego.runtime.context import Context
-from regate.rego.values import (
-    Array,
-    Set,
-    Value,
-    from_key,
-    sorted_items,
-    sorted_members,
-    to_key,
-    type_name,
-)
+from regate.rego.values import Array, Set, Value, from_key, to_key, type_name
 
 _SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
 # How many items are built between two looks at the limits.
@@ -47,19 +39,10 @@ def walk(context: Context, document: Value) -> list[Array]:
     while pending:
         path, node = pair = pending.pop()
         pairs.append(pair)
-        if type(node) not in _SCALAR_TYPES and (children := _children(node)):
+        if type(node) not in _SCALAR_TYPES and (children := entries_of(node)):
             growth.add(len(children) * (1 + len(path) // 16))
             pending += [[[*path, key], child] for key, child in reversed(children)]
     return pairs
-
-
-def _children(node: Value) -> list[tuple[Value, Value]]:
-    kind = type_name(node)
-    if kind == "object":
-        return sorted_items(node)
-    if kind == "array":
-        return list(enumerate(paced(node)))
-    return [(member, member) for member in sorted_members(node)] if kind == "set" else []
 
 
 @builtin("graph.reachable")

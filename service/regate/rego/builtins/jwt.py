@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 
 from regate.compat.caches import MIB, cached
-from regate.compat.jose import jws
-from regate.compat.jose.jws import ALGORITHMS, SigningKey, secret_key
+from regate.compat.crypto import jws
+from regate.compat.crypto.jws import ALGORITHMS, SigningKey, secret_key
 from regate.compat.pem import PemBlock, pem_blocks
 from regate.rego.builtins.marshalling import decode_json_as_go
-from regate.rego.builtins.refusals import raise_unless_malformed
+from regate.rego.builtins.operands import raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context
@@ -62,17 +62,21 @@ def decode(compact: str) -> Array:
 
 @builtin("io.jwt.decode_verify", nondeterministic=True)
 def decode_verify(context: Context, compact: str, constraints: Object) -> Array:
-    """Every layer of a nested token must verify. The innermost gives the header and claims."""
     demands = read_constraints(constraints, context.now_ns())
+    token, header = innermost_verified(compact, demands)
+    if header and demands.admit(claims := token.claims()):
+        return [True, header, claims]
+    return [False, {}, {}]
+
+
+def innermost_verified(compact: str, demands: "Constraints") -> tuple[Token, Object | None]:
+    """The innermost token with its header, or else the first layer that does not verify."""
     token = Token.split(string_bytes(compact))
     while header := token.verified_header(demands.keys, demands.algorithm):
         if header.get("cty", "").upper() != "JWT":
-            claims = token.claims()
-            if demands.admit(claims):
-                return [True, header, claims]
             break
         token = Token.split(token.payload())
-    return [False, {}, {}]
+    return token, header
 
 
 def _declare_verify(algorithm: str) -> None:
@@ -204,7 +208,7 @@ def verification_keys(text: str) -> tuple[SigningKey, ...]:
 @cached(growth=16, max_bytes=16 * MIB)
 def jwk_keys(text: str) -> tuple[SigningKey, ...]:
     """From a JWK or a JWK set."""
-    from regate.compat.jose.jwk import signing_key
+    from regate.compat.crypto.jwk import signing_key
 
     try:
         document = _json_object(string_bytes(text))

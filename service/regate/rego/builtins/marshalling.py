@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 
 from regate.compat.limits import before_reading, check_length
-from regate.rego.builtins.operands import is_valid_text
-from regate.rego.builtins.refusals import raise_unless_malformed
+from regate.rego.builtins.operands import is_valid_text, raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError, OperandError
 from regate.rego.values import Value, rego_text, sorted_items, type_name

@@ -1,11 +1,18 @@
-"""Checks that several families of built-ins share: of elements and of indexes."""
+"""Checks of operands that several families of built-ins share.
 
-from collections.abc import Callable, Collection
+An operand that only Regate cannot handle ends the decision. Were the call just undefined, a deny
+rule that holds in OPA would silently not hold.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from regate.compat.limits import MANY_ITEMS, before_long_work
 from regate.rego.builtins.registry import wrong_element
-from regate.rego.errors import BuiltinError, OperandError
+from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, OperandError, RegoError, unsupported
 from regate.rego.values import Array, Number, Set, Value, sorted_members, type_name
+from regate.rego.values.json_codec import DecodeError, LimitError
+from regate.rego.values.yaml_codec import UnsupportedYamlError
 
 
 def elements(collection: Array | Set) -> Array:
@@ -40,3 +47,21 @@ def is_valid_text(parse: Callable[[str], object], operand: Value) -> bool:
     except BuiltinError:
         return False
     return True
+
+
+def raise_unless_malformed(error: DecodeError, subject: str) -> None:
+    """Returns only if the document is malformed, so that OPA cannot read it either."""
+    if isinstance(error, UnsupportedYamlError):
+        raise unsupported(f"YAML that OPA may read otherwise: {error}") from None
+    if isinstance(error, LimitError):
+        reason = str(error).removeprefix("invalid JSON: ")
+        raise RegoError(EVAL_LIMIT_ERROR, f"{subject}: {reason}") from None
+
+
+@contextmanager
+def bounded_nesting(subject: str) -> Iterator[None]:
+    """For work on an operand that may be nested deeper than Python can follow."""
+    try:
+        yield
+    except RecursionError:
+        raise RegoError(EVAL_LIMIT_ERROR, f"{subject} is nested too deeply") from None

@@ -5,6 +5,7 @@ from typing import Any
 
 from regate.compat.caches import cached
 from regate.compat.limits import paced
+from regate.compat.numbers import INT64
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Value, quote, type_name
@@ -49,6 +50,6 @@ def _precedence(version: str) -> tuple[Any, ...] | None:
 
 def _identifier_rank(identifier: str) -> tuple[int, int | str]:
     found = _NUMERIC.fullmatch(identifier)
-    if found and -(2**63) <= (number := int(found[1] + found[2])) < 2**63:
+    if found and (number := int(found[1] + found[2])) in INT64:
         return (0, number)
     return (1, identifier)

@@ -9,24 +9,14 @@ from typing import NamedTuple
 
 from regate.compat.caches import MIB, cached
 from regate.compat.errors import UnsupportedError
-from regate.compat.fmt import Printer, parse_format
-from regate.compat.fmt.verbs import Scalar, Spec, format_value
+from regate.compat.fmt import Printer, Scalar, Spec, format_value, parse_format
 from regate.compat.limits import LONG_TEXT, check_length, paced
 from regate.compat.numbers import shortest_text
 from regate.rego.builtins.registry import builtin, end_of_decision
 from regate.rego.errors import ForeignValueError
 from regate.rego.runtime.context import Context
-from regate.rego.values import (
-    NUMBER_TYPES,
-    Array,
-    Exact,
-    Value,
-    number_text,
-    quote,
-    rego_text,
-)
+from regate.rego.values import NUMBER_TYPES, Array, Exact, Value, number_text, quote, rego_text
 
-_COLLECTIONS = frozenset({list, dict, frozenset})
 _PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%vsdq])*+")
 _PLAIN_VERB = re.compile("%(.)")
 # So few arguments cannot make a string much longer than the limit.
@@ -95,8 +85,6 @@ def after_long_text(context: Context, text: str) -> None:
 
 def default_text(value: Value) -> str:
     """A value under a bare `%v`."""
-    if type(value) in _COLLECTIONS:
-        return rego_text(value)
     if type(value) is str:
         return value
     if type(value) is int:

@@ -6,7 +6,7 @@ from regate.compat.limits import paced
 from regate.compat.template.execution import NO_VALUE, Execution
 from regate.compat.template.parser import MAIN, parse
 from regate.compat.template.printing import JsonNumber
-from regate.rego.builtins.refusals import bounded_nesting
+from regate.rego.builtins.operands import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.values import NUMBER_TYPES, Object, Value, number_text, type_name

@@ -28,39 +28,14 @@ def name_of_type(value: Value) -> str:
     return type_name(value)
 
 
-@builtin("is_array")
-def is_array(value: Value) -> bool:
-    return type_name(value) == "array"
+def _declare_type_test(name: str) -> None:
+    @builtin(f"is_{name}")
+    def has_type(value: Value) -> bool:
+        return type_name(value) == name
 
 
-@builtin("is_boolean")
-def is_boolean(value: Value) -> bool:
-    return type_name(value) == "boolean"
-
-
-@builtin("is_null")
-def is_null(value: Value) -> bool:
-    return type_name(value) == "null"
-
-
-@builtin("is_number")
-def is_number(value: Value) -> bool:
-    return type_name(value) == "number"
-
-
-@builtin("is_object")
-def is_object(value: Value) -> bool:
-    return type_name(value) == "object"
-
-
-@builtin("is_set")
-def is_set(value: Value) -> bool:
-    return type_name(value) == "set"
-
-
-@builtin("is_string")
-def is_string(value: Value) -> bool:
-    return type_name(value) == "string"
+for _name in ("array", "boolean", "null", "number", "object", "set", "string"):
+    _declare_type_test(_name)
 
 
 @builtin("to_number")

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeAlias
 from regate.rego.codegen.blocks import Blocks, Place, Statements
 from regate.rego.codegen.selectors import SelectorWriter
 from regate.rego.codegen.syntax import Syntax
-from regate.rego.planning.selection import SelectorLink
 from regate.rego.planning.steps import (
     Const,
     DocumentLink,
@@ -23,6 +22,7 @@ from regate.rego.planning.steps import (
     PartsLink,
     Procedure,
     RuleLink,
+    SelectorLink,
     Variant,
 )
 from regate.rego.values import UNDEFINED, Value

@@ -8,8 +8,17 @@ from typing import Any
 from regate.rego.codegen.operations import Operations
 from regate.rego.errors import RegoError
 from regate.rego.location import NOWHERE
-from regate.rego.planning.selection import Probe, Question, SelectorLink, Table
-from regate.rego.planning.steps import Const, Local, Lookup, Operand, RuleLink
+from regate.rego.planning.steps import (
+    Const,
+    Local,
+    Lookup,
+    Operand,
+    Probe,
+    Question,
+    RuleLink,
+    SelectorLink,
+    Table,
+)
 from regate.rego.runtime import indexes
 
 

@@ -3,10 +3,11 @@
 import re
 from itertools import islice
 
-from regate.rego.explain.reasons import Note
+from regate.rego.explain.explanation import Note
 from regate.rego.explain.wording import a_type, brief, subscript
 from regate.rego.runtime.access import lookup, unordered_values_of
 from regate.rego.values import (
+    COLLECTION_TYPES,
     UNDEFINED,
     Value,
     compare,
@@ -18,7 +19,6 @@ from regate.rego.values import (
 )
 
 _NUMERAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
-_COLLECTIONS = (list, dict, frozenset)
 _MOST_ITEMS = 1000
 _READ_AT_A_GLANCE = 24
 
@@ -61,7 +61,7 @@ def equality_note(left: Value, right: Value) -> Note | None:
 
 def membership_note(item: Value, collection: Value) -> Note | None:
     """For an `item in collection` that is false."""
-    if type(collection) not in _COLLECTIONS:
+    if type(collection) not in COLLECTION_TYPES:
         text = f"{brief(collection)} is {a_type(collection)}, in which `in` finds nothing"
         return Note("types", text, suspect=collection is not None)
     if type(collection) is dict and to_key(item) in collection:
@@ -90,7 +90,7 @@ def _mixed(left: Value, right: Value) -> str:
 
 
 def _look_alike(left: Value, right: Value) -> bool:
-    if type(left) in _COLLECTIONS or type(right) in _COLLECTIONS:
+    if type(left) in COLLECTION_TYPES or type(right) in COLLECTION_TYPES:
         return {type(left), type(right)} == {list, frozenset}
     first, second = ((v if type(v) is str else brief(v)).strip().lower() for v in (left, right))
     return first == second

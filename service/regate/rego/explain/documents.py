@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from regate.rego.analysis.tree import Kind, RuleNode
-from regate.rego.explain.moments import value_of, variables_at
+from regate.rego.explain.conditions import value_of, variables_at
 from regate.rego.explain.wording import brief, subscript
 from regate.rego.runtime.access import lookup, lookup_stored, unordered_entries_of
 from regate.rego.runtime.context import Context
@@ -29,7 +29,7 @@ def data_place(context: Context, root: RuleNode) -> Place:
     return Place("data", context.store.data, root, stored=True)
 
 
-class Gap(NamedTuple):
+class MissingKey(NamedTuple):
     """`keys[0]` is not in the place. An undefined key stands for any, as in `[_]`."""
 
     place: Place
@@ -37,21 +37,24 @@ class Gap(NamedTuple):
 
 
 @dataclass
-class Reading:
-    """`called` are the frames that the expression is known to have opened."""
+class RefFollower:
+    """Follows refs, and gathers in `frames` the evaluations of the rules that they read.
+
+    `called` are the frames that the expression is already known to have opened.
+    """
 
     context: Context
     called: Sequence[Frame] = ()
     frames: list[Frame] = field(default_factory=list)
 
-    def follow(self, start: Place, keys: Sequence[Value]) -> Gap | None:
-        """No gap is found if the ref has a value, or if it is a rule that has none."""
+    def follow(self, start: Place, keys: Sequence[Value]) -> MissingKey | None:
+        """The key at which the ref finds nothing. None if it has a value, or ends at a rule."""
         places = [start]
         for index in range(len(keys)):
             rest = keys[index:]
             below = list(islice((p for at in places for p in self._below(at, rest)), _WIDEST))
             if not below:
-                return Gap(places[0], rest)
+                return MissingKey(places[0], rest)
             places = [place for place in below if place.node or place.value is not UNDEFINED]
             if not places:
                 return None

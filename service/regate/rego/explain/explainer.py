@@ -6,12 +6,11 @@ from dataclasses import replace
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
-from regate.rego.explain.documents import Reading, data_place
-from regate.rego.explain.explanation import Explanation
-from regate.rego.explain.gaps import describe_gap
-from regate.rego.explain.moments import value_of, variables_at
+from regate.rego.explain.conditions import value_of, variables_at
+from regate.rego.explain.documents import RefFollower, data_place
+from regate.rego.explain.explanation import Explanation, chains
+from regate.rego.explain.findings import describe_missing_key
 from regate.rego.explain.narrator import Narrator, default_of
-from regate.rego.explain.reasons import chains
 from regate.rego.explain.wording import brief, clip, counted, subscript
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.tracing.probes import ProbedProgram, observed_context
@@ -44,7 +43,7 @@ class Explainer:
             value = self._program.evaluate(keys, context)
         except RegoError as error:
             if error.code == EVAL_CONFLICT_ERROR and recorder.held and not error.hint:
-                error.hint = _rivals(recorder.held, error)
+                error.hint = _conflicting_values(recorder.held, error)
             raise
         return self._explanation(keys, value, context, recorder)
 
@@ -55,18 +54,18 @@ class Explainer:
     def _explanation(
         self, keys: Sequence[Value], value: Value, context: Context, recorder: Recorder
     ) -> Explanation:
-        reading, narrator = Reading(context), Narrator(self._root)
-        gap = reading.follow(data_place(context, self._root), keys)
+        reading, narrator = RefFollower(context), Narrator(self._root)
+        missing_key = reading.follow(data_place(context, self._root), keys)
         reasons = [reason for frame in reading.frames for reason in narrator.frame(frame)]
         node, summary = self._root.find(map(to_key, keys)), _summary(keys, value)
-        remarks = [describe_gap(gap, written=True).text] if gap else []
+        remarks = [describe_missing_key(missing_key, written=True).text] if missing_key else []
         if remarks and remarks[0].startswith(summary):
             summary = remarks.pop()
         elif node and node.kind is Kind.FUNCTION:
             summary += ": it is a function, so explain a rule that calls it"
         elif node and any(frame.node is node and default_of(frame) for frame in reading.frames):
             summary += ", its default"
-        elif not (node or gap or reading.frames):
+        elif not (node or missing_key or reading.frames):
             summary += ", from base data"
         told = [note.text for chain in chains(reasons) for note in chain[-1].notes]
         for error in recorder.errors.values():
@@ -88,7 +87,7 @@ def _summary(keys: Sequence[Value], value: Value) -> str:
     return f"{path} is {brief(value)}"
 
 
-def _rivals(frame: Frame, error: RegoError) -> str | None:
+def _conflicting_values(frame: Frame, error: RegoError) -> str | None:
     """The values that a complete rule or a function gave, if it is the one in conflict."""
     places = [branch.location for branch in frame.runs] + [
         r.head_location for r in frame.node.rules

@@ -1,25 +1,27 @@
 """Turns the frames of a traced decision into reasons, from the rule asked for down to the cause."""
 
 from collections.abc import Iterator
+from typing import cast
 
-from regate.rego.analysis.terms import PRINT, Interpolation, local_names, written_name
+from regate.rego.analysis.terms import PRINT, Interpolation, is_root, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
-from regate.rego.explain.documents import InputPaths
-from regate.rego.explain.findings import Inspector
-from regate.rego.explain.moments import (
+from regate.rego.explain.conditions import (
     Condition,
-    Moment,
+    Evaluation,
     conditions_up_to,
     is_lifted,
     value_of,
     variables_at,
     written_owners,
 )
-from regate.rego.explain.operands import operand_values
-from regate.rego.explain.reasons import Note, Reason
-from regate.rego.explain.wording import argument, brief, clip, counted, source, subscript
+from regate.rego.explain.documents import InputPaths
+from regate.rego.explain.explanation import Note, Reason
+from regate.rego.explain.findings import Inspector
+from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import (
+    ROOTS,
+    ArrayTerm,
     Branch,
     Call,
     Comprehension,
@@ -27,14 +29,21 @@ from regate.rego.syntax.nodes import (
     Every,
     Expr,
     NotBody,
+    ObjectTerm,
+    Ref,
     Rule,
+    SetTerm,
+    Term,
+    Unify,
+    Var,
 )
 from regate.rego.syntax.tree import children
 from regate.rego.tracing.records import Frame, Run, Step
-from regate.rego.values import from_key
+from regate.rego.values import UNDEFINED, Value, from_key
 
 _MOST_DEFINITIONS, _MOST_CONDITIONS, _DEEPEST = 50, 400, 40
 _NOTHING: tuple[object, ...] = (0, [], {}, frozenset())
+_MOST_TERMS, _MOST_VALUES = 6, 3
 
 
 class Narrator:
@@ -124,7 +133,7 @@ class Narrator:
         """The earlier conditions that computed its variables, if they have something to tell."""
         wanted = _names(failed)
         for condition in reversed(passed):
-            binds = (name for moment in condition.moments for name in moment.binds)
+            binds = (name for evaluation in condition.evaluations for name in evaluation.binds)
             if wanted.isdisjoint(binds) or not self._has_room():
                 continue
             wanted |= _names(condition)
@@ -143,19 +152,19 @@ class Narrator:
             others = (note for each in attempts[1:] for note in self._inspector.notes(each))
             reason.notes += [note for note in others if note.suspect][:1]
         if not _takes_keys(condition):
-            reason.values = operand_values(attempts, self._input_paths, more=more)
+            reason.values = _operand_values(attempts, self._input_paths, more=more)
         reason.minor = condition.is_assignment and not is_lifted(condition.expr)
         self._depth += 1
-        for moment in condition.moments:
-            self._follow(moment, condition, reason)
+        for evaluation in condition.evaluations:
+            self._follow(evaluation, condition, reason)
         self._depth -= 1
         return reason
 
-    def _follow(self, moment: Moment, condition: Condition, reason: Reason) -> None:
+    def _follow(self, evaluation: Evaluation, condition: Condition, reason: Reason) -> None:
         """Adds the reasons of the rules, functions and inner bodies that an expression used."""
         wants_none = condition.is_negation or _expects_nothing(condition)
         found: list[Reason] = []
-        for frame in self._inspector.frames(moment):
+        for frame in self._inspector.frames(evaluation):
             if self._has_room():
                 told = self.frame(frame, with_misses=not (condition.held or wants_none))
                 # What rests on nothing, such as `limit := 5`, is already among the values.
@@ -164,25 +173,25 @@ class Narrator:
                     or condition.is_negation
                 ):
                     found += told
-        for closure in moment.terms or (moment.expr.form,):
+        for closure in evaluation.terms or (evaluation.expr.form,):
             if not isinstance(closure, Every | NotBody | Comprehension):
                 continue
-            run = moment.step.runs.get(closure.body)
+            run = evaluation.step.runs.get(closure.body)
             if not run or isinstance(closure, Interpolation) or not self._has_room():
                 continue
             if not run.solved:
                 found.append(self._miss(run))
                 if isinstance(closure, Every):
-                    reason.notes.append(self._counterexample(closure, run, moment))
+                    reason.notes.append(self._counterexample(closure, run, evaluation))
             elif isinstance(closure, NotBody):
                 found += self._held(run.solutions[0])
         for each in found:
             each.decisive |= bool(each.held and each.rule) and wants_none and not condition.held
         reason.reasons += found
 
-    def _counterexample(self, every: Every, run: Run, moment: Moment) -> Note:
+    def _counterexample(self, every: Every, run: Run, evaluation: Evaluation) -> Note:
         item = variables_at(run.attempts[0])[every.value.name]
-        shown = self._input_paths.path_of(item, moment.step.context.input) or brief(item)
+        shown = self._input_paths.path_of(item, evaluation.step.context.input) or brief(item)
         return Note("item", f"it fails when {written_name(every.value.name)} is {shown}")
 
     def _has_room(self) -> bool:
@@ -252,16 +261,16 @@ def _expression(expr: Expr) -> str:
 
 
 def _names(condition: Condition) -> set[str]:
-    return local_names(*(moment.expr for moment in condition.moments))
+    return local_names(*(evaluation.expr for evaluation in condition.evaluations))
 
 
 def _takes_keys(condition: Condition) -> bool:
-    calls = (call for moment in condition.moments for call in moment.calls)
+    calls = (call for evaluation in condition.evaluations for call in evaluation.calls)
     return any(call.name[:2] in (("io", "jwt"), ("crypto", "hmac")) for call in calls)
 
 
 def _prints(condition: Condition) -> bool:
-    return any(call.name == PRINT for call in condition.moments[-1].calls)
+    return any(call.name == PRINT for call in condition.evaluations[-1].calls)
 
 
 def _expects_nothing(condition: Condition) -> bool:
@@ -270,3 +279,76 @@ def _expects_nothing(condition: Condition) -> bool:
     if isinstance(form, Call) and form.name not in (("lt",), ("lte",)):
         return False
     return any(isinstance(part, Constant) and part.value in _NOTHING for part in children(form))
+
+
+def _operand_values(
+    attempts: list[Condition], paths: InputPaths, *, more: bool = False
+) -> dict[str, str]:
+    """The values of each term, over several attempts at one condition and perhaps `more`."""
+    found: dict[str, dict[str, None]] = {}
+    for condition in attempts:
+        for term, value in _values(condition):
+            if value is not UNDEFINED and (term in found or len(found) < _MOST_TERMS):
+                shown = paths.shown(value, condition.evaluations[-1].step.context.input)
+                found.setdefault(term, {})[brief(value) if shown == term else shown] = None
+    return {term: _in_turn(list(values), more) for term, values in found.items()}
+
+
+def _in_turn(values: list[str], more: bool) -> str:
+    if len(values) == 1:
+        return values[0]
+    shown = values[: 1 if len(values[0]) > 40 else _MOST_VALUES]
+    return "in turn " + listing(shown, more=more or len(shown) < len(values))
+
+
+def _values(condition: Condition) -> Iterator[tuple[str, Value]]:
+    """Each variable, ref and call with its values, unless the source already tells them."""
+    form, last = condition.expr.form, condition.evaluations[-1]
+    sides = (form.left, form.right) if isinstance(form, Unify) else ()
+    has_constant = any(isinstance(side, Constant) for side in sides)
+    is_assignment = condition.is_assignment and not is_lifted(condition.expr)
+    # The value of these is the constant on the other side, or that of the variable assigned.
+    told = {side.location for side in sides if last.is_true and (has_constant or is_assignment)}
+    told = told if last.expr is condition.expr else set()
+    mocks = min((modifier.location.start for modifier in condition.expr.withs), default=None)
+    for evaluation in condition.evaluations:
+        if mocks is not None and evaluation.expr.location.start >= mocks:
+            continue
+        for term in evaluation.terms:
+            for variable in _operands(term):
+                if variable.name in evaluation.binds or variable.location not in told:
+                    yield written_name(variable.name), evaluation.value(variable)
+            if (
+                term in evaluation.seen
+                and term.location not in told
+                and _is_telling(term, condition)
+            ):
+                earlier = () if evaluation.passed else evaluation.step.earlier
+                yield from ((_label(term), value) for each, value in earlier if each is term)
+                yield _label(term), evaluation.seen[term]
+
+
+def _operands(term: Term) -> Iterator[Var]:
+    """The named variables that a term uses whole."""
+    if isinstance(term, Var):
+        if term.name not in ROOTS and written_name(term.name) not in ("", "_"):
+            yield term
+    elif isinstance(term, Ref | Call | ArrayTerm | SetTerm | ObjectTerm):
+        for part in term.path if isinstance(term, Ref) else children(term):
+            yield from _operands(cast(Term, part))
+
+
+def _is_telling(term: Term, condition: Condition) -> bool:
+    """That a whole expression is true or false goes without saying."""
+    last = condition.evaluations[-1]
+    if term is condition.expr.form and type(last.seen.get(term)) is bool:
+        return isinstance(term, Ref) and last.seen[term] is False and not is_root(term, "data")
+    if term is condition.expr.form and last.binds:  # `deny[msg]`, where `msg` tells it
+        return False
+    return not isinstance(term, Interpolation)
+
+
+def _label(term: Term) -> str:
+    if isinstance(term, Ref) and term.path[-1].location.start < term.location.start:
+        return f"{source(term.location, 40)}[_]"  # the domain of `some x in`
+    return source(term.location, 50)

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from regate.compat.jose import jws
-from regate.rego.builtins.jwt import Constraints, Token, read_constraints
+from regate.compat.crypto import jws
+from regate.rego.builtins.jwt import Constraints, Token, innermost_verified, read_constraints
 from regate.rego.explain.wording import brief, counted
 from regate.rego.values import NUMBER_TYPES, UNDEFINED, Object, string_bytes
 
@@ -15,11 +15,9 @@ _BAD_SIGNATURE = "the token's signature does not match the key"
 def refusal(compact: str, constraints: Object, now_ns: int) -> str:
     """For `io.jwt.decode_verify`. A claim is blamed only once the signature is known to be good."""
     demands = read_constraints(constraints, now_ns)
-    token = Token.split(string_bytes(compact))
-    while header := token.verified_header(demands.keys, demands.algorithm):
-        if header.get("cty", "").upper() != "JWT":
-            return _refused_claim(token.claims(), demands)
-        token = Token.split(token.payload())
+    token, header = innermost_verified(compact, demands)
+    if header:
+        return _refused_claim(token.claims(), demands)
     header = token.header()
     key_id, known = header.get("kid"), [key.key_id for key in demands.keys if key.key_id]
     if key_id and known and key_id not in known:
@@ -53,11 +51,11 @@ def _refused_claim(claims: Object, demands: Constraints) -> str:
         return f"the token's audience is {brief(audience)}, and the policy {wanted}"
     now, expiry = demands.seconds, claims.get("exp")
     if type(expiry) in NUMBER_TYPES and now >= claims["exp"]:
-        return f"the token expired {_moment(claims['exp'], now, 'before')}"
-    return f"the token becomes valid only {_moment(claims['nbf'], now, 'after')}"
+        return f"the token expired {_relative_time(claims['exp'], now, 'before')}"
+    return f"the token becomes valid only {_relative_time(claims['nbf'], now, 'after')}"
 
 
-def _moment(seconds: float, now: float, direction: str) -> str:
+def _relative_time(seconds: float, now: float, direction: str) -> str:
     with suppress(OverflowError, ValueError, OSError):
         gap = abs(float(seconds) - now)
         unit, size = next((each for each in _UNITS if gap >= 2 * each[1]), _UNITS[-1])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from regate.rego.location import Location
 from regate.rego.values import (
+    COLLECTION_TYPES,
     UNDEFINED,
     Value,
     quote,
@@ -28,7 +29,7 @@ def brief(value: Value, width: int = _VALUE_WIDTH) -> str:
     for piece in _pieces(value, width):
         text += piece
         if len(text) > width:
-            is_collection = type(value) in (list, dict, frozenset)
+            is_collection = type(value) in COLLECTION_TYPES
             return clip(text, width) + (f" ({counted(len(value), 'item')})" * is_collection)
     return text
 
@@ -37,7 +38,7 @@ def _pieces(value: Value, width: int) -> Iterator[str]:
     kind = type(value)
     if kind is str:
         yield quote(_SIGNED_TOKEN.sub(r"\1...", value[: width + 1]))
-    elif kind not in (list, dict, frozenset) or not value:
+    elif kind not in COLLECTION_TYPES or not value:
         yield rego_text(value)
     elif kind is not list and len(value) > _TOO_MANY_TO_SORT:
         yield f"{a_type(value)} of {len(value):,} items"

@@ -3,13 +3,7 @@
 from regate.rego.analysis.tree import Path
 from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.plans import free_locals
-from regate.rego.planning.steps import (
-    Collect,
-    Invoke,
-    PartLink,
-    Procedure,
-    Step,
-)
+from regate.rego.planning.steps import Collect, Invoke, PartLink, Procedure, Step
 
 
 def keep_for_the_revision(procedure: Procedure, path: Path | None, facts: Facts) -> None:

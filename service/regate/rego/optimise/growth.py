@@ -1,10 +1,10 @@
-"""Weighs the values that sharing could make vast.
+"""Adds size checks where a value whose parts repeat could pass the limit on items.
 
-`[a, a]` costs nothing to build, so forty such steps make a value that no limit has seen and that
-can never be hashed, compared or written out. Weighing every value would slow every decision. This
-estimates how many copies of its sources each value can hold, and weighs only where that is many.
-A weighed value then counts as a source, or every later step of a large policy would pay too.
-This runs even when optimisation is off.
+`[a, a]` costs nothing to build, so forty such steps make a value that is too large to hash, compare
+or write out. Checking every value would slow every decision. So this pass estimates how many copies
+of its sources each value can hold, and adds a check only where that is many. A checked value then
+counts as a source itself, or every later step would be checked too.
+The pass runs even when optimisation is off.
 """
 
 from collections.abc import Iterable, Mapping
@@ -31,12 +31,12 @@ from regate.rego.planning.steps import (
     Step,
 )
 from regate.rego.runtime.overrides import with_data
-from regate.rego.runtime.sizes import weigh, weigh_member
+from regate.rego.runtime.sizes import check_member_size, check_size
+from regate.rego.values import COLLECTION_TYPES
 
 _MANY = 1024
 _LOOP = 32  # the copies that a loop is taken to make of a collection built outside it
 _DEEPEST = 8
-_COLLECTIONS = (list, dict, frozenset)
 # These can hold all of their operands. Any other built-in holds no more than its largest.
 _JOINING = ("array.concat", "object.union", "json.patch")
 
@@ -45,7 +45,7 @@ _JOINING = ("array.concat", "object.union", "json.patch")
 Copies = tuple[int, ...]
 _SCALAR: Copies = (0,)
 _SOURCE: Copies = (1,)
-_WEIGHED: Copies = (1, 1)
+_CHECKED: Copies = (1, 1)
 
 
 class Growth(NamedTuple):
@@ -55,7 +55,9 @@ class Growth(NamedTuple):
     passed: int = 1  # in an argument, or the input, of what it calls
 
 
-def weigh_vast_values(procedure: Procedure, root: RuleNode, rules: Mapping[Path, Growth]) -> Growth:
+def insert_size_checks(
+    procedure: Procedure, root: RuleNode, rules: Mapping[Path, Growth]
+) -> Growth:
     """`rules` holds what this returned for the rules that the procedure uses."""
     estimator = _Estimator(procedure.context, root, rules)
     return Growth(estimator.collect(procedure.result), estimator.passed)
@@ -88,10 +90,12 @@ class _Estimator:
                     total += copies
                     emitted += map(self.of, parts)
                 else:
-                    emitted.append(_WEIGHED)
+                    emitted.append(_CHECKED)
                     args = (self.context, Const(object()), *parts)
-                    weighing = Invoke(emit.location, Local(), Const(weigh_member), args, False)
-                    body.insert(-1, weighing)
+                    size_check = Invoke(
+                        emit.location, Local(), Const(check_member_size), args, False
+                    )
+                    body.insert(-1, size_check)
         if collect.kind in ("single", "first"):
             return _most(emitted)
         return _bounded((max(1, total), *_most(emitted)))
@@ -114,13 +118,13 @@ class _Estimator:
     def _body(self, body: list[Step]) -> None:
         steps: list[Step] = []
         for step in body:
-            for arg in self._vast_within(step) if type(step) is Invoke else ():
-                steps.append(self._weighing(step, arg))
+            for arg in self._arguments_to_check(step) if type(step) is Invoke else ():
+                steps.append(self._size_check(step, arg))
             steps.append(step)
             copies = self._made_by(step)
             if copies[0] >= _MANY and isinstance(step, Build | Apply | Invoke):
-                steps.append(self._weighing(step, step.target))
-                copies = _WEIGHED
+                steps.append(self._size_check(step, step.target))
+                copies = _CHECKED
             for target in targets_of(step):
                 self.copies[target] = copies
         body[:] = steps
@@ -132,13 +136,13 @@ class _Estimator:
                 return self.of(step.source)[depth:] or self.of(step.source)[-1:]
             case Build():
                 built = [self.rule_of.get(item, item) for item in self._built(step.items)]
-                if len(set(built)) < len(built):  # seldom written, so it can be weighed each time
+                if len(set(built)) < len(built):  # seldom written, so it can be checked each time
                     return (_MANY,)
                 items = [self.of(item) for item in step.items]
                 return _bounded((max(1, sum(item[0] for item in items)), *_most(items)))
             case Apply():
                 types = result_types(step.builtin)
-                if types is not None and types.isdisjoint(_COLLECTIONS):
+                if types is not None and types.isdisjoint(COLLECTION_TYPES):
                     return _SCALAR
                 args = [self.of(arg) for arg in step.args]
                 most = _most([_SOURCE, *args])
@@ -157,16 +161,16 @@ class _Estimator:
             self._body(body)
         return _SCALAR
 
-    def _vast_within(self, call: Invoke) -> list[Local]:
+    def _arguments_to_check(self, call: Invoke) -> list[Local]:
         """The arguments that have grown here, and that can grow much more further down."""
         if not any(isinstance(each, RuleLink | DocumentLink) for each in operands_of(call)):
             return []
         onward = self._callee(call).passed
         given = {arg: self.of(arg)[0] for arg in call.args if isinstance(arg, Local)}
-        vast = [arg for arg, copies in given.items() if copies > 1 and copies * onward >= _MANY]
-        if not vast:
+        large = [arg for arg, copies in given.items() if copies > 1 and copies * onward >= _MANY]
+        if not large:
             self.passed = max(self.passed, onward * max([1, *given.values()]))
-        return vast
+        return large
 
     def _callee(self, call: Invoke) -> Growth:
         if calls(call, with_data):  # it names the root document, but evaluates none of it
@@ -180,8 +184,10 @@ class _Estimator:
                 return Growth(_bounded((max(1, grown),)), max([1, *(g.passed for g in known)]))
         return Growth()
 
-    def _weighing(self, step: Step, value: Operand) -> Invoke:
-        return Invoke(step.location, Local(), Const(weigh), (self.context, value), partial=False)
+    def _size_check(self, step: Step, value: Operand) -> Invoke:
+        return Invoke(
+            step.location, Local(), Const(check_size), (self.context, value), partial=False
+        )
 
 
 def _most(values: Iterable[Copies]) -> Copies:

@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from regate.rego.analysis.tree import Path
 from regate.rego.optimise.plans import is_silent, prints
-from regate.rego.planning.selection import Probe, Question
 from regate.rego.planning.steps import (
     Apply,
     Build,
@@ -17,6 +16,8 @@ from regate.rego.planning.steps import (
     Local,
     Lookup,
     Operand,
+    Probe,
+    Question,
     Root,
     RuleLink,
     Step,

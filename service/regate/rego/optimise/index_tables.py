@@ -9,7 +9,7 @@ from itertools import product
 from math import prod
 
 from regate.rego.optimise.guards import Guards
-from regate.rego.planning.selection import Question, Table
+from regate.rego.planning.steps import Question, Table
 
 _FEW = 3  # definitions that are quicker to run than to tell apart
 # Alternatives file a definition more than once, which must not multiply question by question.

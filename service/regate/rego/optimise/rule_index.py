@@ -11,7 +11,6 @@ from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.guards import Guards, guards_of
 from regate.rego.optimise.index_tables import index_tables
 from regate.rego.optimise.plans import all_steps, drop_needless_conflict_check, free_locals
-from regate.rego.planning.selection import SelectorLink
 from regate.rego.planning.steps import (
     Build,
     Collect,
@@ -22,6 +21,7 @@ from regate.rego.planning.steps import (
     PartsLink,
     Procedure,
     Scan,
+    SelectorLink,
     Step,
 )
 

@@ -12,13 +12,7 @@ from itertools import zip_longest
 
 from regate.rego.optimise.caching import remembered_comprehension
 from regate.rego.optimise.facts import Facts
-from regate.rego.optimise.plans import (
-    free_locals,
-    inner_bodies,
-    is_silent,
-    locals_read,
-    targets_of,
-)
+from regate.rego.optimise.plans import free_locals, inner_bodies, is_silent, locals_read, targets_of
 from regate.rego.planning.steps import (
     Apply,
     Build,

@@ -13,7 +13,6 @@ from regate.rego.builtins import Builtin
 from regate.rego.builtins.registry import CallSite
 from regate.rego.builtins.sprintf import PlainFormat
 from regate.rego.location import Location
-from regate.rego.planning.selection import SelectorLink
 from regate.rego.runtime import access
 
 
@@ -68,6 +67,38 @@ class PartsLink:
 
     procedures: list["Procedure"]
     variants: dict[int, Variant] = field(default_factory=dict)  # what stands in for some of them
+
+
+class Probe(NamedTuple):
+    """A place to look at: a path below the input, an argument or a rule's value."""
+
+    origin: "Operand"
+    keys: tuple[str | int, ...]
+
+
+class Question(NamedTuple):
+    """What a rule index asks: the value at a probe, or a prefix or segment of the string there."""
+
+    probe: Probe
+    prefix_length: int | None = None
+    segment: tuple[str, int] | None = None  # the delimiter, and which segment
+
+
+class Table(NamedTuple):
+    questions: tuple[Question, ...]
+    # By the answers, as keys: the numbers of the definitions, in order. Each is in one table.
+    entries: dict[tuple[Any, ...], tuple[int, ...]]
+
+
+@dataclass(slots=True, eq=False)
+class SelectorLink:
+    """The function that gives, in order, the numbers of the definitions that might hold."""
+
+    name: str
+    params: tuple[Local, ...]  # the first is the context
+    count: int
+    always: tuple[int, ...]  # those that no table has
+    tables: list[Table]
 
 
 Link: TypeAlias = RuleLink | DocumentLink | PartLink | PartsLink | SelectorLink

@@ -4,13 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import takewhile
 
-from regate.rego.analysis.terms import (
-    ROOTS,
-    component_pairs,
-    local_names,
-    pattern_vars,
-    written_name,
-)
+from regate.rego.analysis.terms import component_pairs, local_names, pattern_vars, written_name
 from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
 from regate.rego.planning.steps import (
     Const,
@@ -27,6 +21,7 @@ from regate.rego.planning.writer import StepWriter
 from regate.rego.runtime import documents
 from regate.rego.runtime.access import has_shape, is_collection
 from regate.rego.syntax.nodes import (
+    ROOTS,
     ArrayTerm,
     Call,
     Comprehension,

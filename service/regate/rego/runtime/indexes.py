@@ -9,13 +9,12 @@ from collections.abc import Callable
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.runtime.access import is_collection
 from regate.rego.runtime.context import Context
-from regate.rego.values import UNDEFINED, Array, Value, to_key
+from regate.rego.values import COLLECTION_TYPES, UNDEFINED, Array, Value, to_key
 
 Function = Callable[..., Value]
 Listing = Callable[[Value], Array]  # one of `access`'s ways to list a collection
 
 _UNFILED = object()
-_COLLECTIONS = (list, dict, frozenset)
 # Shorter collections are quicker to scan.
 _SHORTEST_IN_DATA = 4
 _SHORTEST_IN_DECISION = 16
@@ -26,7 +25,7 @@ def candidates_in_data(
 ) -> Array:
     """The items of part of the base data that `index_of` files under the wanted value."""
     if (
-        type(source) not in _COLLECTIONS
+        type(source) not in COLLECTION_TYPES
         or len(source) < _SHORTEST_IN_DATA
         or context.options.watches_errors
     ):
@@ -42,7 +41,7 @@ def candidates_in_decision(
     context: Context, index_of: Function, listing: Listing, source: Value, wanted: Value
 ) -> Array:
     """The same for any other collection, which is indexed when it is scanned a second time."""
-    if type(source) in _COLLECTIONS and len(source) >= _SHORTEST_IN_DECISION:
+    if type(source) in COLLECTION_TYPES and len(source) >= _SHORTEST_IN_DECISION:
         memo, entry = context.memo, (index_of, id(source))
         if entry in memo and not context.options.watches_errors:
             if memo[entry][0] is None:

@@ -11,7 +11,7 @@ _CHARACTERS_IN_AN_ITEM = 16
 Sizes = dict[int, tuple[int, Value]]
 
 
-def weigh(context: Context, value: Value) -> None:
+def check_size(context: Context, value: Value) -> None:
     """Fails the decision if the value, written out, would pass the limit on items.
 
     The value of a context, as `with` derives one, is its input.
@@ -19,7 +19,7 @@ def weigh(context: Context, value: Value) -> None:
     context.reserve(_size([value.input if isinstance(value, Context) else value], {}))
 
 
-def weigh_member(context: Context, collection: object, *parts: Value) -> None:
+def check_member_size(context: Context, collection: object, *parts: Value) -> None:
     """The same for all that a decision adds to a collection, which any fixed object names."""
     sizes, before = context.memo.get(collection) or ({}, 0)
     total = before + _size(parts, sizes)

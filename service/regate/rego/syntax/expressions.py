@@ -5,6 +5,7 @@ from regate.rego.stack import USUAL_NESTING, allow_deep_body
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.lexer import END, NAME
 from regate.rego.syntax.nodes import (
+    ROOTS,
     Body,
     Call,
     Every,
@@ -20,8 +21,6 @@ from regate.rego.syntax.nodes import (
     With,
 )
 from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY, TermParser
-
-ROOT_DOCUMENTS = ("input", "data")
 
 _MEMBERSHIP_ARITIES = {MEMBER: 2, MEMBER_WITH_KEY: 3}
 _NEGATION_HINTS = {
@@ -157,7 +156,7 @@ class ExpressionParser(TermParser):
         return Every(key, value, domain, self._nested_body())
 
     def _loop_variable(self, term: Term, role: str) -> Var:
-        if not isinstance(term, Var) or term.name in ROOT_DOCUMENTS:
+        if not isinstance(term, Var) or term.name in ROOTS:
             raise self.unexpected(f"expected {role} to be a variable")
         return term
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from regate.compat.limits import check_time
 from regate.rego.location import Location
-from regate.rego.syntax.expressions import ROOT_DOCUMENTS
 from regate.rego.syntax.nodes import (
+    ROOTS,
     ArrayTerm,
     Body,
     Branch,
@@ -135,7 +135,7 @@ class _Writer:
         check_time()
         if isinstance(term, Var):
             var = self._var(term)
-            return _typed("ref", [var]) if term.name in ROOT_DOCUMENTS else var
+            return _typed("ref", [var]) if term.name in ROOTS else var
         return _typed(describe(term), self._content(term))
 
     def _content(self, term: Term) -> Value:

@@ -4,13 +4,12 @@ import json
 import re
 from decimal import Decimal
 
-from regate.rego.values import Number, parse_number
+from regate.rego.values import Number, parse_number, valid_text
 
 _NUMBER = re.compile(r"-?(?P<whole>[0-9]*)(?P<fraction>\.[0-9]*)?(?P<exponent>[eE][+-]?[0-9]*)?")
 # OPA refuses a binary exponent past 100,000.
 _MAX_EXPONENT = 30_102
 _ESCAPE = re.compile(r"\\(.)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def number_value(text: str) -> Number:
@@ -38,7 +37,7 @@ def string_value(text: str) -> str:
     if text[0] == "`" or "\\" not in text:
         return text[1:-1]
     try:
-        return _SURROGATE.sub("\ufffd", json.loads(text))
+        return valid_text(json.loads(text))
     except json.JSONDecodeError as error:
         escape = "escape" in error.msg
         raise ValueError(f"illegal {'escape sequence' if escape else 'string literal'}") from None

@@ -8,6 +8,8 @@ from regate.rego.values import Object, Value
 
 RegoVersion: TypeAlias = Literal[0, 1]
 
+ROOTS = frozenset({"input", "data"})  # the names of the root documents
+
 
 @dataclass(slots=True, eq=False)
 class Constant:

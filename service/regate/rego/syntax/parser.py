@@ -1,22 +1,45 @@
-"""The ways into the parser, and the choice between Rego v0 and v1."""
+"""Parses modules, queries and imports, and chooses between Rego v0 and v1."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from regate.rego.errors import PARSE_ERROR, RegoError
+from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Source
 from regate.rego.syntax.annotations import annotated
-from regate.rego.syntax.cursor import MismatchError
-from regate.rego.syntax.lexer import END, TEMPLATE_START, Tokens, tokenize
-from regate.rego.syntax.modules import ModuleParser
-from regate.rego.syntax.nodes import Body, Call, Import, Module, RegoVersion
+from regate.rego.syntax.cursor import KEYWORDS, MismatchError
+from regate.rego.syntax.lexer import (
+    END,
+    ILLEGAL,
+    NAME,
+    RESERVED_WORDS,
+    TEMPLATE_START,
+    V1_WORDS,
+    Tokens,
+    tokenize,
+)
+from regate.rego.syntax.nodes import (
+    ROOTS,
+    Body,
+    Call,
+    Constant,
+    Import,
+    Module,
+    Ref,
+    RegoVersion,
+    Rule,
+    Var,
+)
+from regate.rego.syntax.rules import RuleParser
 from regate.rego.syntax.shadowing import shadowing_errors
-from regate.rego.syntax.tree import walk
+from regate.rego.syntax.tree import describe, static_path, walk
 
 _DEPRECATED_CALLS = frozenset(
     {("all",), ("any",), ("re_match",), ("set_diff",), ("net", "cidr_overlap")}
     | {(f"cast_{kind}",) for kind in ("array", "boolean", "null", "object", "set", "string")}
 )
+_IMPORT_ROOTS = ("data", "future", "input", "rego")
+_FUTURE_KEYWORDS = sorted({*V1_WORDS, "not"})
+_PACKAGE_HINT = "a module starts with a line such as `package authz`"
 
 
 def parse_module(
@@ -27,7 +50,9 @@ def parse_module(
     Without `annotations`, a METADATA block is a comment like any other.
     """
     tokens = _tokenize(file, text)
-    module = _in_either_version(tokens) if version is None else _read(ModuleParser(tokens, version))
+    module = (
+        _in_either_version(tokens) if version is None else _read(_ModuleParser(tokens, version))
+    )
     return annotated(module) if annotations else module
 
 
@@ -35,7 +60,7 @@ def parse_query(
     text: str, version: RegoVersion | None = None, imports: Sequence[Import] = ()
 ) -> Body:
     """With no version, a query is v1."""
-    parser = ModuleParser(_tokenize("", text), 1 if version is None else version)
+    parser = _ModuleParser(_tokenize("", text), 1 if version is None else version)
     for statement in imports:
         parser.apply(statement)
     with _explained(parser):
@@ -46,11 +71,113 @@ def parse_query(
 
 def parse_import(text: str) -> Import:
     """What follows the word `import`, such as `data.lib.users as people`."""
-    parser = ModuleParser(_tokenize("", text), 0)
+    parser = _ModuleParser(_tokenize("", text), 0)
     with _explained(parser):
         statement = parser.imported(0)
         parser.expect(END, "expected the end of the import")
         return statement
+
+
+class _ModuleParser(RuleParser):
+    def __init__(self, tokens: Tokens, version: RegoVersion) -> None:
+        super().__init__(tokens)
+        self.version = version
+        self.rules: list[Rule] = []
+        if version == 1:
+            self.reserve(V1_WORDS)
+
+    def module(self) -> Module:
+        if self.kinds[0] == END:
+            raise RegoError(PARSE_ERROR, "empty module", self.place(0), _PACKAGE_HINT)
+        if self.kinds[0] == ILLEGAL:
+            raise self.unexpected()
+        if self.kind_allowing_ref() != "package":
+            raise MismatchError(0, "package expected", _PACKAGE_HINT)
+        self.position += 1
+        package = self._path()
+        location = self.since(0)
+        if self.kinds[self.position] == "-" and self.touches_previous():
+            raise self.unexpected(hint='use `_` in a package name, or write `a["b-c"]`')
+        imports = []
+        while (kind := self.kind_allowing_ref()) != END:
+            if kind == "package":
+                raise MismatchError(self.position, "unexpected package", "a file holds one package")
+            if self.accept("import"):
+                imports.append(self.imported(self.position - 1))
+            else:
+                self.rules += self.definition()
+        version = 1 if any(each.path == ("rego", "v1") for each in imports) else self.version
+        if version == 1:
+            raise_all(self.v1_faults)
+        comments = tuple(self.tokens.comments)
+        return Module(package, tuple(imports), tuple(self.rules), version, location, (), comments)
+
+    def _path(self) -> tuple[str, ...]:
+        if self.kinds[self.position] in KEYWORDS:
+            self.kinds[self.position] = NAME
+        first = self.position
+        if self.kinds[first] != NAME:
+            raise self.unexpected("expected identifier")
+        term = self.term()
+        if path := static_path(term):
+            return path
+        if isinstance(term, Ref) and isinstance(term.head, Var):
+            term = next(
+                step
+                for step in term.path
+                if not (isinstance(step, Constant) and type(step.value) is str)
+            )
+        raise MismatchError(first, f"unexpected {describe(term)} token: expecting string")
+
+    def imported(self, first: int) -> Import:
+        """What follows `import`, in a statement that starts at token `first`."""
+        start = self.position
+        path = self._path()
+        alias = None
+        if self.accept("as"):
+            if self.kinds[self.position] != NAME or self.text(self.position) in ROOTS:
+                raise self.unexpected("expected var")
+            alias = self.var().name
+        if path[0] not in _IMPORT_ROOTS:
+            message = f"must begin with one of: {{{', '.join(_IMPORT_ROOTS)}}}, got: {path[0]}"
+            hint = f"a package is imported as `data.{'.'.join(path)}`"
+            raise MismatchError(start, f"unexpected import path, {message}", hint)
+        if fault := self._import_fault(path, alias):
+            raise MismatchError(start, fault)
+        statement = Import(path, alias, self.since(first))
+        self.apply(statement)
+        if not alias and self.kinds[self.position] in V1_WORDS:
+            self.kinds[self.position] = NAME  # OPA reads the word after an import without them
+        return statement
+
+    def _import_fault(self, path: tuple[str, ...], alias: str | None) -> str | None:
+        if path[0] == "future":
+            if path[1:2] != ("keywords",):
+                return "invalid import, must be `future.keywords`"
+            if alias:
+                return "`future` imports cannot be aliased"
+            if len(path) == 3 and path[2] not in _FUTURE_KEYWORDS:
+                return f"unexpected keyword, must be one of [{' '.join(_FUTURE_KEYWORDS)}]"
+        elif path[0] == "rego":
+            if path != ("rego", "v1"):
+                return f"invalid import `{'.'.join(path)}`, must be `rego.v1`"
+            if alias and self.version == 0:
+                return "`rego` imports cannot be aliased"
+        elif not alias and path[-1] in (KEYWORDS if self.version == 1 else RESERVED_WORDS):
+            return f"unexpected import path, must not end with a keyword, got: {path[-1]}"
+        return None
+
+    def apply(self, statement: Import) -> None:
+        """Switch on the keywords that an import brings."""
+        match statement.path:
+            case ("future", "keywords", "every"):
+                self.reserve(["every", "in"])
+            case ("future", "keywords", "not"):
+                self.reserve([*V1_WORDS, "not"])
+            case ("future", "keywords", word):
+                self.reserve([word])
+            case ("future", "keywords", *_) | ("rego", "v1"):
+                self.reserve(V1_WORDS)
 
 
 def _tokenize(file: str, text: str) -> Tokens:
@@ -58,7 +185,7 @@ def _tokenize(file: str, text: str) -> Tokens:
 
 
 @contextmanager
-def _explained(parser: ModuleParser) -> Iterator[None]:
+def _explained(parser: _ModuleParser) -> Iterator[None]:
     try:
         yield
     except MismatchError as mismatch:
@@ -67,12 +194,12 @@ def _explained(parser: ModuleParser) -> Iterator[None]:
         raise RegoError(PARSE_ERROR, "nested too deeply", parser.place(parser.position)) from None
 
 
-def _read(parser: ModuleParser) -> Module:
+def _read(parser: _ModuleParser) -> Module:
     with _explained(parser):
         return parser.module()
 
 
-def _attempt(parser: ModuleParser) -> Module | RegoError:
+def _attempt(parser: _ModuleParser) -> Module | RegoError:
     try:
         return _read(parser)
     except RegoError as error:
@@ -80,10 +207,10 @@ def _attempt(parser: ModuleParser) -> Module | RegoError:
 
 
 def _in_either_version(tokens: Tokens) -> Module:
-    v1_parser = ModuleParser(tokens, 1)
+    v1_parser = _ModuleParser(tokens, 1)
     outcome = _attempt(v1_parser)
     if isinstance(outcome, RegoError) or _needs_v0(outcome):
-        v0_parser = ModuleParser(tokens, 0)
+        v0_parser = _ModuleParser(tokens, 0)
         as_v0 = _attempt(v0_parser)
         # v0 reads `allow := true if { ... }` as an unconditional rule, and another named `if`.
         misread = {rule.name for rule in v0_parser.rules} & {"if", "contains"}

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax.cursor import KEYWORDS, MismatchError
-from regate.rego.syntax.expressions import ROOT_DOCUMENTS, ExpressionParser
+from regate.rego.syntax.expressions import ExpressionParser
 from regate.rego.syntax.lexer import NAME, Tokens
 from regate.rego.syntax.nodes import (
+    ROOTS,
     Body,
     Branch,
     Call,
@@ -270,7 +271,7 @@ def _default_fault(head: _Head) -> str | None:
             return f"value cannot contain {_describe_root_as_ref(node)}"
     seen = set()
     for argument in head.args or ():
-        if not isinstance(argument, Var) or argument.name in ROOT_DOCUMENTS:
+        if not isinstance(argument, Var) or argument.name in ROOTS:
             return f"arguments cannot contain {_describe_root_as_ref(argument)}"
         if argument.name in seen and argument.name != "_":
             return f"arguments cannot be repeated {argument.name}"
@@ -279,7 +280,7 @@ def _default_fault(head: _Head) -> str | None:
 
 
 def _describe_root_as_ref(term: Term) -> str:
-    return "ref" if isinstance(term, Var) and term.name in ROOT_DOCUMENTS else describe(term)
+    return "ref" if isinstance(term, Var) and term.name in ROOTS else describe(term)
 
 
 def _brief(location: Location) -> str:

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from regate.rego.errors import COMPILE_ERROR, RegoError
-from regate.rego.syntax.nodes import Module, Rule, Term, Unify, Var
+from regate.rego.syntax.nodes import ROOTS, Module, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import walk
-
-_ROOTS = ("input", "data")
 
 
 def shadowing_errors(module: Module) -> Iterator[RegoError]:
@@ -27,6 +25,6 @@ def shadowing_errors(module: Module) -> Iterator[RegoError]:
 
 
 def _root_error(what: str, term: Term) -> Iterator[RegoError]:
-    if isinstance(term, Var) and term.name in _ROOTS:
+    if isinstance(term, Var) and term.name in ROOTS:
         message = f"{what} must not shadow {term.name}"
         yield RegoError(COMPILE_ERROR, message, term.location, "use a different name")

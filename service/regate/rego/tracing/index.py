@@ -25,9 +25,7 @@ from regate.rego.syntax.nodes import (
 from regate.rego.syntax.tree import walk
 from regate.rego.tracing.probes import ProbingPlanner
 from regate.rego.tracing.tests import TEST_CASE, case_prefix
-from regate.rego.values import to_key
-
-_COLLECTIONS = (list, dict, frozenset)
+from regate.rego.values import COLLECTION_TYPES, to_key
 
 
 class IndexingPlanner(ProbingPlanner):
@@ -93,7 +91,7 @@ def _comparison(subject: Term, other: Term) -> Iterator[Form]:
     if _is_scalar(other):
         yield Unify(subject, other)
     elif isinstance(other, Constant) and type(other.value) is list:
-        if not any(isinstance(item, _COLLECTIONS) for item in other.value):
+        if not any(isinstance(item, COLLECTION_TYPES) for item in other.value):
             yield Unify(subject, other)
     elif isinstance(other, ArrayTerm) and all(
         isinstance(item, Var) or _is_scalar(item) for item in other.items
@@ -123,7 +121,7 @@ def _defined(ref: Ref) -> Form:
 
 
 def _is_scalar(term: Term) -> bool:
-    return isinstance(term, Constant) and not isinstance(term.value, _COLLECTIONS)
+    return isinstance(term, Constant) and not isinstance(term.value, COLLECTION_TYPES)
 
 
 def _is_stored(ref: Ref, tree: RuleTree) -> bool:

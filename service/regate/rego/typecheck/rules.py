@@ -7,11 +7,9 @@ from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree
 from regate.rego.builtins import Builtin
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Branch, Constant, Rule
-from regate.rego.typecheck.bodies import BodyChecker
-from regate.rego.typecheck.documents import DocumentTypes
-from regate.rego.typecheck.signatures import Signature
+from regate.rego.typecheck.bodies import BodyChecker, Variables
+from regate.rego.typecheck.documents import DocumentTypes, Signature
 from regate.rego.typecheck.types import ANY, Type, object_of, set_of, union
-from regate.rego.typecheck.variables import Variables
 
 
 class _Head(NamedTuple):

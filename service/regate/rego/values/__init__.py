@@ -2,7 +2,9 @@
 
 from regate.compat.numbers import number_text
 from regate.compat.strings import bytes_string, quote, string_bytes, valid_text
+from regate.rego.values.json_text import to_plain
 from regate.rego.values.model import (
+    COLLECTION_TYPES,
     UNDEFINED,
     Array,
     Key,
@@ -31,10 +33,10 @@ from regate.rego.values.numbers import (
     to_ratio,
     whole_number,
 )
-from regate.rego.values.plain import to_plain
 from regate.rego.values.text import rego_text
 
 __all__ = [
+    "COLLECTION_TYPES",
     "NUMBER_TYPES",
     "UNDEFINED",
     "Array",

@@ -3,14 +3,7 @@
 from regate.compat.json_pointer import unescape_key
 from regate.compat.limits import check_time
 from regate.rego.errors import BuiltinError, OperandError
-from regate.rego.values.model import (
-    Array,
-    Object,
-    Undefined,
-    Value,
-    equal,
-    type_name,
-)
+from regate.rego.values.model import Array, Object, Undefined, Value, equal, type_name
 from regate.rego.values.patching import Draft, PatchError
 from regate.rego.values.text import rego_text
 

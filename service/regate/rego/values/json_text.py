@@ -1,18 +1,24 @@
-"""Values as JSON text, byte for byte as OPA writes it: sorted keys, and HTML escaped."""
+"""Values as plain JSON for callers, and as JSON text in the very bytes that OPA writes."""
 
 import re
 from json.encoder import encode_basestring
+from typing import Any
 
-from regate.compat.limits import (
-    FEW_ITEMS,
-    LONG_TEXT,
-    in_pieces,
-    paced,
-)
+from regate.compat.limits import FEW_ITEMS, LONG_TEXT, in_pieces, paced
 from regate.compat.numbers import number_text
-from regate.rego.values.model import Object, Value, sorted_items, sorted_members, type_name
+from regate.rego.values.model import (
+    PLAIN_KEY_TYPES,
+    Key,
+    Object,
+    Value,
+    sorted_items,
+    sorted_keys,
+    sorted_members,
+    type_name,
+)
 
 _ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029\ud800-\udfff]")
+_SCALAR_TYPES = PLAIN_KEY_TYPES | {bool}
 
 
 def json_text(value: Value) -> str:
@@ -56,3 +62,30 @@ def string_keyed(entries: Object) -> dict[str, Value]:
 def _escape(found: re.Match[str]) -> str:
     code = ord(found[0])
     return f"\\u{code:04x}" if code < 0xD800 else "\\ufffd"
+
+
+def to_plain(value: Value) -> Any:
+    """A copy as plain JSON: sets become sorted lists, and every key a string."""
+    kind = type(value)
+    if kind is list:
+        items = []
+        for item in value if len(value) <= FEW_ITEMS else paced(value):
+            items.append(item if type(item) in _SCALAR_TYPES else to_plain(item))
+        return items
+    if kind is dict:
+        if not value:
+            return {}
+        entries = value.copy()
+        for key in value:
+            if type(key) is not str:
+                return {key: to_plain(item) for key, item in string_keyed(value).items()}
+            if type(value[key]) not in _SCALAR_TYPES:
+                entries[key] = to_plain(value[key])
+        return entries
+    if kind is frozenset:
+        members = []
+        for key in sorted_keys(value) if len(value) > 1 else value:
+            members.append(to_plain(key.value) if type(key) is Key else key)
+        return members
+    type_name(value)
+    return value

@@ -52,6 +52,7 @@ TYPE_NAMES: Final[dict[type, str]] = {
     dict: "object",
     frozenset: "set",
 }
+COLLECTION_TYPES: Final = (list, dict, frozenset)
 # The types whose values are their own keys.
 PLAIN_KEY_TYPES: Final = frozenset({str, int, float, Exact, type(None)})
 

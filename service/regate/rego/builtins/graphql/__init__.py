@@ -11,7 +11,7 @@ from regate.compat.limits import paced as paced
 from regate.compat.limits import reserve as reserve
 from regate.compat.limits import run_abandonable as run_abandonable
 from regate.compat.limits import run_within as run_within
-from regate.rego.builtins.refusals import bounded_nesting
+from regate.rego.builtins.operands import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Array, Object, Value

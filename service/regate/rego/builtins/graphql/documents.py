@@ -9,15 +9,12 @@ import graphql as gql
 from graphql.validation.validate import ValidationAbortedError
 
 from regate.compat.caches import MIB, cached
-from regate.compat.limits import (
-    check_time,
-)
+from regate.compat.limits import check_time
 from regate.rego.builtins.graphql import parsing
-from regate.rego.builtins.graphql.executable_schema import executable_schema
 from regate.rego.builtins.graphql.from_tree import query_document
 from regate.rego.builtins.graphql.shapes import conform
 from regate.rego.builtins.graphql.to_tree import query_tree, schema_tree
-from regate.rego.builtins.graphql.type_system import TypeSystem
+from regate.rego.builtins.graphql.type_system import TypeSystem, executable_schema
 from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError
 from regate.rego.values import Object
 

@@ -3,9 +3,12 @@
 import random
 from functools import partial
 
-from regate.rego.builtins.http.caching import CACHEABLE_STATUSES, fetch_through_cache
 from regate.rego.builtins.http.options import Call, cache_key, check_option_names, flag, read_call
-from regate.rego.builtins.http.responses import response_object
+from regate.rego.builtins.http.responses import (
+    CACHEABLE_STATUSES,
+    fetch_through_cache,
+    response_object,
+)
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
 from regate.rego.runtime.context import Context

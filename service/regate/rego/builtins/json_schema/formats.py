@@ -1,9 +1,9 @@
 """The `format` keyword. Each check accepts what OPA's does, which is what Go's library parses."""
 
 import calendar
-import ipaddress
 from collections.abc import Callable
 
+from regate.compat.ip import parse_address
 from regate.compat.regex import compile_matcher
 from regate.compat.url import Url, parse_url, unescape
 from regate.rego.builtins.operands import is_valid_text
@@ -46,11 +46,7 @@ def _is_time(text: str) -> bool:
 
 
 def _is_address(text: str, mark: str) -> bool:
-    try:
-        ipaddress.ip_address(text)
-    except ValueError:
-        return False
-    return mark in text and "%" not in text
+    return mark in text and parse_address(text) is not None
 
 
 def _url(text: str) -> Url | None:

@@ -7,6 +7,7 @@ keywords. A `$ref` becomes its target itself, so the result can have cycles.
 from typing import Any, NoReturn, TypeAlias
 
 from regate.compat.limits import check_time
+from regate.compat.numbers import INT64
 from regate.rego.builtins.json_schema.formats import is_regex
 from regate.rego.builtins.json_schema.references import Draft, References, Target
 from regate.rego.errors import BuiltinError
@@ -211,7 +212,7 @@ def _sizes(given: Schema) -> Schema:
         low, high = f"min{unit}", f"max{unit}"
         for key in filter(given.__contains__, (low, high)):
             size = given[key]
-            if type(size) is not int or not -(2**63) <= size < 2**63:
+            if type(size) is not int or size not in INT64:
                 _refuse(f"{key} must be of an integer")
             if size < 0:
                 _refuse(f"{key} must be greater than or equal to 0")

@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa, x25519
 
 from regate.compat import JsonObject
 from regate.compat.base64 import from_base64url, to_base64url
+from regate.compat.crypto.jws import ALGORITHMS, SigningKey
 from regate.compat.crypto.keys import CURVE_NAMES, CURVES, PrivateKey, reading
 from regate.compat.errors import GoError, UnsupportedError
-from regate.compat.jose.jws import ALGORITHMS, SigningKey
 from regate.compat.strings import string_bytes
 
 _MAX_RSA_BYTES = 16_384 // 8

@@ -1,9 +1,15 @@
-"""`crypto.x509.*` and `crypto.parse_private_keys`. Each takes PEM, or PEM or DER in base64."""
+"""The `crypto.*` built-ins. Keys and certificates come as PEM, or as PEM or DER in base64.
 
+`cryptography` is slow to import, so the modules that need it load on first use.
+"""
+
+import hashlib
+import hmac
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from regate.compat.base64 import from_base64, to_base64
+from regate.compat.numbers import INT64
 from regate.compat.pem import PemBlock, pem_blocks
 from regate.rego.builtins.operands import elements
 from regate.rego.builtins.registry import builtin
@@ -17,6 +23,29 @@ if TYPE_CHECKING:
     from regate.compat.x509.chains import Requirements
 
 _PEM_START = b"-----BEGIN"
+
+
+def _declare_digest(name: str) -> None:
+    @builtin(f"crypto.{name}")
+    def digest(text: str) -> str:
+        return hashlib.new(name, string_bytes(text), usedforsecurity=False).hexdigest()
+
+
+def _declare_hmac(name: str) -> None:
+    @builtin(f"crypto.hmac.{name}")
+    def keyed_digest(message: str, key: str) -> str:
+        return hmac.digest(string_bytes(key), string_bytes(message), name).hex()
+
+
+for _name in ("md5", "sha1", "sha256"):
+    _declare_digest(_name)
+for _name in ("md5", "sha1", "sha256", "sha512"):
+    _declare_hmac(_name)
+
+
+@builtin("crypto.hmac.equal")
+def hmac_equal(first: str, second: str) -> bool:
+    return hmac.compare_digest(string_bytes(first), string_bytes(second))
 
 
 @builtin("crypto.x509.parse_certificates")
@@ -71,7 +100,7 @@ def parse_keypair(certificate: str, key: str) -> Object:
 @builtin("crypto.x509.parse_rsa_private_key")
 def parse_rsa_private_key(text: str) -> Object | None:
     """The first key as a JWK. Despite the name, it may be of any kind."""
-    from regate.compat.jose.jwk import jwk_from_key
+    from regate.compat.crypto.jwk import jwk_from_key
 
     if not text:
         raise BuiltinError("input PEM data was empty")
@@ -146,7 +175,7 @@ def _read_requirements(options: Object, now_ns: int) -> "Requirements":
         elif name in ("CurrentTime", "MaxConstraintComparisons"):
             if type(value) not in NUMBER_TYPES:
                 raise BuiltinError(f"'{name}' should be a number")
-            if type(value) is not int or not -(2**63) <= value < 2**63:
+            if type(value) is not int or value not in INT64:
                 raise BuiltinError(f"'{name}' should be a valid int64 number")
             if name == "CurrentTime":
                 requirements.time_ns = value

@@ -1,7 +1,7 @@
-"""Reads a trail of steps back as the expressions that the author wrote.
+"""Groups the steps of a trace into the expressions that the author wrote.
 
-Analysis splits `count(input.a) > 1` into three expressions. Each is a `Moment` here, and together
-they are one `Condition`.
+Analysis splits `count(input.a) > 1` into three expressions. Each has an `Evaluation` here, and
+together they are one `Condition`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ from regate.rego.values import UNDEFINED, Value, make_set, to_key
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Moment:
+class Evaluation:
     """One analysed expression, as it was evaluated."""
 
     step: Step
@@ -69,15 +69,15 @@ class Condition:
     """One written expression, as far as it was evaluated."""
 
     expr: Expr  # the analysed one that spans it
-    moments: list[Moment]
+    evaluations: list[Evaluation]
 
     @property
     def held(self) -> bool:
-        return self.moments[-1].passed
+        return self.evaluations[-1].passed
 
     @property
     def is_assignment(self) -> bool:
-        last = self.moments[-1]
+        last = self.evaluations[-1]
         return bool(last.binds) and isinstance(last.expr.form, Unify)
 
     @property
@@ -119,16 +119,16 @@ def conditions_up_to(last: Step) -> list[Condition]:
     body, position, _ = last.site
     variables = variables_at(last)
     steps = list(_backwards(last))[position::-1]
-    moments = [
-        Moment(step, True, after.seen_before, variables, after.site.names)
+    evaluations = [
+        Evaluation(step, True, after.seen_before, variables, after.site.names)
         for step, after in pairwise(steps)
     ]
     if position < len(body):
-        moments.append(Moment(last, False, last.seen, variables))
-    owners, grouped = written_owners(body), dict[Expr, list[Moment]]()
-    for moment in moments:
-        owner = owners[moment.expr]
-        grouped[owner] = [*grouped.pop(owner, []), moment]
+        evaluations.append(Evaluation(last, False, last.seen, variables))
+    owners, grouped = written_owners(body), dict[Expr, list[Evaluation]]()
+    for evaluation in evaluations:
+        owner = owners[evaluation.expr]
+        grouped[owner] = [*grouped.pop(owner, []), evaluation]
     return [Condition(owner, group) for owner, group in grouped.items()]
 
 

@@ -1,8 +1,7 @@
-"""Lifts nested calls into expressions of their own, and checks that each names a function.
+"""Lifts nested terms into expressions of their own, so that each expression does one thing.
 
-Afterwards a call stands alone, as a condition, or on the right of `result = call`. A lifted call
-is outside any `not`, as in OPA: `not count(input.no) == 0` fails. Heads, `with` values and the
-domain of `every` are left with nothing to evaluate.
+As in OPA, calls are lifted before a body is ordered, and other operands after. What is lifted is
+outside any `not`: both `not count(input.no) == 0` and `not f(input.no)` fail.
 """
 
 from dataclasses import replace
@@ -34,6 +33,12 @@ from regate.rego.syntax.tree import walk
 
 
 class CallLifter:
+    """Also checks that each call names a function.
+
+    Afterwards a call stands alone, or on the right of `result = call`. Heads, `with` values and the
+    domain of `every` are left with nothing to evaluate.
+    """
+
     def __init__(self, namespace: Namespace, names: Names, errors: list[RegoError]) -> None:
         self._namespace = namespace
         self._names = names
@@ -139,3 +144,61 @@ class CallLifter:
 
     def _fail(self, message: str, call: Call, hint: str | None = None) -> None:
         self._errors.append(RegoError(TYPE_ERROR, message, call.location, hint))
+
+
+class OperandLifter:
+    """Lifts refs and comprehensions out of ordered bodies, and turns `==` into `=`.
+
+    Afterwards a ref, a call or a comprehension is a whole expression or a whole side of `=`. All
+    that is nested is a variable, a constant or a collection of them.
+    """
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._body: list[Expr] = []
+        self._withs: tuple[With, ...] = ()
+
+    def rule(self, rule: Rule) -> Rule:
+        branches = [replace(branch, body=self.body(branch.body)) for branch in rule.branches]
+        return replace(rule, branches=tuple(branches))
+
+    def body(self, body: Body) -> Body:
+        outer = self._body, self._withs
+        self._body = lifted = []
+        for expr in body:
+            self._withs = expr.withs
+            form = self._form(expr.form)
+            lifted.append(Expr(form, expr.location, expr.negated, expr.withs))
+        self._body, self._withs = outer
+        return tuple(lifted)
+
+    def _form(self, form: Form) -> Form:
+        assert not isinstance(form, SomeDecl | SomeIn)
+        match form:
+            case Call(name=("equal",), args=(left, right)):
+                return Unify(self._side(left), self._side(right))
+            case Unify(right=Call()):
+                call = self._side(form.right)
+                return Unify(self._operand(form.left), call, form.declares)
+            case Unify():
+                return Unify(self._side(form.left), self._side(form.right), form.declares)
+            case Every() | NotBody():
+                return replace(form, body=self.body(form.body))
+        return self._side(form)
+
+    def _side(self, term: Term) -> Term:
+        if isinstance(term, Comprehension):
+            return replace(term, body=self.body(term.body))
+        if isinstance(term, Ref):
+            return Ref(term.head, tuple([self._operand(s) for s in term.path]), term.location)
+        if isinstance(term, Call) and term.name == PRINT:  # evaluated only when printing is on
+            return map_parts(term, lambda operands: map_parts(operands, self._side))
+        return map_parts(term, self._operand)
+
+    def _operand(self, term: Term) -> Term:
+        if not (is_document(term) or isinstance(term, Comprehension)):
+            return map_parts(term, self._operand)
+        value = self._side(term)
+        result = self._names.temporary(term.location)
+        self._body.append(Expr(Unify(result, value), term.location, withs=self._withs))
+        return result

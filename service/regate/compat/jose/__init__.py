@@ -1,1 +1,0 @@
-"""JSON Web Signatures and JSON Web Keys."""
