@@ -10,21 +10,7 @@ from regate.rego.analysis.terms import scan, written_name
 from regate.rego.location import NOWHERE, Location
 from regate.rego.planning.rules import RulePlanner
 from regate.rego.planning.steps import Procedure
-from regate.rego.syntax.nodes import (
-    Body,
-    Call,
-    Every,
-    Expr,
-    Form,
-    Import,
-    NotBody,
-    Ref,
-    SomeDecl,
-    SomeIn,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import walk
 from regate.rego.values import Array, Value
 
@@ -38,9 +24,9 @@ class Solution(NamedTuple):
 class QueryText:
     """A parsed query. With `report_false`, a lone expression that is `false` is a solution."""
 
-    body: Body
+    body: nodes.Body
     package: tuple[str, ...] = ()
-    imports: Sequence[Import] = ()
+    imports: Sequence[nodes.Import] = ()
     report_false: bool = False
 
 
@@ -50,13 +36,13 @@ class Query:
         self.keeps_false = text.report_false and len(text.body) == 1 and not _iterates(text.body[0])
         self._places = [expr.location for expr in text.body]
         self.captures: dict[int, str] = {}
-        body: list[Expr] = []
+        body: list[nodes.Expr] = []
         for index, expr in enumerate(text.body):
             form = expr.form
             if not expr.negated and _gives_value(form, namespace):
-                value = Var(self.captures.setdefault(index, f"#value{index}"), expr.location)
-                body.append(replace(expr, form=Unify(value, form)))
-                body += [] if self.keeps_false else [Expr(value, expr.location)]
+                value = nodes.Var(self.captures.setdefault(index, f"#value{index}"), expr.location)
+                body.append(replace(expr, form=nodes.Unify(value, form)))
+                body += [] if self.keeps_false else [nodes.Expr(value, expr.location)]
             else:
                 body.append(expr)
         self._body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
@@ -73,16 +59,18 @@ class Query:
         return Solution(bindings, [(at, values.get(i, True)) for i, at in enumerate(self._places)])
 
 
-def _gives_value(form: Form, namespace: Namespace) -> TypeGuard[Term]:
-    if isinstance(form, Call):
+def _gives_value(form: nodes.Form, namespace: Namespace) -> TypeGuard[nodes.Term]:
+    if isinstance(form, nodes.Call):
         return len(form.args) == namespace.arity(namespace.function_name(form.name))
-    return not isinstance(form, Unify | SomeDecl | SomeIn | Every | NotBody)
+    return not isinstance(
+        form, nodes.Unify | nodes.SomeDecl | nodes.SomeIn | nodes.Every | nodes.NotBody
+    )
 
 
-def _iterates(expr: Expr) -> bool:
+def _iterates(expr: nodes.Expr) -> bool:
     return any(
-        isinstance(step, Var)
+        isinstance(step, nodes.Var)
         for node in walk([expr], comprehensions=False)
-        if isinstance(node, Ref)
+        if isinstance(node, nodes.Ref)
         for step in node.path
     )

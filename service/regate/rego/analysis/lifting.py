@@ -10,25 +10,7 @@ from difflib import get_close_matches
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.terms import PRINT, Names, is_document, map_parts
 from regate.rego.errors import TYPE_ERROR, RegoError
-from regate.rego.syntax.nodes import (
-    Body,
-    Branch,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    Form,
-    NotBody,
-    Ref,
-    Rule,
-    SomeDecl,
-    SomeIn,
-    Term,
-    Unify,
-    Var,
-    With,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import walk
 
 
@@ -43,94 +25,98 @@ class CallLifter:
         self._namespace = namespace
         self._names = names
         self._errors = errors
-        self._body: list[Expr] = []
-        self._withs: tuple[With, ...] = ()
+        self._body: list[nodes.Expr] = []
+        self._withs: tuple[nodes.With, ...] = ()
 
-    def rule(self, rule: Rule) -> Rule:
-        checks: list[Expr] = []
+    def rule(self, rule: nodes.Rule) -> nodes.Rule:
+        checks: list[nodes.Expr] = []
         args = rule.args and tuple([self._argument(arg, checks) for arg in rule.args])
         first, *others = rule.branches
         body, (*path, value) = self._closure((*first.body, *checks), [*rule.path, first.value])
-        branches = [Branch(value, body, first.location)]
+        branches = [nodes.Branch(value, body, first.location)]
         for branch in others:
             body, (value,) = self._closure((*branch.body, *checks), [branch.value])
-            branches.append(Branch(value, body, branch.location))
+            branches.append(nodes.Branch(value, body, branch.location))
         return replace(rule, args=args, path=tuple(path), branches=tuple(branches))
 
-    def _argument(self, term: Term, checks: list[Expr]) -> Term:
+    def _argument(self, term: nodes.Term, checks: list[nodes.Expr]) -> nodes.Term:
         """A computed part of an argument pattern is compared once the body has run."""
-        if not isinstance(term, Call | Ref | Comprehension):
+        if not isinstance(term, nodes.Call | nodes.Ref | nodes.Comprehension):
             return map_parts(term, lambda part: self._argument(part, checks))
         given = self._names.temporary(term.location)
-        checks.append(Expr(Unify(given, term), term.location))
+        checks.append(nodes.Expr(nodes.Unify(given, term), term.location))
         return given
 
-    def body(self, body: Body) -> Body:
+    def body(self, body: nodes.Body) -> nodes.Body:
         return self._closure(body, [])[0]
 
-    def _closure(self, body: Body, head: list[Term]) -> tuple[Body, list[Term]]:
+    def _closure(
+        self, body: nodes.Body, head: list[nodes.Term]
+    ) -> tuple[nodes.Body, list[nodes.Term]]:
         outer = self._body, self._withs
         self._body = lifted = []
         for expr in body:
             self._withs = ()
             self._withs = tuple([replace(w, value=self._value(w.value)) for w in expr.withs])
             form = self._form(expr.form)
-            lifted.append(Expr(form, expr.location, expr.negated, self._withs))
+            lifted.append(nodes.Expr(form, expr.location, expr.negated, self._withs))
         self._withs = ()
         head = [self._value(term) for term in head]
         self._body, self._withs = outer
         return tuple(lifted), head
 
-    def _form(self, form: Form) -> Form:
-        assert not isinstance(form, SomeDecl | SomeIn)
+    def _form(self, form: nodes.Form) -> nodes.Form:
+        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
         match form:
-            case Unify():
-                return Unify(self._term(form.left), self._term(form.right), form.declares)
-            case Every():
+            case nodes.Unify():
+                return nodes.Unify(self._term(form.left), self._term(form.right), form.declares)
+            case nodes.Every():
                 domain = self._value(form.domain)
-                return Every(form.key, form.value, domain, self.body(form.body))
-            case NotBody():
-                return NotBody(self.body(form.body), form.braced)
-            case Call():
+                return nodes.Every(form.key, form.value, domain, self.body(form.body))
+            case nodes.NotBody():
+                return nodes.NotBody(self.body(form.body), form.braced)
+            case nodes.Call():
                 args = tuple([self._term(arg) for arg in form.args])
                 if len(args) - 1 == self._namespace.arity(form.name):  # `count(xs, result)`
-                    return Unify(args[-1], self._checked(replace(form, args=args[:-1])))
+                    return nodes.Unify(args[-1], self._checked(replace(form, args=args[:-1])))
                 return self._checked(replace(form, args=args))
         return self._term(form)
 
-    def _term(self, term: Term) -> Term:
+    def _term(self, term: nodes.Term) -> nodes.Term:
         match term:
-            case Constant() | Var():
+            case nodes.Constant() | nodes.Var():
                 return term
-            case Call():
+            case nodes.Call():
                 if term.name in (PRINT, ("print",)):
                     self._fail(f"{term.location.text} used as value", term)
-                    return Constant(True, term.location)
+                    return nodes.Constant(True, term.location)
                 args = tuple([self._term(arg) for arg in term.args])
                 return self._lift(self._checked(replace(term, args=args)))
-            case Comprehension():
+            case nodes.Comprehension():
                 body, (*key, value) = self._closure(
                     term.body, [*filter(None, [term.key]), term.value]
                 )
                 return type(term)(term.kind, key[0] if key else None, value, body, term.location)
-            case Ref() if not isinstance(term.head, Var):
+            case nodes.Ref() if not isinstance(term.head, nodes.Var):
                 path = tuple([self._term(step) for step in term.path])  # first, as in OPA
-                return Ref(self._value(term.head), path, term.location)
+                return nodes.Ref(self._value(term.head), path, term.location)
         return map_parts(term, self._term)
 
-    def _value(self, term: Term) -> Term:
+    def _value(self, term: nodes.Term) -> nodes.Term:
         """The term as variables, constants and collections of them."""
         value = self._term(term)
         parts = walk([value], comprehensions=False)
-        is_computed = any(is_document(part) or isinstance(part, Comprehension) for part in parts)
+        is_computed = any(
+            is_document(part) or isinstance(part, nodes.Comprehension) for part in parts
+        )
         return self._lift(value) if is_computed else value
 
-    def _lift(self, term: Term) -> Var:
+    def _lift(self, term: nodes.Term) -> nodes.Var:
         result = self._names.temporary(term.location)
-        self._body.append(Expr(Unify(result, term), term.location, withs=self._withs))
+        self._body.append(nodes.Expr(nodes.Unify(result, term), term.location, withs=self._withs))
         return result
 
-    def _checked(self, call: Call) -> Call:
+    def _checked(self, call: nodes.Call) -> nodes.Call:
         arity = self._namespace.arity(call.name)
         name = ".".join(call.name)
         if arity is None:
@@ -142,7 +128,7 @@ class CallLifter:
             self._fail(f"{name}: arity mismatch", call, hint)
         return call
 
-    def _fail(self, message: str, call: Call, hint: str | None = None) -> None:
+    def _fail(self, message: str, call: nodes.Call, hint: str | None = None) -> None:
         self._errors.append(RegoError(TYPE_ERROR, message, call.location, hint))
 
 
@@ -155,50 +141,52 @@ class OperandLifter:
 
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._body: list[Expr] = []
-        self._withs: tuple[With, ...] = ()
+        self._body: list[nodes.Expr] = []
+        self._withs: tuple[nodes.With, ...] = ()
 
-    def rule(self, rule: Rule) -> Rule:
+    def rule(self, rule: nodes.Rule) -> nodes.Rule:
         branches = [replace(branch, body=self.body(branch.body)) for branch in rule.branches]
         return replace(rule, branches=tuple(branches))
 
-    def body(self, body: Body) -> Body:
+    def body(self, body: nodes.Body) -> nodes.Body:
         outer = self._body, self._withs
         self._body = lifted = []
         for expr in body:
             self._withs = expr.withs
             form = self._form(expr.form)
-            lifted.append(Expr(form, expr.location, expr.negated, expr.withs))
+            lifted.append(nodes.Expr(form, expr.location, expr.negated, expr.withs))
         self._body, self._withs = outer
         return tuple(lifted)
 
-    def _form(self, form: Form) -> Form:
-        assert not isinstance(form, SomeDecl | SomeIn)
+    def _form(self, form: nodes.Form) -> nodes.Form:
+        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
         match form:
-            case Call(name=("equal",), args=(left, right)):
-                return Unify(self._side(left), self._side(right))
-            case Unify(right=Call()):
+            case nodes.Call(name=("equal",), args=(left, right)):
+                return nodes.Unify(self._side(left), self._side(right))
+            case nodes.Unify(right=nodes.Call()):
                 call = self._side(form.right)
-                return Unify(self._operand(form.left), call, form.declares)
-            case Unify():
-                return Unify(self._side(form.left), self._side(form.right), form.declares)
-            case Every() | NotBody():
+                return nodes.Unify(self._operand(form.left), call, form.declares)
+            case nodes.Unify():
+                return nodes.Unify(self._side(form.left), self._side(form.right), form.declares)
+            case nodes.Every() | nodes.NotBody():
                 return replace(form, body=self.body(form.body))
         return self._side(form)
 
-    def _side(self, term: Term) -> Term:
-        if isinstance(term, Comprehension):
+    def _side(self, term: nodes.Term) -> nodes.Term:
+        if isinstance(term, nodes.Comprehension):
             return replace(term, body=self.body(term.body))
-        if isinstance(term, Ref):
-            return Ref(term.head, tuple([self._operand(s) for s in term.path]), term.location)
-        if isinstance(term, Call) and term.name == PRINT:  # evaluated only when printing is on
+        if isinstance(term, nodes.Ref):
+            return nodes.Ref(term.head, tuple([self._operand(s) for s in term.path]), term.location)
+        if (
+            isinstance(term, nodes.Call) and term.name == PRINT
+        ):  # evaluated only when printing is on
             return map_parts(term, lambda operands: map_parts(operands, self._side))
         return map_parts(term, self._operand)
 
-    def _operand(self, term: Term) -> Term:
-        if not (is_document(term) or isinstance(term, Comprehension)):
+    def _operand(self, term: nodes.Term) -> nodes.Term:
+        if not (is_document(term) or isinstance(term, nodes.Comprehension)):
             return map_parts(term, self._operand)
         value = self._side(term)
         result = self._names.temporary(term.location)
-        self._body.append(Expr(Unify(result, value), term.location, withs=self._withs))
+        self._body.append(nodes.Expr(nodes.Unify(result, value), term.location, withs=self._withs))
         return result

@@ -24,29 +24,7 @@ from regate.rego.analysis.terms import (
 from regate.rego.analysis.tree import constant_prefix
 from regate.rego.errors import COMPILE_ERROR, RegoError
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    ArrayTerm,
-    Body,
-    Branch,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    Form,
-    NotBody,
-    ObjectTerm,
-    Ref,
-    Rule,
-    SomeDecl,
-    SomeIn,
-    TemplateString,
-    Term,
-    Unify,
-    Var,
-    With,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import describe, static_path
 from regate.rego.values import Value
 
@@ -63,7 +41,7 @@ class Origin(Enum):
 
 @dataclass
 class Declaration:
-    variable: Var  # under its unique name
+    variable: nodes.Var  # under its unique name
     origin: Origin
     used: bool = False
 
@@ -76,7 +54,7 @@ class Scope:
     declarations: dict[str, Declaration] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, body: Body) -> "Scope":
+    def of(cls, body: nodes.Body) -> "Scope":
         return cls({variable.name for variable in _declared_in(body)})
 
     def unused(self, *, strict: bool) -> Iterator[RegoError]:
@@ -90,14 +68,14 @@ class Scope:
                 yield RegoError(COMPILE_ERROR, f"assigned var {name} unused", location)
 
 
-def _declared_in(body: Body) -> Iterator[Var]:
+def _declared_in(body: nodes.Body) -> Iterator[nodes.Var]:
     for expr in body:
         match expr.form:
-            case Unify(left=left, declares=True):
+            case nodes.Unify(left=left, declares=True):
                 yield from pattern_vars(left)
-            case SomeDecl(names=names):
+            case nodes.SomeDecl(names=names):
                 yield from names
-            case SomeIn(key=key, value=value):
+            case nodes.SomeIn(key=key, value=value):
                 yield from pattern_vars(key) if key else ()
                 yield from pattern_vars(value)
 
@@ -121,19 +99,19 @@ class Resolver:
         self._strict = strict
         self._scopes: list[Scope] = []
 
-    def rule(self, rule: Rule) -> Rule:
+    def rule(self, rule: nodes.Rule) -> nodes.Rule:
         arguments = Scope(set())
         self._scopes = [arguments]
         args = rule.args and tuple([self._pattern(arg, Origin.ARGUMENT, {}) for arg in rule.args])
-        path: tuple[Term, ...] = ()
-        branches: list[Branch] = []
+        path: tuple[nodes.Term, ...] = ()
+        branches: list[nodes.Branch] = []
         for branch in rule.branches:
             with self._scope(branch.body) as scope:
                 scope.declarations.update(arguments.declarations)
                 body = self._body(branch.body)
                 if not branches:
                     path = tuple(map(self._term, rule.path[len(constant_prefix(rule.path)) :]))
-                branches.append(Branch(self._term(branch.value), body, branch.location))
+                branches.append(nodes.Branch(self._term(branch.value), body, branch.location))
         if self._strict and not rule.default:
             for name, argument in arguments.declarations.items():
                 if not argument.used:
@@ -141,79 +119,85 @@ class Resolver:
                     self._fail(f"unused argument {name}", argument.variable.location, hint)
         return replace(rule, args=args, path=path, branches=tuple(branches))
 
-    def query(self, body: Body) -> Body:
+    def query(self, body: nodes.Body) -> nodes.Body:
         self._scopes = [Scope.of(body)]
         resolved = self._body(body)
         self._errors += self._scopes[0].unused(strict=False)
         return resolved
 
     @contextmanager
-    def _scope(self, body: Body) -> Iterator[Scope]:
+    def _scope(self, body: nodes.Body) -> Iterator[Scope]:
         self._scopes.append(scope := Scope.of(body))
         yield scope
         self._errors += self._scopes.pop().unused(strict=self._strict)
 
-    def _body(self, body: Body) -> Body:
+    def _body(self, body: nodes.Body) -> nodes.Body:
         resolved = []
         for expr in body:
-            if isinstance(expr.form, SomeDecl):
+            if isinstance(expr.form, nodes.SomeDecl):
                 for variable in expr.form.names:
                     self._declare(variable, Origin.DECLARED)
             else:
                 resolved.append(self._expr(expr))
         return tuple(resolved)
 
-    def _expr(self, expr: Expr) -> Expr:
+    def _expr(self, expr: nodes.Expr) -> nodes.Expr:
         withs = tuple(map(self._with, expr.withs))
-        return Expr(self._form(expr), expr.location, expr.negated, withs)
+        return nodes.Expr(self._form(expr), expr.location, expr.negated, withs)
 
-    def _form(self, expr: Expr) -> Form:
+    def _form(self, expr: nodes.Expr) -> nodes.Form:
         match form := expr.form:
-            case Unify(declares=True):
+            case nodes.Unify(declares=True):
                 return self._assignment(form, expr)
-            case Unify():
-                return Unify(self._term(form.left), self._term(form.right))
-            case Call(name=("eq",), args=(left, right)):
-                return Unify(self._term(left), self._term(right))
-            case Call(name=("assign",), args=(left, right)):
-                return self._assignment(Unify(left, right), expr)
-            case Call(name=("print",)) if not self._namespace.path_of("print"):
-                operands = [self._interpolation(Expr(arg, arg.location)) for arg in form.args]
-                return Call(PRINT, (ArrayTerm(tuple(operands), form.location),), form.location)
-            case SomeIn():
-                domain, declared = self._term(form.domain), dict[str, Var]()
-                key = self._pattern(form.key or Var("_", expr.location), Origin.ITERATED, declared)
+            case nodes.Unify():
+                return nodes.Unify(self._term(form.left), self._term(form.right))
+            case nodes.Call(name=("eq",), args=(left, right)):
+                return nodes.Unify(self._term(left), self._term(right))
+            case nodes.Call(name=("assign",), args=(left, right)):
+                return self._assignment(nodes.Unify(left, right), expr)
+            case nodes.Call(name=("print",)) if not self._namespace.path_of("print"):
+                operands = [self._interpolation(nodes.Expr(arg, arg.location)) for arg in form.args]
+                return nodes.Call(
+                    PRINT, (nodes.ArrayTerm(tuple(operands), form.location),), form.location
+                )
+            case nodes.SomeIn():
+                domain, declared = self._term(form.domain), dict[str, nodes.Var]()
+                key = self._pattern(
+                    form.key or nodes.Var("_", expr.location), Origin.ITERATED, declared
+                )
                 value = self._pattern(form.value, Origin.ITERATED, declared)
-                return Unify(value, extend(domain, [key], domain.location), declares=True)
-            case Every():
+                return nodes.Unify(value, extend(domain, [key], domain.location), declares=True)
+            case nodes.Every():
                 domain = self._term(form.domain)
                 with self._scope(form.body):
                     index = form.key and self._declare(form.key, Origin.DECLARED)
                     item = self._declare(form.value, Origin.DECLARED)
-                    return Every(index, item, domain, self._body(form.body))
-            case NotBody():
+                    return nodes.Every(index, item, domain, self._body(form.body))
+            case nodes.NotBody():
                 with self._scope(form.body):
-                    return NotBody(self._body(form.body), form.braced)
-            case SomeDecl():
-                return Constant(True, expr.location)
+                    return nodes.NotBody(self._body(form.body), form.braced)
+            case nodes.SomeDecl():
+                return nodes.Constant(True, expr.location)
             case _:
                 return self._term(form)
 
-    def _assignment(self, form: Unify, expr: Expr) -> Unify:
+    def _assignment(self, form: nodes.Unify, expr: nodes.Expr) -> nodes.Unify:
         right = self._term(form.right)
         if expr.negated:
             self._fail("cannot assign vars inside negated expression", expr.location)
         if wrong := _unassignable(form.left):
             hint = "`:=` declares a variable; compare with `==`"
             self._fail(f"cannot assign to {describe(wrong)}", wrong.location, hint)
-        return Unify(self._pattern(form.left, Origin.ASSIGNED, {}), right, declares=True)
+        return nodes.Unify(self._pattern(form.left, Origin.ASSIGNED, {}), right, declares=True)
 
-    def _pattern(self, term: Term, origin: Origin, declared: dict[str, Var]) -> Term:
+    def _pattern(
+        self, term: nodes.Term, origin: Origin, declared: dict[str, nodes.Var]
+    ) -> nodes.Term:
         """Declares a pattern's variables. Arguments may repeat one, as in `f(x, x)`."""
         match term:
-            case Var(name="_"):
+            case nodes.Var(name="_"):
                 return self._term(term)
-            case Var():
+            case nodes.Var():
                 known = self._scopes[-1].declarations.get(term.name)
                 repeated = origin is Origin.ARGUMENT or (
                     origin is Origin.ITERATED and term.name in declared
@@ -222,9 +206,9 @@ class Resolver:
                     return self._term(term)
                 declared[term.name] = term
                 return self._declare(term, origin)
-            case ArrayTerm():
+            case nodes.ArrayTerm():
                 return map_parts(term, lambda item: self._pattern(item, origin, declared))
-            case ObjectTerm():
+            case nodes.ObjectTerm():
                 keys = {key for key, _ in term.entries}
                 return map_parts(
                     term,
@@ -232,8 +216,8 @@ class Resolver:
                 )
         return self._term(term)
 
-    def _declare(self, variable: Var, origin: Origin) -> Var:
-        unique = Var(self._names.unique(variable.name), variable.location)
+    def _declare(self, variable: nodes.Var, origin: Origin) -> nodes.Var:
+        unique = nodes.Var(self._names.unique(variable.name), variable.location)
         if variable.name != "_":
             declarations = self._scopes[-1].declarations
             if earlier := declarations.get(variable.name):
@@ -243,39 +227,41 @@ class Resolver:
             declarations[variable.name] = Declaration(unique, origin)
         return unique
 
-    def _term(self, term: Term) -> Term:
+    def _term(self, term: nodes.Term) -> nodes.Term:
         match term:
-            case Constant():
+            case nodes.Constant():
                 return term
-            case Var():
+            case nodes.Var():
                 return self._variable(term)
-            case Call():
+            case nodes.Call():
                 return self._call(term)
-            case Comprehension():
+            case nodes.Comprehension():
                 with self._scope(term.body):
                     body = self._body(term.body)
                     key, value = term.key and self._term(term.key), self._term(term.value)
-                return Comprehension(term.kind, key, value, body, term.location)
-            case TemplateString():
+                return nodes.Comprehension(term.kind, key, value, body, term.location)
+            case nodes.TemplateString():
                 parts = [
-                    self._interpolation(p) if isinstance(p, Expr) else Constant(p, term.location)
+                    self._interpolation(p)
+                    if isinstance(p, nodes.Expr)
+                    else nodes.Constant(p, term.location)
                     for p in term.parts
                 ]
-                operand = ArrayTerm(tuple(parts), term.location)
-                return Call(TEMPLATE_STRING, (operand,), term.location)
+                operand = nodes.ArrayTerm(tuple(parts), term.location)
+                return nodes.Call(TEMPLATE_STRING, (operand,), term.location)
         return map_parts(term, self._term)
 
-    def _variable(self, variable: Var) -> Term:
+    def _variable(self, variable: nodes.Var) -> nodes.Term:
         name, location = variable.name, variable.location
         if name == "_":
-            return Var(self._names.unique(name), location)
+            return nodes.Var(self._names.unique(name), location)
         if declaration := self._declaration(name):
             declaration.used = True
-            return Var(declaration.variable.name, location)
+            return nodes.Var(declaration.variable.name, location)
         hidden = any(name in scope.hidden for scope in self._scopes)
         if not hidden and (path := self._namespace.path_of(name)):
             return _ref(path, location)
-        if name not in ROOTS:
+        if name not in nodes.ROOTS:
             self._scopes[-1].declarations[name] = Declaration(variable, Origin.REFERENCED)
         return variable
 
@@ -285,41 +271,47 @@ class Resolver:
                 return scope.declarations[name]
         return None
 
-    def _call(self, call: Call) -> Term:
+    def _call(self, call: nodes.Call) -> nodes.Term:
         name = self._namespace.function_name(call.name)
         if call.infix and not self._namespace.tree.function(name):
             name = call.name
         if name in self._constants and not call.args:
-            return Constant(self._constants[name](), call.location)
-        return Call(name, tuple([self._term(arg) for arg in call.args]), call.location, call.infix)
+            return nodes.Constant(self._constants[name](), call.location)
+        return nodes.Call(
+            name, tuple([self._term(arg) for arg in call.args]), call.location, call.infix
+        )
 
-    def _interpolation(self, expr: Expr) -> Term:
+    def _interpolation(self, expr: nodes.Expr) -> nodes.Term:
         value = self._names.temporary(expr.location)
         resolved = self._expr(expr)
-        if isinstance(resolved.form, Unify | SomeDecl | SomeIn | Every | NotBody):
+        if isinstance(
+            resolved.form, nodes.Unify | nodes.SomeDecl | nodes.SomeIn | nodes.Every | nodes.NotBody
+        ):
             self._fail("expected a value", expr.location)
             return value
-        body = (replace(resolved, form=Unify(value, resolved.form)),)
+        body = (replace(resolved, form=nodes.Unify(value, resolved.form)),)
         return Interpolation("set", None, value, body, expr.location)
 
-    def _with(self, modifier: With) -> With:
+    def _with(self, modifier: nodes.With) -> nodes.With:
         target = self._function(modifier.target)
         value = self._function(modifier.value) if target else None
-        return With(
+        return nodes.With(
             target or self._document(modifier.target),
             value or self._term(modifier.value),
             modifier.location,
         )
 
-    def _document(self, target: Term) -> Term:
+    def _document(self, target: nodes.Term) -> nodes.Term:
         """In v0 a local can be called `input` or `data`. After `with`, those are the documents."""
-        for root in ROOTS:
+        for root in nodes.ROOTS:
             if is_root(target, root) and self._declaration(root):
-                path = target.path if isinstance(target, Ref) else ()
-                return extend(Var(root, target.location), map(self._term, path), target.location)
+                path = target.path if isinstance(target, nodes.Ref) else ()
+                return extend(
+                    nodes.Var(root, target.location), map(self._term, path), target.location
+                )
         return self._term(target)
 
-    def _function(self, term: Term) -> FunctionName | None:
+    def _function(self, term: nodes.Term) -> FunctionName | None:
         written = static_path(term)
         if written is None or self._declaration(written[0]):
             return None
@@ -333,13 +325,15 @@ class Resolver:
         self._errors.append(RegoError(COMPILE_ERROR, message, location, hint))
 
 
-def _ref(path: tuple[str, ...], location: Location) -> Term:
-    return extend(Var(path[0], location), [Constant(key, location) for key in path[1:]], location)
+def _ref(path: tuple[str, ...], location: Location) -> nodes.Term:
+    return extend(
+        nodes.Var(path[0], location), [nodes.Constant(key, location) for key in path[1:]], location
+    )
 
 
-def _unassignable(term: Term) -> Term | None:
-    if isinstance(term, ArrayTerm):
+def _unassignable(term: nodes.Term) -> nodes.Term | None:
+    if isinstance(term, nodes.ArrayTerm):
         return next(filter(None, map(_unassignable, term.items)), None)
-    if isinstance(term, ObjectTerm):
+    if isinstance(term, nodes.ObjectTerm):
         return next(filter(None, (_unassignable(value) for _, value in term.entries)), None)
-    return None if isinstance(term, Var) else term
+    return None if isinstance(term, nodes.Var) else term

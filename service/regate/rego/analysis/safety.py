@@ -19,56 +19,41 @@ from regate.rego.analysis.terms import (
     written_name,
 )
 from regate.rego.errors import COMPILE_ERROR, UNSAFE_VAR_ERROR, RegoError
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    Body,
-    Branch,
-    Call,
-    Comprehension,
-    Every,
-    Expr,
-    Form,
-    NotBody,
-    Ref,
-    Rule,
-    SomeDecl,
-    SomeIn,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import Node, walk
 
 
 class _Pending:
     """An expression, with the variables that it needs."""
 
-    def __init__(self, expr: Expr) -> None:
+    def __init__(self, expr: nodes.Expr) -> None:
         self.expr = expr
         self.variables, self.closures = scan([expr])
         self.names = {variable.name for variable in self.variables}
-        self.captured = {node.name for node in walk(self.closures) if isinstance(node, Var)}
+        self.captured = {node.name for node in walk(self.closures) if isinstance(node, nodes.Var)}
 
 
 class Orderer:
     def __init__(self, errors: list[RegoError]) -> None:
         self._errors = errors
 
-    def rule(self, rule: Rule) -> Rule:
+    def rule(self, rule: nodes.Rule) -> nodes.Rule:
         args = rule.args or ()
         bound = {variable.name for arg in args for variable in pattern_vars(arg)}
         self._require(args, bound)
         branches = [
-            Branch(b.value, self.body(b.body, bound, [*rule.path, b.value]), b.location)
+            nodes.Branch(b.value, self.body(b.body, bound, [*rule.path, b.value]), b.location)
             for b in rule.branches
         ]
         return replace(rule, branches=tuple(branches))
 
-    def body(self, body: Body, outer: Set[str], head: Iterable[Term] = ()) -> Body:
+    def body(
+        self, body: nodes.Body, outer: Set[str], head: Iterable[nodes.Term] = ()
+    ) -> nodes.Body:
         pending = {index: _Pending(expr) for index, expr in enumerate(body)}
         own = {name for each in pending.values() for name in each.names}
         safe = set(outer)
-        ordered: list[Expr] = []
+        ordered: list[nodes.Expr] = []
         # An expression is tried again only once a variable that it waits for is bound.
         turns = [(0, index) for index in pending]  # by sweep, then as written
         waiting: dict[str, set[int]] = defaultdict(set)
@@ -94,25 +79,25 @@ class Orderer:
         self._require(head, safe)
         return tuple(ordered)
 
-    def _enter(self, expr: Expr, safe: Set[str]) -> Expr:
+    def _enter(self, expr: nodes.Expr, safe: Set[str]) -> nodes.Expr:
         return replace(expr, form=self._form(expr.form, safe))
 
-    def _form(self, form: Form, safe: Set[str]) -> Form:
-        assert not isinstance(form, SomeDecl | SomeIn)
+    def _form(self, form: nodes.Form, safe: Set[str]) -> nodes.Form:
+        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
         match form:
-            case Unify():
-                return Unify(
+            case nodes.Unify():
+                return nodes.Unify(
                     self._term(form.left, safe), self._term(form.right, safe), form.declares
                 )
-            case Every():
+            case nodes.Every():
                 bound = {form.value.name, *([form.key.name] if form.key else [])}
                 return replace(form, body=self.body(form.body, safe | bound))
-            case NotBody():
-                return NotBody(self.body(form.body, safe), form.braced)
+            case nodes.NotBody():
+                return nodes.NotBody(self.body(form.body, safe), form.braced)
         return self._term(form, safe)
 
-    def _term(self, term: Term, safe: Set[str]) -> Term:
-        if not isinstance(term, Comprehension):
+    def _term(self, term: nodes.Term, safe: Set[str]) -> nodes.Term:
+        if not isinstance(term, nodes.Comprehension):
             return map_parts(term, lambda part: self._term(part, safe))
         if isinstance(term, Interpolation):
             for variable in scan(term.body)[0]:
@@ -123,7 +108,7 @@ class Orderer:
         head = [*filter(None, [term.key]), term.value]
         return replace(term, body=self.body(term.body, safe, head))
 
-    def _require(self, terms: Iterable[Term], safe: Set[str]) -> None:
+    def _require(self, terms: Iterable[nodes.Term], safe: Set[str]) -> None:
         for variable in scan(terms)[0]:
             if variable.name not in safe:
                 self._unsafe(variable, "no expression of the body gives it a value")
@@ -133,10 +118,10 @@ class Orderer:
         assigned = {
             variable.name
             for each in stuck
-            if isinstance(form := each.expr.form, Unify) and form.declares
+            if isinstance(form := each.expr.form, nodes.Unify) and form.declares
             for variable in pattern_vars(form.left)
         }
-        unsafe: dict[str, tuple[Var, Expr]] = {}
+        unsafe: dict[str, tuple[nodes.Var, nodes.Expr]] = {}
         for each in stuck:
             for variable in each.variables:
                 if variable.name not in safe and written_name(variable.name):
@@ -148,12 +133,12 @@ class Orderer:
             location = stuck[0].expr.location
             self._errors.append(RegoError(UNSAFE_VAR_ERROR, "expression is unsafe", location))
 
-    def _unsafe(self, variable: Var, hint: str) -> None:
+    def _unsafe(self, variable: nodes.Var, hint: str) -> None:
         message = f"var {written_name(variable.name)} is unsafe"
         self._errors.append(RegoError(UNSAFE_VAR_ERROR, message, variable.location, hint))
 
 
-def _hint(name: str, expr: Expr) -> str:
+def _hint(name: str, expr: nodes.Expr) -> str:
     if expr.negated:
         return "`not` binds no variable: iterate outside the negation, or use `every`"
     if name in ("in", "every", "if", "contains"):
@@ -161,10 +146,10 @@ def _hint(name: str, expr: Expr) -> str:
     return f"nothing gives `{name}` a value: check its spelling, or assign it with `:=`"
 
 
-def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
+def _outputs(expr: nodes.Expr, safe: Set[str]) -> set[str]:
     """The variables that the expression binds, once `safe` are bound."""
     form = expr.form
-    if expr.negated or isinstance(form, Every | NotBody):
+    if expr.negated or isinstance(form, nodes.Every | nodes.NotBody):
         return set()
     if not all(local_names(modifier.value) <= safe for modifier in expr.withs):
         return set()
@@ -174,9 +159,9 @@ def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
         return all(name in safe or name in bound for name in local_names(node))
 
     for ref in walk([form], comprehensions=False):
-        if isinstance(ref, Ref) and local_names(ref.head) <= safe:
+        if isinstance(ref, nodes.Ref) and local_names(ref.head) <= safe:
             bound.update(variable.name for step in ref.path for variable in pattern_vars(step))
-    pairs = [(form.left, form.right)] if isinstance(form, Unify) else []
+    pairs = [(form.left, form.right)] if isinstance(form, nodes.Unify) else []
     while pairs:
         waiting = []
         for left, right in pairs:
@@ -184,11 +169,11 @@ def _outputs(expr: Expr, safe: Set[str]) -> set[str]:
                 waiting += parts
             elif is_bound(right):
                 bound.update(variable.name for variable in pattern_vars(left))
-            elif is_bound(left) and not isinstance(right, Call):
+            elif is_bound(left) and not isinstance(right, nodes.Call):
                 bound.update(variable.name for variable in pattern_vars(right))
             else:
                 waiting.append((left, right))
         if waiting == pairs:
             break
         pairs = waiting
-    return {name for name in bound if name not in safe and name not in ROOTS}
+    return {name for name in bound if name not in safe and name not in nodes.ROOTS}

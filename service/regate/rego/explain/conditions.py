@@ -9,22 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from regate.rego.analysis.terms import written_name
-from regate.rego.syntax.nodes import (
-    ArrayTerm,
-    Body,
-    Call,
-    Constant,
-    Every,
-    Expr,
-    NotBody,
-    ObjectTerm,
-    SetTerm,
-    SomeDecl,
-    SomeIn,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.tracing.records import Step
 from regate.rego.values import UNDEFINED, Value, make_set, to_key
 
@@ -35,12 +20,12 @@ class Evaluation:
 
     step: Step
     passed: bool
-    seen: Mapping[Term, Value]
+    seen: Mapping[nodes.Term, Value]
     variables: Mapping[str, Value]
     binds: tuple[str, ...] = ()
 
     @property
-    def expr(self) -> Expr:
+    def expr(self) -> nodes.Expr:
         return self.step.site.body[self.step.site.position]
 
     @property
@@ -49,18 +34,22 @@ class Evaluation:
         return self.passed != self.expr.negated
 
     @property
-    def terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[nodes.Term, ...]:
         """The whole expression, or the sides of `=`. Only these can be refs or calls."""
         form = self.expr.form
-        if isinstance(form, Unify):
+        if isinstance(form, nodes.Unify):
             return form.left, form.right
-        return () if isinstance(form, Every | NotBody | SomeDecl | SomeIn) else (form,)
+        return (
+            ()
+            if isinstance(form, nodes.Every | nodes.NotBody | nodes.SomeDecl | nodes.SomeIn)
+            else (form,)
+        )
 
     @property
-    def calls(self) -> list[Call]:
-        return [term for term in self.terms if isinstance(term, Call)]
+    def calls(self) -> list[nodes.Call]:
+        return [term for term in self.terms if isinstance(term, nodes.Call)]
 
-    def value(self, term: Term) -> Value:
+    def value(self, term: nodes.Term) -> Value:
         return self.seen[term] if term in self.seen else value_of(term, self.variables)
 
 
@@ -68,7 +57,7 @@ class Evaluation:
 class Condition:
     """One written expression, as far as it was evaluated."""
 
-    expr: Expr  # the analysed one that spans it
+    expr: nodes.Expr  # the analysed one that spans it
     evaluations: list[Evaluation]
 
     @property
@@ -78,32 +67,32 @@ class Condition:
     @property
     def is_assignment(self) -> bool:
         last = self.evaluations[-1]
-        return bool(last.binds) and isinstance(last.expr.form, Unify)
+        return bool(last.binds) and isinstance(last.expr.form, nodes.Unify)
 
     @property
     def is_negation(self) -> bool:
-        return self.expr.negated or isinstance(self.expr.form, NotBody)
+        return self.expr.negated or isinstance(self.expr.form, nodes.NotBody)
 
 
-def value_of(term: Term, variables: Mapping[str, Value]) -> Value:
+def value_of(term: nodes.Term, variables: Mapping[str, Value]) -> Value:
     """The value of a constant, a variable or a collection of them. Undefined for the rest."""
     match term:
-        case Constant():
+        case nodes.Constant():
             return term.value
-        case Var():
+        case nodes.Var():
             return variables.get(term.name, UNDEFINED)
-        case ArrayTerm() | SetTerm():
+        case nodes.ArrayTerm() | nodes.SetTerm():
             parts = term.items
-        case ObjectTerm():
+        case nodes.ObjectTerm():
             parts = tuple(part for entry in term.entries for part in entry)
         case _:
             return UNDEFINED
     items = [value_of(part, variables) for part in parts]
     if any(item is UNDEFINED for item in items):
         return UNDEFINED
-    if isinstance(term, ObjectTerm):
+    if isinstance(term, nodes.ObjectTerm):
         return dict(zip(map(to_key, items[::2]), items[1::2], strict=True))
-    return items if isinstance(term, ArrayTerm) else make_set(items)
+    return items if isinstance(term, nodes.ArrayTerm) else make_set(items)
 
 
 def variables_at(last: Step) -> dict[str, Value]:
@@ -125,16 +114,16 @@ def conditions_up_to(last: Step) -> list[Condition]:
     ]
     if position < len(body):
         evaluations.append(Evaluation(last, False, last.seen, variables))
-    owners, grouped = written_owners(body), dict[Expr, list[Evaluation]]()
+    owners, grouped = written_owners(body), dict[nodes.Expr, list[Evaluation]]()
     for evaluation in evaluations:
         owner = owners[evaluation.expr]
         grouped[owner] = [*grouped.pop(owner, []), evaluation]
     return [Condition(owner, group) for owner, group in grouped.items()]
 
 
-def written_owners(body: Body) -> dict[Expr, Expr]:
+def written_owners(body: nodes.Body) -> dict[nodes.Expr, nodes.Expr]:
     """For each expression, the one that it was lifted out of, or else itself."""
-    owners: dict[Expr, Expr] = {}
+    owners: dict[nodes.Expr, nodes.Expr] = {}
     owner = None
     # Of two with one span, the later uses the earlier.
     spans = {expr: (expr.location.start, -expr.location.end, -i) for i, expr in enumerate(body)}
@@ -145,10 +134,10 @@ def written_owners(body: Body) -> dict[Expr, Expr]:
     return owners
 
 
-def is_lifted(expr: Expr) -> bool:
+def is_lifted(expr: nodes.Expr) -> bool:
     """Whether it computes an operand, or a part of the rule's head, into a temporary."""
     match expr.form:
-        case Unify(left=Var(name=name, location=location)):
+        case nodes.Unify(left=nodes.Var(name=name, location=location)):
             return not written_name(name) and location == expr.location
     return False
 

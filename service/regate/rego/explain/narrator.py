@@ -19,24 +19,7 @@ from regate.rego.explain.explanation import Note, Reason
 from regate.rego.explain.findings import Inspector
 from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    ArrayTerm,
-    Branch,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    NotBody,
-    ObjectTerm,
-    Ref,
-    Rule,
-    SetTerm,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import children
 from regate.rego.tracing.records import Frame, Run, Step
 from regate.rego.values import UNDEFINED, Value, from_key
@@ -62,7 +45,7 @@ class Narrator:
         if frame in self._told:
             return []
         self._told.add(frame)
-        held, missed = list[Reason](), list[tuple[str, Rule, Run | None]]()
+        held, missed = list[Reason](), list[tuple[str, nodes.Rule, Run | None]]()
         for name, rule in definitions(frame):
             runs = [(branch, frame.runs.get(branch)) for branch in rule.branches]
             for branch, run in runs:
@@ -90,7 +73,7 @@ class Narrator:
         return misses + held if frame.node.kind is Kind.SET else held + misses
 
     def _solutions(
-        self, name: str, rule: Rule, branch: Branch, run: Run, kind: Kind
+        self, name: str, rule: nodes.Rule, branch: nodes.Branch, run: Run, kind: Kind
     ) -> list[Reason]:
         reasons: dict[str, Reason] = {}
         for solution in run.solutions[: None if kind in (Kind.SET, Kind.OBJECT) else 1]:
@@ -174,22 +157,22 @@ class Narrator:
                 ):
                     found += told
         for closure in evaluation.terms or (evaluation.expr.form,):
-            if not isinstance(closure, Every | NotBody | Comprehension):
+            if not isinstance(closure, nodes.Every | nodes.NotBody | nodes.Comprehension):
                 continue
             run = evaluation.step.runs.get(closure.body)
             if not run or isinstance(closure, Interpolation) or not self._has_room():
                 continue
             if not run.solved:
                 found.append(self._miss(run))
-                if isinstance(closure, Every):
+                if isinstance(closure, nodes.Every):
                     reason.notes.append(self._counterexample(closure, run, evaluation))
-            elif isinstance(closure, NotBody):
+            elif isinstance(closure, nodes.NotBody):
                 found += self._held(run.solutions[0])
         for each in found:
             each.decisive |= bool(each.held and each.rule) and wants_none and not condition.held
         reason.reasons += found
 
-    def _counterexample(self, every: Every, run: Run, evaluation: Evaluation) -> Note:
+    def _counterexample(self, every: nodes.Every, run: Run, evaluation: Evaluation) -> Note:
         item = variables_at(run.attempts[0])[every.value.name]
         shown = self._input_paths.path_of(item, evaluation.step.context.input) or brief(item)
         return Note("item", f"it fails when {written_name(every.value.name)} is {shown}")
@@ -200,7 +183,7 @@ class Narrator:
         return has_room
 
 
-def definitions(frame: Frame) -> Iterator[tuple[str, Rule]]:
+def definitions(frame: Frame) -> Iterator[tuple[str, nodes.Rule]]:
     """The definitions that the frame could run, each with the name that a reader knows it by."""
     for node in frame.node.rule_nodes():
         if node is frame.node or node.kind in (Kind.SET, Kind.OBJECT):
@@ -222,7 +205,7 @@ def default_of(frame: Frame) -> str | None:
     return None
 
 
-def _outcome(rule: Rule, branch: Branch, solution: Step) -> tuple[str, str]:
+def _outcome(rule: nodes.Rule, branch: nodes.Branch, solution: Step) -> tuple[str, str]:
     """The keys and the rest of a head, as in `[1]` and `is "a"`."""
     variables = variables_at(solution)
     keys = "".join(f"[{brief(value_of(key, variables))}]" for key in rule.path)
@@ -242,7 +225,7 @@ def _drop_repeated_values(reasons: list[Reason]) -> None:
         told.update(stated)
 
 
-def _mismatch(name: str, rule: Rule) -> Reason:
+def _mismatch(name: str, rule: nodes.Rule) -> Reason:
     reason = _at(rule.head_location, held=False, rule=name, detail="its head does not match")
     reason.expression = source(rule.head_location)
     return reason
@@ -252,7 +235,7 @@ def _at(location: Location, *, held: bool, rule: str = "", detail: str = "") -> 
     return Reason(location.file, location.row, held, rule, detail=detail)
 
 
-def _expression(expr: Expr) -> str:
+def _expression(expr: nodes.Expr) -> str:
     text = source(expr.location)
     if expr.withs and text.endswith("..."):
         bare = source(expr.location._replace(end=expr.withs[0].location.start), 80)
@@ -276,9 +259,11 @@ def _prints(condition: Condition) -> bool:
 def _expects_nothing(condition: Condition) -> bool:
     """As in `count(deny) == 0` and `deny == set()`, where a member is what makes it fail."""
     form = condition.expr.form
-    if isinstance(form, Call) and form.name not in (("lt",), ("lte",)):
+    if isinstance(form, nodes.Call) and form.name not in (("lt",), ("lte",)):
         return False
-    return any(isinstance(part, Constant) and part.value in _NOTHING for part in children(form))
+    return any(
+        isinstance(part, nodes.Constant) and part.value in _NOTHING for part in children(form)
+    )
 
 
 def _operand_values(
@@ -304,8 +289,8 @@ def _in_turn(values: list[str], more: bool) -> str:
 def _values(condition: Condition) -> Iterator[tuple[str, Value]]:
     """Each variable, ref and call with its values, unless the source already tells them."""
     form, last = condition.expr.form, condition.evaluations[-1]
-    sides = (form.left, form.right) if isinstance(form, Unify) else ()
-    has_constant = any(isinstance(side, Constant) for side in sides)
+    sides = (form.left, form.right) if isinstance(form, nodes.Unify) else ()
+    has_constant = any(isinstance(side, nodes.Constant) for side in sides)
     is_assignment = condition.is_assignment and not is_lifted(condition.expr)
     # The value of these is the constant on the other side, or that of the variable assigned.
     told = {side.location for side in sides if last.is_true and (has_constant or is_assignment)}
@@ -328,27 +313,31 @@ def _values(condition: Condition) -> Iterator[tuple[str, Value]]:
                 yield _label(term), evaluation.seen[term]
 
 
-def _operands(term: Term) -> Iterator[Var]:
+def _operands(term: nodes.Term) -> Iterator[nodes.Var]:
     """The named variables that a term uses whole."""
-    if isinstance(term, Var):
-        if term.name not in ROOTS and written_name(term.name) not in ("", "_"):
+    if isinstance(term, nodes.Var):
+        if term.name not in nodes.ROOTS and written_name(term.name) not in ("", "_"):
             yield term
-    elif isinstance(term, Ref | Call | ArrayTerm | SetTerm | ObjectTerm):
-        for part in term.path if isinstance(term, Ref) else children(term):
-            yield from _operands(cast(Term, part))
+    elif isinstance(
+        term, nodes.Ref | nodes.Call | nodes.ArrayTerm | nodes.SetTerm | nodes.ObjectTerm
+    ):
+        for part in term.path if isinstance(term, nodes.Ref) else children(term):
+            yield from _operands(cast(nodes.Term, part))
 
 
-def _is_telling(term: Term, condition: Condition) -> bool:
+def _is_telling(term: nodes.Term, condition: Condition) -> bool:
     """That a whole expression is true or false goes without saying."""
     last = condition.evaluations[-1]
     if term is condition.expr.form and type(last.seen.get(term)) is bool:
-        return isinstance(term, Ref) and last.seen[term] is False and not is_root(term, "data")
+        return (
+            isinstance(term, nodes.Ref) and last.seen[term] is False and not is_root(term, "data")
+        )
     if term is condition.expr.form and last.binds:  # `deny[msg]`, where `msg` tells it
         return False
     return not isinstance(term, Interpolation)
 
 
-def _label(term: Term) -> str:
-    if isinstance(term, Ref) and term.path[-1].location.start < term.location.start:
+def _label(term: nodes.Term) -> str:
+    if isinstance(term, nodes.Ref) and term.path[-1].location.start < term.location.start:
         return f"{source(term.location, 40)}[_]"  # the domain of `some x in`
     return source(term.location, 50)

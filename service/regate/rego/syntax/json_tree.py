@@ -7,31 +7,7 @@ from typing import Any
 
 from regate.compat.limits import check_time
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    ArrayTerm,
-    Body,
-    Branch,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    Form,
-    Import,
-    Module,
-    NotBody,
-    ObjectTerm,
-    Ref,
-    Rule,
-    SetTerm,
-    SomeDecl,
-    SomeIn,
-    TemplateString,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY
 from regate.rego.syntax.tree import Node, describe, walk
 from regate.rego.values import Array, Object, Value, order_key, type_name
@@ -43,7 +19,7 @@ _TYPE_ORDER = [
 ]
 
 
-def json_tree(module: Module) -> Object:
+def json_tree(module: nodes.Module) -> Object:
     writer = _Writer()
     return _present(
         package={"path": _names(("data", *module.package))},
@@ -58,15 +34,15 @@ class _Writer:
 
     def __init__(self) -> None:
         self._numbers = count()
-        self._wildcards: dict[Var, str] = {}
+        self._wildcards: dict[nodes.Var, str] = {}
 
-    def _number_wildcards(self, nodes: Iterable[Node]) -> None:
-        for node in walk(nodes):
-            if isinstance(node, Var) and node.name == "_":
+    def _number_wildcards(self, roots: Iterable[Node]) -> None:
+        for node in walk(roots):
+            if isinstance(node, nodes.Var) and node.name == "_":
                 self._wildcards[node] = f"${next(self._numbers)}"
 
-    def rule(self, rule: Rule) -> Object:
-        bare_args = [arg for arg in rule.args or () if isinstance(arg, Var)]
+    def rule(self, rule: nodes.Rule) -> Object:
+        bare_args = [arg for arg in rule.args or () if isinstance(arg, nodes.Var)]
         chained = rule.location.start > rule.head_location.end
         written = []
         for index, branch in enumerate(rule.branches):
@@ -81,14 +57,18 @@ class _Writer:
             earlier["else"] = later
         return written[0]
 
-    def _head(self, rule: Rule, branch: Branch) -> Object:
+    def _head(self, rule: nodes.Rule, branch: nodes.Branch) -> Object:
         named, key = not rule.path, branch.value if rule.contains else None
         if len(rule.path) == 1 and not rule.contains and not rule.default:
             # OPA keeps `name` and `key` on `p[x]` for readers of its older trees.
             [step], first = rule.path, rule.branches[0]
             if first.body:
                 named = bool(rule.args) or first.value.location != rule.head_location
-                key = step if any(isinstance(node, Var | Ref) for node in walk([step])) else None
+                key = (
+                    step
+                    if any(isinstance(node, nodes.Var | nodes.Ref) for node in walk([step]))
+                    else None
+                )
             else:
                 named, key = rule.args is None, step if rule.args is None else None
         return _present(
@@ -100,81 +80,87 @@ class _Writer:
             assign=branch.assigns,
         )
 
-    def body(self, body: Body) -> Array:
+    def body(self, body: nodes.Body) -> Array:
         return [self._expr(expr, index) for index, expr in enumerate(body)]
 
-    def _expr(self, expr: Expr, index: int) -> Object:
+    def _expr(self, expr: nodes.Expr, index: int) -> Object:
         withs = [{"target": self.term(w.target), "value": self.term(w.value)} for w in expr.withs]
         fields = {"terms": self._form(expr.form), "negated": expr.negated, "with": withs}
         return {"index": index, **_present(**fields)}
 
-    def _form(self, form: Form) -> Value:
+    def _form(self, form: nodes.Form) -> Value:
         match form:
-            case Call():
+            case nodes.Call():
                 return self._call(form.name, form.args)
-            case Unify():
+            case nodes.Unify():
                 return self._call(["assign" if form.declares else "eq"], [form.left, form.right])
-            case SomeDecl():
+            case nodes.SomeDecl():
                 return {"symbols": [self._var(name) for name in form.names]}
-            case SomeIn():
+            case nodes.SomeIn():
                 operands = [*filter(None, [form.key]), form.value, form.domain]
                 call = self._call(MEMBER_WITH_KEY if form.key else MEMBER, operands)
                 return {"symbols": [_typed("call", call)]}
-            case Every():
+            case nodes.Every():
                 return {
                     "key": form.key and self._var(form.key),
                     "value": self._var(form.value),
                     "domain": self.term(form.domain),
                     "body": self.body(form.body),
                 }
-            case NotBody():
+            case nodes.NotBody():
                 return {"type": "not", "body": self.body(form.body), "explicit_body": form.braced}
         return self.term(form)
 
-    def term(self, term: Term) -> Object:
+    def term(self, term: nodes.Term) -> Object:
         check_time()
-        if isinstance(term, Var):
+        if isinstance(term, nodes.Var):
             var = self._var(term)
-            return _typed("ref", [var]) if term.name in ROOTS else var
+            return _typed("ref", [var]) if term.name in nodes.ROOTS else var
         return _typed(describe(term), self._content(term))
 
-    def _content(self, term: Term) -> Value:
+    def _content(self, term: nodes.Term) -> Value:
         match term:
-            case Constant():
+            case nodes.Constant():
                 return {} if term.value is None else term.value
-            case Ref():
-                head = self._var(term.head) if isinstance(term.head, Var) else self.term(term.head)
+            case nodes.Ref():
+                head = (
+                    self._var(term.head)
+                    if isinstance(term.head, nodes.Var)
+                    else self.term(term.head)
+                )
                 return [head, *self._terms(term.path)]
-            case Call():
+            case nodes.Call():
                 return self._call(term.name, term.args)
-            case ArrayTerm():
+            case nodes.ArrayTerm():
                 return self._terms(term.items)
-            case SetTerm():
+            case nodes.SetTerm():
                 members = {_order(member): member for member in self._terms(term.items)[::-1]}
                 return [members[order] for order in sorted(members)]
-            case ObjectTerm():
+            case nodes.ObjectTerm():
                 return sorted(map(self._terms, term.entries), key=lambda pair: _order(pair[0]))
-            case Comprehension(key=None):
+            case nodes.Comprehension(key=None):
                 return {"term": self.term(term.value), "body": self.body(term.body)}
-            case Comprehension(key=key) if key:
+            case nodes.Comprehension(key=key) if key:
                 pair = {"key": self.term(key), "value": self.term(term.value)}
                 return {**pair, "body": self.body(term.body)}
-            case TemplateString():
+            case nodes.TemplateString():
                 parts = [self._template_part(part) for part in term.parts] or None
                 return {"parts": parts, "multi_line": term.location.text[1] == "`"}
 
-    def _template_part(self, part: str | Expr) -> Object:
+    def _template_part(self, part: str | nodes.Expr) -> Object:
         if isinstance(part, str):
             return _typed("string", part)
-        return self.term(part.form) if isinstance(part.form, Constant) else self._expr(part, 0)
+        return (
+            self.term(part.form) if isinstance(part.form, nodes.Constant) else self._expr(part, 0)
+        )
 
-    def _var(self, var: Var) -> Object:
+    def _var(self, var: nodes.Var) -> Object:
         return _typed("var", self._wildcards.get(var, var.name))
 
-    def _terms(self, terms: Iterable[Term]) -> Array:
+    def _terms(self, terms: Iterable[nodes.Term]) -> Array:
         return [self.term(term) for term in terms]
 
-    def _call(self, name: Sequence[str], operands: Iterable[Term]) -> Array:
+    def _call(self, name: Sequence[str], operands: Iterable[nodes.Term]) -> Array:
         return [_typed("ref", _names(name)), *self._terms(operands)]
 
 
@@ -190,7 +176,7 @@ def _names(path: Sequence[str]) -> Array:
     return [_typed("var", path[0]), *(_typed("string", name) for name in path[1:])]
 
 
-def _import(statement: Import) -> Object:
+def _import(statement: nodes.Import) -> Object:
     return _present(path=_typed("ref", _names(statement.path)), alias=statement.alias)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Source
+from regate.rego.syntax import nodes
 from regate.rego.syntax.annotations import annotated
 from regate.rego.syntax.cursor import KEYWORDS, MismatchError
 from regate.rego.syntax.lexer import (
@@ -16,18 +17,6 @@ from regate.rego.syntax.lexer import (
     V1_WORDS,
     Tokens,
     tokenize,
-)
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    Body,
-    Call,
-    Constant,
-    Import,
-    Module,
-    Ref,
-    RegoVersion,
-    Rule,
-    Var,
 )
 from regate.rego.syntax.rules import RuleParser
 from regate.rego.syntax.shadowing import shadowing_errors
@@ -43,8 +32,8 @@ _PACKAGE_HINT = "a module starts with a line such as `package authz`"
 
 
 def parse_module(
-    file: str, text: str, version: RegoVersion | None = None, *, annotations: bool = True
-) -> Module:
+    file: str, text: str, version: nodes.RegoVersion | None = None, *, annotations: bool = True
+) -> nodes.Module:
     """With no version: v1 if it is valid v1, else v0 unless that misreads v1's keywords.
 
     Without `annotations`, a METADATA block is a comment like any other.
@@ -57,8 +46,8 @@ def parse_module(
 
 
 def parse_query(
-    text: str, version: RegoVersion | None = None, imports: Sequence[Import] = ()
-) -> Body:
+    text: str, version: nodes.RegoVersion | None = None, imports: Sequence[nodes.Import] = ()
+) -> nodes.Body:
     """With no version, a query is v1."""
     parser = _ModuleParser(_tokenize("", text), 1 if version is None else version)
     for statement in imports:
@@ -69,7 +58,7 @@ def parse_query(
         return parser.query()
 
 
-def parse_import(text: str) -> Import:
+def parse_import(text: str) -> nodes.Import:
     """What follows the word `import`, such as `data.lib.users as people`."""
     parser = _ModuleParser(_tokenize("", text), 0)
     with _explained(parser):
@@ -79,14 +68,14 @@ def parse_import(text: str) -> Import:
 
 
 class _ModuleParser(RuleParser):
-    def __init__(self, tokens: Tokens, version: RegoVersion) -> None:
+    def __init__(self, tokens: Tokens, version: nodes.RegoVersion) -> None:
         super().__init__(tokens)
         self.version = version
-        self.rules: list[Rule] = []
+        self.rules: list[nodes.Rule] = []
         if version == 1:
             self.reserve(V1_WORDS)
 
-    def module(self) -> Module:
+    def module(self) -> nodes.Module:
         if self.kinds[0] == END:
             raise RegoError(PARSE_ERROR, "empty module", self.place(0), _PACKAGE_HINT)
         if self.kinds[0] == ILLEGAL:
@@ -110,7 +99,9 @@ class _ModuleParser(RuleParser):
         if version == 1:
             raise_all(self.v1_faults)
         comments = tuple(self.tokens.comments)
-        return Module(package, tuple(imports), tuple(self.rules), version, location, (), comments)
+        return nodes.Module(
+            package, tuple(imports), tuple(self.rules), version, location, (), comments
+        )
 
     def _path(self) -> tuple[str, ...]:
         if self.kinds[self.position] in KEYWORDS:
@@ -121,21 +112,21 @@ class _ModuleParser(RuleParser):
         term = self.term()
         if path := static_path(term):
             return path
-        if isinstance(term, Ref) and isinstance(term.head, Var):
+        if isinstance(term, nodes.Ref) and isinstance(term.head, nodes.Var):
             term = next(
                 step
                 for step in term.path
-                if not (isinstance(step, Constant) and type(step.value) is str)
+                if not (isinstance(step, nodes.Constant) and type(step.value) is str)
             )
         raise MismatchError(first, f"unexpected {describe(term)} token: expecting string")
 
-    def imported(self, first: int) -> Import:
+    def imported(self, first: int) -> nodes.Import:
         """What follows `import`, in a statement that starts at token `first`."""
         start = self.position
         path = self._path()
         alias = None
         if self.accept("as"):
-            if self.kinds[self.position] != NAME or self.text(self.position) in ROOTS:
+            if self.kinds[self.position] != NAME or self.text(self.position) in nodes.ROOTS:
                 raise self.unexpected("expected var")
             alias = self.var().name
         if path[0] not in _IMPORT_ROOTS:
@@ -144,7 +135,7 @@ class _ModuleParser(RuleParser):
             raise MismatchError(start, f"unexpected import path, {message}", hint)
         if fault := self._import_fault(path, alias):
             raise MismatchError(start, fault)
-        statement = Import(path, alias, self.since(first))
+        statement = nodes.Import(path, alias, self.since(first))
         self.apply(statement)
         if not alias and self.kinds[self.position] in V1_WORDS:
             self.kinds[self.position] = NAME  # OPA reads the word after an import without them
@@ -167,7 +158,7 @@ class _ModuleParser(RuleParser):
             return f"unexpected import path, must not end with a keyword, got: {path[-1]}"
         return None
 
-    def apply(self, statement: Import) -> None:
+    def apply(self, statement: nodes.Import) -> None:
         """Switch on the keywords that an import brings."""
         match statement.path:
             case ("future", "keywords", "every"):
@@ -194,19 +185,19 @@ def _explained(parser: _ModuleParser) -> Iterator[None]:
         raise RegoError(PARSE_ERROR, "nested too deeply", parser.place(parser.position)) from None
 
 
-def _read(parser: _ModuleParser) -> Module:
+def _read(parser: _ModuleParser) -> nodes.Module:
     with _explained(parser):
         return parser.module()
 
 
-def _attempt(parser: _ModuleParser) -> Module | RegoError:
+def _attempt(parser: _ModuleParser) -> nodes.Module | RegoError:
     try:
         return _read(parser)
     except RegoError as error:
         return error
 
 
-def _in_either_version(tokens: Tokens) -> Module:
+def _in_either_version(tokens: Tokens) -> nodes.Module:
     v1_parser = _ModuleParser(tokens, 1)
     outcome = _attempt(v1_parser)
     if isinstance(outcome, RegoError) or _needs_v0(outcome):
@@ -214,7 +205,7 @@ def _in_either_version(tokens: Tokens) -> Module:
         as_v0 = _attempt(v0_parser)
         # v0 reads `allow := true if { ... }` as an unconditional rule, and another named `if`.
         misread = {rule.name for rule in v0_parser.rules} & {"if", "contains"}
-        if isinstance(as_v0, Module):
+        if isinstance(as_v0, nodes.Module):
             if not misread and TEMPLATE_START not in tokens.kinds:
                 outcome = as_v0
             elif isinstance(outcome, RegoError) and misread == {"contains"}:
@@ -235,7 +226,7 @@ def _offset(error: RegoError) -> int:
     return error.location.start if error.location else 0
 
 
-def _needs_v0(module: Module) -> bool:
+def _needs_v0(module: nodes.Module) -> bool:
     """Whether a module that parses as v1 does something that v1 refuses to compile."""
-    calls = (node.name for node in walk(module.rules) if isinstance(node, Call))
+    calls = (node.name for node in walk(module.rules) if isinstance(node, nodes.Call))
     return any(shadowing_errors(module)) or not _DEPRECATED_CALLS.isdisjoint(calls)

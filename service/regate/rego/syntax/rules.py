@@ -4,22 +4,10 @@ from dataclasses import dataclass, replace
 
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
+from regate.rego.syntax import nodes
 from regate.rego.syntax.cursor import KEYWORDS, MismatchError
 from regate.rego.syntax.expressions import ExpressionParser
 from regate.rego.syntax.lexer import NAME, Tokens
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    Body,
-    Branch,
-    Call,
-    Constant,
-    Ref,
-    Rule,
-    SetTerm,
-    Term,
-    Unify,
-    Var,
-)
 from regate.rego.syntax.tree import describe, walk
 
 _BRACE_HINT = "a body in braces holds expressions, separated by new lines or `;`"
@@ -29,10 +17,10 @@ _STRAY_HINT = "this stands outside any rule: a condition belongs in the braces a
 @dataclass(slots=True)
 class _Head:
     name: str
-    path: tuple[Term, ...]
-    args: tuple[Term, ...] | None
+    path: tuple[nodes.Term, ...]
+    args: tuple[nodes.Term, ...] | None
     location: Location
-    value: Term | None = None
+    value: nodes.Term | None = None
     contains: bool = False
     assigns: bool = False
 
@@ -45,11 +33,15 @@ class _Head:
         """Whether it reads `p[x]` or `p.x`, which means a set or an object if no `if` follows."""
         return len(self.path) == 1 and not self.args and not self.contains
 
-    def branch(self, body: Body, location: Location) -> Branch:
-        return Branch(self.value or Constant(True, self.location), body, location, self.assigns)
+    def branch(self, body: nodes.Body, location: Location) -> nodes.Branch:
+        return nodes.Branch(
+            self.value or nodes.Constant(True, self.location), body, location, self.assigns
+        )
 
-    def rule(self, branches: list[Branch], location: Location, *, default: bool = False) -> Rule:
-        return Rule(
+    def rule(
+        self, branches: list[nodes.Branch], location: Location, *, default: bool = False
+    ) -> nodes.Rule:
+        return nodes.Rule(
             self.name,
             self.path,
             self.args,
@@ -67,14 +59,14 @@ class RuleParser(ExpressionParser):
         super().__init__(tokens)
         self.v1_faults: list[RegoError] = []
 
-    def definition(self) -> list[Rule]:
+    def definition(self) -> list[nodes.Rule]:
         """A rule, or several if it chains bodies: `p { a } { b }`."""
         rules = self._definition()
         if (rule := rules[0]).name in KEYWORDS and not rule.path:
             self._forbid_in_v1(f"{rule.name} keyword cannot be used for rule name", rule.location)
         return rules
 
-    def _definition(self) -> list[Rule]:
+    def _definition(self) -> list[nodes.Rule]:
         first = self.position
         if self.kind_allowing_ref() == "default":
             return [self._default()]
@@ -89,7 +81,7 @@ class RuleParser(ExpressionParser):
 
     def _head(self) -> _Head:
         first = self.position
-        term: Term = self.var()
+        term: nodes.Term = self.var()
         if self.kinds[self.position] in (".", "[", "("):
             term = self.suffixes(term, first)
         head = self._named(term, first)
@@ -106,17 +98,17 @@ class RuleParser(ExpressionParser):
         head.location = self.since(first)
         return head
 
-    def _named(self, term: Term, first: int) -> _Head:
-        if isinstance(term, Var):
+    def _named(self, term: nodes.Term, first: int) -> _Head:
+        if isinstance(term, nodes.Var):
             return _Head(term.name, (), None, term.location)
-        if isinstance(term, Ref) and isinstance(term.head, Var):
+        if isinstance(term, nodes.Ref) and isinstance(term.head, nodes.Var):
             return _Head(term.head.name, term.path, None, term.location)
-        if isinstance(term, Call) and not term.infix and term.name[0].isidentifier():
-            path = tuple(Constant(name, term.location) for name in term.name[1:])
+        if isinstance(term, nodes.Call) and not term.infix and term.name[0].isidentifier():
+            path = tuple(nodes.Constant(name, term.location) for name in term.name[1:])
             return _Head(term.name[0], path, term.args, term.location)
         raise MismatchError(first, f"{describe(term)} cannot be used for rule name")
 
-    def _default(self) -> Rule:
+    def _default(self) -> nodes.Rule:
         first = self.position
         self.position += 1
         if self.kind_allowing_ref() != NAME:
@@ -130,7 +122,7 @@ class RuleParser(ExpressionParser):
         location = self.since(first)
         return head.rule([head.branch((), location)], location, default=True)
 
-    def _with_bodies(self, head: _Head, first: int) -> list[Rule]:
+    def _with_bodies(self, head: _Head, first: int) -> list[nodes.Rule]:
         has_if = self.accept("if")
         keyed = head.has_lone_key and not has_if
         if not has_if:
@@ -139,7 +131,7 @@ class RuleParser(ExpressionParser):
         body = self._body_after_if() if has_if else self._braced_body()
         branches = [head.branch(body, self.since(first))]
         if self.kind_allowing_ref() == "else":
-            if any(isinstance(node, Var) for node in walk(head.path)):
+            if any(isinstance(node, nodes.Var) for node in walk(head.path)):
                 message = "else keyword cannot be used on rules with variables in head"
                 raise MismatchError(self.position, message)
             if head.contains or keyed:
@@ -157,17 +149,17 @@ class RuleParser(ExpressionParser):
                 self._require_if(head, branch.location)
         return rules
 
-    def _braced_body(self) -> Body:
+    def _braced_body(self) -> nodes.Body:
         self.position += 1
         return self.body("}")
 
-    def _body_after_if(self) -> Body:
+    def _body_after_if(self) -> nodes.Body:
         """One expression, or a body in braces. `{x}` is a body here, and `{x} == y` is not."""
         first = self.position
         failure = None
         try:
             expr = self.expression()
-            if not isinstance(expr.form, SetTerm):
+            if not isinstance(expr.form, nodes.SetTerm):
                 return (expr,)
         except MismatchError as mismatch:
             failure = mismatch.with_traceback(None)
@@ -179,7 +171,7 @@ class RuleParser(ExpressionParser):
         except MismatchError as mismatch:
             raise mismatch.or_further(failure) from None
 
-    def _else(self, head: _Head) -> Branch:
+    def _else(self, head: _Head) -> nodes.Branch:
         first = self.position
         self.position += 1
         assigns = head.assigns
@@ -187,42 +179,42 @@ class RuleParser(ExpressionParser):
             assigns = self.kinds[first + 1] == ":="
             value = self.value()
         elif self.kinds[self.position] in ("if", "{"):
-            value = Constant(True, self.place(first))
+            value = nodes.Constant(True, self.place(first))
         else:
             raise self.unexpected("expected else value term or rule body")
         has_if = self.accept("if")
-        body: Body = ()
+        body: nodes.Body = ()
         if self.kinds[self.position] == "{":
             if not has_if:
                 self._require_if(head, self.since(first))
             body = self._braced_body()
         elif has_if:
             body = (self.expression(),)
-        return Branch(value, body, self.since(first), assigns)
+        return nodes.Branch(value, body, self.since(first), assigns)
 
-    def _without_body(self) -> Rule:
+    def _without_body(self) -> nodes.Rule:
         """`p := 1`, `f(1)` and the like, which OPA reads as expressions."""
         first = self.position
         expr = self.expression()
         form = expr.form
         if self.kinds[self.position] == ";":
             raise MismatchError(self.position, "multiple expressions cannot be used for rule head")
-        if expr.withs or expr.negated or not isinstance(form, Term | Unify):
+        if expr.withs or expr.negated or not isinstance(form, nodes.Term | nodes.Unify):
             raise MismatchError(first, "expression cannot be used for rule head", _STRAY_HINT)
-        if isinstance(form, Unify):
+        if isinstance(form, nodes.Unify):
             head = self._named(form.left, first)
             head.value, head.assigns, head.location = form.right, form.declares, expr.location
         else:
             head = self._bare_head(form, first)
         return head.rule([head.branch((), expr.location)], expr.location)
 
-    def _bare_head(self, term: Term, first: int) -> _Head:
-        if isinstance(term, Call) and (term.infix or _is_builtin(term.name)):
+    def _bare_head(self, term: nodes.Term, first: int) -> _Head:
+        if isinstance(term, nodes.Call) and (term.infix or _is_builtin(term.name)):
             hint = _STRAY_HINT + (", and a rule gets its value with `:=`" * term.infix)
             raise MismatchError(first, "rule name conflicts with built-in function", hint)
-        if isinstance(term, Call) and not term.args:
+        if isinstance(term, nodes.Call) and not term.args:
             raise MismatchError(first, "rule argument list must take at least one argument")
-        if isinstance(term, Var):
+        if isinstance(term, nodes.Var):
             raise MismatchError(first, "var cannot be used for rule name", self._name_hint(first))
         head = self._named(term, first)
         if not head.args and not head.has_lone_key:
@@ -267,11 +259,11 @@ def _default_fault(head: _Head) -> str | None:
     if head.contains or (head.value is None and head.has_lone_key):
         return "must have a value"
     for node in walk(filter(None, [head.value]), comprehensions=False):
-        if isinstance(node, Var | Ref | Call):
+        if isinstance(node, nodes.Var | nodes.Ref | nodes.Call):
             return f"value cannot contain {_describe_root_as_ref(node)}"
     seen = set()
     for argument in head.args or ():
-        if not isinstance(argument, Var) or argument.name in ROOTS:
+        if not isinstance(argument, nodes.Var) or argument.name in nodes.ROOTS:
             return f"arguments cannot contain {_describe_root_as_ref(argument)}"
         if argument.name in seen and argument.name != "_":
             return f"arguments cannot be repeated {argument.name}"
@@ -279,8 +271,8 @@ def _default_fault(head: _Head) -> str | None:
     return None
 
 
-def _describe_root_as_ref(term: Term) -> str:
-    return "ref" if isinstance(term, Var) and term.name in ROOTS else describe(term)
+def _describe_root_as_ref(term: nodes.Term) -> str:
+    return "ref" if isinstance(term, nodes.Var) and term.name in nodes.ROOTS else describe(term)
 
 
 def _brief(location: Location) -> str:

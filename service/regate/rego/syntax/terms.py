@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Literal
 
 from regate.rego.location import Location
-from regate.rego.syntax import literals
+from regate.rego.syntax import literals, nodes
 from regate.rego.syntax.cursor import KEYWORDS, OPERATOR_NAMES, Cursor, MismatchError
 from regate.rego.syntax.lexer import (
     NAME,
@@ -18,20 +18,6 @@ from regate.rego.syntax.lexer import (
     TEMPLATE_START,
     TEMPLATE_TEXT,
     Tokens,
-)
-from regate.rego.syntax.nodes import (
-    ArrayTerm,
-    Body,
-    Call,
-    Comprehension,
-    Constant,
-    Expr,
-    ObjectTerm,
-    Ref,
-    SetTerm,
-    TemplateString,
-    Term,
-    Var,
 )
 from regate.rego.syntax.tree import describe, static_path
 from regate.rego.values import to_key
@@ -52,17 +38,17 @@ class TermParser(Cursor, ABC):
     def __init__(self, tokens: Tokens) -> None:
         super().__init__(tokens)
         # By position and kind, because a keyword may be read again as a name.
-        self._outcomes: dict[tuple[int, str], tuple[Term, int] | MismatchError] = {}
+        self._outcomes: dict[tuple[int, str], tuple[nodes.Term, int] | MismatchError] = {}
 
     @abstractmethod
-    def body(self, closer: str) -> Body:
+    def body(self, closer: str) -> nodes.Body:
         """The expressions up to `closer`, which is read too."""
 
     @abstractmethod
-    def interpolation(self) -> Expr:
+    def interpolation(self) -> nodes.Expr:
         """The expression between the braces of a template string."""
 
-    def value(self, *, in_list: bool = False) -> Term:
+    def value(self, *, in_list: bool = False) -> nodes.Term:
         """A term with its operators. In a list, a comma never starts `key, value in xs`."""
         first = self.position
         left = self._operation(self.term(), first, 1)
@@ -70,10 +56,10 @@ class TermParser(Cursor, ABC):
             left = self._keyed_membership(left, first)
         while self.kinds[self.position] in KEYWORDS and self.kind_allowing_ref() == "in":
             self.position += 1
-            left = Call(MEMBER, (left, self._relation()), self.since(first), infix=True)
+            left = nodes.Call(MEMBER, (left, self._relation()), self.since(first), infix=True)
         return left
 
-    def _keyed_membership(self, key: Term, first: int) -> Term:
+    def _keyed_membership(self, key: nodes.Term, first: int) -> nodes.Term:
         comma = self.position
         self.position += 1
         try:
@@ -83,24 +69,24 @@ class TermParser(Cursor, ABC):
         else:
             if self.accept("in"):
                 operands = (key, member, self._relation())
-                return Call(MEMBER_WITH_KEY, operands, self.since(first), infix=True)
+                return nodes.Call(MEMBER_WITH_KEY, operands, self.since(first), infix=True)
         self.position = comma
         return key
 
-    def _relation(self) -> Term:
+    def _relation(self) -> nodes.Term:
         first = self.position
         return self._operation(self.term(), first, 1)
 
-    def _operation(self, left: Term, first: int, lowest: int) -> Term:
+    def _operation(self, left: nodes.Term, first: int, lowest: int) -> nodes.Term:
         """Extend `left`, which starts at token `first`, with operators of at least that level."""
         while (level := _PRECEDENCE.get(self.kinds[self.position], 0)) >= lowest:
             name = OPERATOR_NAMES[self.kinds[self.position]]
             self.position = second = self.position + 1
             right = self._operation(self.term(), second, level + 1)
-            left = Call((name,), (left, right), self.since(first), infix=True)
+            left = nodes.Call((name,), (left, right), self.since(first), infix=True)
         return left
 
-    def term(self) -> Term:
+    def term(self) -> nodes.Term:
         """A term without operators."""
         first = self.position
         kind = self.kinds[first]
@@ -123,30 +109,30 @@ class TermParser(Cursor, ABC):
         term, self.position = outcome
         return term
 
-    def var(self) -> Var:
+    def var(self) -> nodes.Var:
         self.position += 1
         place = self.place(self.position - 1)
-        return Var(self.source.text[place.start : place.end], place)
+        return nodes.Var(self.source.text[place.start : place.end], place)
 
-    def _operand(self, kind: str) -> Term:
+    def _operand(self, kind: str) -> nodes.Term:
         first = self.position
         if kind in _NAMES:
             return self.var()
         if kind == STRING:
             self.position += 1
             try:
-                return Constant(literals.string_value(self.text(first)), self.place(first))
+                return nodes.Constant(literals.string_value(self.text(first)), self.place(first))
             except ValueError as error:
                 raise MismatchError(first, str(error), _ESCAPE_HINT) from None
         if kind == "-" and self.kinds[first + 1] in _NAMES:
             self.position += 1
-            operands = (Constant(0, self.place(first)), self.term())
-            return Call(("minus",), operands, self.since(first), infix=True)
+            operands = (nodes.Constant(0, self.place(first)), self.term())
+            return nodes.Call(("minus",), operands, self.since(first), infix=True)
         if kind in (NUMBER, "-", "."):
             return self._number()
         if kind in _WORD_VALUES:
             self.position += 1
-            return Constant(_WORD_VALUES[kind], self.place(first))
+            return nodes.Constant(_WORD_VALUES[kind], self.place(first))
         if self.accept("["):
             return self._sequence("array", first)
         if self.accept("{"):
@@ -160,7 +146,7 @@ class TermParser(Cursor, ABC):
             return self._template()
         raise self.unexpected()
 
-    def _number(self) -> Constant:
+    def _number(self) -> nodes.Constant:
         first = self.position
         prefix = (
             "" if self.kinds[first] == NUMBER else "-" * self.accept("-") + "." * self.accept(".")
@@ -170,13 +156,13 @@ class TermParser(Cursor, ABC):
             number = literals.number_value(prefix + self.text(self.position - 1))
         except ValueError as error:
             raise MismatchError(self.position - 1, str(error)) from None
-        return Constant(number, self.since(first))
+        return nodes.Constant(number, self.since(first))
 
-    def suffixes(self, head: Term, first: int) -> Term:
+    def suffixes(self, head: nodes.Term, first: int) -> nodes.Term:
         """Read `.name`, `[key]` and `(arguments)`: the next one, and all that touch it."""
-        if isinstance(head, Constant | Ref | TemplateString):
+        if isinstance(head, nodes.Constant | nodes.Ref | nodes.TemplateString):
             raise MismatchError(self.position, f"illegal ref (head cannot be {describe(head)})")
-        path: list[Term] = []
+        path: list[nodes.Term] = []
         while True:
             mark = self.kinds[self.position]
             self.position += 1
@@ -185,7 +171,7 @@ class TermParser(Cursor, ABC):
                 kind = self.kinds[self.position]
                 if not (kind == NAME or kind in KEYWORDS) or not self.touches_previous():
                     raise self.unexpected("expected identifier", 'other keys are written `["key"]`')
-                path.append(Constant(self.text(self.position), self.place(self.position)))
+                path.append(nodes.Constant(self.text(self.position), self.place(self.position)))
                 self.position += 1
             elif mark == "[":
                 path.append(self.value())
@@ -193,18 +179,18 @@ class TermParser(Cursor, ABC):
             else:
                 head, path, marks = self._call(head, path, first), [], (".", "[")
             if self.kinds[self.position] not in marks or not self.touches_previous():
-                return Ref(head, tuple(path), self.since(first)) if path else head
+                return nodes.Ref(head, tuple(path), self.since(first)) if path else head
 
-    def _call(self, head: Term, path: list[Term], first: int) -> Term:
+    def _call(self, head: nodes.Term, path: list[nodes.Term], first: int) -> nodes.Term:
         callee = Location(self.source, self.starts[first], self.ends[self.position - 2])
         # A computed name such as `fs[i](x)` parses, and then names no function.
         name = static_path(head, path) or (callee.text[:_LONGEST_COMPUTED_NAME],)
         arguments = self._items(")")
         if name == ("set",) and not arguments:
-            return SetTerm((), self.since(first))
-        return Call(name, arguments, self.since(first))
+            return nodes.SetTerm((), self.since(first))
+        return nodes.Call(name, arguments, self.since(first))
 
-    def _items(self, closer: str) -> tuple[Term, ...]:
+    def _items(self, closer: str) -> tuple[nodes.Term, ...]:
         items = []
         while not self.accept(closer):
             items.append(self.value(in_list=True))
@@ -222,7 +208,7 @@ class TermParser(Cursor, ABC):
             raise self.unexpected()
         return skipped
 
-    def _sequence(self, kind: Literal["array", "set"], first: int) -> Term:
+    def _sequence(self, kind: Literal["array", "set"], first: int) -> nodes.Term:
         """An array, a set or a comprehension of either, after its opening bracket."""
         closer = "]" if kind == "array" else "}"
         failure = None
@@ -230,7 +216,9 @@ class TermParser(Cursor, ABC):
             head = self.term()
             if self.accept("|"):
                 try:
-                    return Comprehension(kind, None, head, self.body(closer), self.since(first))
+                    return nodes.Comprehension(
+                        kind, None, head, self.body(closer), self.since(first)
+                    )
                 except MismatchError as mismatch:
                     failure = mismatch.with_traceback(None)
             self.position = first + 1
@@ -238,11 +226,11 @@ class TermParser(Cursor, ABC):
             items = self._items(closer)
         except MismatchError as mismatch:
             raise (failure.or_further(mismatch) if failure else mismatch) from None
-        return (ArrayTerm if kind == "array" else SetTerm)(items, self.since(first))
+        return (nodes.ArrayTerm if kind == "array" else nodes.SetTerm)(items, self.since(first))
 
-    def _braces(self, first: int) -> Term:
+    def _braces(self, first: int) -> nodes.Term:
         if self.accept("}"):
-            return ObjectTerm((), self.since(first))
+            return nodes.ObjectTerm((), self.since(first))
         listed = self._skip_leading_comma("}")
         start = self.position
         self.term()
@@ -254,23 +242,23 @@ class TermParser(Cursor, ABC):
         self.position = first + 1
         return self._sequence("set", first)
 
-    def _object(self, key: Term, first: int, *, listed: bool) -> Term:
+    def _object(self, key: nodes.Term, first: int, *, listed: bool) -> nodes.Term:
         """An object or its comprehension, after the first colon."""
         failure = None
         start = self.position
         head = self.term()
         if not listed and self.accept("|"):
             try:
-                return Comprehension("object", key, head, self.body("}"), self.since(first))
+                return nodes.Comprehension("object", key, head, self.body("}"), self.since(first))
             except MismatchError as mismatch:
                 failure = mismatch.with_traceback(None)
         self.position = start
         try:
-            return ObjectTerm(self._entries(key), self.since(first))
+            return nodes.ObjectTerm(self._entries(key), self.since(first))
         except MismatchError as mismatch:
             raise (failure.or_further(mismatch) if failure else mismatch) from None
 
-    def _entries(self, key: Term) -> tuple[tuple[Term, Term], ...]:
+    def _entries(self, key: nodes.Term) -> tuple[tuple[nodes.Term, nodes.Term], ...]:
         entries = {}
         while True:
             # As in OPA, a key that is written twice keeps its last value.
@@ -282,11 +270,11 @@ class TermParser(Cursor, ABC):
             key = self.value(in_list=True)
             self.expect(":", 'expected ":"')
 
-    def _template(self) -> TemplateString:
+    def _template(self) -> nodes.TemplateString:
         first = self.position
         raw = self.text(first) == "$`"
         self.position += 1
-        parts: list[str | Expr] = []
+        parts: list[str | nodes.Expr] = []
         while True:
             self.expect(TEMPLATE_TEXT, "")
             try:
@@ -295,14 +283,14 @@ class TermParser(Cursor, ABC):
             except ValueError as error:
                 raise MismatchError(self.position - 1, str(error), _ESCAPE_HINT) from None
             if self.accept(TEMPLATE_END):
-                return TemplateString(tuple(parts), self.since(first))
+                return nodes.TemplateString(tuple(parts), self.since(first))
             self.expect("{", "")
             parts.append(self.interpolation())
             self.expect("}", "expected } to end template string expression")
 
 
-def _key_identity(key: Term) -> Any:
-    if isinstance(key, Constant):
+def _key_identity(key: nodes.Term) -> Any:
+    if isinstance(key, nodes.Constant):
         return to_key(key.value)
     spelling = key.location.text
     return key if spelling == "_" or "[_]" in spelling else ("spelled", spelling)

@@ -3,56 +3,39 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from regate.rego.syntax.nodes import (
-    ArrayTerm,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    Form,
-    NotBody,
-    ObjectTerm,
-    Ref,
-    Rule,
-    SetTerm,
-    SomeDecl,
-    SomeIn,
-    TemplateString,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.values import type_name
 
-Node: TypeAlias = Form | Expr | Rule
+Node: TypeAlias = nodes.Form | nodes.Expr | nodes.Rule
 
 _DESCRIPTIONS = {
-    Var: "var",
-    Ref: "ref",
-    Call: "call",
-    ArrayTerm: "array",
-    SetTerm: "set",
-    ObjectTerm: "object",
-    TemplateString: "templatestring",
+    nodes.Var: "var",
+    nodes.Ref: "ref",
+    nodes.Call: "call",
+    nodes.ArrayTerm: "array",
+    nodes.SetTerm: "set",
+    nodes.ObjectTerm: "object",
+    nodes.TemplateString: "templatestring",
 }
 
 
-def describe(term: Term) -> str:
+def describe(term: nodes.Term) -> str:
     """What OPA calls this kind of term."""
-    if isinstance(term, Constant):
+    if isinstance(term, nodes.Constant):
         return type_name(term.value)
-    if isinstance(term, Comprehension):
+    if isinstance(term, nodes.Comprehension):
         return f"{term.kind}comprehension"
     return _DESCRIPTIONS[type(term)]
 
 
-def static_path(head: Term, path: Sequence[Term] = ()) -> tuple[str, ...] | None:
+def static_path(head: nodes.Term, path: Sequence[nodes.Term] = ()) -> tuple[str, ...] | None:
     """The names in `a.b["c"]`, or None if a part is anything but a name."""
-    if isinstance(head, Ref):
+    if isinstance(head, nodes.Ref):
         return static_path(head.head, head.path)
-    names = [step.value for step in path if isinstance(step, Constant) and type(step.value) is str]
-    return (head.name, *names) if isinstance(head, Var) and len(names) == len(path) else None
+    names = [
+        step.value for step in path if isinstance(step, nodes.Constant) and type(step.value) is str
+    ]
+    return (head.name, *names) if isinstance(head, nodes.Var) and len(names) == len(path) else None
 
 
 def walk(roots: Iterable[Node], *, comprehensions: bool = True) -> Iterator[Node]:
@@ -61,39 +44,39 @@ def walk(roots: Iterable[Node], *, comprehensions: bool = True) -> Iterator[Node
     while pending:
         node = pending.pop()
         yield node
-        if comprehensions or not isinstance(node, Comprehension):
+        if comprehensions or not isinstance(node, nodes.Comprehension):
             pending += reversed(children(node))
 
 
 def children(node: Node) -> Sequence[Node]:
     match node:
-        case Constant() | Var():
+        case nodes.Constant() | nodes.Var():
             return ()
-        case Ref():
+        case nodes.Ref():
             return (node.head, *node.path)
-        case Call():
+        case nodes.Call():
             return node.args
-        case Expr():
+        case nodes.Expr():
             return (node.form, *(part for each in node.withs for part in (each.target, each.value)))
-        case Unify():
+        case nodes.Unify():
             return (node.left, node.right)
-        case ArrayTerm() | SetTerm():
+        case nodes.ArrayTerm() | nodes.SetTerm():
             return node.items
-        case ObjectTerm():
+        case nodes.ObjectTerm():
             return [part for entry in node.entries for part in entry]
-        case Comprehension():
+        case nodes.Comprehension():
             return (*filter(None, [node.key]), node.value, *node.body)
-        case TemplateString():
-            return [part for part in node.parts if isinstance(part, Expr)]
-        case SomeDecl():
+        case nodes.TemplateString():
+            return [part for part in node.parts if isinstance(part, nodes.Expr)]
+        case nodes.SomeDecl():
             return node.names
-        case SomeIn():
+        case nodes.SomeIn():
             return (*filter(None, [node.key]), node.value, node.domain)
-        case Every():
+        case nodes.Every():
             return (*filter(None, [node.key]), node.value, node.domain, *node.body)
-        case NotBody():
+        case nodes.NotBody():
             return node.body
-        case Rule():
+        case nodes.Rule():
             parts: list[Node] = [*node.path, *(node.args or ())]
             for branch in node.branches:
                 parts += (branch.value, *branch.body)

@@ -13,24 +13,7 @@ from regate.rego.analysis.terms import PRINT, Interpolation, component_pairs, sc
 from regate.rego.analysis.tree import step_text
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import (
-    ROOTS,
-    ArrayTerm,
-    Body,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    Form,
-    NotBody,
-    ObjectTerm,
-    Ref,
-    SetTerm,
-    Term,
-    Unify,
-    Var,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import Node
 from regate.rego.typecheck.documents import DocumentTypes
 from regate.rego.typecheck.types import (
@@ -53,7 +36,7 @@ from regate.rego.typecheck.types import (
 )
 from regate.rego.values import COLLECTION_TYPES, from_key, rego_text, to_key
 
-_COMPUTED = (Ref, Call, Comprehension)
+_COMPUTED = (nodes.Ref, nodes.Call, nodes.Comprehension)
 
 
 class Variables:
@@ -61,28 +44,28 @@ class Variables:
         """What a closure learns about the variables of `outer` stays inside it."""
         self._types: ChainMap[str, Type] = outer._types.new_child() if outer else ChainMap()
 
-    def is_typed(self, term: Term) -> bool:
-        if isinstance(term, Var):
-            return term.name in self._types or term.name in ROOTS
-        return isinstance(term, Constant) or all(map(self.is_typed, scan([term])[0]))
+    def is_typed(self, term: nodes.Term) -> bool:
+        if isinstance(term, nodes.Var):
+            return term.name in self._types or term.name in nodes.ROOTS
+        return isinstance(term, nodes.Constant) or all(map(self.is_typed, scan([term])[0]))
 
-    def type_of(self, term: Term, *, as_pattern: bool = False) -> Type:
+    def type_of(self, term: nodes.Term, *, as_pattern: bool = False) -> Type:
         """Where OPA matches a term against a type, it overlooks what is under a computed key."""
         part = partial(self.type_of, as_pattern=as_pattern)
         match term:
-            case Var():
+            case nodes.Var():
                 return self._types.get(term.name, ANY)
-            case Constant():
+            case nodes.Constant():
                 return type_of_value(term.value)
-            case ArrayTerm():
+            case nodes.ArrayTerm():
                 return tuple_of(map(part, term.items))
-            case SetTerm():
+            case nodes.SetTerm():
                 return set_of(*map(part, term.items))
-            case ObjectTerm():
+            case nodes.ObjectTerm():
                 fields = {
                     to_key(key.value): part(value)
                     for key, value in term.entries
-                    if isinstance(key, Constant)
+                    if isinstance(key, nodes.Constant)
                 }
                 if len(fields) == len(term.entries):
                     return record_of(fields)
@@ -90,39 +73,39 @@ class Variables:
                 return ANY_OBJECT if as_pattern else object_of(keys, values)
         return ANY
 
-    def match(self, term: Term, expected: Type) -> bool:
+    def match(self, term: nodes.Term, expected: Type) -> bool:
         """Whether the term can be of that type. Either way, each of its variables has one after."""
         fits = overlap(self.type_of(term, as_pattern=True), expected)
-        if not (isinstance(term, Var) and self.is_typed(term)):
+        if not (isinstance(term, nodes.Var) and self.is_typed(term)):
             self._absorb(term, expected if fits else ANY)
         return fits
 
-    def _absorb(self, term: Term, expected: Type) -> None:
+    def _absorb(self, term: nodes.Term, expected: Type) -> None:
         match term:
-            case Var() if term.name not in ROOTS:
+            case nodes.Var() if term.name not in nodes.ROOTS:
                 # OPA widens a variable inside a collection: after `count([x])`, x may be anything.
                 known = self._types.get(term.name)
                 self._types[term.name] = union([known, expected]) if known else expected
-            case ArrayTerm():
+            case nodes.ArrayTerm():
                 for index, item in enumerate(term.items):
                     self._absorb(item, select(expected, index) or ANY)
-            case SetTerm():
+            case nodes.SetTerm():
                 for item in term.items:
                     self._absorb(item, element_type(expected) or ANY)
-            case ObjectTerm():
+            case nodes.ObjectTerm():
                 for key, value in term.entries:
                     self._absorb(key, ANY)
-                    found = select(expected, key.value) if isinstance(key, Constant) else None
+                    found = select(expected, key.value) if isinstance(key, nodes.Constant) else None
                     self._absorb(value, found or ANY)
 
-    def settle(self, nodes: Iterable[Node]) -> None:
+    def settle(self, roots: Iterable[Node]) -> None:
         """Give `any` to those variables of the nodes that have no type yet."""
-        for variable in scan(nodes)[0]:
+        for variable in scan(roots)[0]:
             self._types.setdefault(variable.name, ANY)
 
-    def forget(self, nodes: Iterable[Node]) -> None:
+    def forget(self, roots: Iterable[Node]) -> None:
         """Give `any` to all variables of the nodes."""
-        for variable in scan(nodes)[0]:
+        for variable in scan(roots)[0]:
             self._types[variable.name] = ANY
 
 
@@ -134,30 +117,30 @@ class BodyChecker:
         self._variables = variables
         self._errors = errors
 
-    def check(self, body: Body) -> None:
+    def check(self, body: nodes.Body) -> None:
         for expr in body:
             form = expr.form
-            if isinstance(form, Every | NotBody):
+            if isinstance(form, nodes.Every | nodes.NotBody):
                 self._check_lightly(expr)
-            elif isinstance(form, Unify):
+            elif isinstance(form, nodes.Unify):
                 self._unify(form, expr.location)
             elif isinstance(form, _COMPUTED):
                 self._computed(form)
             self._variables.settle([modifier.value for modifier in expr.withs])
 
-    def _check_lightly(self, expr: Expr) -> None:
+    def _check_lightly(self, expr: nodes.Expr) -> None:
         """Inside `every` and a `not` body, OPA checks only refs and comprehensions."""
         form = expr.form
         self._variables.settle([expr])
-        if isinstance(form, Every | NotBody):
+        if isinstance(form, nodes.Every | nodes.NotBody):
             for inner in form.body:
                 self._check_lightly(inner)
             return
-        for side in (form.left, form.right) if isinstance(form, Unify) else (form,):
-            if isinstance(side, Comprehension) or _is_ref_of_variable(side):
+        for side in (form.left, form.right) if isinstance(form, nodes.Unify) else (form,):
+            if isinstance(side, nodes.Comprehension) or _is_ref_of_variable(side):
                 self._computed(side)
 
-    def _unify(self, form: Unify, location: Location) -> None:
+    def _unify(self, form: nodes.Unify, location: Location) -> None:
         variables = self._variables
         left, right = (
             self._computed(side) if isinstance(side, _COMPUTED) else None
@@ -176,7 +159,7 @@ class BodyChecker:
             )
             self._fail("match error", location, f"left: {left}; right: {right}")
 
-    def _match_operands(self, left: Term, right: Term) -> bool:
+    def _match_operands(self, left: nodes.Term, right: nodes.Term) -> bool:
         variables = self._variables
         left_typed, right_typed = variables.is_typed(left), variables.is_typed(right)
         if left_typed and right_typed:
@@ -191,12 +174,12 @@ class BodyChecker:
         variables.forget([left, right])
         return True
 
-    def _computed(self, term: Ref | Call | Comprehension) -> Type:
-        if isinstance(term, Ref):
+    def _computed(self, term: nodes.Ref | nodes.Call | nodes.Comprehension) -> Type:
+        if isinstance(term, nodes.Ref):
             return self._ref(term)
-        return self._call(term) if isinstance(term, Call) else self._comprehension(term)
+        return self._call(term) if isinstance(term, nodes.Call) else self._comprehension(term)
 
-    def _comprehension(self, term: Comprehension) -> Type:
+    def _comprehension(self, term: nodes.Comprehension) -> Type:
         inner, known_errors = Variables(self._variables), len(self._errors)
         BodyChecker(self._documents, inner, self._errors).check(term.body)
         if isinstance(term, Interpolation):
@@ -208,7 +191,7 @@ class BodyChecker:
             return object_of(inner.type_of(term.key), value)
         return array_of(value) if term.kind == "array" else set_of(value)
 
-    def _call(self, call: Call) -> Type:
+    def _call(self, call: nodes.Call) -> Type:
         if call.name == PRINT:  # OPA erases it, faults and all, when printing is off
             return ANY
         signature = self._documents.signature(call.name)
@@ -228,8 +211,8 @@ class BodyChecker:
                 return ANY
         return signature.result
 
-    def _ref(self, ref: Ref) -> Type:
-        if isinstance(ref.head, Var) and ref.head.name == "data":
+    def _ref(self, ref: nodes.Ref) -> Type:
+        if isinstance(ref.head, nodes.Var) and ref.head.name == "data":
             kind, skipped = self._documents.under_data(ref.path)
         else:
             self._variables.settle([ref.head])
@@ -243,17 +226,17 @@ class BodyChecker:
             kind = found
         return kind
 
-    def _subscript(self, collection: Type, step: Term) -> Type | None:
-        if isinstance(step, Constant) and type(step.value) not in COLLECTION_TYPES:
+    def _subscript(self, collection: Type, step: nodes.Term) -> Type | None:
+        if isinstance(step, nodes.Constant) and type(step.value) not in COLLECTION_TYPES:
             return ANY if collection is ANY else select(collection, step.value)
         keys = key_type(collection)
         return element_type(collection) if keys and self._variables.match(step, keys) else None
 
-    def _why(self, collection: Type, step: Term) -> str:
+    def _why(self, collection: Type, step: nodes.Term) -> str:
         keys = key_type(collection)
         if keys is None:
             return f"have: {collection}, which has no keys or members"
-        if not isinstance(step, Constant):
+        if not isinstance(step, nodes.Constant):
             return f"have (type): {self._variables.type_of(step)}; want (type): {keys}"
         records = [choice for choice in choices(collection) if isinstance(choice, Record)]
         known = sorted({rego_text(from_key(key)) for record in records for key in record.fields})
@@ -264,22 +247,22 @@ class BodyChecker:
         self._errors.append(RegoError(TYPE_ERROR, message, location, hint))
 
 
-def _is_ref_of_variable(term: Form) -> TypeGuard[Ref]:
-    return isinstance(term, Ref) and isinstance(term.head, Var)
+def _is_ref_of_variable(term: nodes.Form) -> TypeGuard[nodes.Ref]:
+    return isinstance(term, nodes.Ref) and isinstance(term.head, nodes.Var)
 
 
 def _listed(kinds: Sequence[Type]) -> str:
     return f"({', '.join(map(str, kinds))})"
 
 
-def _ref_text(ref: Ref) -> str:
+def _ref_text(ref: nodes.Ref) -> str:
     head, *steps = (ref.head, *ref.path)
     return _term_text(head) + "".join(
-        step_text(step.value) if isinstance(step, Constant) else f"[{_term_text(step)}]"
+        step_text(step.value) if isinstance(step, nodes.Constant) else f"[{_term_text(step)}]"
         for step in steps
     )
 
 
-def _term_text(term: Term) -> str:
-    name = written_name(term.name) if isinstance(term, Var) else ""
+def _term_text(term: nodes.Term) -> str:
+    name = written_name(term.name) if isinstance(term, nodes.Var) else ""
     return name or " ".join(term.location.text.split())
