@@ -1,4 +1,5 @@
 import random
+import weakref
 
 import pytest
 
@@ -34,3 +35,11 @@ def test_a_pattern_of_megabytes_is_refused(capfd):
     with pytest.raises(TooLargeError, match="too large to compile"):
         Regex("a." * 1_000_000)
     assert capfd.readouterr().err == ""
+
+
+def test_a_regex_is_freed_without_the_garbage_collector():
+    regex = Regex("a.*b")
+    assert regex.matcher("ab")
+    reference = weakref.ref(regex)
+    del regex
+    assert reference() is None

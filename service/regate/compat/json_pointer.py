@@ -17,6 +17,6 @@ def pointer_keys(pointer: str) -> list[str]:
 
 
 def storage_keys(path: str) -> tuple[str, ...]:
-    """Of a patch of OPA's data, where slashes at either end count for nothing."""
+    """The keys of a path in a patch of OPA's data. Slashes at either end are ignored."""
     steps = path.strip("/").split("/") if path.strip("/") else ()
     return tuple(unescape_key(unquote(step)) for step in steps)

@@ -2,6 +2,7 @@
 
 Work whose length a client can choose calls the functions here. That lets a decision end at its
 deadline, and leave the event loop before it would stall it. Outside a decision they do nothing.
+They may also pause the thread to let another decision run, so call them with no lock held.
 """
 
 import threading
@@ -119,11 +120,9 @@ def run_abandonable(work: Callable[[], Item]) -> Item:
     """For work that releases the GIL but cannot always be stopped.
 
     It runs on a spare thread, which is left behind at the deadline and stops at its next look at
-    the clock. There are only a few such threads, so they cannot pile up.
+    the clock. Only a few such threads work at once, so they cannot pile up.
     """
     before_long_work()
-    while not _SPARE_THREADS.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
-        check_time()
     task = _SpareTask()
     try:
         threading.Thread(target=task.run, args=[work], daemon=True).start()
@@ -141,6 +140,9 @@ class _SpareTask(Future[Any]):
     options: Any = SimpleNamespace(inline_budget=None)
 
     def run(self, work: Callable[[], object]) -> None:
+        while not _SPARE_THREADS.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
+            if self.cancelled():
+                return
         with suppress(InvalidStateError):  # it was cancelled
             try:
                 self.set_result(run_within(self, work))

@@ -58,7 +58,7 @@ class NativeEngine:
 
 
 def _rules_without_long_work(analysis: Analysis) -> set[str]:
-    """Those that reach only built-ins of one Python operation, which need no `current` limits."""
+    """The rules that reach only built-ins of one Python operation, and so need no `current`."""
     quick: dict[Path, str] = {}
     for node in analysis.order:
         called = {name for rule in node.rules for name in analysis.usage[rule].builtins}

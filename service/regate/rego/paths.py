@@ -33,7 +33,7 @@ def path_keys(path: str) -> tuple[Value, ...]:
 
 
 def numbered_keys(path: str) -> tuple[Value, ...] | None:
-    """Of a path with slashes: its keys with `42` as a number, if it has such a key."""
+    """The keys of a path like `users/42`, with `42` as a number. None if no key is a number."""
     if _is_reference(path):
         return None
     texts = path_keys(path)

@@ -25,7 +25,7 @@ Oid = tuple[int, ...]
 
 
 class Node(NamedTuple):
-    """Each reading raises `ValueError` if the node is of another kind."""
+    """One DER value. Each method raises `ValueError` if the node is of another kind."""
 
     tag: int
     content: bytes

@@ -43,7 +43,7 @@ def reading(complaint: str) -> Iterator[None]:
 
 
 def load_public_key(der: bytes) -> object:
-    """From a SubjectPublicKeyInfo."""
+    """The key in a DER SubjectPublicKeyInfo."""
     _check_kind(der)
     with reading("x509: malformed or unsupported public key"):
         key = serialization.load_der_public_key(der)

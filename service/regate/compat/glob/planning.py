@@ -99,7 +99,7 @@ def _stretch_to_join(members: Sequence[Matcher]) -> slice | None:
 
 
 def _run_lengths(members: Sequence[Matcher]) -> tuple[list[int], list[int]]:
-    """From each member on: how many wildcards exclude the same, and how many have a width."""
+    """The lengths of two runs that start at each member: like wildcards, and fixed widths."""
     wild, fixed, following = [0], [0], None
     for member in reversed(members):
         excluded = _excluded(member)

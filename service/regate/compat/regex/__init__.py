@@ -6,6 +6,7 @@ This calls the extension module beneath `re2`, whose Python wrapper costs severa
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, partial
 from itertools import islice
 from operator import attrgetter
@@ -64,7 +65,7 @@ class Regex:
     @cached_property
     def matcher(self) -> Callable[[str], bool]:
         """The quickest test of whether a text has a match anywhere."""
-        matches = self.matches
+        matches = copy(self).matches  # a cycle through `self` would outlive its place in the cache
         search, longest = shortcut(self._pattern) or (None, 0)
         if search is None:
             return matches

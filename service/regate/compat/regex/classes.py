@@ -82,7 +82,7 @@ def _members(categories: str) -> str:
 
 @cache
 def _unassigned() -> str:
-    """As ranges, by RE2's own tables."""
+    """The code points that RE2's tables do not assign, as ranges for a character class."""
     import re2  # type: ignore[import-untyped]
 
     before_long_work()

@@ -1,7 +1,7 @@
 """Matching simple patterns with Python's `re`, which is quicker to call.
 
-A pattern qualifies only if every token of it means the same in both syntaxes. As `re`
-backtracks, it is given only texts so short that trying every path is still quick.
+A pattern qualifies only if every token of it means the same in both syntaxes. If it can make `re`
+backtrack, it is given only texts so short that trying every path is still quick.
 """
 
 import re
@@ -55,8 +55,10 @@ def shortcut(pattern: str) -> tuple[Callable[[str], object], int] | None:
 
 
 def character_replacer(pattern: str) -> Callable[[str, str], str] | None:
-    """For a valid pattern of one character or a run of them, such as `[^a-z]` or `\\s+`: the
-    function that replaces its matches. It never backtracks, and so takes texts of any length."""
+    """A fast way to replace one character or a run of them, as `[^a-z]` and `[0-9]+` match.
+
+    Such a pattern never backtracks, so the text may have any length. None for other patterns.
+    """
     source = _SPACES.get(pattern, pattern)
     if len(source) > _LONGEST_PATTERN or "\ufffd" in source:
         return None

@@ -40,7 +40,7 @@ def call(name: str, operands: Iterator[Any]) -> Any:
 
 
 def _first_that_is(truth: bool, operands: Iterator[Any]) -> Any:
-    """Or else the last. Operands after it are never evaluated."""
+    """The first operand with this truth, or else the last. Later ones are not evaluated."""
     seen = []
     for operand in operands:
         seen = [operand]

@@ -84,7 +84,7 @@ def in_range(ns: int) -> int:
 
 
 def quote(text: str) -> str:
-    """As the errors of Go's `time` package quote text: by bytes, with only ASCII readable."""
+    """Quotes text as the errors of Go's `time` do, escaping each byte that is not ASCII."""
     pieces = in_pieces(string_bytes(text).decode("latin-1"))
     return f'"{"".join(piece.translate(_ESCAPES) for piece in pieces)}"'
 

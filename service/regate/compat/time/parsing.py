@@ -66,7 +66,7 @@ def parse_time(layout: str, text: str) -> int:
 
 
 def parse_rfc3339(text: str) -> int:
-    """The same as by its layout, but several times faster for the usual form."""
+    """Like `parse_time` with this layout, but several times faster for the usual form."""
     if usual := _USUAL_RFC3339.fullmatch(text):
         clock, fraction, zone = usual.groups("")
         with suppress(ValueError):

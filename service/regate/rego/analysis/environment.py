@@ -27,7 +27,7 @@ class RuntimeRead(NamedTuple):
 
 
 def runtime_reads(analysis: Analysis, query: Body = ()) -> Iterator[RuntimeRead]:
-    """Of the rules, and of an analysed query."""
+    """The parts of `opa.runtime()` that the rules, and an analysed query, may read."""
     tracker = _Tracker(analysis)
     for node in analysis.order:
         for rule in node.rules:
@@ -119,7 +119,7 @@ class _Tracker:
         return [("env", name) for name in names] if names else [keys]
 
     def _arguments(self, term: Term) -> list[Value] | None:
-        """For `getenv(name)`: what its callers pass, if all of them pass constants."""
+        """What callers pass for a parameter, as in `getenv(name)`, if all pass constants."""
         if not (self._function and isinstance(term, Var)):
             return None
         node, rule = self._function

@@ -15,7 +15,7 @@ from regate.rego.syntax.tree import walk
 
 
 class CallLifter:
-    """Also checks that each call names a function.
+    """Lifts nested calls, and checks that each names a function.
 
     Afterwards a call stands alone, or on the right of `result = call`. Heads, `with` values and the
     domain of `every` are left with nothing to evaluate.

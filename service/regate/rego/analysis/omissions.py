@@ -56,7 +56,7 @@ def withheld(analysis: Analysis, host: Host) -> Iterator[RegoError]:
 
 
 def withheld_input(analysis: Analysis) -> Iterator[RegoError]:
-    """Of the inputs that Regate makes itself: a decision log's record, and a gateway's request."""
+    """Warns of fields that differ from OPA's in a decision log's record or a gateway's input."""
     for rule, usage in analysis.usage.items():
         if "time.parse_rfc3339_ns" in usage.builtins:
             for keys, location in _input_refs(rule):

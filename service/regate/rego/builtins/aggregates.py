@@ -72,7 +72,7 @@ def minimum(collection: Set | Array) -> Value | Undefined:
 
 
 def _last_first(collection: Set | Array) -> Array:
-    """Of `1` and `1.0`, OPA picks the later."""
+    """Reversed, because between equals such as `1` and `1.0` OPA picks the later."""
     return elements(collection)[::-1]
 
 

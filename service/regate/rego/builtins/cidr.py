@@ -82,7 +82,7 @@ def contains_matches(context: Context, cidrs: Value, inners: Value) -> frozenset
 
 
 def _labelled(operand: Value, position: int) -> Iterator[tuple[Value, Value]]:
-    """Each CIDR of an operand, after what names it in the result."""
+    """Each CIDR of an operand, with the key or index that stands for it in the result."""
     entries = [(operand, operand)] if type_name(operand) == "string" else entries_of(operand)
     for label, entry in paced(entries):
         if type_name(entry) == "string":

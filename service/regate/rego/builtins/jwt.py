@@ -196,7 +196,7 @@ def _time_claim(claims: Object, name: str) -> float:
 
 @cached(growth=16, max_bytes=16 * MIB)
 def verification_keys(text: str) -> tuple[SigningKey, ...]:
-    """From a PEM certificate, a PEM public key, a JWK or a JWK set."""
+    """The keys in a PEM certificate, a PEM public key, a JWK or a JWK set."""
     raw = string_bytes(text)
     if block := next(pem_blocks(raw), None):
         if block.end < len(raw):
@@ -207,7 +207,7 @@ def verification_keys(text: str) -> tuple[SigningKey, ...]:
 
 @cached(growth=16, max_bytes=16 * MIB)
 def jwk_keys(text: str) -> tuple[SigningKey, ...]:
-    """From a JWK or a JWK set."""
+    """The keys in a JWK or a JWK set."""
     from regate.compat.crypto.jwk import signing_key
 
     try:

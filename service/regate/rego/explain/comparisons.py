@@ -24,7 +24,7 @@ _READ_AT_A_GLANCE = 24
 
 
 def ordering_note(left: Value, right: Value) -> Note | None:
-    """For `<` and its kin, which Rego answers for any two values."""
+    """Notes a `<`, `<=`, `>` or `>=` across types, or between numbers written as strings."""
     if type_name(left) != type_name(right):
         low, high = (left, right) if compare(left, right) < 0 else (right, left)
         rule = f"{a_type(high)} is always greater than {a_type(low)}"
@@ -60,7 +60,7 @@ def equality_note(left: Value, right: Value) -> Note | None:
 
 
 def membership_note(item: Value, collection: Value) -> Note | None:
-    """For an `item in collection` that is false."""
+    """Notes the likely reason why `item in collection` is false."""
     if type(collection) not in COLLECTION_TYPES:
         text = f"{brief(collection)} is {a_type(collection)}, in which `in` finds nothing"
         return Note("types", text, suspect=collection is not None)
@@ -74,7 +74,7 @@ def membership_note(item: Value, collection: Value) -> Note | None:
 
 
 def truth_note(value: Value) -> Note | None:
-    """For a value that stands alone as a condition, and holds."""
+    """Notes a condition that holds although its value looks false, such as `0` or `""`."""
     if value is None or (type(value) is str and value.lower() in ("", "false")) or equal(value, 0):
         text = f"{brief(value)} counts as true: only false and undefined fail"
         return Note("types", text, suspect=True)

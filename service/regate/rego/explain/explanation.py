@@ -12,7 +12,7 @@ _FORMAT_VERSION = 1
 _ROWS, _COLUMNS = 23, 100
 _DEEPEST_INDENT = 10
 _LEADING_REASONS = 3
-_ASIDE = 1.5  # an assignment matters as little as a test this many levels further down
+_ASIDE = 1.5  # when rows are short, an assignment ranks as if it were this many levels deeper
 
 
 class Note(NamedTuple):
@@ -79,7 +79,7 @@ class Cause(NamedTuple):
 def chains(
     reasons: Iterable[Reason], above: tuple[Reason, ...] = ()
 ) -> Iterator[tuple[Reason, ...]]:
-    """Each reason after those above it, in the order of reading."""
+    """For each reason, in reading order, the path to it from a top-level reason."""
     for reason in reasons:
         yield (chain := (*above, reason))
         yield from chains(reason.reasons, chain)

@@ -220,7 +220,7 @@ def _likeness(key: Value, name: str) -> float:
 
 
 def _deeper(path: str, value: Value, keys: list[Value]) -> str | None:
-    """The same keys further down, where the policy has left out a level."""
+    """A deeper path that has the same keys, in case the policy has left out a level."""
     pending = [(path, value)] if type(value) is dict else []
     for above, parent in pending:
         for key, child in islice(parent.items(), _MOST_KEYS):

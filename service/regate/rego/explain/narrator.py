@@ -30,7 +30,7 @@ _MOST_TERMS, _MOST_VALUES = 6, 3
 
 
 class Narrator:
-    """Tells of each frame once. Past its limits, it stops following helpers."""
+    """Explains each evaluation of a rule once, up to a limit on size and on depth."""
 
     def __init__(self, root: RuleNode) -> None:
         self._input_paths = InputPaths()
@@ -150,7 +150,7 @@ class Narrator:
         for frame in self._inspector.frames(evaluation):
             if self._has_room():
                 told = self.frame(frame, with_misses=not (condition.held or wants_none))
-                # What rests on nothing, such as `limit := 5`, is already among the values.
+                # A rule with no conditions, such as `limit := 5`, is already among the values.
                 if (
                     not all(each.held and not each.reasons for each in told)
                     or condition.is_negation
@@ -216,7 +216,7 @@ def _outcome(rule: nodes.Rule, branch: nodes.Branch, solution: Step) -> tuple[st
 
 
 def _drop_repeated_values(reasons: list[Reason]) -> None:
-    """An assignment does not repeat what an earlier line has told. A test does."""
+    """Removes from each assignment the values that an earlier line has already shown."""
     told = set[tuple[str, str]]()
     for reason in reasons:
         stated = list(reason.values.items())
@@ -257,7 +257,7 @@ def _prints(condition: Condition) -> bool:
 
 
 def _expects_nothing(condition: Condition) -> bool:
-    """As in `count(deny) == 0` and `deny == set()`, where a member is what makes it fail."""
+    """Whether it wants a collection to be empty, as `count(deny) == 0` does."""
     form = condition.expr.form
     if isinstance(form, nodes.Call) and form.name not in (("lt",), ("lte",)):
         return False
@@ -326,7 +326,7 @@ def _operands(term: nodes.Term) -> Iterator[nodes.Var]:
 
 
 def _is_telling(term: nodes.Term, condition: Condition) -> bool:
-    """That a whole expression is true or false goes without saying."""
+    """Whether a term's value is worth showing. A whole condition's true or false is not."""
     last = condition.evaluations[-1]
     if term is condition.expr.form and type(last.seen.get(term)) is bool:
         return (

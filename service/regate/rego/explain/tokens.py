@@ -13,7 +13,7 @@ _BAD_SIGNATURE = "the token's signature does not match the key"
 
 
 def refusal(compact: str, constraints: Object, now_ns: int) -> str:
-    """For `io.jwt.decode_verify`. A claim is blamed only once the signature is known to be good."""
+    """Why `io.jwt.decode_verify` refused. A claim is blamed only if the signature is good."""
     demands = read_constraints(constraints, now_ns)
     token, header = innermost_verified(compact, demands)
     if header:
@@ -26,7 +26,7 @@ def refusal(compact: str, constraints: Object, now_ns: int) -> str:
 
 
 def signature_refusal(compact: str, algorithm: str) -> str:
-    """For `io.jwt.verify_hs256` and its kin."""
+    """Why one of the `io.jwt.verify_*` built-ins returned false."""
     return _refused_header(Token.split(string_bytes(compact)).header(), algorithm)
 
 

@@ -40,7 +40,7 @@ def candidates_in_data(
 def candidates_in_decision(
     context: Context, index_of: Function, listing: Listing, source: Value, wanted: Value
 ) -> Array:
-    """The same for any other collection, which is indexed when it is scanned a second time."""
+    """Like `candidates_in_data`, for any other collection. It is indexed on its second scan."""
     if type(source) in COLLECTION_TYPES and len(source) >= _SHORTEST_IN_DECISION:
         memo, entry = context.memo, (index_of, id(source))
         if entry in memo and not context.options.watches_errors:
@@ -53,7 +53,7 @@ def candidates_in_decision(
 
 
 def is_new(context: Context, seen: set[str], value: Value) -> bool:
-    """False for a string that it has been asked about before."""
+    """False if the value is a string that is already in `seen`, to which it is added."""
     if type(value) is not str:
         return True  # `1` and `1.0` are equal, and yet are written differently
     if value in seen:
@@ -63,12 +63,12 @@ def is_new(context: Context, seen: set[str], value: Value) -> bool:
 
 
 def scalar_key(value: Value) -> object:
-    """What a rule index files a value under. It has only scalars."""
+    """The key of a value in a rule index, which holds only scalars."""
     return _UNFILED if value is UNDEFINED or is_collection(value) else to_key(value)
 
 
 def no_text(value: Value) -> object:
-    """What a rule index takes for a part of a value that is not a string."""
+    """The key for a prefix or segment of a value that is no string. It matches nothing."""
     scalar_key(value)  # raises for a foreign value, which may turn out to be a string
     return _UNFILED
 

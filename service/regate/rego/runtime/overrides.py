@@ -1,7 +1,6 @@
 """`with`. Each modifier derives a new context, so nothing leaks into the rest of the body."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 from regate.rego.runtime.access import lookup_path
 from regate.rego.runtime.context import Context, Store
@@ -13,6 +12,8 @@ Function = Callable[..., Value]  # takes a context, then the operands
 
 class Derived(Context):
     """A context with fresh caches, in which some documents and functions are replaced."""
+
+    _unmocked: "Derived | None" = None
 
     def __init__(self, parent: Context, store: Store) -> None:
         super().__init__(parent.input, store, parent.options)
@@ -27,11 +28,13 @@ class Derived(Context):
         self.store.memo.update(self.documents)
         return self
 
-    @cached_property
+    @property
     def unmocked(self) -> "Derived":
-        context = _with_own_store(self, self.store.data)
-        context.mocks = {}
-        return context.seeded()
+        # Not a `cached_property`, which would hold a lock while `check_time` pauses the thread.
+        if self._unmocked is None:
+            self._unmocked = _with_own_store(self, self.store.data).seeded()
+            self._unmocked.mocks = {}
+        return self._unmocked
 
 
 def with_input(parent: Context, keys: Array, value: Value) -> Context:

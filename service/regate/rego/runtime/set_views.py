@@ -1,7 +1,7 @@
-"""A partial set rule, made a set only for those who need one.
+"""The members of a partial set rule, which are made into a real set only if that is needed.
 
-Telling members apart means hashing each in full. A loop that feeds another set, or that looks
-for any one match, is not misled by a repeat, and a single member cannot be one.
+Making a set hashes every member in full. A loop that fills another set, or that looks for any one
+match, gives the same result if a member repeats, so it can use the plain list.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _FEW = 32
 
 
 class SetViews:
-    """`produce` lists what the rule's bodies emit. If `lasting`, that follows from data alone."""
+    """`produce` lists what the rule's bodies emit. A `lasting` rule reads only `data`."""
 
     def __init__(self, name: str, produce: Callable[[Context], Array], *, lasting: bool) -> None:
         self._name = name
@@ -40,7 +40,7 @@ class SetViews:
         return unordered_values_of(self.value(context))
 
     def entries(self, context: Context, most: int = _FEW) -> list[tuple[Value, Value]]:
-        """The same for `rule[key]`. What `with` puts in the rule's place need not be a set."""
+        """Like `values`, for `rule[key]`. A replacement by `with` need not be a set."""
         if self._lasting or self._name in context.memo:
             return unordered_entries_of(self.value(context))
         entries = []

@@ -20,7 +20,7 @@ def check_size(context: Context, value: Value) -> None:
 
 
 def check_member_size(context: Context, collection: object, *parts: Value) -> None:
-    """The same for all that a decision adds to a collection, which any fixed object names."""
+    """Like `check_size`, for all members added so far. `collection` only identifies the total."""
     sizes, before = context.memo.get(collection) or ({}, 0)
     total = before + _size(parts, sizes)
     context.memo[collection] = sizes, total

@@ -56,7 +56,7 @@ _BY_TEXT = {
 
 
 class MismatchError(Exception):
-    """The tokens do not fit one reading. Another may fit, so this is cheap and says little."""
+    """The tokens do not fit one reading. It is cheap to raise, as the parser may try another."""
 
     def __init__(self, position: int, message: str, hint: str | None = None) -> None:
         self.position = position
@@ -93,7 +93,7 @@ class Cursor:
         return Location(self.source, self.starts[position], self.ends[position])
 
     def since(self, first: int) -> Location:
-        """From that token through the last one read."""
+        """The source from the token at `first` to the last one read."""
         return Location(self.source, self.starts[first], self.ends[self.position - 1])
 
     def accept(self, kind: str) -> bool:

@@ -33,7 +33,7 @@ def number_value(text: str) -> Number:
 
 
 def string_value(text: str) -> str:
-    """Of a string in double quotes or backticks."""
+    """The value of a string in double quotes or backticks."""
     if text[0] == "`" or "\\" not in text:
         return text[1:-1]
     try:
@@ -44,7 +44,7 @@ def string_value(text: str) -> str:
 
 
 def template_text(text: str, *, raw: bool) -> str:
-    """Of the text between the quotes and expressions of a template string."""
+    """The value of the text between the quotes and expressions of a template string."""
     if raw:
         return text.replace("\\{", "{")
     unescaped = _ESCAPE.sub(lambda escape: "{" if escape[1] == "{" else escape[0], text)

@@ -34,7 +34,7 @@ _PACKAGE_HINT = "a module starts with a line such as `package authz`"
 def parse_module(
     file: str, text: str, version: nodes.RegoVersion | None = None, *, annotations: bool = True
 ) -> nodes.Module:
-    """With no version: v1 if it is valid v1, else v0 unless that misreads v1's keywords.
+    """With no version, reads it as v1, or else as v0 if that takes no v1 keyword for a name.
 
     Without `annotations`, a METADATA block is a comment like any other.
     """

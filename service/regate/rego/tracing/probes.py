@@ -37,7 +37,7 @@ class ProbedProgram:
 
 
 def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:
-    """It has caches of its own, so that no rule is skipped for being known already."""
+    """A context with empty caches, so that the observers see every rule being evaluated."""
     context = Context(input, Store(store.data, store.host), options)
     # The contexts that `with` derives share this cache.
     context.cache.update({type(observer): observer for observer in observers})

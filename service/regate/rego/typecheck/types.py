@@ -133,7 +133,7 @@ def object_of(key: Type, value: Type) -> Type:
 
 
 def union(kinds: Iterable[Type]) -> Type:
-    """Of no types, `any`. Sets merge into one, and so do objects of unknown keys, as in OPA."""
+    """As in OPA, sets merge into one, as do objects of unknown keys. No types give `any`."""
     distinct: dict[Type, None] = {}
     size, outlined = 0, False
     for kind in kinds:
@@ -213,7 +213,7 @@ def overlap(left: Type, right: Type) -> bool:
 
 
 def key_type(collection: Type) -> Type | None:
-    """None if it is no collection."""
+    """The type of a collection's keys. None if it is no collection."""
     match collection:
         case Tuple() | ArrayOf():
             return NUMBER
@@ -227,7 +227,7 @@ def key_type(collection: Type) -> Type | None:
 
 
 def element_type(collection: Type) -> Type | None:
-    """None if it is no collection."""
+    """The type of a collection's elements. None if it is no collection."""
     match collection:
         case Tuple():
             return union(collection.items)

@@ -1,4 +1,4 @@
-"""Where OPA's YAML parser differs from libyaml, of whose older version it is a port.
+"""How OPA's YAML parser, which is a port of an older libyaml, differs from today's libyaml.
 
 Some documents that only OPA takes can be rewritten to mean the same to libyaml. The others are
 recognised, so that they are not taken for invalid.
@@ -67,7 +67,7 @@ def has_comma_after_tag(text: str) -> bool:
 
 
 def _tokens(text: str) -> list[Any]:
-    """As far as the text can be read."""
+    """The tokens before the first fault in the text."""
     import yaml
 
     tokens: list[Any] = []

@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import graphql as gql
 from graphql.validation.validate import ValidationAbortedError
 
 from regate.compat.caches import MIB, cached
-from regate.compat.limits import check_time
+from regate.compat.limits import check_time, run_within
 from regate.rego.builtins.graphql import parsing
 from regate.rego.builtins.graphql.from_tree import query_document
 from regate.rego.builtins.graphql.shapes import conform
@@ -28,7 +27,8 @@ directive @specifiedBy(url: String!) on SCALAR
 directive @oneOf on INPUT_OBJECT
 """
 _BUILT_IN_TYPES = (*gql.specified_scalar_types.values(), *gql.introspection_types.values())
-_PRELUDE = schema_tree(gql.parse("\n".join([_DIRECTIVES, *map(gql.print_type, _BUILT_IN_TYPES)])))
+_PRELUDE_TEXT = "\n".join([_DIRECTIVES, *map(gql.print_type, _BUILT_IN_TYPES)])
+_PRELUDE = run_within(None, schema_tree, gql.parse(_PRELUDE_TEXT))  # an import must not be paused
 # OPA has no rules about where `@defer` and `@stream` may stand.
 _RULES = [rule for rule in gql.specified_rules if "Stream" not in rule.__name__]
 _MISSING_ARGUMENT = re.compile(r"^Argument '\w+\.(\w+)\((\w+):\)'")
@@ -36,15 +36,16 @@ _MISSING_ARGUMENT = re.compile(r"^Argument '\w+\.(\w+)\((\w+):\)'")
 
 class Query:
     def __init__(self, source: str | Object) -> None:
+        self._tree: Object | None = None
         if isinstance(source, str):
             self.document = parsing.parse_query(source)
         else:
-            self.tree = conform(source, "Query")
-            self.document = query_document(self.tree)
+            self._tree = conform(source, "Query")
+            self.document = query_document(self._tree)
 
-    @cached_property
+    @property
     def tree(self) -> Object:
-        return query_tree(self.document)
+        return query_tree(self.document) if self._tree is None else self._tree
 
 
 class _WatchClock(gql.ValidationRule):
@@ -53,22 +54,28 @@ class _WatchClock(gql.ValidationRule):
 
 
 class Schema:
+    # Made on first use. `cached_property` would hold a lock while `check_time` pauses the thread.
+    _types: TypeSystem | None = None
+    _built: gql.GraphQLSchema | None = None
+
     def __init__(self, source: str | Object) -> None:
         if isinstance(source, str):
             self.tree = schema_tree(parsing.parse_schema(source))
         else:
             self.tree = conform(source, "Schema")
 
-    @cached_property
+    @property
     def type_system(self) -> TypeSystem:
-        return TypeSystem(_PRELUDE, self.tree)
+        self._types = self._types or TypeSystem(_PRELUDE, self.tree)
+        return self._types
 
-    @cached_property
+    @property
     def _executable(self) -> gql.GraphQLSchema:
         try:
-            return executable_schema(self.type_system)
+            self._built = self._built or executable_schema(self.type_system)
         except (gql.GraphQLError, TypeError) as error:  # a tree can hold any text as a name
             raise BuiltinError(f"invalid GraphQL schema: {error}") from None
+        return self._built
 
     def validate(self, query: Query) -> None:
         # OPA parses the variables of a fragment, and then ignores them.

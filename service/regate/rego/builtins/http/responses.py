@@ -112,7 +112,7 @@ def _conditions(response: HttpResponse) -> dict[str, str]:
 
 
 def _expiry(call: Call, response: HttpResponse, now_ns: int) -> int | None:
-    """None if the response may not be stored. 0 if it is stale at once."""
+    """When the response becomes stale, or 0 if it already is. None if it may not be stored."""
     if call.forced_lifetime:
         return now_ns + call.forced_lifetime * SECOND
     parts = ",".join(response.headers.get("cache-control", ())).lower().split(",")
