@@ -74,7 +74,7 @@ def test_long_work_on_a_small_input_leaves_the_event_loop(expression):
     [
         ("regex.replace", ["a" * 9000, "a*b|a", ""]),
         ("regex.replace", [TEXT * 4, "[^a-z]", ""]),
-        ("regex.find_n", ["a", TEXT[:20_000], -1]),
+        ("regex.find_n", ["a", TEXT[:60_000], -1]),
         ("glob.match", ["?*b*a*a", [], "a" * 100]),
         ("json.marshal", [TREE]),
         ("yaml.marshal", [TREE]),

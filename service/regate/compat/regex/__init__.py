@@ -10,19 +10,22 @@ from copy import copy
 from functools import cached_property, partial
 from itertools import islice
 from operator import attrgetter
+from time import monotonic
 from typing import Any, TypeVar
 
 from regate.compat.caches import MIB, cached
 from regate.compat.errors import GoError, TooLargeError
+from regate.compat.limits import FEW_ITEMS as FEW_ITEMS
+from regate.compat.limits import LONG_TEXT as LONG_TEXT
+from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
 from regate.compat.limits import (
-    LONG_TEXT,
+    MAX_STRING_LENGTH,
     before_long_work,
     check_length,
     check_time,
     paced,
     run_abandonable,
 )
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
 from regate.compat.limits import before_reading as before_reading
 from regate.compat.limits import in_pieces as in_pieces
 from regate.compat.limits import reserve as reserve
@@ -45,6 +48,7 @@ _STEPS_WITHOUT_A_DEADLINE = 30_000_000
 # In bytes. RE2 holds the GIL while it compiles, and floods standard error past a million nodes.
 _LONGEST_PATTERN = 1_000_000
 _TOO_LARGE = "a regular expression is too large to compile"  # though Go may take it
+_SECONDS_BETWEEN_CHECKS = 0.0005
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
 _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
 
@@ -126,7 +130,7 @@ class Regex:
             result += raw[resume : spans[0][0]]
             for piece in pieces:
                 result += piece if isinstance(piece, bytes) else self._group(raw, spans, piece)
-                if len(result) > LONG_TEXT:
+                if len(result) > MAX_STRING_LENGTH:
                     check_length(len(result))
             resume = spans[0][1]
         return bytes_string(bytes(result) + raw[resume:])
@@ -171,12 +175,11 @@ class Regex:
     def _matches_in_valid(self, raw: bytes) -> Iterator[Spans]:
         """Successive matches. An empty one counts neither right after another nor mid-character."""
         match, anywhere, size = self._match, self._anywhere, len(raw)
-        position, previous_end, searched = 0, -1, 0
+        position, previous_end, next_check = 0, -1, monotonic() + _SECONDS_BETWEEN_CHECKS
         while position <= size:
-            searched += size - position  # a search may read to the end, wherever its match is
-            if searched > self._longest_on_the_loop:
+            if monotonic() > next_check:  # by time, as one search may read the whole text
                 check_time()
-                searched = 0
+                next_check = monotonic() + _SECONDS_BETWEEN_CHECKS
             spans = match(anywhere, raw, position, size)
             start, end = spans[0]
             if start < 0:
@@ -206,7 +209,7 @@ def _compile(pattern: str, captures: bool) -> tuple[Any, int]:
     """RE2's program, and its memory budget."""
     from re2 import _re2  # type: ignore[import-untyped]
 
-    source = string_bytes(in_re2_syntax(pattern))
+    source = string_bytes(pattern if len(pattern) > _LONGEST_PATTERN else in_re2_syntax(pattern))
     if len(source) > _LONGEST_PATTERN:
         raise TooLargeError(_TOO_LARGE)
     options = _re2.RE2.Options()
