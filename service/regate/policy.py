@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
+from regate.compat.caches import cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
@@ -51,7 +52,7 @@ Result = TypeVar("Result")
 
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
-_REMEMBERED_PATHS = 1024
+_REMEMBERED_PATHS, _LONGEST_REMEMBERED = 1024, 1024
 # Tracing can meet these where deciding does not: it is slower, and has no index to skip a body.
 _TRACING_ERRORS = (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR, EVAL_CONFLICT_ERROR)
 
@@ -88,7 +89,7 @@ class Policy:
         self.store = Store(data, options.get("host") or make_host())
         self._of_bundles: Sequence[RegoError] = ()  # warnings
         self._decisions: dict[str, Decision] = {}
-        self._solver = lru_cache(maxsize=256)(_solvers_of(self.engine))
+        self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = cache(partial(_explainer_of, self._analysis))
 
@@ -205,7 +206,7 @@ class Policy:
     ) -> list[dict[str, Any]]:
         """The values of the query's variables, for each of its solutions."""
         options = _STRICT_OPTIONS if strict_builtin_errors else _DEFAULT_OPTIONS
-        return self._run(self._solver(query, None, (), False), _plain_bindings, input, options)
+        return self._run(self._solver((query, None, (), False)), _plain_bindings, input, options)
 
     def solve(
         self,
@@ -217,7 +218,7 @@ class Policy:
         options: Options = _DEFAULT_OPTIONS,
     ) -> list[Solution]:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
-        return self._run(self._solver(query, package, tuple(imports), True), list, input, options)
+        return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
     def warnings(self, *, traps: bool = True) -> list[RegoError]:
         """What was given and has no effect, and what the policy reads and is not shown.
@@ -237,7 +238,9 @@ class Policy:
     def _decision(self, path: str) -> Decision:
         if len(self._decisions) >= _REMEMBERED_PATHS:
             self._decisions.clear()
-        decide = self._decisions[path] = decision_at(self.engine, path)
+        decide = decision_at(self.engine, path)
+        if len(path) <= _LONGEST_REMEMBERED:
+            self._decisions[path] = decide
         return decide
 
     def _run(
@@ -282,13 +285,11 @@ def _same_result(first: Any, second: Any) -> bool:
     return first is second or (UNDEFINED not in (first, second) and equal(first, second))
 
 
-def _solvers_of(engine: Engine) -> Callable[[str, str | None, tuple[str, ...], bool], Solver]:
-    def solver(query: str, package: str | None, paths: tuple[str, ...], report: bool) -> Solver:
-        imports = [parse_import(path) for path in paths]
-        inside = parse_module("", f"package {package}", 1).package if package else ()
-        return engine.solver(QueryText(parse_query(query, None, imports), inside, imports, report))
-
-    return solver
+def _solver_of(engine: Engine, asked: tuple[str, str | None, tuple[str, ...], bool]) -> Solver:
+    query, package, paths, report = asked
+    imports = [parse_import(path) for path in paths]
+    inside = parse_module("", f"package {package}", 1).package if package else ()
+    return engine.solver(QueryText(parse_query(query, None, imports), inside, imports, report))
 
 
 def _plain_result(value: Value) -> Any:

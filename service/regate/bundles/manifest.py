@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError, BundleWarning
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.compat.glob import compile_glob
 from regate.rego.errors import RegoError, suggestion
 from regate.rego.syntax.nodes import RegoVersion
@@ -128,6 +128,6 @@ def _version(file: str, name: str, value: Any) -> RegoVersion:
 def _glob(file: str, pattern: str) -> str:
     try:
         compile_glob(pattern, None)
-    except (BuiltinError, RegoError):
+    except (CompatError, RegoError):
         raise BundleError(file, f"the pattern {pattern!r} is not a valid glob") from None
     return pattern

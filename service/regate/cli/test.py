@@ -24,7 +24,7 @@ from regate.cli.options import (
     rego_version_options,
 )
 from regate.cli.output import show, show_errors, show_message, show_warnings
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.net import make_host
 from regate.policy import Policy
@@ -137,7 +137,7 @@ def test(
 def _matching(tests: Sequence[RegoTest], pattern: str) -> list[RegoTest]:
     try:
         matches = compile_matcher(pattern)
-    except BuiltinError as error:
+    except CompatError as error:
         _stop(f"--run: {error}", _COULD_NOT_RUN)
     return [each for each in tests if matches(each.path)]
 

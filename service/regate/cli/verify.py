@@ -12,7 +12,7 @@ from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, r
 from regate.cli.options import Duration, builtins_option, engine_option, host_options
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
@@ -61,7 +61,7 @@ def verify(
             selects=read_selector(run),
         )
         suites = [suite for path in paths for suite in find_suites(path)]
-    except BuiltinError as error:
+    except CompatError as error:
         raise click.BadParameter(str(error), param_hint="--run") from None
     except RegoError as error:
         show_errors(error.errors)

@@ -7,10 +7,10 @@ as newly allowed if it is that by either.
 
 import re
 from enum import Enum
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regate.admission.review.kinds import ADMISSION_PATHS
+from regate.compat.caches import cached
 from regate.rego.values import UNDEFINED
 from regate.replay.outcomes import Failure
 
@@ -94,7 +94,7 @@ def _verdict_in(text: str) -> bool | None:
     return True if _GRANTING.fullmatch(word) else False if _OBJECTING.fullmatch(word) else None
 
 
-@lru_cache(1024)
+@cached()
 def _sense(name: str) -> bool | None:
     """True for a name such as `is_allowed`, and False for one such as `deny_root`."""
     words = [word.lower() for word in _WORDS.findall(name)]

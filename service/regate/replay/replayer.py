@@ -11,6 +11,7 @@ from regate.admission import InventorySource, MalformedReviewError
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.review.kinds import ADMISSION_PATHS, ADMIT
 from regate.bundles import Bundle
+from regate.compat.caches import cached
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import decision_at
 from regate.net import make_host
@@ -203,7 +204,7 @@ def _as_reference(record: Record, path: str) -> str:
     return path if record.is_from_regate else _url_path(path)
 
 
-@lru_cache(1024)
+@cached()
 def _url_path(path: str) -> str:
     return url_decision_path([unquote(key) for key in path.split("/") if key])
 

@@ -8,7 +8,7 @@ import msgspec
 
 from regate.admission.model.fields import Fields, read_fields
 from regate.bundles.resources import FieldPath, Resource
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.rego.errors import raise_all, suggestion
 from regate.rego.values import Object, Value
@@ -59,7 +59,7 @@ def read_schema(template: Resource, path: FieldPath, schema: Value, legacy: bool
         raise template.fault((*path, "type"), "unknown type", f"use one of: {', '.join(_TYPES)}")
     try:
         compile_matcher(fields.pattern)
-    except BuiltinError as error:
+    except CompatError as error:
         raise template.fault((*path, "pattern"), str(error)) from None
 
     def below(inner: Value, *steps: str | int) -> Object:

@@ -18,7 +18,7 @@ from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.bundles.resources import Resource, parse_resources
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
@@ -37,7 +37,7 @@ class _Assertion(Fields, frozen=True):
     def __post_init__(self) -> None:
         try:
             compile_matcher(self.message)
-        except BuiltinError as error:
+        except CompatError as error:
             raise ValueError(f"message: {error}") from None
 
     def complaint(self, messages: Sequence[str]) -> str | None:
@@ -84,10 +84,10 @@ class Outcome:
 
 
 def read_selector(pattern: str) -> Selector:
-    """As gator's `--run`: `TEST//CASE`, or one regex for either name. Raises `BuiltinError`."""
+    """As gator's `--run`: `TEST//CASE`, or one regex for either name. Raises `CompatError`."""
     first, *others = map(compile_matcher, pattern.split("//"))
     if others[1:]:
-        raise BuiltinError("it may hold at most one `//`, between the test and the case")
+        raise CompatError("it may hold at most one `//`, between the test and the case")
     if others:
         return lambda test, case: first(test) and (case is None or others[0](case))
     return lambda test, case: (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from regate.admission.shapes.paths import Steps, split_path, values_at
-from regate.compat.errors import CompatError as BuiltinError
+from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.kube.objects import object_at
 from regate.rego.values import Object
@@ -38,7 +38,7 @@ def parse_variation(text: str) -> Variation:
         # Compile it without the anchors too: `a)|(b` is valid only inside them, and defeats them.
         for each in (pattern, f"^(?:{pattern})$"):
             compile_matcher(each)
-    except BuiltinError as error:
+    except CompatError as error:
         raise ValueError(f"{text!r}: {error}") from None
     return Variation(text.removesuffix(rest), steps, pattern)
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from http.client import responses
 from typing import Any
 
+from regate.compat.caches import cached
 from regate.rego.values.json_codec import encode_json
 
 JSON = "application/json"
@@ -73,7 +74,7 @@ def redirect_to_plain_path(request: Request) -> HttpError | None:
     return redirect
 
 
-@lru_cache(maxsize=1024)
+@cached()
 def plain_form(path: str) -> str:
     return "/" + posixpath.normpath(f"/{path}").lstrip("/")
 

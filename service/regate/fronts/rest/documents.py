@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
+from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
 from regate.fronts.http.messages import Request, Response, error_response, json_response
@@ -35,11 +35,11 @@ def document_routes(backend: Backend, *, default_decision: str) -> list[Route]:
 
     def v1(request: Request) -> Answer:
         require_plain_path(request)
-        return submit(_Wrapped(backend, request, _decision_path(request.path, "/v1/data")))
+        return submit(_Wrapped(backend, request, _decision_path(request.path)))
 
     def v0(request: Request) -> Answer:
         require_plain_path(request)
-        return submit(_Bare(backend, request, _decision_path(request.path, "/v0/data")))
+        return submit(_Bare(backend, request, _decision_path(request.path)))
 
     return [
         Route("/v1/data", v1, methods=("GET", "POST"), subtree=True),
@@ -111,6 +111,6 @@ def _extras(decision: Decision, flags: Mapping[str, str]) -> dict[str, Any]:
     return extras
 
 
-@lru_cache(maxsize=1024)
-def _decision_path(url_path: str, prefix: str) -> str:
-    return url_decision_path(segments(url_path, prefix))
+@cached()
+def _decision_path(url_path: str) -> str:
+    return url_decision_path(segments(url_path, url_path[: len("/v1/data")]))

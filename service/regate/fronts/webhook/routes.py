@@ -1,12 +1,13 @@
 """`/v1/admit`, `/v1/mutate` and `/v1/imagereview`."""
 
 from collections.abc import Awaitable, Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import TypeAlias
 from urllib.parse import parse_qs
 
 from regate.admission import MalformedReviewError
 from regate.admission.review.kinds import ADMIT, IMAGE_REVIEW, MUTATE
+from regate.compat.caches import cached
 from regate.compat.time.durations import parse_duration
 from regate.fronts.http import Request, Response, Route
 from regate.fronts.reviews import Reviews
@@ -51,7 +52,7 @@ async def _answer(reviewer: Reviewer, path: str, request: Request) -> Response:
         return Response(body, status, "text/plain; charset=utf-8")
 
 
-@lru_cache(64)
+@cached()
 def _seconds_to_answer(query: str) -> float:
     text = parse_qs(query).get("timeout", [_API_SERVER_DEFAULT])[0]
     try:
