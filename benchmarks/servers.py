@@ -74,15 +74,20 @@ def regate(*arguments):
         server.__exit__()
 
 
-@contextmanager
 def opa(bundle, *flags):
     """Its request log is off, since Regate writes none."""
+    return run_server("opa", "--log-level=error", *flags, "--bundle", bundle)
+
+
+@contextmanager
+def run_server(program, *arguments):
+    """`run --server` of `opa` or `regate`. The log is written, and thrown away."""
     address = f"{LOOPBACK}:{free_port()}"
-    quiet = ["--skip-version-check", "--log-level=error"]
-    command = ["opa", "run", "--server", f"--addr={address}", *quiet, *flags, "--bundle", bundle]
+    start = ["opa"] if program == "opa" else [sys.executable, "-m", "regate"]
+    command = [*start, "run", "--server", f"--addr={address}", "--skip-version-check", *arguments]
     env = {**os.environ, "GOMAXPROCS": "1"}
     with _started(command, env=env, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: _is_healthy(process, address), "opa to start", LOAD_SECONDS)
+        wait_until(lambda: _is_healthy(process, address), f"{program} to start", LOAD_SECONDS)
         yield Running(process.pid, http=address)
 
 

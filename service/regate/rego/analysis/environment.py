@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import Kind, Path, RuleNode, constant_prefix
-from regate.rego.location import Location, Source
+from regate.rego.location import NOWHERE, Location
 from regate.rego.syntax.nodes import Body, Call, Constant, ObjectTerm, Ref, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import Node, children, walk
 from regate.rego.values import Value
@@ -18,7 +18,7 @@ from regate.rego.values import Value
 # The steps from the top of `opa.runtime()` to a part of it.
 _Steps: TypeAlias = tuple[Term, ...]
 
-_ANY_KEY = Var("_", Location(Source("", ""), 0, 0))
+_ANY_KEY = Var("_", NOWHERE)
 
 
 class RuntimeRead(NamedTuple):
@@ -27,7 +27,7 @@ class RuntimeRead(NamedTuple):
 
 
 def runtime_reads(analysis: Analysis, query: Body = ()) -> Iterator[RuntimeRead]:
-    """Of the rules, and of an analysed query."""
+    """The parts of `opa.runtime()` that the rules, and an analysed query, may read."""
     tracker = _Tracker(analysis)
     for node in analysis.order:
         for rule in node.rules:
@@ -119,7 +119,7 @@ class _Tracker:
         return [("env", name) for name in names] if names else [keys]
 
     def _arguments(self, term: Term) -> list[Value] | None:
-        """For `getenv(name)`: what its callers pass, if all of them pass constants."""
+        """What callers pass for a parameter, as in `getenv(name)`, if all pass constants."""
         if not (self._function and isinstance(term, Var)):
             return None
         node, rule = self._function

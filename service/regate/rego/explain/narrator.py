@@ -1,44 +1,36 @@
 """Turns the frames of a traced decision into reasons, from the rule asked for down to the cause."""
 
 from collections.abc import Iterator
+from typing import cast
 
-from regate.rego.analysis.terms import PRINT, Interpolation, local_names, written_name
+from regate.rego.analysis.terms import PRINT, Interpolation, is_root, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
-from regate.rego.explain.documents import InputPaths
-from regate.rego.explain.findings import Inspector
-from regate.rego.explain.moments import (
+from regate.rego.explain.conditions import (
     Condition,
-    Moment,
+    Evaluation,
     conditions_up_to,
     is_lifted,
     value_of,
     variables_at,
     written_owners,
 )
-from regate.rego.explain.operands import operand_values
-from regate.rego.explain.reasons import Note, Reason
-from regate.rego.explain.wording import argument, brief, clip, counted, source, subscript
+from regate.rego.explain.documents import InputPaths
+from regate.rego.explain.explanation import Note, Reason
+from regate.rego.explain.findings import Inspector
+from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import (
-    Branch,
-    Call,
-    Comprehension,
-    Constant,
-    Every,
-    Expr,
-    NotBody,
-    Rule,
-)
+from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import children
 from regate.rego.tracing.records import Frame, Run, Step
-from regate.rego.values import from_key
+from regate.rego.values import UNDEFINED, Value, from_key
 
 _MOST_DEFINITIONS, _MOST_CONDITIONS, _DEEPEST = 50, 400, 40
 _NOTHING: tuple[object, ...] = (0, [], {}, frozenset())
+_MOST_TERMS, _MOST_VALUES = 6, 3
 
 
 class Narrator:
-    """Tells of each frame once. Past its limits, it stops following helpers."""
+    """Explains each evaluation of a rule once, up to a limit on size and on depth."""
 
     def __init__(self, root: RuleNode) -> None:
         self._input_paths = InputPaths()
@@ -53,7 +45,7 @@ class Narrator:
         if frame in self._told:
             return []
         self._told.add(frame)
-        held, missed = list[Reason](), list[tuple[str, Rule, Run | None]]()
+        held, missed = list[Reason](), list[tuple[str, nodes.Rule, Run | None]]()
         for name, rule in definitions(frame):
             runs = [(branch, frame.runs.get(branch)) for branch in rule.branches]
             for branch, run in runs:
@@ -81,7 +73,7 @@ class Narrator:
         return misses + held if frame.node.kind is Kind.SET else held + misses
 
     def _solutions(
-        self, name: str, rule: Rule, branch: Branch, run: Run, kind: Kind
+        self, name: str, rule: nodes.Rule, branch: nodes.Branch, run: Run, kind: Kind
     ) -> list[Reason]:
         reasons: dict[str, Reason] = {}
         for solution in run.solutions[: None if kind in (Kind.SET, Kind.OBJECT) else 1]:
@@ -124,7 +116,7 @@ class Narrator:
         """The earlier conditions that computed its variables, if they have something to tell."""
         wanted = _names(failed)
         for condition in reversed(passed):
-            binds = (name for moment in condition.moments for name in moment.binds)
+            binds = (name for evaluation in condition.evaluations for name in evaluation.binds)
             if wanted.isdisjoint(binds) or not self._has_room():
                 continue
             wanted |= _names(condition)
@@ -143,46 +135,46 @@ class Narrator:
             others = (note for each in attempts[1:] for note in self._inspector.notes(each))
             reason.notes += [note for note in others if note.suspect][:1]
         if not _takes_keys(condition):
-            reason.values = operand_values(attempts, self._input_paths, more=more)
+            reason.values = _operand_values(attempts, self._input_paths, more=more)
         reason.minor = condition.is_assignment and not is_lifted(condition.expr)
         self._depth += 1
-        for moment in condition.moments:
-            self._follow(moment, condition, reason)
+        for evaluation in condition.evaluations:
+            self._follow(evaluation, condition, reason)
         self._depth -= 1
         return reason
 
-    def _follow(self, moment: Moment, condition: Condition, reason: Reason) -> None:
+    def _follow(self, evaluation: Evaluation, condition: Condition, reason: Reason) -> None:
         """Adds the reasons of the rules, functions and inner bodies that an expression used."""
         wants_none = condition.is_negation or _expects_nothing(condition)
         found: list[Reason] = []
-        for frame in self._inspector.frames(moment):
+        for frame in self._inspector.frames(evaluation):
             if self._has_room():
                 told = self.frame(frame, with_misses=not (condition.held or wants_none))
-                # What rests on nothing, such as `limit := 5`, is already among the values.
+                # A rule with no conditions, such as `limit := 5`, is already among the values.
                 if (
                     not all(each.held and not each.reasons for each in told)
                     or condition.is_negation
                 ):
                     found += told
-        for closure in moment.terms or (moment.expr.form,):
-            if not isinstance(closure, Every | NotBody | Comprehension):
+        for closure in evaluation.terms or (evaluation.expr.form,):
+            if not isinstance(closure, nodes.Every | nodes.NotBody | nodes.Comprehension):
                 continue
-            run = moment.step.runs.get(closure.body)
+            run = evaluation.step.runs.get(closure.body)
             if not run or isinstance(closure, Interpolation) or not self._has_room():
                 continue
             if not run.solved:
                 found.append(self._miss(run))
-                if isinstance(closure, Every):
-                    reason.notes.append(self._counterexample(closure, run, moment))
-            elif isinstance(closure, NotBody):
+                if isinstance(closure, nodes.Every):
+                    reason.notes.append(self._counterexample(closure, run, evaluation))
+            elif isinstance(closure, nodes.NotBody):
                 found += self._held(run.solutions[0])
         for each in found:
             each.decisive |= bool(each.held and each.rule) and wants_none and not condition.held
         reason.reasons += found
 
-    def _counterexample(self, every: Every, run: Run, moment: Moment) -> Note:
+    def _counterexample(self, every: nodes.Every, run: Run, evaluation: Evaluation) -> Note:
         item = variables_at(run.attempts[0])[every.value.name]
-        shown = self._input_paths.path_of(item, moment.step.context.input) or brief(item)
+        shown = self._input_paths.path_of(item, evaluation.step.context.input) or brief(item)
         return Note("item", f"it fails when {written_name(every.value.name)} is {shown}")
 
     def _has_room(self) -> bool:
@@ -191,7 +183,7 @@ class Narrator:
         return has_room
 
 
-def definitions(frame: Frame) -> Iterator[tuple[str, Rule]]:
+def definitions(frame: Frame) -> Iterator[tuple[str, nodes.Rule]]:
     """The definitions that the frame could run, each with the name that a reader knows it by."""
     for node in frame.node.rule_nodes():
         if node is frame.node or node.kind in (Kind.SET, Kind.OBJECT):
@@ -213,7 +205,7 @@ def default_of(frame: Frame) -> str | None:
     return None
 
 
-def _outcome(rule: Rule, branch: Branch, solution: Step) -> tuple[str, str]:
+def _outcome(rule: nodes.Rule, branch: nodes.Branch, solution: Step) -> tuple[str, str]:
     """The keys and the rest of a head, as in `[1]` and `is "a"`."""
     variables = variables_at(solution)
     keys = "".join(f"[{brief(value_of(key, variables))}]" for key in rule.path)
@@ -224,7 +216,7 @@ def _outcome(rule: Rule, branch: Branch, solution: Step) -> tuple[str, str]:
 
 
 def _drop_repeated_values(reasons: list[Reason]) -> None:
-    """An assignment does not repeat what an earlier line has told. A test does."""
+    """Removes from each assignment the values that an earlier line has already shown."""
     told = set[tuple[str, str]]()
     for reason in reasons:
         stated = list(reason.values.items())
@@ -233,7 +225,7 @@ def _drop_repeated_values(reasons: list[Reason]) -> None:
         told.update(stated)
 
 
-def _mismatch(name: str, rule: Rule) -> Reason:
+def _mismatch(name: str, rule: nodes.Rule) -> Reason:
     reason = _at(rule.head_location, held=False, rule=name, detail="its head does not match")
     reason.expression = source(rule.head_location)
     return reason
@@ -243,7 +235,7 @@ def _at(location: Location, *, held: bool, rule: str = "", detail: str = "") -> 
     return Reason(location.file, location.row, held, rule, detail=detail)
 
 
-def _expression(expr: Expr) -> str:
+def _expression(expr: nodes.Expr) -> str:
     text = source(expr.location)
     if expr.withs and text.endswith("..."):
         bare = source(expr.location._replace(end=expr.withs[0].location.start), 80)
@@ -252,21 +244,100 @@ def _expression(expr: Expr) -> str:
 
 
 def _names(condition: Condition) -> set[str]:
-    return local_names(*(moment.expr for moment in condition.moments))
+    return local_names(*(evaluation.expr for evaluation in condition.evaluations))
 
 
 def _takes_keys(condition: Condition) -> bool:
-    calls = (call for moment in condition.moments for call in moment.calls)
+    calls = (call for evaluation in condition.evaluations for call in evaluation.calls)
     return any(call.name[:2] in (("io", "jwt"), ("crypto", "hmac")) for call in calls)
 
 
 def _prints(condition: Condition) -> bool:
-    return any(call.name == PRINT for call in condition.moments[-1].calls)
+    return any(call.name == PRINT for call in condition.evaluations[-1].calls)
 
 
 def _expects_nothing(condition: Condition) -> bool:
-    """As in `count(deny) == 0` and `deny == set()`, where a member is what makes it fail."""
+    """Whether it wants a collection to be empty, as `count(deny) == 0` does."""
     form = condition.expr.form
-    if isinstance(form, Call) and form.name not in (("lt",), ("lte",)):
+    if isinstance(form, nodes.Call) and form.name not in (("lt",), ("lte",)):
         return False
-    return any(isinstance(part, Constant) and part.value in _NOTHING for part in children(form))
+    return any(
+        isinstance(part, nodes.Constant) and part.value in _NOTHING for part in children(form)
+    )
+
+
+def _operand_values(
+    attempts: list[Condition], paths: InputPaths, *, more: bool = False
+) -> dict[str, str]:
+    """The values of each term, over several attempts at one condition and perhaps `more`."""
+    found: dict[str, dict[str, None]] = {}
+    for condition in attempts:
+        for term, value in _values(condition):
+            if value is not UNDEFINED and (term in found or len(found) < _MOST_TERMS):
+                shown = paths.shown(value, condition.evaluations[-1].step.context.input)
+                found.setdefault(term, {})[brief(value) if shown == term else shown] = None
+    return {term: _in_turn(list(values), more) for term, values in found.items()}
+
+
+def _in_turn(values: list[str], more: bool) -> str:
+    if len(values) == 1:
+        return values[0]
+    shown = values[: 1 if len(values[0]) > 40 else _MOST_VALUES]
+    return "in turn " + listing(shown, more=more or len(shown) < len(values))
+
+
+def _values(condition: Condition) -> Iterator[tuple[str, Value]]:
+    """Each variable, ref and call with its values, unless the source already tells them."""
+    form, last = condition.expr.form, condition.evaluations[-1]
+    sides = (form.left, form.right) if isinstance(form, nodes.Unify) else ()
+    has_constant = any(isinstance(side, nodes.Constant) for side in sides)
+    is_assignment = condition.is_assignment and not is_lifted(condition.expr)
+    # The value of these is the constant on the other side, or that of the variable assigned.
+    told = {side.location for side in sides if last.is_true and (has_constant or is_assignment)}
+    told = told if last.expr is condition.expr else set()
+    mocks = min((modifier.location.start for modifier in condition.expr.withs), default=None)
+    for evaluation in condition.evaluations:
+        if mocks is not None and evaluation.expr.location.start >= mocks:
+            continue
+        for term in evaluation.terms:
+            for variable in _operands(term):
+                if variable.name in evaluation.binds or variable.location not in told:
+                    yield written_name(variable.name), evaluation.value(variable)
+            if (
+                term in evaluation.seen
+                and term.location not in told
+                and _is_telling(term, condition)
+            ):
+                earlier = () if evaluation.passed else evaluation.step.earlier
+                yield from ((_label(term), value) for each, value in earlier if each is term)
+                yield _label(term), evaluation.seen[term]
+
+
+def _operands(term: nodes.Term) -> Iterator[nodes.Var]:
+    """The named variables that a term uses whole."""
+    if isinstance(term, nodes.Var):
+        if term.name not in nodes.ROOTS and written_name(term.name) not in ("", "_"):
+            yield term
+    elif isinstance(
+        term, nodes.Ref | nodes.Call | nodes.ArrayTerm | nodes.SetTerm | nodes.ObjectTerm
+    ):
+        for part in term.path if isinstance(term, nodes.Ref) else children(term):
+            yield from _operands(cast(nodes.Term, part))
+
+
+def _is_telling(term: nodes.Term, condition: Condition) -> bool:
+    """Whether a term's value is worth showing. A whole condition's true or false is not."""
+    last = condition.evaluations[-1]
+    if term is condition.expr.form and type(last.seen.get(term)) is bool:
+        return (
+            isinstance(term, nodes.Ref) and last.seen[term] is False and not is_root(term, "data")
+        )
+    if term is condition.expr.form and last.binds:  # `deny[msg]`, where `msg` tells it
+        return False
+    return not isinstance(term, Interpolation)
+
+
+def _label(term: nodes.Term) -> str:
+    if isinstance(term, nodes.Ref) and term.path[-1].location.start < term.location.start:
+        return f"{source(term.location, 40)}[_]"  # the domain of `some x in`
+    return source(term.location, 50)
