@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY policies policies
 COPY service service
-RUN /opt/regate/bin/pip install --no-cache-dir .
+RUN /opt/regate/bin/pip install --no-cache-dir ".[all]"
 
 FROM python:3.11-slim
 # regopy's wheel links to libatomic and does not include it.

@@ -156,7 +156,7 @@ SERVICE = "services: {s: {url: 'https://example.com'}}\n"
         ("plugins: {envoy_ext_authz_grpc: {dryrun: true}}", "did you mean dry-run?"),
         ("server: {decoding: {max_lenth: 1}}", "did you mean max_length?"),
         (SERVICE + "discovery: {service: s}", "discovery: `resource` is missing"),
-        ("services:\n s:\n  credentials:\n   oauth2: {}", ":4: services.s.credentials.oauth2: Reg"),
+        ("services:\n s:\n  credentials:\n   plugin: p", ":4: services.s.credentials.plugin: Reg"),
         ("services: {s: {url: example.com}}", "services.s.url: expected an http"),
         ("services: [{url: 'http://a'}]", "services[0]: `name` is missing"),
         ("keys: {k: {key: text}}", "keys.k.key: RS256 needs a PEM key"),

@@ -7,20 +7,23 @@ from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from time import monotonic
+from typing import TYPE_CHECKING, Protocol
 from urllib.parse import unquote, urlsplit
 
 from regate.net.errors import HttpError
 from regate.rego.errors import BuiltinError
 
 if TYPE_CHECKING:
+    from regate.net.messages import Request, Response
     from regate.net.tls import TlsSettings
+    from regate.rego.builtins.go_url import Url
 
 _MAX_REDIRECTS = 10
 # A download waits this long in all for a busy server. Longer waits are left to its caller.
 _BUSY_SECONDS = 10.0
+_CREDENTIALS_SECONDS = 30.0  # for all the requests that it takes to get them
 
 
 class ServiceError(Exception):
@@ -29,6 +32,16 @@ class ServiceError(Exception):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after  # seconds that the server asked Regate to wait
+
+
+class Credentials(Protocol):
+    """Those that must be fetched or computed. `regate.net.credentials` has each kind."""
+
+    def headers_for(self, request: "Request", deadline: float) -> Mapping[str, str]:
+        """The headers that authorize it. Raises `ServiceError`."""
+
+    def forget(self) -> None:
+        """The server refused them, so the next request must not reuse them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,24 +54,25 @@ class Service:
     token_scheme: str = "Bearer"
     encode_token: bool = False  # in base64, as OPA does for a registry
     username: str | None = None  # with one, the token is its password
+    credentials: Credentials | None = None
     ca_cert: str | None = None
     system_ca: bool = False  # trust the system's authorities beside `ca_cert`
     skip_verify: bool = False
     client_cert: str | None = None
     client_key: str | None = None
+    client_key_passphrase: str | None = field(default=None, repr=False)
     plain_http: bool | None = None  # for a registry; None is for Regate to choose
     answer_seconds: float = 10  # until the response's headers
 
     def authorization(self) -> str | None:
-        token = self.token
-        if self.token_file is not None:
-            token = _read(self.token_file).decode("utf-8-sig", "replace").strip()
+        """The header for a token that is given. It leaves `credentials` alone, so fetches none."""
+        token = self.token if self.token_file is None else read_token(self.token_file)
         if token is None:
             return None
         if not token:
-            raise ServiceError(f"{self.token_file or 'the token'} is empty")
+            raise ServiceError("the token is empty")
         if self.username is not None:
-            return f"Basic {_base64(f'{self.username}:{token}')}"
+            return basic_authorization(self.username, token)
         return f"{self.token_scheme} {_base64(token) if self.encode_token else token}"
 
     def tls(self) -> "TlsSettings":
@@ -68,6 +82,7 @@ class Service:
         return TlsSettings(
             authorities=() if self.ca_cert is None else (_read(self.ca_cert),),
             identity=b"\n".join(map(_read, identity)),
+            passphrase=self.client_key_passphrase or "",
             use_system_certs=self.system_ca,
             skip_verify=self.skip_verify,
         )
@@ -77,7 +92,7 @@ class Service:
 class Reply:
     status: int
     headers: Mapping[str, str]  # by name in lower case
-    body: bytes = field(repr=False)  # empty unless the status is 2xx
+    body: bytes = field(repr=False)  # from `request`, empty unless the status is 2xx
     is_foreign: bool = False  # from another origin, after a redirect
     retry_after: float | None = None  # seconds, if the server is busy and asks for a wait
 
@@ -110,6 +125,25 @@ def origin_of(url: str) -> tuple[str, str, int]:
     return parts.scheme, parts.hostname, port
 
 
+def parse_target(url: str) -> "Url":
+    from regate.rego.builtins.go_url import parse_url
+
+    try:
+        return parse_url(url)
+    except BuiltinError:
+        raise ServiceError("not a valid URL") from None
+
+
+def read_token(path: str) -> str:
+    if not (token := _read(path).decode("utf-8-sig", "replace").strip()):
+        raise ServiceError(f"{path} is empty")
+    return token
+
+
+def basic_authorization(username: str, password: str) -> str:
+    return f"Basic {_base64(f'{username}:{password}')}"
+
+
 def split_login(url: str, service: Service) -> tuple[str, Service]:
     """Move a URL's user and password, if it has them, into the service."""
     origin_of(url)
@@ -140,21 +174,32 @@ def request(
     # `Service` is part of the settings, which must load without the HTTP libraries.
     from regate.net.client import Client, RetryPolicy, strict_redirect
     from regate.net.messages import Request, retry_after
-    from regate.rego.builtins.go_url import parse_url
 
+    deadline = monotonic() + seconds + wait_seconds
     url, service = split_login(url, service)
-    try:
-        target = parse_url(url)
-    except BuiltinError:
-        raise ServiceError("not a valid URL") from None
+    target = parse_target(url)
     public, private = _headers(service, headers or {})
     first = Request(method=method, url=target, headers=private, body=body, tls=service.tls())
+    # The caller's own header, such as a registry's token, takes the place of the service's.
+    is_overridden = "authorization" in map(str.lower, headers or ())
+    credentials = None if is_overridden else service.credentials
+
+    def authorized(each: Request) -> Request:
+        if credentials is None or each.origin != first.origin:
+            return each
+        added = credentials.headers_for(each, min(deadline, monotonic() + _CREDENTIALS_SECONDS))
+        return replace(each, headers={**each.headers, **added})
+
+    def redirect(response: "Response") -> Request | None:
+        following = strict_redirect(first, public, response)
+        return following and authorized(following)  # anew, since a signature covers the path
+
     client = Client()
     exchange = client.send(
-        first,
-        seconds + wait_seconds,
+        authorized(first),
+        deadline - monotonic(),
         header_seconds=service.answer_seconds + wait_seconds,
-        redirect=partial(strict_redirect, first, public),
+        redirect=redirect,
         max_redirects=_MAX_REDIRECTS,
         retries=RetryPolicy(_BUSY_SECONDS) if method in ("GET", "HEAD") else None,
     )
@@ -168,6 +213,8 @@ def request(
         for name, values in response.headers.items()
     }
     is_foreign = response.request.origin != first.origin
+    if credentials and response.status == 401 and not is_foreign:
+        credentials.forget()
     wait = retry_after(response.status, received.get("retry-after"))
     return Reply(response.status, received, content, is_foreign, wait)
 

@@ -20,6 +20,7 @@ class TlsSettings:
     use_system_certs: bool = False
     skip_verify: bool = False
     server_name: str = ""
+    passphrase: str = field(default="", repr=False)  # of the key
 
 
 class _Context(ssl.SSLContext):
@@ -48,9 +49,9 @@ def make_context(settings: TlsSettings, *, is_used: bool = True) -> ssl.SSLConte
     if settings.identity:
         try:
             with _as_file(settings.identity) as path:
-                # Without a password, an encrypted key makes OpenSSL ask at the terminal.
-                context.load_cert_chain(path, password="")
-        except OSError as error:
+                # Even an empty password keeps OpenSSL from asking for one at the terminal.
+                context.load_cert_chain(path, password=settings.passphrase)
+        except (OSError, ValueError) as error:
             raise SettingsError(f"tls: unusable client certificate or key: {error}") from None
     return context
 

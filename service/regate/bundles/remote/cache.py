@@ -13,6 +13,7 @@ import msgspec
 
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.remote.download import Download, Remote, unpack
+from regate.net.credentials.identity import identity_of
 
 _FORMAT = b"regate-bundle-cache 1\n"
 
@@ -40,6 +41,8 @@ class BundleCache:
         client = (service.username, service.token, service.token_file, service.client_cert)
         identity = [remote.url, *(each or "" for each in client)]
         identity += [f"{name}: {text}" for name, text in sorted(service.headers.items())]
+        if service.credentials:
+            identity.append(identity_of(service.credentials))
         name = sha256("\n".join(identity).encode("utf-8", "surrogateescape")).hexdigest()
         self.path = Path(folder, f"{name}.bundle")
 

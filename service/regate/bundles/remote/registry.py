@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
 from time import monotonic
@@ -124,9 +125,14 @@ class Registry:
             raise ServiceError("the registry names no HTTPS address to get a token from")
         query = urlencode({"service": asked.get("service", ""), "scope": self._scope})
         url = f"{realm}{'&' if '?' in realm else '?'}{query}"
-        reply = request(self._service, url, seconds=deadline - monotonic())
+        service, doing = self._service, "asking for a token"
+        if service.credentials and origin_of(url) != origin_of(self._base):
+            # A cloud's token opens more than this registry, so no other server may see it.
+            service = replace(service, credentials=None)
+            doing += " at another origin, which gets no credentials"
+        reply = request(service, url, seconds=deadline - monotonic())
         if reply.status != 200:
-            raise ServiceError(f"asking for a token: {reply.refusal()}", reply.retry_after or 0)
+            raise ServiceError(f"{doing}: {reply.refusal()}", reply.retry_after or 0)
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
             grant = msgspec.json.decode(reply.body, type=_Grant)
             if token := grant.token or grant.access_token:

@@ -1,20 +1,31 @@
-"""The `services` and `keys` sections."""
+"""The `services` section."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from regate.bundles.keys import Key, read_key
-from regate.net.services import Service, origin_of
+from regate.net.services import Credentials, Service, origin_of
 from regate.server.settings.documents import ConfigError
 from regate.server.settings.entries import Entry, Fields
+from regate.server.settings.opa.credentials.aws import read_s3_signing
+from regate.server.settings.opa.credentials.azure import read_managed_identity
+from regate.server.settings.opa.credentials.common import chosen, ignore
+from regate.server.settings.opa.credentials.gcp import read_gcp_metadata
+from regate.server.settings.opa.credentials.oauth2 import read_oauth2
+from regate.server.settings.opa.keys import Keys, read_keys, read_private_keys
 from regate.server.settings.parsers import one_of, parse_http_url, parse_pause
+
+__all__ = ["Endpoint", "Services", "chosen_service", "read_keys", "read_services"]
 
 _SERVICE_KEYS = (
     *("name", "url", "type", "headers", "credentials"),
     *("tls", "allow_insecure_tls", "response_header_timeout_seconds"),
 )
-_OTHER_CREDENTIALS = ("oauth2", "s3_signing", "gcp_metadata", "azure_managed_identity", "plugin")
+_AUTHORIZATIONS = ("bearer", "oauth2", "s3_signing", "gcp_metadata", "azure_managed_identity")
+_CLIENT_TLS_KEYS = (
+    *("cert", "private_key", "private_key_passphrase", "cert_reread_interval_seconds"),
+    *("ca_cert", "system_ca_required"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +48,7 @@ Services = Mapping[str, Endpoint | None]  # None stands for one whose fault is n
 
 
 def read_services(top: Fields) -> Services:
+    keys = read_private_keys(top)
     if not (section := top.get("services")):
         return {}
     if section.is_list:
@@ -49,7 +61,7 @@ def read_services(top: Fields) -> Services:
     services: dict[str, Endpoint | None] = dict.fromkeys(named)
     for name, entry in named.items():
         with suppress(ConfigError):
-            services[name] = _endpoint(entry)
+            services[name] = _endpoint(entry, keys)
     return services
 
 
@@ -67,22 +79,20 @@ def chosen_service(fields: Fields, services: Services) -> Endpoint:
     return endpoint
 
 
-def _endpoint(entry: Entry) -> Endpoint:
+def _endpoint(entry: Entry, keys: Keys) -> Endpoint:
     fields = entry.fields(_SERVICE_KEYS)
-    credentials = fields.below("credentials", ("bearer", "client_tls"), _OTHER_CREDENTIALS)
+    credentials = fields.below("credentials", (*_AUTHORIZATIONS, "client_tls"), ["plugin"])
     bearer = credentials.below("bearer", ("token", "token_path", "scheme"))
     tls = fields.below("tls", ("ca_cert", "system_ca_required"))
-    identity = credentials.below(
-        "client_tls",
-        ("cert", "private_key", "ca_cert", "system_ca_required"),
-        ("private_key_passphrase", "cert_reread_interval_seconds"),
-    )
+    identity = credentials.below("client_tls", _CLIENT_TLS_KEYS)
+    ignore(identity, ["cert_reread_interval_seconds"], "the files are read for each request")
     if "bearer" in credentials and ("token" in bearer) == ("token_path" in bearer):
         raise credentials["bearer"].fault("expected either `token` or `token_path`")
     for key in ("cert", "private_key") if "client_tls" in credentials else ():
         identity.required(key)
     url = fields.required("url").parse(parse_http_url)
     is_registry = fields.optional("type", one_of(["oci", "rest"])) == "oci"
+    skip_verify = fields.is_on("allow_insecure_tls")
     headers = fields["headers"].children() if "headers" in fields else {}
     trust = Fields(entry, identity | tls)
     service = Service(
@@ -91,11 +101,13 @@ def _endpoint(entry: Entry) -> Endpoint:
         token_file=bearer.optional("token_path", str),
         token_scheme=bearer.optional("scheme", str) or "Bearer",
         encode_token=is_registry,
+        credentials=_fetched(credentials, keys, is_registry=is_registry, skip_verify=skip_verify),
         ca_cert=trust.optional("ca_cert", str),
         system_ca=trust.is_on("system_ca_required"),
-        skip_verify=fields.is_on("allow_insecure_tls"),
+        skip_verify=skip_verify,
         client_cert=identity.optional("cert", str),
         client_key=identity.optional("private_key", str),
+        client_key_passphrase=identity.optional("private_key_passphrase", str),
         plain_http=origin_of(url)[0] == "http",
     )
     seconds = fields.optional("response_header_timeout_seconds", parse_pause)
@@ -104,23 +116,21 @@ def _endpoint(entry: Entry) -> Endpoint:
     return Endpoint(url, service, is_registry)
 
 
-def read_keys(top: Fields) -> dict[str, Key | None]:
-    keys: dict[str, Key | None] = {}
-    for name, entry in top["keys"].children().items() if "keys" in top else ():
-        keys[name] = None
-        with suppress(ConfigError):
-            keys[name] = _key(entry)
-    return keys
-
-
-def _key(entry: Entry) -> Key:
-    fields = entry.fields(("key", "algorithm", "scope"), ("private_key",))
-    algorithm = fields.optional("algorithm", str) or "RS256"
-    scope = fields.optional("scope", str) or ""
-
-    def usable(text: str) -> Key:
-        key = read_key(text, algorithm, scope)
-        key.for_verifying()
-        return key
-
-    return fields.required("key").parse(usable)
+def _fetched(
+    credentials: Fields, keys: Keys, *, is_registry: bool, skip_verify: bool
+) -> Credentials | None:
+    """A client certificate goes with any other kind, but these all need the same header."""
+    match chosen(credentials, _AUTHORIZATIONS):
+        case [first, second, *_]:
+            raise credentials[second].fault(f"give either `{first}` or `{second}`")
+        case ["oauth2"]:
+            return read_oauth2(credentials["oauth2"], keys, skip_verify=skip_verify)
+        case ["s3_signing"]:
+            return read_s3_signing(credentials["s3_signing"], is_registry=is_registry)
+        case ["gcp_metadata"]:
+            return read_gcp_metadata(credentials["gcp_metadata"])
+        case ["azure_managed_identity" as kind] if is_registry:
+            raise credentials[kind].fault("as in OPA, a service of the type `oci` cannot use it")
+        case ["azure_managed_identity"]:
+            return read_managed_identity(credentials["azure_managed_identity"])
+    return None

@@ -1,0 +1,1 @@
+"""Azure's managed identities, and signing with a key in Key Vault."""
