@@ -23,7 +23,4 @@ def step(doing: str) -> Iterator[None]:
 
 def silence(library: str) -> None:
     """Whatever the level of the log, since botocore's debug lines hold whole credentials."""
-    logger = logging.getLogger(library)
-    logger.propagate = False
-    if not logger.handlers:  # or Python would print its warnings itself
-        logger.addHandler(logging.NullHandler())
+    logging.getLogger(library).setLevel(logging.CRITICAL + 1)

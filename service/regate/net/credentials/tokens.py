@@ -1,5 +1,6 @@
 """What all credentials that come down to an expiring token have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
@@ -36,6 +37,6 @@ class TokenCredentials(ABC):
         with step(f"getting a token from {self.issuer}"):
             token, lifetime = self.fetch(deadline)
             token = token.strip()
-            if not (token and token.isascii() and token.isprintable()):
+            if not re.fullmatch(r"[!-~]+", token):
                 raise ServiceError("the answer holds no usable token")
         return token, lifetime

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -13,6 +12,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 from botocore.credentials import CredentialResolver
 from botocore.exceptions import ClientError
+from botocore.parsers import ResponseParserError
 from botocore.session import Session
 
 from regate.net.credentials.aws.keys import AccessKey
@@ -39,15 +39,22 @@ def isolated_session(deadline: float, config_file: str = os.devnull) -> Iterator
     session.register_component("credential_provider", CredentialResolver([]))
     # Downloads and uploads are retried as a whole, with pauses of their own.
     session.set_default_client_config(Config(retries={"mode": "legacy", "total_max_attempts": 1}))
-    send: Any = partial(_send, deadline)  # its answer takes the place of botocore's own request
-    session.register("before-send", send)
+    replies: list[Reply] = []
+
+    def send(request: Any, **_: object) -> Any:
+        replies.append(_exchange(request, deadline))
+        return _response(request, replies[-1])
+
+    session.register("before-send", send)  # its answer takes the place of botocore's own request
     try:
         yield session
     except ClientError as error:
-        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        code = error.response.get("Error", {}).get("Code") or ""
+        refusal, code = replies[-1].refusal(), error.response.get("Error", {}).get("Code") or ""
         shown = f" ({code})" if _ERROR_CODE.fullmatch(code) else ""
-        raise ServiceError(f"{Reply(status, {}, b'').refusal()}{shown}") from None
+        raise ServiceError(f"{refusal}{shown}", refusal.retry_after) from None
+    except ResponseParserError:
+        granted(replies[-1])  # a proxy's refusal is not in AWS's format, yet its status says much
+        raise
 
 
 @contextmanager
@@ -77,13 +84,6 @@ class MetadataSession:
 class _Body(BytesIO):
     def stream(self) -> Iterator[bytes]:
         yield self.read()
-
-
-def _send(deadline: float, request: Any, **_: object) -> AWSResponse:
-    reply = _exchange(request, deadline)
-    if reply.status // 100 == 3 or reply.retry_after is not None:
-        raise reply.refusal()
-    return _response(request, reply)
 
 
 def _exchange(request: Any, deadline: float) -> Reply:
