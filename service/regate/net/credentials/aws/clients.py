@@ -41,9 +41,9 @@ def isolated_session(deadline: float, config_file: str = os.devnull) -> Iterator
     session.set_default_client_config(Config(retries={"mode": "legacy", "total_max_attempts": 1}))
     replies: list[Reply] = []
 
-    def send(request: Any, **_: object) -> Any:
-        replies.append(_exchange(request, deadline))
-        return _response(request, replies[-1])
+    def send(**event: Any) -> Any:
+        replies.append(_exchange(event["request"], deadline))
+        return _response(event["request"], replies[-1])
 
     session.register("before-send", send)  # its answer takes the place of botocore's own request
     try:
