@@ -7,11 +7,7 @@ from dataclasses import dataclass, replace
 from regate.net.services import Credentials, Service, origin_of
 from regate.server.settings.documents import ConfigError
 from regate.server.settings.entries import Entry, Fields
-from regate.server.settings.opa.credentials.aws import read_s3_signing
-from regate.server.settings.opa.credentials.azure import read_managed_identity
 from regate.server.settings.opa.credentials.common import chosen, ignore
-from regate.server.settings.opa.credentials.gcp import read_gcp_metadata
-from regate.server.settings.opa.credentials.oauth2 import read_oauth2
 from regate.server.settings.opa.keys import Keys, read_keys, read_private_keys
 from regate.server.settings.parsers import one_of, parse_http_url, parse_pause
 
@@ -120,7 +116,15 @@ def _fetched(
     credentials: Fields, keys: Keys, *, is_registry: bool, skip_verify: bool
 ) -> Credentials | None:
     """A client certificate goes with any other kind, but these all need the same header."""
-    match chosen(credentials, _AUTHORIZATIONS):
+    if (kinds := chosen(credentials, _AUTHORIZATIONS)) in ([], ["bearer"]):
+        return None
+    # Most configurations need none of these, and together they slow the start.
+    from regate.server.settings.opa.credentials.aws import read_s3_signing
+    from regate.server.settings.opa.credentials.azure import read_managed_identity
+    from regate.server.settings.opa.credentials.gcp import read_gcp_metadata
+    from regate.server.settings.opa.credentials.oauth2 import read_oauth2
+
+    match kinds:
         case [first, second, *_]:
             raise credentials[second].fault(f"give either `{first}` or `{second}`")
         case ["oauth2"]:
