@@ -12,6 +12,8 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libatomic1 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/regate /opt/regate
+# For a manifest whose command names OPA's program.
+RUN ln -s /opt/regate/bin/regate /opa && ln -s regate /opt/regate/bin/opa
 # Inside a container, loopback is out of reach even for a published port.
 ENV PATH=/opt/regate/bin:$PATH \
     REGATE_GRPC=0.0.0.0:9191 \

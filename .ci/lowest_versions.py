@@ -10,8 +10,9 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-extras = [each for name, each in project["optional-dependencies"].items() if name != "dev"]
+groups = project["optional-dependencies"]
+extras = [groups[name] for name in groups if name not in ("all", "bench", "dev")]
 for requirement in sum(extras, project["dependencies"]):
-    if not (bounded := re.match(r"([\w.-]+)>=([\w.]+)", requirement)):
+    if not (bounded := re.match(r"([\w.-]+)(?:\[\w+\])?>=([\w.]+)", requirement)):
         sys.exit(f"pyproject.toml: write {requirement!r} with a lower bound first, as NAME>=1.2")
     print(f"{bounded[1]}=={bounded[2]}")

@@ -17,6 +17,7 @@ from regate.bundles import shipped_policies
 from tests.support.requirements import ROOT, require_program
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = [PROJECT["optional-dependencies"][name] for name in ("aws", "azure", "gcp", "otel")]
 # The C library, and what apt itself needs, so that every Debian image has it.
 IN_THE_BASE_IMAGE = re.compile(r"ld-linux|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|util|z)\.so")
 PROBE = """
@@ -118,12 +119,12 @@ def imports():
 
 
 def test_the_dependencies_are_the_libraries_that_are_imported(imports):
-    wanted = declared(PROJECT["dependencies"], PROJECT["optional-dependencies"]["otel"])
+    wanted = declared(PROJECT["dependencies"], *EXTRAS)
     assert {*imports, "tzdata"} == set(wanted)  # zoneinfo imports tzdata
 
 
 def test_a_library_whose_private_module_is_imported_has_an_upper_bound(imports):
-    wanted = declared(PROJECT["dependencies"], PROJECT["optional-dependencies"]["otel"])
+    wanted = declared(PROJECT["dependencies"], *EXTRAS)
     private = re.compile(r"\.(_|internal\b)")
     libraries = [library for library, names in imports.items() if any(map(private.search, names))]
     assert libraries

@@ -26,6 +26,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import regate
 import regate.cli
 import regate.client
+from regate.cli.serve import settings_from
+from regate.server.settings.documents import ConfigError
 from tests.support.server import PATIENCE, Server, wait_until, write_bundle
 
 # What the docs import from modules whose other names may change.
@@ -282,10 +284,9 @@ def config_keys(folder):
     def is_accepted(settings):
         file.write_text(json.dumps(settings))
         try:
-            serve.make_context(
-                "serve", ["--config", str(file)], parent
-            )  # parses, and starts nothing
-        except click.ClickException:
+            with serve.make_context("serve", ["--config", str(file)], parent) as context:
+                settings_from(dict(context.params))  # starts nothing
+        except (click.ClickException, ConfigError):
             return False
         return True
 

@@ -16,9 +16,9 @@ from regate.net.errors import HttpError
 from regate.rego.errors import BuiltinError
 
 if TYPE_CHECKING:
+    from regate.compat.url import Url
     from regate.net.messages import Request, Response
     from regate.net.tls import TlsSettings
-    from regate.rego.builtins.go_url import Url
 
 _MAX_REDIRECTS = 10
 # A download waits this long in all for a busy server. Longer waits are left to its caller.
@@ -126,7 +126,7 @@ def origin_of(url: str) -> tuple[str, str, int]:
 
 
 def parse_target(url: str) -> "Url":
-    from regate.rego.builtins.go_url import parse_url
+    from regate.compat.url import parse_url
 
     try:
         return parse_url(url)
@@ -172,7 +172,6 @@ def request(
     `wait_seconds` is extra time for a long poll, in which the server waits before it answers.
     """
     # `Service` is part of the settings, which must load without the HTTP libraries.
-    from regate.compat.url import parse_url
     from regate.net.client import Client, RetryPolicy, strict_redirect
     from regate.net.messages import Request, retry_after
 

@@ -30,7 +30,7 @@ from regate.fronts.http.health import health_route
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.fronts.rest.about import about_routes
 from regate.fronts.rest.documents import document_routes
-from regate.fronts.rest.health import health_rule_route
+from regate.fronts.rest.health import health_rule_routes
 from regate.fronts.rest.policies import policy_route
 from regate.fronts.rest.queries import query_route
 from regate.fronts.rest.writes import Writer, write_routes
@@ -188,7 +188,7 @@ class Server:
         return [
             Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
             health_route(self.shutdown, lambda: self._served.store.status.plugins),
-            health_rule_route(backend),
+            *health_rule_routes(backend),
         ]
 
     def _rest_routes(self, settings: Settings, backend: Backend) -> list[Route]:

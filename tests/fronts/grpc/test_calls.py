@@ -15,7 +15,7 @@ import pytest
 from grpc import StatusCode
 
 from regate.fronts.addresses import TcpAddress
-from regate.fronts.grpc.listener import GrpcListener
+from regate.fronts.grpc.listener import GrpcListener, Services
 from regate.fronts.lifecycle import Shutdown
 from regate.v1.policy_pb2 import DecideRequest, DecideResponse, StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
@@ -174,7 +174,9 @@ def test_a_call_that_outlasts_the_grace_is_ended(bundle, tmp_path):
 
 async def listen(method, handler):
     methods = {f"{SERVICE}/{method}": handler}
-    listener = GrpcListener(TcpAddress("127.0.0.1", 0), methods, Shutdown(), max_request_bytes=99)
+    listener = GrpcListener(
+        TcpAddress("127.0.0.1", 0), Services(methods=methods), Shutdown(), max_request_bytes=99
+    )
     return listener, str(await listener.start())
 
 

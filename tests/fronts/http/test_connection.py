@@ -254,7 +254,7 @@ def test_slow_clients_are_let_go():
     ):
         assert (in_head.answer().status, in_body.answer().status) == (408, 408)
         assert silent.is_closed()
-        wait_until(lambda: not port.listener._port.connections, "the one that does not read")
+        wait_until(lambda: not port.listener.port.connections, "the one that does not read")
 
 
 def test_stopping_answers_what_has_begun_and_closes_the_idle():

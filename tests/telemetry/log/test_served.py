@@ -99,8 +99,8 @@ def test_uploads_are_those_of_opa(tmp_path):
 
     assert len(wanted) == len(CALLS) - 1
     assert list(map(comparable, got[:-1])) == list(map(comparable, wanted[:-1]))
-    assert got[-1].keys() - wanted[-1].keys() == {"regate"}
-    assert wanted[-1].keys() - got[-1].keys() <= {"requested_by", "req_id"}
+    assert got[-1].keys() - wanted[-1].keys() <= {"regate", "requested_by"}
+    assert wanted[-1].keys() <= got[-1].keys()
     for records, dice in ((wanted, their_dice), (got, our_dice)):
         record = read_record(json.dumps(records[-1]))
         assert record.call_result("rand.intn", ["a<b", 1000]) == dice

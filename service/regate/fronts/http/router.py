@@ -16,7 +16,6 @@ Authorize: TypeAlias = Callable[[Request, Handler], Answer]
 
 _ANY_METHOD = "*"
 _TEXT = "text/plain; charset=utf-8"
-NOT_FOUND = Response(b"404 page not found\n", 404, _TEXT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +64,7 @@ class Router:
         redirect = redirect_to_plain_path(request)
         if redirect and self._routes_at(plain_form(request.path)):
             return redirect.response
-        return NOT_FOUND
+        return Response(b"404 page not found\n", 404, _TEXT)
 
     def _routes_at(self, path: str) -> dict[str, Route]:
         if exact := self._exact.get(path):

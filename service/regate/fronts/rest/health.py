@@ -1,33 +1,35 @@
 """`/health/live`, `/health/ready` and the like, which rules in `system.health` answer."""
 
+from functools import partial
+
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
 from regate.fronts.http.health import unhealthy
 from regate.fronts.http.messages import Request, Response, json_response
-from regate.fronts.http.router import NOT_FOUND, Answer, Route
+from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
-from regate.fronts.rest.requests import segments
+from regate.fronts.rest.requests import require_plain_path, segments
 from regate.rego.paths import url_decision_path
 from regate.rego.values import UNDEFINED, Value
 from regate.telemetry.status import plugin_state
 
 
-def health_rule_route(backend: Backend) -> Route:
+def health_rule_routes(backend: Backend) -> list[Route]:
     was_ready = False
 
     def ask(request: Request) -> Answer:
         nonlocal was_ready
-        if not all(keys := segments(request.path, "/health")):
-            return NOT_FOUND
+        require_plain_path(request)
+        keys = segments(request.path, "/health")
         plugins = backend.decider.store.status.plugins
         was_ready |= all(plugins.values())  # as in OPA, it stays true
         states = {name: plugin_state(is_ready) for name, is_ready in plugins.items()}
         input = {"plugin_state": states, "plugins_ready": was_ready}
         return backend.decider.submit(_HealthRule(keys, input))
 
-    return Route(
-        "/health/", ask, methods=("GET", "HEAD"), subtree=True, public=True, label="health"
-    )
+    route = partial(Route, handler=ask, methods=("GET", "HEAD"), label="health")
+    probes = [route(f"/health/{rule}", public=True) for rule in ("live", "ready")]
+    return [*probes, route("/health/", subtree=True)]
 
 
 class _HealthRule(Work[Response]):

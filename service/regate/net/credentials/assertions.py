@@ -8,8 +8,8 @@ from time import time
 from typing import Protocol, runtime_checkable
 from uuid import uuid4
 
-from regate.rego.builtins.crypto.armour import to_base64url
-from regate.rego.builtins.jwt import jws
+from regate.compat.base64 import to_base64url
+from regate.compat.crypto import jws
 from regate.rego.values.json_codec import encode_json
 
 _LIFETIME_SECONDS = 600

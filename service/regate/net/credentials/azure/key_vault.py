@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import msgspec
 
+from regate.compat.base64 import from_base64url, to_base64url
 from regate.net.credentials.azure.identity import ManagedIdentity
 from regate.net.credentials.failures import step
 from regate.net.credentials.issuers import decoded, exchange, granted
-from regate.rego.builtins.crypto.armour import from_base64url, to_base64url
 
 ALGORITHMS = (
     *(family + bits for family in ("ES", "PS", "RS") for bits in ("256", "384", "512")),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from regate.bundles.keys import Key, read_key
-from regate.rego.builtins.jwt import jws
+from regate.compat.crypto import jws
 from regate.rego.errors import BuiltinError
 from regate.server.settings.documents import ConfigError
 from regate.server.settings.entries import Entry, Fields
