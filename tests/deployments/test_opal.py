@@ -18,7 +18,7 @@ from tests.support.server import wait_until, write_bundle
 POLICY = """package app
 import rego.v1
 default allow := false
-allow if data.users[input.user].role in data.%s
+allow if data.users[input.user].role in data.roles.%s
 """
 
 
@@ -71,7 +71,7 @@ def test_a_policy_from_git_and_a_data_update_arrive(tmp_path):
             repository,
             {
                 "app.rego": POLICY % "writers",
-                "data.json": {"writers": ["editor"], "readers": ["guest"]},
+                "roles/data.json": {"writers": ["editor"], "readers": ["guest"]},
             },
         )
         here.management.bundles["/users"] = json.dumps({"ada": {"role": "editor"}}).encode()

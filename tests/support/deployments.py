@@ -63,6 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
     def reply(self, status, etag="", body=b""):
         self.send_response_only(status)
         self.send_header("ETag", etag)
+        if body.startswith(b"{"):
+            self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(body)
