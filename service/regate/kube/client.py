@@ -96,6 +96,16 @@ class ClusterClient:
     ) -> Json:
         return self.request("GET", path, query, seconds=seconds)
 
+    def apply(self, path: str, obj: Json) -> Json:
+        """Server-side apply: the fields that are given become Regate's, and the rest stay."""
+        query = {"fieldManager": "regate", "force": "true"}
+        return self.request(
+            "PATCH", path, query, body=obj, content_type="application/apply-patch+yaml"
+        )
+
+    def merge(self, path: str, patch: Json) -> Json:
+        return self.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
+
     def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Json | None:
         try:
             return self.get(path, seconds=seconds)
@@ -111,13 +121,14 @@ class ClusterClient:
         size: int = PAGE_SIZE,
         deadline: float | None = None,
         consistent: bool = True,
+        query: Query | None = None,
     ) -> Iterator[Page]:
         """A list that is no older than the call.
 
         The API server forgets a paged list after a few minutes. If `consistent` is set, that is an
         error with the status 410. Otherwise the remaining pages show the cluster's newer state.
         """
-        query: Query = {"limit": size}
+        first = query = {**(query or {}), "limit": size}
         while True:
             seconds = REQUEST_SECONDS if deadline is None else deadline - monotonic()
             if seconds <= 0:
@@ -127,18 +138,21 @@ class ClusterClient:
             except _ExpiredListError as error:
                 if consistent:
                     raise
-                query = {"limit": size, "continue": error.continue_token}
+                query = {**first, "continue": error.continue_token}
                 continue
             metadata = answer.get("metadata", {})
             yield Page(answer.get("items") or [], metadata.get("resourceVersion", ""))
             if not metadata.get("continue"):
                 return
-            query = {"limit": size, "continue": metadata["continue"]}
+            query = {**first, "continue": metadata["continue"]}
 
     @contextmanager
-    def watch(self, path: str, version: str, *, seconds: int) -> Iterator[Watch]:
+    def watch(
+        self, path: str, version: str, *, seconds: int, query: Query | None = None
+    ) -> Iterator[Watch]:
         """The events after `version`, until the API server ends the watch in `seconds`."""
-        query: Query = {
+        query = {
+            **(query or {}),
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": version,

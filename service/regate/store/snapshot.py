@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from regate.admission import AdmissionPolicy, compile_admission
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
+from regate.admission.model.rules import Controlled
 from regate.admission.review.omissions import cluster_warnings, offline_warnings
 from regate.bundles import Bundle, BundleFiles, merge_bundles, parse_bundle
 from regate.bundles.tree import DataTree
@@ -67,6 +68,7 @@ class SnapshotBuilder:
     authorization_decision: str | None = None  # if a policy guards the API
     checks_authorization: bool = True
     opa_conventions: bool = False
+    controlled: Controlled | None = None
     _patcher: DataPatcher = field(init=False, default_factory=DataPatcher)
 
     def build(
@@ -134,6 +136,7 @@ class SnapshotBuilder:
                 host=self.host,
                 previous=admission,
                 gatekeeper_namespace=self.gatekeeper_namespace,
+                controlled=self.controlled,
             )
         warnings = [
             *(warning for bundle in bundles for warning in bundle.warnings),

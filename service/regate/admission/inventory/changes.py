@@ -17,6 +17,7 @@ class Listed(NamedTuple):
     objects: tuple[Object, ...]
     resource: APIResource | None = None  # None if the kind is not being watched
     excluded: frozenset[str] = frozenset()  # globs of the namespaces that are left out
+    is_refused: bool = False  # the list failed, so there may be others
 
 
 class Changed(NamedTuple):
@@ -33,6 +34,8 @@ def apply_changes(inventory: Inventory, changes: Iterable[Change]) -> Inventory:
         for change in run:
             if isinstance(change, Listed):
                 inventory = inventory.replaced(change.kind, change.objects)
+                others = inventory.unlisted - {change.kind}
+                inventory.unlisted = others | {change.kind} if change.is_refused else others
             else:
                 last[inventory_path(change.object)] = change
         if last:

@@ -20,12 +20,14 @@ def needed_resources(
     client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, APIResource]
 ) -> dict[GroupVersionKind, APIResource]:
     """Every declared kind that the cluster serves. `known` ones are not looked up again."""
-    _check_declared(policy)
+    is_strict = not policy.tools.controlled  # in a cluster, objects arrive in any order
+    if is_strict:
+        _check_declared(policy)
     needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}
     for alternatives in policy.sync:
         # Watch every alternative, since some templates list unrelated kinds as alternatives.
         served = {kind: known.get(kind) or find_resource(client, kind) for kind in alternatives}
-        if not any(served.values()):
+        if is_strict and not any(served.values()):
             raise unknown_kinds(alternatives)
         needed |= {kind: resource for kind, resource in served.items() if resource}
     return needed

@@ -11,7 +11,7 @@ import structlog
 from regate.admission.inventory.changes import Change, Changed, Listed
 from regate.admission.inventory.source import is_kept
 from regate.admission.model.selectors import Globs
-from regate.kube.client import ClusterClient
+from regate.kube.client import ClusterClient, Query
 from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
 from regate.tasks import Backoff, start_thread
@@ -29,7 +29,10 @@ class Reflector:
         resource: APIResource,
         excluded: frozenset[str],
         report: Callable[["Reflector", Change], None],
+        query: Query | None = None,
     ) -> None:
+        self._query = query or {}
+        self.has_reported = False
         self.resource = resource
         self.excluded = excluded
         self.is_listed = False  # once true, the objects have been reported and a watch was allowed
@@ -73,15 +76,18 @@ class Reflector:
 
     def _list(self) -> str:
         resource, objects = self.resource, []
-        for page in self._client.pages(resource.path()):
+        for page in self._client.pages(resource.path(), query=self._query):
             objects += [resource.whole(item) for item in page.items if is_kept(item, self._globs)]
+        self.has_reported = True
         self._report(self, Listed(resource.kind, tuple(objects), resource, self.excluded))
         return page.version
 
     def _watch(self, version: str) -> None:
         self._version = version
         seconds = random.randint(*_WATCH_SECONDS)
-        with self._client.watch(self.resource.path(), version, seconds=seconds) as watch:
+        with self._client.watch(
+            self.resource.path(), version, seconds=seconds, query=self._query
+        ) as watch:
             self._interrupt = watch.interrupt
             if self._stopped.is_set():
                 return

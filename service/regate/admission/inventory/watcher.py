@@ -12,9 +12,11 @@ from regate.admission.inventory.changes import Change, Listed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
 from regate.admission.inventory.reflector import Reflector
 from regate.admission.inventory.source import ClusterInventory
+from regate.admission.model.config import SyncRequirement
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource
+from regate.kube.errors import ClusterError
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.values import Object
 from regate.tasks import start_thread
@@ -67,7 +69,7 @@ class ClusterWatcher:
                     reflector = self._reflectors.get(kind)
                     self._follow(resource, excluded & reflector.excluded if reflector else excluded)
                 for kind in needed:
-                    self._reflectors[kind].wait_until_listed(deadline - monotonic())
+                    self._await_list(self._reflectors[kind], deadline, policy)
             except BaseException:
                 for kind in (needed.keys() & self._reflectors.keys()) - known.keys():
                     self._drop(kind)
@@ -77,6 +79,21 @@ class ClusterWatcher:
                 self._set_seeds(unwatched_seeds(policy, needed))
             finally:
                 self._flush()
+
+    def _await_list(self, reflector: Reflector, deadline: float, policy: AdmissionPolicy) -> None:
+        try:
+            reflector.wait_until_listed(deadline - monotonic())
+        except ClusterError:
+            if not policy.tools.controlled:
+                raise
+            # Only the constraints that read this kind fail, until the reflector does list it.
+            with self._queueing:
+                if not reflector.has_reported:
+                    self._pending.append(Listed(reflector.resource.kind, (), is_refused=True))
+
+    def unserved(self, policy: AdmissionPolicy) -> list[SyncRequirement]:
+        """What it declares, and the cluster did not have when the policy was prepared."""
+        return [each for each in policy.sync if self._reflectors.keys().isdisjoint(each)]
 
     def release(self, policy: AdmissionPolicy, *, after: float = 30.0) -> None:
         """Stops watching what this policy does not read, unless another has been prepared since.

@@ -39,7 +39,7 @@ class _ScopedAction(Fields, frozen=True):
     enforcement_points: Annotated[tuple[_Point, ...], msgspec.Meta(min_length=1)]
 
 
-class _Spec(Fields, frozen=True):
+class ConstraintSpec(Fields, frozen=True):
     match: Match = Match()
     parameters: dict[str, Any] | None = None
     enforcement_action: Literal[Action, "scoped", ""] = "deny"
@@ -58,6 +58,7 @@ class Constraint:
     parameters: Value = field(repr=False)  # with the schema's defaults
     actions: Mapping[EnforcementPoint, tuple[Action, ...]]  # empty where it is not enforced
     failure_policy: Literal["Fail", "Ignore"]
+    fault: str | None = None  # why it can check nothing, and so fails whatever it matches
 
     def tests_at(self, point: EnforcementPoint) -> tuple[Test, ...]:
         """As in Gatekeeper, only the webhook heeds the operations of the template's target."""
@@ -75,10 +76,21 @@ class Constraint:
 
 
 def read_constraint(resource: Resource, template: Template) -> Constraint:
-    spec = read_spec(resource, _Spec)
+    spec = read_spec(resource, ConstraintSpec)
     if spec.enforcement_action == "scoped" and not spec.scoped_enforcement_actions:
         raise resource.fault(("spec", "scopedEnforcementActions"), "`scoped` needs this list")
     _refuse_impossible_kinds(resource, spec.match)
+    parameters = read_parameters(resource, spec.parameters, template.schema)
+    return constraint_of(resource, template, spec, parameters, template.fault)
+
+
+def constraint_of(
+    resource: Resource,
+    template: Template,
+    spec: ConstraintSpec,
+    parameters: Value,
+    fault: str | None,
+) -> Constraint:
     match = _with_defaults(spec.match, resource, template)
     return Constraint(
         name=resource.name,
@@ -87,9 +99,10 @@ def read_constraint(resource: Resource, template: Template) -> Constraint:
         template=template,
         match=match,
         tests=match.tests(),
-        parameters=read_parameters(resource, spec.parameters, template.schema),
+        parameters=parameters,
         actions={point: _actions(spec, point) for point in EnforcementPoint},
         failure_policy=spec.failure_policy,
+        fault=fault,
     )
 
 
@@ -115,7 +128,7 @@ def _with_defaults(match: Match, resource: Resource, template: Template) -> Matc
     return msgspec.structs.replace(match, kinds=default.kinds, skip_teardown=skips)
 
 
-def _actions(spec: _Spec, point: EnforcementPoint) -> tuple[Action, ...]:
+def _actions(spec: ConstraintSpec, point: EnforcementPoint) -> tuple[Action, ...]:
     if spec.enforcement_action != "scoped":
         return (spec.enforcement_action or "deny",)
     actions = (

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, Self
 from weakref import WeakKeyDictionary
 
+from regate.admission.model.errors import InventoryError
 from regate.kube.objects import NAMESPACE, GroupVersionKind, metadata_text, object_at
 from regate.policy import Policy
 from regate.rego.runtime.context import Options
@@ -40,10 +41,13 @@ class Inventory:
     touch, so objects must not be changed once they are added. Each needs `apiVersion` and `kind`.
     """
 
-    __slots__ = ("_bound", "document")
+    __slots__ = ("_bound", "document", "unlisted")
 
-    def __init__(self, document: Object | None = None) -> None:
+    def __init__(
+        self, document: Object | None = None, unlisted: frozenset[GroupVersionKind] = frozenset()
+    ) -> None:
         self.document: Object = document or {}
+        self.unlisted = unlisted  # the kinds that it should hold, and could not be given
         self._bound: WeakKeyDictionary[Policy, Policy] = WeakKeyDictionary()
 
     @classmethod
@@ -57,7 +61,7 @@ class Inventory:
             draft.remove(inventory_path(obj))
         for obj in put:
             draft.put(inventory_path(obj), obj)
-        return type(self)(draft.root)
+        return type(self)(draft.root, self.unlisted)
 
     def replaced(
         self, kind: GroupVersionKind, objects: Iterable[Object], *, namespace: str = ""
@@ -70,6 +74,14 @@ class Inventory:
         everywhere = (self.document.get("cluster"), *namespaces.values())
         for scope in [namespaces.get(namespace)] if namespace else everywhere:
             yield from object_at(scope, kind.api_version, kind.kind).values()
+
+    def require(self, declared: Iterable[Iterable[GroupVersionKind]]) -> None:
+        """Raises `InventoryError` for a missing kind. With none declared, any may be needed."""
+        wanted = {kind for alternatives in declared for kind in alternatives}
+        if missing := sorted(self.unlisted & wanted if wanted else self.unlisted):
+            raise InventoryError(
+                f"the cluster's objects of kind {missing[0].kind} cannot be listed"
+            )
 
     def bind(self, rules: Policy) -> Policy:
         """The policy with this version as `data.inventory`. It is cached, to keep its indexes."""

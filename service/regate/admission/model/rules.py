@@ -26,10 +26,19 @@ _ENTRY_PACKAGE = "regate_entry"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Controlled:
+    """Given if policy also comes from a cluster's objects."""
+
+    may_send: bool = False  # whether its templates may use the host's network
+    account: str = ""  # the controller's own user
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Toolchain:
     engine: str
     builtins: tuple[Callable[..., Any], ...]
     host: Host | None
+    controlled: Controlled | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -88,6 +88,7 @@ class Template:
     default_match: DefaultMatch  # for a constraint that names no kinds
     errors_count: bool  # `failurePolicy: Ignore` forgives only its `failure` rule, and no error
     pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
+    fault: str | None = None  # why it does not load, if it is a cluster's
 
     @property
     def reads_inventory(self) -> bool:

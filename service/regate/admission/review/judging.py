@@ -125,6 +125,8 @@ class Judgement:
             try:
                 if check.tests and not self.matches(check.tests):
                     continue
+                if check.constraint.fault:
+                    raise CheckError(check.constraint.fault)
                 if (rules := check.rules) is None:
                     raise CheckError("its template has only CEL")
                 if outputs := self._admission_outputs(check, rules):
@@ -137,6 +139,8 @@ class Judgement:
         policy, review = rules.policy, self.request.review
         if rules.reads_inventory:
             self._inventory = self._inventory or self._source.current()
+            if self._inventory.unlisted:
+                self._inventory.require(check.constraint.template.sync)
             policy = self._inventory.bind(policy)
         if rules.reads_namespace:
             namespace = self.namespace()

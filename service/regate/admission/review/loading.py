@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from regate.admission.model.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.model.constraints import Constraint, EnforcementPoint, read_constraint
@@ -16,21 +18,30 @@ from regate.admission.model.packs import (
     read_pack,
     shipped_templates,
 )
-from regate.admission.model.rules import Toolchain
+from regate.admission.model.rules import Controlled, Toolchain
+from regate.admission.model.stored import (
+    CONSTRAINTS,
+    Fault,
+    StoredResource,
+    broken_constraint,
+    broken_template,
+)
 from regate.admission.model.templates import Template, read_template, template_kind
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
 from regate.admission.review.omissions import constraint_warnings, seed_warnings
 from regate.admission.review.policy import AdmissionPolicy
+from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
-from regate.bundles.loader import gathering
 from regate.bundles.resources import Resource
-from regate.kube.objects import as_stored
+from regate.kube.objects import as_stored, object_at
 from regate.rego.errors import RegoError, raise_all, suggestion
-from regate.rego.runtime.host import Host
+from regate.rego.runtime.host import Host, without_network
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import equal
 
-_CONSTRAINTS = "constraints.gatekeeper.sh"
+Read = TypeVar("Read")
+
+_NETWORK_BUILTINS = ("http.send", "net.lookup_ip_addr")
 _ROLES = {
     ("templates.gatekeeper.sh", "ConstraintTemplate"): "template",
     ("config.gatekeeper.sh", "Config"): "config",
@@ -38,7 +49,7 @@ _ROLES = {
     ("test.gatekeeper.sh", "Suite"): "suite",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
-_GROUPS = sorted({_CONSTRAINTS, *(group for group, _ in _ROLES)})
+_GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
 _POLICY_ROLES = ("template", "mutator")
 
@@ -52,6 +63,7 @@ def compile_admission(
     engine: str = "native",
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
+    controlled: Controlled | None = None,
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
@@ -68,6 +80,7 @@ def compile_admission(
         engine=engine,
         allow_cel_only=allow_cel_only,
         gatekeeper_namespace=gatekeeper_namespace,
+        controlled=controlled,
     )
 
 
@@ -81,17 +94,25 @@ def compile_resources(
     engine: str = "native",
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
+    controlled: Controlled | None = None,
 ) -> AdmissionPolicy:
     """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
 
-    A template that names a package finds its Rego among the `modules`.
+    A template that names a package finds its Rego among the `modules`. The fault of a
+    `StoredResource` is not raised, but noted in the policy's `faults`.
     """
-    tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host)
-    loader = _Loader(tools, previous if previous and previous.tools == tools else None)
-    for resource in resources:
-        with gathering(loader.errors):
-            loader.sort(resource)
-    return loader.load(modules, allow_cel_only, gatekeeper_namespace)
+    tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host, controlled=controlled)
+
+    def load(given: Iterable[Resource], previous: AdmissionPolicy | None) -> AdmissionPolicy:
+        loader = _Loader(tools, previous if previous and previous.tools == tools else None)
+        for resource in given:
+            loader.read(resource, loader.sort)
+        return loader.load(modules, allow_cel_only, gatekeeper_namespace)
+
+    policy = load(known := tuple(resources), previous)
+    if controlled:
+        policy.vetting = Vetting(known, load, controlled.account)
+    return policy
 
 
 def _same(known: Resource, resource: Resource) -> bool:
@@ -107,13 +128,32 @@ class _Loader:
         self._others: list[Resource] = []
         self._templates: dict[str, Template | None] = {}  # None for one that is broken
         self.errors: list[RegoError] = []
+        self._faults: dict[str, Fault] = {}
         self._warnings: list[RegoError] = []
+
+    def read(self, resource: Resource, read: Callable[[Resource], Read]) -> Read | None:
+        """What `read` makes of it or, if a cluster's object is broken, of its last good version."""
+        try:
+            return read(resource)
+        except RegoError as error:
+            if not isinstance(resource, StoredResource):
+                self.errors.append(error)
+                return None
+            self._faults[resource.uid] = fault = Fault(resource, error.with_traceback(None))
+        with suppress(RegoError):
+            if resource.last_good:
+                earlier, fault.has_fallback = read(resource.last_good), True
+                return earlier
+        return None
 
     def sort(self, resource: Resource) -> None:
         group, kind = resource.group.lower(), resource.kind
-        role = "constraint" if group == _CONSTRAINTS else _ROLES.get((group, kind))
+        role = "constraint" if group == CONSTRAINTS else _ROLES.get((group, kind))
         if role == "template":
-            self._add(role, template_kind(resource) or resource.name, resource)
+            defined = template_kind(resource)
+            if isinstance(resource, StoredResource) and defined.lower() != resource.name:
+                raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
+            self._add(role, defined or resource.name, resource)
         elif role in ("constraint", "mutator"):
             self._add(role, (kind, resource.name), resource)
         elif role:
@@ -132,29 +172,34 @@ class _Loader:
 
     def _add(self, role: str, key: object, resource: Resource) -> None:
         first = self._sorted[role].setdefault(key, resource)
-        if first is not resource and not equal(first.value, resource.value):
+        if isinstance(resource, StoredResource):
+            is_same = equal(first.value.get("spec"), resource.value.get("spec"))
+        else:
+            is_same = equal(first.value, resource.value)
+        if first is not resource and not is_same:
             raise resource.fault((), f"it is defined differently at {first.file}:{first.line}")
 
     def load(
         self, modules: Sequence[Module], allow_cel_only: bool, gatekeeper_namespace: str
     ) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
-            self._templates[kind] = None
-            with gathering(self.errors):
-                found, pack = self._known.get(kind), pack_among(modules, resource)
-                if not (found and found.pack == pack and _same(found.resource, resource)):
-                    found = read_template(resource, self._tools, pack, found)
-                self._templates[kind] = found
+            self._templates[kind] = self.read(resource, partial(self._template, modules))
+            if not self._templates[kind] and (fault := self._fault_of(resource)):
+                self._templates[kind] = broken_template(
+                    kind, resource, f"its template is broken: {fault}"
+                )
         self.errors += self._misplaced()
-        constraints, mutators = list(self._constraints(allow_cel_only)), list(self._mutators())
+        constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
         configs = []
         for resource in self._sorted["config"].values():
-            with gathering(self.errors):
-                config = read_config(resource)
-                if warning := stray_config(resource, gatekeeper_namespace):
-                    self._warnings.append(warning)
-                else:
-                    configs.append(config)
+            if not (config := self.read(resource, read_config)):
+                continue
+            if warning := stray_config(resource, gatekeeper_namespace):
+                self._warnings.append(warning)
+                if isinstance(resource, StoredResource):
+                    self._faults[resource.uid] = Fault(resource, warning)
+            else:
+                configs.append(config)
         raise_all([*self.errors, *conflicts(mutators)])
         self._warnings += constraint_warnings(constraints)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
@@ -166,11 +211,38 @@ class _Loader:
             seeds=[as_stored(resource.value) for resource in self._others if resource.name],
             tools=self._tools,
             warnings=self._warnings,
+            faults=self._faults,
         )
+
+    def _fault_of(self, resource: Resource) -> str | None:
+        fault = self._faults.get(resource.uid) if isinstance(resource, StoredResource) else None
+        return fault.error.one_line() if fault else None
+
+    def _template(self, modules: Sequence[Module], resource: Resource) -> Template:
+        found, pack = self._known.get(template_kind(resource)), pack_among(modules, resource)
+        if found and not found.fault and found.pack == pack and _same(found.resource, resource):
+            return found
+        controlled = self._tools.controlled
+        if not (isinstance(resource, StoredResource) and controlled and not controlled.may_send):
+            return read_template(resource, self._tools, pack, found)
+        template = read_template(
+            resource, replace(self._tools, host=without_network(self._tools.host)), (), found
+        )
+        usages = (
+            template.rules.policy.analysis.usage.values()
+            if template.rules and template.rules.may_wait
+            else ()
+        )
+        for name in (
+            name for usage in usages for name in usage.builtins if name in _NETWORK_BUILTINS
+        ):
+            hint = "start Regate with --allow-host, naming each host that it may reach"
+            raise resource.fault((), f"a template from the cluster cannot call {name}", hint)
+        return template
 
     def _misplaced(self) -> Iterator[RegoError]:
         """Errors for policy in the wrong API group, which would be taken for an ordinary object."""
-        homes = dict.fromkeys(self._templates, _CONSTRAINTS)
+        homes = dict.fromkeys(self._templates, CONSTRAINTS)
         homes |= {kind: group for (group, kind), role in _ROLES.items() if role in _POLICY_ROLES}
         for resource in self._others:
             # Other projects have kinds of the same names, but in groups with a domain.
@@ -182,17 +254,30 @@ class _Loader:
     def _constraints(self, allow_cel_only: bool) -> Iterator[Constraint]:
         earlier = self._previous.constraints if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
-        for key, resource in sorted(self._sorted["constraint"].items()):
-            with gathering(self.errors):
-                if not (template := self._template_of(resource)):
-                    continue
-                found = known.get(key)
-                if not (found and found.template is template and _same(found.resource, resource)):
-                    found = read_constraint(resource, template)
-                if not (template.rules or allow_cel_only or _is_only_exported(found)):
-                    hint = "add Rego, or have the API server enforce it with `regate export vap`"
-                    raise resource.fault((), "its template has only CEL", hint)
-                yield found
+
+        def read(resource: Resource) -> Constraint | None:
+            if not (template := self._template_of(resource)):
+                return None
+            found = known.get((resource.kind, resource.name))
+            if not (
+                found
+                and found.template is template
+                and not found.fault
+                and _same(found.resource, resource)
+            ):
+                found = read_constraint(resource, template)
+            if not (template.rules or template.fault or allow_cel_only or _is_only_exported(found)):
+                hint = "add Rego, or have the API server enforce it with `regate export vap`"
+                raise resource.fault((), "its template has only CEL", hint)
+            return found
+
+        for _, resource in sorted(self._sorted["constraint"].items()):
+            if constraint := self.read(resource, read):
+                yield constraint
+            elif (fault := self._fault_of(resource)) and (
+                template := self._templates.get(resource.kind)
+            ):
+                yield broken_constraint(resource, template, f"it is broken: {fault}")
 
     def _template_of(self, constraint: Resource) -> Template | None:
         kind = constraint.kind
@@ -212,13 +297,34 @@ class _Loader:
     def _shipped(self) -> dict[str, Resource]:
         return shipped_templates()
 
-    def _mutators(self) -> Iterator[Mutator]:
+    def _mutators(self) -> list[Mutator]:
         earlier = self._previous.mutators if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
-        for key, resource in sorted(self._sorted["mutator"].items()):
-            with gathering(self.errors):
-                found = known.get(key)
-                yield found if found and _same(found.resource, resource) else read_mutator(resource)
+        settled: list[Mutator] = []
+
+        def read(resource: Resource) -> Mutator:
+            found = known.get((resource.kind, resource.name))
+            return found if found and _same(found.resource, resource) else read_mutator(resource)
+
+        def read_beside_the_others(resource: Resource) -> Mutator:
+            raise_all(conflicts([*settled, mutator := read(resource)]))
+            return mutator
+
+        resources = [resource for _, resource in sorted(self._sorted["mutator"].items())]
+        mutators = [mutator for each in resources if (mutator := self.read(each, read))]
+        if not (self._tools.controlled and any(conflicts(mutators))):
+            return mutators
+        # Of two that conflict, the one that was there first stays.
+        for resource in sorted(resources, key=_seniority):
+            settled += filter(None, [self.read(resource, read_beside_the_others)])
+        return sorted(settled, key=lambda each: (each.kind, each.name))
+
+
+def _seniority(resource: Resource) -> tuple[bool, int, str]:
+    """Bundles come first, and then what has never been changed, oldest first."""
+    metadata = object_at(resource.value, "metadata")
+    is_stored = isinstance(resource, StoredResource)
+    return is_stored, metadata.get("generation", 1) > 1, metadata.get("creationTimestamp") or "9"
 
 
 def _is_only_exported(constraint: Constraint) -> bool:

@@ -29,7 +29,7 @@ def constraint_warnings(constraints: Sequence[Constraint]) -> Iterator[RegoError
         hint = "check with `regate verify` that they agree"
         yield RegoError(ENGINE_WARNING, complaint, None, hint)
     for each in constraints:
-        if not each.template.pack:
+        if not (each.template.pack or each.fault):
             yield from _parameter_warnings(each)
 
 
@@ -66,10 +66,20 @@ def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
             )
             hint = "apply the output of `regate export vap`"
             yield each.resource.warning(("spec", "scopedEnforcementActions"), complaint, hint)
+    for fault in policy.faults.values():
+        yield RegoError(fault.error.code, str(fault))
+    yield from _undeclared_inventory(policy) if policy.tools.controlled and not policy.sync else ()
     for owner in policy.owners:
         if owner.match.source == "Generated":
             complaint = "in a cluster it matches nothing, as only `regate review` expands workloads"
             yield owner.resource.warning(("spec", "match", "source"), complaint)
+
+
+def _undeclared_inventory(policy: AdmissionPolicy) -> Iterator[RegoError]:
+    for template in dict.fromkeys(each.template for each in policy.constraints):
+        if template.reads_inventory:
+            complaint = "it reads data.inventory, which is empty, since no kind is declared for it"
+            yield template.resource.warning((), complaint, "apply a SyncSet or a Config")
 
 
 def offline_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:

@@ -13,11 +13,13 @@ from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
+from regate.admission.model.stored import Fault, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
 from regate.admission.mutation import Mutator
 from regate.admission.review.judging import Check, Judgement
 from regate.admission.review.mutating import mutate
+from regate.admission.review.vetting import Vetting
 from regate.kube.objects import GroupVersionKind
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
@@ -43,7 +45,10 @@ class AdmissionPolicy:
         seeds: Sequence[Object],
         tools: Toolchain,
         warnings: Sequence[RegoError] = (),
+        faults: Mapping[str, Fault] | None = None,
     ) -> None:
+        self.faults = faults or {}  # of a cluster's objects, by their uid
+        self.vetting: Vetting | None = None
         self.warnings = tuple(warnings)  # of what was given, and does not act as in Gatekeeper
         self.templates = templates  # by kind, with the packs that are in use
         self.constraints = tuple(constraints)  # by kind, then name
@@ -104,6 +109,13 @@ class AdmissionPolicy:
         with the code `NO_ADMISSION_POLICY` if the policy is empty.
         """
         self._refuse_if_empty()
+        if self.vetting and point is EnforcementPoint.WEBHOOK:
+            if self.vetting.is_own_write(request):
+                return Verdict()
+            if is_policy(request.kind.group) and (
+                refusal := self.vetting.refusal(request, self, options)
+            ):
+                return Verdict(violations=[refusal])
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
@@ -115,7 +127,7 @@ class AdmissionPolicy:
         self, request: Request, inventory: InventorySource, options: Options
     ) -> Verdict:
         """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
-        if not self._has_image_policy:
+        if not (self._has_image_policy or self.tools.controlled):
             raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
         judgement = Judgement(request, inventory, options)
         if not self.excludes("webhook", request.home):
@@ -137,7 +149,8 @@ class AdmissionPolicy:
         """
         self._refuse_if_empty()
         writes = request.operation in ("CREATE", "UPDATE")
-        if not writes or self.excludes("mutation-webhook", request.home):
+        is_own = self.vetting and self.vetting.is_own_write(request)
+        if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)
         judgement = Judgement(request, inventory or self.inventory, options)
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
@@ -159,7 +172,7 @@ class AdmissionPolicy:
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:
-        if not (self.constraints or self.mutators):
+        if not (self.constraints or self.mutators or self.tools.controlled):
             hint = "`opa build` leaves Kubernetes YAML out of a bundle: use `regate build`"
             raise RegoError(NO_ADMISSION_POLICY, "no constraint or mutator is loaded", None, hint)
 
@@ -169,6 +182,8 @@ def _checks_of(
 ) -> list[Check]:
     checks = []
     for constraint in (each for each in constraints if each.actions[point]):
+        if constraint.fault and is_policy(kind.group):
+            continue  # or nobody could mend it
         if kind == _BINDING and constraint.guards_pods:
             # A Binding updates a pod, and does not show its labels.
             match = replace(constraint.match, operations=(), label_selector=None)

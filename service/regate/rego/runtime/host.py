@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from regate.compat.caches import SharedCache
@@ -72,3 +72,7 @@ class Host:
     resolve: Callable[[str, float], list[str]] = _no_network
     sleep: Callable[[float], None] = time.sleep
     response_cache: SharedCache = field(default_factory=SharedCache)
+
+
+def without_network(host: Host | None) -> Host:
+    return replace(host or Host(), send=_no_network, resolve=_no_network)

@@ -1,0 +1,104 @@
+"""Policy that comes from a cluster's objects, where one that is broken must harm no other."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from regate.admission.model.constraints import Constraint, ConstraintSpec, constraint_of
+from regate.admission.model.matching import Match
+from regate.admission.model.templates import DefaultMatch, Template
+from regate.bundles.errors import BundleError, BundleWarning
+from regate.bundles.resources import FieldPath, Resource
+from regate.kube.objects import metadata_text, object_at
+from regate.rego.errors import RegoError
+from regate.rego.values import Object
+
+CONSTRAINTS = "constraints.gatekeeper.sh"
+
+_METADATA = ("name", "namespace", "annotations", "uid", "generation", "creationTimestamp")
+# These change when nothing that Regate reads has changed.
+_TOOLS_ANNOTATIONS = ("kubectl.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StoredResource(Resource):
+    """Its `last_good` version is used if it does not load."""
+
+    last_good: "StoredResource | None" = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, obj: Object, last_good: Object | None = None) -> "StoredResource":
+        name = f"{obj['kind']}/{metadata_text(obj, 'name')}"
+        return cls(essentials(obj), name, 0, last_good=cls.of(last_good) if last_good else None)
+
+    @property
+    def uid(self) -> str:
+        return metadata_text(self.value, "uid")
+
+    def fault(self, path: FieldPath, complaint: str, hint: str | None = None) -> BundleError:
+        return BundleError(self.file, self._at(path, complaint), None, hint)
+
+    def warning(self, path: FieldPath, complaint: str, hint: str | None = None) -> BundleWarning:
+        return BundleWarning(self.file, self._at(path, complaint), None, hint)
+
+    def _at(self, path: FieldPath, complaint: str) -> str:
+        return self._about(path, complaint).partition(": ")[2]  # its `file` names it already
+
+
+@dataclass(slots=True)
+class Fault:
+    resource: StoredResource
+    error: RegoError
+    has_fallback: bool = False  # its last good version is in force
+
+    def __str__(self) -> str:
+        return self.error.one_line() + "; its last good version stays in force" * self.has_fallback
+
+
+def essentials(obj: Object) -> Object:
+    """What counts as policy, so that a change of status is no change."""
+    metadata = {key: each for key, each in object_at(obj, "metadata").items() if key in _METADATA}
+    annotations = object_at(metadata, "annotations").items()
+    metadata["annotations"] = {k: v for k, v in annotations if not k.startswith(_TOOLS_ANNOTATIONS)}
+    return {key: each for key, each in obj.items() if key != "status"} | {"metadata": metadata}
+
+
+def is_policy(group: str) -> bool:
+    return group.endswith(".gatekeeper.sh") and group.split(".")[0] not in ("status", "connection")
+
+
+def broken_template(kind: str, resource: Resource, fault: str) -> Template:
+    return Template(
+        kind=kind,
+        resource=resource,
+        schema={},
+        rules=None,
+        cel=None,
+        operations=(),
+        sync=(),
+        fresh_kinds=(),
+        default_match=DefaultMatch(),
+        errors_count=False,
+        pack=(),
+        fault=fault,
+    )
+
+
+def broken_constraint(resource: Resource, template: Template, fault: str) -> Constraint:
+    """It fails each request that it matches. A part of `match` that is unreadable matches all."""
+    given = object_at(resource.value, "spec")
+    match = _readable(object_at(given, "match"), Match)
+    spec = _readable(given | {"match": match, "parameters": None}, ConstraintSpec)
+    if spec.get("enforcementAction") == "scoped" and not spec.get("scopedEnforcementActions"):
+        del spec["enforcementAction"]
+    return constraint_of(resource, template, msgspec.convert(spec, ConstraintSpec), {}, fault)
+
+
+def _readable(fields: Object, shape: type) -> Object:
+    kept = {}
+    for key, value in fields.items():
+        with suppress(msgspec.ValidationError):
+            msgspec.convert({key: value}, shape)
+            kept[key] = value
+    return kept

@@ -1,0 +1,67 @@
+"""What a controller's webhook does first: it refuses policy that would not load."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regate.admission.model.requests import Request
+from regate.admission.model.stored import CONSTRAINTS, StoredResource, essentials
+from regate.admission.model.verdicts import Violation
+from regate.bundles.resources import Resource
+from regate.kube.objects import metadata_text, object_at
+from regate.rego.errors import OverBudgetError
+from regate.rego.runtime.context import Options
+from regate.rego.values import Object, equal
+
+# By group and kind, all that the controller writes besides a status.
+_WRITTEN = {
+    ("", "Event"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("regate.dev", "LastGoodVersion"),
+    ("wgpolicyk8s.io", "ClusterPolicyReport"),
+    ("wgpolicyk8s.io", "PolicyReport"),
+}
+_CANDIDATE = "candidate"
+
+
+@dataclass(frozen=True, slots=True)
+class Vetting:
+    resources: Sequence[Resource]  # of the policy in force
+    load: Callable[[Iterable[Resource], Any], Any]  # takes and gives an `AdmissionPolicy`
+    account: str
+
+    def is_own_write(self, request: Request) -> bool:
+        """A constraint on every kind must not keep the controller from reporting."""
+        is_written = (request.kind.group, request.kind.kind) in _WRITTEN
+        return is_written and bool(self.account) and request.user.get("username") == self.account
+
+    def refusal(self, request: Request, policy: Any, options: Options) -> Violation | None:
+        """For a request about an object of policy."""
+        if request.operation not in ("CREATE", "UPDATE") or request.review.get("subResource"):
+            return None
+        # A finalizer or a label can be changed even on an object that is broken.
+        if request.old_object and equal(_policy_in(request.object), _policy_in(request.old_object)):
+            return None
+        if options.inline_budget is not None:
+            raise OverBudgetError
+        metadata = object_at(request.object, "metadata") | {"uid": _CANDIDATE, "name": request.name}
+        metadata["generation"] = 2 if request.old_object else 1
+        candidate = StoredResource.of(request.object | {"metadata": metadata})
+        others = [each for each in self.resources if not _is_version_of(each, candidate)]
+        trial = self.load([*others, candidate], policy)
+        # Its template may be so new that only another replica has it yet.
+        is_early = candidate.group == CONSTRAINTS and candidate.kind not in trial.templates
+        if is_early or not (fault := trial.faults.get(_CANDIDATE)):
+            return None
+        return Violation(constraint="regate", kind="", action="deny", message=str(fault.error))
+
+
+def _policy_in(obj: Object) -> list[Any]:
+    return [obj.get("spec"), essentials(obj)["metadata"]["annotations"]]
+
+
+def _is_version_of(known: Resource, candidate: Resource) -> bool:
+    def identity(each: Resource) -> tuple[str, ...]:
+        return each.group, each.kind, each.name, metadata_text(each.value, "namespace")
+
+    return isinstance(known, StoredResource) and identity(known) == identity(candidate)
