@@ -45,7 +45,7 @@ def test_the_last_of_a_repeated_key_wins_across_pieces():
 
 def test_a_fault_in_a_large_text_is_placed():
     with pytest.raises(DecodeError, match="line 300002"):
-        decode_json("[\n" + "1,\n" * 300_000 + "]")
+        decode_json("[\n" + "1,\n" * 300_000 + "?]")
 
 
 def test_a_large_text_is_held_to_the_depth():

@@ -43,4 +43,4 @@ def test_without_the_extra_it_says_what_to_install(tmp_path):
     bundle = write_bundle(tmp_path / "bundle", POLICY)
     with collecting() as receiver:
         said = fail_to_start(bundle, "--trace-url", receiver.origin, env={"PYTHONPATH": site})
-    assert "install regate[otel]" in said
+    assert "pip install 'regate[otel]'" in said
