@@ -76,6 +76,14 @@ def test_bundles_are_downloaded_through_discovery_and_not_kept(tmp_path):
     assert not (tmp_path / ".opa").exists()
 
 
+def test_a_folder_that_only_regate_ignores_could_allow_more(tmp_path):
+    files = {"p.rego": "package p", "p_test.rego": "package p", "old/p.rego": "package p"}
+    (tmp_path / "b.tar.gz").write_bytes(archive(files))
+    assert migrate("-s", "--ignore=*_test.rego", "b.tar.gz").status == 0
+    done = migrate("-s", "--ignore=old", "b.tar.gz")
+    assert (done.status, "the folder of old/p.rego" in done.stdout) == (1, True)
+
+
 def test_a_bundle_that_cannot_be_had_is_named():
     with refusing_url() as url:
         done = migrate("-s", url)

@@ -124,6 +124,17 @@ def a_config_map_volume(here):
 
 
 @deployment
+def ignoring_is_only_for_the_command_line(here):
+    files = {".manifest": {"roots": ["a"]}, "a/deny.rego": "package a\ndeny := true"}
+    here.management.bundles["/bundles/a"] = archive(files)
+    write_bundle(here.folder / "b", {".manifest": {"roots": ["b"]}, "b/deny/data.json": True})
+    flags = ["--set=bundles.a.service=acme", f"--set=bundles.b.resource=file://{here.folder}/b"]
+    with here.run(here.service, *flags, "--ignore=.*,deny*") as server:
+        server.wait_for("/health?bundles")
+        assert (server.result("a/deny"), server.result("b/deny")) == (True, True)
+
+
+@deployment
 def watched_files(here):
     here.write({"policy/app.rego": APP, "policy/data.json": {"admins": ["ada"]}})
     with here.run("-w", "policy") as server:

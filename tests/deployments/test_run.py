@@ -1,5 +1,6 @@
 """What `regate run` and its settings do where plain `opa` cannot be the judge."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import grpc
 import httpx
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from grpc_health.v1.health_pb2 import DESCRIPTOR, HealthCheckRequest
+from grpc_health.v1.health_pb2 import DESCRIPTOR, HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 
 from regate.server.settings.documents import ConfigError, read_document
@@ -22,6 +24,7 @@ from tests.support.server import PATIENCE, Server, json_request, wait_until, wri
 from tests.support.settings import run_settings_of
 
 FAST = {"min_delay_seconds": 0.05, "max_delay_seconds": 0.05}
+NOT_WAITING = ["--no-wait-for-bundles", "--no-bundle-cache"]
 GATEWAY = "package envoy.authz\nallow := true"
 AUTHZ = """package system.authz
 default allow := false
@@ -134,6 +137,8 @@ def test_a_malformed_set_is_refused_and_not_repeated(text):
         ("--set=status.consol=true", "--set: status.consol: unknown key; did you mean console?"),
         ("--unix-socket-perm=999", "--unix-socket-perm"),
         ("--addr=https://127.0.0.1:1", "needs --tls-cert-file"),
+        ("--config-file=", "--config-file names no file"),
+        ("--set=default_decision=data.a[", "--set: default_decision: "),
     ],
 )
 def test_a_mistake_is_named(argument, want):
@@ -145,10 +150,12 @@ def test_what_has_no_effect_is_named_in_the_log(here):
     here.write({"own.rego": "package own"})
     here.management.bundles["/bundles/all"] = archive({"p.rego": "package p"})
     flags = ["--h2c", "--authentication=token", "--set=caching.inter_query_builtin_value_cache.x=1"]
+    flags.append("--set=also_http=127.0.0.1:1")
     with here.run(*flags, here.service, "--set=bundles.all=null", "--ready-timeout=30", "own.rego"):
         reasons = "\n".join(each["reason"] for each in here.logged("policy is not fully"))
     for part in ("--h2c", "--authentication=token", "value_cache: has no", "own.rego is dropped"):
         assert part in reasons
+    assert "the key also_http has no effect" in reasons
 
 
 def test_no_secret_is_shown(here):
@@ -159,10 +166,13 @@ def test_no_secret_is_shown(here):
         "credentials": {"bearer": {"token": "hunter2"}},
     }
     logs = {"console": True, "request_context": {"http": {"headers": ["Authorization"]}}}
+    logs["resource"] = "logs?signature=hunter2"
+    pasted = {"client_tls": {"cert": "opa.json", "private_key": "-----BEGIN KEY-----\nhunter2"}}
     config = {
-        "services": {"acme": service},
+        "services": {"acme": service, "pasted": {"url": url, "credentials": pasted}},
+        "distributed_tracing": {"address": "user:hunter2@127.0.0.1:1"},
         "keys": {"k": {"key": "hunter2", "algorithm": "HS256"}},
-        "bundles": {"b": {"resource": "b?signature=hunter2"}},
+        "bundles": {"b": {"resource": "b?signature=hunter2"}, "c": {"service": "pasted"}},
         "status": {"service": "acme", "console": True, "prometheus": True},
         "decision_logs": logs,
         "bundle_token": "hunter2",
@@ -171,7 +181,7 @@ def test_no_secret_is_shown(here):
     with here.run("-c", "opa.json", "-l", "debug") as server:
         server.ask("POST", "/v1/data?input=1", {}, headers={"Authorization": "Bearer hunter2"})
         wait_until(lambda: any(b"404" in each for each in here.management.posts.get("/status", ())))
-        wait_until(lambda: here.logged("Decision Log"))
+        wait_until(lambda: here.logged("Decision Log") and "found PEM text" in here.log_text())
         shown = [
             server.request("GET", path).text for path in ("/v1/config", "/v1/status", "/metrics")
         ]
@@ -203,11 +213,62 @@ def test_discovery_opens_the_plugins_port_and_keeps_the_last_good_configuration(
             ({"bundles": {"b": {"signng": {}}}}, "did you mean signing"),
             ({"services": {"acme": {"allow_insecure_tls": True}}}, "neither the discovery service"),
             ({"decision_logs": {"plugin": "kafka"}}, "decision_logs.plugin"),
+            ({"services": [{"name": "a", "url": "http://127.0.0.1:1"}] * 2}, "have one name"),
         ]:
             published["/d"] = archive({"data.json": bad})
             wait_until(lambda text=complaint: text in here.log_text(), complaint)
             assert check(channel)
+        published["/d"] = archive({"c.rego": 'package c\ntoken := "hunter2" + unsafe'})
+        wait_until(lambda: "var unsafe is unsafe" in here.log_text())
+    assert "hunter2" not in here.log_text()
     assert not (here.folder / "log").exists()
+
+
+def test_a_discovered_port_and_collector_are_tried_until_they_work(here):
+    gateway, credentials = here.free_address(), {"bearer": {"token_path": "token"}}
+    found = {
+        "services": {"logs": {"url": here.management.url, "credentials": credentials}},
+        "decision_logs": {"service": "logs", "reporting": FAST},
+        "plugins": {"envoy_ext_authz_grpc": {"addr": gateway}},
+    }
+    here.write({"opa.json": {"discovery": {"resource": "d", "polling": FAST}}, "p.rego": GATEWAY})
+    with here.run("-c", "opa.json", here.service, "p.rego") as server:
+        with socket.create_server(("127.0.0.1", int(gateway.partition(":")[2]))):
+            here.management.bundles["/d"] = archive({"data.json": found})
+            wait_until(lambda: here.logged("the discovered port is not open"))
+            server.wait_for("/health?bundles")
+            server.ask("GET", "/health?plugins", want=500)
+        server.wait_for("/health?plugins")
+        with grpc.insecure_channel(gateway) as channel:
+            assert check(channel)
+        here.write({"token": "late"})
+        ((record,),) = wait_until(lambda: here.management.posted("/logs"))
+    assert record["result"] is True
+
+
+def test_grpc_is_healthy_only_once_the_bundles_are_live(here):
+    here.write({"opa.json": {"bundles": {"b": {"polling": FAST}}}})
+    with Server("-c", here.folder / "opa.json", here.service, *NOT_WAITING) as server:
+        statuses = HealthStub(server.channel).Watch(HealthCheckRequest(), timeout=PATIENCE)
+        assert next(statuses).status == HealthCheckResponse.NOT_SERVING
+        here.management.bundles["/bundles/b"] = archive({"p.rego": GATEWAY})
+        assert next(statuses).status == HealthCheckResponse.SERVING
+        statuses.cancel()
+
+
+@pytest.mark.parametrize(("authentication", "want"), [("token", "OK"), ("tls", "UNIMPLEMENTED")])
+def test_the_plugins_port_is_no_silent_way_around_the_http_port(here, authentication, want):
+    issuer, gateway = authority(), here.free_address()
+    chain, key = issue("server", issuer, hosts=["127.0.0.1"]).write(here.folder)
+    here.write({"p.rego": 'package system.authz\nallow if input.method == "POST"'})
+    flags = [f"--tls-cert-file={chain}", f"--tls-private-key-file={key}", "--authorization=basic"]
+    flags += [f"--tls-ca-cert-file={issuer.write(here.folder, 'ca')[0]}", "p.rego"]
+    plugin = f"--set=plugins.envoy_ext_authz_grpc.addr={gateway}"
+    with here.started(*flags, f"--authentication={authentication}", plugin):
+        wait_until(lambda: here.logged("listening"))
+        with grpc.insecure_channel(gateway) as channel:
+            assert code_of(PolicyServiceStub(channel).Decide, json_request("data")) == want
+    assert ("also serves Regate's own" in here.log_text()) is (want == "OK")
 
 
 def test_serve_waits_for_discovery_and_reports_its_status(here):

@@ -189,6 +189,8 @@ def run_settings(ctx: click.Context) -> Settings:
     document = read_document(flags["config_file"], flags["set"], flags["set_file"])
     urls = [each for each in flags["paths"] if each.lower().startswith(("http://", "https://"))]
     config = read_config(merged(document, _shorthand(urls)) if urls else document, SETTINGS)
+    for name in sorted(config.values.keys() & {*_ADDRESS_VARIABLES} - {"grpc"}):
+        warnings.append(f"the key {name} has no effect: use --addr or --diagnostic-addr")
     paths = [each for each in flags["paths"] if each not in urls]
     bundles = [
         each for each in paths if flags["bundle"] or is_url(each) or each.endswith(TARBALL_SUFFIX)
@@ -228,6 +230,9 @@ def _from_flags(
     flags: dict[str, Any], typed: set[str], warnings: list[str]
 ) -> Iterator[tuple[str, Any]]:
     """Raises `ValueError`."""
+    for name in sorted(typed):
+        if name.endswith("_file") and flags[name] == "":  # as an unset variable leaves it
+            raise ValueError(f"--{name.replace('_', '-')} names no file")
     texts = {
         _SETTING_OF_FLAG[name]: (name, flags[name]) for name in typed & _SETTING_OF_FLAG.keys()
     }

@@ -232,6 +232,8 @@ def _headers(service: Service, given: Mapping[str, str]) -> tuple[dict[str, str]
 
 
 def _read(path: str) -> bytes:
+    if "-----BEGIN" in path:  # it may be a private key, so the error must not name it
+        raise ServiceError("expected the path of a file, and found PEM text")
     try:
         return Path(path).read_bytes()
     except OSError as error:

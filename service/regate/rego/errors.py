@@ -31,6 +31,7 @@ class RegoError(Exception):
     """
 
     is_transient = False  # the cause lies outside the policy, so the same load may work later
+    shows_source = True
 
     def __init__(
         self, code: str, message: str, location: Location | None = None, hint: str | None = None
@@ -61,7 +62,7 @@ class RegoError(Exception):
     def describe(self) -> str:
         """This error alone, with its source line and hint."""
         lines = [self.summary()]
-        if self.location:
+        if self.location and self.shows_source:
             lines += _excerpt(self.location)
         if self.hint:
             lines.append(f"    hint: {self.hint}")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from regate.fronts.errors import StartError
 from regate.fronts.gateway.protobufs import Descriptors
 from regate.rego.errors import RegoError
-from regate.rego.paths import path_keys
 from regate.rego.runtime.context import Options
 from regate.server.settings.config import discovered_config
 from regate.server.settings.documents import ConfigError
@@ -47,6 +46,7 @@ def discovery_reloader(
         on_live=[lambda _: apply(found)],
         on_news=on_news,
         needs_all=boot.waits_for_bundles,
+        has_secrets=True,
         role="discovery",
     )
 
@@ -61,7 +61,4 @@ def _settings_from(boot: Settings, document: object) -> Settings:
             Descriptors(settings.gateway_proto_descriptor)
     except (ConfigError, StartError) as error:
         raise RegoError(DISCOVERY_ERROR, str(error)) from None
-    rules = (settings.decision_log_mask, settings.decision_log_drop)
-    for path in (settings.gateway_path, settings.authorization_decision, *rules):
-        path_keys(path)
     return settings

@@ -19,6 +19,7 @@ from regate.rego.runtime.host import Host
 from regate.rego.values import Object
 from regate.server.discovery import discovery_reloader
 from regate.server.interpreter import tune_interpreter
+from regate.server.security import wider_than_opa
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
@@ -128,7 +129,7 @@ class Loader:
         if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
         store.set_warnings("command", [*self.settings.warnings, *_oddities(self.settings)])
-        store.set_warnings("configuration", self.settings.config.warnings)
+        self._note_configuration()
         self._note_news()
         self._reloads = ReloadMetrics(store.status)
         for subscriber in (warning_logger(), self._reloads.observe):
@@ -193,11 +194,15 @@ class Loader:
         with self.reconfigurations.lock:
             self.settings = settings
             self.reconfigurations.publish(settings)
-        self.live.store.set_warnings("configuration", settings.config.warnings)
+        self._note_configuration()
         self.live.replace_sources(self._sources_of(settings))
         self._is_discovered = True
         if self._is_following:
             self._start_reporter()
+
+    def _note_configuration(self) -> None:
+        warnings = [*self.settings.config.warnings, *wider_than_opa(self.settings)]
+        self.live.store.set_warnings("configuration", warnings)
 
     def _start_reporter(self) -> None:
         if self._reporter:

@@ -1,16 +1,19 @@
 """What would differ if Regate took the place of an OPA with these settings. It opens no port."""
 
+import os
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from regate.bundles.files import LINKED_OUT
+from regate.bundles.files import LINKED_OUT, read_files
+from regate.bundles.layout import is_ignored
 from regate.fronts.errors import StartError
 from regate.fronts.gateway.protobufs import Descriptors
 from regate.rego.analysis.omissions import WITHHELD_WARNING
 from regate.rego.errors import RegoError
 from regate.server.discovery import discovery_reloader
 from regate.server.loading import make_builder
-from regate.server.security import security_of
+from regate.server.security import security_of, wider_than_opa
 from regate.server.settings.groups import Settings
 from regate.server.sources import given_sources, source_of
 from regate.store.reloader import Reloader
@@ -31,9 +34,7 @@ _BUILTINS = {
 @dataclass(slots=True)
 class Differences:
     allowing: list[str] = field(default_factory=list)  # each could allow what OPA denies
-    failing: list[str] = field(
-        default_factory=list
-    )  # each keeps the server or a bundle from working
+    failing: list[str] = field(default_factory=list)  # each stops the server or a bundle
     unchecked: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
@@ -54,6 +55,7 @@ def differences_from_opa(settings: Settings, *, downloads: bool) -> Differences:
         if settings.gateway_proto_descriptor:
             Descriptors(settings.gateway_proto_descriptor)
         _check_policy(_loaded(settings, found, downloads), found)
+        found.allowing += _ignored_folders(settings)
     except (RegoError, StartError) as error:
         found.failing.append(str(error))
     found.allowing += _allowing(settings)
@@ -107,12 +109,17 @@ def _check_policy(snapshot: Snapshot, found: Differences) -> None:
     ]
 
 
+def _ignored_folders(settings: Settings) -> Iterator[str]:
+    """OPA leaves out only a folder that has an entry of its own, and `opa build` writes none."""
+    for tarball in filter(os.path.isfile, settings.bundles if settings.ignored else ()):
+        for path in read_files(tarball).contents:
+            name = posixpath.basename(path)
+            if is_ignored(path, settings.ignored) and not is_ignored(name, settings.ignored):
+                yield f"{tarball}: --ignore leaves out the folder of {path}, which OPA may load"
+
+
 def _allowing(settings: Settings) -> Iterator[str]:
-    if settings.grpc and settings.authorization == "basic":
-        yield (
-            f"{settings.grpc} also serves Regate's own gRPC calls, without TLS, to whoever the "
-            'authorization policy lets POST to the path ["regate.v1.PolicyService", METHOD]'
-        )
+    yield from wider_than_opa(settings)
     if settings.grpc and settings.gateway_dry_run:
         yield "a dry run also lets through a request that fails or is malformed"
 

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from regate.decisions.decider import Decider, Observer, log_decision
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of
-from regate.rego.paths import path_keys
 from regate.rego.runtime.context import Options
 from regate.replay.shadow import Shadow
 from regate.server.settings.fields import settings_of
@@ -24,11 +23,13 @@ _SHORTEST_FLUSH_SECONDS = 2.0
 
 
 class Observers:
-    """Those of one process. Raises `StartError` or `RegoError`."""
+    """Those of one process. Raises `StartError`."""
 
     def __init__(
         self, settings: Settings, decider: Decider, shadow: Shadow | None, cleanup: AsyncExitStack
     ) -> None:
+        if settings.decision_log_url:
+            _check_collector(settings, settings.decision_log_url)
         self._decider, self._shadow = decider, shadow
         self._counts = DecisionMetrics()
         # The tracer is first, since a record holds the IDs of its span.
@@ -99,8 +100,6 @@ def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
 
 
 def _decision_log(settings: Settings, options: Options) -> DecisionLog:
-    for rule in (settings.decision_log_mask, settings.decision_log_drop):
-        path_keys(rule)  # a malformed path ends the command
     formatter = Formatter(
         options=options,
         labels=settings.labels,
@@ -130,12 +129,15 @@ def _to_file(settings: Settings, path: str) -> Outbox:
         raise StartError(f"--decision-log {path}: {error}") from None
 
 
-def _to_collector(settings: Settings, url: str) -> Outbox:
-    from regate.telemetry.log.uploads import UploadSink
-
-    service = settings.service_for("decision_log_url") or Service(
+def _collector(settings: Settings) -> Service:
+    return settings.service_for("decision_log_url") or Service(
         token_file=settings.decision_log_token_file, ca_cert=settings.decision_log_ca_cert
     )
+
+
+def _check_collector(settings: Settings, url: str) -> None:
+    """Only at the start. Later, records wait while a file is missing, and the uploads say so."""
+    service = _collector(settings)
     try:
         if origin_of(url)[0] not in ("http", "https"):
             raise ServiceError("expected an http:// or https:// URL")
@@ -144,10 +146,15 @@ def _to_collector(settings: Settings, url: str) -> Outbox:
             raise ServiceError(f"{service.ca_cert} cannot be read")
     except ServiceError as error:
         raise StartError(f"--decision-log-url: {error}") from None
+
+
+def _to_collector(settings: Settings, url: str) -> Outbox:
+    from regate.telemetry.log.uploads import UploadSink
+
     # With only the longest pause given, the default for the shortest must give way.
     longest = settings.decision_log_max_delay
     return Outbox(
-        UploadSink(url, service, max_bytes=settings.decision_log_upload_size),
+        UploadSink(url, _collector(settings), max_bytes=settings.decision_log_upload_size),
         max_bytes=settings.decision_log_buffer_size,
         pause=(min(settings.decision_log_min_delay, longest), longest),
     )

@@ -1,6 +1,6 @@
 """Who may call: the certificates and tokens that the settings name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -49,6 +49,14 @@ def security_of(settings: Settings) -> Security:
     if is_by_certificate and settings.tls_cert and not settings.tls_ca_cert:
         raise StartError("--authentication=tls needs the authority of the clients' certificates")
     return read_security(settings, demands_certificate=is_by_certificate)
+
+
+def wider_than_opa(settings: Settings) -> Iterator[str]:
+    if settings.opa_conventions and settings.grpc and settings.has_own_grpc_calls:
+        yield (
+            f"{settings.grpc} also serves Regate's own gRPC calls, without TLS, to whoever the "
+            'authorization policy lets POST to the path ["regate.v1.PolicyService", METHOD]'
+        )
 
 
 def warn_of_open_ports(

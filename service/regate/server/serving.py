@@ -1,7 +1,7 @@
 """Joins the front ends to one `Decider`, in a process that serves."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
@@ -36,8 +36,6 @@ from regate.fronts.rest.queries import query_route
 from regate.fronts.rest.writes import Writer, write_routes
 from regate.fronts.reviews import Reviews
 from regate.fronts.webhook.routes import local_reviewer, webhook_routes
-from regate.rego.errors import RegoError
-from regate.rego.paths import path_keys
 from regate.rego.values import Object
 from regate.replay.shadow import Shadow
 from regate.server.listening import HttpPorts
@@ -45,8 +43,10 @@ from regate.server.loading import offline
 from regate.server.observers import Observers
 from regate.server.security import Security
 from regate.server.settings.groups import Settings
+from regate.server.settings.opa.sections import GATEWAY_PLUGIN
 from regate.store.live import PolicyStore
 from regate.store.snapshot import SnapshotBuilder
+from regate.tasks import Backoff
 from regate.telemetry.metrics import Metrics, merge, render
 from regate.telemetry.metrics.families import CONTENT_TYPE
 from regate.telemetry.metrics.gateways import GatewayMetrics
@@ -110,18 +110,32 @@ class Server:
 
     async def _reconfigure(self, settings: Settings) -> None:
         """As in OPA, a port that is open stays where it is."""
+        self._grpc, added = [each for each in self._grpc if each in self.listeners], None
         try:
             if (address := dict(settings.ports).get("grpc")) and not self._grpc:
                 if isinstance(address, TcpAddress):
                     address = replace(address, shared=settings.workers > 1)
-                self._grpc.append(self._grpc_listener(settings, address))
+                self._grpc.append(added := self._grpc_listener(settings, address))
             self._configure(settings)
-            for listener in (each for each in self._grpc if each not in self.listeners):
-                log.info("listening", grpc=str(await listener.start()))
-                self.listeners.append(listener)
-        except (StartError, RegoError) as error:
-            self._grpc = [each for each in self._grpc if each in self.listeners]
+        except StartError as error:
             log.error("the discovered configuration could not be applied", error=str(error))
+            return
+        backoff = Backoff()
+        while added and added in self._grpc and not self.shutdown.begun.is_set():
+            try:
+                log.info("listening", grpc=str(await added.start()))
+                self.listeners.append(added)
+                return
+            except StartError as error:
+                log.error("the discovered port is not open yet", error=str(error))
+                await asyncio.sleep(backoff.next_pause())
+
+    def _plugins(self) -> Mapping[str, bool]:
+        """Each with whether it is ready. Only this process knows if its own port is open."""
+        plugins = self._served.store.status.plugins
+        if GATEWAY_PLUGIN in plugins and not all(each in self.listeners for each in self._grpc):
+            return {**plugins, GATEWAY_PLUGIN: False}
+        return plugins
 
     def _grpc_listener(self, settings: Settings, address: Address) -> GrpcListener:
         certificate = None if address.is_plain else self._security.certificate
@@ -137,8 +151,6 @@ class Server:
         )
 
     def _configure(self, settings: Settings) -> None:
-        for path in (settings.gateway_path, settings.authorization_decision):
-            path_keys(path)  # a malformed one ends the command
         if settings.gateway_metrics and not self._gateway_metrics:
             self._gateway_metrics = GatewayMetrics(settings.gateway_bucket)
         authorizer = _authorizer(settings, self._decider, self._gateway_metrics)
@@ -172,11 +184,11 @@ class Server:
             **admission_methods(reviews),
         }
         services = Services(
-            # On the port of OPA's plugin, an unguarded client gets Envoy's check and no more.
-            methods={} if settings.opa_conventions and not access else own,
+            methods=own if settings.has_own_grpc_calls else {},
             gateway_methods=envoy_methods(authorizer),
             access=access,
             has_reflection=settings.grpc_reflection,
+            is_ready=lambda: all(self._plugins().values()),
         )
         for grpc in self._grpc:
             grpc.offer(services)
@@ -187,8 +199,8 @@ class Server:
 
         return [
             Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
-            health_route(self.shutdown, lambda: self._served.store.status.plugins),
-            *health_rule_routes(backend),
+            health_route(self.shutdown, self._plugins),
+            *health_rule_routes(backend, self._plugins),
         ]
 
     def _rest_routes(self, settings: Settings, backend: Backend) -> list[Route]:

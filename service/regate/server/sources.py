@@ -60,6 +60,8 @@ def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
 
 def source_of(settings: Settings, bundle: NamedBundle) -> Source:
     verification = verification_of(settings, bundle)
+    # To OPA, `--ignore` is only for the paths on its command line.
+    ignore = () if settings.opa_conventions and bundle.name else settings.ignored
     if bundle.service is None:
         return LocalSource(
             name=bundle.name,
@@ -67,7 +69,7 @@ def source_of(settings: Settings, bundle: NamedBundle) -> Source:
             is_watched=settings.watch,
             quiet_seconds=settings.quiet_period,
             max_bytes=settings.max_bundle_size,
-            ignore=settings.ignored,
+            ignore=ignore,
             verification=verification,
         )
     # The HTTP client is slow to import.
@@ -82,7 +84,7 @@ def source_of(settings: Settings, bundle: NamedBundle) -> Source:
         max_bytes=settings.max_bundle_size,
         max_file_bytes=bundle.max_file_bytes,
         seconds=settings.bundle_timeout,
-        ignore=settings.ignored,
+        ignore=ignore,
         alias=bundle.name if settings.opa_conventions else None,
     )
     least, most = bundle.delays or (settings.bundle_poll, 2 * settings.bundle_poll)

@@ -48,6 +48,7 @@ class Reloader:
         on_news: Callable[[], object] = lambda: None,
         needs_all: bool = True,  # or else it serves what it has while a download is awaited
         has_replicas: bool = False,
+        has_secrets: bool = False,  # so that no error may quote a line of the policy
         role: str | None = None,
     ) -> None:
         self.store = PolicyStore(builder.build([]))  # empty until the first load
@@ -57,7 +58,7 @@ class Reloader:
         self.live: Offers = {}
         self._builder = builder
         self._checks, self._on_live, self._on_news = checks, on_live, on_news
-        self._needs_all = needs_all
+        self._needs_all, self._has_secrets = needs_all, has_secrets
         self._log = log.bind(role=role) if role else log
         self._loose: LooseFiles | None = None
         self._failure: LoadFailure | None = None  # of the last load
@@ -212,7 +213,10 @@ class Reloader:
                 )
                 for check in self._checks if snapshot is not previous or is_first else ():
                     check(snapshot)
-            except Exception:
+            except Exception as error:
+                if self._has_secrets and isinstance(error, RegoError):
+                    for each in error.errors:
+                        each.shows_source = False
                 if is_confirmed():
                     raise
                 return False

@@ -117,6 +117,8 @@ REQUESTS = [
     ("PATCH", "/v1/data/teams", '[{"op": "remove", "path": "/a"}, {"op": "remove", "path": "/z"}]'),
     ("PATCH", "/v1/data/teams", '[{"op": "move", "from": "/a", "path": "/b"}]'),
     ("PATCH", "/v1/data/teams", "{}"),
+    ("PATCH", "/v1/data/teams", '[{"op": "add", "Path": "/upper", "VALUE": 1}]'),
+    ("GET", "/v1/data/teams"),
     ("GET", "/v1/data/teams"),
     ("DELETE", "/v1/data/teams/a"),
     ("DELETE", "/v1/data/teams/a"),

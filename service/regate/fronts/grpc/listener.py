@@ -1,7 +1,7 @@
 """The gRPC port, served on the server's event loop."""
 
 import asyncio
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class Services:
     gateway_methods: Methods = field(default_factory=dict)  # as in OPA, `access` passes them by
     access: AccessPolicy | None = None
     has_reflection: bool = True
+    is_ready: Callable[[], bool] = lambda: True
 
 
 class GrpcListener:
@@ -85,7 +86,7 @@ class GrpcListener:
         self._routes = {
             **_routes(services.methods, self._tokens, services.access),
             **_routes({**services.gateway_methods, **reflection}, self._tokens, None),
-            **_routes(health_methods(names, self._shutdown), None, None),
+            **_routes(health_methods(names, services.is_ready, self._shutdown), None, None),
         }
 
     async def start(self) -> Address:

@@ -1,7 +1,8 @@
 """gRPC's health and reflection services, with streams that end when the server stops."""
 
-from asyncio import Event
-from collections.abc import Collection
+from asyncio import Event, wait_for
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from grpc import StatusCode
@@ -16,16 +17,19 @@ from regate.fronts.lifecycle import Shutdown
 
 _HEALTH = "grpc.health.v1.Health"
 _REFLECTION = reflection.SERVICE_NAME
+_WATCH_SECONDS = 0.5
 
 
-def health_methods(services: Collection[str], shutdown: Shutdown) -> Methods:
-    """The port opens only once a policy is live, so every service is healthy until the end."""
+def health_methods(
+    services: Collection[str], is_ready: Callable[[], bool], shutdown: Shutdown
+) -> Methods:
+    """Every service is healthy from when the bundles are live until the end."""
 
     def health_of(wire: bytes) -> HealthCheckResponse:
         service = parse(HealthCheckRequest, wire).service
         if service and service not in services:
             return HealthCheckResponse(status=HealthCheckResponse.SERVICE_UNKNOWN)
-        if shutdown.begun.is_set():
+        if shutdown.begun.is_set() or not is_ready():
             return HealthCheckResponse(status=HealthCheckResponse.NOT_SERVING)
         return HealthCheckResponse(status=HealthCheckResponse.SERVING)
 
@@ -36,10 +40,13 @@ def health_methods(services: Collection[str], shutdown: Shutdown) -> Methods:
         return response
 
     async def watch(wire: bytes, call: Call) -> None:
-        await call.write(first := health_of(wire))
-        await shutdown.begun.wait()
-        if (last := health_of(wire)) != first:
-            await call.write(last)
+        await call.write(sent := health_of(wire))
+        is_ending = False
+        while not is_ending:
+            with suppress(TimeoutError):
+                is_ending = await wait_for(shutdown.begun.wait(), _WATCH_SECONDS)
+            if (latest := health_of(wire)) != sent:
+                await call.write(sent := latest)
         await shutdown.idle(Event().wait())
 
     return {f"{_HEALTH}/Check": check, f"{_HEALTH}/Watch": watch}

@@ -1,5 +1,6 @@
 """`/health/live`, `/health/ready` and the like, which rules in `system.health` answer."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from regate.decisions.decision import Decision
@@ -14,14 +15,16 @@ from regate.rego.values import UNDEFINED, Value
 from regate.telemetry.status import plugin_state
 
 
-def health_rule_routes(backend: Backend) -> list[Route]:
+def health_rule_routes(
+    backend: Backend, readiness: Callable[[], Mapping[str, bool]]
+) -> list[Route]:
     was_ready = False
 
     def ask(request: Request) -> Answer:
         nonlocal was_ready
         require_plain_path(request)
         keys = segments(request.path, "/health")
-        plugins = backend.decider.store.status.plugins
+        plugins = readiness()
         was_ready |= all(plugins.values())  # as in OPA, it stays true
         states = {name: plugin_state(is_ready) for name, is_ready in plugins.items()}
         input = {"plugin_state": states, "plugins_ready": was_ready}

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, unquote
 
 from regate.decisions.limits import Limits
 from regate.fronts.http.messages import HttpError, Request, redirect_to_plain_path
-from regate.rego.values import UNDEFINED, Value
+from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 INVALID_PARAMETER = "invalid_parameter"
@@ -69,16 +69,21 @@ def read_body(request: Request, limits: Limits) -> Value:
 
 
 def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
-    """The fields of an object in the body. Go matches their names in any case."""
+    """The fields of an object in the body."""
     document = read_body(request, limits)
     if type(document) is dict:
         # What the authorization policy did not find under `input` must not become the input.
         if (len(document) == 1 and "input" in document) or request.document is not None:
             return document
-        return {name.lower(): value for name, value in document.items()}
+        return in_lower_case(document)
     if document is UNDEFINED or document is None:
         return {}
     raise bad_request("body contains malformed input document: it must be an object")
+
+
+def in_lower_case(fields: Object) -> Object:
+    """Go matches the name of a field in any case."""
+    return {name.lower(): value for name, value in fields.items()}
 
 
 def _read_yaml(body: bytes, limits: Limits) -> Value:

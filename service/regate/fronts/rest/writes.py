@@ -14,6 +14,7 @@ from regate.fronts.rest.requests import (
     INVALID_PARAMETER,
     bad_request,
     body_size,
+    in_lower_case,
     read_body,
     require_plain_path,
     segments,
@@ -87,7 +88,7 @@ def _data_write(limits: Limits, request: Request) -> Write:
 
 
 def _data_patch(root: tuple[str, ...], operation: Value) -> DataPatch:
-    fields = operation if type(operation) is dict else {}
+    fields = in_lower_case(operation) if type(operation) is dict else {}
     op, pointer = fields.get("op"), fields.get("path", "")
     if op not in ("add", "remove", "replace"):
         raise bad_request(f"bad patch operation: {op}")

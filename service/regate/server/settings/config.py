@@ -67,13 +67,12 @@ class Config:
         bundles = shown.get("bundles")
         if type(bundles) is not dict:
             shown.pop("bundles", None)
-        for each in (
-            *_entries_of(shown.get("bundles")),
-            shown.get("bundle"),
-            shown.get("discovery"),
-        ):
+        sections = map(shown.get, ("bundle", "discovery", "decision_logs"))
+        for each in (*_entries_of(shown.get("bundles")), *sections):
             if each and "?" in str(each.get("resource")):  # such as a signed URL's
                 each["resource"] = f"{each['resource'].partition('?')[0]}?{_HIDDEN}"
+        if (tracing := shown.get("distributed_tracing")) and "@" in str(tracing.get("address")):
+            tracing["address"] = public_url(f"http://{tracing['address']}").removeprefix("http://")
         shown.pop("metrics_export", None)
         return shown
 
@@ -132,6 +131,8 @@ def _by_name(document: Node) -> Node:
         each.plain().get("name") if type(each.value) is dict else "" for each in services.value
     )
     named = replace(services, value=dict(zip(map(str, names), services.value, strict=True)))
+    if len(named.value) < len(services.value):
+        raise ConfigError(f"{services.place}: services: two services have one name")
     return replace(document, value=document.value | {"services": named})
 
 

@@ -19,6 +19,7 @@ from regate.server.settings.parsers import (
     parse_address_or_off,
     parse_cipher,
     parse_count,
+    parse_decision_path,
     parse_digest,
     parse_endpoint,
     parse_file_mode,
@@ -114,7 +115,7 @@ class ServingSettings:
         "off", ["off", "basic"], "With basic, a policy decides who may make each call."
     )
     authorization_decision: str = value(
-        "system/authz/allow", str, "PATH", "That policy's decision."
+        "system/authz/allow", parse_decision_path, "PATH", "That policy's decision."
     )
     authorization_check: bool = switch(
         True, "Refuse that policy if it reads a field that its input never has."
@@ -133,7 +134,9 @@ class ServingSettings:
     allow_writes: bool = switch(
         False, "Let REST clients change data and policies outside the roots of the bundles."
     )
-    default_decision: str = value("system/main", str, "PATH", "The decision that POST / asks for.")
+    default_decision: str = value(
+        "system/main", parse_decision_path, "PATH", "The decision that POST / asks for."
+    )
     allow_explain: bool = switch(
         False, "Honour the explain flag of Decide, which reveals policy and data to its caller."
     )
@@ -264,7 +267,10 @@ class GatewaySettings:
     """API gateways"""
 
     gateway_path: str = value(
-        "envoy/authz/allow", str, "PATH", "The decision that Envoy, nginx and Traefik ask for."
+        "envoy/authz/allow",
+        parse_decision_path,
+        "PATH",
+        "The decision that Envoy, nginx and Traefik ask for.",
     )
     gateway_dry_run: bool = switch(False, "Decide and log, but let every gateway request through.")
     gateway_parse_body: bool = switch(True, "Give a gateway policy input.parsed_body.")
@@ -332,10 +338,16 @@ class DecisionLogSettings:
         None, parse_count, "N", "Log at most this many decisions a second, and drop the rest."
     )
     decision_log_mask: str = value(
-        "system/log/mask", str, "PATH", "The rule that says what to remove from a record."
+        "system/log/mask",
+        parse_decision_path,
+        "PATH",
+        "The rule that says what to remove from a record.",
     )
     decision_log_drop: str = value(
-        "system/log/drop", str, "PATH", "The rule that says which decisions to leave out."
+        "system/log/drop",
+        parse_decision_path,
+        "PATH",
+        "The rule that says which decisions to leave out.",
     )
     decision_log_default_masks: bool = switch(
         True, "Mask authorization headers, cookies and the data of Secrets."
@@ -447,6 +459,14 @@ class Settings(
     @property
     def is_reporting_status(self) -> bool:
         return bool(self.status_url or self.status_console or self.status_metrics)
+
+    @property
+    def has_own_grpc_calls(self) -> bool:
+        """The port of OPA's plugin has no TLS, so only a policy can guard more than Envoy's check.
+
+        Where clients must show a certificate, a policy may well take that for granted.
+        """
+        return not self.opa_conventions or (self.authorization == "basic" and not self.tls_ca_cert)
 
     @property
     def ports(self) -> list[tuple[str, Address]]:

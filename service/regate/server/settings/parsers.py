@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from regate.compat.filepath import compile_pattern
 from regate.fronts.addresses import Address, parse_address
 from regate.net.services import ServiceError, origin_of
+from regate.rego.errors import RegoError
+from regate.rego.paths import path_keys
 
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _BYTES |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -47,6 +49,14 @@ def parse_patterns(text: str) -> str:
     """Globs of file names, with commas between them."""
     for pattern in text.split(","):
         compile_pattern(pattern)
+    return text
+
+
+def parse_decision_path(text: str) -> str:
+    try:
+        path_keys(text)
+    except RegoError as error:
+        raise ValueError(error.one_line()) from None
     return text
 
 

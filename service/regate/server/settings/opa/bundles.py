@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from regate.net.services import Service
-from regate.rego.errors import RegoError
-from regate.rego.paths import path_keys
 from regate.server.settings.documents import ConfigError
 from regate.server.settings.entries import Entry, Fields
 from regate.server.settings.opa.services import Services, chosen_service
 from regate.server.settings.parsers import (
     parse_count,
+    parse_decision_path,
     parse_patterns,
     parse_pause,
     parse_time_limit,
@@ -69,16 +68,8 @@ def read_discovery(top: Fields, services: Services, keys: Collection[str]) -> Di
     fields = top["discovery"].fields((*_KEYS, "name", "prefix", "decision"))
     if not (name := fields.optional("name", str)):
         fields.required("resource")
-    decision = fields.optional("decision", _decision_path) or name or "data"
+    decision = fields.optional("decision", parse_decision_path) or name or "data"
     return Discovery(_bundle(name or "discovery", fields, services, keys), decision)
-
-
-def _decision_path(text: str) -> str:
-    try:
-        path_keys(text)
-    except RegoError as error:
-        raise ValueError(error.message) from None
-    return text
 
 
 def _bundle(name: str, fields: Fields, services: Services, keys: Collection[str]) -> NamedBundle:
@@ -89,6 +80,8 @@ def _bundle(name: str, fields: Fields, services: Services, keys: Collection[str]
     prefix = fields.optional("prefix", str) or "bundles"
     resource = fields.optional("resource", str) or f"{prefix.strip('/')}/{name}"
     if resource.startswith("file://"):
+        if limit := fields.get("size_limit_bytes"):
+            limit.warn("has no effect on a local bundle: see --max-bundle-size")
         path = unquote(resource.removeprefix("file://"))
         return NamedBundle(name=name, location=path, service=None, signing=signing)
     endpoint = chosen_service(fields, services)
