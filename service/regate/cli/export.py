@@ -1,6 +1,5 @@
 """`regate export`: print what the API server needs in order to enforce a bundle."""
 
-import re
 import sys
 from base64 import b64encode
 from collections.abc import Sequence
@@ -23,14 +22,14 @@ from regate.cli.loading import load_admission
 from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option
 from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
-from regate.compat.pem import pem_blocks
+from regate.compat.pem import holds_only_certificates
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.values import Object
 from regate.rego.values.yaml_codec import encode_yaml
+from regate.server.settings.parsers import parse_namespace_glob
 
 _DEFAULT = Installation()
-_NAMESPACE_GLOB = re.compile(r"(\*[-a-z0-9]*|[a-z0-9][-a-z0-9]{0,62})(?:\*|(?<!-))")
 _OF_THE_POLICY = ("bundles", "output", "builtins", "ignore", "gatekeeper_namespace")
 
 
@@ -50,10 +49,10 @@ def _common_options(command: Function) -> Function:
 
 def _namespace_globs(_ctx: click.Context, _param: click.Parameter, names: tuple[str, ...]) -> Any:
     for name in names:
-        if not _NAMESPACE_GLOB.fullmatch(name):
-            raise click.BadParameter(
-                f"{name!r} is no namespace's name, with a * at either end or none"
-            )
+        try:
+            parse_namespace_glob(name)
+        except ValueError as error:
+            raise click.BadParameter(f"{name!r} {error}") from None
     return names
 
 
@@ -67,15 +66,14 @@ def _authorities(_ctx: click.Context, _param: click.Parameter, file: BinaryIO | 
     if file is None:
         return ""
     pem = file.read()
-    # A private key in the same file must not end up in an object that many can read.
-    if {block.label for block in pem_blocks(pem)} != {"CERTIFICATE"} or b"PRIVATE KEY" in pem:
+    if not holds_only_certificates(pem):
         raise click.BadParameter(f"{file.name} must hold PEM certificates and nothing else")
     return b64encode(pem).decode()
 
 
 @click.group("export")
 def export() -> None:
-    """Print what Kubernetes needs to enforce a bundle."""
+    """Print what Kubernetes needs to enforce policy."""
 
 
 @export.command("webhooks")
@@ -195,6 +193,26 @@ def vap(
         show_message(printable(f"warning: {note}"))
     _show_objects(exported.objects, output)
     sys.exit(1 if strict and exported.skipped else 0)
+
+
+@export.command("crds")
+@click.option(
+    "-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True
+)
+@click.option(
+    "--reports/--no-reports",
+    default=True,
+    show_default=True,
+    help="Leave out the definitions of PolicyReports, if another tool installs them.",
+)
+def crds(*, output: str, reports: bool) -> None:
+    """Print the CustomResourceDefinitions that `serve --controller` needs.
+
+    The controller makes the definition of each kind of constraint itself.
+    """
+    from regate.controller.crds import base_definitions
+
+    _show_objects(base_definitions(reports=reports), output)
 
 
 def _refuse_settings_of_the_chart() -> None:

@@ -62,8 +62,11 @@ def serve(**values: Any) -> None:
         or config.bundles
         or config.discovery
         or settings.allow_writes
+        or settings.controller
     ):
-        raise click.UsageError("Give a BUNDLE, name one in --config, or pass --allow-writes.")
+        raise click.UsageError(
+            "Give a BUNDLE, name one in --config, or pass --controller or --allow-writes."
+        )
     start(settings)
 
 

@@ -31,3 +31,9 @@ def pem_blocks(text: bytes) -> Iterator[PemBlock]:
         except GoError:
             continue
         yield PemBlock(bytes_string(block["label"]), content, block.end())
+
+
+def holds_only_certificates(text: bytes) -> bool:
+    """A private key in the same file must not end up where many can read it."""
+    labels = {block.label for block in pem_blocks(text)}
+    return labels == {"CERTIFICATE"} and b"PRIVATE KEY" not in text

@@ -96,12 +96,18 @@ class ClusterClient:
     ) -> Json:
         return self.request("GET", path, query, seconds=seconds)
 
-    def apply(self, path: str, obj: Json) -> Json:
-        """Server-side apply: the fields that are given become Regate's, and the rest stay."""
-        query = {"fieldManager": "regate", "force": "true"}
-        return self.request(
-            "PATCH", path, query, body=obj, content_type="application/apply-patch+yaml"
-        )
+    def create(self, path: str, obj: Json) -> Json:
+        return self.request("POST", path, body=obj)
+
+    def replace(self, path: str, obj: Json) -> Json:
+        return self.request("PUT", path, body=obj)
+
+    def delete(self, path: str) -> None:
+        try:
+            self.request("DELETE", path)
+        except ClusterError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
 
     def merge(self, path: str, patch: Json) -> Json:
         return self.request("PATCH", path, body=patch, content_type="application/merge-patch+json")

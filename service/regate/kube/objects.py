@@ -1,5 +1,6 @@
 """Questions about any Kubernetes object. Some, such as `PodExecOptions`, have no metadata."""
 
+from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 from regate.rego.values import Object, Value
@@ -43,6 +44,16 @@ def object_at(value: Value, *keys: str) -> Object:
 def metadata_text(obj: Value, field: str) -> str:
     text = object_at(obj, "metadata").get(field)
     return text if type(text) is str else ""
+
+
+def generation_of(obj: Value) -> int:
+    generation = object_at(obj, "metadata").get("generation")
+    return generation if type(generation) is int else 0
+
+
+def timestamp(seconds: float, precision: str = "seconds") -> str:
+    """A time as objects hold it. Those of one precision sort as text."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat("T", precision).replace("+00:00", "Z")
 
 
 def labels_of(obj: Value) -> Object:

@@ -12,6 +12,7 @@ from regate.server.loading import Loader
 from regate.server.logs import configure_logging_from
 from regate.server.security import Security, security_of, warn_of_open_ports
 from regate.server.serving import Served, Server
+from regate.server.settings.controller import check_controller
 from regate.server.settings.groups import Settings
 from regate.server.workers.supervisor import check_workers, supervise
 from regate.tasks import background
@@ -23,21 +24,27 @@ log = structlog.get_logger()
 def run_server(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises `RegoError` or `StartError` if it cannot start."""
     configure_logging_from(settings)
-    security = security_of(settings)
-    has_policy = settings.authorization == "basic"
-    # What the other ports of OPA's serve is no secret.
-    guarded = (
-        each
-        for each in settings.ports
-        if each[0] == "http" or not (each[0] == "diagnostic" or settings.opa_conventions)
-    )
-    warn_of_open_ports(settings, guarded, has_policy=has_policy)
+    check_controller(settings)
     check_workers(settings)
     with ExitStack() as cleanup:
-        loader = Loader(settings, cleanup)
+        controller = None
+        if settings.controller:
+            from regate.server.controlling import open_controller  # slow to import
+
+            settings, controller = open_controller(settings, cleanup)
+        security = security_of(settings)
+        _warn_of_open_ports(settings)
+        loader = Loader(settings, cleanup, controller)
         loader.load()
         uvloop.run(_run(settings, security, loader))
     log.info("stopped")
+
+
+def _warn_of_open_ports(settings: Settings) -> None:
+    # What the other ports serve is no secret, and nor is the port of OPA's plugin.
+    guarded = ["http"] if settings.opa_conventions else ["http", "grpc"]
+    ports = (each for each in settings.ports if each[0] in guarded)
+    warn_of_open_ports(settings, ports, has_policy=settings.authorization == "basic")
 
 
 async def _run(settings: Settings, security: Security, loader: Loader) -> None:

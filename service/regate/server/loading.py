@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
 from regate import load_builtins
+from regate.admission.model.rules import Controlled
 from regate.compat.caches import SharedCache
 from regate.fronts.errors import StartError
 from regate.net import make_host
@@ -33,6 +35,9 @@ from regate.telemetry.metrics import Metrics, merge
 from regate.telemetry.metrics.reloads import ReloadMetrics
 from regate.telemetry.status import StatusReporter, status_metrics, status_report
 
+if TYPE_CHECKING:
+    from regate.controller.controller import Controller
+
 FROZEN_ERROR = "frozen_error"
 
 _CANDIDATE_SECONDS = 3.0  # the ports wait this long for the first candidate, and no longer
@@ -42,6 +47,7 @@ log = structlog.get_logger()
 
 def make_builder(settings: Settings) -> SnapshotBuilder:
     refuse_empty_variables(allow_host=settings.allow_host)
+    controlled = Controlled(may_send=bool(settings.allow_host), account=settings.cluster_account)
     return SnapshotBuilder(
         engine=settings.engine,
         rego_version=settings.rego_version,
@@ -54,6 +60,7 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         else None,
         checks_authorization=settings.authorization_check,
         opa_conventions=settings.opa_conventions,
+        controlled=controlled if settings.controller else None,
     )
 
 
@@ -79,13 +86,15 @@ def offline(builder: SnapshotBuilder) -> SnapshotBuilder:
 class Loader:
     """There is one in a server, however many processes serve. Raises `StartError`, `RegoError`."""
 
-    def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
+    def __init__(
+        self, settings: Settings, cleanup: ExitStack, controller: "Controller | None" = None
+    ) -> None:
         refuse_empty_variables(frozen=settings.is_frozen, frozen_digest=settings.frozen_digest)
         self.settings, self._cleanup = settings, cleanup
         self.reconfigurations = Topic(lambda: self.settings)
         self.metric_sources: list[Callable[[], Metrics]] = []  # for any thread to call
         self.builder = make_builder(settings)
-        self._given = given_sources(settings)
+        self._given, self._controller = given_sources(settings), controller
         self._configured: dict[str | None, tuple[object, Source]] = {}
         self._reporter: StatusReporter | None = None
         self._is_following, self._is_discovered = False, not settings.config.discovery
@@ -95,10 +104,14 @@ class Loader:
         if settings.kubeconfig:
             from regate.store.cluster import ClusterLink  # its client is slow to import
 
-            self.cluster = ClusterLink(settings.kubeconfig)
+            is_elsewhere = settings.observe_only or (controller and controller.webhooks)
+            self.cluster = ClusterLink(settings.kubeconfig, checks_webhooks=not is_elsewhere)
             cleanup.callback(self.cluster.close)
             checks.append(self.cluster.prepare)
             on_live.append(self.cluster.went_live)
+        if controller:
+            on_live.append(controller.went_live)
+            self.metric_sources.append(controller.metrics)
         reloader = partial(Reloader, has_replicas=settings.workers > 1)
         self.live = reloader(
             self._sources_of(settings),
@@ -116,7 +129,13 @@ class Loader:
         # It starts empty, so that one which is broken from the start is followed like any other.
         self.candidate = None
         if candidates := [_candidate_source(settings, each) for each in settings.shadow]:
-            self.candidate = reloader(candidates, offline(self.builder), role="candidate")
+            shared = [controller.new_source()] if controller else []
+            self.candidate = reloader(
+                [*candidates, *shared],
+                offline(self.builder),
+                on_live=[each.last_good.note for each in shared],
+                role="candidate",
+            )
         cleanup.callback(self.stop)
 
     def load(self) -> None:
@@ -140,6 +159,8 @@ class Loader:
         """From now on, load what changes. The next reload waits for `after_reload`."""
         self._is_following = True
         self._start_reporter()
+        if self._controller:
+            self._controller.start(self.live.store)
         if self.settings.follows_changes:
             self.live.follow(after_reload)
             if self._discovery:
@@ -186,7 +207,9 @@ class Loader:
                 earlier, source = source, source_of(settings, bundle)
                 source.offer = self.live.live.get(earlier) if earlier else None
             self._configured[bundle.name] = identity, source
-        return [*self._given, *(source for _, source in self._configured.values())]
+        # Last, so that where a bundle and the cluster define the same, the bundle counts.
+        of_cluster = [self._controller.source] if self._controller else []
+        return [*self._given, *(source for _, source in self._configured.values()), *of_cluster]
 
     def _apply(self, settings: Settings) -> None:
         """The decision log comes before the bundles, so that it misses none of their decisions."""

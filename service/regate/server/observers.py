@@ -37,6 +37,13 @@ class Observers:
         if shadow:
             self._fixed.append(shadow.observe)
             cleanup.enter_context(shadow.running())
+        self._events = None
+        if settings.writes_events:
+            from regate.server.controlling import denial_events  # slow to import
+
+            self._events = denial_events(settings)
+            self._fixed.append(self._events.observe)
+            cleanup.callback(self._events.close)
         if settings.log_level == "debug":
             self._fixed.append(log_decision)
         self._log: DecisionLog | None = None
@@ -61,7 +68,8 @@ class Observers:
         )
 
     def metrics(self) -> Metrics:
-        counting = (each.metrics() for each in (self._counts, self._log, self._shadow) if each)
+        parts = (self._counts, self._log, self._shadow, self._events)
+        counting = (each.metrics() for each in parts if each)
         ended = (without_gauges(each.metrics()) for each in self._replaced)
         return merge([process_metrics(), *counting, *ended])
 

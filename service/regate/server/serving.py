@@ -156,15 +156,18 @@ class Server:
                 decision=settings.authorization_decision,
                 authentication=settings.authentication,
             )
-        diagnostic = self._diagnostic_routes(backend)
+        health = health_route(self.shutdown, lambda: self._served.store.status.plugins)
+        diagnostic = [health, *self._diagnostic_routes(backend)]
+        webhooks = webhook_routes(local_reviewer(reviews))
         routes = [
             *diagnostic,
             *self._rest_routes(settings, backend),
             *forwarded_routes(authorizer),
-            *webhook_routes(local_reviewer(reviews)),
+            *webhooks,
         ]
+        narrower = {"diagnostic": diagnostic, "admission": [health, *webhooks]}
         for http in self._http:
-            wanted = diagnostic if http.name == "diagnostic" else routes
+            wanted = narrower.get(http.name, routes)
             self._http_ports.route(http, wanted, access.authorize if access else None)
         own = {
             **decide_methods(backend, allow_explain=settings.allow_explain),
@@ -187,7 +190,6 @@ class Server:
 
         return [
             Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
-            health_route(self.shutdown, lambda: self._served.store.status.plugins),
             *health_rule_routes(backend),
         ]
 

@@ -7,19 +7,20 @@ from regate.admission import AdmissionPolicy
 from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.inventory.watcher import ClusterWatcher
 from regate.kube.client import ClusterClient
-from regate.kube.errors import ClusterError
+from regate.kube.errors import ClusterError, unknown_kinds
 from regate.store.live import PolicyStore
 from regate.store.snapshot import Snapshot
 from regate.tasks import start_thread
 
 _CHECK_SECONDS = 0.5
-_WEBHOOK_SECONDS = 10
+_RECHECK_SECONDS = 10
 
 
 class ClusterLink:
     """`prepare` holds each revision back until its kinds are listed."""
 
-    def __init__(self, kubeconfig: str) -> None:
+    def __init__(self, kubeconfig: str, *, checks_webhooks: bool = True) -> None:
+        self._checks_webhooks = checks_webhooks
         self._client = ClusterClient.connect(kubeconfig)
         self.watcher = ClusterWatcher(self._client)
         self._closed = Event()
@@ -43,13 +44,16 @@ class ClusterLink:
         loaded_at, due = None, 0.0
         while not self._closed.is_set():
             if store.status.loaded_at != loaded_at or monotonic() > due:
-                loaded_at, due = store.status.loaded_at, monotonic() + _WEBHOOK_SECONDS
-                gaps = self._gaps(store.snapshot.admission)
+                loaded_at, due = store.status.loaded_at, monotonic() + _RECHECK_SECONDS
+                gaps = [*self._unserved(), *self._gaps(store.snapshot.admission)]
             store.set_warnings("cluster", [*self.watcher.problems(), *gaps])
             self._closed.wait(_CHECK_SECONDS)
 
+    def _unserved(self) -> list[str]:
+        return [unknown_kinds(kinds).one_line() for kinds in self.watcher.look_again()]
+
     def _gaps(self, policy: AdmissionPolicy) -> list[str]:
-        if policy.is_empty:
+        if policy.is_empty or not self._checks_webhooks:
             return []
         try:
             return list(map(str, webhook_gaps(policy, read_webhook_configurations(self._client))))

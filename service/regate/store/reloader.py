@@ -10,13 +10,12 @@ from typing import TypeAlias
 
 import structlog
 
-from regate.bundles import BundleFiles
 from regate.rego.errors import INTERNAL_ERROR, RegoError
 from regate.store.live import LoadFailure, PolicyStore
 from regate.store.loose import LooseFiles
 from regate.store.replica import Journal, Reload, resolved
 from regate.store.retire import retire
-from regate.store.snapshot import Snapshot, SnapshotBuilder
+from regate.store.snapshot import Content, Snapshot, SnapshotBuilder
 from regate.store.sources import LooseSource, Offer, Source
 from regate.store.writes import Write
 from regate.tasks import Backoff, start_thread
@@ -68,7 +67,11 @@ class Reloader:
 
     def load(self, *, may_fall_back: bool = False) -> None:
         """The first load. Raises `RegoError`."""
-        needed = [each for each in self.sources if self._needs_all or not each.is_independent]
+        needed = [
+            each
+            for each in self.sources
+            if self._needs_all or each.is_required or not each.is_independent
+        ]
         while True:
             offers = {source: source.open() for source in needed}
             try:
@@ -200,7 +203,7 @@ class Reloader:
         with self._changing:
             previous, loose, written = self.store.snapshot, self._loose, None
             try:
-                contents: dict[Offer, BundleFiles | int] = dict(known)
+                contents: dict[Offer, Content | int] = dict(known)
                 for offer in new.values():
                     if isinstance(content := offer.read(), LooseFiles):
                         loose, written = content, content.over(previous.written(), loose)

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias, TypeVar
 
-from regate.bundles import BundleFiles
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
 from regate.store.live import PolicyStore
 from regate.store.retire import retire
-from regate.store.snapshot import Snapshot, SnapshotBuilder, Written
+from regate.store.snapshot import Content, Snapshot, SnapshotBuilder, Written
 from regate.store.topic import Topic
 from regate.store.writes import Write
 
@@ -24,12 +23,12 @@ Known = TypeVar("Known")
 @dataclass(frozen=True, slots=True)
 class Reload:
     # Each bundle's files or, if it has not changed, its position in the revision before.
-    bundles: Sequence[BundleFiles | int]
+    bundles: Sequence[Content | int]
     # In place of all that was written before: the data, and each module's source by its id.
     written: tuple[Object, dict[str, tuple[str, str, RegoVersion]]] | None = None
 
     @classmethod
-    def of(cls, bundles: Sequence[BundleFiles | int], written: Written | None) -> Self:
+    def of(cls, bundles: Sequence[Content | int], written: Written | None) -> Self:
         if written is None:
             return cls(bundles)
         modules = written.modules.items()
@@ -46,7 +45,7 @@ class Journal:
     def __init__(self, snapshot: Snapshot) -> None:
         self.changes = Topic[Change](self._state)
         self._snapshot = snapshot
-        self._files: list[BundleFiles] = []
+        self._files: list[Content] = []
 
     def note(self, change: Change, snapshot: Snapshot) -> None:
         with self.changes.lock:
@@ -81,7 +80,5 @@ class Replica:
         retire(replaced)
 
 
-def resolved(
-    bundles: Sequence[BundleFiles | int], before: Sequence[Known]
-) -> list[BundleFiles | Known]:
+def resolved(bundles: Sequence[Content | int], before: Sequence[Known]) -> list[Content | Known]:
     return [before[each] if isinstance(each, int) else each for each in bundles]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from regate.admission import AdmissionPolicy, compile_admission
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
@@ -31,6 +31,8 @@ from regate.store.writes import (
     modules_after,
     modules_outside,
 )
+
+Content: TypeAlias = BundleFiles | Bundle  # a cluster's objects need no parsing
 
 
 class Written(NamedTuple):
@@ -73,7 +75,7 @@ class SnapshotBuilder:
 
     def build(
         self,
-        contents: Sequence[BundleFiles | Bundle],
+        contents: Sequence[Content],
         previous: Snapshot | None = None,
         written: Written | None = None,
     ) -> Snapshot:
@@ -100,7 +102,7 @@ class SnapshotBuilder:
         modules = modules_after(snapshot.written_modules, write, bundles, self.rego_version)
         return self._compile(bundles, snapshot.written()._replace(modules=modules), snapshot)
 
-    def _parse(self, content: BundleFiles | Bundle, known: Bundle | None) -> Bundle:
+    def _parse(self, content: Content, known: Bundle | None) -> Bundle:
         if isinstance(content, Bundle):
             return content
         bundle = parse_bundle(content, rego_version=self.rego_version, previous=known)

@@ -19,6 +19,7 @@ from regate.bundles.signatures import Verification
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.store.loose import LooseFiles
+from regate.store.snapshot import Content
 
 _POLL_SECONDS = 0.1
 # A bundle of very many files is polled less often, to stay within this share of a core.
@@ -30,7 +31,7 @@ class Offer:
     """One version of a bundle, or of the loose files."""
 
     version: Hashable
-    read: Callable[[], BundleFiles | LooseFiles]  # raises `RegoError`
+    read: Callable[[], Content | LooseFiles]  # raises `RegoError`
     seen_at: float = field(default_factory=time.monotonic)
 
 
@@ -62,6 +63,7 @@ class Source:
     history: History = field(default_factory=History)
     # Whether it reloads by itself. The bundles that do not go live together, or not at all.
     is_independent: ClassVar[bool] = False
+    is_required: ClassVar[bool] = False  # the first load waits for it, whatever the settings
 
     def open(self) -> Offer:
         """Get an offer for the first load. Raises `BundleError`."""

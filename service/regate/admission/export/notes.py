@@ -21,6 +21,12 @@ def webhook_notes(policy: AdmissionPolicy, installation: Installation) -> Iterat
     reaches = [reach for phase in PHASES for reach in phase.reach(policy)]
     yield from dict.fromkeys(_widened(reaches))
     yield from _shared_deletions(list(validating_reach(policy)))
+    yield from unsent_notes(policy, installation)
+
+
+def unsent_notes(policy: AdmissionPolicy, installation: Installation) -> Iterator[str]:
+    """The notes on requests that the policy matches, and is not sent."""
+    reaches = [reach for phase in PHASES for reach in phase.reach(policy)]
     yield from wildcard_notes(reaches)
     is_meant = installation.judges_kube_system or policy.excludes("webhook", "kube-system")
     visitors = (each for each in reaches if each.needs and _visits(each.owner.match, "kube-system"))

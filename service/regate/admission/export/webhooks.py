@@ -1,8 +1,8 @@
 """The webhook configurations that a policy needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import outside_namespaces
@@ -72,6 +72,15 @@ def webhook_configurations(policy: AdmissionPolicy, installation: Installation) 
         for phase, selection in selections.items()
         if selection["rules"]
     ]
+
+
+def policy_webhook(installation: Installation, groups: Sequence[str]) -> Object:
+    """For vetting objects of policy. It fails open, so that they can be mended with Regate down."""
+    rule = {"apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["*"]}
+    selection = {"rules": [{"apiGroups": list(groups), **rule}]}
+    lenient = replace(installation, excluded_namespaces=(), failure_policy="Ignore")
+    webhook = _webhook(VALIDATING, lenient, selection)
+    return webhook | {"name": "policy.regate.dev", "namespaceSelector": {}}
 
 
 def chart_values(policy: AdmissionPolicy) -> Object:

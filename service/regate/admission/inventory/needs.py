@@ -8,7 +8,7 @@ import structlog
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import NAMESPACES, APIResource, find_resource
-from regate.kube.errors import unknown_kinds
+from regate.kube.errors import ClusterError, unknown_kinds
 from regate.kube.objects import NAMESPACE, GroupVersionKind
 from regate.rego.errors import raise_all
 from regate.rego.values import Object
@@ -18,19 +18,28 @@ log = structlog.get_logger()
 
 def needed_resources(
     client: ClusterClient, policy: AdmissionPolicy, known: Mapping[GroupVersionKind, APIResource]
-) -> dict[GroupVersionKind, APIResource]:
-    """Every declared kind that the cluster serves. `known` ones are not looked up again."""
+) -> tuple[dict[GroupVersionKind, APIResource], set[GroupVersionKind]]:
+    """Every declared kind that the cluster serves, and those of which it could not say.
+
+    `known` ones are not looked up again.
+    """
     is_strict = not policy.tools.controlled  # in a cluster, objects arrive in any order
     if is_strict:
         _check_declared(policy)
-    needed = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}
+    needed, unknown = {NAMESPACE: NAMESPACES} if policy.reads_namespaces else {}, set()
     for alternatives in policy.sync:
         # Watch every alternative, since some templates list unrelated kinds as alternatives.
-        served = {kind: known.get(kind) or find_resource(client, kind) for kind in alternatives}
-        if is_strict and not any(served.values()):
+        for kind in alternatives:
+            try:
+                if resource := known.get(kind) or find_resource(client, kind):
+                    needed[kind] = resource
+            except ClusterError:
+                if is_strict:
+                    raise
+                unknown.add(kind)
+        if is_strict and needed.keys().isdisjoint(alternatives):
             raise unknown_kinds(alternatives)
-        needed |= {kind: resource for kind, resource in served.items() if resource}
-    return needed
+    return needed, unknown
 
 
 def unwatched_seeds(

@@ -16,7 +16,6 @@ from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
 from regate.tasks import Backoff, start_thread
 
-_LONGEST_PAUSE = 10.0
 _WATCH_SECONDS = (300, 600)  # spread out, so that replicas do not reconnect together
 
 log = structlog.get_logger()
@@ -27,11 +26,16 @@ class Reflector:
         self,
         client: ClusterClient,
         resource: APIResource,
-        excluded: frozenset[str],
         report: Callable[["Reflector", Change], None],
+        *,
+        excluded: frozenset[str] = frozenset(),
+        namespace: str = "",
         query: Query | None = None,
+        longest_pause: float = 10.0,
+        logs_faults: bool = False,
     ) -> None:
-        self._query = query or {}
+        self._path, self._query = resource.path(namespace), query or {}
+        self._longest_pause, self._logs_faults = longest_pause, logs_faults
         self.has_reported = False
         self.resource = resource
         self.excluded = excluded
@@ -61,7 +65,7 @@ class Reflector:
             raise ClusterError(message, error.status, error.hint)
 
     def _run(self) -> None:
-        backoff = Backoff(_LONGEST_PAUSE)
+        backoff = Backoff(self._longest_pause)
         while True:
             started = monotonic()
             try:
@@ -76,7 +80,7 @@ class Reflector:
 
     def _list(self) -> str:
         resource, objects = self.resource, []
-        for page in self._client.pages(resource.path(), query=self._query):
+        for page in self._client.pages(self._path, query=self._query):
             objects += [resource.whole(item) for item in page.items if is_kept(item, self._globs)]
         self.has_reported = True
         self._report(self, Listed(resource.kind, tuple(objects), resource, self.excluded))
@@ -85,13 +89,11 @@ class Reflector:
     def _watch(self, version: str) -> None:
         self._version = version
         seconds = random.randint(*_WATCH_SECONDS)
-        with self._client.watch(
-            self.resource.path(), version, seconds=seconds, query=self._query
-        ) as watch:
+        with self._client.watch(self._path, version, seconds=seconds, query=self._query) as watch:
             self._interrupt = watch.interrupt
             if self._stopped.is_set():
                 return
-            if self.error:
+            if self.error and self._logs_faults:
                 log.info("inventory is current again", kind=str(self.resource))
             self.error, self.is_listed = None, True
             self._tried.set()
@@ -106,7 +108,8 @@ class Reflector:
         self._version = None
         if error.status == HTTPStatus.GONE or self._stopped.is_set():
             return
-        if self.is_listed and (not self.error or self.error.status != error.status):
+        is_news = not self.error or self.error.status != error.status
+        if self._logs_faults and self.is_listed and is_news:
             log.warning("inventory is out of date", kind=str(self.resource), error=error.message)
         self.error = error
         self._tried.set()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from threading import Event, Lock
+from threading import Event, Lock, RLock
 from time import monotonic
 from typing import Self, TypeAlias
 
@@ -42,7 +42,7 @@ class ClusterWatcher:
         self._prepared: AdmissionPolicy | None = None
         self._release_cancelled = Event()
         # To avoid a deadlock, a thread that needs several of these takes them in this order.
-        self._planning, self._delivering, self._queueing = Lock(), Lock(), Lock()
+        self._planning, self._delivering, self._queueing = RLock(), Lock(), Lock()
         self._has_pending, self._closed = Event(), Event()
         start_thread("inventory", self._deliver_batches, self._closed)
 
@@ -62,7 +62,7 @@ class ClusterWatcher:
         excluded = frozenset(policy.excluded_namespaces["sync"])
         with self._planning:
             known = {kind: reflector.resource for kind, reflector in self._reflectors.items()}
-            needed = needed_resources(self._client, policy, known)
+            needed, unknown = needed_resources(self._client, policy, known)
             try:
                 for kind, resource in needed.items():
                     # Until `release`, leave out only the namespaces that both revisions exclude.
@@ -76,7 +76,7 @@ class ClusterWatcher:
                 raise
             else:
                 self._prepared = policy
-                self._set_seeds(unwatched_seeds(policy, needed))
+                self._set_seeds(unwatched_seeds(policy, needed), unknown)
             finally:
                 self._flush()
 
@@ -91,8 +91,15 @@ class ClusterWatcher:
                 if not reflector.has_reported:
                     self._pending.append(Listed(reflector.resource.kind, (), is_refused=True))
 
-    def unserved(self, policy: AdmissionPolicy) -> list[SyncRequirement]:
-        """What it declares, and the cluster did not have when the policy was prepared."""
+    def look_again(self) -> list[SyncRequirement]:
+        """Starts on declared kinds that the cluster has gained. Gives those it still lacks."""
+        with self._planning:
+            if (policy := self._prepared) and self._unserved(policy):
+                self.prepare(policy)
+                return self._unserved(policy)
+        return []
+
+    def _unserved(self, policy: AdmissionPolicy) -> list[SyncRequirement]:
         return [each for each in policy.sync if self._reflectors.keys().isdisjoint(each)]
 
     def release(self, policy: AdmissionPolicy, *, after: float = 30.0) -> None:
@@ -157,7 +164,9 @@ class ClusterWatcher:
         old = self._reflectors.get(resource.kind)
         if old and old.excluded == excluded:
             return
-        reflector = Reflector(self._client, resource, excluded, self._report)
+        reflector = Reflector(
+            self._client, resource, self._report, excluded=excluded, logs_faults=True
+        )
         with self._queueing:
             self._reflectors[resource.kind] = reflector
         if old:
@@ -172,10 +181,13 @@ class ClusterWatcher:
             self._pending.append(Listed(kind, self._seeds.get(kind, ())))
         self._has_pending.set()
 
-    def _set_seeds(self, seeds: dict[GroupVersionKind, tuple[Object, ...]]) -> None:
+    def _set_seeds(
+        self, seeds: dict[GroupVersionKind, tuple[Object, ...]], unknown: set[GroupVersionKind]
+    ) -> None:
+        kinds = {*seeds, *self._seeds, *unknown, *self.inventory.current().unlisted}
         with self._queueing:
-            for kind in (seeds.keys() | self._seeds.keys()) - self._reflectors.keys():
-                self._pending.append(Listed(kind, seeds.get(kind, ())))
+            for kind in kinds - self._reflectors.keys():
+                self._pending.append(Listed(kind, seeds.get(kind, ()), is_refused=kind in unknown))
         self._seeds = seeds
 
     def _report(self, reflector: Reflector, change: Change) -> None:

@@ -67,6 +67,12 @@ class Constraint:
         return (*Match(operations=self.template.operations).tests(), *self.tests)
 
     @property
+    def stated_action(self) -> str:
+        """Its `enforcementAction`."""
+        stated = object_at(self.resource.value, "spec").get("enforcementAction")
+        return stated if stated in ("warn", "dryrun", "scoped") else "deny"
+
+    @property
     def guards_pods(self) -> bool:
         """Whether it judges a change to a pod's annotations, however that is made."""
         rules, match = self.template.rules, self.match

@@ -1,6 +1,6 @@
 """Judges what a cluster already holds. Only a page of objects and the inventory are in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from regate.admission.export.reach import judged_kinds
@@ -17,7 +17,7 @@ from regate.bundles.resources import Resource
 from regate.kube.client import PAGE_SIZE, ClusterClient
 from regate.kube.discovery import APIResource, api_versions, resources_of
 from regate.kube.errors import ClusterError
-from regate.kube.objects import GroupVersionKind, object_at
+from regate.kube.objects import GroupVersionKind, metadata_text, object_at
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
@@ -38,7 +38,10 @@ class Audit:
         options: Options,
         page_size: int = PAGE_SIZE,
         failed_open: bool = True,
+        only_if_named: Collection[tuple[str, str]] = (),  # groups and kinds that no `*` covers
     ) -> None:
+        self._only_if_named = only_if_named
+        self._missed: list[tuple[GroupVersionKind, ClusterError]] = []
         self.count = 0  # of the objects judged so far
         self.errors: list[ClusterError] = []
         self._client = client
@@ -46,7 +49,7 @@ class Audit:
         self._options = options
         self._page_size = page_size
         self._failed_open = failed_open
-        self._audited = [each for each in policy.constraints if each.actions[_POINT]]
+        self._audited = [x for x in policy.constraints if x.actions[_POINT] and not x.fault]
         self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
         self._inventory = ClusterInventory(client)
 
@@ -59,7 +62,17 @@ class Audit:
                     if reviewed := self._judge(resource, obj):
                         yield reviewed
             except ClusterError as error:
-                self._note(str(resource), error)
+                self._note(str(resource), resource.kind, error)
+
+    def errors_of(self, constraint: Constraint) -> list[ClusterError]:
+        """Those that may have kept its violations from being found."""
+        pairs = set(judged_kinds(constraint))
+        groups = {group for group, _ in pairs}
+        return [
+            error
+            for kind, error in self._missed
+            if _is_among(kind, pairs) or (kind.kind == "*" and groups & {"*", kind.group})
+        ]
 
     def idle_constraints(self) -> Iterator[Constraint]:
         """Those that match no kind that the cluster stores, as after a typo."""
@@ -69,13 +82,21 @@ class Audit:
                 yield constraint
 
     def _list_inventory(self) -> None:
-        needed = needed_resources(self._client, self._policy, {})
+        needed, refused = needed_resources(self._client, self._policy, {})
         excluded = Globs(self._policy.excluded_namespaces["sync"])
-        objects = unwatched_seeds(self._policy, needed)
+        objects = unwatched_seeds(self._policy, needed) | dict.fromkeys(refused, ())
         for kind, resource in needed.items():
-            objects[kind] = tuple(obj for obj in self._objects(resource) if is_kept(obj, excluded))
+            try:
+                objects[kind] = tuple(x for x in self._objects(resource) if is_kept(x, excluded))
+            except ClusterError as error:
+                if not (self._policy.tools.controlled and error.status):
+                    raise
+                objects[kind] = ()
+                refused.add(kind)  # only the constraints that read it fail
         # These name no `resource`, so a template that asks for a fresh list is not given one.
-        self._inventory.apply([Listed(kind, listed) for kind, listed in objects.items()])
+        self._inventory.apply(
+            [Listed(kind, listed, is_refused=kind in refused) for kind, listed in objects.items()]
+        )
 
     @cached_property
     def _resources(self) -> list[APIResource]:
@@ -88,10 +109,12 @@ class Audit:
                     for resource in filter(self._is_wanted, resources_of(self._client, version)):
                         found.setdefault((group, resource.kind.kind), resource)
                 except ClusterError as error:
-                    self._note(version, error)
-        return list(found.values())
+                    self._note(version, GroupVersionKind(group, "", "*"), error)
+        return [found[key] for key in sorted(found)]
 
     def _is_wanted(self, resource: APIResource) -> bool:
+        if (pair := resource.kind[::2]) in self._only_if_named:
+            return not self._kinds.isdisjoint([pair, ("*", resource.kind.kind)])
         is_searched = self._failed_open and resource.kind == _POD
         return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
 
@@ -112,9 +135,10 @@ class Audit:
             violations += _mark(obj, violations)
         return _reviewed(resource, request, violations) if violations else None
 
-    def _note(self, subject: str, error: ClusterError) -> None:
+    def _note(self, subject: str, kind: GroupVersionKind, error: ClusterError) -> None:
         message = f"{subject} was not audited: {error.message}"
         self.errors.append(ClusterError(message, error.status, error.hint))
+        self._missed.append((kind, self.errors[-1]))
 
 
 def _is_among(kind: GroupVersionKind, pairs: set[tuple[str, str]]) -> bool:
@@ -132,7 +156,8 @@ def _mark(pod: Object, found: Sequence[Violation]) -> list[Violation]:
 
 def _reviewed(resource: APIResource, request: Request, violations: Sequence[Violation]) -> Reviewed:
     """Keeps the object's name and no more. Its path in the API stands for its file."""
-    name = resource.whole({"metadata": {"name": request.name, "namespace": request.namespace}})
+    metadata = {"name": request.name, "namespace": request.namespace}
+    name = resource.whole({"metadata": metadata | {"uid": metadata_text(request.object, "uid")}})
     named = Request.for_object(name, operation="")
     path = f"{resource.path(request.namespace)}/{request.name}".removeprefix("/")
     return Reviewed(Resource(name, path), named, [Finding(each, named) for each in violations])

@@ -139,7 +139,12 @@ class _Loader:
             if not isinstance(resource, StoredResource):
                 self.errors.append(error)
                 return None
-            self._faults[resource.uid] = fault = Fault(resource, error.with_traceback(None))
+            fault = Fault(resource, error.with_traceback(None))
+        except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+            if not isinstance(resource, StoredResource):
+                raise
+            fault = Fault(resource, resource.fault((), f"it cannot be read: {error!r}"))
+        self._faults[resource.uid] = fault
         with suppress(RegoError):
             if resource.last_good:
                 earlier, fault.has_fallback = read(resource.last_good), True
@@ -272,12 +277,37 @@ class _Loader:
             return found
 
         for _, resource in sorted(self._sorted["constraint"].items()):
-            if constraint := self.read(resource, read):
+            if self._leans_on_the_cluster(resource):
+                yield self._or_broken(resource, read)
+            elif constraint := self.read(resource, read):
                 yield constraint
             elif (fault := self._fault_of(resource)) and (
                 template := self._templates.get(resource.kind)
             ):
                 yield broken_constraint(resource, template, f"it is broken: {fault}")
+
+    def _leans_on_the_cluster(self, constraint: Resource) -> bool:
+        """Whether it is a bundle's, and takes its template from a cluster, which may lose it."""
+        if isinstance(constraint, StoredResource) or not self._tools.controlled:
+            return False
+        template = self._sorted["template"].get(constraint.kind)
+        is_missing = not template and constraint.kind not in self._shipped
+        return is_missing or isinstance(template, StoredResource)
+
+    def _or_broken(
+        self, resource: Resource, read: Callable[[Resource], Constraint | None]
+    ) -> Constraint:
+        try:
+            if constraint := read(resource):
+                return constraint
+            fault = "it has no template"
+        except RegoError as error:
+            self._warnings.append(error)
+            fault = error.one_line()
+        template = self._templates.get(resource.kind)
+        return broken_constraint(
+            resource, template or broken_template(resource.kind, resource, fault), fault
+        )
 
     def _template_of(self, constraint: Resource) -> Template | None:
         kind = constraint.kind

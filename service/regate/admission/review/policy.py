@@ -13,7 +13,7 @@ from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
-from regate.admission.model.stored import Fault, is_policy
+from regate.admission.model.stored import CONSTRAINTS, Fault, StoredResource, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
 from regate.admission.mutation import Mutator
@@ -88,6 +88,14 @@ class AdmissionPolicy:
             each.match.namespace_selector or each.template.reads_namespace
             for each in self.constraints
         ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+
+    def fault_of(self, resource: StoredResource) -> str | None:
+        """Why a cluster's object is not in force as it stands."""
+        if fault := self.faults.get(resource.uid):
+            return str(fault)
+        is_constraint = resource.group == CONSTRAINTS
+        template = self.templates.get(resource.kind) if is_constraint else None
+        return template.fault if template else None
 
     def excludes(self, process: Process, namespace: str) -> bool:
         """Whether a `Config` keeps a process out of a namespace."""

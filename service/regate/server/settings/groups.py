@@ -24,13 +24,18 @@ from regate.server.settings.parsers import (
     parse_file_mode,
     parse_gzip_level,
     parse_http_url,
+    parse_https_url,
     parse_label,
+    parse_limit,
+    parse_namespace_glob,
     parse_number,
+    parse_object_name,
     parse_patterns,
     parse_pause,
     parse_ratio,
     parse_size,
     parse_time_limit,
+    parse_webhook_timeout,
     parse_workers,
 )
 
@@ -106,6 +111,9 @@ class ServingSettings:
     )
     diagnostic_http: tuple[Address, ...] = repeated(
         "ADDRESS", "Serve only /health and /metrics here.", parse_address
+    )
+    admission_http: tuple[Address, ...] = repeated(
+        "ADDRESS", "Serve only the Kubernetes webhooks and /health here.", parse_address
     )
     authentication: str = choice(
         "off", ["off", "token", "tls"], "What gives the authorization policy its input.identity."
@@ -301,6 +309,58 @@ class ClusterSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ControllerSettings:
+    """The controller"""
+
+    controller: bool = switch(False, "Also take policy from the cluster's objects.")
+    observe_only: bool = switch(False, "Write nothing to the cluster, as beside Gatekeeper.")
+    leader_lease: tuple[str, str] | None = value(
+        None, parse_object_name, "NAMESPACE/NAME", "Write only while holding this Lease."
+    )
+    audit_interval: float = value(
+        "60s", parse_pause, "DURATION", "From the start of one audit to the next. 0s turns it off."
+    )
+    violation_limit: int = value(
+        "20", parse_limit, "N", "The most violations that a constraint's status lists."
+    )
+    report_limit: int = value(
+        "500", parse_limit, "N", "The most results in a PolicyReport. With 0, none is written."
+    )
+    events: bool = switch(True, "Write an Event for each denial.")
+    webhook_service: tuple[str, str] | None = value(
+        None,
+        parse_object_name,
+        "NAMESPACE/NAME",
+        "Keep the webhook configurations of this name current, and point them at this Service.",
+    )
+    webhook_url: str | None = value(
+        None, parse_https_url, "URL", "The same, but point them at this address."
+    )
+    webhook_secret: tuple[str, str] | None = value(
+        None,
+        parse_object_name,
+        "NAMESPACE/NAME",
+        "Keep a certificate in this Secret, serve TLS with it, and rotate it.",
+    )
+    webhook_rotation: float = value(
+        "720h", parse_time_limit, "DURATION", "How long each such certificate is used."
+    )
+    webhook_ca_cert: str | None = value(
+        None, str, "FILE", "The authority of --tls-cert, unless cert-manager injects it."
+    )
+    webhook_failure_policy: str = choice(
+        "Fail", ["Fail", "Ignore"], "What the API server does when Regate does not answer."
+    )
+    webhook_timeout: int = value(
+        "5s", parse_webhook_timeout, "DURATION", "How long it waits for an answer."
+    )
+    webhook_exclude_namespace: tuple[str, ...] = repeated(
+        "NAME", "Leave this namespace alone. It may have a * at either end.", parse_namespace_glob
+    )
+    judge_kube_system: bool = switch(False, "Have the webhooks send kube-system's requests too.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class DecisionLogSettings:
     """The decision log"""
 
@@ -398,6 +458,7 @@ class Settings(
     ShadowSettings,
     MonitoringSettings,
     DecisionLogSettings,
+    ControllerSettings,
     ClusterSettings,
     GatewaySettings,
     SignatureSettings,
@@ -413,6 +474,7 @@ class Settings(
     warnings: tuple[str, ...] = ()  # of what the command was given, and does not act on
     # Made with the settings, so that every worker of one server has the same.
     server_id: str = field(default_factory=lambda: str(uuid4()))
+    cluster_account: str = ""  # the user that the controller writes as
 
     @property
     def rego_version(self) -> RegoVersion | None:
@@ -436,6 +498,10 @@ class Settings(
         return self.wait_for_bundles or not self.follows_changes
 
     @property
+    def writes_events(self) -> bool:
+        return self.controller and self.events and not self.observe_only
+
+    @property
     def labels(self) -> dict[str, str]:
         own_version = OPA_VERSION if self.opa_conventions else version("regate")
         return dict(self.decision_log_label) | {"id": self.server_id, "version": own_version}
@@ -454,6 +520,7 @@ class Settings(
         ports = [("grpc", self.grpc)] if self.grpc else []
         ports += [("http", each) for each in (self.http, *self.also_http)]
         ports += [("diagnostic", each) for each in self.diagnostic_http]
+        ports += [("admission", each) for each in self.admission_http]
         if not self.opa_conventions:
             return ports
         # opa-envoy-plugin has no TLS.

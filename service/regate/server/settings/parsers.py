@@ -118,6 +118,34 @@ def parse_label(text: str) -> tuple[str, str]:
     return name, label
 
 
+def parse_https_url(text: str) -> str:
+    if not parse_http_url(text).startswith("https://"):
+        raise ValueError("the API server calls only https:// URLs")
+    return text
+
+
+def parse_limit(text: str) -> int:
+    return 0 if text == "0" else parse_count(text)
+
+
+def parse_object_name(text: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"([a-z0-9][-a-z0-9]*)/([a-z0-9][-.a-z0-9]*)", text)):
+        raise ValueError("expected NAMESPACE/NAME, in lower case")
+    return match[1], match[2]
+
+
+def parse_namespace_glob(text: str) -> str:
+    if not re.fullmatch(r"(\*[-a-z0-9]*|[a-z0-9][-a-z0-9]{0,62})(?:\*|(?<!-))", text):
+        raise ValueError("is no namespace's name, with a * at either end or none")
+    return text
+
+
+def parse_webhook_timeout(text: str) -> int:
+    if (seconds := parse_pause(text)) not in range(1, 31):
+        raise ValueError("must be whole seconds, from 1s to 30s")
+    return int(seconds)
+
+
 def one_of(choices: Sequence[str]) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if (choice := text.strip().lower()) not in choices:

@@ -1,0 +1,1 @@
+"""`serve --controller`: policy from a cluster's objects, and all that is written back there."""

@@ -1,0 +1,63 @@
+"""What one audit found for each constraint."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from regate.admission.model.verdicts import Violation
+from regate.admission.offline.reviewing import Reviewed
+from regate.rego.values import Object
+
+_LONGEST_MESSAGE = 256  # as in Gatekeeper
+
+
+@dataclass(slots=True, kw_only=True)
+class Tally:
+    uid: str  # empty for a constraint in a bundle
+    generation: int
+    action: str  # its `enforcementAction`
+    audited_at: float
+    total: int = 0
+    listed: list[Object] = field(default_factory=list)  # the first few, as its status has them
+    errors: list[str] = field(default_factory=list)  # why there may be more
+    is_void: bool = False  # it says nothing of violations, so the last count stands
+
+    def add(self, reviewed: Reviewed, alike: list[Violation], limit: int) -> None:
+        self.total += 1
+        if len(self.listed) >= limit:
+            return
+        request, first = reviewed.request, alike[0]
+        entry: Object = request.kind._asdict() | {"name": request.name}
+        entry |= {"namespace": request.namespace} if request.namespace else {}
+        entry["message"] = shortened(first.message, _LONGEST_MESSAGE)
+        is_scoped = self.action == "scoped"
+        entry["enforcementAction"] = self.action if is_scoped or first.failure else first.action
+        entry |= {"enforcementActions": [each.action for each in alike]} if is_scoped else {}
+        self.listed.append(entry)
+
+
+@dataclass(slots=True, kw_only=True)
+class Outcome:
+    started_at: float
+    ended_at: float = 0
+    count: int = 0  # of the objects judged
+    tallies: dict[tuple[str, str], Tally] = field(default_factory=dict)  # by kind and name
+    errors: list[str] = field(default_factory=list)
+
+
+def distinct_violations(reviewed: Reviewed) -> Iterator[list[Violation]]:
+    """A constraint with several actions gives each violation once for each of them."""
+    alike: list[Violation] = []
+    for each in (finding.violation for finding in reviewed.findings):
+        if alike and (_identity(each) != _identity(alike[0]) or each.action == alike[0].action):
+            yield alike
+            alike = []
+        alike.append(each)
+    yield alike
+
+
+def shortened(message: str, length: int) -> str:
+    return message if len(message) <= length else f"{message[: length - 3]}..."
+
+
+def _identity(violation: Violation) -> tuple[str, ...]:
+    return violation.kind, violation.constraint, violation.message

@@ -1,0 +1,75 @@
+"""The kinds that the controller reads and writes."""
+
+from dataclasses import dataclass
+
+from regate.admission.model.stored import CONSTRAINTS
+from regate.kube.discovery import APIResource
+from regate.kube.objects import GroupVersionKind
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+
+
+def _resource(api_version: str, kind: str, name: str, *, namespaced: bool = False) -> APIResource:
+    group, _, version = api_version.rpartition("/")
+    return APIResource(GroupVersionKind(group, version, kind), name, namespaced)
+
+
+DEFINITIONS = _resource(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
+)
+EVENTS = _resource("v1", "Event", "events", namespaced=True)
+LEASES = _resource("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
+SECRETS = _resource("v1", "Secret", "secrets", namespaced=True)
+LAST_GOOD = _resource("regate.dev/v1", "LastGoodVersion", "lastgoodversions")
+REPORTS = _resource("wgpolicyk8s.io/v1alpha2", "PolicyReport", "policyreports", namespaced=True)
+CLUSTER_REPORTS = _resource(
+    "wgpolicyk8s.io/v1alpha2", "ClusterPolicyReport", "clusterpolicyreports"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyKind:
+    """One of Gatekeeper's kinds, in the version that its definition stores."""
+
+    resource: APIResource
+    other_versions: tuple[str, ...]
+    uid_field: str  # in an entry of `status.byPod`
+    loaded_field: str = ""  # there too, if it says whether the object is in force
+
+
+def _kind(group: str, versions: str, kind: str, plural: str, *fields: str) -> PolicyKind:
+    stored, *others = versions.split()
+    api_version = f"{group}.gatekeeper.sh/{stored}"
+    resource = _resource(api_version, kind, plural, namespaced=kind == "Config")
+    return PolicyKind(resource, tuple(others), *fields)
+
+
+_ALL, _MUTATOR = "v1 v1alpha1 v1beta1", ("mutatorUID", "enforced")
+TEMPLATES = _kind("templates", _ALL, "ConstraintTemplate", "constrainttemplates", "templateUID")
+POLICY_KINDS = (
+    TEMPLATES,
+    _kind("mutations", _ALL, "Assign", "assign", *_MUTATOR),
+    _kind("mutations", "v1alpha1", "AssignImage", "assignimage", *_MUTATOR),
+    _kind("mutations", _ALL, "AssignMetadata", "assignmetadata", *_MUTATOR),
+    _kind("mutations", _ALL, "ModifySet", "modifyset", *_MUTATOR),
+    _kind("config", "v1alpha1", "Config", "configs", "configUID"),
+    _kind("syncset", "v1alpha1", "SyncSet", "syncsets", "syncSetUID"),
+    _kind("expansion", "v1alpha1 v1beta1", "ExpansionTemplate", "expansiontemplate", "templateUID"),
+    _kind("externaldata", "v1beta1 v1alpha1", "Provider", "providers", "providerUID", "active"),
+)
+CONSTRAINT_VERSION = f"{CONSTRAINTS}/v1beta1"
+
+
+def constraint_kind(kind: str) -> PolicyKind:
+    resource = _resource(CONSTRAINT_VERSION, kind, kind.lower())
+    return PolicyKind(resource, ("v1alpha1",), "constraintUID", "enforced")
+
+
+def policy_kind(kind: GroupVersionKind) -> PolicyKind:
+    if kind.group == CONSTRAINTS:
+        return constraint_kind(kind.kind)
+    return next(each for each in POLICY_KINDS if each.resource.kind[::2] == kind[::2])
+
+
+def definition_name(resource: APIResource) -> str:
+    return f"{resource.name}.{resource.kind.group}"
