@@ -168,15 +168,18 @@ class Server:
                 decision=settings.authorization_decision,
                 authentication=settings.authentication,
             )
-        diagnostic = self._diagnostic_routes(backend)
+        health = health_route(self.shutdown, self._plugins)
+        diagnostic = [health, *self._diagnostic_routes(backend)]
+        webhooks = webhook_routes(local_reviewer(reviews))
         routes = [
             *diagnostic,
             *self._rest_routes(settings, backend),
             *forwarded_routes(authorizer),
-            *webhook_routes(local_reviewer(reviews)),
+            *webhooks,
         ]
+        narrower = {"diagnostic": diagnostic, "admission": [health, *webhooks]}
         for http in self._http:
-            wanted = diagnostic if http.name == "diagnostic" else routes
+            wanted = narrower.get(http.name, routes)
             self._http_ports.route(http, wanted, access.authorize if access else None)
         own = {
             **decide_methods(backend, allow_explain=settings.allow_explain),
@@ -199,7 +202,6 @@ class Server:
 
         return [
             Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
-            health_route(self.shutdown, self._plugins),
             *health_rule_routes(backend, self._plugins),
         ]
 
