@@ -9,6 +9,8 @@ from tests.support.commands import run_regate
 from tests.support.server import write_bundle
 from tests.support.web import refusing_url
 
+LOGS = "decision_logs.service=a,services.a.url=http://127.0.0.1:1"
+TRACES = "distributed_tracing.type=http,distributed_tracing.encryption=tls"
 CHAIN = "package system.authz\nallow if input.client_certificates[1].IsCA"
 
 
@@ -27,7 +29,7 @@ def migrate(*arguments):
     return run_regate("migrate", "opa", "--", *arguments)
 
 
-@pytest.mark.parametrize("start", [[], ["run"], ["/usr/bin/opa", "run"]])
+@pytest.mark.parametrize("start", [[], ["run"], ["/usr/bin/opa_envoy", "run"]])
 def test_a_harmless_command_line_passes_and_opens_no_port(start):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         address = f"127.0.0.1:{busy.getsockname()[1]}"
@@ -54,6 +56,8 @@ def test_what_could_allow_more_comes_first():
         (["go.rego"], "undefined function go.f"),
         (["--set=storage.disk.directory=d"], "storage.disk"),
         (["--wacth"], "--watch"),
+        ([f"--set={LOGS},services.a.credentials.bearer.token_path=absent"], "absent"),
+        ([f"--set={TRACES},distributed_tracing.tls_ca_cert_file=absent"], "absent"),
         (["--tls-cert-file=absent", "--tls-private-key-file=absent"], "absent"),
     ],
 )

@@ -137,6 +137,7 @@ def test_a_malformed_set_is_refused_and_not_repeated(text):
         ("--set=status.consol=true", "--set: status.consol: unknown key; did you mean console?"),
         ("--unix-socket-perm=999", "--unix-socket-perm"),
         ("--addr=https://127.0.0.1:1", "needs --tls-cert-file"),
+        ("http://[::1/bundle", "not a valid URL"),
         ("--config-file=", "--config-file names no file"),
         ("--set=default_decision=data.a[", "--set: default_decision: "),
     ],
@@ -150,12 +151,13 @@ def test_what_has_no_effect_is_named_in_the_log(here):
     here.write({"own.rego": "package own"})
     here.management.bundles["/bundles/all"] = archive({"p.rego": "package p"})
     flags = ["--h2c", "--authentication=token", "--set=caching.inter_query_builtin_value_cache.x=1"]
-    flags.append("--set=also_http=127.0.0.1:1")
+    flags += ["--set=also_http=127.0.0.1:1", "--tls-cipher-suites=TLS_NO_SUCH_SUITE"]
     with here.run(*flags, here.service, "--set=bundles.all=null", "--ready-timeout=30", "own.rego"):
         reasons = "\n".join(each["reason"] for each in here.logged("policy is not fully"))
     for part in ("--h2c", "--authentication=token", "value_cache: has no", "own.rego is dropped"):
         assert part in reasons
     assert "the key also_http has no effect" in reasons
+    assert "TLS_NO_SUCH_SUITE" in reasons
 
 
 def test_no_secret_is_shown(here):
@@ -176,9 +178,10 @@ def test_no_secret_is_shown(here):
         "status": {"service": "acme", "console": True, "prometheus": True},
         "decision_logs": logs,
         "bundle_token": "hunter2",
+        "nd_builtin_cache": True,
     }
-    here.write({"opa.json": config})
-    with here.run("-c", "opa.json", "-l", "debug") as server:
+    here.write({"opa.json": config, "p.rego": "package p\nversion := opa.runtime().version"})
+    with here.run("-c", "opa.json", "-l", "debug", "p.rego") as server:
         server.ask("POST", "/v1/data?input=1", {}, headers={"Authorization": "Bearer hunter2"})
         wait_until(lambda: any(b"404" in each for each in here.management.posts.get("/status", ())))
         wait_until(lambda: here.logged("Decision Log") and "found PEM text" in here.log_text())

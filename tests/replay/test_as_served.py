@@ -27,6 +27,12 @@ def test_opas_configuration_is_not_there(tmp_path):
     assert tally(report) == {"newly_allowed": 1}
 
 
+def test_regate_run_withholds_nothing(tmp_path):
+    logged = [record("p/deny", result=True, nd_builtin_cache=RUNTIME)]
+    rules = "deny if { opa.runtime().config.labels.a; opa.runtime().env.STAGE }"
+    assert tally(replay_records(tmp_path, rules, logged, "--allow-all-env")) == {"unchanged": 1}
+
+
 @pytest.mark.parametrize(
     "input",
     [

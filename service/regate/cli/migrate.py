@@ -2,7 +2,6 @@
 
 import logging
 import textwrap
-from pathlib import PurePath
 
 import click
 
@@ -30,10 +29,12 @@ def opa(offline: bool, arguments: tuple[str, ...]) -> None:
     from regate.server.migration import Differences, differences_from_opa
 
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    # The program has many names, such as opa_envoy_linux_amd64.
     words = list(arguments)
-    for expected in ("opa", "run"):
-        if words and PurePath(words[0]).name == expected:
-            del words[0]
+    if words[1:2] == ["run"] and not words[0].startswith("-"):
+        del words[0]
+    if words[0] == "run":
+        del words[0]
     try:
         with run.make_context("run", words) as ctx:
             found = differences_from_opa(run_settings(ctx), downloads=not offline)

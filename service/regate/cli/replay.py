@@ -81,6 +81,11 @@ _NO_DECISIONS = (
     help="A kind of URL that the server would judge, and not refuse.",
 )
 @allow_env_option
+@click.option(
+    "--allow-all-env",
+    is_flag=True,
+    help="Let policies read every variable, and the configuration, as under `regate run`.",
+)
 @gatekeeper_namespace_option
 @builtins_option
 @ignore_option
@@ -96,6 +101,7 @@ def replay(
     gateway_path: str,
     tolerated: tuple[str, ...],
     allow_env: tuple[str, ...],
+    allow_all_env: bool,
     gatekeeper_namespace: str,
     builtins: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -118,6 +124,7 @@ def replay(
                 timeout=timeout or float("inf"),
                 trust_inventory=trust_inventory,
                 allowed_env=allow_env,
+                shows_all_env=allow_all_env,
                 gatekeeper_namespace=gatekeeper_namespace,
                 front_end=checks.input_of,
             )

@@ -15,6 +15,7 @@ from regate.cli.options import Duration, OpaCommand, ignore_option, wrong_usage
 from regate.cli.serve import serve, start
 from regate.cli.settings import override_options
 from regate.fronts.addresses import Address, parse_address
+from regate.net.services import public_url
 from regate.server.settings.config import read_config
 from regate.server.settings.documents import ConfigError, Node, document_of, merged, read_document
 from regate.server.settings.groups import SETTINGS, Settings
@@ -284,7 +285,11 @@ def _address(text: str, has_tls: bool) -> Address:
 def _shorthand(urls: list[str]) -> Node:
     """A bundle's URL stands for a service and a bundle."""
     services, bundles = {}, {}
-    for number, url in enumerate(map(urlsplit, urls), 1):
+    for number, text in enumerate(urls, 1):
+        try:
+            url = urlsplit(text)
+        except ValueError:
+            raise ConfigError(f"{public_url(text)}: not a valid URL") from None
         name, resource = f"cli{number}", url._replace(scheme="", netloc="").geturl()
         services[name] = {"url": f"{url.scheme}://{url.netloc}"}
         bundles[name] = {"service": name, "resource": resource, "persist": True}

@@ -82,15 +82,22 @@ class ServerCertificate:
 
 def _limit_ciphers(context: ssl.SSLContext, iana_names: Sequence[str]) -> None:
     """To those among OpenSSL's safe ones. TLS 1.3 has its own, which cannot be chosen."""
-    wanted = set()
-    for name in iana_names:
-        name = re.sub(r"^TLS_(RSA_WITH_)?|WITH_|CBC_|(?<=POLY1305)_SHA256", "", name)
-        wanted.add(name.replace("AES_", "AES").replace("_", "-"))
+    wanted = set(map(_openssl_name, iana_names))
     usable = [each["name"] for each in context.get_ciphers() if each["name"] in wanted]
     if usable:
         context.set_ciphers(":".join(usable))
     else:
         context.minimum_version = ssl.TLSVersion.TLSv1_3
+
+
+def unusable_ciphers(iana_names: Sequence[str]) -> list[str]:
+    safe = {each["name"] for each in ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).get_ciphers()}
+    return [name for name in iana_names if safe.isdisjoint((name, _openssl_name(name)))]
+
+
+def _openssl_name(iana_name: str) -> str:
+    name = re.sub(r"^TLS_(RSA_WITH_)?|WITH_|CBC_|(?<=POLY1305)_SHA256", "", iana_name)
+    return name.replace("AES_", "AES").replace("_", "-")
 
 
 def use_key_pair(context: ssl.SSLContext, chain_path: str, key_path: str) -> None:

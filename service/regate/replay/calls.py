@@ -58,7 +58,9 @@ def logged_result(
 
 
 def as_host_gives(host: Host, name: str, operands: Sequence[Value], recorded: Value) -> Value:
-    """OPA shows a policy its whole environment and configuration, and Regate does not."""
+    """OPA shows a policy its whole environment and configuration, and `serve` does not."""
+    if host.shows_all_env:
+        return recorded
     if name == "opa.runtime" and type(recorded) is dict and type(recorded.get("env")) is dict:
         shown = {key: text for key, text in recorded["env"].items() if key in host.allowed_env}
         return host.runtime | {"env": shown}

@@ -70,7 +70,7 @@ class Replayer:
     """Compiles the candidate, and takes one record at a time. Making one raises `RegoError`.
 
     With `trust_inventory`, the bundles' own objects stand for the cluster. A live server would
-    show a policy `allowed_env`, and would make its input as `front_end` does.
+    show a policy `allowed_env` or all, and would make its input as `front_end` does.
     """
 
     _record: Record  # the one in hand, whose time and calls the policy is given
@@ -84,11 +84,16 @@ class Replayer:
         timeout: float,
         trust_inventory: bool,
         allowed_env: Sequence[str] = (),
+        shows_all_env: bool = False,
         gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
         front_end: FrontEnd = lambda record, *_: record.fields["input"],
     ) -> None:
-        runtime = make_host().runtime
-        host = Host(clock_ns=self._now_ns, runtime=runtime, allowed_env=frozenset(allowed_env))
+        host = Host(
+            clock_ns=self._now_ns,
+            runtime=make_host().runtime | ({"config": {}} if shows_all_env else {}),
+            allowed_env=frozenset(allowed_env),
+            shows_all_env=shows_all_env,
+        )
         self._host, self._front_end = host, front_end
         builder = SnapshotBuilder(
             builtins=builtins,

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from regate.rego.runtime.host import Host
 from regate.rego.values import Object
 from regate.server.discovery import discovery_reloader
 from regate.server.interpreter import tune_interpreter
-from regate.server.security import wider_than_opa
+from regate.server.security import wider_than_opa, without_effect
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
@@ -147,7 +147,7 @@ class Loader:
             reloader.load(may_fall_back=self.settings.follows_changes)
         if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
-        store.set_warnings("command", [*self.settings.warnings, *_oddities(self.settings)])
+        store.set_warnings("command", [*self.settings.warnings, *without_effect(self.settings)])
         self._note_configuration()
         self._note_news()
         self._reloads = ReloadMetrics(store.status)
@@ -265,13 +265,6 @@ class Loader:
         is_awaited = status.failure and status.failure.code == DOWNLOAD_ERROR and not status.bundles
         if not (self.settings.follows_changes or is_awaited):
             candidate.stop()
-
-
-def _oddities(settings: Settings) -> Iterator[str]:
-    if settings.authentication == "token" and settings.authorization == "off":
-        yield "--authentication=token has no effect without --authorization=basic"
-    if settings.authentication == "tls" and not settings.tls_cert:
-        yield "--authentication=tls has no effect without a TLS certificate"
 
 
 def _candidate_source(settings: Settings, bundle: str) -> Source:

@@ -13,7 +13,8 @@ from regate.rego.analysis.omissions import WITHHELD_WARNING
 from regate.rego.errors import RegoError
 from regate.server.discovery import discovery_reloader
 from regate.server.loading import make_builder
-from regate.server.security import security_of, wider_than_opa
+from regate.server.observers import check_destinations
+from regate.server.security import security_of, wider_than_opa, without_effect
 from regate.server.settings.groups import Settings
 from regate.server.sources import given_sources, source_of
 from regate.store.reloader import Reloader
@@ -51,6 +52,7 @@ def differences_from_opa(settings: Settings, *, downloads: bool) -> Differences:
     )
     try:
         security_of(settings)
+        check_destinations(settings)
         settings = _discovered(settings, found, downloads)
         if settings.gateway_proto_descriptor:
             Descriptors(settings.gateway_proto_descriptor)
@@ -59,7 +61,8 @@ def differences_from_opa(settings: Settings, *, downloads: bool) -> Differences:
     except (RegoError, StartError) as error:
         found.failing.append(str(error))
     found.allowing += _allowing(settings)
-    found.others += [*settings.warnings, *settings.config.warnings, *_others(settings)]
+    found.others += [*settings.warnings, *without_effect(settings), *settings.config.warnings]
+    found.others += _others(settings)
     return found
 
 

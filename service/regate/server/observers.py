@@ -28,8 +28,7 @@ class Observers:
     def __init__(
         self, settings: Settings, decider: Decider, shadow: Shadow | None, cleanup: AsyncExitStack
     ) -> None:
-        if settings.decision_log_url:
-            _check_collector(settings, settings.decision_log_url)
+        check_destinations(settings)
         self._decider, self._shadow = decider, shadow
         self._counts = DecisionMetrics()
         # The tracer is first, since a record holds the IDs of its span.
@@ -87,12 +86,15 @@ class Observers:
         await asyncio.gather(*self._closing)
 
 
+def _trace_files(settings: Settings) -> tuple[str | None, str | None, str | None]:
+    return settings.trace_ca_cert, settings.trace_client_cert, settings.trace_client_key
+
+
 def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
     try:
         from regate.telemetry.spans import Spans, make_exporter
 
-        files = (settings.trace_ca_cert, settings.trace_client_cert, settings.trace_client_key)
-        exporter = make_exporter(url, *files)
+        exporter = make_exporter(url, *_trace_files(settings))
     except ImportError:
         raise StartError("traces need OpenTelemetry: pip install 'regate[otel]'") from None
     except OSError as error:
@@ -143,8 +145,13 @@ def _collector(settings: Settings) -> Service:
     )
 
 
-def _check_collector(settings: Settings, url: str) -> None:
+def check_destinations(settings: Settings) -> None:
     """Only at the start. Later, records wait while a file is missing, and the uploads say so."""
+    for path in filter(None, _trace_files(settings) if settings.trace_url else ()):
+        if not os.access(path, os.R_OK):
+            raise StartError(f"{path}, which traces need, cannot be read")
+    if not (url := settings.decision_log_url):
+        return
     service = _collector(settings)
     try:
         if origin_of(url)[0] not in ("http", "https"):

@@ -8,7 +8,7 @@ import structlog
 
 from regate.fronts.addresses import Address, UnixAddress
 from regate.fronts.errors import StartError
-from regate.fronts.tls import ServerCertificate, TlsRules
+from regate.fronts.tls import ServerCertificate, TlsRules, unusable_ciphers
 from regate.fronts.tokens import BearerTokens
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import ProcessSettings, Settings
@@ -49,6 +49,15 @@ def security_of(settings: Settings) -> Security:
     if is_by_certificate and settings.tls_cert and not settings.tls_ca_cert:
         raise StartError("--authentication=tls needs the authority of the clients' certificates")
     return read_security(settings, demands_certificate=is_by_certificate)
+
+
+def without_effect(settings: Settings) -> Iterator[str]:
+    if settings.authentication == "token" and settings.authorization == "off":
+        yield "--authentication=token has no effect without --authorization=basic"
+    if settings.authentication == "tls" and not settings.tls_cert:
+        yield "--authentication=tls has no effect without a TLS certificate"
+    for name in unusable_ciphers(settings.tls_cipher) if settings.tls_cipher else ():
+        yield f"the cipher suite {name} is unknown or unsafe, so no client can use it"
 
 
 def wider_than_opa(settings: Settings) -> Iterator[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from regate.bundles.keys import Key
-from regate.net.services import Service, public_url
+from regate.net.redaction import entries_of, hide_secrets
+from regate.net.services import Service
 from regate.rego.values import Object, Value
 from regate.server.settings.documents import ConfigError, Node, document_of, merged
 from regate.server.settings.entries import Entry, Fields, Notes, unknown_key
@@ -23,7 +24,6 @@ _RENAMED = {
 }
 _OPA_KEYS = ("services", "keys", "bundle", "bundles", "discovery", "labels", *SECTIONS, *_RENAMED)
 _AT_START = ("caching", "discovery", "distributed_tracing", "server", "storage")
-_HIDDEN = "***"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,9 +50,12 @@ class Config:
         shown = {
             key: each for key, each in (self.document.plain() or {}).items() if key in _OPA_KEYS
         }
-        for each in _entries_of(shown.get("services")):
+        if type(shown.get("bundles")) is not dict:  # Regate's own list
+            shown.pop("bundles", None)
+        shown.pop("metrics_export", None)  # it is not read, so its secrets are not known
+        for each in entries_of(shown.get("services")):
             each.pop("credentials", None)
-        for each in _entries_of(shown.get("keys")):
+        for each in entries_of(shown.get("keys")):
             each.pop("key", None)
             each.pop("private_key", None)
         return shown
@@ -60,25 +63,8 @@ class Config:
     def for_clients(self) -> Object:
         """Also without the secrets that a header or a URL can hold."""
         shown = self.for_policies()
-        for each in _entries_of(shown.get("services")):
-            each["url"] = public_url(each["url"])
-            if each.get("headers"):
-                each["headers"] = dict.fromkeys(each["headers"], _HIDDEN)
-        bundles = shown.get("bundles")
-        if type(bundles) is not dict:
-            shown.pop("bundles", None)
-        sections = map(shown.get, ("bundle", "discovery", "decision_logs"))
-        for each in (*_entries_of(shown.get("bundles")), *sections):
-            if each and "?" in str(each.get("resource")):  # such as a signed URL's
-                each["resource"] = f"{each['resource'].partition('?')[0]}?{_HIDDEN}"
-        if (tracing := shown.get("distributed_tracing")) and "@" in str(tracing.get("address")):
-            tracing["address"] = public_url(f"http://{tracing['address']}").removeprefix("http://")
-        shown.pop("metrics_export", None)
+        hide_secrets(shown, lambda _secret, harmless: harmless)
         return shown
-
-
-def _entries_of(section: Any) -> list[Any]:
-    return [*filter(None, section.values() if type(section) is dict else section or ())]
 
 
 def read_config(document: Node, settings: Mapping[str, Setting]) -> Config:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from regate.compat.json_pointer import pointer_keys
+from regate.net.redaction import hide_secrets
 from regate.rego.values import bytes_string
 from regate.rego.values.json_codec import decode_json, encode_json
 from regate.telemetry.log.calls import Call
@@ -158,9 +159,8 @@ class DefaultMasks:
         if call.name in _SIGNERS and type(call.result) is str:
             call.result = self.secrets.mask_credential(call.result)
             self.masked.append(at)
-        elif call.name == "opa.runtime" and (variables := (call.result or {}).get("env")):
-            call.result["env"] = {k: self.secrets.mask_credential(v) for k, v in variables.items()}
-            self.masked.append(at)
+        elif call.name == "opa.runtime" and call.result:
+            self._mask_runtime(call.result, at)
         else:
             self._find(call.result, at)
             if self.secrets:
@@ -169,6 +169,15 @@ class DefaultMasks:
                 )
         if len(self.masked) > places:
             self.masked[places:] = [at]
+
+    def _mask_runtime(self, runtime: dict[str, Any], at: Keys) -> None:
+        def hide(secret: str, _harmless: str = "") -> str:
+            self.masked.append(at)
+            return self.secrets.mask_credential(secret)
+
+        if variables := runtime.get("env"):
+            runtime["env"] = {name: hide(text) for name, text in variables.items()}
+        hide_secrets(runtime.get("config", {}), hide)
 
     def _mask_answer(self, review: dict[str, Any]) -> None:
         """Only what a policy wrote. The rest must stay, whatever short secret it resembles."""
