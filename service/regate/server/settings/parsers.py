@@ -147,10 +147,12 @@ def parse_webhook_timeout(text: str) -> int:
 
 
 def one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    by_lower_case = {each.lower(): each for each in choices}
+
     def parse(text: str) -> str:
-        if (choice := text.strip().lower()) not in choices:
+        if text.lower() not in by_lower_case:
             raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
-        return choice
+        return by_lower_case[text.lower()]
 
     return parse
 
