@@ -13,8 +13,9 @@ from regate.server.settings.documents import ConfigError, Node, document_of, mer
 from regate.server.settings.entries import Entry, Fields, Notes, unknown_key
 from regate.server.settings.fields import Setting
 from regate.server.settings.opa.bundles import Discovery, NamedBundle, read_bundles, read_discovery
+from regate.server.settings.opa.keys import read_keys
 from regate.server.settings.opa.sections import SECTIONS
-from regate.server.settings.opa.services import Services, read_keys, read_services
+from regate.server.settings.opa.services import Services, read_services
 
 _RENAMED = {
     "persistence_directory": "bundle_cache_dir",

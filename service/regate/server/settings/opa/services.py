@@ -8,10 +8,8 @@ from regate.net.services import Credentials, Service, origin_of
 from regate.server.settings.documents import ConfigError
 from regate.server.settings.entries import Entry, Fields
 from regate.server.settings.opa.credentials.common import chosen, ignore
-from regate.server.settings.opa.keys import Keys, read_keys, read_private_keys
+from regate.server.settings.opa.keys import Keys, read_private_keys
 from regate.server.settings.parsers import one_of, parse_http_url, parse_pause
-
-__all__ = ["Endpoint", "Services", "chosen_service", "read_keys", "read_services"]
 
 _SERVICE_KEYS = (
     *("name", "url", "type", "headers", "credentials"),
