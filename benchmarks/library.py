@@ -14,6 +14,7 @@ class Sample:
     name: str
     template: str  # as the library has it
     constraint: dict  # with no `match`, so that it judges every request
+    kinds: list  # from the `match` that it had
 
     def with_rule(self, rule):
         """The rule goes before the template's first `violation`."""
@@ -25,7 +26,7 @@ class Sample:
         kind, name = self.constraint["kind"], f"{self.name}-{number}"
         template = re.sub(rf"\b{kind}\b", rf"\g<0>{number}", self.template, flags=re.IGNORECASE)
         constraint = {**self.constraint, "kind": f"{kind}{number}", "metadata": {"name": name}}
-        return Sample(name, template, constraint)
+        return Sample(name, template, constraint, self.kinds)
 
 
 def samples():
@@ -33,10 +34,11 @@ def samples():
     for file in sorted(require_shared("corpora/gatekeeper-library/library").rglob("template.yaml")):
         suite = yaml.safe_load(file.with_name("suite.yaml").read_text())
         constraint = yaml.safe_load((file.parent / suite["tests"][0]["constraint"]).read_text())
-        parameters = (constraint.get("spec") or {}).get("parameters") or {}
+        spec = constraint.get("spec") or {}
+        parameters, kinds = spec.get("parameters") or {}, spec.get("match", {}).get("kinds", [])
         name = file.parent.name
         constraint |= {"metadata": {"name": name}, "spec": {"parameters": parameters}}
-        found.append(Sample(name, file.read_text(), constraint))
+        found.append(Sample(name, file.read_text(), constraint, kinds))
     return found
 
 

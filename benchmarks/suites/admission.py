@@ -24,7 +24,7 @@ OTHERS = 1_000
 
 
 def run(quick):
-    samples, reviews = library.samples(), _reviews()
+    samples, reviews = library.samples(), pod_reviews()
     files, inputs = library.regate_files(samples), [{"input": each} for each in reviews]
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -55,7 +55,7 @@ def run(quick):
     yield compare_latency(work, ours_crowded, ours, "p50", note)
 
 
-def _reviews():
+def pod_reviews():
     texts = [require_shared(f"reviews/{name}-pod.json").read_text() for name in WORKLOADS]
     reviews = [json.loads(text) for text in texts * 10]
     for number, review in enumerate(reviews):

@@ -9,10 +9,10 @@ from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.export.catalogue import Catalogue, Route
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import api_versions, resources_of
-from regate.rego.values.yaml_codec import decode_yaml
 from tests.support.cluster import cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
+from tests.support.library import library_tests, read
 from tests.support.requirements import require_shared
 
 cluster = cluster_fixture(users={"robot": "system:masters"})
@@ -83,15 +83,6 @@ def test_the_library_s_constraints_and_mutators_give_valid_webhooks(cluster, tmp
     assert len(configurations) == 2
     for configuration in configurations:
         cluster.create(configuration, dry_run=True)
-
-
-def read(path):
-    return decode_yaml(path.read_bytes())
-
-
-def library_tests():
-    for suite in sorted(require_shared("corpora/gatekeeper-library/library").rglob("suite.yaml")):
-        yield from ((suite.parent, test) for test in read(suite)["tests"])
 
 
 def isolated(objects):

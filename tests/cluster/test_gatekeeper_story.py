@@ -17,6 +17,7 @@ from tests.support.admission_bundle import (
 from tests.support.certificates import issue
 from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.control_plane import free_port
+from tests.support.controller import refusal
 from tests.support.requirements import require_shared
 from tests.support.server import Server, fail_to_start
 
@@ -53,12 +54,6 @@ POLICY = [
 @pytest.fixture
 def namespace(cluster):
     return cluster.namespace(labels={"judged": "yes"})
-
-
-def refusal(cluster, object):
-    """What the API server says against a dry run, or nothing."""
-    response = cluster.create(object, dry_run=True, check=False)
-    return "" if response.is_success else response.json()["message"]
 
 
 @pytest.fixture(scope="class")

@@ -150,9 +150,9 @@ def one_of(choices: Sequence[str]) -> Callable[[str], str]:
     by_lower_case = {each.lower(): each for each in choices}
 
     def parse(text: str) -> str:
-        if text.lower() not in by_lower_case:
+        if not (choice := by_lower_case.get(text.strip().lower())):
             raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
-        return by_lower_case[text.lower()]
+        return choice
 
     return parse
 
