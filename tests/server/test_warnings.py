@@ -48,7 +48,7 @@ CASES = {
     "Config other: it has no effect": ADMISSION | {"c.yaml": config("other", None)},
     "Gatekeeper the CEL, of: Check": {"t.yaml": as_yaml(template(code=[CEL, REGO]), constraint())},
     "the defaults of lax": {"t.yaml": as_yaml(template(schema=DEFAULTED), constraint())},
-    "only `regate review` expands": {
+    "no ExpansionTemplate generates": {
         "t.yaml": as_yaml(template(), constraint(match={"source": "Generated"}))
     },
     "denies only at vap.k8s.io": {

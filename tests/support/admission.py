@@ -5,6 +5,8 @@ import json
 import yaml
 
 from regate.admission import compile_resources, parse_review
+from regate.admission.model.rules import Controlled
+from regate.admission.model.stored import StoredResource
 from regate.bundles.resources import parse_resources
 from tests.support.requirements import require_shared
 
@@ -40,6 +42,18 @@ def mutator(kind, location, *, name="m", match=None, **parameters):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
+def expansion(generator="apps/v1/Deployment", generated="/v1/Pod", *, name="pods", **spec):
+    """Kinds are written `group/version/kind`."""
+    applies = zip(("groups", "versions", "kinds"), generator.split("/"), strict=True)
+    spec = {
+        "applyTo": [{key: [part] for key, part in applies}],
+        "templateSource": "spec.template",
+        "generatedGVK": dict(zip(("group", "version", "kind"), generated.split("/"), strict=True)),
+    } | spec
+    api_version = "expansion.gatekeeper.sh/v1beta1"
+    return manifest("ExpansionTemplate", name, None, api=api_version, spec=spec)
+
+
 def manifest(kind="Pod", name="web", namespace="shop", *, api="v1", spec=None, **metadata):
     metadata |= {key: text for key, text in (("name", name), ("namespace", namespace)) if text}
     body = {} if spec is None else {"spec": spec}
@@ -56,6 +70,15 @@ def as_yaml(*objects):
 
 def load(*objects, **options):
     return compile_resources(parse_resources("p.yaml", as_yaml(*objects).encode()), **options)
+
+
+def load_stored(*objects, **options):
+    """As a controller does. Each object's uid is its name, and the first is the oldest."""
+    resources = []
+    for age, obj in enumerate(objects):
+        stamps = {"uid": obj["metadata"]["name"], "creationTimestamp": f"{2000 + age}"}
+        resources.append(StoredResource.of(obj | {"metadata": obj["metadata"] | stamps}))
+    return compile_resources(resources, controlled=Controlled(), **options)
 
 
 def request(obj, operation="CREATE", old=None, **fields):

@@ -52,11 +52,19 @@ def judged_kinds(constraint: Constraint) -> list[tuple[str, str]]:
     return _pairs(constraint.match.kinds)
 
 
-def constraint_needs(constraint: Constraint, catalogue: Catalogue) -> frozenset[Need]:
+def generator_kinds(policy: AdmissionPolicy, constraint: Constraint) -> list[tuple[str, str]]:
+    """Pairs of group and kind that are expanded into what it judges."""
+    return [(kind.group, kind.kind) for kind in policy.generators(constraint.match)]
+
+
+def constraint_needs(
+    constraint: Constraint, catalogue: Catalogue, kinds: Sequence[tuple[str, str]] | None = None
+) -> frozenset[Need]:
+    """For the `kinds`, or else for those that it matches."""
     template, match = constraint.template, constraint.match
     named = _named(match.operations or template.operations)
     guarded = () if named else guarded_operations(constraint)
-    needs = _needs(judged_kinds(constraint), named, catalogue, guarded)
+    needs = _needs(judged_kinds(constraint) if kinds is None else kinds, named, catalogue, guarded)
     heeded = _named(template.operations) or _OPERATIONS
     wanted = {*heeded} - {"DELETE"} if match.skip_teardown else {*heeded}
     return frozenset(need for need in needs if need.operation in wanted)
@@ -66,19 +74,23 @@ def validating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
     catalogue = Catalogue(policy.seeds)
     for constraint in policy.constraints:
         if constraint.actions[EnforcementPoint.WEBHOOK]:
-            needs = constraint_needs(constraint, catalogue)
-            if keys := guarded_annotations(constraint):
-                needs |= {Need("", *route, annotations=keys) for route in GUARD_ROUTES}
+            needs = constraint_needs(constraint, catalogue, generator_kinds(policy, constraint))
+            if constraint.match.source != "Generated":
+                needs |= constraint_needs(constraint, catalogue)
+                if keys := guarded_annotations(constraint):
+                    needs |= {Need("", *route, annotations=keys) for route in GUARD_ROUTES}
             yield Reach(constraint, needs)
 
 
 def mutating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
     catalogue = Catalogue(policy.seeds)
+    # Generated objects are mutated while their generator is validated.
     for mutator in policy.mutators:
-        yield Reach(mutator, _mutable(_mutator_needs(mutator, catalogue)))
+        if mutator.match.source != "Generated":
+            yield Reach(mutator, _mutable(_mutator_needs(mutator, catalogue)))
     for constraint in policy.constraints:
         acts = constraint.actions[EnforcementPoint.WEBHOOK] not in ((), ("dryrun",))
-        if acts and constraint.template.patches:
+        if acts and constraint.template.patches and constraint.match.source != "Generated":
             yield Reach(constraint, _mutable(constraint_needs(constraint, catalogue)))
 
 

@@ -75,6 +75,9 @@ def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = 
     if policy.mutators:
         names = ", ".join(f"{each.kind} {each.name}" for each in policy.mutators)
         export.notes.append(f"mutators need the webhook, and are not exported: {names}")
+    if policy.expansions:
+        names = ", ".join(each.name for each in policy.expansions)
+        export.notes.append(f"ExpansionTemplates need the webhook, and are not exported: {names}")
     return export
 
 

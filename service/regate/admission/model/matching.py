@@ -1,7 +1,9 @@
 """`spec.match`: which requests a constraint or a mutator applies to."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
 
 from regate.admission.model.errors import CheckError
 from regate.admission.model.fields import Fields
@@ -13,6 +15,17 @@ from regate.rego.values import Object
 Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]
 # Takes a request, and a function that gives its Namespace and may have to fetch it.
 Test: TypeAlias = Callable[[Request, Callable[[], Object | None]], bool]
+_Names = Annotated[
+    tuple[Annotated[str, msgspec.Meta(pattern=r"^[^*]*$")], ...], msgspec.Meta(min_length=1)
+]
+
+
+class ExactKinds(Fields, frozen=True):
+    """An entry of `applyTo`, which takes no wildcard."""
+
+    groups: _Names
+    versions: _Names
+    kinds: _Names
 
 
 class Kinds(Fields, frozen=True):

@@ -41,7 +41,8 @@ class Request:
     object: Object = field(repr=False)  # for a DELETE, the object being deleted
     old_object: Object | None = field(repr=False)
     is_namespace: bool
-    generated: bool = False  # the Pod that a workload would create
+    generated: bool = False  # as the Pod that a workload would create is
+    parent: "Request | None" = field(default=None, repr=False)  # from which it was expanded
     api_version: str = "admission.k8s.io/v1"  # of the AdmissionReview, which its answer must have
 
     @classmethod
@@ -82,6 +83,12 @@ class Request:
             return self
         return replace(self, object=obj, review=self.review | {"object": obj})
 
+    def under(self, operation: str) -> Self:
+        """A generated object's request, with the operation of its generator's."""
+        old = self.object if operation == "DELETE" else None
+        review = self.review | {"operation": operation, "oldObject": old}
+        return replace(self, review=review, operation=operation, old_object=old)
+
     @property
     def name(self) -> str:
         return metadata_text(self.object, "name") or self.review.get("name") or ""
@@ -93,10 +100,12 @@ class Request:
 
     @property
     def user(self) -> Object:
-        return object_at(self.review, "userInfo")
+        return self.parent.user if self.parent else object_at(self.review, "userInfo")
 
     def is_teardown(self) -> bool:
         """A DELETE, or an UPDATE of nothing but `BOOKKEEPING` fields, such as finalizers."""
+        if self.parent:
+            return self.parent.is_teardown()
         if self.operation != "UPDATE" or self.old_object is None:
             return self.operation == "DELETE"
         return equal(_without_bookkeeping(self.object), _without_bookkeeping(self.old_object))

@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from regate.admission.model.requests import Request
 from regate.rego.values import Object
 
 
 @dataclass(slots=True, kw_only=True)
 class Violation:
-    constraint: str  # its name, or that of a mutator that failed
+    constraint: str  # its name, or that of a mutator or an ExpansionTemplate that failed
     kind: str  # the constraint's
     action: str  # "deny", "warn" or "dryrun"
     message: str
     details: Any = field(default_factory=dict)
     failure: bool = False  # the check could not be made
+    implied_by: str = ""  # the ExpansionTemplate that generated the object at fault
 
     def __str__(self) -> str:
         return f"[{self.constraint}] {self.message}"
@@ -28,6 +30,7 @@ class Verdict:
     audit_annotations: Mapping[str, str] = field(default_factory=dict)
     patch: Sequence[Object] = ()  # from `mutate`: a JSON Patch
     object: Object | None = None  # from `mutate`: the object with the patch applied
+    generated: Mapping[str, Request] | None = None  # from `admit`: by ExpansionTemplate
 
     @property
     def allowed(self) -> bool:

@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
-
-import msgspec
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from regate.admission.model.errors import CheckError
 from regate.admission.model.fields import Fields, read_fields, read_spec
-from regate.admission.model.matching import Match, Test
+from regate.admission.model.matching import ExactKinds, Match, Test
 from regate.admission.model.requests import Request
 from regate.admission.mutation.locations import Editor, Location, Member, parse_location
 from regate.bundles.resources import FieldPath, Resource
@@ -23,18 +21,12 @@ Change: TypeAlias = Callable[[Request, Value], Value]
 
 _LOCATION: FieldPath = ("spec", "location")
 _PARAMETERS: FieldPath = ("spec", "parameters")
-_Names = Annotated[
-    tuple[Annotated[str, msgspec.Meta(pattern=r"^[^*]*$")], ...], msgspec.Meta(min_length=1)
-]
 _IMAGE_DOMAIN = re.compile(r"[-\w.]+(:\d+)?", re.ASCII)
 _IMAGE_PATH = re.compile(r"[-a-z0-9_.]+(/[-a-z0-9_.]+)*")
 _IMAGE_TAG = re.compile(r"(:\w[-\w.]{0,127})?(@[A-Za-z][-\w+.]*:[0-9A-Fa-f]{32,})?", re.ASCII)
 
 
-class ApplyTo(Fields, frozen=True):
-    groups: _Names
-    versions: _Names
-    kinds: _Names
+class ApplyTo(ExactKinds, frozen=True):
     operations: tuple[Literal["CREATE", "UPDATE", "*"], ...] = ()
 
     def covers(self, kind: GroupVersionKind, operation: str | None = None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from regate.admission.export.reach import judged_kinds
+from regate.admission.export.reach import generator_kinds, judged_kinds
 from regate.admission.inventory.changes import Listed
 from regate.admission.inventory.needs import needed_resources, unwatched_seeds
 from regate.admission.inventory.source import ClusterInventory, is_kept
@@ -47,7 +47,7 @@ class Audit:
         self._page_size = page_size
         self._failed_open = failed_open
         self._audited = [each for each in policy.constraints if each.actions[_POINT]]
-        self._kinds = {pair for constraint in self._audited for pair in judged_kinds(constraint)}
+        self._kinds = {pair for constraint in self._audited for pair in self._kinds_of(constraint)}
         self._inventory = ClusterInventory(client)
 
     def findings(self) -> Iterator[Reviewed]:
@@ -64,9 +64,12 @@ class Audit:
     def idle_constraints(self) -> Iterator[Constraint]:
         """Those that match no kind that the cluster stores, as after a typo."""
         for constraint in self._audited:
-            kinds = set(judged_kinds(constraint))
+            kinds = self._kinds_of(constraint)
             if not any(_is_among(resource.kind, kinds) for resource in self._resources):
                 yield constraint
+
+    def _kinds_of(self, constraint: Constraint) -> set[tuple[str, str]]:
+        return {*judged_kinds(constraint), *generator_kinds(self._policy, constraint)}
 
     def _list_inventory(self) -> None:
         needed = needed_resources(self._client, self._policy, {})

@@ -39,6 +39,7 @@ def _record(reviewed: Reviewed, finding: Finding) -> Object:
             "name": request.name,
         },
         "asPod": finding.judged.generated,
+        **({"impliedBy": violation.implied_by} if violation.implied_by else {}),
         **({"explanation": finding.explanation.as_json()} if finding.explanation else {}),
     }
 

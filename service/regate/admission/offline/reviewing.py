@@ -12,13 +12,15 @@ from regate.admission.offline.manifests import Scopes, implied_pod
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.reviews import parse_review
 from regate.bundles.resources import Resource
-from regate.kube.objects import metadata_text
+from regate.kube.objects import GroupVersionKind, metadata_text
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
+from regate.rego.values import Object
 
 _POINT = EnforcementPoint.OFFLINE
-_POLICY_GROUPS = ("constraints.gatekeeper.sh", "mutations.gatekeeper.sh")
+_POD = GroupVersionKind("", "v1", "Pod")
+_POLICY_GROUPS = ("constraints.gatekeeper.sh", "mutations.gatekeeper.sh", "expansion.gatekeeper.sh")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +85,16 @@ class Rehearsal:
     def review(self) -> Iterator[Reviewed]:
         for resource, request in self._requests.items():
             findings = self._findings(request, self._mutations[resource])
-            if not is_review(resource) and (pod := implied_pod(request.object)):
+            if not is_review(resource) and (pod := self._pod_of(request)):
                 said = {_wording(finding) for finding in findings}
                 as_pod = self._findings(*self._mutated(Request.for_object(pod, generated=True)))
                 findings += [finding for finding in as_pod if _wording(finding) not in said]
             yield Reviewed(resource, request, findings)
+
+    def _pod_of(self, request: Request) -> Object | None:
+        """A workload's Pod, unless ExpansionTemplates say what that is."""
+        is_expanded = _POD in self._policy.generates.get(request.kind, ())
+        return None if is_expanded else implied_pod(request.object)
 
     def warnings(self) -> Iterator[RegoError]:
         """Warns of each object that `gator test` or a cluster might judge more strictly."""
@@ -100,7 +107,7 @@ class Rehearsal:
     def _assumptions(self, resource: Resource, request: Request) -> Iterator[RegoError]:
         """What had to be assumed for lack of a cluster, where that spares the object a check."""
         policy = self._policy
-        loaded = ((each.kind, each.name) for each in policy.owners)
+        loaded = ((each.kind, each.name) for each in policy.resources)
         if resource.group in _POLICY_GROUPS and (resource.kind, resource.name) not in loaded:
             hint = "name policy with --policy"
             yield resource.warning((), "it is judged, but not enforced", hint)
@@ -108,6 +115,7 @@ class Rehearsal:
             yield resource.warning((), f"it is not judged: the Config excludes {request.home}")
             return
         kinds = [request.kind[::2], *([("", "Pod")] if implied_pod(request.object) else [])]
+        kinds += [kind[::2] for kind in policy.generates.get(request.kind, ())]
         judges = [
             each
             for each in policy.constraints
@@ -149,19 +157,24 @@ class Rehearsal:
             each.action = "ignored"
         why = self._explanations(request, verdict) if self._explain else {}
         return [
-            Finding(each, request, why.get((each.kind, each.constraint)))
+            Finding(each, request, why.get(_origin(each)))
             for each in (*violations, *verdict.ignored)
         ]
 
     def _explanations(
         self, request: Request, verdict: Verdict
-    ) -> dict[tuple[str, str], Explanation]:
-        violated = {(each.kind, each.constraint) for each in verdict.violations if not each.failure}
+    ) -> dict[tuple[str, str, str], Explanation]:
+        violated = {_origin(each) for each in verdict.violations if not each.failure}
         return {
-            key: self._policy.explain(request, each, self.inventory, self._options, point=_POINT)
+            key: self._policy.explain(judged, each, self.inventory, self._options, point=_POINT)
+            for expansion, judged in {"": request, **(verdict.generated or {})}.items()
             for each in self._policy.constraints
-            if (key := (each.kind, each.name)) in violated
+            if (key := (each.kind, each.name, expansion)) in violated
         }
+
+
+def _origin(violation: Violation) -> tuple[str, str, str]:
+    return violation.kind, violation.constraint, violation.implied_by
 
 
 def _wording(finding: Finding) -> tuple[str, ...]:

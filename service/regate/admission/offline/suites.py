@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 
 from regate.admission.model.constraints import EnforcementPoint
+from regate.admission.model.expansions import EXPANSION_TEMPLATE
 from regate.admission.model.fields import Fields, read_fields
 from regate.admission.model.inventory import Inventory
 from regate.admission.model.packs import read_pack
@@ -63,6 +64,7 @@ class _Test(Fields, frozen=True):
     constraint: str
     name: str = ""
     template: str = ""  # a shipped kind needs none
+    expansion: str = ""
     cases: tuple[_Case, ...] = ()
     invalid: bool = False  # the constraint must be refused
     skip: bool = False
@@ -146,7 +148,10 @@ class SuiteRunner:
         if test.invalid:
             yield self._refusal(test.name, template, constraint)
             return
-        policy = self._load(template, constraint)
+        expansions = _read(folder, test.expansion) if test.expansion else []
+        for each in (each for each in expansions if each.kind != EXPANSION_TEMPLATE):
+            raise each.fault((), f"this is not an {EXPANSION_TEMPLATE}")
+        policy = self._load(template, constraint, *expansions)
         if not policy.constraints:
             raise constraint.fault((), "this is not a constraint")
         for name, case in cases:
@@ -178,7 +183,8 @@ class SuiteRunner:
         inventory = Inventory.of(r.value for path in case.inventory for r in _read(folder, path))
         found = policy.admit(request, inventory, self.options, point=_POINT).violations
         # A violation is listed once for each action of its constraint, and counts once.
-        messages = [each.message for each in found if each.action == found[0].action]
+        counted = {each.implied_by: each.action for each in found}
+        messages = [each.message for each in found if each.action == counted[each.implied_by]]
         if any(each.failure for each in found):
             return Outcome(name, "fail", messages)
         complaints = [text for each in case.assertions if (text := each.complaint(messages))]

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, TypeAlias
 
 from regate.admission.model.audit_annotations import key_complaint
-from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import CheckError, InventoryError
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
@@ -34,15 +34,19 @@ Outputs: TypeAlias = dict[str, Any]  # plain JSON, by the name of the rule
 
 
 class Check:
-    """A constraint at one enforcement point."""
+    """A constraint at one enforcement point. An `action` takes the place of its own."""
 
     __slots__ = ("about", "actions", "constraint", "is_lenient", "parameters", "rules", "tests")
 
     def __init__(
-        self, constraint: Constraint, point: EnforcementPoint, tests: Sequence[Test]
+        self,
+        constraint: Constraint,
+        point: EnforcementPoint,
+        tests: Sequence[Test],
+        action: Action | None = None,
     ) -> None:
         self.constraint = constraint
-        self.actions = constraint.actions[point]
+        self.actions = (action,) if action else constraint.actions[point]
         # Whether a request can pass although this check ran out of time.
         self.is_lenient = constraint.failure_policy == "Ignore" or "deny" not in self.actions
         self.tests = tests
@@ -70,6 +74,8 @@ class Check:
 
 
 class Judgement:
+    _root: "Judgement | None" = None  # that of the request, if this one is of a generated object
+
     def __init__(self, request: Request, source: InventorySource, options: Options) -> None:
         self.request = request
         self.violations: list[Violation] = []
@@ -84,6 +90,27 @@ class Judgement:
         self._started = monotonic()
         # An inline run ends long before its time limit, so it can start with the caller's options.
         self._stale_at = 0.0 if options.inline_budget is None else self._started + _CLOCK_GRAIN
+
+    def about(self, request: Request) -> "Judgement":
+        """A judgement of another object, under the same clock and with the same inventory."""
+        other = Judgement(request, self._source, self._limits)
+        other._started, other._stale_at, other._root = self._started, 0.0, self
+        return other
+
+    def absorb(self, other: "Judgement", expansion: str) -> None:
+        """Takes over what was found in an object that this ExpansionTemplate generated."""
+        for own, theirs in (
+            (self.violations, other.violations),
+            (self._warnings, other._warnings),
+            (self._ignored, other._ignored),
+        ):
+            for each in theirs:
+                message = f"[Implied by {expansion}] {each.message}"
+                implied = replace(each, message=message, implied_by=expansion)
+                if not (each.failure and implied in own):  # it can fail to mutate, and to judge
+                    own.append(implied)
+        for key, text in other._annotations.items():
+            self._annotate(key, text)
 
     def options(self) -> Options:
         """The caller's options, with the time that is left."""
@@ -103,6 +130,8 @@ class Judgement:
 
     def namespace(self) -> Object | None:
         """The request's Namespace, asked for at most once."""
+        if self._root and self._root.request.namespace == self.request.namespace:
+            return self._root.namespace()
         if self._namespace is UNDEFINED:
             try:
                 name = self.request.namespace
@@ -138,7 +167,8 @@ class Judgement:
         """What a check evaluates: its rules over the inventory, and their input."""
         policy, review = rules.policy, self.request.review
         if rules.reads_inventory:
-            self._inventory = self._inventory or self._source.current()
+            root = self._root or self
+            self._inventory = root._inventory = root._inventory or self._source.current()
             if self._inventory.unlisted:
                 self._inventory.require(check.constraint.template.sync)
             policy = self._inventory.bind(policy)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from regate.admission.model.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.model.constraints import Constraint, EnforcementPoint, read_constraint
+from regate.admission.model.expansions import EXPANSION_TEMPLATE, cycles, read_expansion
 from regate.admission.model.packs import (
     POD_SECURITY_HOLDERS,
     is_shipped,
@@ -47,11 +48,12 @@ _ROLES = {
     ("config.gatekeeper.sh", "Config"): "config",
     ("syncset.gatekeeper.sh", "SyncSet"): "config",
     ("test.gatekeeper.sh", "Suite"): "suite",
+    ("expansion.gatekeeper.sh", EXPANSION_TEMPLATE): "expansion",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
 _GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
-_POLICY_ROLES = ("template", "mutator")
+_POLICY_ROLES = ("template", "mutator", "expansion")
 
 
 def compile_admission(
@@ -154,7 +156,7 @@ class _Loader:
             if isinstance(resource, StoredResource) and defined.lower() != resource.name:
                 raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
             self._add(role, defined or resource.name, resource)
-        elif role in ("constraint", "mutator"):
+        elif role in ("constraint", "mutator", "expansion"):
             self._add(role, (kind, resource.name), resource)
         elif role:
             self._add(role, id(resource), resource)
@@ -190,6 +192,7 @@ class _Loader:
                 )
         self.errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
+        expansions = self._compatible("expansion", read_expansion, cycles)
         configs = []
         for resource in self._sorted["config"].values():
             if not (config := self.read(resource, read_config)):
@@ -200,7 +203,7 @@ class _Loader:
                     self._faults[resource.uid] = Fault(resource, warning)
             else:
                 configs.append(config)
-        raise_all([*self.errors, *conflicts(mutators)])
+        raise_all([*self.errors, *conflicts(mutators), *cycles(expansions)])
         self._warnings += constraint_warnings(constraints)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
@@ -212,6 +215,7 @@ class _Loader:
             tools=self._tools,
             warnings=self._warnings,
             faults=self._faults,
+            expansions=expansions,
         )
 
     def _fault_of(self, resource: Resource) -> str | None:
@@ -300,24 +304,34 @@ class _Loader:
     def _mutators(self) -> list[Mutator]:
         earlier = self._previous.mutators if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
-        settled: list[Mutator] = []
 
         def read(resource: Resource) -> Mutator:
             found = known.get((resource.kind, resource.name))
             return found if found and _same(found.resource, resource) else read_mutator(resource)
 
-        def read_beside_the_others(resource: Resource) -> Mutator:
-            raise_all(conflicts([*settled, mutator := read(resource)]))
-            return mutator
+        return self._compatible("mutator", read, conflicts)
 
-        resources = [resource for _, resource in sorted(self._sorted["mutator"].items())]
-        mutators = [mutator for each in resources if (mutator := self.read(each, read))]
-        if not (self._tools.controlled and any(conflicts(mutators))):
-            return mutators
-        # Of two that conflict, the one that was there first stays.
+    def _compatible(
+        self,
+        role: str,
+        read: Callable[[Resource], Read],
+        clashes: Callable[[Sequence[Read]], Iterator[RegoError]],
+    ) -> list[Read]:
+        """By kind and name. Of a cluster's objects that clash, the one that came first stays."""
+        resources = [resource for _, resource in sorted(self._sorted[role].items())]
+        found = [each for resource in resources if (each := self.read(resource, read))]
+        if not (self._tools.controlled and any(clashes(found))):
+            return found
+        settled: dict[Resource, Read] = {}
+
+        def read_beside_the_others(resource: Resource) -> Read:
+            raise_all(clashes([*settled.values(), newcomer := read(resource)]))
+            return newcomer
+
         for resource in sorted(resources, key=_seniority):
-            settled += filter(None, [self.read(resource, read_beside_the_others)])
-        return sorted(settled, key=lambda each: (each.kind, each.name))
+            if each := self.read(resource, read_beside_the_others):
+                settled[resource] = each
+        return [settled[resource] for resource in resources if resource in settled]
 
 
 def _seniority(resource: Resource) -> tuple[bool, int, str]:

@@ -70,8 +70,8 @@ def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
         yield RegoError(fault.error.code, str(fault))
     yield from _undeclared_inventory(policy) if policy.tools.controlled and not policy.sync else ()
     for owner in policy.owners:
-        if owner.match.source == "Generated":
-            complaint = "in a cluster it matches nothing, as only `regate review` expands workloads"
+        if owner.match.source == "Generated" and not policy.generators(owner.match):
+            complaint = "in a cluster it matches nothing: no ExpansionTemplate generates its kinds"
             yield owner.resource.warning(("spec", "match", "source"), complaint)
 
 

@@ -7,9 +7,11 @@ from typing import get_args
 from msgspec.structs import replace
 
 from regate.admission.model.config import Config, Process, SyncRequirement
-from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import NO_ADMISSION_POLICY, CheckError
+from regate.admission.model.expansions import Expansion, descendants
 from regate.admission.model.inventory import Inventory, InventorySource
+from regate.admission.model.matching import Match
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
@@ -17,9 +19,11 @@ from regate.admission.model.stored import Fault, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
 from regate.admission.mutation import Mutator
+from regate.admission.review.expanding import Expander
 from regate.admission.review.judging import Check, Judgement
 from regate.admission.review.mutating import mutate
 from regate.admission.review.vetting import Vetting
+from regate.bundles.resources import Resource
 from regate.kube.objects import GroupVersionKind
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
@@ -46,6 +50,7 @@ class AdmissionPolicy:
         tools: Toolchain,
         warnings: Sequence[RegoError] = (),
         faults: Mapping[str, Fault] | None = None,
+        expansions: Sequence[Expansion] = (),
     ) -> None:
         self.faults = faults or {}  # of a cluster's objects, by their uid
         self.vetting: Vetting | None = None
@@ -53,6 +58,12 @@ class AdmissionPolicy:
         self.templates = templates  # by kind, with the packs that are in use
         self.constraints = tuple(constraints)  # by kind, then name
         self.mutators = tuple(mutators)  # in the order in which they apply
+        self.expansions = tuple(expansions)  # by name
+        self.generates = descendants(expansions)  # by the kind of generator
+        self._expansions = {
+            kind: [each for each in expansions if kind in each.generators]
+            for kind in self.generates
+        }
         self.seeds = tuple(seeds)  # the bundles' other objects
         self.inventory = Inventory.of(seeds)
         self.tools = tools
@@ -66,7 +77,7 @@ class AdmissionPolicy:
         }
         self._excluded = {p: Globs(globs) for p, globs in self.excluded_namespaces.items() if globs}
         self._checks = lru_cache(_REMEMBERED_KINDS)(
-            lambda kind, point: tuple(_checks_of(constraints, kind, point))
+            lambda kind, point, action=None: tuple(_checks_of(constraints, kind, point, action))
         )
         self._mutators = lru_cache(_REMEMBERED_KINDS)(
             lambda kind: tuple(mutator for mutator in mutators if mutator.covers_kind(kind))
@@ -76,6 +87,11 @@ class AdmissionPolicy:
     def owners(self) -> tuple[Constraint | Mutator, ...]:
         """All that has a `match`."""
         return (*self.constraints, *self.mutators)
+
+    @property
+    def resources(self) -> list[Resource]:
+        """The objects that are in force, besides templates and configuration."""
+        return [each.resource for part in (self.owners, self.expansions) for each in part]
 
     @property
     def is_empty(self) -> bool:
@@ -88,6 +104,16 @@ class AdmissionPolicy:
             each.match.namespace_selector or each.template.reads_namespace
             for each in self.constraints
         ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+
+    def generators(self, match: Match) -> list[GroupVersionKind]:
+        """The kinds that are expanded, in any number of steps, into one that `match` covers."""
+        if match.source == "Original":
+            return []
+        return sorted(
+            generator
+            for generator, kinds in self.generates.items()
+            if any(match.covers_kind(kind.group, kind.kind) for kind in kinds)
+        )
 
     def excludes(self, process: Process, namespace: str) -> bool:
         """Whether a `Config` keeps a process out of a namespace."""
@@ -102,7 +128,7 @@ class AdmissionPolicy:
         *,
         point: EnforcementPoint = EnforcementPoint.WEBHOOK,
     ) -> Verdict:
-        """Judges a request by every constraint that matches it.
+        """Judges a request, and what is generated from it, by every constraint that matches.
 
         `options.timeout` covers the whole review. A constraint that errors or runs out of time is
         a failure in the verdict. This raises `OverBudgetError` as `Policy` does, and a `RegoError`
@@ -120,6 +146,10 @@ class AdmissionPolicy:
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
         judgement = Judgement(request, inventory or self.inventory, options)
+        if request.kind in self._expansions:
+            return Expander(
+                self._expansions, self._mutators, lambda kind, act: self._checks(kind, point, act)
+            ).judge(judgement)
         judgement.judge(self._checks(request.kind, point))
         return judgement.verdict()
 
@@ -178,7 +208,10 @@ class AdmissionPolicy:
 
 
 def _checks_of(
-    constraints: Sequence[Constraint], kind: GroupVersionKind, point: EnforcementPoint
+    constraints: Sequence[Constraint],
+    kind: GroupVersionKind,
+    point: EnforcementPoint,
+    action: Action | None,
 ) -> list[Check]:
     checks = []
     for constraint in (each for each in constraints if each.actions[point]):
@@ -187,8 +220,8 @@ def _checks_of(
         if kind == _BINDING and constraint.guards_pods:
             # A Binding updates a pod, and does not show its labels.
             match = replace(constraint.match, operations=(), label_selector=None)
-            checks.append(Check(constraint, point, match.tests()))
+            checks.append(Check(constraint, point, match.tests(), action))
         elif constraint.match.covers_kind(kind.group, kind.kind):
-            checks.append(Check(constraint, point, constraint.tests_at(point)))
+            checks.append(Check(constraint, point, constraint.tests_at(point), action))
     # Those that cannot deny for lack of time go last, so that they cannot use up the others'.
     return sorted(checks, key=lambda check: (check.is_lenient, "deny" not in check.actions))

@@ -45,7 +45,8 @@ class Vetting:
         if options.inline_budget is not None:
             raise OverBudgetError
         metadata = object_at(request.object, "metadata") | {"uid": _CANDIDATE, "name": request.name}
-        metadata["generation"] = 2 if request.old_object else 1
+        # It counts as the newest of all, so that it is the one to blame for a clash.
+        metadata |= {"generation": 2, "creationTimestamp": None}
         candidate = StoredResource.of(request.object | {"metadata": metadata})
         others = [each for each in self.resources if not _is_version_of(each, candidate)]
         trial = self.load([*others, candidate], policy)
