@@ -149,7 +149,7 @@ def test_a_legacy_schema_keeps_unknown_parameters():
         (constraint() | {"apiVersion": "constraint.gatekeeper.sh/v1beta1"}, "does not support"),
         (constraint() | {"apiVersion": "constraints.gatekeper.sh/v1beta1"}, "unknown group"),
         (constraint() | {"apiVersion": "v1"}, "its group must be constraints.gatekeeper.sh"),
-        (manifest("Provider", api="externaldata.gatekeeper.sh/v1beta1"), "does not support"),
+        (manifest("Connection", api="connection.gatekeeper.sh/v1alpha1"), "does not support"),
         (manifest("Config", api="config.gatekeeper.sh/v1alpha1", spec={"synk": {}}), "spec.synk"),
         (template("x := 1"), "defined differently at p.yaml:1"),
         (template("violations contains 1 if true", kind="B"), "no `violation` rule"),

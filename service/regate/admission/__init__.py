@@ -17,6 +17,7 @@ from regate.admission.model.errors import (
 )
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Match
+from regate.admission.model.providers import ProviderSettings
 from regate.admission.model.requests import Request
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict, Violation
@@ -40,6 +41,7 @@ __all__ = [
     "MalformedReviewError",
     "Match",
     "Mutator",
+    "ProviderSettings",
     "Request",
     "Template",
     "Verdict",

@@ -9,7 +9,7 @@ from regate.admission.offline.audit import Audit
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
-from regate.cli.loading import load_admission
+from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
@@ -17,6 +17,7 @@ from regate.cli.options import (
     gatekeeper_namespace_option,
     host_options,
     ignore_option,
+    provider_options,
 )
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
@@ -61,6 +62,7 @@ from regate.rego.runtime.context import Options
 @engine_option
 @builtins_option
 @host_options
+@provider_options
 @gatekeeper_namespace_option
 @ignore_option
 def audit(
@@ -77,6 +79,8 @@ def audit(
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    provider_cert: str | None,
+    provider_key: str | None,
     gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
@@ -93,6 +97,7 @@ def audit(
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
+            providers=provider_settings(provider_cert, provider_key),
         )
         if not policy.constraints:
             raise BundleError(", ".join(bundles), "no constraint to audit with")

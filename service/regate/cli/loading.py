@@ -4,6 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from regate.bundles import BundleError, read_bundle
 from regate.bundles.documents import parse_json_or_yaml
 from regate.bundles.loader import read_named_file
@@ -11,7 +13,7 @@ from regate.cli.output import show_warnings
 from regate.rego.values import UNDEFINED, Value
 
 if TYPE_CHECKING:
-    from regate.admission import AdmissionPolicy
+    from regate.admission import AdmissionPolicy, ProviderSettings
 
 STDIN = "<stdin>"
 
@@ -27,6 +29,14 @@ def read_input(file: str | None, from_stdin: bool) -> Value:
         return UNDEFINED
     content = read_named_file(file) if file else read_stdin()
     return parse_json_or_yaml(file or STDIN, content, lambda warning: show_warnings([warning]))
+
+
+def provider_settings(certificate: str | None, key: str | None) -> "ProviderSettings":
+    from regate.admission import ProviderSettings
+
+    if bool(certificate) != bool(key):
+        raise click.UsageError("give both --provider-cert and --provider-key, or neither")
+    return ProviderSettings(certificate_file=certificate or "", key_file=key or "")
 
 
 def load_admission(

@@ -119,6 +119,16 @@ def host_options(command: Function) -> Function:
     return allow_host(allow_env_option(command))
 
 
+def provider_options(command: Function) -> Function:
+    """Gives the command `provider_cert` and `provider_key`, for `provider_settings`."""
+    file = click.Path(exists=True, dir_okay=False)
+    certificate = click.option(
+        "--provider-cert", type=file, help="The client certificate for external data Providers."
+    )
+    key = click.option("--provider-key", type=file, help="That certificate's private key.")
+    return certificate(key(command))
+
+
 allow_env_option = click.option(
     "--allow-env", multiple=True, metavar="NAME", help="Let policies read this variable."
 )

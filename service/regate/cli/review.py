@@ -8,7 +8,7 @@ from regate.admission.offline.manifests import read_manifests
 from regate.admission.offline.reviewing import Rehearsal
 from regate.bundles import BundleError
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
-from regate.cli.loading import load_admission
+from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
@@ -16,6 +16,7 @@ from regate.cli.options import (
     gatekeeper_namespace_option,
     host_options,
     ignore_option,
+    provider_options,
 )
 from regate.cli.output import show_errors, show_warnings
 from regate.cli.reporting import counted
@@ -50,6 +51,7 @@ from regate.rego.runtime.context import Options
 @engine_option
 @builtins_option
 @host_options
+@provider_options
 @gatekeeper_namespace_option
 @ignore_option
 def review(
@@ -66,6 +68,8 @@ def review(
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    provider_cert: str | None,
+    provider_key: str | None,
     gatekeeper_namespace: str,
     ignore: tuple[str, ...],
 ) -> None:
@@ -82,6 +86,7 @@ def review(
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
+            providers=provider_settings(provider_cert, provider_key),
         )
         passed_over: list[RegoError] = []
         resources = read_manifests(files, passed_over.append)

@@ -9,7 +9,14 @@ import click
 
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
-from regate.cli.options import Duration, builtins_option, engine_option, host_options
+from regate.cli.loading import provider_settings
+from regate.cli.options import (
+    Duration,
+    builtins_option,
+    engine_option,
+    host_options,
+    provider_options,
+)
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
@@ -35,6 +42,7 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
 @engine_option
 @builtins_option
 @host_options
+@provider_options
 def verify(
     *,
     paths: tuple[str, ...],
@@ -45,6 +53,8 @@ def verify(
     builtins: tuple[str, ...],
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    provider_cert: str | None,
+    provider_key: str | None,
 ) -> None:
     """Run Gatekeeper's suite.yaml files.
 
@@ -55,7 +65,11 @@ def verify(
         host = make_host(allowed_hosts=allow_host or None, allowed_env=allow_env)
         runner = SuiteRunner(
             compile=partial(
-                compile_resources, builtins=load_builtins(builtins), host=host, engine=engine
+                compile_resources,
+                builtins=load_builtins(builtins),
+                host=host,
+                engine=engine,
+                providers=provider_settings(provider_cert, provider_key),
             ),
             options=Options(timeout=timeout) if timeout else Options(),
             selects=read_selector(run),

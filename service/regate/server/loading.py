@@ -10,6 +10,7 @@ from functools import partial
 import structlog
 
 from regate import load_builtins
+from regate.admission import ProviderSettings
 from regate.compat.caches import SharedCache
 from regate.fronts.errors import StartError
 from regate.net import make_host
@@ -54,6 +55,22 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         else None,
         checks_authorization=settings.authorization_check,
         opa_conventions=settings.opa_conventions,
+        providers=_provider_settings(settings),
+    )
+
+
+def _provider_settings(settings: Settings) -> ProviderSettings:
+    """As Gatekeeper does, it shows Providers its own certificate unless it has one for them."""
+    pair = settings.provider_cert, settings.provider_key
+    if any(pair) != all(pair):
+        raise StartError(
+            "a certificate for Providers needs both --provider-cert and --provider-key"
+        )
+    certificate, key = pair if any(pair) else (settings.tls_cert, settings.tls_key)
+    return ProviderSettings(
+        certificate_file=certificate or "",
+        key_file=key or "",
+        cache_seconds=settings.provider_cache_ttl,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from regate.admission import AdmissionPolicy, compile_admission
+from regate.admission import AdmissionPolicy, ProviderSettings, compile_admission
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.model.rules import Controlled
 from regate.admission.review.omissions import cluster_warnings, offline_warnings
@@ -69,6 +69,7 @@ class SnapshotBuilder:
     checks_authorization: bool = True
     opa_conventions: bool = False
     controlled: Controlled | None = None
+    providers: ProviderSettings = field(default_factory=ProviderSettings)
     _patcher: DataPatcher = field(init=False, default_factory=DataPatcher)
 
     def build(
@@ -137,6 +138,7 @@ class SnapshotBuilder:
                 previous=admission,
                 gatekeeper_namespace=self.gatekeeper_namespace,
                 controlled=self.controlled,
+                providers=self.providers,
             )
         warnings = [
             *(warning for bundle in bundles for warning in bundle.warnings),

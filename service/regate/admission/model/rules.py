@@ -1,14 +1,17 @@
 """A template's Rego, compiled in a namespace of its own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from regate.admission.model.audit_annotations import dropped_keys
+from regate.admission.model.external_data import EXTERNAL_DATA, external_data
+from regate.admission.model.providers import ProviderSettings
 from regate.admission.model.waiting import limited
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.analysis.omissions import withheld
+from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
 from regate.rego.paths import as_reference
@@ -20,7 +23,7 @@ from regate.rego.syntax.tree import walk
 _ADMIT_RULES = ("violation", "warning", "audit_annotations", "failure")
 _MUTATE_RULES = ("patch", "failure")
 _NAMESPACE_KEYS = ("namespaceObject", "_unstable")
-_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr")
+_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr", EXTERNAL_DATA)
 _GUARDS_RULE = "guarded_pod_annotations"
 _ENTRY_PACKAGE = "regate_entry"
 
@@ -39,6 +42,7 @@ class Toolchain:
     builtins: tuple[Callable[..., Any], ...]
     host: Host | None
     controlled: Controlled | None = None
+    providers: ProviderSettings = field(default_factory=ProviderSettings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +65,7 @@ class Rules:
     mutate: Entrypoint | None  # None without a `patch`
     guards: str | None  # the decision path of `guarded_pod_annotations`
     may_wait: bool  # for the network
+    asks_providers: bool
     reads_inventory: bool
     reads_namespace: bool
     warnings: tuple[RegoError, ...]
@@ -87,10 +92,14 @@ def compile_rules(
     )
     admit = _entrypoint("admit", _ADMIT_RULES, defined) if defined & {*_ADMIT_RULES[1:]} else None
     mutate = _entrypoint("mutate", _MUTATE_RULES, defined) if "patch" in defined else None
+    # An operator's own built-in of this name comes first.
+    may_ask = _mention(modules, [EXTERNAL_DATA]) and EXTERNAL_DATA not in with_custom(
+        tools.builtins
+    )
     policy = Policy.from_modules(
         [*modules, *(_module_of(each, package) for each in (admit, mutate) if each)],
         engine=tools.engine,
-        builtins=tools.builtins,
+        builtins=(*tools.builtins, external_data) if may_ask else tools.builtins,
         host=limited(tools.host or make_host()),
         previous=previous.policy if previous else None,
     )
@@ -102,6 +111,8 @@ def compile_rules(
         mutate=mutate,
         guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
         may_wait=_mention(modules, _NETWORK_NAMES),
+        asks_providers=may_ask
+        and any(EXTERNAL_DATA in usage.builtins for usage in policy.analysis.usage.values()),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
         reads_namespace=_mention(modules, _NAMESPACE_KEYS),
         warnings=(*withheld(policy.analysis, policy.store.host), *dropped_keys(policy, package)),

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+import msgspec
 
 from regate.admission.model.errors import CheckError
 from regate.admission.model.fields import Fields, read_fields, read_spec
 from regate.admission.model.matching import ExactKinds, Match, Test
 from regate.admission.model.requests import Request
 from regate.admission.mutation.locations import Editor, Location, Member, parse_location
+from regate.admission.mutation.placeholders import ExternalData
 from regate.bundles.resources import FieldPath, Resource
 from regate.kube.objects import GroupVersionKind, metadata_text
 from regate.rego.errors import RegoError
@@ -60,24 +64,24 @@ class _FromMetadata(Fields, frozen=True):
 class _Source(Fields, frozen=True):
     value: Any = None
     from_metadata: _FromMetadata | None = None
-    external_data: Any = None
+    external_data: ExternalData | None = None
 
 
 class _Assign(_Tested, frozen=True):
     assign: _Source
 
-    def change(self, location: Location) -> Change:
+    def change(self, resource: Resource, location: Location) -> Change:
         source, last = self.assign, location[-1]
-        if source.external_data is not None:
-            raise ValueError("Regate does not support assign.externalData")
-        if (source.value is None) == (source.from_metadata is None):
-            raise ValueError("set one of assign.value and assign.fromMetadata")
+        if sum(each is not None for each in msgspec.structs.astuple(source)) != 1:
+            raise ValueError("set one of assign.value, assign.fromMetadata and assign.externalData")
         if isinstance(last, Member) and not (
             type(source.value) is dict and equal(source.value.get(last.key), last.value)
         ):
             raise ValueError(
                 f"assign.value must be an object whose `{last.key}` is as in `location`"
             )
+        if source.external_data:
+            return partial(source.external_data.place, (resource.kind, resource.name))
         if source.from_metadata is None:
             return lambda _request, _old: source.value
         if source.from_metadata.field == "namespace":
@@ -93,7 +97,7 @@ class _ModifySet(_Tested, frozen=True):
     values: _Values
     operation: Literal["merge", "prune"] = "merge"
 
-    def change(self, _location: Location) -> Change:
+    def change(self, _resource: Resource, _location: Location) -> Change:
         return self._changed
 
     def _changed(self, _request: Request, old: Value) -> Value:
@@ -156,7 +160,7 @@ class _AssignImage(_Tested, frozen=True):
     assign_path: str = ""
     assign_tag: str = ""
 
-    def change(self, _location: Location) -> Change:
+    def change(self, _resource: Resource, _location: Location) -> Change:
         parts = _Image(self.assign_domain, self.assign_path, self.assign_tag)
         if fault := parts.fault():
             raise ValueError(fault)
@@ -189,6 +193,7 @@ class Mutator:
     location: Location
     must_exist: Mapping[int, bool] = field(repr=False)
     change: Change = field(repr=False)
+    external_data: ExternalData | None = None  # if so, `apply` leaves placeholders
 
     def covers_kind(self, kind: GroupVersionKind) -> bool:
         return self._applies(kind, None) and self.match.covers_kind(kind.group, kind.kind)
@@ -216,13 +221,17 @@ def read_mutator(resource: Resource) -> Mutator:
     parameters = read_fields(resource, _PARAMETERS, spec.parameters, MUTATOR_KINDS[resource.kind])
     location = _location(resource, _LOCATION, spec.location)
     must_exist = _path_tests(resource, location, parameters.path_tests)
+    external = parameters.assign.external_data if isinstance(parameters, _Assign) else None
     if resource.kind == "AssignMetadata":
         _check_assign_metadata(resource, spec, location)
+        if external and external.data_source != "Username":
+            path = (*_PARAMETERS, "assign", "externalData", "dataSource")
+            raise resource.fault(path, "it must be Username, as AssignMetadata changes no value")
         must_exist = {2: False}  # it only ever adds
     else:
         _check_others(resource, spec, location)
     try:
-        change = parameters.change(location)
+        change = parameters.change(resource, location)
     except ValueError as error:
         raise resource.fault(_PARAMETERS, str(error)) from None
     return Mutator(
@@ -235,6 +244,7 @@ def read_mutator(resource: Resource) -> Mutator:
         location=location,
         must_exist=must_exist,
         change=change,
+        external_data=external,
     )
 
 

@@ -20,7 +20,9 @@ from regate.rego.values import Object
 
 _POINT = EnforcementPoint.OFFLINE
 _POD = GroupVersionKind("", "v1", "Pod")
-_POLICY_GROUPS = ("constraints.gatekeeper.sh", "mutations.gatekeeper.sh", "expansion.gatekeeper.sh")
+_POLICY_GROUPS = tuple(
+    f"{name}.gatekeeper.sh" for name in ("constraints", "expansion", "externaldata", "mutations")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,13 +155,11 @@ class Rehearsal:
         verdict = self._policy.admit(request, self.inventory, self._options, point=_POINT)
         violations = [*verdict.violations, *verdict.warnings]
         violations += [each for each in mutation.violations if each not in violations]
-        for each in verdict.ignored:
+        ignored = [*verdict.ignored, *(e for e in mutation.ignored if e not in verdict.ignored)]
+        for each in ignored:
             each.action = "ignored"
         why = self._explanations(request, verdict) if self._explain else {}
-        return [
-            Finding(each, request, why.get(_origin(each)))
-            for each in (*violations, *verdict.ignored)
-        ]
+        return [Finding(each, request, why.get(_origin(each))) for each in (*violations, *ignored)]
 
     def _explanations(
         self, request: Request, verdict: Verdict

@@ -1,7 +1,7 @@
 """Judges a request together with the objects that ExpansionTemplates generate from it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from regate.admission.model.constraints import Action
 from regate.admission.model.errors import CheckError
@@ -61,10 +61,7 @@ class Expander:
             mutation = mutate(root.about(created), self.mutators(kind), self.checks(kind, None))
             mutated = created.with_object(mutation.object or created.object)
             child = root.about(mutated.under(parent.operation))
-            child.violations += (
-                replace(each, action=expansion.action or each.action)
-                for each in mutation.violations
-            )
+            child.carry_over(mutation, expansion.action)
             yield from self._expand(root, child.request, depth + 1)
             yield expansion, child
 

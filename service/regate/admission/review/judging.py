@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 from typing import Any, TypeAlias
 
 from regate.admission.model.audit_annotations import key_complaint
 from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import CheckError, InventoryError
+from regate.admission.model.external_data import Inquiry, Providers
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
 from regate.admission.model.requests import Request
@@ -76,7 +78,9 @@ class Check:
 class Judgement:
     _root: "Judgement | None" = None  # that of the request, if this one is of a generated object
 
-    def __init__(self, request: Request, source: InventorySource, options: Options) -> None:
+    def __init__(
+        self, request: Request, source: InventorySource, options: Options, providers: Providers
+    ) -> None:
         self.request = request
         self.violations: list[Violation] = []
         self._warnings: list[Violation] = []
@@ -84,6 +88,7 @@ class Judgement:
         self._annotations: dict[str, str] = {}
         self.is_lenient = False  # whether the current check is
         self._source = source
+        self._providers = providers
         self._inventory: Inventory | None = None
         self._namespace: Object | RegoError | Undefined | None = UNDEFINED
         self._limits = self._options = options
@@ -93,9 +98,15 @@ class Judgement:
 
     def about(self, request: Request) -> "Judgement":
         """A judgement of another object, under the same clock and with the same inventory."""
-        other = Judgement(request, self._source, self._limits)
+        other = Judgement(request, self._source, self._limits, self._providers)
         other._started, other._stale_at, other._root = self._started, 0.0, self
         return other
+
+    def carry_over(self, mutation: Verdict, action: Action | None) -> None:
+        """Takes over the failures of mutating its object."""
+        self.violations += (replace(e, action=action or e.action) for e in mutation.violations)
+        for each in mutation.ignored:
+            self.ignore(each)
 
     def absorb(self, other: "Judgement", expansion: str) -> None:
         """Takes over what was found in an object that this ExpansionTemplate generated."""
@@ -127,6 +138,15 @@ class Judgement:
         if self.is_lenient:
             return replace(self._options, timeout=self._options.timeout * _LENIENT_SHARE)
         return self._options
+
+    def wait(self, options: Options) -> Wait:
+        """The limit on waits for the network, in a step that has these options."""
+        latest = self._started + self._limits.timeout * _WAITING_SHARE
+        return Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE))
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        return self._root.inquiry if self._root else Inquiry(self._providers)
 
     def namespace(self) -> Object | None:
         """The request's Namespace, asked for at most once."""
@@ -187,13 +207,18 @@ class Judgement:
         options = self.options()
         if not rules.may_wait:
             return _outputs(rules, entrypoint, policy, input, options)
-        latest = self._started + self._limits.timeout * _WAITING_SHARE
-        with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
+        failures: list[str] = []
+        if rules.asks_providers:
+            options = self.inquiry.answering(options, failures)
+        with self.wait(options) as wait:
             outputs = _outputs(rules, entrypoint, policy, input, options)
         if wait.was_cut_short and not outputs.get("failure"):
             # The template saw only an undefined call, so the failure is reported for it.
             limit = f"the review's time limit of {self._limits.timeout:.3g} s"
             outputs["failure"] = [f"could not be checked: no answer came within {limit}"]
+        if failures and not (outputs.get("violation") or outputs.get("failure")):
+            # A template that overlooks `system_error` must not pass what nobody has checked.
+            outputs["failure"] = [f"could not be checked: {failures[0]}"]
         return outputs
 
     def _admission_outputs(
@@ -257,8 +282,11 @@ class Judgement:
         if counts or check.constraint.failure_policy == "Fail":
             self.violations += failures
         else:
-            self._ignored.append(failures[0])
-            self._annotate(IGNORED_FAILURES, str(failures[0]))
+            self.ignore(failures[0])
+
+    def ignore(self, failure: Violation) -> None:
+        self._ignored.append(failure)
+        self._annotate(IGNORED_FAILURES, str(failure))
 
     def _annotate(self, key: str, text: str) -> None:
         earlier = self._annotations.get(key, text)

@@ -19,6 +19,7 @@ from regate.admission.model.packs import (
     read_pack,
     shipped_templates,
 )
+from regate.admission.model.providers import PROVIDER, ProviderSettings, read_provider
 from regate.admission.model.rules import Controlled, Toolchain
 from regate.admission.model.stored import (
     CONSTRAINTS,
@@ -29,7 +30,7 @@ from regate.admission.model.stored import (
 )
 from regate.admission.model.templates import Template, read_template, template_kind
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
-from regate.admission.review.omissions import constraint_warnings, seed_warnings
+from regate.admission.review.omissions import constraint_warnings, provider_warnings, seed_warnings
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
@@ -49,11 +50,13 @@ _ROLES = {
     ("syncset.gatekeeper.sh", "SyncSet"): "config",
     ("test.gatekeeper.sh", "Suite"): "suite",
     ("expansion.gatekeeper.sh", EXPANSION_TEMPLATE): "expansion",
+    ("externaldata.gatekeeper.sh", PROVIDER): "provider",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
 _GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
-_POLICY_ROLES = ("template", "mutator", "expansion")
+_POLICY_ROLES = ("template", "mutator", "expansion", "provider")
+_PROVIDER_SETTINGS = ProviderSettings()
 
 
 def compile_admission(
@@ -66,6 +69,7 @@ def compile_admission(
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
+    providers: ProviderSettings = _PROVIDER_SETTINGS,
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
@@ -83,6 +87,7 @@ def compile_admission(
         allow_cel_only=allow_cel_only,
         gatekeeper_namespace=gatekeeper_namespace,
         controlled=controlled,
+        providers=providers,
     )
 
 
@@ -97,13 +102,20 @@ def compile_resources(
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
+    providers: ProviderSettings = _PROVIDER_SETTINGS,
 ) -> AdmissionPolicy:
     """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
 
     A template that names a package finds its Rego among the `modules`. The fault of a
     `StoredResource` is not raised, but noted in the policy's `faults`.
     """
-    tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host, controlled=controlled)
+    tools = Toolchain(
+        engine=engine,
+        builtins=tuple(builtins),
+        host=host,
+        controlled=controlled,
+        providers=providers,
+    )
 
     def load(given: Iterable[Resource], previous: AdmissionPolicy | None) -> AdmissionPolicy:
         loader = _Loader(tools, previous if previous and previous.tools == tools else None)
@@ -156,7 +168,7 @@ class _Loader:
             if isinstance(resource, StoredResource) and defined.lower() != resource.name:
                 raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
             self._add(role, defined or resource.name, resource)
-        elif role in ("constraint", "mutator", "expansion"):
+        elif role in ("constraint", "mutator", "expansion", "provider"):
             self._add(role, (kind, resource.name), resource)
         elif role:
             self._add(role, id(resource), resource)
@@ -193,6 +205,7 @@ class _Loader:
         self.errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
         expansions = self._compatible("expansion", read_expansion, cycles)
+        providers = self._compatible("provider", read_provider, lambda _: iter(()))
         configs = []
         for resource in self._sorted["config"].values():
             if not (config := self.read(resource, read_config)):
@@ -205,6 +218,7 @@ class _Loader:
                 configs.append(config)
         raise_all([*self.errors, *conflicts(mutators), *cycles(expansions)])
         self._warnings += constraint_warnings(constraints)
+        self._warnings += provider_warnings(constraints, mutators, providers)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
             templates={kind: each for kind, each in self._templates.items() if each},
@@ -216,6 +230,7 @@ class _Loader:
             warnings=self._warnings,
             faults=self._faults,
             expansions=expansions,
+            providers=providers,
         )
 
     def _fault_of(self, resource: Resource) -> str | None:

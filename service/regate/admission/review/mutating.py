@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from regate.admission.model.errors import CheckError
 from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.mutation import Mutator
+from regate.admission.mutation.placeholders import Placeholder, filled, placeholders_in
 from regate.admission.mutation.updates import spoils_update
 from regate.admission.review.judging import Check, Judgement
 from regate.compat.json_pointer import escape_key
@@ -32,6 +33,7 @@ def mutate(judgement: Judgement, mutators: Sequence[Mutator], checks: Sequence[C
 def _settle(judgement: Judgement, mutators: Sequence[Mutator]) -> bool:
     """Repeats the mutators until a round changes nothing. False if that cannot be done."""
     changing: list[Mutator] = []
+    has_placeholders = False
     # One mutator's change can make another match, so each may need a round of its own.
     for _ in range(len(mutators) + 1):
         start, changing = judgement.request.object, []
@@ -44,24 +46,52 @@ def _settle(judgement: Judgement, mutators: Sequence[Mutator]) -> bool:
                     if mutated is not before.object and not spoils_update(before, mutated):
                         judgement.request = before.with_object(mutated)
             except RegoError as error:
-                _refuse(judgement, mutator, judgement.describe(error))
+                judgement.violations.append(
+                    _failure(mutator.kind, mutator.name, judgement.describe(error))
+                )
                 return False
             if judgement.request is not before:
                 changing.append(mutator)
+                has_placeholders |= mutator.external_data is not None
         if not changing or equal(start, judgement.request.object):
-            return True
-    for mutator in changing:
-        _refuse(judgement, mutator, "the mutators keep changing each other's work")
+            return not has_placeholders or _fill(judgement)
+    reason = "the mutators keep changing each other's work"
+    judgement.violations += (_failure(each.kind, each.name, reason) for each in changing)
     return False
 
 
-def _refuse(judgement: Judgement, mutator: Mutator, reason: str) -> None:
+def _fill(judgement: Judgement) -> bool:
+    """Asks each Provider once, for all its placeholders. False if that denies the request."""
+    by_provider: dict[str, list[Placeholder]] = {}
+    for each in dict.fromkeys(placeholders_in(judgement.request.object)):
+        by_provider.setdefault(each.source.provider, []).append(each)
+    texts: dict[Placeholder, str] = {}
+    failures: dict[tuple[tuple[str, str], str], bool] = {}  # whether each denies
+    for provider, waiting in by_provider.items():
+        result = _ask(judgement, provider, [*dict.fromkeys(each.key for each in waiting)])
+        for each in waiting:
+            try:
+                texts[each] = each.value_in(result)
+            except CheckError as error:
+                texts[each] = each.fallback
+                failures[each.mutator, error.message] = each.source.failure_policy == "Fail"
+    for (mutator, reason), denies in failures.items():
+        (judgement.violations.append if denies else judgement.ignore)(_failure(*mutator, reason))
+    judgement.request = judgement.request.with_object(filled(judgement.request.object, texts))
+    return not any(failures.values())
+
+
+def _ask(judgement: Judgement, provider: str, keys: list[str]) -> Object:
+    try:
+        with judgement.wait(options := judgement.options()):
+            return judgement.inquiry.for_mutation(provider, keys, options)
+    except RegoError as error:
+        return {"responses": [], "errors": [], "system_error": judgement.describe(error)}
+
+
+def _failure(kind: str, name: str, reason: str) -> Violation:
     message = f"could not be applied: {reason}"
-    judgement.violations.append(
-        Violation(
-            constraint=mutator.name, kind=mutator.kind, action="deny", message=message, failure=True
-        )
-    )
+    return Violation(constraint=name, kind=kind, action="deny", message=message, failure=True)
 
 
 def _patch(judgement: Judgement, check: Check, history: Object) -> list[Object]:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.packs import is_shipped
+from regate.admission.model.providers import Provider
+from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.errors import BundleWarning
 from regate.bundles.resources import Resource
 from regate.kube.objects import object_at
-from regate.rego.errors import RegoError
+from regate.rego.errors import RegoError, suggestion
 
 ENGINE_WARNING = "admission_engine_warning"
 
@@ -40,6 +42,20 @@ def _parameter_warnings(constraint: Constraint) -> Iterator[RegoError]:
         names = ", ".join(constraint.parameters)
         complaint = f"it has none, so Gatekeeper would not apply the defaults of {names}"
         yield resource.warning(_PARAMETERS, complaint, "write `parameters: {}` to keep them")
+
+
+def provider_warnings(
+    constraints: Sequence[Constraint], mutators: Sequence[Mutator], providers: Sequence[Provider]
+) -> Iterator[RegoError]:
+    names = [each.name for each in providers]
+    for mutator in mutators:
+        if mutator.external_data and (name := mutator.external_data.provider) not in names:
+            path = (*_PARAMETERS, "assign", "externalData", "provider")
+            complaint = f"no Provider named {name} is loaded, so it fails whatever it matches"
+            yield mutator.resource.warning(path, complaint, suggestion(name, names))
+    for template in () if providers else dict.fromkeys(each.template for each in constraints):
+        if template.rules and template.rules.asks_providers:
+            yield template.resource.warning((), "it calls external_data, and no Provider is loaded")
 
 
 def seed_warnings(seeds: Sequence[Resource], *, is_read: bool) -> Iterator[RegoError]:

@@ -10,14 +10,17 @@ from regate.admission.model.config import Config, Process, SyncRequirement
 from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import NO_ADMISSION_POLICY, CheckError
 from regate.admission.model.expansions import Expansion, descendants
+from regate.admission.model.external_data import Providers
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Match
+from regate.admission.model.providers import Provider
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
 from regate.admission.model.stored import Fault, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
+from regate.admission.model.waiting import limited
 from regate.admission.mutation import Mutator
 from regate.admission.review.expanding import Expander
 from regate.admission.review.judging import Check, Judgement
@@ -25,6 +28,7 @@ from regate.admission.review.mutating import mutate
 from regate.admission.review.vetting import Vetting
 from regate.bundles.resources import Resource
 from regate.kube.objects import GroupVersionKind
+from regate.net import make_host
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
@@ -51,6 +55,7 @@ class AdmissionPolicy:
         warnings: Sequence[RegoError] = (),
         faults: Mapping[str, Fault] | None = None,
         expansions: Sequence[Expansion] = (),
+        providers: Sequence[Provider] = (),
     ) -> None:
         self.faults = faults or {}  # of a cluster's objects, by their uid
         self.vetting: Vetting | None = None
@@ -67,6 +72,8 @@ class AdmissionPolicy:
         self.seeds = tuple(seeds)  # the bundles' other objects
         self.inventory = Inventory.of(seeds)
         self.tools = tools
+        host = limited(tools.host or make_host())
+        self.providers = Providers({each.name: each for each in providers}, host, tools.providers)
         self._has_image_policy = any(each.kind == _IMAGE_POLICY for each in constraints)
         declared = [each for config in configs for each in config.sync]
         declared += [each for template in templates.values() for each in template.sync]
@@ -91,7 +98,8 @@ class AdmissionPolicy:
     @property
     def resources(self) -> list[Resource]:
         """The objects that are in force, besides templates and configuration."""
-        return [each.resource for part in (self.owners, self.expansions) for each in part]
+        parts = (self.owners, self.expansions, self.providers.by_name.values())
+        return [each.resource for part in parts for each in part]
 
     @property
     def is_empty(self) -> bool:
@@ -145,7 +153,7 @@ class AdmissionPolicy:
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         if request.kind in self._expansions:
             return Expander(
                 self._expansions, self._mutators, lambda kind, act: self._checks(kind, point, act)
@@ -159,7 +167,7 @@ class AdmissionPolicy:
         """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
         if not (self._has_image_policy or self.tools.controlled):
             raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
-        judgement = Judgement(request, inventory, options)
+        judgement = Judgement(request, inventory, options, self.providers)
         if not self.excludes("webhook", request.home):
             checks = self._checks(request.kind, EnforcementPoint.WEBHOOK)
             judgement.judge([each for each in checks if each.constraint.kind == _IMAGE_POLICY])
@@ -182,7 +190,7 @@ class AdmissionPolicy:
         is_own = self.vetting and self.vetting.is_own_write(request)
         if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
 
     def explain(
@@ -197,8 +205,9 @@ class AdmissionPolicy:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
             raise CheckError("its template has only CEL")
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
+        options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:

@@ -298,6 +298,13 @@ class ClusterSettings:
     gatekeeper_namespace: str = value(
         "gatekeeper-system", str, "NAME", "The namespace of the one Gatekeeper Config that counts."
     )
+    provider_cert: str | None = value(
+        None, str, "FILE", "The client certificate for external data Providers, if not --tls-cert."
+    )
+    provider_key: str | None = value(None, str, "FILE", "That certificate's private key.")
+    provider_cache_ttl: float = value(
+        "3m", parse_pause, "DURATION", "How long templates reuse a Provider's answer, or 0."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
