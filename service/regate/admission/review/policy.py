@@ -17,7 +17,7 @@ from regate.admission.model.providers import Provider
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
-from regate.admission.model.stored import Fault, is_policy
+from regate.admission.model.stored import CONSTRAINTS, Fault, StoredResource, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
 from regate.admission.model.waiting import limited
@@ -122,6 +122,14 @@ class AdmissionPolicy:
             for generator, kinds in self.generates.items()
             if any(match.covers_kind(kind.group, kind.kind) for kind in kinds)
         )
+
+    def fault_of(self, resource: StoredResource) -> str | None:
+        """Why a cluster's object is not in force as it stands."""
+        if fault := self.faults.get(resource.uid):
+            return str(fault)
+        is_constraint = resource.group == CONSTRAINTS
+        template = self.templates.get(resource.kind) if is_constraint else None
+        return template.fault if template else None
 
     def excludes(self, process: Process, namespace: str) -> bool:
         """Whether a `Config` keeps a process out of a namespace."""
