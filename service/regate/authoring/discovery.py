@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from regate.rego.analysis.tree import Kind, RuleNode, kind_of
 from regate.rego.syntax.nodes import Constant, Module, Rule

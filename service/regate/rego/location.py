@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
 class Source:
@@ -27,8 +28,8 @@ class Source:
         return row, offset - self._line_starts[row - 1] + 1
 
 
-class Location(NamedTuple):
-    """The characters `source.text[start:end]`."""
+class Location(Struct, frozen=True, gc=False):
+    """The characters `source.text[start:end]`. It can be in no cycle, so the collector skips it."""
 
     source: Source
     start: int

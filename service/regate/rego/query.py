@@ -1,8 +1,10 @@
 """Ad hoc queries, compiled against a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, TypeGuard
+
+from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.pipeline import Analysis, analyse_query

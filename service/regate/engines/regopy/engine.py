@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from time import monotonic
 from typing import Any
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 from regate.engines.protocol import Decision, Engine, Setup, Solver
 from regate.engines.regopy.source import Writer, literal, path_text, rule_name

@@ -4,8 +4,9 @@ As in OPA, calls are lifted before a body is ordered, and other operands after. 
 outside any `not`: both `not count(input.no) == 0` and `not f(input.no)` fail.
 """
 
-from dataclasses import replace
 from difflib import get_close_matches
+
+from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.terms import PRINT, Names, is_document, map_parts

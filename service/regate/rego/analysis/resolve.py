@@ -6,8 +6,10 @@ calls of internal built-ins.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.terms import (

@@ -6,8 +6,9 @@ order each expression that is ready.
 
 from collections import defaultdict
 from collections.abc import Iterable, Set
-from dataclasses import replace
 from heapq import heappop, heappush
+
+from msgspec.structs import replace
 
 from regate.rego.analysis.terms import (
     Interpolation,

@@ -5,7 +5,6 @@ After name resolution a variable is `input`, `data` or a local. A declared local
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count
 
 from regate.rego.location import Location
@@ -18,12 +17,10 @@ TEMPLATE_STRING = ("internal", "template_string")
 CLOSURES = (nodes.Comprehension, nodes.Every, nodes.NotBody)
 
 
-@dataclass(slots=True, eq=False)
 class FunctionName(nodes.Constant):
     """A function on either side of `with`. The value is its name, as in `Call.name`."""
 
 
-@dataclass(slots=True, eq=False)
 class Interpolation(nodes.Comprehension):
     """The set of values of an operand of `print` or a template string, which may be undefined."""
 

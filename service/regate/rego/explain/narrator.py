@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import cast
 
+from msgspec.structs import replace
+
 from regate.rego.analysis.terms import PRINT, Interpolation, is_root, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
 from regate.rego.explain.conditions import (
@@ -238,7 +240,7 @@ def _at(location: Location, *, held: bool, rule: str = "", detail: str = "") -> 
 def _expression(expr: nodes.Expr) -> str:
     text = source(expr.location)
     if expr.withs and text.endswith("..."):
-        bare = source(expr.location._replace(end=expr.withs[0].location.start), 80)
+        bare = source(replace(expr.location, end=expr.withs[0].location.start), 80)
         return clip(f"{bare.removesuffix(' with')} with ...", 90)
     return text
 

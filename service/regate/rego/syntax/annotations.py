@@ -9,9 +9,10 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Location, Source
@@ -49,7 +50,7 @@ def annotated(module: Module) -> Module:
         except RegoError as error:
             errors.append(error)
         else:
-            attached[statement].append(Annotation(fields, title._replace(end=lines[-1].end)))
+            attached[statement].append(Annotation(fields, replace(title, end=lines[-1].end)))
     raise_all(errors)
     rules = tuple(
         replace(rule, annotations=tuple(attached[rule])) if rule in attached else rule

@@ -1,7 +1,8 @@
 """The syntax tree. Nodes are never changed once built, and compare by identity."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from regate.rego.location import Location
 from regate.rego.values import Object, Value
@@ -11,24 +12,28 @@ RegoVersion: TypeAlias = Literal[0, 1]
 ROOTS = frozenset({"input", "data"})  # the names of the root documents
 
 
-@dataclass(slots=True, eq=False)
-class Constant:
+class _Node(Struct, eq=False):
+    """A struct is much quicker than a dataclass to define, to build and to copy.
+
+    Its `isinstance` is slow to say no, so code that meets every node compares `type(node)`.
+    """
+
+
+class Constant(_Node):
     """A value. The parser makes these of scalars; analysis also of constant collections."""
 
     value: Value
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Var:
+class Var(_Node):
     """A bare name, `input`, `data` and `_` included."""
 
     name: str
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Ref:
+class Ref(_Node):
     """`head.a[b]`, with at least one step. `.a` is the constant "a". The head is never a ref."""
 
     head: "Term"
@@ -36,26 +41,22 @@ class Ref:
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class ArrayTerm:
+class ArrayTerm(_Node):
     items: tuple["Term", ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class SetTerm:
+class SetTerm(_Node):
     items: tuple["Term", ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class ObjectTerm:
+class ObjectTerm(_Node):
     entries: tuple[tuple["Term", "Term"], ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(_Node):
     """`a.b(x)` has the name ("a", "b"). An operator calls its built-in: `+` is ("plus",)."""
 
     name: tuple[str, ...]
@@ -64,8 +65,7 @@ class Call:
     infix: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Comprehension:
+class Comprehension(_Node):
     kind: Literal["array", "set", "object"]
     key: "Term | None"
     value: "Term"
@@ -73,8 +73,7 @@ class Comprehension:
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class TemplateString:
+class TemplateString(_Node):
     """`$"a{b}"`: literal text, and the expressions between braces."""
 
     parts: tuple["str | Expr", ...]
@@ -86,8 +85,7 @@ Term: TypeAlias = (
 )
 
 
-@dataclass(slots=True, eq=False)
-class Unify:
+class Unify(_Node):
     """`left = right`, or `left := right` if `declares`."""
 
     left: Term
@@ -95,15 +93,13 @@ class Unify:
     declares: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class SomeDecl:
+class SomeDecl(_Node):
     """`some x, y`"""
 
     names: tuple[Var, ...]
 
 
-@dataclass(slots=True, eq=False)
-class SomeIn:
+class SomeIn(_Node):
     """`some key, value in domain`"""
 
     key: Term | None
@@ -111,16 +107,14 @@ class SomeIn:
     domain: Term
 
 
-@dataclass(slots=True, eq=False)
-class Every:
+class Every(_Node):
     key: Var | None
     value: Var
     domain: Term
     body: "Body"
 
 
-@dataclass(slots=True, eq=False)
-class NotBody:
+class NotBody(_Node):
     """`not expr` or `not { body }` under `import future.keywords.not`, which covers operands."""
 
     body: "Body"
@@ -130,15 +124,13 @@ class NotBody:
 Form: TypeAlias = Term | Unify | SomeDecl | SomeIn | Every | NotBody
 
 
-@dataclass(slots=True, eq=False)
-class With:
+class With(_Node):
     target: Term
     value: Term
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Expr:
+class Expr(_Node):
     """One line of a body. `negated` is the classic `not`, which does not cover operands."""
 
     form: Form
@@ -150,16 +142,14 @@ class Expr:
 Body: TypeAlias = tuple[Expr, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Annotation:
+class Annotation(_Node):
     """A METADATA block, validated, as `rego.metadata.rule` returns it. `scope` is always set."""
 
     fields: Object
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Branch:
+class Branch(_Node):
     """A body and what it yields: the rule's value (`true` if omitted), or a member of its set."""
 
     value: Term
@@ -168,8 +158,7 @@ class Branch:
     assigns: bool = False  # written with `:=`
 
 
-@dataclass(slots=True, eq=False)
-class Rule:
+class Rule(_Node):
     """One definition. `p.q[x] contains y` has the name "p" and the path ("q", x).
 
     v0's `p[x] { ... }` is read as `p contains x`, and each of its chained bodies as a rule.
@@ -187,15 +176,13 @@ class Rule:
     annotations: tuple[Annotation, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
-class Import:
+class Import(_Node):
     path: tuple[str, ...]  # from its root: ("data", "lib"), ("future", "keywords", "in")
     alias: str | None
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Module:
+class Module(_Node):
     package: tuple[str, ...]  # without the leading "data"
     imports: tuple[Import, ...]
     rules: tuple[Rule, ...]

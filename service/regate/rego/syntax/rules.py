@@ -1,6 +1,7 @@
 """Parses rules in the forms of both v0 and v1, and notes which of them v1 forbids."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
@@ -14,8 +15,7 @@ _BRACE_HINT = "a body in braces holds expressions, separated by new lines or `;`
 _STRAY_HINT = "this stands outside any rule: a condition belongs in the braces after `if`"
 
 
-@dataclass(slots=True)
-class _Head:
+class _Head(Struct):
     name: str
     path: tuple[nodes.Term, ...]
     args: tuple[nodes.Term, ...] | None
