@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY policies policies
 COPY service service
-RUN /opt/regate/bin/pip install --no-cache-dir .
+RUN /opt/regate/bin/pip install --no-cache-dir ".[all]"
 
 FROM python:3.11-slim
 # regopy's wheel links to libatomic and does not include it.
@@ -12,6 +12,8 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libatomic1 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/regate /opt/regate
+# For a manifest whose command names OPA's program.
+RUN ln -s /opt/regate/bin/regate /opa && ln -s regate /opt/regate/bin/opa
 # Inside a container, loopback is out of reach even for a published port.
 ENV PATH=/opt/regate/bin:$PATH \
     REGATE_GRPC=0.0.0.0:9191 \

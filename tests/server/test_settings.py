@@ -5,11 +5,11 @@ from click.testing import CliRunner
 
 from regate.cli.serve import serve
 from regate.fronts.addresses import TcpAddress, UnixAddress
-from regate.server.settings.groups import Settings
+from tests.support import settings
 
 
 def settings_of(*flags):
-    return Settings(**serve.make_context("serve", [*flags, "bundle"]).params)
+    return settings.settings_of(*flags, "bundle")
 
 
 def test_defaults():

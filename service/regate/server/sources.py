@@ -1,21 +1,33 @@
 """The source of each bundle that the settings name, with the signature that it must have."""
 
-from regate.bundles.keys import read_key
+from dataclasses import replace
+from pathlib import Path
+
+from regate.bundles.keys import Key, read_key
 from regate.bundles.layout import is_url
 from regate.bundles.signatures import Verification
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of, public_url
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
-from regate.server.settings.opa_sections import NamedBundle, Signing
-from regate.store.sources import LocalSource, Source
+from regate.server.settings.opa.bundles import NamedBundle, Signing
+from regate.store.sources import LocalSource, LooseSource, Source
 
 
-def live_sources(settings: Settings) -> list[Source]:
-    """Raises `StartError` or `BundleError`."""
-    _verification(settings, Signing())  # a bad key is refused even with no bundle to check
-    arguments = [argument_source(settings, each) for each in settings.bundles]
-    return [*arguments, *(_source(settings, each) for each in settings.config.bundles)]
+def given_sources(settings: Settings) -> list[Source]:
+    """Those of the command line. Raises `StartError` or `BundleError`."""
+    verification_of(settings, NamedBundle(location="", service=None))  # a bad key is always refused
+    sources = [argument_source(settings, each) for each in settings.bundles]
+    if settings.load:
+        loose = LooseSource(
+            paths=settings.load,
+            rego_version=settings.rego_version,
+            quiet_seconds=settings.quiet_period,
+            ignore=settings.ignored,
+            is_watched=settings.watch,
+        )
+        sources.append(loose)
+    return sources
 
 
 def argument_source(settings: Settings, bundle: str) -> Source:
@@ -32,7 +44,7 @@ def argument_source(settings: Settings, bundle: str) -> Source:
             client_key=settings.bundle_client_key,
             plain_http=settings.bundle_plain_http or None,
         )
-    return _source(settings, NamedBundle(location=bundle, service=service, signing=Signing()))
+    return source_of(settings, NamedBundle(location=bundle, service=service))
 
 
 def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
@@ -46,11 +58,13 @@ def _check_one_origin(settings: Settings, bundles: list[str]) -> None:
         raise StartError("one token would go to several servers: use `services` in --config")
 
 
-def _source(settings: Settings, bundle: NamedBundle) -> Source:
-    verification = _verification(settings, bundle.signing)
+def source_of(settings: Settings, bundle: NamedBundle) -> Source:
+    verification = verification_of(settings, bundle)
     if bundle.service is None:
         return LocalSource(
+            name=bundle.name,
             path=bundle.location,
+            is_watched=settings.watch,
             quiet_seconds=settings.quiet_period,
             max_bytes=settings.max_bundle_size,
             ignore=settings.ignored,
@@ -69,6 +83,7 @@ def _source(settings: Settings, bundle: NamedBundle) -> Source:
         max_file_bytes=bundle.max_file_bytes,
         seconds=settings.bundle_timeout,
         ignore=settings.ignored,
+        alias=bundle.name if settings.opa_conventions else None,
     )
     least, most = bundle.delays or (settings.bundle_poll, 2 * settings.bundle_poll)
     polling = Polling(
@@ -78,13 +93,36 @@ def _source(settings: Settings, bundle: NamedBundle) -> Source:
         first_seconds=settings.bundle_wait,
     )
     folder = settings.bundle_cache_dir or default_cache_folder()
-    is_cached = settings.bundle_cache and bundle.persist
-    return RemoteSource(remote, polling, BundleCache(folder, remote) if is_cached else None)
+    persists = not settings.opa_conventions if bundle.persist is None else bundle.persist
+    cache = None
+    if settings.bundle_cache and persists:
+        left_by_opa = Path(folder, "bundles", bundle.name, "bundle.tar.gz") if bundle.name else None
+        cache = BundleCache(folder, remote, left_by_opa if settings.opa_conventions else None)
+    return RemoteSource(remote, polling, cache, bundle.name)
 
 
-def _verification(settings: Settings, signing: Signing) -> Verification:
+def verification_of(settings: Settings, bundle: NamedBundle) -> Verification:
     """A bundle's own `signing` outranks the general settings."""
-    keys, key_id = dict(settings.config.keys), ""
+    signing, keys = bundle.signing or Signing(), dict(settings.config.keys)
+    if settings.opa_conventions:
+        # The flags are only for the command line's bundles, and `keys` only for the others.
+        if bundle.name:
+            general = Verification(keys=keys, allow_unsigned=bundle.signing is None)
+        else:
+            general = _from_flags(settings, {})
+    else:
+        general = _from_flags(settings, keys)
+    return replace(
+        general,
+        key_id=signing.key_id or general.key_id,
+        scope=signing.scope or general.scope,
+        exclude=signing.exclude or general.exclude,
+        skip=signing.is_exempt or general.skip,
+    )
+
+
+def _from_flags(settings: Settings, keys: dict[str, Key]) -> Verification:
+    key_id = ""
     if settings.verification_key is not None:
         key_id = settings.verification_key_id
         try:
@@ -97,11 +135,10 @@ def _verification(settings: Settings, signing: Signing) -> Verification:
         raise StartError("--skip-verify contradicts the verification key that is configured")
     if settings.scope and not keys:
         raise StartError("--scope needs a key to verify with")
-    excluded = [glob for each in settings.exclude_files_verify for glob in each.split(",")]
     return Verification(
         keys=keys,
-        key_id=signing.key_id or key_id,
-        scope=signing.scope or settings.scope or "",
-        exclude=signing.exclude or excluded,
-        skip=signing.is_exempt or settings.skip_verify,
+        key_id=key_id,
+        scope=settings.scope or "",
+        exclude=[glob for each in settings.exclude_files_verify for glob in each.split(",")],
+        skip=settings.skip_verify,
     )

@@ -12,6 +12,7 @@ import uvloop
 
 from regate.fronts.addresses import TcpAddress
 from regate.fronts.http import HttpError, Response, Route, json_response
+from regate.fronts.http.connection import Port as Shared
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.reader import MAX_HEAD_BYTES
 from regate.fronts.http.router import Router
@@ -56,9 +57,7 @@ class Port:
         self.thread.start()
         self.listener = HttpListener(
             TcpAddress("127.0.0.1", 0),
-            Router(routes),
-            max_request_bytes=MAX_BODY,
-            client_seconds=client_seconds,
+            Shared(router=Router(routes), max_body=MAX_BODY, client_seconds=client_seconds),
         )
         self.number = self.run(self.listener.start()).result(PATIENCE).port
 
@@ -255,7 +254,7 @@ def test_slow_clients_are_let_go():
     ):
         assert (in_head.answer().status, in_body.answer().status) == (408, 408)
         assert silent.is_closed()
-        wait_until(lambda: not port.listener._port.connections, "the one that does not read")
+        wait_until(lambda: not port.listener.port.connections, "the one that does not read")
 
 
 def test_stopping_answers_what_has_begun_and_closes_the_idle():

@@ -23,6 +23,12 @@ class Setting:
     metavar: str | None = None
     repeated: bool = False  # its value is a tuple
 
+    def value_of(self, typed: Any) -> Any:
+        """Of a default, or of what a configuration gives."""
+        if self.repeated:
+            return tuple(map(self.parse, typed or ()))
+        return self.parse(typed) if isinstance(typed, str) else typed
+
 
 def value(default: str | None, parse: Callable[[str], Any], metavar: str, help: str) -> Any:
     return _field(Setting(default=default, parse=parse, metavar=metavar, help=help))
@@ -57,7 +63,10 @@ def refuse_empty_variables(**checks: object) -> None:
 def unread_variables(command: str) -> list[str]:
     """OPA takes each flag of a command from a variable too, as in `OPA_RUN_VERIFICATION_KEY`."""
     names = sorted(name for name in os.environ if name.startswith(f"OPA_{command.upper()}_"))
-    return [f"the variable {name} is for OPA, and has no effect: use a flag" for name in names]
+    return [
+        f"the variable {name} is for OPA, and has no effect: use a flag, or `regate run`"
+        for name in names
+    ]
 
 
 def _field(setting: Setting) -> Any:
