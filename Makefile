@@ -52,6 +52,7 @@ lint: $(VENV)/installed-dev
 
 stubs: $(VENV)/installed-dev
 	$(BIN)/python proto/generate.py
+	$(BIN)/python -m tests.support.catalogue
 
 docs: $(VENV)/installed
 	$(BIN)/python docs/generate_settings.py

@@ -13,13 +13,11 @@ def words(text):
 
 EVERYDAY_FAMILIES = words(
     "aggregates arithmetic arrays binary_text cidr comparison deprecated glob_intersection globs "
-    "graphs json_patch json_paths marshalling objects regex semver sets sprintf strings units urls "
+    "graphs json_paths marshalling objects regex semver sets sprintf strings units urls "
     "value_types"
 )
 EVERYDAY_BUILTINS = sorted(
-    name
-    for name, builtin in BUILTINS.items()
-    if builtin.function.__module__.rpartition(".")[2] in EVERYDAY_FAMILIES
+    name for name, builtin in BUILTINS.items() if builtin.family in EVERYDAY_FAMILIES
 )
 NUMBERS = [
     parse_number(text)

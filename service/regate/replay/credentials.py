@@ -5,11 +5,11 @@ token stays `Hidden`, so all that a policy can do with it is make a call that th
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from regate.rego.builtins import Builtin
+from regate.rego.catalogue import Declaration
 from regate.rego.runtime.context import Context
 from regate.rego.values import Value
 from regate.replay.errors import UnreliableError
@@ -51,7 +51,6 @@ _SETTLED: Mapping[str, Callable[..., bool]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
 class _Discreet(Builtin):
     def call(self, context: Context, *operands: Value) -> Value:
         """Generated code comes here with any operand that is not of the usual type."""
@@ -88,9 +87,6 @@ def with_discretion(builtins: Mapping[str, Builtin]) -> Mapping[str, Builtin]:
 
 
 def _discreet(builtin: Builtin) -> Builtin:
-    def function(*operands: Value) -> Value:
-        return builtin.function(*operands)
-
     # The compiler must not take the result for a real string.
-    function.__annotations__ = builtin.function.__annotations__ | {"return": Any}
-    return _Discreet(builtin.name, function)
+    declaration = Declaration(builtin.family, builtin.operand_annotations, Any)
+    return _Discreet(builtin.name, declaration, builtin.function)

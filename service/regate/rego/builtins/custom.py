@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from regate.compat.limits import run_within
 from regate.rego.builtins.registry import BUILTINS, Builtin, python_types
+from regate.rego.catalogue import Declaration
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.runtime.context import Context
 from regate.rego.values import UNDEFINED, Value, to_plain
@@ -85,22 +86,21 @@ def _adapt(name: str, function: Callable[..., Any], blocking: bool) -> Builtin:
         except DecodeError as error:
             raise RegoError(CUSTOM_BUILTIN_ERROR, f"{name} returned no JSON: {error}") from None
 
-    call.__annotations__ = {"context": Context, **annotations, "return": Any}
-    return Builtin(name, call, nondeterministic=True)
+    return Builtin(name, Declaration("", annotations, Any, nondeterministic=True), call)
 
 
-def _operand_annotations(name: str, function: Callable[..., Any]) -> dict[str, Any]:
+def _operand_annotations(name: str, function: Callable[..., Any]) -> tuple[Any, ...]:
     hints = get_type_hints(function)
-    annotations = {}
-    for position, param in enumerate(inspect.signature(function).parameters.values()):
+    annotations = []
+    for param in inspect.signature(function).parameters.values():
         annotation = hints.get(param.name, Any)
         is_positional = param.kind in (param.POSITIONAL_ONLY, param.POSITIONAL_OR_KEYWORD)
         if not is_positional or not set(python_types(annotation) or ()) <= _OPERAND_TYPES:
             message = f"{name}: `{param}` is no positional parameter of a JSON type"
             hint = "use str, int, float, bool, None, list, dict, a union of them, or Any"
             raise RegoError(CUSTOM_BUILTIN_ERROR, message, hint=hint)
-        annotations[f"operand{position}"] = annotation
-    return annotations
+        annotations.append(annotation)
+    return tuple(annotations)
 
 
 _OPERAND_TYPES = TYPE_NAMES.keys() - {frozenset}

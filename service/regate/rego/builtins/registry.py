@@ -5,16 +5,19 @@ Annotate an operand with `str`, `bool`, `Number`, `int` (a whole number: `2.0` a
 in `list[str]`, inform the type checker only: the function checks elements itself. A first
 parameter `context: Context` is no operand. Return a value or `UNDEFINED`, or raise
 `BuiltinError`. An `UnsupportedError` from `compat` ends the decision.
+
+After adding a built-in, or changing a signature, run `make stubs` to renew `rego/catalogue.py`.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from regate.compat.errors import UnsupportedError
 from regate.compat.limits import run_within
+from regate.rego.catalogue import CATALOGUE, Declaration
 from regate.rego.errors import BuiltinError, OperandError, RegoError
 from regate.rego.location import Location
 from regate.rego.runtime.context import Context
@@ -24,34 +27,31 @@ from regate.rego.values.model import TYPE_NAMES
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True, eq=False)
 class Builtin:
-    name: str
-    function: Callable[..., Value]
-    nondeterministic: bool = False  # equal operands can give different results
-    deprecated: bool = False  # refused in Rego v1
-    relation: bool = False  # returns a list of results, each one a solution
+    """Without a `function`, it takes the one of its family, once that is needed."""
+
+    def __init__(
+        self, name: str, declaration: Declaration, function: Callable[..., Value] | None = None
+    ) -> None:
+        self.name = name
+        self.family = declaration.family
+        self.operand_annotations = declaration.operands
+        self.result_annotation = declaration.result
+        self.arity = len(declaration.operands)
+        self.nondeterministic = declaration.nondeterministic
+        self.deprecated = declaration.deprecated
+        self.relation = declaration.relation
+        if function:
+            self.function = function
 
     @cached_property
-    def _annotations(self) -> dict[str, Any]:
-        return get_type_hints(self.function)
+    def function(self) -> Callable[..., Value]:
+        import_module(f"{__package__}.{self.family}")
+        return DEFINITIONS[self.name][0]
 
     @cached_property
     def takes_context(self) -> bool:
-        return Context in self._annotations.values()
-
-    @cached_property
-    def operand_annotations(self) -> tuple[Any, ...]:
-        hints = self._annotations.items()
-        return tuple(hint for name, hint in hints if name != "return" and hint is not Context)
-
-    @property
-    def result_annotation(self) -> Any:
-        return self._annotations["return"]
-
-    @property
-    def arity(self) -> int:
-        return len(self.operand_annotations)
+        return Context in get_type_hints(self.function).values()
 
     @cached_property
     def operand_types(self) -> tuple[tuple[type, ...] | None, ...]:
@@ -74,11 +74,15 @@ class Builtin:
             raise end_of_decision(cause) from None
 
 
-class CallSite(NamedTuple):
+class CallSite:
     """One call of a built-in in a policy."""
 
-    builtin: Builtin
-    location: Location
+    __slots__ = ("builtin", "location")
+
+    def __init__(self, builtin: Builtin, location: Location) -> None:
+        self.builtin = builtin
+        self.location = location
+        _ = builtin.function  # imports its family now, so that no decision waits for that
 
     def call(self, context: Context, *operands: Value) -> Value:
         """The result, or `UNDEFINED` if the built-in fails."""
@@ -104,14 +108,16 @@ def end_of_decision(cause: UnsupportedError) -> RegoError:
     return RegoError(cause.code, str(cause), hint=cause.hint)
 
 
-BUILTINS: dict[str, Builtin] = {}
+BUILTINS = {name: Builtin(name, declaration) for name, declaration in CATALOGUE.items()}
+# Each function, and its flags, of the families that have been imported.
+DEFINITIONS: dict[str, tuple[Callable[..., Value], dict[str, bool]]] = {}
 
 
-def builtin(
-    name: str, *, nondeterministic: bool = False, deprecated: bool = False, relation: bool = False
-) -> Callable[[Function], Function]:
+def builtin(name: str, **flags: bool) -> Callable[[Function], Function]:
+    """The flags are those of `Declaration`."""
+
     def register(function: Function) -> Function:
-        BUILTINS[name] = Builtin(name, function, nondeterministic, deprecated, relation)
+        DEFINITIONS[name] = function, flags
         return function
 
     return register

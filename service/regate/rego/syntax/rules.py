@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from regate.rego.catalogue import CATALOGUE
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
@@ -249,10 +250,7 @@ class RuleParser(ExpressionParser):
 
 
 def _is_builtin(name: tuple[str, ...]) -> bool:
-    # Not at the top: this loads every built-in, and `rego.parse_module` needs the parser.
-    from regate.rego.builtins.registry import BUILTINS
-
-    return name == ("print",) or ".".join(name) in BUILTINS
+    return name == ("print",) or ".".join(name) in CATALOGUE
 
 
 def _default_fault(head: _Head) -> str | None:

@@ -1,16 +1,6 @@
-"""The `graphql.*` built-ins. graphql-core loads with `documents`, on the first call."""
+"""The `graphql.*` built-ins."""
 
-from regate.compat.limits import LONG_TEXT as LONG_TEXT
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
-from regate.compat.limits import before_long_work as before_long_work
-from regate.compat.limits import before_reading as before_reading
-from regate.compat.limits import check_length as check_length
-from regate.compat.limits import check_time as check_time
-from regate.compat.limits import in_pieces as in_pieces
-from regate.compat.limits import paced as paced
-from regate.compat.limits import reserve as reserve
-from regate.compat.limits import run_abandonable as run_abandonable
-from regate.compat.limits import run_within as run_within
+from regate.rego.builtins.graphql.documents import Query, cached_schema
 from regate.rego.builtins.operands import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
@@ -22,24 +12,18 @@ _SOURCE_TYPES = (str, dict)
 
 @builtin("graphql.parse_query")
 def parse_query(query: str) -> Object:
-    from regate.rego.builtins.graphql.documents import Query
-
     with bounded_nesting(_SUBJECT):
         return Query(query).tree
 
 
 @builtin("graphql.parse_schema")
 def parse_schema(schema: str) -> Object:
-    from regate.rego.builtins.graphql.documents import cached_schema
-
     with bounded_nesting(_SUBJECT):
         return cached_schema(schema).tree
 
 
 @builtin("graphql.parse")
 def parse(query: str | Object, schema: str | Object) -> Array:
-    from regate.rego.builtins.graphql.documents import Query, cached_schema
-
     with bounded_nesting(_SUBJECT):
         parsed_query, parsed_schema = Query(query), cached_schema(schema)
         parsed_schema.validate(parsed_query)
@@ -63,8 +47,6 @@ def is_valid(query: Value, schema: Value) -> bool:
 
 @builtin("graphql.schema_is_valid")
 def schema_is_valid(schema: Value) -> bool:
-    from regate.rego.builtins.graphql.documents import cached_schema
-
     if type(schema) not in _SOURCE_TYPES:
         return False
     try:

@@ -1,23 +1,14 @@
-"""`json.match_schema` and `json.verify_schema`. jsonschema loads on the first call."""
+"""`json.match_schema` and `json.verify_schema`."""
 
 from typing import Any
 
 from regate.compat.caches import MIB, cached
-from regate.compat.limits import LONG_TEXT as LONG_TEXT
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
-from regate.compat.limits import before_long_work as before_long_work
 from regate.compat.limits import before_reading
-from regate.compat.limits import check_length as check_length
-from regate.compat.limits import check_time as check_time
-from regate.compat.limits import in_pieces as in_pieces
-from regate.compat.limits import paced as paced
-from regate.compat.limits import reserve as reserve
-from regate.compat.limits import run_abandonable as run_abandonable
-from regate.compat.limits import run_within as run_within
+from regate.rego.builtins.json_schema.loading import load
+from regate.rego.builtins.json_schema.matching import match
 from regate.rego.builtins.operands import bounded_nesting, raise_unless_malformed
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError
-from regate.rego.runtime.context import Context as Context
 from regate.rego.values import Array, Value, to_plain
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
 
@@ -36,8 +27,6 @@ def verify_schema(schema: Value) -> Array:
 
 @builtin("json.match_schema")
 def match_schema(document: Value, schema: Value) -> Array:
-    from regate.rego.builtins.json_schema.matching import match
-
     with bounded_nesting(_SUBJECT):
         errors = match(_as_json(document), _load(schema))
     return [not errors, errors]
@@ -62,6 +51,4 @@ def _load(schema: Value) -> dict[str, Any]:
 
 @cached(growth=32, max_bytes=64 * MIB)
 def _load_text(text: str) -> dict[str, Any]:
-    from regate.rego.builtins.json_schema.loading import load
-
     return load(_as_json(text))
