@@ -104,6 +104,8 @@ def unsupported(message: str, hint: str | None = None) -> RegoError:
 
 def raise_all(errors: Iterable[RegoError]) -> None:
     """Raise the given errors as one, in source order. Do nothing if there are none."""
+    if not errors:
+        return
     distinct = {each.summary(): each for error in errors for each in error.errors}
     if not distinct:
         return
@@ -128,11 +130,11 @@ def shortened(warnings: Iterable[RegoError]) -> list[RegoError]:
     return [warning for alike in kinds.values() for warning in alike]
 
 
-def suggestion(word: str, known: Iterable[str]) -> str | None:
+def suggestion(word: str, known: Iterable[str], *, cutoff: float = 0.6) -> str | None:
     """The hint for a word that may be a misspelling."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(known), 1)
+    close = get_close_matches(word, list(known), 1, cutoff)
     return f"did you mean `{close[0]}`?" if close else None
 
 

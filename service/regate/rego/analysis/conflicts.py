@@ -9,8 +9,10 @@ from regate.rego.values import Value
 
 def rule_conflicts(tree: RuleTree) -> Iterator[RegoError]:
     for node in tree.root.rule_nodes():
-        first = node.written[0]
-        for rule in node.written:
+        first, *others = node.written
+        if not (others or node.children):
+            continue
+        for rule in others:
             same_arity = len(rule.args or ()) == node.arity
             if kind_of(rule) is not node.kind or rule.contains != first.contains or not same_arity:
                 hint = f"the definition at {first.location} has another form or argument count"

@@ -4,15 +4,21 @@ As in OPA, calls are lifted before a body is ordered, and other operands after. 
 outside any `not`: both `not count(input.no) == 0` and `not f(input.no)` fail.
 """
 
-from difflib import get_close_matches
-
 from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
-from regate.rego.analysis.terms import PRINT, Names, is_document, map_parts
-from regate.rego.errors import TYPE_ERROR, RegoError
+from regate.rego.analysis.terms import (
+    COLLECTIONS,
+    COMPREHENSIONS,
+    PRINT,
+    Names,
+    is_document,
+    map_parts,
+    map_terms,
+)
+from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.syntax import nodes
-from regate.rego.syntax.tree import walk
+from regate.rego.syntax.tree import Node, children
 
 
 class CallLifter:
@@ -42,6 +48,8 @@ class CallLifter:
 
     def _argument(self, term: nodes.Term, checks: list[nodes.Expr]) -> nodes.Term:
         """A computed part of an argument pattern is compared once the body has run."""
+        if type(term) is nodes.Var:
+            return term
         if not isinstance(term, nodes.Call | nodes.Ref | nodes.Comprehension):
             return map_parts(term, lambda part: self._argument(part, checks))
         given = self._names.temporary(term.location)
@@ -58,73 +66,73 @@ class CallLifter:
         self._body = lifted = []
         for expr in body:
             self._withs = ()
-            self._withs = tuple([replace(w, value=self._value(w.value)) for w in expr.withs])
+            if expr.withs:
+                self._withs = tuple([replace(w, value=self._value(w.value)) for w in expr.withs])
             form = self._form(expr.form)
-            lifted.append(nodes.Expr(form, expr.location, expr.negated, self._withs))
+            if form is not expr.form or expr.withs:
+                expr = nodes.Expr(form, expr.location, expr.negated, self._withs)
+            lifted.append(expr)
         self._withs = ()
-        head = [self._value(term) for term in head]
+        head = list(map(self._value, head))
         self._body, self._withs = outer
         return tuple(lifted), head
 
     def _form(self, form: nodes.Form) -> nodes.Form:
-        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
-        match form:
-            case nodes.Unify():
-                return nodes.Unify(self._term(form.left), self._term(form.right), form.declares)
-            case nodes.Every():
-                domain = self._value(form.domain)
-                return nodes.Every(form.key, form.value, domain, self.body(form.body))
-            case nodes.NotBody():
-                return nodes.NotBody(self.body(form.body), form.braced)
-            case nodes.Call():
-                args = tuple([self._term(arg) for arg in form.args])
-                if len(args) - 1 == self._namespace.arity(form.name):  # `count(xs, result)`
-                    return nodes.Unify(args[-1], self._checked(replace(form, args=args[:-1])))
-                return self._checked(replace(form, args=args))
+        if type(form) is nodes.Unify:
+            return _with_sides(form, self._term(form.left), self._term(form.right))
+        if type(form) is nodes.Call:
+            args = map_terms(form.args, self._term)
+            if len(args) - 1 == self._namespace.arity(form.name):  # `count(xs, result)`
+                return nodes.Unify(args[-1], self._checked(replace(form, args=args[:-1])))
+            return self._checked(form if args is form.args else replace(form, args=args))
+        if type(form) is nodes.Every:
+            domain = self._value(form.domain)
+            return nodes.Every(form.key, form.value, domain, self.body(form.body))
+        if type(form) is nodes.NotBody:
+            return nodes.NotBody(self.body(form.body), form.braced)
+        assert type(form) is not nodes.SomeDecl
+        assert type(form) is not nodes.SomeIn
         return self._term(form)
 
     def _term(self, term: nodes.Term) -> nodes.Term:
-        match term:
-            case nodes.Constant() | nodes.Var():
-                return term
-            case nodes.Call():
-                if term.name in (PRINT, ("print",)):
-                    self._fail(f"{term.location.text} used as value", term)
-                    return nodes.Constant(True, term.location)
-                args = tuple([self._term(arg) for arg in term.args])
-                return self._lift(self._checked(replace(term, args=args)))
-            case nodes.Comprehension():
-                body, (*key, value) = self._closure(
-                    term.body, [*filter(None, [term.key]), term.value]
-                )
-                return type(term)(term.kind, key[0] if key else None, value, body, term.location)
-            case nodes.Ref() if not isinstance(term.head, nodes.Var):
-                path = tuple([self._term(step) for step in term.path])  # first, as in OPA
+        if type(term) is nodes.Var or type(term) is nodes.Constant:
+            return term
+        if type(term) is nodes.Ref:
+            path = map_terms(term.path, self._term)  # first, as in OPA
+            if type(term.head) is not nodes.Var:
                 return nodes.Ref(self._value(term.head), path, term.location)
+            return term if path is term.path else nodes.Ref(term.head, path, term.location)
+        if type(term) is nodes.Call:
+            if term.name in (PRINT, ("print",)):
+                self._fail(f"{term.location.text} used as value", term)
+                return nodes.Constant(True, term.location)
+            args = map_terms(term.args, self._term)
+            call = term if args is term.args else replace(term, args=args)
+            return self._lift(self._checked(call))
+        if isinstance(term, nodes.Comprehension):
+            body, (*key, value) = self._closure(term.body, [*filter(None, [term.key]), term.value])
+            return type(term)(term.kind, key[0] if key else None, value, body, term.location)
         return map_parts(term, self._term)
 
     def _value(self, term: nodes.Term) -> nodes.Term:
         """The term as variables, constants and collections of them."""
         value = self._term(term)
-        parts = walk([value], comprehensions=False)
-        is_computed = any(
-            is_document(part) or isinstance(part, nodes.Comprehension) for part in parts
-        )
-        return self._lift(value) if is_computed else value
+        return self._lift(value) if _is_computed(value) else value
 
     def _lift(self, term: nodes.Term) -> nodes.Var:
         result = self._names.temporary(term.location)
-        self._body.append(nodes.Expr(nodes.Unify(result, term), term.location, withs=self._withs))
+        self._body.append(nodes.Expr(nodes.Unify(result, term), term.location, False, self._withs))
         return result
 
     def _checked(self, call: nodes.Call) -> nodes.Call:
         arity = self._namespace.arity(call.name)
+        if arity == len(call.args):
+            return call
         name = ".".join(call.name)
         if arity is None:
-            close = get_close_matches(name, self._namespace.builtins, n=1, cutoff=0.8)
-            hint = f"did you mean `{close[0]}`?" if close else None
+            hint = suggestion(name, self._namespace.builtins, cutoff=0.8)
             self._fail(f"undefined function {name}", call, hint)
-        elif arity != len(call.args):
+        else:
             hint = f"it takes {arity} argument{'s' * (arity != 1)}, and got {len(call.args)}"
             self._fail(f"{name}: arity mismatch", call, hint)
         return call
@@ -155,39 +163,56 @@ class OperandLifter:
         for expr in body:
             self._withs = expr.withs
             form = self._form(expr.form)
-            lifted.append(nodes.Expr(form, expr.location, expr.negated, expr.withs))
+            lifted.append(expr if form is expr.form else replace(expr, form=form))
         self._body, self._withs = outer
         return tuple(lifted)
 
     def _form(self, form: nodes.Form) -> nodes.Form:
-        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
-        match form:
-            case nodes.Call(name=("equal",), args=(left, right)):
-                return nodes.Unify(self._side(left), self._side(right))
-            case nodes.Unify(right=nodes.Call()):
+        if type(form) is nodes.Unify:
+            if type(form.right) is nodes.Call:
                 call = self._side(form.right)
-                return nodes.Unify(self._operand(form.left), call, form.declares)
-            case nodes.Unify():
-                return nodes.Unify(self._side(form.left), self._side(form.right), form.declares)
-            case nodes.Every() | nodes.NotBody():
-                return replace(form, body=self.body(form.body))
+                return _with_sides(form, self._operand(form.left), call)
+            return _with_sides(form, self._side(form.left), self._side(form.right))
+        if type(form) is nodes.Call and form.name == ("equal",):
+            left, right = form.args
+            return nodes.Unify(self._side(left), self._side(right))
+        if type(form) is nodes.Every or type(form) is nodes.NotBody:
+            return replace(form, body=self.body(form.body))
+        assert type(form) is not nodes.SomeDecl
+        assert type(form) is not nodes.SomeIn
         return self._side(form)
 
     def _side(self, term: nodes.Term) -> nodes.Term:
-        if isinstance(term, nodes.Comprehension):
+        if type(term) is nodes.Var or type(term) is nodes.Constant:
+            return term
+        if type(term) is nodes.Ref:
+            path = map_terms(term.path, self._operand)
+            return term if path is term.path else nodes.Ref(term.head, path, term.location)
+        if type(term) is nodes.Call:
+            if term.name == PRINT:  # evaluated only when printing is on
+                return map_parts(term, lambda operands: map_parts(operands, self._side))
+        elif isinstance(term, nodes.Comprehension):
             return replace(term, body=self.body(term.body))
-        if isinstance(term, nodes.Ref):
-            return nodes.Ref(term.head, tuple([self._operand(s) for s in term.path]), term.location)
-        if (
-            isinstance(term, nodes.Call) and term.name == PRINT
-        ):  # evaluated only when printing is on
-            return map_parts(term, lambda operands: map_parts(operands, self._side))
         return map_parts(term, self._operand)
 
     def _operand(self, term: nodes.Term) -> nodes.Term:
-        if not (is_document(term) or isinstance(term, nodes.Comprehension)):
+        if type(term) is nodes.Var and term.name not in nodes.ROOTS:
+            return term
+        if not (is_document(term) or type(term) in COMPREHENSIONS):
             return map_parts(term, self._operand)
         value = self._side(term)
         result = self._names.temporary(term.location)
-        self._body.append(nodes.Expr(nodes.Unify(result, value), term.location, withs=self._withs))
+        self._body.append(nodes.Expr(nodes.Unify(result, value), term.location, False, self._withs))
         return result
+
+
+def _with_sides(form: nodes.Unify, left: nodes.Term, right: nodes.Term) -> nodes.Unify:
+    is_same = left is form.left and right is form.right
+    return form if is_same else nodes.Unify(left, right, form.declares)
+
+
+def _is_computed(term: Node) -> bool:
+    """Whether a term without calls holds a ref or a comprehension."""
+    if type(term) in COLLECTIONS:
+        return any(map(_is_computed, children(term)))
+    return is_document(term) or type(term) in COMPREHENSIONS

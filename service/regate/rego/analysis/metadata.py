@@ -9,8 +9,7 @@ from regate.rego.values import Array, Object, from_key
 
 
 class Metadata:
-    def __init__(self, modules: Sequence[Module], tree: RuleTree) -> None:
-        self._modules = modules
+    def __init__(self, tree: RuleTree) -> None:
         self._tree = tree
         self.read_chain = False
 
@@ -32,8 +31,7 @@ class Metadata:
         return links
 
     def _package_links(self, package: tuple[str, ...], scope: str) -> Array:
-        blocks = [a for m in self._modules if m.package == package for a in m.annotations]
-        return _links(list(package), _scoped(blocks, scope))
+        return _links(list(package), _scoped(self._tree.annotations.get(package, ()), scope))
 
 
 def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterator[RegoError]:
@@ -41,7 +39,7 @@ def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterato
     seen: dict[object, Annotation] = {}
     for module in modules:
         blocks = [(module.package, block) for block in module.annotations]
-        for rule in module.rules:
+        for rule in (each for each in module.rules if each.annotations):
             blocks += [(tree.node_of[rule].path, b) for b in _scoped(rule.annotations, "document")]
         for path, block in blocks:
             scope = block.fields["scope"]

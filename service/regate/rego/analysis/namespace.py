@@ -22,6 +22,7 @@ class Namespace:
         self._rules = tree.exports.get(package, set())
         self._imports = {i.alias or i.path[-1]: i for i in imports if i.path[0] in ROOTS}
         self._used: set[str] = set()
+        self._arities: dict[tuple[str, ...], int] = {}
 
     def path_of(self, name: str) -> tuple[str, ...] | None:
         """The full path, from `input` or `data`, that a bare name stands for."""
@@ -34,12 +35,14 @@ class Namespace:
         path = self.path_of(name[0])
         return (*path, *name[1:]) if path else name
 
-    def arity(self, name: Sequence[str]) -> int | None:
+    def arity(self, name: tuple[str, ...]) -> int | None:
         """The operand count of the function with this resolved name. None if there is none."""
-        if node := self.tree.function(name):
-            return node.arity
-        builtin = self.builtins.get(".".join(name))
-        return builtin.arity if builtin else None
+        arity = self._arities.get(name)
+        if arity is None:
+            function = self.tree.function(name) or self.builtins.get(".".join(name))
+            if function:
+                arity = self._arities[name] = function.arity
+        return arity
 
     def unused_imports(self) -> Iterator[RegoError]:
         for name, statement in self._imports.items():

@@ -55,7 +55,7 @@ def analyse(
     errors: list[RegoError] = []
     for module in modules:
         try:
-            analysed = reusable.get(module) or _analyse_module(module, modules, analysis)
+            analysed = reusable.get(module) or _analyse_module(module, analysis)
         except RegoError as error:
             errors.append(error)
             continue
@@ -87,9 +87,9 @@ def _unchanged(analysis: Analysis, previous: Analysis) -> set[Path]:
     return paths
 
 
-def _analyse_module(module: Module, modules: Sequence[Module], of: Analysis) -> AnalysedModule:
+def _analyse_module(module: Module, of: Analysis) -> AnalysedModule:
     namespace = Namespace(of.tree, of.builtins, module.package, module.imports)
-    metadata = Metadata(modules, of.tree)
+    metadata = Metadata(of.tree)
     rules, errors = [], []
     for written in module.rules:
         try:

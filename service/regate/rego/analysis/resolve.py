@@ -5,22 +5,20 @@ calls of internal built-ins.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from enum import Enum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.terms import (
     PRINT,
     TEMPLATE_STRING,
-    FunctionName,
-    Interpolation,
     Names,
     extend,
     is_root,
     map_parts,
+    map_terms,
     pattern_vars,
 )
 from regate.rego.analysis.tree import constant_prefix
@@ -29,6 +27,8 @@ from regate.rego.location import Location
 from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import describe, static_path
 from regate.rego.values import Value
+
+_STATEMENTS = frozenset({("eq",), ("assign",), ("print",)})  # they only look like calls
 
 
 class Origin(Enum):
@@ -41,23 +41,17 @@ class Origin(Enum):
     REFERENCED = "var {} referenced above"
 
 
-@dataclass
-class Declaration:
+class Declaration(Struct):
     variable: nodes.Var  # under its unique name
     origin: Origin
     used: bool = False
 
 
-@dataclass
-class Scope:
+class Scope(Struct):
     """One body. A name that it declares anywhere hides a rule throughout."""
 
     hidden: set[str]
-    declarations: dict[str, Declaration] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, body: nodes.Body) -> "Scope":
-        return cls({variable.name for variable in _declared_in(body)})
+    declarations: dict[str, Declaration]
 
     def unused(self, *, strict: bool) -> Iterator[RegoError]:
         for name, declaration in self.declarations.items():
@@ -70,16 +64,19 @@ class Scope:
                 yield RegoError(COMPILE_ERROR, f"assigned var {name} unused", location)
 
 
-def _declared_in(body: nodes.Body) -> Iterator[nodes.Var]:
+def _declared_in(body: nodes.Body) -> set[str]:
+    variables: list[nodes.Var] = []
     for expr in body:
-        match expr.form:
-            case nodes.Unify(left=left, declares=True):
-                yield from pattern_vars(left)
-            case nodes.SomeDecl(names=names):
-                yield from names
-            case nodes.SomeIn(key=key, value=value):
-                yield from pattern_vars(key) if key else ()
-                yield from pattern_vars(value)
+        form = expr.form
+        if type(form) is nodes.Unify:
+            if form.declares:
+                variables += pattern_vars(form.left)
+        elif type(form) is nodes.SomeDecl:
+            variables += form.names
+        elif type(form) is nodes.SomeIn:
+            variables += pattern_vars(form.key) if form.key else ()
+            variables += pattern_vars(form.value)
+    return {variable.name for variable in variables}
 
 
 class Resolver:
@@ -102,18 +99,18 @@ class Resolver:
         self._scopes: list[Scope] = []
 
     def rule(self, rule: nodes.Rule) -> nodes.Rule:
-        arguments = Scope(set())
+        arguments = Scope(set(), {})
         self._scopes = [arguments]
         args = rule.args and tuple([self._pattern(arg, Origin.ARGUMENT, {}) for arg in rule.args])
         path: tuple[nodes.Term, ...] = ()
         branches: list[nodes.Branch] = []
         for branch in rule.branches:
-            with self._scope(branch.body) as scope:
-                scope.declarations.update(arguments.declarations)
-                body = self._body(branch.body)
-                if not branches:
-                    path = tuple(map(self._term, rule.path[len(constant_prefix(rule.path)) :]))
-                branches.append(nodes.Branch(self._term(branch.value), body, branch.location))
+            self._enter(branch.body).declarations.update(arguments.declarations)
+            body = self._body(branch.body)
+            if rule.path and not branches:
+                path = map_terms(rule.path[len(constant_prefix(rule.path)) :], self._term)
+            branches.append(nodes.Branch(self._term(branch.value), body, branch.location))
+            self._leave()
         if self._strict and not rule.default:
             for name, argument in arguments.declarations.items():
                 if not argument.used:
@@ -122,21 +119,22 @@ class Resolver:
         return replace(rule, args=args, path=path, branches=tuple(branches))
 
     def query(self, body: nodes.Body) -> nodes.Body:
-        self._scopes = [Scope.of(body)]
+        scope = self._enter(body)
         resolved = self._body(body)
-        self._errors += self._scopes[0].unused(strict=False)
+        self._errors += scope.unused(strict=False)
         return resolved
 
-    @contextmanager
-    def _scope(self, body: nodes.Body) -> Iterator[Scope]:
-        self._scopes.append(scope := Scope.of(body))
-        yield scope
+    def _enter(self, body: nodes.Body) -> Scope:
+        self._scopes.append(scope := Scope(_declared_in(body), {}))
+        return scope
+
+    def _leave(self) -> None:
         self._errors += self._scopes.pop().unused(strict=self._strict)
 
     def _body(self, body: nodes.Body) -> nodes.Body:
         resolved = []
         for expr in body:
-            if isinstance(expr.form, nodes.SomeDecl):
+            if type(expr.form) is nodes.SomeDecl:
                 for variable in expr.form.names:
                     self._declare(variable, Origin.DECLARED)
             else:
@@ -144,15 +142,20 @@ class Resolver:
         return tuple(resolved)
 
     def _expr(self, expr: nodes.Expr) -> nodes.Expr:
-        withs = tuple(map(self._with, expr.withs))
+        withs = expr.withs and tuple(map(self._with, expr.withs))
         return nodes.Expr(self._form(expr), expr.location, expr.negated, withs)
 
     def _form(self, expr: nodes.Expr) -> nodes.Form:
-        match form := expr.form:
-            case nodes.Unify(declares=True):
+        form = expr.form
+        if type(form) is nodes.Unify:
+            if form.declares:
                 return self._assignment(form, expr)
-            case nodes.Unify():
-                return nodes.Unify(self._term(form.left), self._term(form.right))
+            return nodes.Unify(self._term(form.left), self._term(form.right))
+        if type(form) is nodes.Call and form.name not in _STATEMENTS:
+            return self._call(form)
+        if type(form) is nodes.Ref or type(form) is nodes.Var:
+            return self._term(form)
+        match form:
             case nodes.Call(name=("eq",), args=(left, right)):
                 return nodes.Unify(self._term(left), self._term(right))
             case nodes.Call(name=("assign",), args=(left, right)):
@@ -171,13 +174,17 @@ class Resolver:
                 return nodes.Unify(value, extend(domain, [key], domain.location), declares=True)
             case nodes.Every():
                 domain = self._term(form.domain)
-                with self._scope(form.body):
-                    index = form.key and self._declare(form.key, Origin.DECLARED)
-                    item = self._declare(form.value, Origin.DECLARED)
-                    return nodes.Every(index, item, domain, self._body(form.body))
+                self._enter(form.body)
+                index = form.key and self._declare(form.key, Origin.DECLARED)
+                item = self._declare(form.value, Origin.DECLARED)
+                body = self._body(form.body)
+                self._leave()
+                return nodes.Every(index, item, domain, body)
             case nodes.NotBody():
-                with self._scope(form.body):
-                    return nodes.NotBody(self._body(form.body), form.braced)
+                self._enter(form.body)
+                body = self._body(form.body)
+                self._leave()
+                return nodes.NotBody(body, form.braced)
             case nodes.SomeDecl():
                 return nodes.Constant(True, expr.location)
             case _:
@@ -187,6 +194,8 @@ class Resolver:
         right = self._term(form.right)
         if expr.negated:
             self._fail("cannot assign vars inside negated expression", expr.location)
+        if type(form.left) is nodes.Var:
+            return nodes.Unify(self._declare(form.left, Origin.ASSIGNED), right, True)
         if wrong := _unassignable(form.left):
             hint = "`:=` declares a variable; compare with `==`"
             self._fail(f"cannot assign to {describe(wrong)}", wrong.location, hint)
@@ -197,8 +206,6 @@ class Resolver:
     ) -> nodes.Term:
         """Declares a pattern's variables. Arguments may repeat one, as in `f(x, x)`."""
         match term:
-            case nodes.Var(name="_"):
-                return self._term(term)
             case nodes.Var():
                 known = self._scopes[-1].declarations.get(term.name)
                 repeated = origin is Origin.ARGUMENT or (
@@ -230,58 +237,55 @@ class Resolver:
         return unique
 
     def _term(self, term: nodes.Term) -> nodes.Term:
-        match term:
-            case nodes.Constant():
-                return term
-            case nodes.Var():
-                return self._variable(term)
-            case nodes.Call():
-                return self._call(term)
-            case nodes.Comprehension():
-                with self._scope(term.body):
-                    body = self._body(term.body)
-                    key, value = term.key and self._term(term.key), self._term(term.value)
-                return nodes.Comprehension(term.kind, key, value, body, term.location)
-            case nodes.TemplateString():
-                parts = [
-                    self._interpolation(p)
-                    if isinstance(p, nodes.Expr)
-                    else nodes.Constant(p, term.location)
-                    for p in term.parts
-                ]
-                operand = nodes.ArrayTerm(tuple(parts), term.location)
-                return nodes.Call(TEMPLATE_STRING, (operand,), term.location)
+        if type(term) is nodes.Var:
+            return self._variable(term)
+        if type(term) is nodes.Call:
+            return self._call(term)
+        if type(term) is nodes.Constant:
+            return term
+        if type(term) is nodes.Comprehension:
+            self._enter(term.body)
+            body = self._body(term.body)
+            key, value = term.key and self._term(term.key), self._term(term.value)
+            self._leave()
+            return nodes.Comprehension(term.kind, key, value, body, term.location)
+        if type(term) is nodes.TemplateString:
+            parts = [
+                self._interpolation(p)
+                if isinstance(p, nodes.Expr)
+                else nodes.Constant(p, term.location)
+                for p in term.parts
+            ]
+            operand = nodes.ArrayTerm(tuple(parts), term.location)
+            return nodes.Call(TEMPLATE_STRING, (operand,), term.location)
         return map_parts(term, self._term)
 
     def _variable(self, variable: nodes.Var) -> nodes.Term:
         name, location = variable.name, variable.location
         if name == "_":
             return nodes.Var(self._names.unique(name), location)
-        if declaration := self._declaration(name):
-            declaration.used = True
-            return nodes.Var(declaration.variable.name, location)
-        hidden = any(name in scope.hidden for scope in self._scopes)
+        hidden = False
+        for scope in reversed(self._scopes):
+            if declaration := scope.declarations.get(name):
+                declaration.used = True
+                return nodes.Var(declaration.variable.name, location)
+            hidden = hidden or name in scope.hidden
         if not hidden and (path := self._namespace.path_of(name)):
             return _ref(path, location)
         if name not in nodes.ROOTS:
             self._scopes[-1].declarations[name] = Declaration(variable, Origin.REFERENCED)
         return variable
 
-    def _declaration(self, name: str) -> Declaration | None:
-        for scope in reversed(self._scopes):
-            if name in scope.declarations:
-                return scope.declarations[name]
-        return None
+    def _is_declared(self, name: str) -> bool:
+        return any(name in scope.declarations for scope in self._scopes)
 
     def _call(self, call: nodes.Call) -> nodes.Term:
         name = self._namespace.function_name(call.name)
-        if call.infix and not self._namespace.tree.function(name):
+        if call.infix and name is not call.name and not self._namespace.tree.function(name):
             name = call.name
-        if name in self._constants and not call.args:
+        if not call.args and name in self._constants:
             return nodes.Constant(self._constants[name](), call.location)
-        return nodes.Call(
-            name, tuple([self._term(arg) for arg in call.args]), call.location, call.infix
-        )
+        return nodes.Call(name, map_terms(call.args, self._term), call.location, call.infix)
 
     def _interpolation(self, expr: nodes.Expr) -> nodes.Term:
         value = self._names.temporary(expr.location)
@@ -292,7 +296,7 @@ class Resolver:
             self._fail("expected a value", expr.location)
             return value
         body = (replace(resolved, form=nodes.Unify(value, resolved.form)),)
-        return Interpolation("set", None, value, body, expr.location)
+        return nodes.Interpolation("set", None, value, body, expr.location)
 
     def _with(self, modifier: nodes.With) -> nodes.With:
         target = self._function(modifier.target)
@@ -306,21 +310,21 @@ class Resolver:
     def _document(self, target: nodes.Term) -> nodes.Term:
         """In v0 a local can be called `input` or `data`. After `with`, those are the documents."""
         for root in nodes.ROOTS:
-            if is_root(target, root) and self._declaration(root):
+            if is_root(target, root) and self._is_declared(root):
                 path = target.path if isinstance(target, nodes.Ref) else ()
                 return extend(
                     nodes.Var(root, target.location), map(self._term, path), target.location
                 )
         return self._term(target)
 
-    def _function(self, term: nodes.Term) -> FunctionName | None:
+    def _function(self, term: nodes.Term) -> nodes.FunctionName | None:
         written = static_path(term)
-        if written is None or self._declaration(written[0]):
+        if written is None or self._is_declared(written[0]):
             return None
         name = self._namespace.function_name(written)
         arity = self._namespace.arity(name)
         if name in (("eq",), ("print",)) or arity or (arity == 0 and name[0] != "data"):
-            return FunctionName(name, term.location)
+            return nodes.FunctionName(name, term.location)
         return None
 
     def _fail(self, message: str, location: Location, hint: str | None = None) -> None:

@@ -5,15 +5,15 @@ paths that they mention. It does not depend on the bodies of other rules.
 """
 
 from collections.abc import Set
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from regate.rego.analysis.tree import Path, RuleTree
 from regate.rego.analysis.usage import Usage
 from regate.rego.syntax.nodes import Rule
 
 
-@dataclass(frozen=True, slots=True)
-class AnalysedModule:
+class AnalysedModule(Struct, frozen=True):
     rules: list[tuple[Rule, Usage]]  # in the order of `Module.rules`
     mentions: Set[Path] | None  # None if it depends on more, as through `rego.metadata.chain`
 

@@ -4,14 +4,14 @@ Takes bodies whose calls are lifted. Like OPA it sweeps a body again and again, 
 order each expression that is ready.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Set
 from heapq import heappop, heappush
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from regate.rego.analysis.terms import (
-    Interpolation,
+    Closure,
     component_pairs,
     local_names,
     map_parts,
@@ -23,15 +23,15 @@ from regate.rego.errors import COMPILE_ERROR, UNSAFE_VAR_ERROR, RegoError
 from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import Node, walk
 
+_NOTHING: Set[str] = frozenset()
 
-class _Pending:
+
+class _Pending(Struct):
     """An expression, with the variables that it needs."""
 
-    def __init__(self, expr: nodes.Expr) -> None:
-        self.expr = expr
-        self.variables, self.closures = scan([expr])
-        self.names = {variable.name for variable in self.variables}
-        self.captured = {node.name for node in walk(self.closures) if isinstance(node, nodes.Var)}
+    expr: nodes.Expr
+    variables: list[nodes.Var]  # outside its closures
+    closures: list[Closure]
 
 
 class Orderer:
@@ -51,29 +51,35 @@ class Orderer:
     def body(
         self, body: nodes.Body, outer: Set[str], head: Iterable[nodes.Term] = ()
     ) -> nodes.Body:
-        pending = {index: _Pending(expr) for index, expr in enumerate(body)}
-        own = {name for each in pending.values() for name in each.names}
+        pending = {
+            index: _Pending(expr, *scan([expr if expr.withs else expr.form]))
+            for index, expr in enumerate(body)
+        }
+        own = {variable.name for each in pending.values() for variable in each.variables}
         safe = set(outer)
         ordered: list[nodes.Expr] = []
         # An expression is tried again only once a variable that it waits for is bound.
         turns = [(0, index) for index in pending]  # by sweep, then as written
-        waiting: dict[str, set[int]] = defaultdict(set)
+        waiting: dict[str, set[int]] = {}
         while turns:
             sweep, index = heappop(turns)
             if not (each := pending.get(index)):
                 continue
-            unbound, awaited = each.names - safe, (each.captured & own) - safe
-            outputs = _outputs(each.expr, safe) if unbound else set()
+            unbound = [variable for variable in each.variables if variable.name not in safe]
+            outputs = _outputs(each.expr, unbound, safe) if unbound else _NOTHING
+            awaited = (_captured(each.closures) & own) - safe if each.closures else _NOTHING
+            missing = {variable.name for variable in unbound}
             # `x = [y | y = x]` would need its own result.
-            if not unbound <= outputs or (awaited and not awaited < outputs):
-                for name in unbound | awaited:
-                    waiting[name].add(index)
+            if not missing <= outputs or (awaited and not awaited < outputs):
+                for name in missing | awaited:
+                    waiting.setdefault(name, set()).add(index)
                 continue
             del pending[index]
             safe |= outputs
             ordered.append(self._enter(each.expr, safe) if each.closures else each.expr)
-            for other in {other for name in outputs for other in waiting.pop(name, ())}:
-                heappush(turns, (sweep + (other < index), other))
+            if waiting:
+                for other in {other for name in outputs for other in waiting.pop(name, ())}:
+                    heappush(turns, (sweep + (other < index), other))
         if pending:
             self._report(list(pending.values()), safe)
             return body
@@ -84,7 +90,8 @@ class Orderer:
         return replace(expr, form=self._form(expr.form, safe))
 
     def _form(self, form: nodes.Form, safe: Set[str]) -> nodes.Form:
-        assert not isinstance(form, nodes.SomeDecl | nodes.SomeIn)
+        assert type(form) is not nodes.SomeDecl
+        assert type(form) is not nodes.SomeIn
         match form:
             case nodes.Unify():
                 return nodes.Unify(
@@ -98,9 +105,11 @@ class Orderer:
         return self._term(form, safe)
 
     def _term(self, term: nodes.Term, safe: Set[str]) -> nodes.Term:
+        if type(term) is nodes.Var:
+            return term
         if not isinstance(term, nodes.Comprehension):
             return map_parts(term, lambda part: self._term(part, safe))
-        if isinstance(term, Interpolation):
+        if isinstance(term, nodes.Interpolation):
             for variable in scan(term.body)[0]:
                 if variable.name not in safe and (name := written_name(variable.name)):
                     message = f"var {name} is undeclared"
@@ -147,20 +156,26 @@ def _hint(name: str, expr: nodes.Expr) -> str:
     return f"nothing gives `{name}` a value: check its spelling, or assign it with `:=`"
 
 
-def _outputs(expr: nodes.Expr, safe: Set[str]) -> set[str]:
+def _captured(closures: list[Closure]) -> set[str]:
+    return {node.name for node in walk(closures) if type(node) is nodes.Var}
+
+
+def _outputs(expr: nodes.Expr, unbound: list[nodes.Var], safe: Set[str]) -> Set[str]:
     """The variables that the expression binds, once `safe` are bound."""
     form = expr.form
-    if expr.negated or isinstance(form, nodes.Every | nodes.NotBody):
-        return set()
+    if expr.negated or type(form) is nodes.Every or type(form) is nodes.NotBody:
+        return _NOTHING
+    if type(form) is nodes.Unify and unbound == [form.left]:  # the usual `x := ...`
+        return {unbound[0].name}
     if not all(local_names(modifier.value) <= safe for modifier in expr.withs):
-        return set()
+        return _NOTHING
     bound: set[str] = set()
 
     def is_bound(node: Node) -> bool:
         return all(name in safe or name in bound for name in local_names(node))
 
     for ref in walk([form], comprehensions=False):
-        if isinstance(ref, nodes.Ref) and local_names(ref.head) <= safe:
+        if type(ref) is nodes.Ref and local_names(ref.head) <= safe:
             bound.update(variable.name for step in ref.path for variable in pattern_vars(step))
     pairs = [(form.left, form.right)] if isinstance(form, nodes.Unify) else []
     while pairs:

@@ -11,21 +11,24 @@ NEGATED_OPERAND_WARNING = "rego_negated_operand_warning"
 
 def negated_operands(modules: Iterable[Module]) -> Iterator[RegoError]:
     """`not f(input.x)` fails when `input.x` is missing, so a deny rule silently lets it pass."""
-    for module in modules:
-        for node in walk(module.rules):
-            if isinstance(node, Rule):
-                for branch in node.branches:
-                    yield from _check(branch.body)
-            elif isinstance(node, Comprehension | Every):
-                yield from _check(node.body)
+    rules = (rule for module in modules for rule in module.rules)
+    # Searching the text is far quicker than a walk. A chained body's head lies outside its rule.
+    for node in walk(r for r in rules if "not" in r.location.text or "not" in r.head_location.text):
+        if type(node) is Rule:
+            for branch in node.branches:
+                yield from _check(branch.body)
+        elif type(node) is Comprehension or type(node) is Every:
+            yield from _check(node.body)
 
 
 def _check(body: Body) -> Iterator[RegoError]:
+    if not any(expr.negated and type(expr.form) is Call for expr in body):
+        return
     known: list[str] = []  # refs that an earlier expression needs, which are therefore defined
     for expr in body:
         if not expr.negated:
             nodes = walk([expr], comprehensions=False)
-            known += [node.location.text for node in nodes if isinstance(node, Ref)]
+            known += [node.location.text for node in nodes if type(node) is Ref]
         elif isinstance(expr.form, Call):
             for ref in _lifted_refs(expr.form):
                 text = ref.location.text

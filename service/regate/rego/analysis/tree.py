@@ -1,12 +1,12 @@
 """All rules of a policy, by their path under `data`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import takewhile
 from typing import Any, TypeAlias
 
-from regate.rego.syntax.nodes import Constant, Module, Rule, Term
+from msgspec import Struct, field
+
+from regate.rego.syntax.nodes import Annotation, Constant, Module, Rule, Term
 from regate.rego.values import Value, from_key, rego_text, to_key
 
 Path: TypeAlias = tuple[Any, ...]  # keys, as `to_key` makes them
@@ -20,8 +20,7 @@ class Kind(Enum):
     OBJECT = auto()  # rules with a computed key, as in `p[k] := v` and `p[k].q contains v`
 
 
-@dataclass(eq=False)
-class RuleNode:
+class RuleNode(Struct, eq=False):
     """The rules whose heads start with the constant keys `path`.
 
     `written` holds them as parsed. `rules` holds them as analysed, where `Rule.path` is only
@@ -63,7 +62,8 @@ class RuleNode:
         while pending:
             node = pending.pop()
             yield node
-            pending += reversed(node.children.values())
+            if node.children:
+                pending += reversed(node.children.values())
 
     def rule_nodes(self) -> Iterator["RuleNode"]:
         return (node for node in self.subtree() if node.written)
@@ -75,14 +75,17 @@ class RuleTree:
         self.node_of: dict[Rule, RuleNode] = {}
         # The rules that a package's modules may name without its path.
         self.exports: dict[tuple[str, ...], set[str]] = {}
+        self.annotations: dict[tuple[str, ...], list[Annotation]] = {}  # of each package
         for module in modules:
+            self.annotations.setdefault(module.package, []).extend(module.annotations)
             package = self.root.descend(module.package)
             self.exports.setdefault(module.package, set()).update(r.name for r in module.rules)
             for rule in module.rules:
                 keys = [rule.name, *map(to_key, constant_prefix(rule.path))]
                 node = self.node_of[rule] = package.descend(keys)
+                if not node.written:
+                    node.kind = kind_of(rule)
                 node.written.append(rule)
-                node.kind = kind_of(node.written[0])
 
     def function(self, name: Sequence[str]) -> RuleNode | None:
         """The node that a resolved call names, if it is a rule written with parentheses."""
@@ -93,14 +96,18 @@ class RuleTree:
 def kind_of(written: Rule) -> Kind:
     if written.args:
         return Kind.FUNCTION
-    if len(constant_prefix(written.path)) < len(written.path):
+    if written.path and len(constant_prefix(written.path)) < len(written.path):
         return Kind.OBJECT
     return Kind.SET if written.contains else Kind.COMPLETE
 
 
 def constant_prefix(path: Sequence[Term]) -> list[Value]:
-    constants = takewhile(lambda step: isinstance(step, Constant), path)
-    return [step.value for step in constants if isinstance(step, Constant)]
+    values = []
+    for step in path:
+        if not isinstance(step, Constant):
+            break
+        values.append(step.value)
+    return values
 
 
 def step_text(key: Value) -> str:

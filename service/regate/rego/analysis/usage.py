@@ -1,24 +1,35 @@
 """What each rule reads and calls, the errors in that, and the order of rules that follows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
+from msgspec import Struct, field
+
 from regate.rego.analysis.namespace import Namespace
-from regate.rego.analysis.terms import FunctionName, is_root
+from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree, constant_prefix
 from regate.rego.builtins import Builtin
 from regate.rego.errors import COMPILE_ERROR, RECURSION_ERROR, TYPE_ERROR, RegoError
 from regate.rego.location import Location
-from regate.rego.syntax.nodes import ROOTS, Call, Constant, Expr, Ref, Term, Var, With
+from regate.rego.syntax.nodes import (
+    ROOTS,
+    Call,
+    Constant,
+    Expr,
+    FunctionName,
+    Ref,
+    Term,
+    Unify,
+    Var,
+    With,
+)
 from regate.rego.syntax.tree import Node, children
 from regate.rego.values import to_key
 
 _IRREPLACEABLE = ("eq", "print", "rego.metadata.chain", "rego.metadata.rule", "walk")
 
 
-@dataclass
-class Usage:
+class Usage(Struct):
     rules: set[Path] = field(default_factory=set)  # all that it might reach directly
     mentions: set[Path] = field(default_factory=set)  # how its refs into `data` begin
     builtins: dict[str, Location] = field(default_factory=dict)
@@ -36,39 +47,59 @@ def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError
     usage = Usage()
     pending = list(roots)
     while pending:
-        match node := pending.pop():
-            case Constant():
-                pass
-            case Var(name="input"):
+        node = pending.pop()
+        if type(node) is Constant:
+            pass
+        elif type(node) is Var:
+            if node.name == "input":
                 usage.reads_input = True
-            case Var(name="data"):
+            elif node.name == "data":
                 _note_ref(usage, namespace.tree.root, ())
-            case Ref(head=Var(name="data")):
-                errors += _check_ref(node, namespace.tree.root)
-                _note_ref(usage, namespace.tree.root, node.path)
-                pending += node.path
-            case Call():
-                _note_function(usage, node.name, node.location)
-                pending += node.args
-            case Expr():
-                pending.append(node.form)
-                for modifier in node.withs:
-                    usage.has_with = True
-                    usage.mentions.update(_replaced_path(modifier.target))
-                    errors += _check_with(modifier, namespace)
-                    if isinstance(modifier.target, FunctionName):
-                        usage.mocked.add(".".join(modifier.target.value))
-                    if isinstance(modifier.value, FunctionName):
-                        _note_function(usage, modifier.value.value, modifier.location)
-                    pending.append(modifier.value)
-            case _:
-                pending += children(node)
+        elif type(node) is Expr:
+            pending.append(node.form)
+            for modifier in node.withs:
+                _note_with(usage, modifier)
+                errors += _check_with(modifier, namespace)
+                pending.append(modifier.value)
+        elif type(node) is Unify:
+            pending += (node.left, node.right)
+        elif type(node) is Call:
+            _note_function(usage, node.name, node.location)
+            pending += node.args
+        elif type(node) is Ref and type(node.head) is Var and node.head.name == "data":
+            found = _note_ref(usage, namespace.tree.root, node.path)
+            if found and found.kind is Kind.FUNCTION:
+                message = f"function {found.name} used as reference, not called"
+                errors.append(RegoError(TYPE_ERROR, message, node.location))
+            pending += node.path
+        else:
+            pending += children(node)
     return usage
 
 
-def _note_ref(usage: Usage, root: RuleNode, path: Sequence[Term]) -> None:
-    usage.rules.update(each.path for each in _reachable(root, path))
-    usage.mentions.add(_constant_keys(path))
+def _note_ref(usage: Usage, node: RuleNode, path: Sequence[Term]) -> RuleNode | None:
+    """Returns the node that the ref's constant keys lead to, if there is one."""
+    usage.mentions.add(keys := _constant_keys(path))
+    for key in keys:
+        if node.written:
+            usage.rules.add(node.path)
+        if key not in node.children:
+            return None
+        node = node.children[key]
+    if node.children:
+        usage.rules.update(each.path for each in _reachable(node, path[len(keys) :]))
+    elif node.written:
+        usage.rules.add(node.path)
+    return node
+
+
+def _note_with(usage: Usage, modifier: With) -> None:
+    usage.has_with = True
+    usage.mentions.update(_replaced_path(modifier.target))
+    if type(modifier.target) is FunctionName:
+        usage.mocked.add(".".join(modifier.target.value))
+    if type(modifier.value) is FunctionName:
+        _note_function(usage, modifier.value.value, modifier.location)
 
 
 def _replaced_path(target: Term) -> list[Path]:
@@ -102,13 +133,6 @@ def _reachable(node: RuleNode, path: Sequence[Term]) -> Iterator[RuleNode]:
             yield from _reachable(child, path[1:])
     elif (key := to_key(step.value)) in node.children:
         yield from _reachable(node.children[key], path[1:])
-
-
-def _check_ref(ref: Ref, root: RuleNode) -> Iterator[RegoError]:
-    node = root.find(_constant_keys(ref.path))
-    if node and node.kind is Kind.FUNCTION:
-        message = f"function {node.name} used as reference, not called"
-        yield RegoError(TYPE_ERROR, message, ref.location)
 
 
 def _check_with(modifier: With, namespace: Namespace) -> Iterator[RegoError]:

@@ -5,7 +5,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from regate.rego.analysis.terms import PRINT, Interpolation, is_root, local_names, written_name
+from regate.rego.analysis.terms import PRINT, is_root, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
 from regate.rego.explain.conditions import (
     Condition,
@@ -22,6 +22,7 @@ from regate.rego.explain.findings import Inspector
 from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
+from regate.rego.syntax.nodes import Interpolation
 from regate.rego.syntax.tree import children
 from regate.rego.tracing.records import Frame, Run, Step
 from regate.rego.values import UNDEFINED, Value, from_key

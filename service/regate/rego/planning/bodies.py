@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from regate.rego.analysis.pipeline import Analysis
-from regate.rego.analysis.terms import PRINT, FunctionName, is_root
+from regate.rego.analysis.terms import PRINT, is_root
 from regate.rego.builtins.interpolation import is_printing, print_at
 from regate.rego.builtins.registry import CallSite
 from regate.rego.planning.steps import (
@@ -28,6 +28,7 @@ from regate.rego.syntax.nodes import (
     Every,
     Expr,
     Form,
+    FunctionName,
     NotBody,
     Ref,
     SomeDecl,

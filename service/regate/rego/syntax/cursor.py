@@ -1,6 +1,6 @@
 """A place in the tokens, the keywords in force there, and the errors and hints of the parser."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from regate.compat.limits import check_time
 from regate.rego.errors import PARSE_ERROR, RegoError
@@ -72,22 +72,20 @@ class Cursor:
         self.tokens = tokens
         self.source = tokens.source
         self.kinds = tokens.kinds.copy()
+        self.texts = tokens.texts
         self.starts = tokens.starts
         self.ends = tokens.ends
         self.position = 0
         self.depth = 0
         self.keywords: set[str] = set()  # the optional ones in force
 
-    def reserve(self, words: Iterable[str]) -> None:
+    def reserve(self, words: Collection[str]) -> None:
         """Read the words as keywords from here on."""
-        for word in set(words) - self.keywords:
-            self.keywords.add(word)
-            for position in self.tokens.v1_words.get(word, ()):
-                if position >= self.position:
-                    self.kinds[position] = word
-
-    def text(self, position: int) -> str:
-        return self.source.text[self.starts[position] : self.ends[position]]
+        if new := V1_WORDS.intersection(words) - self.keywords:
+            for position in [at for at, text in enumerate(self.texts) if text in new]:
+                if position >= self.position and self.kinds[position] == NAME:
+                    self.kinds[position] = self.texts[position]
+        self.keywords.update(words)
 
     def place(self, position: int) -> Location:
         return Location(self.source, self.starts[position], self.ends[position])
@@ -151,7 +149,7 @@ class Cursor:
 def _guess_hint(tokens: Tokens, kinds: list[str], position: int) -> str | None:
     """What the author may have meant, judging by the tokens around the one at `position`."""
     text, kind = tokens.source.text, kinds[position]
-    word = text[tokens.starts[position] : tokens.ends[position]]
+    word = tokens.texts[position]
     before = max(position - 1, 0)
     pair = text[tokens.starts[before] : tokens.ends[position]] if kinds[before] != STRING else ""
     for spelling in (pair, word):

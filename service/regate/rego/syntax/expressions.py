@@ -29,12 +29,15 @@ class ExpressionParser(TermParser):
                 self.position, "found empty body", "a body that always holds is `true`"
             )
         body = [self.expression()]
-        while not self.accept(closer):
-            if not self.accept(";") and not self.starts_line():
+        while (kind := self.kinds[self.position]) != closer:
+            if kind == ";":
+                self.position += 1
+            elif not self.starts_line():
                 raise self.unexpected(
                     f"expected \\n or ; or {closer}", self._keyword_hint(body[-1])
                 )
             body.append(self.expression())
+        self.position += 1
         return tuple(body)
 
     def _keyword_hint(self, previous: nodes.Expr) -> str | None:
@@ -50,7 +53,7 @@ class ExpressionParser(TermParser):
         elif isinstance(expr.form, nodes.Unify):
             found = "assignment (':=')" if expr.form.declares else "unification ('=')"
         elif isinstance(expr.form, nodes.Every | nodes.SomeDecl | nodes.SomeIn):
-            found = f"'{self.text(first)}'"
+            found = f"'{self.texts[first]}'"
         else:
             return expr
         raise MismatchError(first, f"unexpected {found} in template-string expression")
@@ -60,10 +63,11 @@ class ExpressionParser(TermParser):
         if self.depth > USUAL_NESTING:
             allow_deep_body()
         first = self.position
-        kind = self.kind_allowing_ref()
         negated = False
         form: nodes.Form
-        if kind == "some":
+        if self.kinds[first] == NAME:
+            form = self._unification()
+        elif (kind := self.kind_allowing_ref()) == "some":
             form = self._some()
             if isinstance(form, nodes.SomeDecl):
                 return nodes.Expr(form, self.since(first))
@@ -83,7 +87,7 @@ class ExpressionParser(TermParser):
         if mark not in ("=", ":="):
             return left
         self.position += 1
-        return nodes.Unify(left, self.value(), declares=mark == ":=")
+        return nodes.Unify(left, self.value(), mark == ":=")
 
     def _negated(self) -> nodes.Term | nodes.Unify:
         kind = self.kinds[self.position]

@@ -1,6 +1,6 @@
 """The syntax tree. Nodes are never changed once built, and compare by identity."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, final
 
 from msgspec import Struct
 
@@ -26,6 +26,7 @@ class Constant(_Node):
     location: Location
 
 
+@final
 class Var(_Node):
     """A bare name, `input`, `data` and `_` included."""
 
@@ -33,6 +34,7 @@ class Var(_Node):
     location: Location
 
 
+@final
 class Ref(_Node):
     """`head.a[b]`, with at least one step. `.a` is the constant "a". The head is never a ref."""
 
@@ -73,6 +75,14 @@ class Comprehension(_Node):
     location: Location
 
 
+class FunctionName(Constant):
+    """Made by analysis: a function on either side of `with`. The value is as in `Call.name`."""
+
+
+class Interpolation(Comprehension):
+    """Made by analysis: the set of values of an operand of `print` or a template string."""
+
+
 class TemplateString(_Node):
     """`$"a{b}"`: literal text, and the expressions between braces."""
 
@@ -85,6 +95,7 @@ Term: TypeAlias = (
 )
 
 
+@final
 class Unify(_Node):
     """`left = right`, or `left := right` if `declares`."""
 
@@ -93,12 +104,14 @@ class Unify(_Node):
     declares: bool = False
 
 
+@final
 class SomeDecl(_Node):
     """`some x, y`"""
 
     names: tuple[Var, ...]
 
 
+@final
 class SomeIn(_Node):
     """`some key, value in domain`"""
 
@@ -107,6 +120,7 @@ class SomeIn(_Node):
     domain: Term
 
 
+@final
 class Every(_Node):
     key: Var | None
     value: Var
@@ -114,6 +128,7 @@ class Every(_Node):
     body: "Body"
 
 
+@final
 class NotBody(_Node):
     """`not expr` or `not { body }` under `import future.keywords.not`, which covers operands."""
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Source
 from regate.rego.syntax import nodes
-from regate.rego.syntax.annotations import annotated
 from regate.rego.syntax.cursor import KEYWORDS, MismatchError
 from regate.rego.syntax.lexer import (
     END,
@@ -26,6 +25,7 @@ _DEPRECATED_CALLS = frozenset(
     {("all",), ("any",), ("re_match",), ("set_diff",), ("net", "cidr_overlap")}
     | {(f"cast_{kind}",) for kind in ("array", "boolean", "null", "object", "set", "string")}
 )
+_DEPRECATED_WORDS = frozenset(name[0] for name in _DEPRECATED_CALLS)
 _IMPORT_ROOTS = ("data", "future", "input", "rego")
 _FUTURE_KEYWORDS = sorted({*V1_WORDS, "not"})
 _PACKAGE_HINT = "a module starts with a line such as `package authz`"
@@ -42,7 +42,11 @@ def parse_module(
     module = (
         _in_either_version(tokens) if version is None else _read(_ModuleParser(tokens, version))
     )
-    return annotated(module) if annotations else module
+    if not (annotations and "METADATA" in text):
+        return module
+    from regate.rego.syntax.annotations import annotated  # YAML is slow to import
+
+    return annotated(module)
 
 
 def parse_query(
@@ -75,7 +79,8 @@ class _ModuleParser(RuleParser):
         if version == 1:
             self.reserve(V1_WORDS)
 
-    def module(self) -> nodes.Module:
+    def module(self, *, every_fault: bool) -> nodes.Module:
+        """Without `every_fault`, it stops after the first rule that v1 forbids."""
         if self.kinds[0] == END:
             raise RegoError(PARSE_ERROR, "empty module", self.place(0), _PACKAGE_HINT)
         if self.kinds[0] == ILLEGAL:
@@ -95,6 +100,8 @@ class _ModuleParser(RuleParser):
                 imports.append(self.imported(self.position - 1))
             else:
                 self.rules += self.definition()
+                if self.v1_faults and not every_fault:
+                    break
         version = 1 if any(each.path == ("rego", "v1") for each in imports) else self.version
         if version == 1:
             raise_all(self.v1_faults)
@@ -126,7 +133,7 @@ class _ModuleParser(RuleParser):
         path = self._path()
         alias = None
         if self.accept("as"):
-            if self.kinds[self.position] != NAME or self.text(self.position) in nodes.ROOTS:
+            if self.kinds[self.position] != NAME or self.texts[self.position] in nodes.ROOTS:
                 raise self.unexpected("expected var")
             alias = self.var().name
         if path[0] not in _IMPORT_ROOTS:
@@ -185,48 +192,50 @@ def _explained(parser: _ModuleParser) -> Iterator[None]:
         raise RegoError(PARSE_ERROR, "nested too deeply", parser.place(parser.position)) from None
 
 
-def _read(parser: _ModuleParser) -> nodes.Module:
+def _read(parser: _ModuleParser, *, every_fault: bool = True) -> nodes.Module:
     with _explained(parser):
-        return parser.module()
+        return parser.module(every_fault=every_fault)
 
 
-def _attempt(parser: _ModuleParser) -> nodes.Module | RegoError:
+def _attempt(parser: _ModuleParser, *, every_fault: bool = True) -> nodes.Module | RegoError:
     try:
-        return _read(parser)
+        return _read(parser, every_fault=every_fault)
     except RegoError as error:
         return error
 
 
 def _in_either_version(tokens: Tokens) -> nodes.Module:
+    as_v1 = _attempt(_ModuleParser(tokens, 1), every_fault=False)
+    if isinstance(as_v1, nodes.Module) and not _needs_v0(as_v1, tokens):
+        return as_v1
+    v0_parser = _ModuleParser(tokens, 0)
+    as_v0 = _attempt(v0_parser)
+    # v0 reads `allow := true if { ... }` as an unconditional rule, and another named `if`.
+    misread = {rule.name for rule in v0_parser.rules} & {"if", "contains"}
+    if isinstance(as_v0, nodes.Module) and not misread and TEMPLATE_START not in tokens.kinds:
+        return as_v0
     v1_parser = _ModuleParser(tokens, 1)
-    outcome = _attempt(v1_parser)
-    if isinstance(outcome, RegoError) or _needs_v0(outcome):
-        v0_parser = _ModuleParser(tokens, 0)
-        as_v0 = _attempt(v0_parser)
-        # v0 reads `allow := true if { ... }` as an unconditional rule, and another named `if`.
-        misread = {rule.name for rule in v0_parser.rules} & {"if", "contains"}
-        if isinstance(as_v0, nodes.Module):
-            if not misread and TEMPLATE_START not in tokens.kinds:
-                outcome = as_v0
-            elif isinstance(outcome, RegoError) and misread == {"contains"}:
-                outcome.hint = (
-                    "a rule named `contains` is valid only in Rego v0, which must then be asked "
-                    'for: put `"rego_version": 0` in .manifest, or rename the rule'
-                )
-        elif isinstance(outcome, RegoError) and not misread:
-            reached_end = v1_parser.kinds[v1_parser.position] == END
-            if not reached_end and _offset(as_v0) > _offset(outcome):
-                outcome = as_v0
-    if isinstance(outcome, RegoError):
-        raise outcome
-    return outcome
+    if isinstance(as_v1 := _attempt(v1_parser), nodes.Module):
+        return as_v1
+    if isinstance(as_v0, nodes.Module):
+        if misread == {"contains"}:
+            as_v1.hint = (
+                "a rule named `contains` is valid only in Rego v0, which must then be asked "
+                'for: put `"rego_version": 0` in .manifest, or rename the rule'
+            )
+    elif not misread:
+        reached_end = v1_parser.kinds[v1_parser.position] == END
+        if not reached_end and _offset(as_v0) > _offset(as_v1):
+            raise as_v0
+    raise as_v1
 
 
 def _offset(error: RegoError) -> int:
     return error.location.start if error.location else 0
 
 
-def _needs_v0(module: nodes.Module) -> bool:
+def _needs_v0(module: nodes.Module, tokens: Tokens) -> bool:
     """Whether a module that parses as v1 does something that v1 refuses to compile."""
-    calls = (node.name for node in walk(module.rules) if isinstance(node, nodes.Call))
+    rules = () if _DEPRECATED_WORDS.isdisjoint(tokens.texts) else module.rules
+    calls = (node.name for node in walk(rules) if type(node) is nodes.Call)
     return any(shadowing_errors(module)) or not _DEPRECATED_CALLS.isdisjoint(calls)

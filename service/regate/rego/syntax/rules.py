@@ -49,9 +49,9 @@ class _Head(Struct):
             tuple(branches),
             location,
             self.location,
-            contains=self.contains,
-            default=default,
-            assigns=self.assigns,
+            self.contains,
+            default,
+            self.assigns,
         )
 
 
@@ -156,7 +156,12 @@ class RuleParser(ExpressionParser):
 
     def _body_after_if(self) -> nodes.Body:
         """One expression, or a body in braces. `{x}` is a body here, and `{x} == y` is not."""
-        first = self.position
+        first, kinds = self.position, self.kinds
+        if kinds[first] == "{" and (
+            kinds[first + 1] in ("some", "not", "every")
+            or kinds[first + 1 : first + 3] in ([NAME, ":="], [NAME, "="])
+        ):
+            return self._braced_body()  # no term starts like that
         failure = None
         try:
             expr = self.expression()
@@ -200,7 +205,7 @@ class RuleParser(ExpressionParser):
         form = expr.form
         if self.kinds[self.position] == ";":
             raise MismatchError(self.position, "multiple expressions cannot be used for rule head")
-        if expr.withs or expr.negated or not isinstance(form, nodes.Term | nodes.Unify):
+        if expr.withs or expr.negated or not isinstance(form, nodes.Unify | nodes.Term):
             raise MismatchError(first, "expression cannot be used for rule head", _STRAY_HINT)
         if isinstance(form, nodes.Unify):
             head = self._named(form.left, first)
@@ -224,10 +229,10 @@ class RuleParser(ExpressionParser):
         return self._as_v0_set(head)
 
     def _name_hint(self, position: int) -> str | None:
-        following = self.text(position + 1)
+        following = self.texts[position + 1]
         if following in ("if", "contains"):
             return f"`{following}` needs Rego v1, or `import future.keywords.{following}`"
-        if self.text(position) in (*KEYWORDS, "and", "or"):
+        if self.texts[position] in (*KEYWORDS, "and", "or"):
             return None
         return "a rule reads `name := value` or `name if condition`"
 

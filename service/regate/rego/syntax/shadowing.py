@@ -1,10 +1,13 @@
 """Names that hide an import, `input` or `data`. Rego v0 allows them, and v1 does not."""
 
+import re
 from collections.abc import Iterator
 
 from regate.rego.errors import COMPILE_ERROR, RegoError
 from regate.rego.syntax.nodes import ROOTS, Module, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import walk
+
+_ROOT_ASSIGNED = re.compile(r"(?:input|data)[\s)]*(?::=|#)")
 
 
 def shadowing_errors(module: Module) -> Iterator[RegoError]:
@@ -15,11 +18,13 @@ def shadowing_errors(module: Module) -> Iterator[RegoError]:
             message = f"import must not shadow import {imported[name]}"
             yield RegoError(COMPILE_ERROR, message, each.location)
         imported[name] = ".".join(each.path)
-    for node in walk(module.rules):
-        if isinstance(node, Unify) and node.declares:
+    may_assign = _ROOT_ASSIGNED.search(module.location.source.text)  # far quicker than a walk
+    for node in walk(module.rules) if may_assign else module.rules:
+        if type(node) is Unify and node.declares:
             yield from _root_error("variables", node.left)
-        elif isinstance(node, Rule):
-            yield from _root_error("rules", Var(node.name, node.head_location))
+        elif type(node) is Rule:
+            if node.name in ROOTS:
+                yield from _root_error("rules", Var(node.name, node.head_location))
             for arg in node.args or ():
                 yield from _root_error("args", arg)
 

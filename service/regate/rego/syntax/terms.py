@@ -29,7 +29,11 @@ _LEVELS = [("==", "!=", "<", "<=", ">", ">="), ("|",), ("&",), ("+", "-"), ("*",
 _PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS, start=1) for mark in marks}
 _WORD_VALUES = {"null": None, "true": True, "false": False}
 _NAMES = (NAME, "contains")  # outside a rule's head, `contains` is the built-in
-_SUFFIXES = (".", "[", "(")
+_SINGLE = frozenset({NAME, STRING, NUMBER})
+_SUFFIXES = frozenset(".[(")
+_AFTER_CALL = frozenset(".[")
+_AFTER_ITEM = frozenset(",:]}")
+_NO_HEADS = frozenset({nodes.Constant, nodes.Ref, nodes.TemplateString})
 _LONGEST_COMPUTED_NAME = 200
 _ESCAPE_HINT = "double the backslash, or write the string in `backticks`"
 
@@ -51,7 +55,11 @@ class TermParser(Cursor, ABC):
     def value(self, *, in_list: bool = False) -> nodes.Term:
         """A term with its operators. In a list, a comma never starts `key, value in xs`."""
         first = self.position
-        left = self._operation(self.term(), first, 1)
+        left = self.term()
+        if (kind := self.kinds[self.position]) in _PRECEDENCE:
+            left = self._operation(left, first, 1)
+        elif kind not in KEYWORDS and (in_list or kind != ","):
+            return left
         if not in_list and self.kinds[self.position] == ",":
             left = self._keyed_membership(left, first)
         while self.kinds[self.position] in KEYWORDS and self.kind_allowing_ref() == "in":
@@ -88,40 +96,55 @@ class TermParser(Cursor, ABC):
 
     def term(self) -> nodes.Term:
         """A term without operators."""
-        first = self.position
-        kind = self.kinds[first]
-        if kind in (NAME, STRING, NUMBER) and self.kinds[first + 1] not in _SUFFIXES:
+        first, kinds = self.position, self.kinds
+        kind = kinds[first]
+        if kind in _SINGLE and kinds[first + 1] not in _SUFFIXES:
+            text, place = (
+                self.texts[first],
+                Location(self.source, self.starts[first], self.ends[first]),
+            )
+            if kind == NAME:
+                self.position = first + 1
+                return nodes.Var(text, place)
+            if kind == STRING and "\\" not in text:
+                self.position = first + 1
+                return nodes.Constant(text[1:-1], place)
             return self._operand(kind)
         outcome = self._outcomes.get((first, kind))
         if outcome is None:
             self.descend()
             try:
-                term = self._operand(kind)
-                if self.kinds[self.position] in _SUFFIXES and self.touches_previous():
+                term = self.var() if kind == NAME else self._operand(kind)
+                if kinds[self.position] in _SUFFIXES and self.touches_previous():
                     term = self.suffixes(term, first)
                 outcome = term, self.position
             except MismatchError as mismatch:
                 outcome = mismatch.with_traceback(None)
             self.depth -= 1
             self._outcomes[first, kind] = outcome
-        if isinstance(outcome, MismatchError):
+        if not isinstance(outcome, tuple):
             raise outcome.with_traceback(None)
         term, self.position = outcome
         return term
 
     def var(self) -> nodes.Var:
-        self.position += 1
-        place = self.place(self.position - 1)
-        return nodes.Var(self.source.text[place.start : place.end], place)
+        self.position = (at := self.position) + 1
+        return nodes.Var(self.texts[at], Location(self.source, self.starts[at], self.ends[at]))
 
     def _operand(self, kind: str) -> nodes.Term:
         first = self.position
+        if kind == "{":
+            self.position += 1
+            return self._braces(first)
+        if kind == "[":
+            self.position += 1
+            return self._sequence("array", first)
         if kind in _NAMES:
             return self.var()
         if kind == STRING:
             self.position += 1
             try:
-                return nodes.Constant(literals.string_value(self.text(first)), self.place(first))
+                return nodes.Constant(literals.string_value(self.texts[first]), self.place(first))
             except ValueError as error:
                 raise MismatchError(first, str(error), _ESCAPE_HINT) from None
         if kind == "-" and self.kinds[first + 1] in _NAMES:
@@ -133,10 +156,6 @@ class TermParser(Cursor, ABC):
         if kind in _WORD_VALUES:
             self.position += 1
             return nodes.Constant(_WORD_VALUES[kind], self.place(first))
-        if self.accept("["):
-            return self._sequence("array", first)
-        if self.accept("{"):
-            return self._braces(first)
         if self.accept("("):
             inner = self.value()
             if not self.accept(")"):
@@ -153,54 +172,56 @@ class TermParser(Cursor, ABC):
         )
         self.expect(NUMBER, "expected number")
         try:
-            number = literals.number_value(prefix + self.text(self.position - 1))
+            number = literals.number_value(prefix + self.texts[self.position - 1])
         except ValueError as error:
             raise MismatchError(self.position - 1, str(error)) from None
         return nodes.Constant(number, self.since(first))
 
     def suffixes(self, head: nodes.Term, first: int) -> nodes.Term:
         """Read `.name`, `[key]` and `(arguments)`: the next one, and all that touch it."""
-        if isinstance(head, nodes.Constant | nodes.Ref | nodes.TemplateString):
+        if type(head) in _NO_HEADS:
             raise MismatchError(self.position, f"illegal ref (head cannot be {describe(head)})")
+        source, kinds, starts, ends = self.source, self.kinds, self.starts, self.ends
         path: list[nodes.Term] = []
         while True:
-            mark = self.kinds[self.position]
-            self.position += 1
-            marks: tuple[str, ...] = _SUFFIXES
+            mark, marks = kinds[self.position], _SUFFIXES
+            self.position = at = self.position + 1
             if mark == ".":
-                kind = self.kinds[self.position]
-                if not (kind == NAME or kind in KEYWORDS) or not self.touches_previous():
+                if (kinds[at] != NAME and kinds[at] not in KEYWORDS) or starts[at] != ends[at - 1]:
                     raise self.unexpected("expected identifier", 'other keys are written `["key"]`')
-                path.append(nodes.Constant(self.text(self.position), self.place(self.position)))
+                path.append(nodes.Constant(self.texts[at], Location(source, starts[at], ends[at])))
                 self.position += 1
             elif mark == "[":
                 path.append(self.value())
                 self.expect("]", "expected ]")
             else:
-                head, path, marks = self._call(head, path, first), [], (".", "[")
-            if self.kinds[self.position] not in marks or not self.touches_previous():
-                return nodes.Ref(head, tuple(path), self.since(first)) if path else head
+                head, path, marks = self._call(head, path, first), [], _AFTER_CALL
+            end = ends[self.position - 1]
+            if kinds[self.position] not in marks or starts[self.position] != end:
+                if not path:
+                    return head
+                return nodes.Ref(head, tuple(path), Location(source, starts[first], end))
 
     def _call(self, head: nodes.Term, path: list[nodes.Term], first: int) -> nodes.Term:
-        callee = Location(self.source, self.starts[first], self.ends[self.position - 2])
-        # A computed name such as `fs[i](x)` parses, and then names no function.
-        name = static_path(head, path) or (callee.text[:_LONGEST_COMPUTED_NAME],)
+        if (name := static_path(head, path)) is None:
+            # A computed name such as `fs[i](x)` parses, and then names no function.
+            callee = Location(self.source, self.starts[first], self.ends[self.position - 2])
+            name = (callee.text[:_LONGEST_COMPUTED_NAME],)
         arguments = self._items(")")
-        if name == ("set",) and not arguments:
+        if not arguments and name == ("set",):
             return nodes.SetTerm((), self.since(first))
         return nodes.Call(name, arguments, self.since(first))
 
     def _items(self, closer: str) -> tuple[nodes.Term, ...]:
-        items = []
-        while not self.accept(closer):
+        items, kinds = [], self.kinds
+        while kinds[self.position] != closer:
             items.append(self.value(in_list=True))
-            if self.kinds[self.position] != closer:
-                self._expect_comma(closer)
+            if kinds[self.position] == ",":
+                self.position += 1
+            elif kinds[self.position] != closer:
+                raise self.unexpected(f'expected "," or "{closer}"')
+        self.position += 1
         return tuple(items)
-
-    def _expect_comma(self, closer: str) -> None:
-        if not self.accept(","):
-            raise self.unexpected(f'expected "," or "{closer}"')
 
     def _skip_leading_comma(self, closer: str) -> bool:
         skipped = self.accept(",")
@@ -208,11 +229,20 @@ class TermParser(Cursor, ABC):
             raise self.unexpected()
         return skipped
 
+    def _may_be_head(self) -> bool:
+        """False where the next term plainly heads no comprehension, and need not be read ahead."""
+        kinds, at = self.kinds, self.position
+        return kinds[at] not in _SINGLE or kinds[at + 1] not in _AFTER_ITEM
+
     def _sequence(self, kind: Literal["array", "set"], first: int) -> nodes.Term:
         """An array, a set or a comprehension of either, after its opening bracket."""
         closer = "]" if kind == "array" else "}"
         failure = None
-        if not self._skip_leading_comma(closer) and self.kinds[self.position] != closer:
+        if (
+            not self._skip_leading_comma(closer)
+            and self.kinds[self.position] != closer
+            and self._may_be_head()
+        ):
             head = self.term()
             if self.accept("|"):
                 try:
@@ -233,7 +263,8 @@ class TermParser(Cursor, ABC):
             return nodes.ObjectTerm((), self.since(first))
         listed = self._skip_leading_comma("}")
         start = self.position
-        self.term()
+        if self._may_be_head():
+            self.term()
         if listed or self.kinds[self.position] != "|":
             self.position = start
             key = self.value(in_list=True)
@@ -246,8 +277,7 @@ class TermParser(Cursor, ABC):
         """An object or its comprehension, after the first colon."""
         failure = None
         start = self.position
-        head = self.term()
-        if not listed and self.accept("|"):
+        if self._may_be_head() and (head := self.term()) and not listed and self.accept("|"):
             try:
                 return nodes.Comprehension("object", key, head, self.body("}"), self.since(first))
             except MismatchError as mismatch:
@@ -259,26 +289,29 @@ class TermParser(Cursor, ABC):
             raise (failure.or_further(mismatch) if failure else mismatch) from None
 
     def _entries(self, key: nodes.Term) -> tuple[tuple[nodes.Term, nodes.Term], ...]:
-        entries = {}
+        entries, kinds = {}, self.kinds
         while True:
             # As in OPA, a key that is written twice keeps its last value.
             entries[_key_identity(key)] = (key, self.value(in_list=True))
-            if self.kinds[self.position] != "}":
-                self._expect_comma("}")
-            if self.accept("}"):
+            if kinds[self.position] == ",":
+                self.position += 1
+            elif kinds[self.position] != "}":
+                raise self.unexpected('expected "," or "}"')
+            if kinds[self.position] == "}":
+                self.position += 1
                 return tuple(entries.values())
             key = self.value(in_list=True)
             self.expect(":", 'expected ":"')
 
     def _template(self) -> nodes.TemplateString:
         first = self.position
-        raw = self.text(first) == "$`"
+        raw = self.texts[first] == "$`"
         self.position += 1
         parts: list[str | nodes.Expr] = []
         while True:
             self.expect(TEMPLATE_TEXT, "")
             try:
-                if text := literals.template_text(self.text(self.position - 1), raw=raw):
+                if text := literals.template_text(self.texts[self.position - 1], raw=raw):
                     parts.append(text)
             except ValueError as error:
                 raise MismatchError(self.position - 1, str(error), _ESCAPE_HINT) from None
@@ -290,7 +323,7 @@ class TermParser(Cursor, ABC):
 
 
 def _key_identity(key: nodes.Term) -> Any:
-    if isinstance(key, nodes.Constant):
-        return to_key(key.value)
+    if type(key) is nodes.Constant:
+        return key.value if type(key.value) is str else to_key(key.value)
     spelling = key.location.text
     return key if spelling == "_" or "[_]" in spelling else ("spelled", spelling)

@@ -1,7 +1,9 @@
 """Questions about syntax trees. Nothing here recurses: `1 + 1 + ...` is a tree of any depth."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 from regate.rego.syntax import nodes
 from regate.rego.values import type_name
@@ -30,12 +32,14 @@ def describe(term: nodes.Term) -> str:
 
 def static_path(head: nodes.Term, path: Sequence[nodes.Term] = ()) -> tuple[str, ...] | None:
     """The names in `a.b["c"]`, or None if a part is anything but a name."""
-    if isinstance(head, nodes.Ref):
-        return static_path(head.head, head.path)
-    names = [
-        step.value for step in path if isinstance(step, nodes.Constant) and type(step.value) is str
-    ]
-    return (head.name, *names) if isinstance(head, nodes.Var) and len(names) == len(path) else None
+    if type(head) is not nodes.Var:
+        return static_path(head.head, head.path) if type(head) is nodes.Ref else None
+    names = [head.name]
+    for step in path:
+        if not (isinstance(step, nodes.Constant) and type(step.value) is str):
+            return None
+        names.append(step.value)
+    return tuple(names)
 
 
 def walk(roots: Iterable[Node], *, comprehensions: bool = True) -> Iterator[Node]:
@@ -44,40 +48,52 @@ def walk(roots: Iterable[Node], *, comprehensions: bool = True) -> Iterator[Node
     while pending:
         node = pending.pop()
         yield node
+        kind = type(node)
+        if kind is nodes.Var or kind is nodes.Constant:
+            continue
         if comprehensions or not isinstance(node, nodes.Comprehension):
-            pending += reversed(children(node))
+            pending += _CHILDREN[kind](node)[::-1]
 
 
 def children(node: Node) -> Sequence[Node]:
-    match node:
-        case nodes.Constant() | nodes.Var():
-            return ()
-        case nodes.Ref():
-            return (node.head, *node.path)
-        case nodes.Call():
-            return node.args
-        case nodes.Expr():
-            return (node.form, *(part for each in node.withs for part in (each.target, each.value)))
-        case nodes.Unify():
-            return (node.left, node.right)
-        case nodes.ArrayTerm() | nodes.SetTerm():
-            return node.items
-        case nodes.ObjectTerm():
-            return [part for entry in node.entries for part in entry]
-        case nodes.Comprehension():
-            return (*filter(None, [node.key]), node.value, *node.body)
-        case nodes.TemplateString():
-            return [part for part in node.parts if isinstance(part, nodes.Expr)]
-        case nodes.SomeDecl():
-            return node.names
-        case nodes.SomeIn():
-            return (*filter(None, [node.key]), node.value, node.domain)
-        case nodes.Every():
-            return (*filter(None, [node.key]), node.value, node.domain, *node.body)
-        case nodes.NotBody():
-            return node.body
-        case nodes.Rule():
-            parts: list[Node] = [*node.path, *(node.args or ())]
-            for branch in node.branches:
-                parts += (branch.value, *branch.body)
-            return parts
+    return _CHILDREN[type(node)](node)
+
+
+def _of_expr(expr: nodes.Expr) -> Sequence[Node]:
+    parts: list[Node] = [expr.form]
+    for modifier in expr.withs:
+        parts += (modifier.target, modifier.value)
+    return parts
+
+
+def _of_rule(rule: nodes.Rule) -> Sequence[Node]:
+    parts: list[Node] = [*rule.path, *(rule.args or ())]
+    for branch in rule.branches:
+        parts += (branch.value, *branch.body)
+    return parts
+
+
+def _keyed(node: nodes.Comprehension | nodes.SomeIn | nodes.Every) -> tuple[Node, ...]:
+    return (node.key, node.value) if node.key else (node.value,)
+
+
+_CHILDREN: dict[type, Callable[[Any], Sequence[Node]]] = {
+    nodes.Constant: lambda _: (),
+    nodes.FunctionName: lambda _: (),
+    nodes.Var: lambda _: (),
+    nodes.Ref: lambda ref: (ref.head, *ref.path),
+    nodes.Call: attrgetter("args"),
+    nodes.ArrayTerm: attrgetter("items"),
+    nodes.SetTerm: attrgetter("items"),
+    nodes.ObjectTerm: lambda term: list(chain.from_iterable(term.entries)),
+    nodes.Comprehension: lambda term: _keyed(term) + term.body,
+    nodes.Interpolation: lambda term: _keyed(term) + term.body,
+    nodes.TemplateString: lambda term: [part for part in term.parts if type(part) is not str],
+    nodes.Unify: attrgetter("left", "right"),
+    nodes.SomeDecl: attrgetter("names"),
+    nodes.SomeIn: lambda form: (*_keyed(form), form.domain),
+    nodes.Every: lambda form: (*_keyed(form), form.domain, *form.body),
+    nodes.NotBody: attrgetter("body"),
+    nodes.Expr: _of_expr,
+    nodes.Rule: _of_rule,
+}

@@ -4,12 +4,11 @@ A variable takes its type from its first use. For a function's argument that may
 `f(x) if upper(x)` takes only strings.
 """
 
-from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TypeGuard
 
-from regate.rego.analysis.terms import PRINT, Interpolation, component_pairs, scan, written_name
+from regate.rego.analysis.terms import COLLECTIONS, PRINT, component_pairs, scan, written_name
 from regate.rego.analysis.tree import step_text
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.location import Location
@@ -36,27 +35,25 @@ from regate.rego.typecheck.types import (
 )
 from regate.rego.values import COLLECTION_TYPES, from_key, rego_text, to_key
 
-_COMPUTED = (nodes.Ref, nodes.Call, nodes.Comprehension)
-
 
 class Variables:
     def __init__(self, outer: "Variables | None" = None) -> None:
         """What a closure learns about the variables of `outer` stays inside it."""
-        self._types: ChainMap[str, Type] = outer._types.new_child() if outer else ChainMap()
+        self._types: dict[str, Type] = outer._types.copy() if outer else {}
 
     def is_typed(self, term: nodes.Term) -> bool:
-        if isinstance(term, nodes.Var):
+        if type(term) is nodes.Var:
             return term.name in self._types or term.name in nodes.ROOTS
         return isinstance(term, nodes.Constant) or all(map(self.is_typed, scan([term])[0]))
 
     def type_of(self, term: nodes.Term, *, as_pattern: bool = False) -> Type:
         """Where OPA matches a term against a type, it overlooks what is under a computed key."""
-        part = partial(self.type_of, as_pattern=as_pattern)
+        if type(term) is nodes.Var:
+            return self._types.get(term.name, ANY)
+        if isinstance(term, nodes.Constant):
+            return type_of_value(term.value)
+        part = partial(self.type_of, as_pattern=True) if as_pattern else self.type_of
         match term:
-            case nodes.Var():
-                return self._types.get(term.name, ANY)
-            case nodes.Constant():
-                return type_of_value(term.value)
             case nodes.ArrayTerm():
                 return tuple_of(map(part, term.items))
             case nodes.SetTerm():
@@ -75,13 +72,20 @@ class Variables:
 
     def match(self, term: nodes.Term, expected: Type) -> bool:
         """Whether the term can be of that type. Either way, each of its variables has one after."""
-        fits = overlap(self.type_of(term, as_pattern=True), expected)
-        if not (isinstance(term, nodes.Var) and self.is_typed(term)):
-            self._absorb(term, expected if fits else ANY)
+        if type(term) is nodes.Var:
+            if known := self._types.get(term.name):
+                return overlap(known, expected)
+            if term.name not in nodes.ROOTS:
+                self._types[term.name] = expected
+            return True
+        fits = expected is ANY or overlap(self.type_of(term, as_pattern=True), expected)
+        self._absorb(term, expected if fits else ANY)
         return fits
 
     def _absorb(self, term: nodes.Term, expected: Type) -> None:
         match term:
+            case nodes.Constant():
+                pass
             case nodes.Var() if term.name not in nodes.ROOTS:
                 # OPA widens a variable inside a collection: after `count([x])`, x may be anything.
                 known = self._types.get(term.name)
@@ -120,13 +124,14 @@ class BodyChecker:
     def check(self, body: nodes.Body) -> None:
         for expr in body:
             form = expr.form
-            if isinstance(form, nodes.Every | nodes.NotBody):
-                self._check_lightly(expr)
-            elif isinstance(form, nodes.Unify):
+            if type(form) is nodes.Unify:
                 self._unify(form, expr.location)
-            elif isinstance(form, _COMPUTED):
+            elif type(form) is nodes.Every or type(form) is nodes.NotBody:
+                self._check_lightly(expr)
+            else:
                 self._computed(form)
-            self._variables.settle([modifier.value for modifier in expr.withs])
+            if expr.withs:
+                self._variables.settle([modifier.value for modifier in expr.withs])
 
     def _check_lightly(self, expr: nodes.Expr) -> None:
         """Inside `every` and a `not` body, OPA checks only refs and comprehensions."""
@@ -142,10 +147,7 @@ class BodyChecker:
 
     def _unify(self, form: nodes.Unify, location: Location) -> None:
         variables = self._variables
-        left, right = (
-            self._computed(side) if isinstance(side, _COMPUTED) else None
-            for side in (form.left, form.right)
-        )
+        left, right = self._computed(form.left), self._computed(form.right)
         if left and right:
             fits = overlap(left, right)
         elif known := left or right:
@@ -174,15 +176,20 @@ class BodyChecker:
         variables.forget([left, right])
         return True
 
-    def _computed(self, term: nodes.Ref | nodes.Call | nodes.Comprehension) -> Type:
-        if isinstance(term, nodes.Ref):
+    def _computed(self, term: nodes.Form) -> Type | None:
+        """Checks a ref, a call or a comprehension, and gives its type. None for anything else."""
+        if type(term) is nodes.Var or type(term) is nodes.Constant:
+            return None
+        if type(term) is nodes.Ref:
             return self._ref(term)
-        return self._call(term) if isinstance(term, nodes.Call) else self._comprehension(term)
+        if type(term) is nodes.Call:
+            return self._call(term)
+        return self._comprehension(term) if isinstance(term, nodes.Comprehension) else None
 
     def _comprehension(self, term: nodes.Comprehension) -> Type:
         inner, known_errors = Variables(self._variables), len(self._errors)
         BodyChecker(self._documents, inner, self._errors).check(term.body)
-        if isinstance(term, Interpolation):
+        if isinstance(term, nodes.Interpolation):
             self._variables.forget(term.body)  # OPA may put a bare variable in a set instead
         if len(self._errors) > known_errors:
             return ANY
@@ -198,13 +205,12 @@ class BodyChecker:
         if signature is None or len(signature.operands) != len(call.args):
             self._variables.forget(call.args)
             return ANY
-        for position, (argument, wanted) in enumerate(
-            zip(call.args, signature.operands, strict=True)
-        ):
-            found = self._variables.type_of(argument)
-            if not self._variables.match(argument, wanted):
+        for position, argument in enumerate(call.args):
+            # A failed match widens the variables inside a collection.
+            before = self._variables.type_of(argument) if type(argument) in COLLECTIONS else None
+            if not self._variables.match(argument, signature.operands[position]):
                 have = [self._variables.type_of(each) for each in call.args]
-                have[position] = found
+                have[position] = before or have[position]
                 hint = f"have: {_listed(have)}; want: {_listed(signature.operands)}"
                 self._fail(f"{'.'.join(call.name)}: invalid argument(s)", call.location, hint)
                 self._variables.forget(call.args[position + 1 :])
@@ -212,12 +218,15 @@ class BodyChecker:
         return signature.result
 
     def _ref(self, ref: nodes.Ref) -> Type:
-        if isinstance(ref.head, nodes.Var) and ref.head.name == "data":
+        if type(ref.head) is nodes.Var and ref.head.name == "data":
             kind, skipped = self._documents.under_data(ref.path)
         else:
-            self._variables.settle([ref.head])
+            if not self._variables.is_typed(ref.head):
+                self._variables.settle([ref.head])
             kind, skipped = self._variables.type_of(ref.head), 0
         for position, step in enumerate(ref.path[skipped:], start=skipped):
+            if kind is ANY and type(step) is nodes.Constant:
+                continue
             found = self._subscript(kind, step)
             if found is None:
                 self._fail(f"undefined ref: {_ref_text(ref)}", ref.location, self._why(kind, step))
@@ -227,8 +236,8 @@ class BodyChecker:
         return kind
 
     def _subscript(self, collection: Type, step: nodes.Term) -> Type | None:
-        if isinstance(step, nodes.Constant) and type(step.value) not in COLLECTION_TYPES:
-            return ANY if collection is ANY else select(collection, step.value)
+        if type(step) is nodes.Constant and type(step.value) not in COLLECTION_TYPES:
+            return select(collection, step.value)
         keys = key_type(collection)
         return element_type(collection) if keys and self._variables.match(step, keys) else None
 

@@ -1,9 +1,10 @@
 """The known types of rules and functions. A built-in's come from its Python annotations."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
+
+from msgspec import Struct
 
 from regate.rego.analysis.tree import Path, RuleTree
 from regate.rego.builtins import Builtin
@@ -28,8 +29,7 @@ _UNTYPED_RESULTS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Struct, frozen=True):
     operands: tuple[Type, ...]
     result: Type
 

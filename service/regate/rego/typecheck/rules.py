@@ -1,7 +1,8 @@
 """Checks each rule after those that it uses, and records its type for those that use it."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree
 from regate.rego.builtins import Builtin
@@ -12,7 +13,7 @@ from regate.rego.typecheck.documents import DocumentTypes, Signature
 from regate.rego.typecheck.types import ANY, Type, object_of, set_of, union
 
 
-class _Head(NamedTuple):
+class _Head(Struct):
     args: tuple[Type, ...]
     value: Type  # of the function's result, or else of the whole document
 

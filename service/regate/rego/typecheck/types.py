@@ -4,21 +4,31 @@ A type that outgrows `MAX_SIZE` forgets its elements, which bounds the cost of e
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from itertools import product, starmap
+from operator import attrgetter
 from typing import Any, Final
 
+from msgspec import Struct
+from msgspec.structs import astuple
+
 from regate.rego.values import COLLECTION_TYPES, Value, from_key, rego_text, to_key, type_name
+from regate.rego.values.model import TYPE_NAMES
 
 MAX_SIZE = 128
+_SIZE = attrgetter("size")
 
 
-@dataclass(frozen=True, slots=True)
-class Type:
-    size: int = field(default=1, compare=False, kw_only=True)
+class Type(Struct, frozen=True, kw_only=True):
+    size: int = 1  # the last field of every type, and no part of its identity
+
+    def __eq__(self, other: Any) -> bool:
+        return type(self) is type(other) and astuple(self)[:-1] == astuple(other)[:-1]
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[:-1])
 
 
-@dataclass(frozen=True, slots=True)
-class Named(Type):
+class Named(Type, frozen=True):
     """A kind of scalar, or `any`."""
 
     name: str
@@ -27,8 +37,7 @@ class Named(Type):
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Tuple(Type):
+class Tuple(Type, frozen=True):
     """An array of known length."""
 
     items: tuple[Type, ...]
@@ -37,35 +46,34 @@ class Tuple(Type):
         return f"array<{', '.join(map(str, self.items))}>"
 
 
-@dataclass(frozen=True, slots=True)
-class ArrayOf(Type):
+class ArrayOf(Type, frozen=True):
     item: Type
 
     def __str__(self) -> str:
         return f"array[{self.item}]"
 
 
-@dataclass(frozen=True, slots=True)
-class SetOf(Type):
+class SetOf(Type, frozen=True):
     member: Type
 
     def __str__(self) -> str:
         return f"set[{self.member}]"
 
 
-@dataclass(frozen=True, slots=True)
-class Record(Type):
+class Record(Type, frozen=True):
     """An object of known keys, which are scalars as `to_key` makes them."""
 
-    fields: Mapping[Any, Type] = field(hash=False)
+    fields: Mapping[Any, Type]
+
+    def __hash__(self) -> int:
+        return len(self.fields)
 
     def __str__(self) -> str:
         entries = [f"{_key_text(from_key(key))}: {kind}" for key, kind in self.fields.items()]
         return f"object<{', '.join(sorted(entries))}>"
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectOf(Type):
+class ObjectOf(Type, frozen=True):
     key: Type
     value: Type
 
@@ -73,8 +81,7 @@ class ObjectOf(Type):
         return f"object[{self.key}: {self.value}]"
 
 
-@dataclass(frozen=True, slots=True)
-class OneOf(Type):
+class OneOf(Type, frozen=True):
     """Two or more types, none of them `any` or a `OneOf`."""
 
     choices: tuple[Type, ...]
@@ -90,6 +97,7 @@ ANY_ARRAY: Final = ArrayOf(ANY)
 ANY_SET: Final = SetOf(ANY)
 ANY_OBJECT: Final = ObjectOf(ANY, ANY)
 
+_SCALAR_TYPES = {kind: SCALARS[name] for kind, name in TYPE_NAMES.items() if name in SCALARS}
 _OUTLINES: dict[type, Type] = {
     Tuple: ANY_ARRAY,
     ArrayOf: ANY_ARRAY,
@@ -105,7 +113,7 @@ def outline(kind: Type) -> Type:
 
 
 def choices(kind: Type) -> tuple[Type, ...]:
-    return kind.choices if isinstance(kind, OneOf) else (kind,)
+    return kind.choices if type(kind) is OneOf else (kind,)
 
 
 def tuple_of(items: Iterable[Type]) -> Type:
@@ -123,8 +131,11 @@ def set_of(*members: Type) -> Type:
 
 
 def record_of(fields: Mapping[Any, Type]) -> Type:
-    if not fields or any(type(from_key(key)) in COLLECTION_TYPES for key in fields):
+    if not fields:
         return ANY_OBJECT
+    for key in fields:
+        if type(key) is not str and type(from_key(key)) in COLLECTION_TYPES:
+            return ANY_OBJECT
     return _bounded(Record(fields, size=_size(fields.values())))
 
 
@@ -134,6 +145,9 @@ def object_of(key: Type, value: Type) -> Type:
 
 def union(kinds: Iterable[Type]) -> Type:
     """As in OPA, sets merge into one, as do objects of unknown keys. No types give `any`."""
+    kinds = list(kinds)
+    if len(kinds) == 1 and type(kinds[0]) is not OneOf:
+        return kinds[0]
     distinct: dict[Type, None] = {}
     size, outlined = 0, False
     for kind in kinds:
@@ -147,10 +161,12 @@ def union(kinds: Iterable[Type]) -> Type:
                 size += choice.size
                 if size > MAX_SIZE:
                     distinct, outlined = dict.fromkeys(map(outline, distinct)), True
-    merged = [choice for choice in distinct if not isinstance(choice, SetOf | ObjectOf)]
-    if sets := [choice for choice in distinct if isinstance(choice, SetOf)]:
+    if len(distinct) == 1:
+        return next(iter(distinct))
+    merged = [choice for choice in distinct if type(choice) not in (SetOf, ObjectOf)]
+    if sets := [choice for choice in distinct if type(choice) is SetOf]:
         merged.append(sets[0] if len(sets) == 1 else set_of(*(each.member for each in sets)))
-    if objects := [choice for choice in distinct if isinstance(choice, ObjectOf)]:
+    if objects := [choice for choice in distinct if type(choice) is ObjectOf]:
         keys, values = [each.key for each in objects], [each.value for each in objects]
         merged.append(objects[0] if len(objects) == 1 else object_of(union(keys), union(values)))
     if len(merged) < 2:
@@ -160,6 +176,8 @@ def union(kinds: Iterable[Type]) -> Type:
 
 def type_of_value(value: Value) -> Type:
     kind = type(value)
+    if kind in _SCALAR_TYPES:
+        return _SCALAR_TYPES[kind]
     if kind is list:
         return tuple_of(map(type_of_value, value)) if len(value) < MAX_SIZE else ANY_ARRAY
     if kind is frozenset:
@@ -172,7 +190,7 @@ def type_of_value(value: Value) -> Type:
 
 
 def _size(parts: Iterable[Type]) -> int:
-    return 1 + sum(part.size for part in parts)
+    return 1 + sum(map(_SIZE, parts))
 
 
 def _bounded(kind: Type) -> Type:
@@ -187,9 +205,11 @@ def overlap(left: Type, right: Type) -> bool:
     """Whether the two can match. Like OPA, this overlooks that both collections could be empty."""
     if left is ANY or right is ANY or left is right:
         return True
+    if type(left) is OneOf or type(right) is OneOf:
+        return any(starmap(overlap, product(choices(left), choices(right))))
+    if outline(left) is not outline(right):
+        return False
     match left, right:
-        case (OneOf(), _) | (_, OneOf()):
-            return any(overlap(one, other) for one in choices(left) for other in choices(right))
         case Tuple(items=ours), Tuple(items=theirs):
             return len(ours) == len(theirs) and all(map(overlap, ours, theirs))
         case (Tuple(items=items), ArrayOf(item=item)) | (ArrayOf(item=item), Tuple(items=items)):
@@ -214,6 +234,8 @@ def overlap(left: Type, right: Type) -> bool:
 
 def key_type(collection: Type) -> Type | None:
     """The type of a collection's keys. None if it is no collection."""
+    if collection is ANY:
+        return ANY
     match collection:
         case Tuple() | ArrayOf():
             return NUMBER
@@ -228,6 +250,8 @@ def key_type(collection: Type) -> Type | None:
 
 def element_type(collection: Type) -> Type | None:
     """The type of a collection's elements. None if it is no collection."""
+    if collection is ANY:
+        return ANY
     match collection:
         case Tuple():
             return union(collection.items)
@@ -237,7 +261,7 @@ def element_type(collection: Type) -> Type | None:
             return element
         case OneOf():
             return _union_of_known(map(element_type, collection.choices))
-    return ANY if collection is ANY else None
+    return None
 
 
 def select(collection: Type, key: Value) -> Type | None:
