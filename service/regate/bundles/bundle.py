@@ -1,9 +1,10 @@
 """Parses a bundle's files into modules and data, and joins several bundles."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from regate.bundles.directory import shown_path
 from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
@@ -32,17 +33,19 @@ class ParsedFile(NamedTuple):
     warnings: Sequence[RegoError] = ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Bundle:
+class Bundle(Struct, frozen=True, kw_only=True, eq=False):
     name: str
     digest: str
     manifest: Manifest
-    modules: tuple[Module, ...] = field(repr=False)
-    data: Object = field(repr=False)
-    parsed: Mapping[str, ParsedFile] = field(repr=False)  # by path within the bundle
-    resource_files: tuple[ResourceFile, ...] = field(default=(), repr=False)
-    warnings: tuple[RegoError, ...] = field(default=(), repr=False)  # of what is not loaded
+    modules: tuple[Module, ...]
+    data: Object
+    parsed: Mapping[str, ParsedFile]  # by path within the bundle
+    resource_files: tuple[ResourceFile, ...] = ()
+    warnings: tuple[RegoError, ...] = ()  # of what is not loaded
     etag: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Bundle {self.name}>"  # data can be secret
 
     @property
     def resources(self) -> tuple[Resource, ...]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from regate.bundles.errors import BundleError, BundleWarning
+from regate.compat.patterns import lazy_pattern
 from regate.rego.errors import RegoError
 from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module, RegoVersion
@@ -18,12 +19,12 @@ from regate.rego.values.yaml_codec import YamlNode, decode_yaml_documents
 
 Warn: TypeAlias = Callable[[RegoError], object]
 
-_AS_INDENTATION = re.compile(rf"-?({FALSE_SPACE.pattern})")
-_AFTER_A_KEY = re.compile(rf"[\w./-]+:({FALSE_SPACE.pattern})")
+_AS_INDENTATION = lazy_pattern(rf"-?({FALSE_SPACE.pattern})")
+_AFTER_A_KEY = lazy_pattern(rf"[\w./-]+:({FALSE_SPACE.pattern})")
 # Files that were saved with a byte-order mark keep it when they are joined.
-_MARK = re.compile("^\ufeff", re.MULTILINE)
-_SEPARATOR_WITH_COMMENT = re.compile(r"^---#", re.MULTILINE)
-_SPACE = re.compile(r"[ \t\r\n]*")
+_MARK = lazy_pattern("^\ufeff", re.MULTILINE)
+_SEPARATOR_WITH_COMMENT = lazy_pattern(r"^---#", re.MULTILINE)
+_SPACE = lazy_pattern(r"[ \t\r\n]*")
 
 
 def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:

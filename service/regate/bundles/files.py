@@ -26,7 +26,6 @@ from regate.bundles.layout import (
     is_module,
     is_signature,
 )
-from regate.bundles.tarball import read_tarball
 from regate.rego.errors import RegoError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -83,6 +82,8 @@ def read_files(
         found = read_directory(name, max_bytes=max_bytes, ignore=ignore)
         read = BundleFiles.of(name, {entry.path: content for entry, content in found.items()})
         return replace(read, warnings=(*read.warnings, *_linked_from_outside(name, found)))
+    from regate.bundles.tarball import read_tarball  # slow to import
+
     with naming(name), open(name, "rb", opener=open_without_waiting) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise BundleError(name, "neither a folder nor a regular file")

@@ -40,6 +40,15 @@ def is_url(bundle: str) -> bool:
     return bundle.lower().startswith(("http://", "https://", "oci://"))
 
 
+def unquoted(text: str) -> str:
+    """Without its percent-escapes."""
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote  # slow to import
+
+    return unquote(text)
+
+
 def may_hold_resources(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml")) and not is_data(path)
 

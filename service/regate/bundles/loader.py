@@ -6,17 +6,23 @@ A path that is not given as a bundle is "loose": any JSON or YAML file in it is 
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+
+from msgspec import Struct
 
 from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.files import PathLike, fingerprint, read_files
-from regate.bundles.layout import MAX_BYTES, is_json_or_yaml, is_module, is_url, may_hold_resources
+from regate.bundles.layout import (
+    MAX_BYTES,
+    is_json_or_yaml,
+    is_module,
+    is_url,
+    may_hold_resources,
+    unquoted,
+)
 from regate.bundles.manifest import root_keys
 from regate.bundles.resources import (
     Resource,
@@ -32,14 +38,14 @@ from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import UNDEFINED, Object, Value
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from regate.bundles.signatures import Verification
 
 TARBALL_SUFFIX = ".tar.gz"
-_PACKAGE = Path(__file__).resolve().parents[1]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
-class Sources:
+class Sources(Struct, frozen=True, kw_only=True, eq=False):
     modules: tuple[Module, ...]
     data: Object
     bundles: tuple[Bundle, ...]  # those that were asked for as bundles
@@ -47,15 +53,21 @@ class Sources:
     resource_files: tuple[ResourceFile, ...] = ()
     warnings: tuple[RegoError, ...] = ()  # of what is not loaded
 
+    def __repr__(self) -> str:
+        return f"<Sources {self.origins}>"  # data can be secret
+
     @property
     def resources(self) -> tuple[Resource, ...]:
         return tuple(resource for file in self.resource_files for resource in file.resources)
 
 
-def shipped_policies() -> Path:
+def shipped_policies() -> "Path":
     """The folder of packs: inside the package once built, and beside `service/` in a checkout."""
-    built = _PACKAGE / "policies"
-    return built if built.is_dir() else _PACKAGE.parents[1] / "policies"
+    from pathlib import Path  # slow to import
+
+    package = Path(__file__).resolve().parents[1]
+    built = package / "policies"
+    return built if built.is_dir() else package.parents[1] / "policies"
 
 
 def read_bundle(
@@ -165,11 +177,10 @@ def gathering(errors: list[RegoError]) -> Iterator[None]:
 
 
 def local_path(path: str) -> str:
-    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
+    return unquoted(path.removeprefix("file://")) if path.startswith("file://") else path
 
 
-@dataclass
-class _Loader:
+class _Loader(Struct, dict=True):
     _version: RegoVersion | None
     _ignore: Sequence[str]
     _with_data: bool

@@ -1,15 +1,15 @@
 """A bundle's `.manifest`: its revision, the paths that it owns, and its Rego versions."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
-from urllib.parse import unquote
+
+from msgspec import Struct, field
 
 from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError, BundleWarning
+from regate.bundles.layout import unquoted
 from regate.compat.errors import CompatError
-from regate.compat.glob import compile_glob
 from regate.rego.errors import RegoError, suggestion
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object
@@ -17,14 +17,13 @@ from regate.rego.values import Object
 _FIELDS = ("revision", "roots", "rego_version", "file_rego_versions", "metadata", "wasm")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Manifest:
+class Manifest(Struct, frozen=True, kw_only=True):
     revision: str = ""
     roots: tuple[str, ...] = ("",)  # "a/b" is `data.a.b`, and "" is all of `data`
     rego_version: RegoVersion | None = None
     file_rego_versions: Mapping[str, RegoVersion] = field(default_factory=dict)  # by glob
     metadata: Object = field(default_factory=dict)
-    warnings: tuple[RegoError, ...] = field(default=(), compare=False)
+    warnings: tuple[RegoError, ...] = ()
 
     def version_of(self, path: str) -> RegoVersion | None:
         """A file's Rego version. Its exact path counts first, then the longest glob."""
@@ -33,14 +32,12 @@ class Manifest:
             return versions[f"/{path}"]
         # Sorted, since a signature does not cover the order of keys.
         matching = [
-            glob
-            for glob in sorted(versions)
-            if any(map(compile_glob(glob, None), (f"/{path}", path)))
+            glob for glob in sorted(versions) if any(map(_matcher(glob), (f"/{path}", path)))
         ]
         return versions[max(matching, key=len)] if matching else self.rego_version
 
     def owns_package(self, package: tuple[str, ...]) -> bool:
-        return any(_starts_with(package, tuple(map(unquote, root_keys(r)))) for r in self.roots)
+        return any(_starts_with(package, tuple(map(unquoted, root_keys(r)))) for r in self.roots)
 
     def stray_data(self, data: Object) -> Iterator[str]:
         """The paths at which there is data outside the roots."""
@@ -127,7 +124,13 @@ def _version(file: str, name: str, value: Any) -> RegoVersion:
 
 def _glob(file: str, pattern: str) -> str:
     try:
-        compile_glob(pattern, None)
+        _matcher(pattern)
     except (CompatError, RegoError):
         raise BundleError(file, f"the pattern {pattern!r} is not a valid glob") from None
     return pattern
+
+
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    from regate.compat.glob import compile_glob  # slow to import, and few manifests have a glob
+
+    return compile_glob(pattern, None)

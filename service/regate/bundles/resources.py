@@ -8,16 +8,17 @@ from typing import TypeAlias
 
 from regate.bundles.documents import read_documents
 from regate.bundles.errors import BundleError, BundleWarning
+from regate.compat.patterns import lazy_pattern
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value, equal
 from regate.rego.values.yaml_codec import YamlNode
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-_LOOKS_LIKE_KUBERNETES = re.compile(
+_LOOKS_LIKE_KUBERNETES = lazy_pattern(
     rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}(kind|items)["']?:)"""
 )
-_ADMISSION_POLICY = re.compile(rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration")
+_ADMISSION_POLICY = lazy_pattern(rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration")
 _TOP_LEVEL_FIELDS = frozenset({"metadata", "spec", "plugins", "defaults", "items"})
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 # Deep enough for `spec.targets[0].code[1].source.libs[0]`.

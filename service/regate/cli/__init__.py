@@ -1,8 +1,12 @@
 """The `regate` command. Each subcommand has a module, imported only when it is needed."""
 
+import atexit
+import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -28,6 +32,9 @@ _COMMANDS = {
     "webhook": "regate.cli.webhook:webhook",
 }
 
+# These keep nearly all that they build until they exit, and no one waits on a pause of theirs.
+_SHORT_LIVED = ("build", "check", "digest", "eval", "explain", "export", "review", "test", "verify")
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130
 
@@ -55,7 +62,8 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        status = regate.main(prog_name="regate", standalone_mode=False)
+        with _collector_for(sys.argv[1:]):
+            status = regate.main(prog_name="regate", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = error.exit_code
@@ -68,6 +76,19 @@ def main() -> NoReturn:
         _drop_unwritten_output()
         status = _COULD_NOT_RUN
     sys.exit(status if isinstance(status, int) else 0)
+
+
+@contextmanager
+def _collector_for(arguments: list[str]) -> Iterator[None]:
+    """Spares a command the searches for garbage that would find none."""
+    atexit.register(gc.freeze)  # or Python would search every object again as it exits
+    usual = gc.get_threshold()
+    if arguments and arguments[0] in _SHORT_LIVED:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _describe(error: Exception) -> str:

@@ -1,17 +1,17 @@
 """Printing values and errors in OPA's forms."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
 
+from regate.compat.patterns import lazy_pattern
 from regate.rego.errors import RegoError, shortened
 from regate.rego.values import Value, sorted_members
 from regate.rego.values.json_text import json_string, json_text, string_keyed
 
 _INDENT = "  "
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Record(dict[str, Any]):

@@ -6,10 +6,11 @@
 import re
 
 from regate.compat.caches import cached
+from regate.compat.patterns import lazy_pattern
 
 _MEMBER = r"(?:\\.|[^-\]\\])"
-_RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
-_PART = re.compile(rf"\[(\^?+)((?:{_MEMBER}(?:-{_MEMBER})?)+)\]|\\.|[^\[\\]", re.DOTALL)
+_RANGE = lazy_pattern(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
+_PART = lazy_pattern(rf"\[(\^?+)((?:{_MEMBER}(?:-{_MEMBER})?)+)\]|\\.|[^\[\\]", re.DOTALL)
 
 
 def matches_pattern(pattern: str, path: str) -> bool:

@@ -6,22 +6,16 @@ Misuse never fails. As in Go it shows in the text: `%!d(MISSING)`, `%!(EXTRA int
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from regate.compat.limits import LONG_TEXT as LONG_TEXT
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
-from regate.compat.limits import MAX_STRING_LENGTH as MAX_STRING_LENGTH
-from regate.compat.limits import before_long_work as before_long_work
-from regate.compat.limits import before_reading as before_reading
+from msgspec import Struct
+from msgspec.structs import replace
+
 from regate.compat.limits import check_length, check_time, paced
-from regate.compat.limits import in_pieces as in_pieces
-from regate.compat.limits import reserve as reserve
-from regate.compat.limits import run_abandonable as run_abandonable
-from regate.compat.limits import run_within as run_within
 from regate.compat.numbers import number_text, shortest_text
+from regate.compat.patterns import lazy_pattern
 from regate.compat.strings import quote, string_bytes, valid_text
 
 Scalar = str | int | float  # to Go: a string, an `int` or a `*big.Int`, or a `float64`
@@ -31,18 +25,17 @@ _ALTERNATE_PREFIXES = {"b": "0b", "o": "0", "x": "0x", "X": "0X"}
 _FLOAT_VERBS = frozenset("vbeEfFgGxX")
 _LARGEST_WIDTH = 1_000_000
 _INDEX = r"\[(?:(?=..)[^\]]*\])?"
-_DIRECTIVE = re.compile(
+_DIRECTIVE = lazy_pattern(
     rf"""%(?P<flags>[-+#0\ ]*)
     (?P<width_index>{_INDEX})? (?P<width>\*|[0-9]+)?
     (?:(?P<dot>\.)(?=.) (?P<precision_index>{_INDEX})? (?P<precision>\*|[0-9]+)?)?""",
     re.DOTALL | re.VERBOSE,
 )
-_VERB_INDEX = re.compile(_INDEX, re.DOTALL)
-_WELL_FORMED_INDEX = re.compile(r"\[0*([0-9]{1,7})\]")
+_VERB_INDEX = lazy_pattern(_INDEX, re.DOTALL)
+_WELL_FORMED_INDEX = lazy_pattern(r"\[0*([0-9]{1,7})\]")
 
 
-@dataclass(frozen=True, slots=True)
-class Spec:
+class Spec(Struct, frozen=True):
     verb: str
     flags: str = ""
     width: int | None = None
@@ -216,8 +209,7 @@ def _with_point(text: str, significant: int) -> str:
     return f"{mantissa}{point}{'0' * (significant - shown)}{marker}{exponent}"
 
 
-@dataclass(frozen=True, slots=True)
-class _Directive:
+class _Directive(Struct, frozen=True):
     spec: Spec  # its verb is empty if the format ends too soon
     # In order: "width" and "precision" for a `*`, and for an `[n]` the argument's index.
     steps: tuple[str | int, ...]

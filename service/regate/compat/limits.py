@@ -7,10 +7,7 @@ They may also pause the thread to let another decision run, so call them with no
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, InvalidStateError, wait
-from contextlib import suppress
 from itertools import chain, islice
-from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 from regate.compat.errors import TooLargeError
@@ -24,8 +21,6 @@ MANY_ITEMS = 8192
 FEW_ITEMS = 32  # not worth a look at the clock
 
 _ITEMS_BETWEEN_CHECKS = 256
-_SECONDS_BETWEEN_CHECKS = 0.01
-_SPARE_THREADS = threading.Semaphore(4)
 
 
 class OverBudgetError(Exception):
@@ -114,46 +109,3 @@ def in_pieces(text: Any, size: int = LONG_TEXT) -> Iterator[Any]:
         if len(text) > size:
             before_long_work()
         yield text[start : start + size]
-
-
-def run_abandonable(work: Callable[[], Item]) -> Item:
-    """For work that releases the GIL but cannot always be stopped.
-
-    It runs on a spare thread, which is left behind at the deadline and stops at its next look at
-    the clock. Only a few such threads work at once, so they cannot pile up.
-    """
-    before_long_work()
-    task = _SpareTask()
-    try:
-        threading.Thread(target=task.run, args=[work], daemon=True).start()
-        while not wait([task], _SECONDS_BETWEEN_CHECKS).done:
-            check_time()
-    finally:
-        task.cancel()
-    result: Item = task.result()
-    return result
-
-
-class _SpareTask(Future[Any]):
-    """Work on a spare thread. It is its own `Limits`, whose time is up once it is cancelled."""
-
-    options: Any = SimpleNamespace(inline_budget=None)
-
-    def run(self, work: Callable[[], object]) -> None:
-        while not _SPARE_THREADS.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
-            if self.cancelled():
-                return
-        with suppress(InvalidStateError):  # it was cancelled
-            try:
-                self.set_result(run_within(self, work))
-            except Exception as error:
-                self.set_exception(error)
-            finally:
-                _SPARE_THREADS.release()
-
-    def check_time(self) -> None:
-        if self.cancelled():
-            raise CancelledError
-
-    def reserve(self, items: int) -> None:
-        self.check_time()

@@ -6,8 +6,9 @@ Each such byte is held as the lone surrogate that Python's `surrogateescape` giv
 import re
 
 from regate.compat.limits import LONG_TEXT, before_long_work, in_pieces, paced
+from regate.compat.patterns import lazy_pattern
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
 _ESCAPES = {
     "\a": r"\a",

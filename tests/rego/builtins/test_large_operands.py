@@ -10,7 +10,8 @@ from contextlib import suppress
 import pytest
 
 from regate import Options, Policy
-from regate.compat.limits import LONG_TEXT, MANY_ITEMS, current, run_abandonable, run_within
+from regate.compat.limits import LONG_TEXT, MANY_ITEMS, current, run_within
+from regate.compat.spare_threads import run_abandonable
 from regate.rego.errors import EVAL_CANCEL_ERROR, BuiltinError, OverBudgetError, RegoError
 from regate.rego.values import order_key
 from regate.rego.values.model import sorted_in_steps

@@ -7,31 +7,13 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from regate.compat import JsonObject as JsonObject
 from regate.compat.caches import MIB, cached
-from regate.compat.errors import GoError as GoError
-from regate.compat.errors import TooLargeError as TooLargeError
-from regate.compat.errors import UnsupportedError as UnsupportedError
 from regate.compat.glob.matchers import Attempt
 from regate.compat.glob.planning import plan
 from regate.compat.glob.syntax import Braces, Class, Part, Wildcard, parse_glob
-from regate.compat.limits import LONG_TEXT as LONG_TEXT
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
-from regate.compat.limits import before_long_work as before_long_work
-from regate.compat.limits import before_reading as before_reading
-from regate.compat.limits import check_length as check_length
-from regate.compat.limits import check_time as check_time
-from regate.compat.limits import in_pieces as in_pieces
 from regate.compat.limits import paced
-from regate.compat.limits import reserve as reserve
-from regate.compat.limits import run_abandonable as run_abandonable
-from regate.compat.limits import run_within as run_within
-from regate.compat.numbers import number_text as number_text
 from regate.compat.regex import Regex
-from regate.compat.strings import bytes_string as bytes_string
 from regate.compat.strings import escape_with_backslashes, string_bytes
-from regate.compat.strings import quote as quote
-from regate.compat.strings import valid_text as valid_text
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-^`{-~]")
 _RUNS = (Wildcard.RUN, Wildcard.ANY_RUN)

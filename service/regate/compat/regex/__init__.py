@@ -3,7 +3,6 @@
 This calls the extension module beneath `re2`, whose Python wrapper costs several times the match.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -15,21 +14,14 @@ from typing import Any, TypeVar
 
 from regate.compat.caches import MIB, cached
 from regate.compat.errors import GoError, TooLargeError
-from regate.compat.limits import FEW_ITEMS as FEW_ITEMS
-from regate.compat.limits import LONG_TEXT as LONG_TEXT
-from regate.compat.limits import MANY_ITEMS as MANY_ITEMS
 from regate.compat.limits import (
     MAX_STRING_LENGTH,
     before_long_work,
     check_length,
     check_time,
     paced,
-    run_abandonable,
 )
-from regate.compat.limits import before_reading as before_reading
-from regate.compat.limits import in_pieces as in_pieces
-from regate.compat.limits import reserve as reserve
-from regate.compat.limits import run_within as run_within
+from regate.compat.patterns import lazy_pattern
 from regate.compat.regex.classes import in_re2_syntax
 from regate.compat.regex.shortcut import character_replacer, shortcut
 from regate.compat.strings import bytes_string, string_bytes, valid_text
@@ -49,8 +41,8 @@ _STEPS_WITHOUT_A_DEADLINE = 30_000_000
 _LONGEST_PATTERN = 1_000_000
 _TOO_LARGE = "a regular expression is too large to compile"  # though Go may take it
 _SECONDS_BETWEEN_CHECKS = 0.0005
-_REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
-_GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
+_REFERENCE = lazy_pattern(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
+_GROUP_NUMBER = lazy_pattern(r"0|[1-9][0-9]{0,7}")
 
 
 class Regex:
@@ -145,6 +137,8 @@ class Regex:
         """RE2 releases the GIL, but cannot be stopped in the middle of a search."""
         if len(raw) > self._longest_on_the_loop:
             if len(raw) * self._instructions > _STEPS_WITHOUT_A_DEADLINE:
+                from regate.compat.spare_threads import run_abandonable  # slow to import
+
                 return run_abandonable(search)
             before_long_work()
         return search()

@@ -7,16 +7,17 @@ from functools import cache
 
 from regate.compat.errors import GoError
 from regate.compat.limits import before_long_work, check_length, check_time
+from regate.compat.patterns import lazy_pattern
 from regate.compat.strings import quote
 
 _NAMED = r"\\(?P<sign>[pP])(?:\{(?P<negation>\^?)(?P<name>[^}\\]*+)\}|(?P<letter>[A-Za-z]))"
-_ESCAPE = re.compile(rf"{_NAMED}|\\.", re.DOTALL)
-_TOKEN = re.compile(
+_ESCAPE = lazy_pattern(rf"{_NAMED}|\\.", re.DOTALL)
+_TOKEN = lazy_pattern(
     rf"""\\Q.*?(?:\\E|\Z) | {_ESCAPE.pattern} | \(\?P?<(?P<group>[^>(]*+)>
        | (?P<brackets>\[\^?+\]?+(?:\[:\^?[a-z]+:\]|\\.|[^\]])*+)""",
     re.DOTALL | re.VERBOSE,
 )
-_IGNORED_IN_NAMES = re.compile("[-_ ]")
+_IGNORED_IN_NAMES = lazy_pattern("[-_ ]")
 _LONG_NAMES = """
     letter=L uppercaseletter=Lu lowercaseletter=Ll titlecaseletter=Lt modifierletter=Lm
     otherletter=Lo mark=M combiningmark=M nonspacingmark=Mn spacingmark=Mc enclosingmark=Me

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 from regate.compat.limits import LONG_TEXT, before_reading, check_length, check_time
+from regate.compat.patterns import lazy_pattern
 from regate.compat.strings import bytes_string, string_bytes
 
 _STEP_BUDGET = 1_000_000
@@ -20,10 +21,10 @@ _CLASS = (
     rf"\[\^?+(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[^-\\\[\]&|~]|{_ESCAPE}|{_PERL_CLASS})++-?\]"
 )
 _CHARACTER = rf"(?:[^\\^$|?*+()\[\]{{}}]|{_ESCAPE}|{_PERL_CLASS}|{_CLASS})"
-_CHARACTER_OR_RUN = re.compile(rf"{_CHARACTER}\+?")
+_CHARACTER_OR_RUN = lazy_pattern(rf"{_CHARACTER}\+?")
 _SPACES = {r"\s": "[\t\n\f\r ]", r"\s+": "[\t\n\f\r ]+"}
 _COUNT = "[1-9][0-9]?"
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""{_CHARACTER}
          (?: (?P<repeat>[*+] | \{{{_COUNT},(?:{_COUNT})?\}}) | \{{{_COUNT}\}} | (?P<optional>\?) )?
        | \((?:\?:)? | \)(?P<optional_group>\?)? | (?P<alternative>\|) | \^ | \$""",

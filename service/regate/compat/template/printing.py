@@ -1,8 +1,9 @@
 """Go's `fmt` over the values of a template. `compat.fmt` supplies the verbs for scalars."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from regate.compat.fmt import Printer, Spec, format_value
 from regate.compat.limits import reserve

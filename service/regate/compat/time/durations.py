@@ -6,6 +6,7 @@ from decimal import Decimal
 from regate.compat.errors import GoError
 from regate.compat.limits import FEW_ITEMS, before_reading, check_time
 from regate.compat.numbers import INT64
+from regate.compat.patterns import lazy_pattern
 from regate.compat.time.instants import SECOND, quote
 
 _UNITS = {
@@ -19,8 +20,8 @@ _UNITS = {
     "h": 3600 * SECOND,
 }
 _HOURS_IN = {"d": 24, "w": 7 * 24, "y": 365 * 24}
-_TERM = re.compile(r"(?=.)([0-9]*)(?:\.([0-9]*))?([^0-9.]*)", re.DOTALL)
-_LONG_TERM = re.compile(r"(?<![0-9.])([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([dwy])")
+_TERM = lazy_pattern(r"(?=.)([0-9]*)(?:\.([0-9]*))?([^0-9.]*)", re.DOTALL)
+_LONG_TERM = lazy_pattern(r"(?<![0-9.])([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([dwy])")
 _INT64_DIGITS = 19
 
 

@@ -1,8 +1,9 @@
 """The stages of analysis, in order. Each reports all of its errors at once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct, field
 
 from regate.rego.analysis.conflicts import rule_conflicts
 from regate.rego.analysis.lifting import CallLifter, OperandLifter
@@ -23,18 +24,17 @@ from regate.rego.typecheck.rules import check_query_types, check_types
 from regate.rego.values import Value
 
 
-@dataclass
-class Analysis:
+class Analysis(Struct, eq=False):
     """A valid policy. The nodes of `tree` hold its rules as `OperandLifter` leaves them."""
 
     tree: RuleTree
     builtins: Mapping[str, Builtin]
     strict: bool
+    types: DocumentTypes
     modules: dict[Module, AnalysedModule] = field(default_factory=dict)
     usage: dict[Rule, Usage] = field(default_factory=dict)  # by analysed rule
     uses: dict[Path, set[Path]] = field(default_factory=dict)  # the rules that each rule reaches
     order: list[RuleNode] = field(default_factory=list)  # each after all that it uses
-    types: DocumentTypes = field(init=False)
 
 
 def analyse(
@@ -48,7 +48,7 @@ def analyse(
     tree = RuleTree(modules)
     raise_all(rule_conflicts(tree))
     raise_all(redeclared_annotations(modules, tree))
-    analysis = Analysis(tree, builtins, strict)
+    analysis = Analysis(tree, builtins, strict, DocumentTypes(tree, builtins))
     if previous and (previous.builtins, previous.strict) != (builtins, strict):
         previous = None
     reusable = _reusable_modules(previous, tree) if previous else {}
@@ -68,7 +68,7 @@ def analyse(
     raise_all(errors)
     analysis.order = dependency_order(tree, analysis.uses)
     known = previous.types.limited_to(_unchanged(analysis, previous)) if previous else {}
-    analysis.types = check_types(tree, analysis.order, builtins, known)
+    check_types(analysis.order, analysis.types, known)
     return analysis
 
 

@@ -9,6 +9,7 @@ import re
 from itertools import accumulate
 
 from regate.compat.limits import check_time
+from regate.compat.patterns import lazy_pattern
 from regate.rego.location import Location, Source
 
 NAME = "identifier"
@@ -42,12 +43,12 @@ _MARKS = (*"[](){},:;.+-*/%&|=<>", ":=", "==", "<=", ">=", "!=")
 _KIND_BY_TEXT = {text: text for text in (*_MARKS, *RESERVED_WORDS)}
 _KIND_BY_INITIAL = {'"': STRING, "`": STRING, **dict.fromkeys("0123456789", NUMBER)}
 _KIND_BY_INITIAL |= dict.fromkeys("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_", NAME)
-# These are compiled on first use, as most sources need none of them.
 _TEMPLATE_TEXT = {
-    '"': r'[^"\\{\n]*(?:\\.[^"\\{\n]*)*',
-    "`": r"[^`\\{]*(?:\\\{?[^`\\{]*)*",
+    '"': lazy_pattern(r'[^"\\{\n]*(?:\\.[^"\\{\n]*)*'),
+    "`": lazy_pattern(r"[^`\\{]*(?:\\\{?[^`\\{]*)*"),
 }
-_FORBIDDEN = "[\0\ufeff\ud800-\udfff]"  # refused everywhere, strings and comments included
+# Refused everywhere, strings and comments included.
+_FORBIDDEN = lazy_pattern("[\0\ufeff\ud800-\udfff]")
 _COMPLAINTS = {
     '"': "non-terminated string",
     "`": "non-terminated string",
@@ -93,7 +94,7 @@ class Tokens:
 
 def tokenize(source: Source) -> Tokens:
     tokens, text = Tokens(source), source.text
-    if ("\0" in text or not text.isascii()) and (forbidden := re.search(_FORBIDDEN, text)):
+    if ("\0" in text or not text.isascii()) and (forbidden := _FORBIDDEN.search(text)):
         tokens.refuse(forbidden.start(), _COMPLAINTS.get(forbidden[0], "illegal utf-8 character"))
     else:
         _scan(tokens)
@@ -152,7 +153,7 @@ def _scan_template_text(tokens: Tokens, template: int, start: int, braces: list[
     """Add the text up to the next `{` or the closing quote, and that mark. Returns their end."""
     text = tokens.source.text
     quote = text[template + 1]
-    match = re.compile(_TEMPLATE_TEXT[quote]).match(text, start)
+    match = _TEMPLATE_TEXT[quote].match(text, start)
     end = match.end() if match else start
     tokens.add(TEMPLATE_TEXT, start, end)
     if text.startswith(quote, end):

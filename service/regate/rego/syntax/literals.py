@@ -1,15 +1,15 @@
 """The values of number and string literals. Each function raises `ValueError` with the fault."""
 
 import json
-import re
 from decimal import Decimal
 
+from regate.compat.patterns import lazy_pattern
 from regate.rego.values import Number, parse_number, valid_text
 
-_NUMBER = re.compile(r"-?(?P<whole>[0-9]*)(?P<fraction>\.[0-9]*)?(?P<exponent>[eE][+-]?[0-9]*)?")
+_NUMBER = lazy_pattern(r"-?(?P<whole>[0-9]*)(?P<fraction>\.[0-9]*)?(?P<exponent>[eE][+-]?[0-9]*)?")
 # OPA refuses a binary exponent past 100,000.
 _MAX_EXPONENT = 30_102
-_ESCAPE = re.compile(r"\\(.)")
+_ESCAPE = lazy_pattern(r"\\(.)")
 
 
 def number_value(text: str) -> Number:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree
-from regate.rego.builtins import Builtin
+from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Branch, Constant, Rule
 from regate.rego.typecheck.bodies import BodyChecker, Variables
@@ -19,13 +18,12 @@ class _Head(Struct):
 
 
 def check_types(
-    tree: RuleTree,
-    order: Iterable[RuleNode],
-    builtins: Mapping[str, Builtin],
-    known: Mapping[Path, Type | Signature],
-) -> DocumentTypes:
-    """`order` has each analysed node after all that it uses. Raises every type error at once."""
-    documents = DocumentTypes(tree, builtins)
+    order: Iterable[RuleNode], documents: DocumentTypes, known: Mapping[Path, Type | Signature]
+) -> None:
+    """Declares each node's type in `documents`, and raises every type error at once.
+
+    `order` has each analysed node after all that it uses.
+    """
     errors: list[RegoError] = []
     for node in order:
         if node.path in known and not node.children:
@@ -47,7 +45,6 @@ def check_types(
         else:
             documents.declare(node.path, value)
     raise_all(errors)
-    return documents
 
 
 def check_query_types(body: Body, documents: DocumentTypes) -> None:

@@ -1,10 +1,11 @@
 """Characters that an editor shows as a space, or not at all, and that a message must name."""
 
-import re
 import unicodedata
 
+from regate.compat.patterns import lazy_pattern
+
 # Text pasted from a web page or a word processor has these in place of spaces.
-FALSE_SPACE = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]")
+FALSE_SPACE = lazy_pattern("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]")
 
 
 def character_name(character: str) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from regate.compat.patterns import lazy_pattern
+
 PIECE_BYTES = 128 << 10
 
 Decode: TypeAlias = Callable[[bytes, int], Any]  # takes a depth, and raises `ValueError`
@@ -25,10 +27,10 @@ def _container(depth: int) -> bytes:
 
 
 _ITEM = rb'(?:[^"\[\]{},]++|%b|%b)++(?=[,\]}])' % (_STRING, _container(_PIECE_DEPTH))
-_ITEMS = re.compile(rb"%b(?:,%b)*+" % (_ITEM, _ITEM)).match
-_MORE_STRING = re.compile(_STRING_BODY).match
-_SCALAR = re.compile(rb"[^,\]}]*+").match
-_SPACE = re.compile(rb"[ \t\r\n]*+").match
+_ITEMS = lazy_pattern(rb"%b(?:,%b)*+" % (_ITEM, _ITEM))
+_MORE_STRING = lazy_pattern(_STRING_BODY)
+_SCALAR = lazy_pattern(rb"[^,\]}]*+")
+_SPACE = lazy_pattern(rb"[ \t\r\n]*+")
 
 
 def decode_in_pieces(text: bytes, decode: Decode, max_depth: int) -> Any:
@@ -118,6 +120,6 @@ class _Reader:
         self._at += 1
         return byte
 
-    def _end_of(self, match: Callable[[bytes, int, int], Any], start: int, limit: int) -> int:
-        found = match(self._text, start, limit)
+    def _end_of(self, pattern: re.Pattern[bytes], start: int, limit: int) -> int:
+        found = pattern.match(self._text, start, limit)
         return found.end() if found else start

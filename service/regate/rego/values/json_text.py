@@ -6,6 +6,7 @@ from typing import Any
 
 from regate.compat.limits import FEW_ITEMS, LONG_TEXT, in_pieces, paced
 from regate.compat.numbers import number_text
+from regate.compat.patterns import lazy_pattern
 from regate.rego.values.model import (
     PLAIN_KEY_TYPES,
     Key,
@@ -17,7 +18,7 @@ from regate.rego.values.model import (
     type_name,
 )
 
-_ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029\ud800-\udfff]")
+_ESCAPED_BY_GO = lazy_pattern("[<>&\u2028\u2029\ud800-\udfff]")
 _SCALAR_TYPES = PLAIN_KEY_TYPES | {bool}
 
 

@@ -3,9 +3,11 @@ PyYAML's loader, which recurses without limit and has other ideas about scalars.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from regate.compat.limits import FEW_ITEMS, before_reading, check_time
 from regate.compat.strings import bytes_string
@@ -41,8 +43,7 @@ class UnsupportedYamlError(DecodeError):
     """A document that Regate cannot read, and that OPA may have a value for."""
 
 
-@dataclass(frozen=True, slots=True)
-class YamlNode:
+class YamlNode(Struct, frozen=True):
     """A value, and how it was written. Only a reader that is asked to `locate` fills in parts."""
 
     value: Value
@@ -148,8 +149,7 @@ def _limit_error(message: str, mark: Any) -> LimitError:
     return LimitError(message, mark.line + 1, mark.column + 1)
 
 
-@dataclass(frozen=True, slots=True)
-class _Anchored:
+class _Anchored(Struct, frozen=True):
     value: Value
     size: int
     height: int

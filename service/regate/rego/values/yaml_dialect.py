@@ -4,12 +4,12 @@ Some documents that only OPA takes can be rewritten to mean the same to libyaml.
 recognised, so that they are not taken for invalid.
 """
 
-import re
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
 from regate.compat.limits import check_time
+from regate.compat.patterns import lazy_pattern
 from regate.rego.values.json_codec import DecodeError
 from regate.rego.values.yaml_scalars import resolve_plain
 
@@ -17,10 +17,10 @@ from regate.rego.values.yaml_scalars import resolve_plain
 TEXT_COLON = f"\ue000{uuid4().hex}"
 
 _BOM = "\ufeff"
-_TAG_AND_COMMA = re.compile(r"![^\s!,]*+,")
-_STARTS_EMPTY = re.compile(r"(?:[\s\ufeff]|---|[#%].*|[!&]\S*)*+(?:\[\s*[]?]|\{\s*[}?])")
-_COLLECTION = re.compile(r"(?:[&!][^\s:]* +)*+(?:[\[{]|- )")
-_NOT_JSON = re.compile("is not a JSON number|invalid map key")
+_TAG_AND_COMMA = lazy_pattern(r"![^\s!,]*+,")
+_STARTS_EMPTY = lazy_pattern(r"(?:[\s\ufeff]|---|[#%].*|[!&]\S*)*+(?:\[\s*[]?]|\{\s*[}?])")
+_COLLECTION = lazy_pattern(r"(?:[&!][^\s:]* +)*+(?:[\[{]|- )")
+_NOT_JSON = lazy_pattern("is not a JSON number|invalid map key")
 
 
 class YamlError(DecodeError):
