@@ -3,26 +3,30 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
+from regate.cache import Cache, ModuleReader, memo_for
 from regate.compat.caches import cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
 from regate.net import make_host
 from regate.rego.analysis.conflicts import data_conflicts
+from regate.rego.analysis.environment import runtime_reads
 from regate.rego.analysis.omissions import (
     unapplied_schemas,
     unused_system_packages,
-    withheld,
+    withheld_documents,
+    withheld_from_reads,
     withheld_input,
 )
 from regate.rego.analysis.pipeline import Analysis, analyse
 from regate.rego.analysis.traps import negated_operands
 from regate.rego.analysis.tree import RuleTree
+from regate.rego.builtins import BUILTINS
 from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import (
     COMPILE_ERROR,
@@ -49,6 +53,8 @@ if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
 
 Result = TypeVar("Result")
+# A query, its package, its imports, and whether `false` is a solution.
+_Asked: TypeAlias = tuple[str, str | None, tuple[str, ...], bool]
 
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
@@ -65,6 +71,7 @@ class CompileOptions(TypedDict, total=False):
     host: Host | None  # the clock, the network and the environment that policy may use
     strict: bool  # also refuse unused variables and imports
     optimize: bool
+    lazy: bool  # compile a rule only when a decision needs it. Errors still come at once
     previous: "Policy | None"  # an earlier revision, whose work may be reused
 
 
@@ -84,14 +91,18 @@ class Policy:
             builtins=with_custom(options.get("builtins", ())),
             strict=options.get("strict", False),
             optimize=options.get("optimize", True),
+            lazy=options.get("lazy", False),
         )
-        self.engine: Engine = ENGINES[name](self.setup, previous.engine if previous else None)
+        # For what follows from the modules and the options alone. It is kept if they were cached.
+        self.remember = memo_for(self.setup.modules, name, *_key_of(self.setup))
+        earlier = previous.engine if previous else None
+        self.engine: Engine = ENGINES[name](self.setup, earlier, self.remember)
         self.store = Store(data, options.get("host") or make_host())
         self._of_bundles: Sequence[RegoError] = ()  # warnings
         self._decisions: dict[str, Decision] = {}
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
-        self._analysis = cache(partial(_analysis_of, self.engine, self.setup))
-        self._explainer = cache(partial(_explainer_of, self._analysis))
+        self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
+        self._explainer = lru_cache(partial(_explainer_of, self._analysis))
 
     @classmethod
     def compile(
@@ -99,18 +110,21 @@ class Policy:
         modules: Mapping[str, str],
         data: Mapping[str, Any] | None = None,
         rego_version: RegoVersion | None = None,
+        *,
+        cache: Cache | None = None,
         **options: Unpack[CompileOptions],
     ) -> Self:
         """Compiles Rego sources, given by file name. The data is copied."""
         if rego_version not in (None, 0, 1):
             raise RegoError(COMPILE_ERROR, f"rego_version is 0, 1 or None, not {rego_version!r}")
-        parsed, errors = [], []
+        parsed, errors, reader = [], [], ModuleReader(cache, list(modules))
         for file, text in modules.items():
             try:
-                parsed.append(parse_module(file, text, rego_version))
+                parsed.append(reader.parse(file, text, rego_version))
             except RegoError as error:
                 errors.append(error)
         raise_all(errors)
+        reader.save(parsed)
         document = _normalised({} if data is None else data, "data", COMPILE_ERROR)
         if type(document) is not dict:
             raise RegoError(COMPILE_ERROR, "data must be an object")
@@ -121,10 +135,12 @@ class Policy:
         cls,
         *paths: str | PathLike[str],
         rego_version: RegoVersion | None = None,
+        cache: Cache | None = None,
         **options: Unpack[CompileOptions],
     ) -> Self:
         """Compiles bundles, each a directory or a `.tar.gz`."""
-        bundles = [read_bundle(path, rego_version=rego_version) for path in paths]
+        cache = cache and cache.apart_from(paths)
+        bundles = [read_bundle(path, rego_version=rego_version, cache=cache) for path in paths]
         return cls.from_bundles(bundles, **options)
 
     @classmethod
@@ -143,13 +159,20 @@ class Policy:
         **options: Unpack[CompileOptions],
     ) -> Self:
         """Compiles what a loader has parsed. The data must be Rego values, and is not copied."""
-        raise_all(data_conflicts(RuleTree(modules).root, data) if data else ())
+        near = [module for module in modules if _meets(module, data)] if data else []
+        if near and any(data_conflicts(RuleTree(near).root, data)):  # the rest may be unparsed
+            raise_all(data_conflicts(RuleTree(modules).root, data))
         return cls(modules, data or {}, **options)
 
     @property
     def analysis(self) -> Analysis:
         """The rules as Regate's compiler sees them, whichever engine decides."""
         return self._analysis()
+
+    def prepare(self, documents: Iterable[Sequence[Value]]) -> None:
+        """For a lazy policy: compiles in one go what the documents at these keys need."""
+        if isinstance(self.engine, NativeEngine):
+            self.engine.prepare(documents)
 
     def with_data(self, data: Object) -> Self:
         """The same rules over other data (Rego values, not copied). Nothing is compiled."""
@@ -175,7 +198,7 @@ class Policy:
     def explain(
         self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
     ) -> Explanation:
-        """Decides as `evaluate` does, and says why. The first call compiles the policy again."""
+        """Decides as `evaluate` does, and says why. What it reaches is compiled again for that."""
         if options.inline_budget is not None:
             raise OverBudgetError
         explainer, keys = self._explainer(), path_keys(path)
@@ -225,10 +248,28 @@ class Policy:
 
         `traps` adds the places where valid Rego probably does not mean what its author thinks.
         """
+        others = self.remember(("warnings", traps), partial(self._warnings, traps))
+        return [*self._of_bundles, *self.withheld(), *others]
+
+    def withheld(self) -> list[RegoError]:
+        """The warnings of what OPA would show to the policy, and its host does not."""
+        reads, documents = self.remember(
+            "withheld",
+            lambda: (list(runtime_reads(self.analysis)), list(withheld_documents(self.analysis))),
+        )
+        return [*withheld_from_reads(reads, self.store.host), *documents]
+
+    def plan(self, query: str, *, package: str | None = None, imports: Sequence[str] = ()) -> str:
+        """The plans of a query and of the rules that it reaches, as text for people to read."""
+        from regate.rego.compiler import plans_of
+        from regate.rego.ir.printer import plans_text
+
+        text = _query_text((query, package, tuple(imports), True))
+        return plans_text(plans_of(self.analysis, text, optimize=self.setup.optimize))
+
+    def _warnings(self, traps: bool) -> list[RegoError]:
         modules = self.setup.modules
         return [
-            *self._of_bundles,
-            *withheld(self.analysis, self.store.host),
             *withheld_input(self.analysis),
             *unused_system_packages(self.analysis),
             *unapplied_schemas(modules),
@@ -265,9 +306,24 @@ class Policy:
             raise RegoError(EVAL_LIMIT_ERROR, message) from None
 
 
+def _key_of(setup: Setup) -> tuple[object, ...]:
+    """A custom built-in is linked by its name, so compiled code depends only on its signature."""
+    custom = sorted(setup.builtins.keys() - BUILTINS.keys())
+    signatures = [(name, setup.builtins[name].operand_annotations) for name in custom]
+    return setup.strict, setup.optimize, signatures
+
+
+def _meets(module: Module, data: Value) -> bool:
+    """Whether the data has anything at, below or in the way of one of the module's rules."""
+    for key in module.package:
+        if type(data) is dict and (data := data.get(key, UNDEFINED)) is UNDEFINED:
+            return False
+    return type(data) is not dict or any(name in data for name in module.rule_names)
+
+
 def _analysis_of(engine: Engine, setup: Setup) -> Analysis:
     if isinstance(engine, NativeEngine):
-        return engine.program.analysis
+        return engine.analysis
     return analyse(setup.modules, setup.builtins)
 
 
@@ -285,11 +341,15 @@ def _same_result(first: Any, second: Any) -> bool:
     return first is second or (UNDEFINED not in (first, second) and equal(first, second))
 
 
-def _solver_of(engine: Engine, asked: tuple[str, str | None, tuple[str, ...], bool]) -> Solver:
+def _solver_of(engine: Engine, asked: _Asked) -> Solver:
+    return engine.solver(_query_text(asked))
+
+
+def _query_text(asked: _Asked) -> QueryText:
     query, package, paths, report = asked
     imports = [parse_import(path) for path in paths]
     inside = parse_module("", f"package {package}", 1).package if package else ()
-    return engine.solver(QueryText(parse_query(query, None, imports), inside, imports, report))
+    return QueryText(parse_query(query, None, imports), inside, imports, report, key=asked)
 
 
 def _plain_result(value: Value) -> Any:

@@ -91,7 +91,7 @@ def test_a_new_mock_reaches_unchanged_modules():
 
 def test_unchanged_rules_are_not_compiled_again():
     def code_of(policy):
-        return policy.engine.program.root.children["other"].children["q"].evaluate.__code__
+        return policy.engine._program().root.children["other"].children["q"].evaluate.__code__
 
     first = revise(None, "package lib\nx := 1\nf(n) := n")
     assert code_of(revise(first, "package lib\nx := 2\ny := 3\nf(n) := n")) is code_of(first)

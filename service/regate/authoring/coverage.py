@@ -19,9 +19,8 @@ class Coverage:
         options = replace(options, timeout=options.timeout * PROBE_SLOWDOWN)
         for test in tests:
             if not test.is_todo:
-                program.evaluate(
-                    test.keys, observed_context(UNDEFINED, policy.store, options, reached)
-                )
+                decide = program.decision(test.keys)
+                decide(observed_context(UNDEFINED, policy.store, options, reached))
         self._files = sorted({module.location.file for module in policy.setup.modules})
         self._covered = _by_file(reached)
         self._missed = _by_file(set(executable_lines(policy.analysis)) - reached)

@@ -27,7 +27,7 @@ def pretty_report(results: Sequence[Result], *, verbose: bool) -> Iterator[str]:
 
 
 def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
-    test, place = result.test, result.test.rule.location
+    test, place = result.test, result.test.location
     took = "" if test.is_todo else f" ({_duration(result.nanoseconds)})"
     yield f"{place.file}:{place.row}:"
     yield f"{test.package_name}.{test.name}: {result.verdict.value}{took}"
@@ -60,7 +60,7 @@ def json_report(results: Sequence[Result]) -> list[dict[str, Any]]:
 
 
 def _result_json(result: Result) -> dict[str, Any]:
-    test, place = result.test, result.test.rule.location
+    test, place = result.test, result.test.location
     output = string_bytes("".join(f"{line}\n" for line in result.printed))
     fields = {
         "location": {"file": place.file, "row": place.row, "col": place.col},

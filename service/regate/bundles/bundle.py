@@ -19,6 +19,7 @@ from regate.bundles.layout import (
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
 from regate.bundles.resources import Resource, ResourceFile, parse_resource_file, unenforced
 from regate.bundles.tree import DataTree
+from regate.cache import Cache, ModuleReader
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Object
@@ -65,7 +66,11 @@ class Bundle:
 
 
 def parse_bundle(
-    files: BundleFiles, *, rego_version: RegoVersion | None = None, previous: Bundle | None = None
+    files: BundleFiles,
+    *,
+    rego_version: RegoVersion | None = None,
+    previous: Bundle | None = None,
+    cache: Cache | None = None,
 ) -> Bundle:
     """Parse every file, and raise all faults together.
 
@@ -76,7 +81,7 @@ def parse_bundle(
     parsed: dict[str, ParsedFile] = {}
     modules: list[Module] = []
     resource_files: list[ResourceFile] = []
-    tree = DataTree()
+    tree, reader = DataTree(), ModuleReader(cache, [files.name])
     errors: list[RegoError] = []
     for path, content in sorted(files.contents.items()):
         if not (is_module(path) or is_data(path) or may_hold_resources(path)):
@@ -87,7 +92,7 @@ def parse_bundle(
         known = previous.parsed.get(path) if previous else None
         try:
             if not (known and known.origin == origin):
-                known = _parse_file(path, content, origin)
+                known = _parse_file(path, content, origin, reader)
             parsed[path] = known
             if is_module(path):
                 modules.append(known.value)
@@ -98,6 +103,7 @@ def parse_bundle(
         except RegoError as error:
             errors.append(error)
     raise_all([*errors, *_outside_roots(files.name, manifest, modules, tree)])
+    reader.save(modules)
     # A bundle of data that is empty for now says so by naming its roots.
     is_empty_data = manifest.roots != ("",) and any(map(is_data, parsed))
     if not (modules or tree.root or resource_files or is_empty_data):
@@ -123,10 +129,10 @@ def parse_bundle(
     )
 
 
-def _parse_file(path: str, content: bytes, origin: Origin) -> ParsedFile:
+def _parse_file(path: str, content: bytes, origin: Origin, reader: ModuleReader) -> ParsedFile:
     file, _, version = origin
     if is_module(path):
-        return ParsedFile(origin, parse_rego(file, content, version))
+        return ParsedFile(origin, parse_rego(file, content, version, reader))
     if may_hold_resources(path):
         found = parse_resource_file(file, content)
         return ParsedFile(origin, found, found.warnings)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from regate.bundles.errors import BundleError, BundleWarning
+from regate.cache import ModuleReader
 from regate.rego.errors import RegoError
-from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import Value
 from regate.rego.values.invisible import FALSE_SPACE, character_name
@@ -26,8 +26,10 @@ _SEPARATOR_WITH_COMMENT = re.compile(r"^---#", re.MULTILINE)
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
-def parse_rego(file: str, content: bytes, version: RegoVersion | None) -> Module:
-    return parse_module(file, parse_text(file, content), version)
+def parse_rego(
+    file: str, content: bytes, version: RegoVersion | None, reader: ModuleReader
+) -> Module:
+    return reader.parse(file, parse_text(file, content), version)
 
 
 def parse_text(file: str, content: bytes) -> str:

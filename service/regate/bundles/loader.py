@@ -26,6 +26,7 @@ from regate.bundles.resources import (
     unenforced,
 )
 from regate.bundles.tree import DataTree
+from regate.cache import Cache, ModuleReader
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.runtime.access import lookup_path
 from regate.rego.syntax.nodes import Module, RegoVersion
@@ -46,6 +47,7 @@ class Sources:
     origins: tuple[str, ...]  # the folders and tarballs that all of it came from
     resource_files: tuple[ResourceFile, ...] = ()
     warnings: tuple[RegoError, ...] = ()  # of what is not loaded
+    cache: Cache | None = None  # the one that was given, if it may be used for these
 
     @property
     def resources(self) -> tuple[Resource, ...]:
@@ -66,6 +68,7 @@ def read_bundle(
     max_bytes: int = MAX_BYTES,
     ignore: Sequence[str] = (),
     verification: "Verification | None" = None,
+    cache: Cache | None = None,
 ) -> Bundle:
     """From a folder, a tarball or a URL. Without `verification`, a signature is passed over."""
     if is_url(name := os.fspath(path)):
@@ -76,7 +79,15 @@ def read_bundle(
         files = read_files(name, max_bytes=max_bytes, ignore=ignore)
     if verification:
         files = verification.check(files)
-    return parse_bundle(files, rego_version=rego_version, previous=previous)
+    cache = _usable(cache, [name], verification)
+    return parse_bundle(files, rego_version=rego_version, previous=previous, cache=cache)
+
+
+def _usable(
+    cache: Cache | None, paths: Sequence[str], verification: "Verification | None"
+) -> Cache | None:
+    """Where a key is to vouch for the policy, no code may come from elsewhere."""
+    return cache.apart_from(paths) if cache and not (verification and verification.keys) else None
 
 
 def load_sources(
@@ -88,13 +99,16 @@ def load_sources(
     loose_data: bool = True,
     loose_resources: bool = False,
     verification: "Verification | None" = None,
+    cache: Cache | None = None,
 ) -> Sources:
     """Load bundles, and loose files and folders, and raise all their faults together.
 
     A path may start with the place of its data, as in `a.b:file.json`. With
     `loose_resources`, loose Kubernetes objects are no data if there is admission policy among them.
     """
-    loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification)
+    places = [*map(local_path, bundles), *(split_place(path)[1] for path in paths)]
+    reader = ModuleReader(cache := _usable(cache, places, verification), paths)
+    loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification, cache, reader)
     loaded = loader.bundles
     for path in bundles:
         with gathering(loader.errors):
@@ -108,6 +122,7 @@ def load_sources(
             loader.add_path(path)
     loader.add_waiting_yaml()
     raise_all(loader.errors)
+    reader.save(loader.modules)
     return Sources(
         modules=tuple(loader.modules),
         data=loader.tree.root,
@@ -115,6 +130,7 @@ def load_sources(
         origins=tuple(loader.origins),
         resource_files=tuple(loader.resource_files),
         warnings=tuple(loader.warnings),
+        cache=cache,
     )
 
 
@@ -175,6 +191,8 @@ class _Loader:
     _with_data: bool
     _with_resources: bool
     _verification: "Verification | None"
+    _cache: Cache | None
+    _reader: ModuleReader
 
     def __post_init__(self) -> None:
         # YAML is read last: it is data only if no file turns out to hold admission policy.
@@ -190,7 +208,11 @@ class _Loader:
 
     def read_bundle(self, path: str) -> Bundle:
         bundle = read_bundle(
-            path, rego_version=self._version, ignore=self._ignore, verification=self._verification
+            path,
+            rego_version=self._version,
+            ignore=self._ignore,
+            verification=self._verification,
+            cache=self._cache,
         )
         self.origins.append(bundle.name)
         self.resource_files += bundle.resource_files
@@ -267,7 +289,7 @@ class _Loader:
                 self._add_data(file, place, parse_data(file, content, self.warnings.append))
             return
         try:
-            module = parse_rego(file, content, self._version)
+            module = parse_rego(file, content, self._version, self._reader)
         except RegoError:
             if is_module(file) or not self._add_unnamed_data(file, content, place):
                 raise

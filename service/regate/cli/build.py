@@ -106,8 +106,10 @@ def build(
             ),
         )
         custom = load_builtins(builtins)
-        Policy.from_modules(sources.modules, data=sources.data, builtins=custom)
-        admission = compile_resources(sources.resources, modules=sources.modules, builtins=custom)
+        Policy.from_modules(sources.modules, data=sources.data, builtins=custom, lazy=True)
+        admission = compile_resources(
+            sources.resources, modules=sources.modules, builtins=custom, lazy=True
+        )
         # What depends on how it is served is for `check` and the server to say.
         show_warnings([*sources.warnings, *(admission.warnings if admission.is_empty else ())])
         contents = pack(sources, revision=revision)

@@ -8,11 +8,13 @@ import click
 from regate.admission import compile_resources
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import Sources, load_sources
+from regate.cache import Cache
 from regate.cli.options import (
     OpaCommand,
     allow_env_option,
     as_bundles_option,
     builtins_option,
+    cache_option,
     gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
@@ -42,6 +44,7 @@ from regate.rego.syntax.nodes import RegoVersion
 @as_bundles_option
 @strict_option
 @builtins_option
+@cache_option
 @allow_env_option
 @gatekeeper_namespace_option
 @ignore_option
@@ -54,6 +57,7 @@ def check(
     as_bundles: bool,
     strict: bool,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_env: tuple[str, ...],
     gatekeeper_namespace: str,
     ignore: tuple[str, ...],
@@ -72,10 +76,11 @@ def check(
             ignore=ignore,
             loose_data=False,
             loose_resources=True,
+            cache=cache,
         )
         custom, host = load_builtins(builtins), make_host(allowed_env=allow_env)
         policy = Policy.from_modules(
-            sources.modules, data=sources.data, strict=strict, builtins=custom, host=host
+            sources.modules, data=sources.data, strict=strict, builtins=custom, host=host, lazy=True
         )
         admission = compile_resources(
             sources.resources,
@@ -83,6 +88,8 @@ def check(
             builtins=custom,
             host=host,
             gatekeeper_namespace=gatekeeper_namespace,
+            lazy=True,
+            cache=sources.cache,
         )
     except RegoError as error:
         if form == "json":

@@ -8,11 +8,13 @@ import click
 
 from regate.bundles import load_sources
 from regate.bundles.documents import parse_text
+from regate.cache import Cache
 from regate.cli.loading import STDIN, read_input, read_stdin
 from regate.cli.options import (
     Duration,
     OpaCommand,
     builtins_option,
+    cache_option,
     engine_option,
     host_options,
     ignore_option,
@@ -56,9 +58,11 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--strict-builtin-errors", is_flag=True, help="Stop at a built-in's first error.")
 @click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
+@click.option("--plan", is_flag=True, help="Print how the query is compiled, and do not run it.")
 @host_options
 @strict_option
 @builtins_option
+@cache_option
 @ignore_option
 @rego_version_options
 @engine_option
@@ -78,10 +82,12 @@ def evaluate(
     strict_builtin_errors: bool,
     show_builtin_errors: bool,
     timeout: float,
+    plan: bool,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     strict: bool,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
@@ -116,10 +122,13 @@ def evaluate(
         on_builtin_error=builtin_errors.append if show_builtin_errors else None,
     )
     try:
-        sources = load_sources(paths, bundles, rego_version=rego_version, ignore=ignore)
+        sources = load_sources(
+            paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
+        )
         policy = Policy.from_modules(
             sources.modules,
             data=sources.data,
+            lazy=True,
             strict=strict,
             engine=engine,
             builtins=load_builtins(builtins),
@@ -127,6 +136,9 @@ def evaluate(
         )
         show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         text = query if package or imports else _as_query(query)
+        if plan:
+            show(policy.plan(text, package=package, imports=imports))
+            return
         solutions = policy.solve(text, document, package=package, imports=imports, options=options)
         if "opa.runtime" in text:
             show_warnings(_withheld_from_query(policy, text, package, imports))

@@ -5,10 +5,12 @@ import sys
 import click
 
 from regate.bundles import load_sources
+from regate.cache import Cache
 from regate.cli.loading import read_input
 from regate.cli.options import (
     Duration,
     builtins_option,
+    cache_option,
     host_options,
     ignore_option,
     rego_version_options,
@@ -43,6 +45,7 @@ _DEFAULT_TIMEOUT = 30.0
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long. Default: 30s.")
 @host_options
 @builtins_option
+@cache_option
 @ignore_option
 @rego_version_options
 def explain(
@@ -58,6 +61,7 @@ def explain(
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     builtins: tuple[str, ...],
+    cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
 ) -> None:
@@ -77,10 +81,13 @@ def explain(
     )
     try:
         document = read_input(input_file, stdin_input)
-        sources = load_sources(paths, bundles, rego_version=rego_version, ignore=ignore)
+        sources = load_sources(
+            paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
+        )
         policy = Policy.from_modules(
             sources.modules,
             data=sources.data,
+            lazy=True,
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )

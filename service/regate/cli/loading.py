@@ -12,6 +12,7 @@ from regate.rego.values import UNDEFINED, Value
 
 if TYPE_CHECKING:
     from regate.admission import AdmissionPolicy
+    from regate.cache import Cache
 
 STDIN = "<stdin>"
 
@@ -30,14 +31,15 @@ def read_input(file: str | None, from_stdin: bool) -> Value:
 
 
 def load_admission(
-    paths: Sequence[str], ignore: Sequence[str], **options: Any
+    paths: Sequence[str], ignore: Sequence[str], cache: "Cache | None" = None, **options: Any
 ) -> "AdmissionPolicy":
     """`options` are those of `compile_admission`."""
     from regate.admission import compile_admission
     from regate.admission.review.omissions import ENGINE_WARNING
 
-    bundles = [read_bundle(path, ignore=ignore) for path in paths]
-    policy = compile_admission(bundles, **options)
+    cache = cache and cache.apart_from(paths)
+    bundles = [read_bundle(path, ignore=ignore, cache=cache) for path in paths]
+    policy = compile_admission(bundles, cache=cache, **options)
     warnings = [*(warning for each in bundles for warning in each.warnings), *policy.warnings]
     runs_cel = options.get("allow_cel_only")
     show_warnings(each for each in warnings if not (runs_cel and each.code == ENGINE_WARNING))

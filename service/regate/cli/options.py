@@ -111,6 +111,12 @@ def rego_version_options(command: Function) -> Function:
     return command
 
 
+def _open_cache(_ctx: click.Context, _param: click.Parameter, wanted: bool) -> Any:
+    from regate.cache import open_cache
+
+    return open_cache() if wanted else None
+
+
 def host_options(command: Function) -> Function:
     """Gives the command `allow_host` and `allow_env`."""
     allow_host = click.option(
@@ -144,6 +150,14 @@ strict_option = click.option(
 )
 builtins_option = click.option(
     "--builtins", multiple=True, metavar="MODULE", help="A Python module of custom built-ins."
+)
+cache_option = click.option(
+    "--compile-cache/--no-compile-cache",
+    "cache",
+    default=True,
+    envvar="REGATE_COMPILE_CACHE",
+    callback=_open_cache,
+    help="Keep compiled policy on disk, for the next run. On by default.",
 )
 engine_option = click.option(
     "--engine",

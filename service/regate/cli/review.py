@@ -7,11 +7,13 @@ import click
 from regate.admission.offline.manifests import read_manifests
 from regate.admission.offline.reviewing import Rehearsal
 from regate.bundles import BundleError
+from regate.cache import Cache
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
 from regate.cli.loading import load_admission
 from regate.cli.options import (
     Duration,
     builtins_option,
+    cache_option,
     engine_option,
     gatekeeper_namespace_option,
     host_options,
@@ -49,6 +51,7 @@ from regate.rego.runtime.context import Options
 )
 @engine_option
 @builtins_option
+@cache_option
 @host_options
 @gatekeeper_namespace_option
 @ignore_option
@@ -64,6 +67,7 @@ def review(
     mutate: bool,
     engine: str,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     gatekeeper_namespace: str,
@@ -82,6 +86,8 @@ def review(
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
+            lazy=True,
+            cache=cache,
         )
         passed_over: list[RegoError] = []
         resources = read_manifests(files, passed_over.append)

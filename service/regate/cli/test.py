@@ -3,21 +3,22 @@
 import json
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from regate.authoring.coverage import Coverage
 from regate.authoring.discovery import RegoTest, discover
 from regate.authoring.reports import json_report, pretty_report
 from regate.authoring.results import Result, Verdict
 from regate.authoring.runner import Runner
 from regate.bundles import load_sources
+from regate.cache import Cache
 from regate.cli.options import (
     Duration,
     OpaCommand,
     as_bundles_option,
     builtins_option,
+    cache_option,
     engine_option,
     host_options,
     ignore_option,
@@ -32,6 +33,9 @@ from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
+
+if TYPE_CHECKING:
+    from regate.authoring.coverage import Coverage
 
 _COULD_NOT_RUN, _FAILED = 1, 2
 _DEFAULT_TIMEOUT = 5.0
@@ -68,6 +72,7 @@ _DEFAULT_TIMEOUT = 5.0
 @as_bundles_option
 @host_options
 @builtins_option
+@cache_option
 @ignore_option
 @rego_version_options
 @engine_option
@@ -88,6 +93,7 @@ def test(
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     builtins: tuple[str, ...],
+    cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
@@ -101,11 +107,14 @@ def test(
     """
     loose, bundles = ((), paths) if as_bundles else (paths, ())
     try:
-        sources = load_sources(loose, bundles, rego_version=rego_version, ignore=ignore)
+        sources = load_sources(
+            loose, bundles, rego_version=rego_version, ignore=ignore, cache=cache
+        )
         modules, tests = discover(sources.modules)
         policy = Policy.from_modules(
             modules,
             data=sources.data,
+            lazy=True,
             engine=engine,
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
@@ -118,6 +127,7 @@ def test(
     if fail_on_empty and not tests:
         _stop("no tests were run", _COULD_NOT_RUN)
 
+    policy.prepare(each.keys for each in tests if not each.is_todo)
     options = Options(timeout=timeout or _DEFAULT_TIMEOUT)
     runner = Runner(policy, options)
     for _ in range(count):
@@ -129,6 +139,8 @@ def test(
             _show_results(broken, "pretty", verbose)
             _stop("coverage is reported only when every test passes", _COULD_NOT_RUN)
         else:
+            from regate.authoring.coverage import Coverage
+
             _show_coverage(Coverage(policy, tests, options), threshold, verbose)
         if broken or (any(each.is_todo for each in tests) and not exit_zero_on_skipped):
             sys.exit(_FAILED)
@@ -150,7 +162,7 @@ def _show_results(results: Sequence[Result], form: str, verbose: bool) -> None:
             show(line)
 
 
-def _show_coverage(coverage: Coverage, threshold: float, verbose: bool) -> None:
+def _show_coverage(coverage: "Coverage", threshold: float, verbose: bool) -> None:
     if coverage.percent < threshold:
         shortfall = f"got {coverage.percent:.2f} instead of {threshold:.2f}"
         gaps = "\n\t".join(["\nLines not covered:", *coverage.gaps()]) if verbose else ""

@@ -9,7 +9,8 @@ import click
 
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
-from regate.cli.options import Duration, builtins_option, engine_option, host_options
+from regate.cache import Cache
+from regate.cli.options import Duration, builtins_option, cache_option, engine_option, host_options
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
@@ -34,6 +35,7 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
 @click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
 @engine_option
 @builtins_option
+@cache_option
 @host_options
 def verify(
     *,
@@ -43,6 +45,7 @@ def verify(
     timeout: float,
     engine: str,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
 ) -> None:
@@ -55,7 +58,12 @@ def verify(
         host = make_host(allowed_hosts=allow_host or None, allowed_env=allow_env)
         runner = SuiteRunner(
             compile=partial(
-                compile_resources, builtins=load_builtins(builtins), host=host, engine=engine
+                compile_resources,
+                builtins=load_builtins(builtins),
+                host=host,
+                engine=engine,
+                lazy=True,
+                cache=cache and cache.apart_from(paths),
             ),
             options=Options(timeout=timeout) if timeout else Options(),
             selects=read_selector(run),

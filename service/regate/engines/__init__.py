@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 
+from regate.cache import Remember
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Engine, Setup
 
 
-def _regopy_engine(setup: Setup, previous: Engine | None) -> Engine:
+def _regopy_engine(setup: Setup, _previous: Engine | None, _remember: Remember) -> Engine:
     from regate.engines.regopy.engine import RegopyEngine
 
-    return RegopyEngine(setup, previous)
+    return RegopyEngine(setup)
 
 
-ENGINES: dict[str, Callable[[Setup, Engine | None], Engine]] = {
+ENGINES: dict[str, Callable[[Setup, Engine | None, Remember], Engine]] = {
     "native": NativeEngine,
     "regopy": _regopy_engine,
 }

@@ -1,74 +1,135 @@
 """The engine that compiles Rego to Python functions."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, TypeVar
 
+from regate.cache import Remember, forget
 from regate.compat.limits import current
 from regate.engines.protocol import Decision, Engine, Setup, Solver
 from regate.rego.analysis.pipeline import Analysis, analyse
-from regate.rego.analysis.tree import Path
-from regate.rego.codegen.inline import INLINE_BUILTINS
-from regate.rego.program import Program
-from regate.rego.query import Query, QueryText, Solution
+from regate.rego.analysis.tree import Kind, Path
+from regate.rego.query import Query, QueryText, Row, Solution
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.documents import Document, value_at
+from regate.rego.stack import allow_chain, allow_deep_body, allows_deep_policies
 from regate.rego.values import Value, to_key
+
+if TYPE_CHECKING:  # checking a policy needs none of these, and a cached one no compiler
+    from regate.rego.compiler import Compiler
+    from regate.rego.program import Program
+    from regate.rego.units import Rules, Unit
+
+Made = TypeVar("Made")
+
+_UNMOCKED = frozenset[str]()
+_MOST_MOCKINGS = 8
 
 
 class NativeEngine:
-    def __init__(self, setup: Setup, previous: Engine | None = None) -> None:
-        earlier = previous.program if isinstance(previous, NativeEngine) else None
-        analysis = analyse(
-            setup.modules,
-            setup.builtins,
-            strict=setup.strict,
-            previous=earlier.analysis if earlier else None,
-        )
-        self.program: Program = Program(analysis, optimize=setup.optimize, previous=earlier)
-        self._quick_rules = _rules_without_long_work(analysis)
-        # Only calls of functions that some `with` replaces are compiled to be replaceable.
-        self._program_mocking = lru_cache(maxsize=8)(
-            lambda names: Program(analysis, optimize=setup.optimize, also_mocked=names)
-        )
+    """What it finds in the memo it does not compute, so it may never analyse the policy.
+
+    Only calls of functions that some `with` replaces are compiled to be replaceable. So a query
+    that replaces others has a compiler and a program of its own.
+    """
+
+    def __init__(
+        self, setup: Setup, previous: Engine | None = None, remember: Remember = forget
+    ) -> None:
+        self._setup, self._remember = setup, remember
+        self._previous = previous if isinstance(previous, NativeEngine) else None
+        self._analysis: Analysis | None = None
+        self._compilers: dict[frozenset[str], Compiler] = {}
+        self._programs: dict[frozenset[str], Program] = {}
+        self._lock = Lock()
+        self._outline, longest_chain, may_be_deep = remember("outline", self._outlined)
+        allow_chain(longest_chain)
+        if may_be_deep:
+            allow_deep_body()
+        if not setup.lazy:
+            paths = [path for path, _, kind in self._outline if kind is not Kind.NAMESPACE]
+            self._program().link(remember("all rules", lambda: self._compiler().rules(paths)))
+        self._previous = None
+
+    @property
+    def analysis(self) -> Analysis:
+        if self._analysis is None:
+            setup, earlier = self._setup, self._previous._analysis if self._previous else None
+            with self._lock:
+                self._analysis = self._analysis or analyse(
+                    setup.modules, setup.builtins, strict=setup.strict, previous=earlier
+                )
+        return self._analysis
+
+    def prepare(self, documents: Iterable[Sequence[Value]]) -> None:
+        """Compiles what the documents at these keys can reach, if that is still to do."""
+        program = self._program()
+        if paths := [path for keys in documents for path in program.missing(keys)]:
+            program.link(self._remember(paths, lambda: self._compiler().rules(paths)))
 
     def decision(self, keys: Sequence[Value]) -> Decision:
-        root = self.program.root
-        document: Document | None = root
+        if self._setup.lazy:
+            self.prepare([keys])
+        program = self._program()
+        document: Document | None = program.root
         for key in keys:
             # A rule with computed keys can add to, or clash with, the rules below it.
             is_package = document and not document.evaluate
             document = document.children.get(to_key(key)) if document and is_package else None
         if document and (rule := document.answer or document.evaluate):
-            if document.name in self._quick_rules:
+            if document.name in program.quick:
                 return lambda input, store, options: rule(Context(input, store, options))
             return _in_new_context(rule)
-        return _in_new_context(partial(value_at, root=root, keys=keys))
+        return _in_new_context(partial(value_at, root=program.root, keys=keys))
 
     def solver(self, query: QueryText) -> Solver:
-        program = self.program
-        analysed = Query(program.analysis, query)
-        if not analysed.usage.mocked <= program.mocked:
-            program = self._program_mocking(frozenset(analysed.usage.mocked))
-        rows_of = _in_new_context(program.add(analysed.plan(program.planner())))
+        # The queries of a server are its clients', who must not fill the cache.
+        remember = self._remember if self._setup.lazy and query.key else forget
+        unit, rules, row, mocked = remember(("query", query.key), partial(self._compiled, query))
+        (program := self._program(mocked)).link(rules)
+        rows_of = _in_new_context(program.function(unit))
 
         def solve(input: Value, store: Store, options: Options) -> list[Solution]:
-            return [analysed.solution(row) for row in rows_of(input, store, options)]
+            return list(map(row.solution, rows_of(input, store, options)))
 
         return solve
 
+    def _outlined(self) -> tuple[list[tuple[Path, str, Kind]], int, bool]:
+        analysis, lengths = self.analysis, dict[Path, int]()
+        for node in analysis.order:
+            used = analysis.uses[node.path]
+            lengths[node.path] = 1 + max(map(lengths.__getitem__, used), default=0)
+        return analysis.tree.outline(), max(lengths.values(), default=0), allows_deep_policies()
 
-def _rules_without_long_work(analysis: Analysis) -> set[str]:
-    """The rules that reach only built-ins of one Python operation, and so need no `current`."""
-    quick: dict[Path, str] = {}
-    for node in analysis.order:
-        called = {name for rule in node.rules for name in analysis.usage[rule].builtins}
-        if (
-            called <= INLINE_BUILTINS
-            and analysis.uses[node.path] <= quick.keys()
-            and not node.children
-        ):
-            quick[node.path] = node.name
-    return set(quick.values())
+    def _compiled(self, text: QueryText) -> "tuple[Unit, Rules, Row, frozenset[str]]":
+        query = Query(self.analysis, text)
+        mocked = frozenset(query.usage.mocked - self._compiler().mocked)
+        return *self._compiler(mocked).query(query), query.row, mocked
+
+    def _compiler(self, mocked: frozenset[str] = _UNMOCKED) -> "Compiler":
+        from regate.rego.compiler import Compiler
+
+        earlier = self._previous._compilers.get(mocked) if self._previous else None
+        make = partial(
+            Compiler, optimize=self._setup.optimize, also_mocked=mocked, previous=earlier
+        )
+        return _kept(self._compilers, mocked, lambda: make(self.analysis))
+
+    def _program(self, mocked: frozenset[str] = _UNMOCKED) -> "Program":
+        from regate.rego.program import Program
+
+        return _kept(self._programs, mocked, lambda: Program(self._outline, self._setup.builtins))
+
+
+def _kept(
+    known: dict[frozenset[str], Made], mocked: frozenset[str], make: Callable[[], Made]
+) -> Made:
+    if (found := known.get(mocked)) is not None:
+        return found
+    for oldest in list(filter(None, list(known)))[: 1 - _MOST_MOCKINGS]:
+        known.pop(oldest, None)
+    return known.setdefault(mocked, make())
 
 
 def _in_new_context(rule: Callable[[Context], Value]) -> Decision:

@@ -23,10 +23,11 @@ class Setup:
     builtins: Mapping[str, Builtin]
     strict: bool = False
     optimize: bool = True
+    lazy: bool = False  # compile only the rules that a decision can reach, just before it
 
 
 class Engine(Protocol):
-    """Built from a `Setup`, and the engine that it replaces, whose work it may reuse.
+    """Built from a `Setup`, the engine that it replaces, and a memo. It may reuse their work.
 
     It holds no data, so data can change without compiling. It raises only `RegoError`.
     """

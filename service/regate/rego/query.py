@@ -1,17 +1,15 @@
 """Ad hoc queries, compiled against a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeGuard
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.pipeline import Analysis, analyse_query
 from regate.rego.analysis.terms import scan, written_name
 from regate.rego.location import NOWHERE, Location
-from regate.rego.planning.rules import RulePlanner
-from regate.rego.planning.steps import Procedure
 from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import walk
 from regate.rego.values import Array, Value
@@ -22,43 +20,49 @@ class Solution(NamedTuple):
     expressions: list[tuple[Location, Value]]
 
 
-@dataclass(frozen=True)
-class QueryText:
+class QueryText(Struct, frozen=True):
     """A parsed query. With `report_false`, a lone expression that is `false` is a solution."""
 
     body: nodes.Body
     package: tuple[str, ...] = ()
     imports: Sequence[nodes.Import] = ()
     report_false: bool = False
+    key: object = None  # all that it was parsed from
+
+
+class Row(Struct):
+    """What a query gives for each solution: its variables, and then its expressions' values."""
+
+    variables: list[str]
+    captures: dict[int, str]  # by the position of the expression
+    places: list[Location]  # of all the expressions
+
+    def solution(self, row: Array) -> Solution:
+        bindings = dict(zip(map(written_name, self.variables), row, strict=False))
+        values = dict(zip(self.captures, row[len(self.variables) :], strict=True))
+        return Solution(bindings, [(at, values.get(i, True)) for i, at in enumerate(self.places)])
 
 
 class Query:
     def __init__(self, analysis: Analysis, text: QueryText) -> None:
         namespace = Namespace(analysis.tree, analysis.builtins, text.package, text.imports)
         self.keeps_false = text.report_false and len(text.body) == 1 and not _iterates(text.body[0])
-        self._places = [expr.location for expr in text.body]
-        self.captures: dict[int, str] = {}
+        captures: dict[int, str] = {}
         body: list[nodes.Expr] = []
         for index, expr in enumerate(text.body):
             form = expr.form
             if not expr.negated and _gives_value(form, namespace):
-                value = nodes.Var(self.captures.setdefault(index, f"#value{index}"), expr.location)
+                value = nodes.Var(captures.setdefault(index, f"#value{index}"), expr.location)
                 body.append(replace(expr, form=nodes.Unify(value, form)))
                 body += [] if self.keeps_false else [nodes.Expr(value, expr.location)]
             else:
                 body.append(expr)
-        self._body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
-        names = dict.fromkeys(variable.name for variable in scan(self._body)[0])
-        self.variables = [name for name in names if written_name(name) not in ("", "_")]
-
-    def plan(self, planner: RulePlanner) -> Procedure:
-        results = [*self.variables, *self.captures.values()]
-        return planner.query(self._body, results, self._places[0] if self._places else NOWHERE)
-
-    def solution(self, row: Array) -> Solution:
-        bindings = dict(zip(map(written_name, self.variables), row, strict=False))
-        values = dict(zip(self.captures, row[len(self.variables) :], strict=True))
-        return Solution(bindings, [(at, values.get(i, True)) for i, at in enumerate(self._places)])
+        self.body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
+        names = dict.fromkeys(variable.name for variable in scan(self.body)[0])
+        variables = [name for name in names if written_name(name) not in ("", "_")]
+        self.row = Row(variables, captures, [expr.location for expr in text.body])
+        self.results = [*variables, *captures.values()]
+        self.location = text.body[0].location if text.body else NOWHERE
 
 
 def _gives_value(form: nodes.Form, namespace: Namespace) -> TypeGuard[nodes.Term]:

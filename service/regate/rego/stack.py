@@ -36,6 +36,11 @@ def allow_deep_term() -> None:
     _raise_limit(_MOST_FRAMES)
 
 
+def allows_deep_policies() -> bool:
+    """Code that is stored now may need the same limit where it is loaded, with no parser."""
+    return sys.getrecursionlimit() >= _MOST_FRAMES
+
+
 def _raise_limit(frames: int) -> None:
     if frames > sys.getrecursionlimit():
         sys.setrecursionlimit(frames)

@@ -1,12 +1,11 @@
 """The API server drops an audit annotation whose key it dislikes, and tells the webhook nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from regate.policy import Policy
-from regate.rego.analysis.tree import constant_prefix
+from regate.rego.analysis.tree import RuleTree, constant_prefix
 from regate.rego.errors import RegoError
-from regate.rego.syntax.nodes import ObjectTerm, Rule
+from regate.rego.syntax.nodes import Module, ObjectTerm, Rule
 from regate.rego.values import Value, from_key, rego_text
 
 AUDIT_KEY_WARNING = "admission_audit_key_warning"
@@ -24,10 +23,10 @@ def key_complaint(key: Value) -> str | None:
     )
 
 
-def dropped_keys(policy: Policy, package: tuple[str, ...]) -> Iterator[RegoError]:
+def dropped_keys(modules: Sequence[Module], package: tuple[str, ...]) -> Iterator[RegoError]:
     """Warnings for a template's constant keys. Computed keys are checked during a review."""
     path = (*package, "audit_annotations")
-    top = policy.analysis.tree.root.find(path)
+    top = RuleTree(modules).root.find(path)
     for node in top.rule_nodes() if top else ():
         for rule in node.written:
             keys = [from_key(key) for key in node.path[len(path) :][:1]] or _written_keys(rule)

@@ -8,6 +8,7 @@ from regate.bundles import shipped_policies
 from regate.bundles.documents import Warn, parse_rego
 from regate.bundles.errors import naming
 from regate.bundles.resources import FieldPath, Resource, parse_resources
+from regate.cache import Cache, ModuleReader
 from regate.kube.objects import object_at
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
@@ -30,13 +31,13 @@ def is_shipped(template: Resource) -> bool:
     return Path(template.file).parent.parent == shipped_policies()
 
 
-def read_pack(template: Resource) -> tuple[Module, ...]:
+def read_pack(template: Resource, cache: Cache | None = None) -> tuple[Module, ...]:
     """The Rego in the folder of a template that was read from disk."""
     folder = Path(template.file).parent
     with naming(str(folder)):
         paths = sorted(folder.rglob("*.rego")) if names_a_package(template) else []
-        modules = [parse_rego(str(p), p.read_bytes(), 1) for p in paths if not _is_test(p.name)]
-    return tuple(modules)
+        paths, reader = [path for path in paths if not _is_test(path.name)], ModuleReader(cache)
+        return tuple(parse_rego(str(path), path.read_bytes(), 1, reader) for path in paths)
 
 
 def pack_among(modules: Sequence[Module], template: Resource) -> tuple[Module, ...]:

@@ -6,14 +6,13 @@ from typing import Any
 
 from regate.admission.model.audit_annotations import dropped_keys
 from regate.admission.model.waiting import limited
+from regate.cache import Cache, ModuleReader
 from regate.net import make_host
 from regate.policy import Policy
-from regate.rego.analysis.omissions import withheld
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
 from regate.rego.paths import as_reference
 from regate.rego.runtime.host import Host
-from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Constant, Module, Ref, Var
 from regate.rego.syntax.tree import walk
 
@@ -30,6 +29,8 @@ class Toolchain:
     engine: str
     builtins: tuple[Callable[..., Any], ...]
     host: Host | None
+    lazy: bool = False
+    cache: Cache | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +80,9 @@ def compile_rules(
     admit = _entrypoint("admit", _ADMIT_RULES, defined) if defined & {*_ADMIT_RULES[1:]} else None
     mutate = _entrypoint("mutate", _MUTATE_RULES, defined) if "patch" in defined else None
     policy = Policy.from_modules(
-        [*modules, *(_module_of(each, package) for each in (admit, mutate) if each)],
+        [*modules, *(_module_of(each, package, tools) for each in (admit, mutate) if each)],
         engine=tools.engine,
+        lazy=tools.lazy,
         builtins=tools.builtins,
         host=limited(tools.host or make_host()),
         previous=previous.policy if previous else None,
@@ -95,7 +97,7 @@ def compile_rules(
         may_wait=_mention(modules, _NETWORK_NAMES),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
         reads_namespace=_mention(modules, _NAMESPACE_KEYS),
-        warnings=(*withheld(policy.analysis, policy.store.host), *dropped_keys(policy, package)),
+        warnings=(*policy.withheld(), *dropped_keys(modules, package)),
     )
 
 
@@ -124,7 +126,8 @@ def _entrypoint(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entryp
     return Entrypoint(f"data.{_ENTRY_PACKAGE}.{name}", names)
 
 
-def _module_of(entrypoint: Entrypoint, package: tuple[str, ...]) -> Module:
+def _module_of(entrypoint: Entrypoint, package: tuple[str, ...], tools: Toolchain) -> Module:
     values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entrypoint.names)
     rule = entrypoint.path.rpartition(".")[2]
-    return parse_module(f"{rule}.rego", f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]", 1)
+    text = f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]"
+    return ModuleReader(tools.cache).parse(f"{rule}.rego", text, 1)

@@ -12,9 +12,9 @@ from regate.admission.model.matching import Kinds, Operation
 from regate.admission.model.parameters import read_schema
 from regate.admission.model.rules import Rules, Toolchain, compile_rules
 from regate.bundles.resources import FieldPath, Resource
+from regate.cache import ModuleReader
 from regate.kube.objects import GroupVersionKind, object_at
 from regate.rego.errors import suggestion
-from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
 
@@ -127,7 +127,7 @@ def read_template(
             raise resource.fault((*_ANNOTATIONS, key), "unknown annotation", hint)
     default_match = _default_match(resource)
     is_fresh, errors_count = _flag(resource, _FRESH_INVENTORY), _flag(resource, _ERRORS_COUNT)
-    inline = _inline_modules(resource, target)
+    inline = _inline_modules(resource, target, ModuleReader(tools.cache))
     if names_a_package(resource) and (inline or not pack):
         complaint = "it needs .rego files beside the template, and no Rego within it"
         raise resource.fault((*_ANNOTATIONS, _PACKAGE), complaint)
@@ -194,7 +194,7 @@ def _package(resource: Resource, modules: Sequence[Module]) -> tuple[str, ...]:
     return package
 
 
-def _inline_modules(resource: Resource, target: _Target) -> list[Module]:
+def _inline_modules(resource: Resource, target: _Target, reader: ModuleReader) -> list[Module]:
     """As in Gatekeeper, `rego` comes before the Rego in `code`."""
     path, source = _TARGET, _RegoSource(target.rego, target.libs)
     for index, code in enumerate(target.code):
@@ -208,7 +208,7 @@ def _inline_modules(resource: Resource, target: _Target) -> list[Module]:
     # Blank lines stand for the YAML above each text, so that errors give the file's own lines.
     # For "v0" the version is detected, since a strict v0 parse could take `if` for a rule's name.
     return [
-        parse_module(
+        reader.parse(
             resource.file,
             "\n" * resource.lines.get(place, 0) + text,
             1 if source.version == "v1" else None,

@@ -24,6 +24,7 @@ from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles import Bundle
 from regate.bundles.loader import gathering
 from regate.bundles.resources import Resource
+from regate.cache import Cache
 from regate.kube.objects import as_stored
 from regate.rego.errors import RegoError, raise_all, suggestion
 from regate.rego.runtime.host import Host
@@ -52,12 +53,15 @@ def compile_admission(
     engine: str = "native",
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
+    lazy: bool = False,
+    cache: Cache | None = None,
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
     What is unchanged since `previous` is reused. A constraint whose template has only CEL fails
     the load, unless `allow_cel_only` is set, as for an export: it then fails each review.
-    A `Config` in another namespace than `gatekeeper_namespace` has no effect.
+    A `Config` in another namespace than `gatekeeper_namespace` has no effect. With `lazy`, a
+    template is checked at once, and compiled only if a review needs it.
     """
     return compile_resources(
         [resource for bundle in bundles for resource in bundle.resources],
@@ -68,6 +72,8 @@ def compile_admission(
         engine=engine,
         allow_cel_only=allow_cel_only,
         gatekeeper_namespace=gatekeeper_namespace,
+        lazy=lazy,
+        cache=cache,
     )
 
 
@@ -81,12 +87,14 @@ def compile_resources(
     engine: str = "native",
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
+    lazy: bool = False,
+    cache: Cache | None = None,
 ) -> AdmissionPolicy:
     """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
 
     A template that names a package finds its Rego among the `modules`.
     """
-    tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host)
+    tools = Toolchain(engine=engine, builtins=tuple(builtins), host=host, lazy=lazy, cache=cache)
     loader = _Loader(tools, previous if previous and previous.tools == tools else None)
     for resource in resources:
         with gathering(loader.errors):
@@ -202,7 +210,8 @@ class _Loader:
             elif kind in self._shipped:
                 self._templates[kind] = None
                 shipped = self._shipped[kind]
-                self._templates[kind] = read_template(shipped, self._tools, read_pack(shipped))
+                pack = read_pack(shipped, self._tools.cache)
+                self._templates[kind] = read_template(shipped, self._tools, pack)
             else:
                 hint = suggestion(kind, [*self._templates, *self._shipped])
                 raise constraint.fault(("kind",), "no ConstraintTemplate defines it", hint)

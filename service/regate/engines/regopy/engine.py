@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from regate.engines.protocol import Decision, Engine, Setup, Solver
+from regate.engines.protocol import Decision, Setup, Solver
 from regate.engines.regopy.source import Writer, literal, path_text, rule_name
 from regate.engines.regopy.workers import ENGINE_ERROR, POOL, Worker
 from regate.rego.analysis.namespace import Namespace
@@ -30,7 +30,7 @@ _ROW = "regate_row"
 
 
 class RegopyEngine:
-    def __init__(self, setup: Setup, previous: Engine | None = None) -> None:
+    def __init__(self, setup: Setup) -> None:
         _warn_once()
         self._analysis = analyse(setup.modules, setup.builtins, strict=setup.strict)
         rules = [rule for module in setup.modules for rule in module.rules]
@@ -100,17 +100,17 @@ class _WrittenQuery(Query):
     def __init__(self, analysis: Analysis, query: QueryText) -> None:
         super().__init__(analysis, query)
         namespace = Namespace(analysis.tree, analysis.builtins, query.package, query.imports)
-        names = [written_name(name) for name in self.variables]
+        names = [written_name(name) for name in self.row.variables]
         writer = Writer(lambda name: None if name in names else namespace.path_of(name))
-        body, captures = list(query.body), [f"{_ROW}{index}" for index in self.captures]
-        for index, name in zip(self.captures, captures, strict=True):
+        body, captures = list(query.body), [f"{_ROW}{index}" for index in self.row.captures]
+        for index, name in zip(self.row.captures, captures, strict=True):
             expr = body[index]
             assert isinstance(expr.form, Term)
             body[index] = replace(expr, form=Unify(Var(name, expr.location), expr.form))
         lines = []
         for index, expr in enumerate(body):
             lines.append(writer.expr(expr))
-            if index in self.captures and not self.keeps_false:
+            if index in self.row.captures and not self.keeps_false:
                 lines.append(f"{_ROW}{index} != false")
         self.text = "\n".join([*lines, f"{_ROW} = [{', '.join(names + captures)}]"])
         self._width = len(names + captures)
@@ -118,7 +118,7 @@ class _WrittenQuery(Query):
     def solutions(self, rows: list[Array]) -> list[Solution]:
         if any(len(row) != self._width for row in rows):
             raise RegoError(ENGINE_ERROR, "regopy left a variable without a value")
-        return [self.solution(row) for row in rows]
+        return [self.row.solution(row) for row in rows]
 
 
 @cache

@@ -33,10 +33,11 @@ _SYSTEM_DOCUMENTS = ("bundle", "bundles", "version")
 
 def withheld_from_query(analysis: Analysis, host: Host, query: Body) -> Iterator[RegoError]:
     reads = runtime_reads(analysis, query)
-    return _unseen_parts((read for read in reads if not read.location.file), host)
+    return withheld_from_reads((read for read in reads if not read.location.file), host)
 
 
-def _unseen_parts(reads: Iterable[RuntimeRead], host: Host) -> Iterator[RegoError]:
+def withheld_from_reads(reads: Iterable[RuntimeRead], host: Host) -> Iterator[RegoError]:
+    """A rule that reads what is withheld is merely undefined, so a deny rule does not fire."""
     said = set()
     for read in reads:
         if (found := _unseen(read, host)) and found not in said:
@@ -44,9 +45,7 @@ def _unseen_parts(reads: Iterable[RuntimeRead], host: Host) -> Iterator[RegoErro
             yield RegoError(WITHHELD_WARNING, found[0], read.location, found[1])
 
 
-def withheld(analysis: Analysis, host: Host) -> Iterator[RegoError]:
-    """A rule that reads what is withheld is merely undefined, so a deny rule does not fire."""
-    yield from _unseen_parts(runtime_reads(analysis), host)
+def withheld_documents(analysis: Analysis) -> Iterator[RegoError]:
     places = {
         path[1]: rule.head_location
         for rule, usage in reversed(analysis.usage.items())

@@ -84,6 +84,14 @@ class RuleTree:
                 node.written.append(rule)
                 node.kind = kind_of(node.written[0])
 
+    def outline(self) -> list[tuple[Path, str, Kind]]:
+        """The path, name and kind of each package and rule, after its parent."""
+        names = {(): self.root.name}
+        for node in self.root.subtree():
+            for key, child in node.children.items():
+                names[child.path] = names[node.path] + step_text(from_key(key))
+        return [(node.path, names[node.path], node.kind) for node in self.root.subtree()]
+
     def function(self, name: Sequence[str]) -> RuleNode | None:
         """The node that a resolved call names, if it is a rule written with parentheses."""
         node = self.root.find(name[1:]) if name[0] == "data" else None

@@ -2,86 +2,38 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
-from types import CodeType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from types import CodeType
 
+from regate.rego import ir
 from regate.rego.codegen.blocks import Blocks, Place, Statements
 from regate.rego.codegen.selectors import SelectorWriter
-from regate.rego.codegen.syntax import Syntax
-from regate.rego.planning.steps import (
-    Const,
-    DocumentLink,
-    Emit,
-    Link,
-    Local,
-    Operand,
-    PartLink,
-    PartsLink,
-    Procedure,
-    RuleLink,
-    SelectorLink,
-    Variant,
-)
-from regate.rego.values import UNDEFINED, Value
+from regate.rego.codegen.syntax import IN, Syntax
+from regate.rego.units import Parts, Target, Unit
+
+_UNDEFINED = ir.Runtime("UNDEFINED")
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
-    """Holds nothing of other rules but their paths, so a later revision can link it again."""
-
-    name: str
-    code: CodeType
-    constants: dict[str, Any]
-    links: "dict[str, Target]"
-
-    def instantiate(self) -> tuple[Callable[..., Value], dict[str, Any]]:
-        """The function, and its globals, in which the caller must still set the links."""
-        namespace = {"__builtins__": {}, **self.constants}
-        exec(self.code, namespace)
-        return namespace.pop(self.name), namespace
-
-
-class Parts(NamedTuple):
-    """For a list of functions: the units by their place in it, and the variants of those."""
-
-    units: dict[int, Unit]
-    variants: dict[int, Variant]
-
-    def functions(self, instantiate: Callable[[Unit], Any]) -> list[Callable[..., Value]]:
-        own = {place: instantiate(unit) for place, unit in self.units.items()}
-        varied = {
-            place: FunctionType(own[of].__code__, own[of].__globals__, argdefs=constants)
-            for place, (of, constants) in self.variants.items()
-        }
-        every = own | varied
-        return [every[place] for place in range(len(every))]
-
-
-Target: TypeAlias = RuleLink | DocumentLink | Unit | Parts
-
-
-def compile_procedure(procedure: Procedure) -> Unit:
-    writer = _FunctionWriter(procedure)
+def compile_procedure(procedure: ir.Procedure) -> Unit:
+    writer = FunctionWriter(procedure)
     file = procedure.result.location.file.replace("\0", "") or "<query>"
-    return _unit(procedure.name, file, writer.write(), writer)
+    return _unit(file, writer.write(), writer)
 
 
-def _unit(name: str, file: str, function: ast.stmt, syntax: Syntax) -> Unit:
-    code = compile(ast.Module([function], []), file, "exec", dont_inherit=True)
-    links = {alias: _target(link) for link, alias in syntax.links.items()}
-    return Unit(name, code, syntax.constants, links)
+def _unit(file: str, function: ast.stmt, syntax: Syntax) -> Unit:
+    module = compile(ast.Module([function], []), file, "exec", dont_inherit=True)
+    (code,) = [each for each in module.co_consts if type(each) is CodeType]
+    return Unit(code, syntax.constants, {name: _target(to) for name, to in syntax.links.items()})
 
 
-def _target(link: Link) -> Target:
-    if isinstance(link, SelectorLink):
+def _target(link: ir.Link | ir.BuiltinLink) -> Target:
+    if type(link) is ir.SelectorLink:
         writer = SelectorWriter(link)
-        return _unit(link.name, "<index>", writer.write(), writer)
-    if isinstance(link, PartLink):
+        return _unit("<index>", writer.write(), writer)
+    if type(link) is ir.PartLink:
         return compile_procedure(link.procedure)
-    if isinstance(link, PartsLink):
+    if type(link) is ir.PartsLink:
         units = {
             place: compile_procedure(procedure)
             for place, procedure in enumerate(link.procedures)
@@ -91,31 +43,30 @@ def _target(link: Link) -> Target:
     return link
 
 
-class _FunctionWriter(Blocks):
-    def __init__(self, procedure: Procedure) -> None:
+class FunctionWriter(Blocks):
+    def __init__(self, procedure: ir.Procedure) -> None:
         super().__init__(procedure.context)
         self._procedure = procedure
         self._args = procedure.params[1:]
-        self._memo, self._key = Local("memo"), Local("key")
+        self._memo, self._key = ir.Local("memo"), ir.Local("key")
 
     def write(self) -> ast.stmt:
         procedure, result = self._procedure, self._procedure.result
         self.move_to(result.location)
-        start = self.at
         statements = self._recall() if procedure.memo else []
         if procedure.watches_clock:
             statements.append(self.clock_check(self.context))
         statements += [self.follow(prefix, self.context) for prefix in procedure.prefixes]
         if result.kind == "first":
             for *steps, emit in result.bodies:
-                assert isinstance(emit, Emit)
+                assert type(emit) is ir.Emit
                 statements += self.body(steps, Place(), partial(self._return, emit.value))
-            statements += self._return(Const(UNDEFINED))
+            statements += self._return(_UNDEFINED)
         else:
-            statements += self.collect(result, Place()).statements + self._return(result.target)
-        self.at = start
+            statements += self.collect(result)[0] + self._return(result.target)
+        self.move_to(result.location)
         params = [self.name_of(param) for param in procedure.params]
-        return self.function(procedure.name, params, self._define_generators() + statements)
+        return self.function(procedure.name, params, self._with_generators(statements))
 
     def _recall(self) -> Statements:
         owner = self.load(self.context)
@@ -127,20 +78,20 @@ class _FunctionWriter(Blocks):
             # By identity, as hashing a collection could cost more than the call.
             parts = [
                 self.choice(
-                    self.type_tests(arg, [str]), self.load(arg), self.call(id, self.load(arg))
+                    self.type_tests(arg, [str]), self.load(arg), self.call("id", self.load(arg))
                 )
                 for arg in self._args
             ]
-            key = self.row([self.constant(object()), *parts])
+            key = self.row([self.constant(ir.Token()), *parts])
             statements.append(self.assign(self._key, key))
             known = self.item(known, self.constant(0))
-        is_known = self.compare(self._memo_key(), ast.In, self.load(self._memo))
+        is_known = self.compare(self._memo_key(), IN, self.load(self._memo))
         return [*statements, self.when(is_known, [ast.Return(known, **self.at)])]
 
     def _memo_key(self) -> ast.expr:
         return self.load(self._key) if self._args else self.constant(self._procedure.name)
 
-    def _return(self, value: Operand) -> Statements:
+    def _return(self, value: ir.Operand) -> Statements:
         statements: Statements = [ast.Return(self.load(value), **self.at)]
         if self._procedure.memo:
             # Holding the arguments keeps their ids from being used again.
@@ -149,14 +100,21 @@ class _FunctionWriter(Blocks):
             statements.insert(0, self.assign(slot, self.row(kept) if self._args else kept[0]))
         return statements
 
-    def _define_generators(self) -> Statements:
-        frames = [self.frame, *(frame for _, _, frame in self.generators)]
-        users = Counter(name for frame in frames for name in frame.read | frame.written)
+    def _with_generators(self, main: Statements) -> Statements:
+        if not self.generators:
+            return main
+        bodies = [main, *(body for _, body in self.generators)]
+        users = Counter(name for body in bodies for name in {each.id for each in _names(body)})
         statements: Statements = []
-        for local, body, frame in self.generators:
-            if shared := sorted(name for name in frame.written if users[name] > 1):
+        for local, body in self.generators:
+            written = {each.id for each in _names(body) if type(each.ctx) is ast.Store}
+            if shared := sorted(name for name in written if users[name] > 1):
                 targets: list[ast.expr] = [ast.Name(n, ast.Store(), **self.at) for n in shared]
                 statements.append(ast.Assign(targets, self.constant(None), **self.at))
                 body = [ast.Nonlocal(shared, **self.at), *body]
             statements.append(self.function(self.name_of(local), [], body))
-        return statements
+        return statements + main
+
+
+def _names(body: Iterable[ast.stmt]) -> Iterator[ast.Name]:
+    return (node for statement in body for node in ast.walk(statement) if type(node) is ast.Name)

@@ -4,9 +4,8 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from regate.rego.codegen.syntax import Syntax
-from regate.rego.planning.steps import Operand, types_of
-from regate.rego.values import type_name
+from regate.rego import ir
+from regate.rego.codegen.syntax import EQ, GE, GT, IN, Syntax
 
 Types = tuple[type, ...] | None
 Maker = Callable[..., ast.expr]  # takes the `Syntax`, then the operands
@@ -21,11 +20,11 @@ class InlineForm(NamedTuple):
         """Unlike the rest, that takes time and memory in proportion to the operands."""
         return self.operand_types == (_SET, _SET)
 
-    def fill(self, syntax: Syntax, operands: Sequence[Operand]) -> ast.expr:
+    def fill(self, syntax: Syntax, operands: Sequence[ir.Operand]) -> ast.expr:
         return self.make(syntax, *map(syntax.load, operands))
 
 
-def _comparison(operator: type[ast.cmpop]) -> list[InlineForm]:
+def _comparison(operator: ast.cmpop) -> list[InlineForm]:
     def make(syntax: Syntax, left: ast.expr, right: ast.expr) -> ast.expr:
         return syntax.compare(left, operator, right)
 
@@ -47,7 +46,7 @@ def _method(name: str, *operand_types: Types) -> list[InlineForm]:
 
 def _type_test(name: str) -> list[InlineForm]:
     def make(syntax: Syntax, value: ast.expr) -> ast.expr:
-        return syntax.compare(syntax.call(type_name, value), ast.Eq, syntax.constant(name))
+        return syntax.compare(syntax.call("type_name", value), EQ, syntax.constant(name))
 
     return [InlineForm((None,), make)]
 
@@ -55,18 +54,16 @@ def _type_test(name: str) -> list[InlineForm]:
 _INT, _STRING, _SET = (int,), (str,), (frozenset,)
 _FORMS: dict[str, list[InlineForm]] = {
     "and": _binary(ast.BitAnd, _SET),
-    "contains": [
-        InlineForm((_STRING, _STRING), lambda s, text, part: s.compare(part, ast.In, text))
-    ],
-    "count": [InlineForm(((list, dict, frozenset, str),), lambda s, sized: s.call(len, sized))],
+    "contains": [InlineForm((_STRING, _STRING), lambda s, text, part: s.compare(part, IN, text))],
+    "count": [InlineForm(((list, dict, frozenset, str),), lambda s, sized: s.call("len", sized))],
     "endswith": _method("endswith", _STRING, _STRING),
-    "gt": _comparison(ast.Gt),
-    "gte": _comparison(ast.GtE),
+    "gt": _comparison(GT),
+    "gte": _comparison(GE),
     "internal.member_2": [
-        InlineForm((_STRING, (list, frozenset)), lambda s, item, of: s.compare(item, ast.In, of))
+        InlineForm((_STRING, (list, frozenset)), lambda s, item, of: s.compare(item, IN, of))
     ],
-    "lt": _comparison(ast.Lt),
-    "lte": _comparison(ast.LtE),
+    "lt": _comparison(ast.Lt()),
+    "lte": _comparison(ast.LtE()),
     "minus": _binary(ast.Sub, _INT, _SET),
     "object.get": _method("get", (dict,), _STRING, None),
     "or": _binary(ast.BitOr, _SET),
@@ -82,7 +79,7 @@ _FORMS: dict[str, list[InlineForm]] = {
 INLINE_BUILTINS = frozenset({*_FORMS, "equal", "neq"})
 
 
-def inline_form(name: str, operands: Sequence[Operand]) -> InlineForm | None:
+def inline_form(name: str, operands: Sequence[ir.Operand]) -> InlineForm | None:
     """The first form of the built-in that the operands might fit."""
     for form in _FORMS.get(name, ()):
         if all(map(_might_fit, operands, form.operand_types)):
@@ -90,6 +87,6 @@ def inline_form(name: str, operands: Sequence[Operand]) -> InlineForm | None:
     return None
 
 
-def _might_fit(operand: Operand, wanted: Types) -> bool:
-    known = types_of(operand)
+def _might_fit(operand: ir.Operand, wanted: Types) -> bool:
+    known = ir.types_of(operand)
     return known is None or wanted is None or not known.isdisjoint(wanted)

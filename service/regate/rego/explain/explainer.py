@@ -38,9 +38,10 @@ class Explainer:
                 options.on_builtin_error(error)
 
         traced = replace(options, on_builtin_error=on_builtin_error)
+        decide = self._program.decision(keys)
         context = observed_context(input, store, traced, recorder, *also)
         try:
-            value = self._program.evaluate(keys, context)
+            value = decide(context)
         except RegoError as error:
             if error.code == EVAL_CONFLICT_ERROR and recorder.held and not error.hint:
                 error.hint = _conflicting_values(recorder.held, error)

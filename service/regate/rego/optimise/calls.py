@@ -1,72 +1,67 @@
 """Writes the body of a small function in place of each call of it."""
 
 from collections.abc import Mapping
-from copy import copy
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from regate.rego import ir
 from regate.rego.analysis.tree import Path
+from regate.rego.ir.walk import all_bodies, all_steps, calls, part_links, renaming
 from regate.rego.optimise.flatten import flatten
-from regate.rego.optimise.plans import all_bodies, all_steps, parts_of, substitute
-from regate.rego.planning.steps import (
-    Collect,
-    Emit,
-    Equal,
-    Holds,
-    Invoke,
-    Local,
-    Lookup,
-    Not,
-    Operand,
-    Procedure,
-    RuleLink,
-    Scan,
-    Step,
-)
 
 # In steps. Past these, the time to compile grows and a call is a small part of the time to run.
 _SMALL = 12
 _MOST_ADDED = 160
+_WITH = ("with_input", "with_data", "with_function", "with_result")
 
 
-def is_small_function(procedure: Procedure) -> bool:
-    return not procedure.memo and _size(procedure) <= _SMALL and not any(parts_of(procedure))
+class SmallFunction(NamedTuple):
+    procedure: ir.Procedure
+    size: int
 
 
-def inline_calls(procedure: Procedure, small: Mapping[Path, Procedure]) -> None:
+def small_function(procedure: ir.Procedure) -> SmallFunction | None:
+    steps = all_steps([procedure.result])
+    is_small = not procedure.memo and len(steps) <= _SMALL and not part_links(steps)
+    return SmallFunction(procedure, len(steps)) if is_small else None
+
+
+def inline_calls(
+    procedure: ir.Procedure, steps: list[ir.Step], small: Mapping[Path, SmallFunction]
+) -> None:
+    # Beside the cost of `with`, which starts every cache afresh, that of a call is nothing.
+    if not small or any(calls(step, *_WITH) for step in steps):
+        return
     room = _MOST_ADDED
-    for body in all_bodies(procedure.result) if small else ():
+    for body in all_bodies(procedure.result):
         for position, step in enumerate(body):
-            match step:
-                case Invoke(function=RuleLink(path=path)) if path in small and room > 0:
-                    callee = small[path]
-                    names: dict[Local, Operand] = dict(zip(callee.params, step.args, strict=True))
-                    result = _copied(callee.result, names)
-                    assert isinstance(result, Collect)
-                    result.target, body[position] = step.target, result
-                    room -= _size(callee)
+            if type(step) is not ir.Invoke or type(step.function) is not ir.RuleLink:
+                continue
+            if room > 0 and step.function.path in small:
+                callee, size = small[step.function.path]
+                names = dict(zip(callee.params, step.args, strict=True))
+                result = _instance(callee.result, names, renaming(names))
+                assert isinstance(result, ir.Collect)
+                result.target, body[position] = step.target, result
+                room -= size
     if room < _MOST_ADDED:
         flatten(procedure)
 
 
-def _size(procedure: Procedure) -> int:
-    return sum(1 for _ in all_steps([procedure.result]))
-
-
-def _copied(original: Step, names: dict[Local, Operand]) -> Step:
+def _instance(original: ir.Step, names: dict[ir.Local, ir.Operand], new: ir.Renaming) -> ir.Step:
     """The step with locals of its own. `names` gains what stands for each that it sets."""
-
-    def renamed(local: Local) -> Local:
-        names[local] = new = copy(local)
-        return new
-
-    substitute(step := copy(original), names)
-    if isinstance(step, Scan):
-        step.key, step.value = step.key and renamed(step.key), renamed(step.value)
-    elif isinstance(step, Not):
-        step.body = [_copied(inner, names) for inner in step.body]
-    elif not isinstance(step, Equal | Holds | Emit):
-        step.target = renamed(step.target)
-    if isinstance(step, Collect):
-        step.bodies = [[_copied(inner, names) for inner in body] for body in step.bodies]
-    elif isinstance(step, Lookup):
+    (step := replace(original)).rename(new)
+    for local in step.targets():
+        names[local] = ir.Local(local.hint, local.types)
+    if type(step) is ir.Scan:
+        step.key, step.value = step.key and new(step.key), new(step.value)
+    elif type(step) is ir.Not:
+        step.body = [_instance(inner, names, new) for inner in step.body]
+    elif not (type(step) is ir.Equal or type(step) is ir.Holds or type(step) is ir.Emit):
+        step.target = new(step.target)
+    if type(step) is ir.Collect:
+        step.bodies = [[_instance(inner, names, new) for inner in body] for body in step.bodies]
+    elif type(step) is ir.Lookup:
         step.prefix = None  # it belongs to the function that the step came from
     return step

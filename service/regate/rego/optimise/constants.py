@@ -1,39 +1,17 @@
 """Prepares constant operands ahead of time: patterns, format strings and lists to search."""
 
-from collections.abc import Callable
-from contextlib import suppress
-
-from regate.compat.errors import CompatError
-from regate.compat.glob import compile_glob
-from regate.compat.regex import compile_matcher
-from regate.rego.builtins.globs import checked_delimiters
-from regate.rego.builtins.sprintf import compile_format
-from regate.rego.optimise.plans import all_steps
-from regate.rego.planning.steps import Apply, Const, Procedure
-from regate.rego.values import Value, make_set
+from regate.rego import ir
+from regate.rego.operations import PREPARERS
+from regate.rego.values import make_set
 
 
-def prepare_constants(procedure: Procedure) -> None:
-    for step in all_steps([procedure.result]):
-        if type(step) is Apply:
-            # A bad pattern stays, to fail when and if it is used.
-            with suppress(CompatError):
-                step.prepared = Const(prepared) if (prepared := _prepared(step)) else None
-            _search_a_set(step)
-
-
-def _prepared(step: Apply) -> Callable[[Value], Value] | None:
-    match step.builtin.name, step.args:
-        case "sprintf", (Const(value=str(template)), _):
-            return compile_format(template)
-        case "regex.match" | "re_match", (Const(value=str(pattern)), _):
-            return compile_matcher(pattern)
-        case "glob.match", (Const(value=str(pattern)), Const(value=None | list() as delimiters), _):
-            return compile_glob(pattern, checked_delimiters(delimiters))
-    return None
-
-
-def _search_a_set(step: Apply) -> None:
-    match step.builtin.name, step.args:
-        case "internal.member_2", (item, Const(value=list(items))):
-            step.args = (item, Const(make_set(items)))
+def prepare_constants(step: ir.Apply) -> None:
+    name = step.builtin.name
+    if name in PREPARERS:
+        *given, _ = step.args
+        if len(values := [each.value for each in given if type(each) is ir.Const]) == len(given):
+            step.prepared = ir.Const(ir.BuiltinLink(name, "prepared", tuple(values)))
+    elif name == "internal.member_2":
+        match step.args:
+            case item, ir.Const(value=list(items)):
+                step.args = (item, ir.Const(make_set(items)))

@@ -1,20 +1,25 @@
 """Turns `sprintf` of a plain format and an array literal into one Python f-string."""
 
-from regate.rego.builtins.sprintf import plain_format
-from regate.rego.optimise.plans import all_bodies, count_readers
-from regate.rego.planning.steps import Apply, Build, Const, Format, Procedure
+from collections import Counter
+
+from regate.rego import ir
 
 
-def inline_formats(procedure: Procedure) -> None:
-    readers = None
-    for body in all_bodies(procedure.result):
+def inline_formats(bodies: list[list[ir.Step]], readers: Counter[ir.Operand]) -> None:
+    for body in bodies:
         for position in reversed(range(1, len(body))):
-            match body[position - 1 : position + 1]:
-                case Build() as array, Apply(args=(Const(value=str(template)), given)) as call:
-                    if call.builtin.name != "sprintf" or given is not array.target:
-                        continue
-                    readers = readers or count_readers(procedure)
-                    plain = plain_format(template) if array.kind is list else None
-                    if plain and len(plain.verbs) == len(array.items) and readers[given] == 1:
-                        step = Format(call.location, call.target, call.context, plain, array.items)
-                        body[position - 1 : position + 1] = [step]
+            call = body[position]
+            if type(call) is ir.Apply and call.builtin.name == "sprintf":
+                array = body[position - 1]
+                if type(array) is ir.Build and readers[array.target] == 1:
+                    body[position - 1 : position + 1] = _formatted(array, call)
+
+
+def _formatted(array: ir.Build, call: ir.Apply) -> list[ir.Step]:
+    from regate.rego.builtins.sprintf import plain_format
+
+    match call.args:
+        case ir.Const(value=str(template)), array.target if array.kind is list:
+            if (plain := plain_format(template)) and len(plain.verbs) == len(array.items):
+                return [ir.Format(call.location, call.target, call.context, array.items, *plain)]
+    return [array, call]

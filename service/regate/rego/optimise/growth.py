@@ -9,29 +9,13 @@ The pass runs even when optimisation is off.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
+from regate.rego import ir
 from regate.rego.analysis.tree import Path, RuleNode
-from regate.rego.optimise.inference import result_types
-from regate.rego.optimise.plans import calls, free_locals, inner_bodies, operands_of, targets_of
-from regate.rego.planning.steps import (
-    Apply,
-    Build,
-    Collect,
-    Const,
-    DocumentLink,
-    Invoke,
-    Local,
-    Lookup,
-    Operand,
-    Procedure,
-    Root,
-    RuleLink,
-    Scan,
-    Step,
-)
-from regate.rego.runtime.overrides import with_data
-from regate.rego.runtime.sizes import check_member_size, check_size
+from regate.rego.ir.walk import calls, free_locals
 from regate.rego.values import COLLECTION_TYPES
 
 _MANY = 1024
@@ -55,8 +39,11 @@ class Growth(NamedTuple):
     passed: int = 1  # in an argument, or the input, of what it calls
 
 
+_NO_GROWTH = Growth()
+
+
 def insert_size_checks(
-    procedure: Procedure, root: RuleNode, rules: Mapping[Path, Growth]
+    procedure: ir.Procedure, root: RuleNode, rules: Mapping[Path, Growth]
 ) -> Growth:
     """`rules` holds what this returned for the rules that the procedure uses."""
     estimator = _Estimator(procedure.context, root, rules)
@@ -65,135 +52,143 @@ def insert_size_checks(
 
 @dataclass
 class _Estimator:
-    context: Local
+    context: ir.Local
     root: RuleNode
     rules: Mapping[Path, Growth]
-    copies: dict[Local, Copies] = field(default_factory=dict)
+    copies: dict[ir.Local, Copies] = field(default_factory=dict)
     passed: int = 1
-    rule_of: dict[Operand, Operand] = field(default_factory=dict)  # whose value a local is
+    rule_of: dict[ir.Operand, ir.Operand] = field(default_factory=dict)  # whose value a local is
 
-    def of(self, operand: Operand) -> Copies:
-        if isinstance(operand, Root):
-            return self.of(operand.context)
-        return self.copies.get(operand, _SOURCE) if isinstance(operand, Local) else _SCALAR
+    def of(self, operand: ir.Operand) -> Copies:
+        if type(operand) is ir.Local:
+            return self.copies.get(operand, _SOURCE)
+        return self.of(operand.context) if type(operand) is ir.Root else _SCALAR
 
-    def collect(self, collect: Collect) -> Copies:
-        total, emitted = 0, list[Copies]()
+    def collect(self, collect: ir.Collect) -> Copies:
+        total, emitted = 0, set[Copies]()
+        is_value = collect.kind in ("single", "first")
         for body in collect.bodies:
             self._body(body)
-            parts = operands_of(emit := body[-1])
-            if collect.kind in ("single", "first"):
-                emitted += map(self.of, parts)
+            parts = (emit := body[-1]).operands()
+            copies = 0 if is_value else sum(self.of(part)[0] for part in parts)
+            if copies and total + (copies := copies * self._repeats(body)) >= _MANY:
+                emitted.add(_CHECKED)
+                body.insert(
+                    -1, self._check("check_member_size", emit, ir.Const(ir.Token()), *parts)
+                )
             else:
-                copies = sum(self.of(part)[0] for part in parts) * self._repeats(body)
-                if total + copies < _MANY:
-                    total += copies
-                    emitted += map(self.of, parts)
-                else:
-                    emitted.append(_CHECKED)
-                    args = (self.context, Const(object()), *parts)
-                    size_check = Invoke(
-                        emit.location, Local(), Const(check_member_size), args, False
-                    )
-                    body.insert(-1, size_check)
-        if collect.kind in ("single", "first"):
-            return _most(emitted)
-        return _bounded((max(1, total), *_most(emitted)))
+                total += copies
+                emitted.update(map(self.of, parts))
+        return _most(*emitted) if is_value else _holding(total, _most(*emitted))
 
-    def _repeats(self, body: list[Step]) -> int:
+    def _repeats(self, body: list[ir.Step]) -> int:
         """How many times over the body can emit the same copies."""
-        times, own = 1, set[Operand]()  # what is part of the last loop's item, or built from it
-        for step in body[:-1]:
-            if type(step) is Scan:
-                times *= max(1, self.of(step.source)[0] // max(1, self.of(step.value)[0]))
-                own = set(targets_of(step))
-            elif own.intersection(read := free_locals([step])) and own >= set(self._built(read)):
-                own.update(targets_of(step))
-        is_shared = own and not own.issuperset(self._built(operands_of(body[-1])))
-        return times * _LOOP if is_shared else times
+        scans = [step for step in body if type(step) is ir.Scan]
+        times = prod(max(1, self.of(s.source)[0] // max(1, self.of(s.value)[0])) for s in scans)
+        if not (scans and (emitted := self._built(body[-1].operands()))):
+            return times
+        own = set[ir.Operand](scans[-1].targets())  # the last loop's item, and what is built of it
+        for step in body[body.index(scans[-1]) + 1 : -1]:
+            if own.intersection(read := free_locals([step])) and own.issuperset(self._built(read)):
+                own.update(step.targets())
+        return times if own.issuperset(emitted) else times * _LOOP
 
-    def _built(self, operands: Iterable[Operand]) -> list[Operand]:
+    def _built(self, operands: Iterable[ir.Operand]) -> list[ir.Operand]:
         return [each for each in operands if self.of(each) not in (_SCALAR, _SOURCE)]
 
-    def _body(self, body: list[Step]) -> None:
-        steps: list[Step] = []
+    def _body(self, body: list[ir.Step]) -> None:
+        steps: list[ir.Step] = []
         for step in body:
-            for arg in self._arguments_to_check(step) if type(step) is Invoke else ():
-                steps.append(self._size_check(step, arg))
+            if type(step) is ir.Lookup or type(step) is ir.Scan:
+                source = self.of(step.source)
+                copies = source[len(step.keys) if type(step) is ir.Lookup else 1 :] or source[-1:]
+            elif type(step) is ir.Invoke:
+                copies = self._invoked(step, steps)
+            elif type(step) is ir.Apply:
+                copies = self._applied(step)
+            elif type(step) is ir.Build:
+                copies = self._collection(step)
+            elif type(step) is ir.Collect:
+                copies = self.collect(step)
+            else:
+                for inner in step.bodies:
+                    self._body(inner)
+                steps.append(step)
+                continue
             steps.append(step)
-            copies = self._made_by(step)
-            if copies[0] >= _MANY and isinstance(step, Build | Apply | Invoke):
-                steps.append(self._size_check(step, step.target))
+            if copies[0] >= _MANY and isinstance(step, ir.Build | ir.Apply | ir.Invoke):
+                steps.append(self._check("check_size", step, step.target))
                 copies = _CHECKED
-            for target in targets_of(step):
+            for target in step.targets() if copies != _SOURCE else ():
                 self.copies[target] = copies
         body[:] = steps
 
-    def _made_by(self, step: Step) -> Copies:
-        match step:
-            case Lookup() | Scan():
-                depth = len(step.keys) if isinstance(step, Lookup) else 1
-                return self.of(step.source)[depth:] or self.of(step.source)[-1:]
-            case Build():
-                built = [self.rule_of.get(item, item) for item in self._built(step.items)]
-                if len(set(built)) < len(built):  # seldom written, so it can be checked each time
-                    return (_MANY,)
-                items = [self.of(item) for item in step.items]
-                return _bounded((max(1, sum(item[0] for item in items)), *_most(items)))
-            case Apply():
-                types = result_types(step.builtin)
-                if types is not None and types.isdisjoint(COLLECTION_TYPES):
-                    return _SCALAR
-                args = [self.of(arg) for arg in step.args]
-                most = _most([_SOURCE, *args])
-                if step.builtin.name in _JOINING:
-                    return _bounded((max(1, sum(arg[0] for arg in args)), *(most[1:] or most)))
-                return most
-            case Invoke():
-                if step.args == (self.context,):
-                    self.rule_of[step.target] = step.function
-                given = _most([_SOURCE, *map(self.of, step.args)])
-                *made, last = self._callee(step).result
-                return _bounded((*(n * given[0] for n in made), *(n * last for n in given)))
-            case Collect():
-                return self.collect(step)
-        for body in inner_bodies(step):
-            self._body(body)
-        return _SCALAR
+    def _collection(self, step: ir.Build) -> Copies:
+        built = [self.rule_of.get(item, item) for item in self._built(step.items)]
+        if len(set(built)) < len(built):  # seldom written, so it can be checked each time
+            return (_MANY,)
+        items = list(map(self.of, step.items))
+        return _holding(sum(item[0] for item in items), _most(*set(items)))
 
-    def _arguments_to_check(self, call: Invoke) -> list[Local]:
-        """The arguments that have grown here, and that can grow much more further down."""
-        if not any(isinstance(each, RuleLink | DocumentLink) for each in operands_of(call)):
-            return []
-        onward = self._callee(call).passed
-        given = {arg: self.of(arg)[0] for arg in call.args if isinstance(arg, Local)}
-        large = [arg for arg, copies in given.items() if copies > 1 and copies * onward >= _MANY]
-        if not large:
-            self.passed = max(self.passed, onward * max([1, *given.values()]))
-        return large
+    def _applied(self, step: ir.Apply) -> Copies:
+        types = step.builtin.result_types
+        if types is not None and types.isdisjoint(COLLECTION_TYPES):
+            return _SCALAR
+        args = list(map(self.of, step.args))
+        most = _most(_SOURCE, *args)
+        if step.builtin.name in _JOINING:
+            return _holding(sum(arg[0] for arg in args), most[1:] or most)
+        return most
 
-    def _callee(self, call: Invoke) -> Growth:
-        if calls(call, with_data):  # it names the root document, but evaluates none of it
-            return Growth()
-        for link in operands_of(call):
-            if isinstance(link, RuleLink | DocumentLink) and (node := self.root.find(link.path)):
-                if not node.children:
-                    return self.rules.get(node.path, Growth())
-                known = [self.rules.get(each.path, Growth()) for each in node.rule_nodes()]
+    def _invoked(self, call: ir.Invoke, before: list[ir.Step]) -> Copies:
+        """Checks the arguments that have grown here, and that can grow much more further down."""
+        if call.args == (self.context,):
+            self.rule_of[call.target] = call.function
+        args, callee = list(map(self.of, call.args)), self._callee(call)
+        given = _most(_SOURCE, *args)
+        if callee and given[0] > 1 and given[0] * callee.passed >= _MANY:
+            for arg in dict.fromkeys(call.args):
+                if (copies := self.of(arg)[0]) > 1 and copies * callee.passed >= _MANY:
+                    before.append(self._check("check_size", call, arg))
+        elif callee:
+            self.passed = max(self.passed, callee.passed * given[0])
+        return _returned((callee or _NO_GROWTH).result, given)
+
+    def _callee(self, call: ir.Invoke) -> Growth | None:
+        """None if the call evaluates no rule."""
+        for link in call.operands():
+            if type(link) is ir.RuleLink or type(link) is ir.DocumentLink:
+                # `with_data` names the root document, but evaluates none of it.
+                node = None if calls(call, "with_data") else self.root.find(link.path)
+                if not (node and node.children):
+                    return self.rules.get(link.path, _NO_GROWTH)
+                depth = len(link.path)
+                known = [each for path, each in self.rules.items() if path[:depth] == link.path]
                 grown = sum(each.result[0] for each in known if each.result[0] > 1)
-                return Growth(_bounded((max(1, grown),)), max([1, *(g.passed for g in known)]))
-        return Growth()
+                return Growth(_holding(grown, ()), max([1, *(each.passed for each in known)]))
+        return None
 
-    def _size_check(self, step: Step, value: Operand) -> Invoke:
-        return Invoke(
-            step.location, Local(), Const(check_size), (self.context, value), partial=False
-        )
+    def _check(self, operation: str, step: ir.Step, *args: ir.Operand) -> ir.Invoke:
+        function = ir.Runtime(operation)
+        return ir.Invoke(step.location, ir.Local(), function, (self.context, *args), partial=False)
 
 
-def _most(values: Iterable[Copies]) -> Copies:
-    distinct = set(values) or {_SCALAR}
-    depth = max(map(len, distinct))
-    return tuple(max(each[min(at, len(each) - 1)] for each in distinct) for at in range(depth))
+@lru_cache(1024)
+def _most(*values: Copies) -> Copies:
+    values = values or (_SCALAR,)
+    depth = max(map(len, values))
+    return tuple(max(each[min(at, len(each) - 1)] for each in values) for at in range(depth))
+
+
+@lru_cache(1024)
+def _returned(result: Copies, given: Copies) -> Copies:
+    *made, last = result
+    return _bounded((*(n * given[0] for n in made), *(n * last for n in given)))
+
+
+@lru_cache(1024)
+def _holding(total: int, items: Copies) -> Copies:
+    return _bounded((max(1, total), *items))
 
 
 def _bounded(copies: Copies) -> Copies:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
 
+from regate.rego import ir
 from regate.rego.optimise.guards import Guards
-from regate.rego.planning.steps import Question, Table
 
 _FEW = 3  # definitions that are quicker to run than to tell apart
 # Alternatives file a definition more than once, which must not multiply question by question.
@@ -19,7 +19,7 @@ _MOST_TABLES = 128
 _DEPTHS = (4, 2, 1)
 
 
-def index_tables(guards: Sequence[Guards]) -> list[Table]:
+def index_tables(guards: Sequence[Guards]) -> list[ir.Table]:
     """`guards` has those of each definition. One that is in no table always runs."""
     for depth in _DEPTHS:
         tables = list(_tables(range(len(guards)), (), depth, guards))
@@ -29,8 +29,8 @@ def index_tables(guards: Sequence[Guards]) -> list[Table]:
 
 
 def _tables(
-    numbers: Sequence[int], asked: tuple[Question, ...], depth: int, guards: Sequence[Guards]
-) -> Iterator[Table]:
+    numbers: Sequence[int], asked: tuple[ir.Question, ...], depth: int, guards: Sequence[Guards]
+) -> Iterator[ir.Table]:
     if asked:
         table = _table(numbers, asked, guards)
         if len(asked) == depth or max(map(len, table.entries.values()), default=0) <= _FEW:
@@ -46,11 +46,11 @@ def _tables(
 
 
 def _most_telling_first(
-    numbers: Sequence[int], asked: tuple[Question, ...], guards: Sequence[Guards]
-) -> list[tuple[Question, list[int]]]:
+    numbers: Sequence[int], asked: tuple[ir.Question, ...], guards: Sequence[Guards]
+) -> list[tuple[ir.Question, list[int]]]:
     """The further questions, and the definitions that ask each."""
-    askers: dict[Question, list[int]] = defaultdict(list)
-    answers: dict[Question, set[object]] = defaultdict(set)
+    askers: dict[ir.Question, list[int]] = defaultdict(list)
+    answers: dict[ir.Question, set[object]] = defaultdict(set)
     for number in numbers:
         entries = prod(len(guards[number][question]) for question in asked)
         for question, keys in guards[number].items():
@@ -61,9 +61,11 @@ def _most_telling_first(
     return [(each, askers[each]) for each in sorted(telling, key=lambda q: -len(answers[q]))]
 
 
-def _table(numbers: Sequence[int], asked: tuple[Question, ...], guards: Sequence[Guards]) -> Table:
+def _table(
+    numbers: Sequence[int], asked: tuple[ir.Question, ...], guards: Sequence[Guards]
+) -> ir.Table:
     entries = defaultdict(list)
     for number in numbers:
         for answers in product(*(guards[number][question] for question in asked)):
             entries[answers].append(number)
-    return Table(asked, {answers: tuple(found) for answers, found in entries.items()})
+    return ir.Table(asked, {answers: tuple(found) for answers, found in entries.items()})

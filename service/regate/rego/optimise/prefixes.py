@@ -1,11 +1,8 @@
 """Follows once, on entry, a path into the input with which several lookups begin."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-from regate.rego.optimise.plans import inner_bodies
-from regate.rego.planning.steps import Const, Lookup, Prefix, Procedure, Root, Scan, Step
-from regate.rego.planning.writer import is_name
+from regate.rego import ir
 
 # A prefix is followed even if no body comes to use it, so only a few are.
 _MOST = 3
@@ -15,8 +12,11 @@ _LONGEST = 8
 Names = tuple[str, ...]
 
 
-def share_prefixes(procedure: Procedure) -> None:
-    uses = Counter(_input_lookups([procedure.result], Root(procedure.context, "input"), 1))
+def share_prefixes(procedure: ir.Procedure) -> None:
+    lookups = _input_lookups([procedure.result], ir.Root(procedure.context, "input"), 1)
+    if len(lookups) < 2:
+        return
+    uses = Counter(lookups)
     paths = {lookup: _names(lookup) for lookup in uses}
     while paths and len(procedure.prefixes) < _MOST:
         counts = Counter[Names]()
@@ -27,25 +27,27 @@ def share_prefixes(procedure: Procedure) -> None:
         best = max(saved, key=saved.__getitem__, default=())
         if saved.get(best, 0) < _LEAST_SAVED:
             return
-        procedure.prefixes.append(prefix := Prefix(best))
+        procedure.prefixes.append(prefix := ir.Prefix(best))
         for lookup, names in list(paths.items()):
             if len(names) > len(best) and names[: len(best)] == best:
                 lookup.prefix = prefix
                 del paths[lookup]
 
 
-def _input_lookups(body: list[Step], input: Root, times: int) -> Iterator[Lookup]:
+def _input_lookups(body: list[ir.Step], input: ir.Root, times: int) -> list[ir.Lookup]:
     """One within a loop comes twice."""
+    found = []
     for step in body:
-        if type(step) is Scan:
+        if type(step) is ir.Scan:
             times = 2
-        elif type(step) is Lookup:
-            if step.source == input and step.keys and is_name(step.keys[0]):
-                yield from [step] * times
+        elif type(step) is ir.Lookup:
+            if step.source == input and step.keys and ir.is_name(step.keys[0]):
+                found += [step] * times
         else:
-            for inner in inner_bodies(step):
-                yield from _input_lookups(inner, input, times)
+            for inner in step.bodies:
+                found += _input_lookups(inner, input, times)
+    return found
 
 
-def _names(lookup: Lookup) -> Names:
-    return tuple(key.value for key in lookup.keys if isinstance(key, Const))
+def _names(lookup: ir.Lookup) -> Names:
+    return tuple(key.value for key in lookup.keys if isinstance(key, ir.Const))

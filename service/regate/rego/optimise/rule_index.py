@@ -5,34 +5,20 @@ candidates. A rule with very many definitions is split even without an index, si
 compiles a function in one piece, during which no decision can run.
 """
 
-from operator import getitem
-
+from regate.rego import ir
+from regate.rego.ir.walk import all_steps, drop_needless_conflict_check, free_locals
 from regate.rego.optimise.facts import Facts
 from regate.rego.optimise.guards import Guards, guards_of
 from regate.rego.optimise.index_tables import index_tables
-from regate.rego.optimise.plans import all_steps, drop_needless_conflict_check, free_locals
-from regate.rego.planning.steps import (
-    Build,
-    Collect,
-    Const,
-    Emit,
-    Invoke,
-    Local,
-    PartsLink,
-    Procedure,
-    Scan,
-    SelectorLink,
-    Step,
-)
 
 _WORTH_INDEXING = 20
 _WORTH_SPLITTING = 32
 
 
-def split_definitions(procedure: Procedure, facts: Facts | None) -> None:
+def split_definitions(procedure: ir.Procedure, facts: Facts | None) -> None:
     """Without facts, makes no index."""
     steps = all_steps([procedure.result])
-    large = [s for s in steps if type(s) is Collect and len(s.bodies) >= _WORTH_INDEXING]
+    large = [s for s in steps if type(s) is ir.Collect and len(s.bodies) >= _WORTH_INDEXING]
     for collect in large:
         context = procedure.context
         given = [local for local in free_locals([collect]) if local is not context]
@@ -46,39 +32,41 @@ def split_definitions(procedure: Procedure, facts: Facts | None) -> None:
 
 
 def _split(
-    procedure: Procedure, collect: Collect, params: tuple[Local, ...], guards: list[Guards]
+    procedure: ir.Procedure, collect: ir.Collect, params: tuple[ir.Local, ...], guards: list[Guards]
 ) -> None:
     at = collect.location
-    parts = PartsLink([_part(procedure.name, params, collect, body) for body in collect.bodies])
-    part, result = Local("definition"), Local()
+    parts = ir.PartsLink([_part(procedure.name, params, collect, body) for body in collect.bodies])
+    part, result = ir.Local("definition"), ir.Local()
     is_value = collect.kind in ("single", "first")
-    body: list[Step] = [Scan(at, None, part, parts, listed=True)]
+    body: list[ir.Step] = [ir.Scan(at, None, part, parts, listed=True)]
     if tables := index_tables(guards):
         filed = {n for table in tables for found in table.entries.values() for n in found}
         always = tuple(n for n in range(len(guards)) if n not in filed)
-        selector = SelectorLink(f"{procedure.name} index", params, len(guards), always, tables)
+        selector = ir.SelectorLink(f"{procedure.name} index", params, len(guards), always, tables)
         runs_once = is_value and len(procedure.params) == 1 and collect is procedure.result
-        candidates, number = Local("candidates"), Local("number")
+        candidates, number = ir.Local("candidates"), ir.Local("number")
         body = [
-            Invoke(at, candidates, selector, params, partial=False),
-            Scan(at, None, number, candidates, listed=True, counted=not runs_once),
-            Invoke(at, part, Const(getitem), (parts, number), partial=False),
+            ir.Invoke(at, candidates, selector, params, partial=False),
+            ir.Scan(at, None, number, candidates, listed=True, counted=not runs_once),
+            ir.Invoke(at, part, ir.Runtime("getitem"), (parts, number), partial=False),
         ]
-    body.append(Invoke(at, result, part, params, partial=is_value))
-    key, item = Local("key") if collect.kind == "object" else None, Local()
+    body.append(ir.Invoke(at, result, part, params, partial=is_value))
+    key, item = ir.Local("key") if collect.kind == "object" else None, ir.Local()
     if not is_value:
-        body.append(Scan(at, key, item, result, listed=True))
-    collect.bodies = [[*body, Emit(at, result if is_value else item, key)]]
+        body.append(ir.Scan(at, key, item, result, listed=True))
+    collect.bodies = [[*body, ir.Emit(at, result if is_value else item, key)]]
 
 
-def _part(name: str, params: tuple[Local, ...], whole: Collect, body: list[Step]) -> Procedure:
+def _part(
+    name: str, params: tuple[ir.Local, ...], whole: ir.Collect, body: list[ir.Step]
+) -> ir.Procedure:
     """Returns one definition's value, or the list of what it adds to a collection."""
     *steps, emit = body
-    assert isinstance(emit, Emit)
+    assert isinstance(emit, ir.Emit)
     if emit.key is not None:
-        pair = Build(emit.location, Local(), list, (emit.key, emit.value))
-        body = [*steps, pair, Emit(emit.location, pair.target)]
+        pair = ir.Build(emit.location, ir.Local(), list, (emit.key, emit.value))
+        body = [*steps, pair, ir.Emit(emit.location, pair.target)]
     kind = whole.kind if whole.kind in ("single", "first") else "array"
-    result = Collect(emit.location, Local(), kind, [body], whole.conflict)
+    result = ir.Collect(emit.location, ir.Local(), kind, [body], whole.conflict)
     drop_needless_conflict_check(result)
-    return Procedure(name, params, result)
+    return ir.Procedure(name, params, result)

@@ -1,27 +1,29 @@
 """Looks nothing up twice on the way through a body."""
 
-from regate.rego.optimise.plans import inner_bodies, substitute
-from regate.rego.planning.steps import Const, Local, Lookup, Operand, Procedure, Step
+from regate.rego import ir
+from regate.rego.ir.walk import renaming
 
 
-def share_lookups(procedure: Procedure) -> None:
+def share_lookups(procedure: ir.Procedure) -> None:
     for body in procedure.result.bodies:
         _share(body, {}, {})
 
 
-def _share(body: list[Step], known: dict[object, Local], same: dict[Local, Operand]) -> None:
+def _share(
+    body: list[ir.Step], known: dict[object, ir.Local], same: dict[ir.Local, ir.Operand]
+) -> None:
     kept, learnt = [], []
     for step in body:
         if same:
-            substitute(step, same)
-        if type(step) is Lookup:
+            step.rename(renaming(same))
+        if type(step) is ir.Lookup:
             question = (step.source, step.stored, *map(_identity, step.keys))
             if question in known:
                 same[step.target] = known[question]
                 continue
             known[question] = step.target
             learnt.append(question)
-        for inner in inner_bodies(step):
+        for inner in step.bodies:
             _share(inner, known, same)
         kept.append(step)
     body[:] = kept
@@ -29,5 +31,5 @@ def _share(body: list[Step], known: dict[object, Local], same: dict[Local, Opera
         del known[question]
 
 
-def _identity(key: Operand) -> object:
-    return key.value if isinstance(key, Const) and type(key.value) in (str, int) else key
+def _identity(key: ir.Operand) -> object:
+    return key.value if type(key) is ir.Const and type(key.value) in (str, int) else key

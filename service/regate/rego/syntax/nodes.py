@@ -190,3 +190,7 @@ class Module(_Node):
     location: Location  # the package line
     annotations: tuple[Annotation, ...] = ()  # those above the package line
     comments: tuple[Location, ...] = ()  # each from its `#` to the end of the line
+
+    @property
+    def rule_names(self) -> frozenset[str]:
+        return frozenset(rule.name for rule in self.rules)

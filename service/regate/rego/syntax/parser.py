@@ -38,7 +38,17 @@ def parse_module(
 
     Without `annotations`, a METADATA block is a comment like any other.
     """
-    tokens = _tokenize(file, text)
+    return parse_source(source_of(file, text), version, annotations=annotations)
+
+
+def source_of(file: str, text: str) -> Source:
+    return Source(file, text.removeprefix("\ufeff"))
+
+
+def parse_source(
+    source: Source, version: nodes.RegoVersion | None, *, annotations: bool = True
+) -> nodes.Module:
+    tokens = tokenize(source)
     module = (
         _in_either_version(tokens) if version is None else _read(_ModuleParser(tokens, version))
     )
@@ -172,7 +182,7 @@ class _ModuleParser(RuleParser):
 
 
 def _tokenize(file: str, text: str) -> Tokens:
-    return tokenize(Source(file, text.removeprefix("\ufeff")))
+    return tokenize(source_of(file, text))
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from regate.rego import ir
 from regate.rego.analysis.terms import local_names, written_name
-from regate.rego.planning.steps import Const, Not, Operand
+from regate.rego.location import Location
 from regate.rego.syntax.nodes import Body, Branch, Call, Expr, Form, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import walk
 from regate.rego.tracing.index import IndexingPlanner
@@ -12,10 +13,10 @@ from regate.rego.values import Array, equal
 
 
 class Cases:
-    """Observes the keys of each case of a test. With `only`, it lets no other case run."""
+    """Observes the keys of each case of the test with this head. With `only`, no other runs."""
 
-    def __init__(self, test: Rule, only: Array | None = None) -> None:
-        self._test = test.head_location
+    def __init__(self, test: Location, only: Array | None = None) -> None:
+        self._test = test
         self._only = only
         self.started: list[Array] = []
 
@@ -30,7 +31,7 @@ class CasePlanner(IndexingPlanner):
 
     _prefix: Array | None = None
 
-    def branch(self, rule: Rule, branch: Branch) -> Operand:
+    def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
         self._current = rule
         self._prefix = self.case_prefixes.get(rule.head_location)
         return super().branch(rule, branch)
@@ -48,7 +49,7 @@ class CasePlanner(IndexingPlanner):
         if isinstance(form, Call) and form.name == TEST_CASE:
             with self.nested() as skipped:
                 self._start(self.value(form.args[0]))
-            self.steps.append(Not(self.location, skipped))
+            self.steps.append(ir.Not(self.location, skipped))
 
     def _announce(self, prefix: Array, rest: Body) -> bool:
         path = self._current.path
@@ -58,12 +59,12 @@ class CasePlanner(IndexingPlanner):
         with self.nested() as skipped:
             for expr in lifted:
                 self.form(expr.form)
-            self._start(self.build(list, [*map(Const, prefix), *map(self.value, path)]))
-        self.steps.append(Not(self.location, skipped))
+            self._start(self.build(list, [*map(ir.Const, prefix), *map(self.value, path)]))
+        self.steps.append(ir.Not(self.location, skipped))
         return True
 
-    def _start(self, keys: Operand) -> None:
-        self.holds(self.probe(Cases.skips, self.observer(Cases), Const(self._current), keys))
+    def _start(self, keys: ir.Operand) -> None:
+        self.holds(self.probe(Cases.skips, self.observer(Cases), ir.Const(self._current), keys))
 
     def _lifted_from_head(self, keys: Sequence[Term], rest: Body) -> list[Expr] | None:
         """What computes a key such as `[case.note]`. None if it needs an unbound variable."""
@@ -84,6 +85,6 @@ class CasePlanner(IndexingPlanner):
 class CaseFinder(CasePlanner):
     """Meets no conflict that the test itself would not, since that would change its verdict."""
 
-    def branch(self, rule: Rule, branch: Branch) -> Operand:
+    def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
         self.apply_index(rule, branch)
         return super().branch(rule, branch)

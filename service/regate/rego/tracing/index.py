@@ -6,9 +6,9 @@ is never met. Each test repeats a condition of the body, so no value changes.
 
 from collections.abc import Iterator, Mapping, Set
 
+from regate.rego import ir
 from regate.rego.analysis.terms import PRINT, is_root
 from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
-from regate.rego.planning.steps import Not, Procedure
 from regate.rego.syntax.nodes import (
     ArrayTerm,
     Body,
@@ -29,7 +29,7 @@ from regate.rego.values import COLLECTION_TYPES, to_key
 
 
 class IndexingPlanner(ProbingPlanner):
-    def rule(self, node: RuleNode, key_count: int) -> Procedure:
+    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
         self.case_prefixes = {
             rule.head_location: prefix
             for below in node.rule_nodes()
@@ -47,8 +47,8 @@ class IndexingPlanner(ProbingPlanner):
             with self.nested() as refuted:
                 with self.nested() as holding:
                     self.form(test)
-                refuted.append(Not(self.location, holding))
-            self.steps.append(Not(self.location, refuted))
+                refuted.append(ir.Not(self.location, holding))
+            self.steps.append(ir.Not(self.location, refuted))
 
 
 def _index_tests(body: Body, arguments: Set[str], tree: RuleTree) -> Iterator[Form]:

@@ -7,10 +7,10 @@ A `some` counts once it is reached, but is never missed.
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from regate.rego import ir
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import RuleNode
 from regate.rego.location import Location
-from regate.rego.planning.steps import Const, Operand, Procedure
 from regate.rego.syntax.nodes import Branch, Expr, Rule, SomeDecl, SomeIn
 from regate.rego.syntax.tree import walk
 from regate.rego.tracing.index import IndexingPlanner
@@ -30,12 +30,12 @@ def executable_lines(analysis: Analysis) -> Iterator[Line]:
 class LinePlanner(IndexingPlanner):
     """Its observer is a set of lines."""
 
-    def rule(self, node: RuleNode, key_count: int) -> Procedure:
+    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
         written = (rule for below in node.rule_nodes() for rule in below.written)
         self._bodiless = {b.location for rule in written for b in rule.branches if not b.body}
         return super().rule(node, key_count)
 
-    def branch(self, rule: Rule, branch: Branch) -> Operand:
+    def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
         self.apply_index(rule, branch)
         if branch.location in self._bodiless:
             self._reach(branch.location)
@@ -48,7 +48,7 @@ class LinePlanner(IndexingPlanner):
         super().expr(expr)
 
     def _reach(self, location: Location) -> None:
-        self.probe(set.add, self.observer(set), Const(_line(location)))
+        self.probe(set.add, self.observer(set), ir.Const(_line(location)))
 
 
 def _line(location: Location) -> Line:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from regate.compat.limits import run_within
+from regate.rego import ir
 from regate.rego.analysis.pipeline import Analysis
-from regate.rego.planning.rules import RulePlanner
-from regate.rego.planning.steps import Const, Local, Operand
+from regate.rego.compiler import Compiler
+from regate.rego.ir.rules import RulePlanner
 from regate.rego.program import Program
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.documents import value_at
@@ -17,23 +18,28 @@ PROBE_SLOWDOWN = 20
 
 
 class ProbingPlanner(RulePlanner):
-    def probe(self, function: Callable[..., Any], *operands: Operand) -> Local:
+    def probe(self, function: Callable[..., Any], *operands: ir.Operand) -> ir.Local:
         """A call that cannot fail the body."""
-        return self.invoke(function, *operands, partial=False)
+        return self.invoke(ir.Const(function), *operands, partial=False)
 
-    def observer(self, kind: type) -> Local:
+    def observer(self, kind: type) -> ir.Local:
         """The decision's observer of this type."""
-        return self.probe(_observer, self.context, Const(kind))
+        return self.probe(_observer, self.context, ir.Const(kind))
 
 
 class ProbedProgram:
     """Never optimised, since the optimiser would move expressions past their probes."""
 
     def __init__(self, analysis: Analysis, planner: type[ProbingPlanner]) -> None:
-        self._root = Program(analysis, optimize=False, planner=planner).root
+        self._compiler = Compiler(analysis, optimize=False, planner=planner)
+        self._program = Program(analysis.tree.outline(), analysis.builtins)
 
-    def evaluate(self, keys: Sequence[Value], context: Context) -> Value:
-        return run_within(context, value_at, context, self._root, keys)
+    def decision(self, keys: Sequence[Value]) -> Callable[[Context], Value]:
+        """Compiles only what these keys reach. Call it before the decision's clock starts."""
+        program = self._program
+        if paths := program.missing(keys):
+            program.link(self._compiler.rules(paths))
+        return lambda context: run_within(context, value_at, context, program.root, keys)
 
 
 def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:

@@ -21,7 +21,7 @@ def path_label(policy: Policy, path: str) -> str:
         return path
     if (names := _names.get(policy.engine)) is None:
         modules = policy.setup.modules
-        rules = {(*module.package, rule.name) for module in modules for rule in module.rules}
+        rules = {(*module.package, name) for module in modules for name in module.rule_names}
         names = _names[policy.engine] = frozenset(rules | {module.package for module in modules})
     try:
         keys = path_keys(path)[:_DEEPEST]

@@ -4,22 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import takewhile
 
+from regate.rego import ir
 from regate.rego.analysis.terms import component_pairs, local_names, pattern_vars, written_name
 from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
-from regate.rego.planning.steps import (
-    Const,
-    DocumentLink,
-    Equal,
-    Local,
-    Lookup,
-    Operand,
-    Root,
-    RuleLink,
-    Scan,
-)
-from regate.rego.planning.writer import StepWriter
-from regate.rego.runtime import documents
-from regate.rego.runtime.access import has_shape, is_collection
+from regate.rego.ir.writer import StepWriter
+from regate.rego.runtime.access import is_collection
 from regate.rego.syntax.nodes import (
     ROOTS,
     ArrayTerm,
@@ -34,46 +23,49 @@ from regate.rego.syntax.nodes import (
 )
 from regate.rego.values import from_key, to_key
 
+_PATTERNS = (ArrayTerm, ObjectTerm)
+
 
 class TermPlanner(StepWriter, ABC):
     def __init__(self, tree: RuleTree) -> None:
         super().__init__()
         self.tree = tree
         # The constant keys of object literals that have computed ones too.
-        self._written_entries: dict[Operand, dict[object, Operand]] = {}
+        self._written_entries: dict[ir.Operand, dict[object, ir.Operand]] = {}
 
     @abstractmethod
-    def call(self, call: Call) -> Operand: ...
+    def call(self, call: Call) -> ir.Operand: ...
 
     @abstractmethod
-    def comprehension(self, comprehension: Comprehension) -> Operand: ...
+    def comprehension(self, comprehension: Comprehension) -> ir.Operand: ...
 
     def is_ground(self, term: Term) -> bool:
         if isinstance(term, Constant):
             return True
-        return all(name in self.bound for name in local_names(term))
+        if type(term) is Var:
+            return term.name in self.bound or term.name in ROOTS
+        return self.bound.keys() >= local_names(term)
 
-    def value(self, term: Term) -> Operand:
-        match term:
-            case Constant():
-                return Const(term.value)
-            case Var(name=name) if name in ROOTS:
+    def value(self, term: Term) -> ir.Operand:
+        if type(term) is Var:
+            if term.name in ROOTS:
                 return self._ref(term, ())
-            case Var(name=name):
-                return self.bound[name] if name in self.bound else self.fail()
-            case Ref():
-                return self._ref(term.head, term.path)
-            case ArrayTerm() | SetTerm():
-                kind = list if isinstance(term, ArrayTerm) else frozenset
-                return self.build(kind, [self.value(item) for item in term.items])
-            case ObjectTerm():
-                return self._object(term)
-            case Call():
-                return self.call(term)
-        assert isinstance(term, Comprehension)
-        return self.comprehension(term)
+            return self.bound.get(term.name) or self.fail()
+        if isinstance(term, Constant):
+            return ir.Const(term.value)
+        if type(term) is Ref:
+            return self._ref(term.head, term.path)
+        if type(term) is Call:
+            return self.call(term)
+        if type(term) is ObjectTerm:
+            return self._object(term)
+        if isinstance(term, Comprehension):
+            return self.comprehension(term)
+        assert isinstance(term, ArrayTerm | SetTerm)
+        kind = list if isinstance(term, ArrayTerm) else frozenset
+        return self.build(kind, [self.value(item) for item in term.items])
 
-    def _object(self, term: ObjectTerm) -> Operand:
+    def _object(self, term: ObjectTerm) -> ir.Operand:
         ordered = sorted(term.entries, key=lambda entry: _precedence(entry[0]))
         entries = [(self.value(key), self.value(item)) for key, item in ordered]
         built = self.build(dict, [operand for entry in entries for operand in entry])
@@ -86,35 +78,36 @@ class TermPlanner(StepWriter, ABC):
             self._written_entries[built] = written
         return built
 
-    def match(self, pattern: Term, value: Operand) -> None:
+    def match(self, pattern: Term, value: ir.Operand) -> None:
         if not self._binds(pattern):
-            self.steps.append(Equal(self.location, self.value(pattern), value))
+            self.steps.append(ir.Equal(self.location, self.value(pattern), value))
         elif isinstance(pattern, Var):
             self.bound[pattern.name] = value
-            if isinstance(value, Local) and value.hint == "t":
+            if type(value) is ir.Local and value.hint == "t":
                 value.hint = written_name(pattern.name) or "t"
         elif isinstance(pattern, ArrayTerm):
             self._require_shape(value, list, len(pattern.items))
             for index, item in enumerate(pattern.items):
-                self.match(item, self.lookup(value, [Const(index)]))
+                self.match(item, self.lookup(value, [ir.Const(index)]))
         elif isinstance(pattern, ObjectTerm):
             self._require_shape(value, dict, len(pattern.entries))
             for key, item in pattern.entries:
                 self.match(item, self.lookup(value, [self.value(key)]))
 
     def _binds(self, pattern: Term) -> bool:
-        names = (variable.name for variable in pattern_vars(pattern))
-        return any(name not in self.bound and name not in ROOTS for name in names)
+        if type(pattern) is Var:
+            return not self.is_ground(pattern)
+        return not all(map(self.is_ground, pattern_vars(pattern)))
 
-    def _require_shape(self, value: Operand, kind: type, length: int) -> None:
-        self.holds(self.invoke(has_shape, value, Const(kind), Const(length), partial=False))
+    def _require_shape(self, value: ir.Operand, kind: type, length: int) -> None:
+        self.holds(self.run("has_shape", value, ir.Runtime(kind.__name__), ir.Const(length)))
 
     def unify(self, left: Term, right: Term) -> None:
         start = len(self.steps)
         self._unify([(left, right)])
-        if isinstance(left, ArrayTerm | ObjectTerm) or isinstance(right, ArrayTerm | ObjectTerm):
+        if type(left) in _PATTERNS or type(right) in _PATTERNS:
             for step in self.steps[start:]:
-                if isinstance(step, Equal):
+                if type(step) is ir.Equal:
                     step.is_part = True
 
     def _unify(self, pairs: list[tuple[Term, Term]]) -> None:
@@ -137,7 +130,7 @@ class TermPlanner(StepWriter, ABC):
     def _is_computable(self, term: Term) -> bool:
         return self.is_ground(term.head if isinstance(term, Ref) else term)
 
-    def _ref(self, head: Term, path: Sequence[Term]) -> Operand:
+    def _ref(self, head: Term, path: Sequence[Term]) -> ir.Operand:
         if isinstance(head, Var) and head.name == "data":
             return self._document(self.tree.root, path)
         if not (isinstance(head, Var) and head.name == "input"):
@@ -148,13 +141,15 @@ class TermPlanner(StepWriter, ABC):
                     break
                 source, path = item, path[1:]
             return self._follow(source, path)
-        root = Root(self.context, "input")
+        root = ir.Root(self.context, "input")
         if path:
             return self._follow(root, path)
-        self.steps.append(Lookup(self.location, defined := Local("input"), root, ()))
+        self.steps.append(ir.Lookup(self.location, defined := ir.Local("input"), root, ()))
         return defined
 
-    def _follow(self, source: Operand, path: Sequence[Term], *, stored: bool = False) -> Operand:
+    def _follow(
+        self, source: ir.Operand, path: Sequence[Term], *, stored: bool = False
+    ) -> ir.Operand:
         keys = []
         for step in path:
             if self.is_ground(step):
@@ -163,15 +158,15 @@ class TermPlanner(StepWriter, ABC):
                 source, keys = self._scan(self.lookup(source, keys, stored=stored), step), []
         return self.lookup(source, keys, stored=stored)
 
-    def _scan(self, source: Operand, pattern: Term) -> Operand:
+    def _scan(self, source: ir.Operand, pattern: Term) -> ir.Operand:
         is_wildcard = isinstance(pattern, Var) and written_name(pattern.name) == "_"
-        key = None if is_wildcard else Local()
-        self.steps.append(Scan(self.location, key, value := Local(), source))
+        key = None if is_wildcard else ir.Local()
+        self.steps.append(ir.Scan(self.location, key, value := ir.Local(), source))
         if key:
             self.match(pattern, key)
         return value
 
-    def _document(self, node: RuleNode, path: Sequence[Term]) -> Operand:
+    def _document(self, node: RuleNode, path: Sequence[Term]) -> ir.Operand:
         if node.kind is Kind.FUNCTION:
             return self.fail()
         if node.kind is not Kind.NAMESPACE:
@@ -181,32 +176,36 @@ class TermPlanner(StepWriter, ABC):
         if child := node.children.get(to_key(path[0].value)):
             return self._document(child, path[1:])
         above = [Constant(from_key(key), self.location) for key in node.path]
-        return self._follow(Root(self.context, "data"), [*above, *path], stored=True)
+        return self._follow(ir.Root(self.context, "data"), [*above, *path], stored=True)
 
-    def _rule(self, node: RuleNode, path: Sequence[Term]) -> Operand:
+    def _rule(self, node: RuleNode, path: Sequence[Term]) -> ir.Operand:
         keys = [self.value(key) for key in takewhile(self.is_ground, path[: key_depth(node)])]
-        link = RuleLink(node.path, len(keys))
+        link = ir.RuleLink(node.path, len(keys))
         if keys:
-            value = self.invoke(documents.rule_at_keys, self.context, Const(node.name), link, *keys)
+            value = self.invoke(
+                ir.Runtime("rule_at_keys"), self.context, ir.Const(node.name), link, *keys
+            )
         else:
             value = self.invoke(link, self.context)
         return self._follow(value, path[len(keys) :])
 
-    def _package(self, node: RuleNode, path: Sequence[Term]) -> Operand:
+    def _package(self, node: RuleNode, path: Sequence[Term]) -> ir.Operand:
         """A package as a value, or with a computed key, which can name a rule or base data."""
         context = self.context
-        stored_path = Const([from_key(key) for key in node.path])
-        source = self.invoke(documents.cursor_into, context, DocumentLink(node.path), stored_path)
+        stored_path = ir.Const([from_key(key) for key in node.path])
+        source = self.invoke(
+            ir.Runtime("cursor_into"), context, ir.DocumentLink(node.path), stored_path
+        )
         for step in path:
             if self.is_ground(step):
                 key = self.value(step)
             else:
-                key = Local()
-                names = self.invoke(documents.cursor_keys, source, partial=False)
-                self.steps.append(Scan(self.location, None, key, names))
+                key = ir.Local()
+                names = self.run("cursor_keys", source)
+                self.steps.append(ir.Scan(self.location, None, key, names))
                 self.match(step, key)
-            source = self.invoke(documents.cursor_step, context, source, key)
-        return self.invoke(documents.cursor_value, context, source, partial=False)
+            source = self.invoke(ir.Runtime("cursor_step"), context, source, key)
+        return self.run("cursor_value", context, source)
 
 
 def _precedence(key: Term) -> tuple[int, int, str]:

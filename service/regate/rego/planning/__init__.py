@@ -1,1 +1,0 @@
-"""From analysed rules to procedures: lists of the simple steps that `steps` defines."""
