@@ -52,7 +52,7 @@ def parse_source(
     module = (
         _in_either_version(tokens) if version is None else _read(_ModuleParser(tokens, version))
     )
-    if not (annotations and "METADATA" in text):
+    if not (annotations and "METADATA" in source.text):
         return module
     from regate.rego.syntax.annotations import annotated  # YAML is slow to import
 
