@@ -39,7 +39,6 @@ from regate.rego.errors import (
     RegoError,
     raise_all,
 )
-from regate.rego.explain.explanation import Explanation
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options, Store
@@ -51,6 +50,7 @@ from regate.rego.values.json_codec import DecodeError, normalise
 
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
+    from regate.rego.explain.explanation import Explanation
 
 Result = TypeVar("Result")
 # A query, its package, its imports, and whether `false` is a solution.
@@ -197,7 +197,7 @@ class Policy:
 
     def explain(
         self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
-    ) -> Explanation:
+    ) -> "Explanation":
         """Decides as `evaluate` does, and says why. What it reaches is compiled again for that."""
         if options.inline_budget is not None:
             raise OverBudgetError
@@ -333,7 +333,7 @@ def _explainer_of(analysis: Callable[[], Analysis]) -> "Explainer":
     return Explainer(analysis())
 
 
-def _as_it_is(explanation: Explanation) -> Explanation:
+def _as_it_is(explanation: "Explanation") -> "Explanation":
     return explanation
 
 

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
-from regate.admission import compile_resources
-from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import Sources, load_sources
 from regate.cache import Cache
 from regate.cli.options import (
@@ -82,14 +81,8 @@ def check(
         policy = Policy.from_modules(
             sources.modules, data=sources.data, strict=strict, builtins=custom, host=host, lazy=True
         )
-        admission = compile_resources(
-            sources.resources,
-            modules=sources.modules,
-            builtins=custom,
-            host=host,
-            gatekeeper_namespace=gatekeeper_namespace,
-            lazy=True,
-            cache=sources.cache,
+        of_admission = _check_resources(
+            sources, builtins=custom, host=host, gatekeeper_namespace=gatekeeper_namespace
         )
     except RegoError as error:
         if form == "json":
@@ -100,14 +93,26 @@ def check(
     warnings = [
         *sources.warnings,
         *policy.warnings(),
-        *admission.warnings,
-        *cluster_warnings(admission),
+        *of_admission,
         *(_read_as_v0(sources) if strict and rego_version is None else ()),
     ]
     if form == "pretty":
         show_warnings(warnings, in_full=True)
     elif warnings:
         _show_json("warnings", warnings)
+
+
+def _check_resources(sources: Sources, **options: Any) -> list[RegoError]:
+    """Raises the errors of the Kubernetes objects, and returns their warnings."""
+    if not sources.resources:
+        return []
+    from regate.admission import compile_resources  # slow to import
+    from regate.admission.review.omissions import cluster_warnings
+
+    policy = compile_resources(
+        sources.resources, modules=sources.modules, lazy=True, cache=sources.cache, **options
+    )
+    return [*policy.warnings, *cluster_warnings(policy)]
 
 
 def _read_as_v0(sources: Sources) -> Iterator[RegoError]:

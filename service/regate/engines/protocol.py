@@ -1,8 +1,9 @@
 """What an engine is given, and what it must do."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol, TypeAlias
+
+from msgspec import Struct
 
 from regate.rego.builtins import Builtin
 from regate.rego.paths import numbered_keys, path_keys
@@ -17,8 +18,7 @@ Decision: TypeAlias = Callable[[Value, Store, Options], Value]
 Solver: TypeAlias = Callable[[Value, Store, Options], list[Solution]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setup:
+class Setup(Struct, frozen=True, kw_only=True):
     modules: Sequence[Module]
     builtins: Mapping[str, Builtin]
     strict: bool = False

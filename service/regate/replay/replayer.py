@@ -7,6 +7,8 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
+from msgspec import structs
+
 from regate.admission import InventorySource, MalformedReviewError
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.review.kinds import ADMISSION_PATHS, ADMIT
@@ -104,7 +106,7 @@ class Replayer:
         self._lenient = Options(timeout=timeout, around_nondeterministic=around)
         self._strict = replace(self._lenient, strict_builtin_errors=True)
         setup = policy.setup
-        engine = NativeEngine(replace(setup, builtins=with_discretion(setup.builtins)))
+        engine = NativeEngine(structs.replace(setup, builtins=with_discretion(setup.builtins)))
         self._decision = lru_cache(1024)(partial(decision_at, engine))
 
     def replay(self, record: Record, path: str) -> Change | None:

@@ -1,6 +1,6 @@
 """What the passes know about the whole policy."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import Kind, Path
@@ -11,8 +11,7 @@ _COSTLY = 24
 _UNNOTICED = ("crypto.x509.", "io.jwt.", "opa.runtime", "rand.intn", "time.now_ns", "uuid.")
 
 
-@dataclass
-class Facts:
+class Facts(Struct):
     static: set[Path] = field(default_factory=set)  # rules that follow from `data` alone
     costly: set[Path] = field(default_factory=set)  # functions whose results are worth keeping
     sets: set[Path] = field(default_factory=set)  # partial sets

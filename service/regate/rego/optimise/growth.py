@@ -8,10 +8,11 @@ The pass runs even when optimisation is off.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from regate.rego import ir
 from regate.rego.analysis.tree import Path, RuleNode
@@ -50,8 +51,7 @@ def insert_size_checks(
     return Growth(estimator.collect(procedure.result), estimator.passed)
 
 
-@dataclass
-class _Estimator:
+class _Estimator(Struct):
     context: ir.Local
     root: RuleNode
     rules: Mapping[Path, Growth]

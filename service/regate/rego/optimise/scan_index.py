@@ -6,9 +6,9 @@ of any other collection lasts for a decision, and is made only where a scan repe
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from regate.rego import ir
@@ -20,8 +20,7 @@ from regate.rego.optimise.facts import Facts
 _REACH = 24
 
 
-@dataclass
-class _Test:
+class _Test(Struct):
     """`inner`, which follows from the scanned item alone, must equal or hold `outer`."""
 
     inner: ir.Local
@@ -31,8 +30,7 @@ class _Test:
     hoisted: list[ir.Step]  # the steps after the scan that compute `outer`, or guard that
 
 
-@dataclass
-class _Indexer:
+class _Indexer(Struct):
     procedure: ir.Procedure
     facts: Facts
     is_rule: bool  # a query comes and goes, and must leave no index behind

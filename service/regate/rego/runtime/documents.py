@@ -1,8 +1,9 @@
 """`data` as a policy sees it: rules and packages laid over the base data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import Location
@@ -15,8 +16,7 @@ DUPLICATE_KEY = "object keys must be unique"
 _ROOT, _SYSTEM = "data", "system"
 
 
-@dataclass(eq=False, slots=True)
-class Document:
+class Document(Struct, eq=False):
     """A package or a rule. `name` is its key in `Context.memo`."""
 
     name: str

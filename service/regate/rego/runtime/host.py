@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
+from msgspec import Struct
+
 from regate.compat.caches import SharedCache
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PemSource:
+class PemSource(Struct, frozen=True, kw_only=True):
     """The three ways in which a policy can give PEM text. Each is empty when not used."""
 
     text: str = ""
@@ -19,8 +20,7 @@ class PemSource:
     env_variable: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TlsOptions:
+class TlsOptions(Struct, frozen=True, kw_only=True):
     ca_cert: PemSource = PemSource()
     client_cert: PemSource = PemSource()
     client_key: PemSource = PemSource()
@@ -29,18 +29,16 @@ class TlsOptions:
     server_name: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HttpRequest:
+class HttpRequest(Struct, frozen=True, kw_only=True):
     method: str
     url: str
-    headers: Mapping[str, str] = field(default_factory=dict)  # names as in `Content-Type`
+    headers: Mapping[str, str] = {}  # names as in `Content-Type`
     body: bytes = b""
     follow_redirects: bool = False
     tls: TlsOptions = TlsOptions()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HttpResponse:
+class HttpResponse(Struct, frozen=True, kw_only=True):
     status_code: int
     reason: str
     headers: dict[str, list[str]]  # names in lower case

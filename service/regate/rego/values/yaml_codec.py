@@ -1,7 +1,6 @@
 """Reading and writing YAML as OPA does. Values are built from the parser's events, not by
 PyYAML's loader, which recurses without limit and has other ideas about scalars."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -10,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from regate.compat.limits import FEW_ITEMS, before_reading, check_time
+from regate.compat.patterns import lazy_pattern
 from regate.compat.strings import bytes_string
 from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, LimitError, too_deep
@@ -35,7 +35,7 @@ _REPEATS_PER_VALUE = 10
 # A long string counts as several values.
 _CHARACTERS_PER_VALUE = 100
 _CHARACTERS_TO_REREAD = 1_000_000  # in all, as each repair reads the text again
-_TAB_AS_INDENTATION = re.compile(r"[ -]*\t")
+_TAB_AS_INDENTATION = lazy_pattern(r"[ -]*\t")
 UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 

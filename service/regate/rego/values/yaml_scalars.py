@@ -2,11 +2,11 @@
 
 import base64
 import math
-import re
 import struct
 from decimal import Decimal
 
 from regate.compat.numbers import shortest_text
+from regate.compat.patterns import lazy_pattern
 from regate.compat.strings import bytes_string, valid_text
 from regate.rego.values.model import Value
 from regate.rego.values.numbers import Number, parse_number
@@ -29,11 +29,11 @@ _WORDS |= {
     for sign in ("", "+", "-")
     for word in ("inf", "Inf", "INF")
 }
-_INTEGER = re.compile(
+_INTEGER = lazy_pattern(
     r"([-+]?)(?:(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|[1-9][0-9]*)|(0[0-7]*))"
 )
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_STRAY_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])")
+_FLOAT = lazy_pattern(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_STRAY_UNDERSCORE = lazy_pattern(r"(?<![0-9])_|_(?![0-9])")
 _TAGGED_TYPES = {"bool": bool, "int": int, "float": float, "null": type(None)}
 _LONGEST_INTEGER = 400
 

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from regate.compat.time.instants import SECOND
 from regate.compat.time.layouts import NAMED_LAYOUTS
