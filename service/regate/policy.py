@@ -51,6 +51,8 @@ from regate.rego.values.json_codec import DecodeError, normalise
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.tracing.events import Event, Mode
+    from regate.rego.tracing.tracer import Recording, Tracer
 
 Result = TypeVar("Result")
 # A query, its package, its imports, and whether `false` is a solution.
@@ -103,6 +105,7 @@ class Policy:
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
+        self._tracer = lru_cache(partial(_tracer_of, self._analysis))
 
     @classmethod
     def compile(
@@ -243,6 +246,42 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def evaluate_traced(
+        self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
+    ) -> "tuple[Any, list[Event]]":
+        """What `evaluate` gives, and the trace that OPA's `explain` would show for it."""
+        recording, numbered = self._recording(options), numbered_keys(path)
+        for keys in [*filter(None, [numbered]), path_keys(path)]:  # as in `decision_at`
+            result = self._run(self.engine.decision(keys), _plain_result, input, recording.options)
+            if result is not UNDEFINED:
+                break
+        return result, self._tracer().trace_document(keys, input, self.store, recording, mode)
+
+    def solve_traced(
+        self,
+        query: str,
+        input: Any,
+        mode: "Mode",
+        *,
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "tuple[list[Solution], list[Event]]":
+        """What `solve` gives, and its trace."""
+        recording = self._recording(options)
+        found = self.solve(
+            query, input, package=package, imports=imports, options=recording.options
+        )
+        text = _query_text((query, package, tuple(imports), True))
+        return found, self._tracer().trace(text, input, self.store, recording, mode)
+
+    def _recording(self, options: Options) -> "Recording":
+        if options.inline_budget is not None:
+            raise OverBudgetError
+        from regate.rego.tracing.tracer import Recording
+
+        return Recording(options, self.store)
+
     def warnings(self, *, traps: bool = True) -> list[RegoError]:
         """What was given and has no effect, and what the policy reads and is not shown.
 
@@ -331,6 +370,12 @@ def _explainer_of(analysis: Callable[[], Analysis]) -> "Explainer":
     from regate.rego.explain.explainer import Explainer
 
     return Explainer(analysis())
+
+
+def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
+    from regate.rego.tracing.tracer import Tracer
+
+    return Tracer(analysis())
 
 
 def _as_it_is(explanation: "Explanation") -> "Explanation":

@@ -201,9 +201,15 @@ class Server:
         }
         has_status = settings.is_reporting_status or not settings.opa_conventions
         gzip = Gzip(settings.gzip_min_size, settings.gzip_level)
+        explains = settings.allow_explain or settings.opa_conventions
         return [
-            *document_routes(backend, default_decision=settings.default_decision, gzip=gzip),
-            query_route(backend),
+            *document_routes(
+                backend,
+                default_decision=settings.default_decision,
+                gzip=gzip,
+                allow_explain=explains,
+            ),
+            query_route(backend, allow_explain=explains),
             policy_route(backend),
             *write_routes(backend, self._served.write, _write_refusal(settings)),
             *about_routes(config, self._served.report if has_status else None),

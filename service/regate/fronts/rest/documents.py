@@ -23,20 +23,27 @@ from regate.fronts.rest.requests import (
     segments,
 )
 from regate.fronts.rest.responses import answer, evaluation_failed
+from regate.fronts.rest.traces import asked_mode, explanation, untraced
 from regate.rego.paths import url_decision_path
 from regate.rego.runtime.context import Options
+from regate.rego.tracing.events import Mode
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
 
 _NO_INPUT = {"code": "api_usage_warning", "message": "'input' key missing from the request"}
 
 
-def document_routes(backend: Backend, *, default_decision: str, gzip: Gzip) -> list[Route]:
+def document_routes(
+    backend: Backend, *, default_decision: str, gzip: Gzip, allow_explain: bool = False
+) -> list[Route]:
     submit = backend.decider.submit
 
     def v1(request: Request) -> Answer:
         require_plain_path(request)
-        return submit(_Wrapped(backend, gzip, request, _decision_path(request.path)))
+        path = _decision_path(request.path)
+        if request.query and allow_explain and (mode := asked_mode(parameters(request))):
+            return submit(_Traced(backend, gzip, request, path, mode))
+        return submit(_Wrapped(backend, gzip, request, path))
 
     def v0(request: Request) -> Answer:
         require_plain_path(request)
@@ -62,9 +69,12 @@ class _Document(Work[Response]):
         self._backend, self.origin, self._flags = backend, request, parameters(request)
 
     def evaluate(self, decision: Decision, options: Options) -> Any:
-        if self._flags and is_on(self._flags, "strict-builtin-errors"):
-            options = replace(options, strict_builtin_errors=True)
+        options = self._as_asked(options) if self._flags else options
         return decision.snapshot.policy.evaluate(self.path, decision.input, options=options)
+
+    def _as_asked(self, options: Options) -> Options:
+        is_strict = is_on(self._flags, "strict-builtin-errors")
+        return replace(options, strict_builtin_errors=True) if is_strict else options
 
     def has_slow_answer(self, decision: Decision) -> bool:
         return type(decision.result) in (dict, list) and accepts_gzip(self.origin)
@@ -115,7 +125,37 @@ class _Wrapped(_Document):
             body["warning"] = _NO_INPUT
         if not self._flags:
             return json_response(body)
-        return answer(body | _extras(decision, self._flags), self._flags)
+        return answer(
+            self._explanation(decision) | body | _extras(decision, self._flags), self._flags
+        )
+
+    def _explanation(self, decision: Decision) -> dict[str, Any]:
+        return untraced(self._flags)
+
+
+class _Traced(_Wrapped):
+    is_slow = True
+
+    def __init__(
+        self, backend: Backend, gzip: Gzip, request: Request, path: str, mode: Mode
+    ) -> None:
+        super().__init__(backend, gzip, request, path)
+        self._mode = mode
+
+    def evaluate(self, decision: Decision, options: Options) -> Any:
+        policy, options = decision.snapshot.policy, self._as_asked(options)
+        return policy.evaluate_traced(self.path, decision.input, self._mode, options=options)
+
+    def conclude(self, decision: Decision, outcome: Any) -> None:
+        decision.result, self._events = outcome
+
+    def has_slow_answer(self, decision: Decision) -> bool:
+        return True
+
+    def _explanation(self, decision: Decision) -> dict[str, Any]:
+        if decision.result is UNDEFINED and self._mode != "full":  # as in OPA
+            return {}
+        return explanation(self._events, self._flags)
 
 
 def _extras(decision: Decision, flags: Mapping[str, str]) -> dict[str, Any]:

@@ -8,11 +8,13 @@ from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.requests import bad_request, body_size, parameters, read_fields
 from regate.fronts.rest.responses import answer, evaluation_failed, refused_rego
+from regate.fronts.rest.traces import asked_mode, explanation, untraced
 from regate.rego.errors import PARSE_ERROR, TYPE_ERROR, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.nodes import Call, Ref
 from regate.rego.syntax.tree import static_path, walk
+from regate.rego.tracing.events import Event
 from regate.rego.values import UNDEFINED, Value, to_plain
 
 # Compiling does not watch the clock, so its input is bounded instead.
@@ -20,9 +22,9 @@ _LONGEST_QUERY = 65_536
 _HTTP_SEND = ("http", "send")
 
 
-def query_route(backend: Backend) -> Route:
+def query_route(backend: Backend, *, allow_explain: bool = False) -> Route:
     def ask(request: Request) -> Answer:
-        return backend.decider.submit(_Query(request, backend.limits))
+        return backend.decider.submit(_Query(request, backend.limits, allow_explain))
 
     return Route("/v1/query", ask, methods=("GET", "POST"))
 
@@ -32,9 +34,10 @@ class _Query(Work[Response]):
     path = ""
     is_slow = True  # it has to be compiled
 
-    def __init__(self, request: Request, limits: Limits) -> None:
+    def __init__(self, request: Request, limits: Limits, allow_explain: bool) -> None:
         self.size = body_size(request)
         self.origin, self._limits, self._flags = request, limits, parameters(request)
+        self._mode = asked_mode(self._flags) if allow_explain else None
 
     def read(self) -> Value:
         if self.origin.method == "POST":
@@ -51,14 +54,26 @@ class _Query(Work[Response]):
         self.query: str = text
         return UNDEFINED if input is None else input
 
-    def evaluate(self, decision: Decision, options: Options) -> list[Value]:
+    def evaluate(self, decision: Decision, options: Options) -> tuple[list[Value], list[Event]]:
         _refuse_network(self.query)
-        solutions = decision.snapshot.policy.solve(self.query, decision.input, options=options)
-        return [to_plain(each.bindings) for each in solutions]
+        policy, input = decision.snapshot.policy, decision.input
+        if self._mode:
+            solutions, events = policy.solve_traced(self.query, input, self._mode, options=options)
+        else:
+            solutions, events = policy.solve(self.query, input, options=options), []
+        return [to_plain(each.bindings) for each in solutions], events
+
+    def conclude(self, decision: Decision, outcome: tuple[list[Value], list[Event]]) -> None:
+        decision.result, self._events = outcome
+
+    def has_slow_answer(self, decision: Decision) -> bool:
+        return self._mode is not None
 
     def answer(self, decision: Decision) -> Response:
         if (error := decision.error) is None:
-            return answer({"result": decision.result} if decision.result else {}, self._flags)
+            flags = self._flags
+            body = explanation(self._events, flags) if self._mode else untraced(flags)
+            return answer(body | ({"result": decision.result} if decision.result else {}), flags)
         if not error.code.startswith("rego_"):
             return evaluation_failed(error)
         doing = "parsing query" if error.code == PARSE_ERROR else "compiling query"

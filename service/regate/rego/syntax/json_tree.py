@@ -20,7 +20,7 @@ _TYPE_ORDER = [
 
 
 def json_tree(module: nodes.Module) -> Object:
-    writer = _Writer()
+    writer = TreeWriter()
     return _present(
         package={"path": _names(("data", *module.package))},
         imports=[_import(each) for each in module.imports],
@@ -29,7 +29,7 @@ def json_tree(module: nodes.Module) -> Object:
     )
 
 
-class _Writer:
+class TreeWriter:
     """Writes rules in source order, because each `_` is numbered in that order."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class _Writer:
             else:
                 head = bare_args if index else [*rule.path, *(rule.args or ())]
                 self._number_wildcards([*head, branch.value, *branch.body])
-            body = self.body(branch.body) or [{"index": 0, "terms": _typed("boolean", True)}]
+            body = self.body(branch.body) or [{"index": 0, "terms": typed("boolean", True)}]
             written.append(_present(head=self._head(rule, branch), body=body, default=rule.default))
         for earlier, later in pairwise(written):
             earlier["else"] = later
@@ -73,7 +73,7 @@ class _Writer:
                 named, key = rule.args is None, step if rule.args is None else None
         return _present(
             name=named and rule.name,
-            ref=[_typed("var", rule.name), *self._terms(rule.path)],
+            ref=[typed("var", rule.name), *self._terms(rule.path)],
             args=self._terms(rule.args or ()),
             key=key and not rule.args and self.term(key),
             value=not rule.contains and self.term(branch.value),
@@ -81,29 +81,29 @@ class _Writer:
         )
 
     def body(self, body: nodes.Body) -> Array:
-        return [self._expr(expr, index) for index, expr in enumerate(body)]
+        return [self.expr(expr, index) for index, expr in enumerate(body)]
 
-    def _expr(self, expr: nodes.Expr, index: int) -> Object:
+    def expr(self, expr: nodes.Expr, index: int) -> Object:
         withs = [{"target": self.term(w.target), "value": self.term(w.value)} for w in expr.withs]
-        fields = {"terms": self._form(expr.form), "negated": expr.negated, "with": withs}
+        fields = {"terms": self.form(expr.form), "negated": expr.negated, "with": withs}
         return {"index": index, **_present(**fields)}
 
-    def _form(self, form: nodes.Form) -> Value:
+    def form(self, form: nodes.Form) -> Value:
         match form:
             case nodes.Call():
-                return self._call(form.name, form.args)
+                return self.call(form.name, form.args)
             case nodes.Unify():
-                return self._call(["assign" if form.declares else "eq"], [form.left, form.right])
+                return self.call(["assign" if form.declares else "eq"], [form.left, form.right])
             case nodes.SomeDecl():
-                return {"symbols": [self._var(name) for name in form.names]}
+                return {"symbols": [self.var(name) for name in form.names]}
             case nodes.SomeIn():
                 operands = [*filter(None, [form.key]), form.value, form.domain]
-                call = self._call(MEMBER_WITH_KEY if form.key else MEMBER, operands)
-                return {"symbols": [_typed("call", call)]}
+                call = self.call(MEMBER_WITH_KEY if form.key else MEMBER, operands)
+                return {"symbols": [typed("call", call)]}
             case nodes.Every():
                 return {
-                    "key": form.key and self._var(form.key),
-                    "value": self._var(form.value),
+                    "key": form.key and self.var(form.key),
+                    "value": self.var(form.value),
                     "domain": self.term(form.domain),
                     "body": self.body(form.body),
                 }
@@ -114,9 +114,9 @@ class _Writer:
     def term(self, term: nodes.Term) -> Object:
         check_time()
         if isinstance(term, nodes.Var):
-            var = self._var(term)
-            return _typed("ref", [var]) if term.name in nodes.ROOTS else var
-        return _typed(describe(term), self._content(term))
+            var = self.var(term)
+            return typed("ref", [var]) if term.name in nodes.ROOTS else var
+        return typed(describe(term), self._content(term))
 
     def _content(self, term: nodes.Term) -> Value:
         match term:
@@ -124,13 +124,13 @@ class _Writer:
                 return {} if term.value is None else term.value
             case nodes.Ref():
                 head = (
-                    self._var(term.head)
+                    self.var(term.head)
                     if isinstance(term.head, nodes.Var)
                     else self.term(term.head)
                 )
                 return [head, *self._terms(term.path)]
             case nodes.Call():
-                return self._call(term.name, term.args)
+                return self.call(term.name, term.args)
             case nodes.ArrayTerm():
                 return self._terms(term.items)
             case nodes.SetTerm():
@@ -149,22 +149,20 @@ class _Writer:
 
     def _template_part(self, part: str | nodes.Expr) -> Object:
         if isinstance(part, str):
-            return _typed("string", part)
-        return (
-            self.term(part.form) if isinstance(part.form, nodes.Constant) else self._expr(part, 0)
-        )
+            return typed("string", part)
+        return self.term(part.form) if isinstance(part.form, nodes.Constant) else self.expr(part, 0)
 
-    def _var(self, var: nodes.Var) -> Object:
-        return _typed("var", self._wildcards.get(var, var.name))
+    def var(self, var: nodes.Var) -> Object:
+        return typed("var", self._wildcards.get(var, var.name))
 
     def _terms(self, terms: Iterable[nodes.Term]) -> Array:
         return [self.term(term) for term in terms]
 
-    def _call(self, name: Sequence[str], operands: Iterable[nodes.Term]) -> Array:
-        return [_typed("ref", _names(name)), *self._terms(operands)]
+    def call(self, name: Sequence[str], operands: Iterable[nodes.Term]) -> Array:
+        return [typed("ref", _names(name)), *self._terms(operands)]
 
 
-def _typed(kind: str, value: Value) -> Object:
+def typed(kind: str, value: Value) -> Object:
     return {"type": kind, "value": value}
 
 
@@ -173,11 +171,11 @@ def _present(**fields: Value) -> Object:
 
 
 def _names(path: Sequence[str]) -> Array:
-    return [_typed("var", path[0]), *(_typed("string", name) for name in path[1:])]
+    return [typed("var", path[0]), *(typed("string", name) for name in path[1:])]
 
 
 def _import(statement: nodes.Import) -> Object:
-    return _present(path=_typed("ref", _names(statement.path)), alias=statement.alias)
+    return _present(path=typed("ref", _names(statement.path)), alias=statement.alias)
 
 
 def _comment(comment: Location) -> Object:

@@ -143,7 +143,7 @@ class ServingSettings:
     )
     default_decision: str = value("system/main", str, "PATH", "The decision that POST / asks for.")
     allow_explain: bool = switch(
-        False, "Honour the explain flag of Decide, which reveals policy and data to its caller."
+        False, "Honour ?explain and the explain flag of Decide, which reveal policy and data."
     )
 
 
