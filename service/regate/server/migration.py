@@ -132,4 +132,5 @@ def _others(settings: Settings) -> Iterator[str]:
     if settings.workers == 1:
         yield "one core serves: set REGATE_WORKERS to use more"
     yield f"an input may be nested {settings.max_depth} levels deep at most"
+    yield "?explain may list definitions in another order, and lacks some events of `full`"
     yield "/metrics has none of Go's metrics"

@@ -7,7 +7,13 @@ from typing import TypeVar
 from regate.compat.strings import quote
 from regate.rego.location import NOWHERE
 from regate.rego.syntax.nodes import Expr, Rule
-from regate.rego.tracing.event_trees import CompiledWriter, body_text, expr_text, variable
+from regate.rego.tracing.event_trees import (
+    CompiledWriter,
+    body_text,
+    expr_text,
+    rule_text,
+    variable,
+)
 from regate.rego.tracing.events import Event, Subject, last_note
 from regate.rego.values import Object
 from regate.rego.values.json_codec import encode_json
@@ -44,7 +50,7 @@ def events_text(events: Iterable[Event]) -> list[str]:
     @cache
     def text(subject: Subject) -> str:
         if type(subject.node) is Rule:
-            return subject.name
+            return rule_text(subject.name, subject.node)
         return (expr_text if type(subject.node) is Expr else body_text)(writer.subject(subject))
 
     def as_row(event: Event) -> list[str]:

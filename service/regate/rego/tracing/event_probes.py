@@ -49,9 +49,9 @@ class EventPlanner(IndexingPlanner):
     def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
         self.apply_index(rule, branch)
         name, written = self._origins[rule]
-        path = (*written.path[: len(constant_prefix(written.path))], *rule.path)
-        shown = replace(rule, path=path, branches=rule.branches[rule.branches.index(branch) :])
-        self._heading = Subject(shown, branch.location, name)
+        self._heading = Subject(
+            _shown(rule, written, rule.branches.index(branch)), branch.location, name
+        )
         true = Expr(Constant(True, branch.location), branch.location)
         return super().branch(rule, replace(branch, body=branch.body or (true,)))
 
@@ -123,3 +123,11 @@ class EventPlanner(IndexingPlanner):
         known, cursor.reported = cursor.reported, len(self.bound)
         new = dict(islice(self.bound.items(), known, None))
         return [ir.Const(known), ir.Const(tuple(new)), *new.values()]
+
+
+def _shown(rule: Rule, written: Rule, first: int) -> Rule:
+    """The analysed rule from one branch on, with the parts of its head that analysis drops."""
+    pairs = zip(rule.branches[first:], written.branches[first:], strict=True)
+    branches = tuple([replace(branch, assigns=source.assigns) for branch, source in pairs])
+    path = (*written.path[: len(constant_prefix(written.path))], *rule.path)
+    return replace(rule, path=path, branches=branches)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from regate.rego.analysis.terms import written_name
+from regate.rego.analysis.tree import constant_prefix
 from regate.rego.syntax import nodes
 from regate.rego.syntax.cursor import KEYWORDS
 from regate.rego.syntax.json_tree import TreeWriter, typed
@@ -68,6 +69,12 @@ def variable(name: str) -> Object:
     if written == "_" or number.startswith("value"):
         return typed("var", f"${number}")
     return typed("var", written or f"__local{number}__")
+
+
+def rule_text(name: str, rule: nodes.Rule) -> str:
+    """`name` has the head's constant keys, and this adds the rest."""
+    keys = rule.path[len(constant_prefix(rule.path)) :]
+    return name + "".join(_step_text(CompiledWriter().term(key)) for key in keys)
 
 
 def body_text(body: Array) -> str:
