@@ -7,11 +7,13 @@ import click
 from regate.admission.offline.manifests import read_manifests
 from regate.admission.offline.reviewing import Rehearsal
 from regate.bundles import BundleError
+from regate.cache import Cache
 from regate.cli.findings import exit_status, finish_report, report_options, show_findings
 from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
+    cache_option,
     engine_option,
     gatekeeper_namespace_option,
     host_options,
@@ -50,6 +52,7 @@ from regate.rego.runtime.context import Options
 )
 @engine_option
 @builtins_option
+@cache_option
 @host_options
 @provider_options
 @gatekeeper_namespace_option
@@ -66,6 +69,7 @@ def review(
     mutate: bool,
     engine: str,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     provider_cert: str | None,
@@ -87,6 +91,8 @@ def review(
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
             providers=provider_settings(provider_cert, provider_key),
+            lazy=True,
+            cache=cache,
         )
         passed_over: list[RegoError] = []
         resources = read_manifests(files, passed_over.append)

@@ -1,8 +1,9 @@
 """What an engine is given, and what it must do."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol, TypeAlias
+
+from msgspec import Struct
 
 from regate.rego.builtins import Builtin
 from regate.rego.paths import numbered_keys, path_keys
@@ -17,16 +18,16 @@ Decision: TypeAlias = Callable[[Value, Store, Options], Value]
 Solver: TypeAlias = Callable[[Value, Store, Options], list[Solution]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setup:
+class Setup(Struct, frozen=True, kw_only=True):
     modules: Sequence[Module]
     builtins: Mapping[str, Builtin]
     strict: bool = False
     optimize: bool = True
+    lazy: bool = False  # compile only the rules that a decision can reach, just before it
 
 
 class Engine(Protocol):
-    """Built from a `Setup`, and the engine that it replaces, whose work it may reuse.
+    """Built from a `Setup`, the engine that it replaces, and a memo. It may reuse their work.
 
     It holds no data, so data can change without compiling. It raises only `RegoError`.
     """

@@ -146,7 +146,7 @@ class ServingSettings:
         "system/main", parse_decision_path, "PATH", "The decision that POST / asks for."
     )
     allow_explain: bool = switch(
-        False, "Honour the explain flag of Decide, which reveals policy and data to its caller."
+        False, "Honour ?explain and the explain flag of Decide, which reveal policy and data."
     )
 
 
