@@ -4,6 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from regate.bundles import BundleError, read_bundle
 from regate.bundles.documents import parse_json_or_yaml
 from regate.bundles.loader import read_named_file
@@ -11,7 +13,8 @@ from regate.cli.output import show_warnings
 from regate.rego.values import UNDEFINED, Value
 
 if TYPE_CHECKING:
-    from regate.admission import AdmissionPolicy
+    from regate.admission import AdmissionPolicy, ProviderSettings
+    from regate.cache import Cache
 
 STDIN = "<stdin>"
 
@@ -29,15 +32,24 @@ def read_input(file: str | None, from_stdin: bool) -> Value:
     return parse_json_or_yaml(file or STDIN, content, lambda warning: show_warnings([warning]))
 
 
+def provider_settings(certificate: str | None, key: str | None) -> "ProviderSettings":
+    from regate.admission import ProviderSettings
+
+    if bool(certificate) != bool(key):
+        raise click.UsageError("give both --provider-cert and --provider-key, or neither")
+    return ProviderSettings(certificate_file=certificate or "", key_file=key or "")
+
+
 def load_admission(
-    paths: Sequence[str], ignore: Sequence[str], **options: Any
+    paths: Sequence[str], ignore: Sequence[str], cache: "Cache | None" = None, **options: Any
 ) -> "AdmissionPolicy":
     """`options` are those of `compile_admission`."""
     from regate.admission import compile_admission
     from regate.admission.review.omissions import ENGINE_WARNING
 
-    bundles = [read_bundle(path, ignore=ignore) for path in paths]
-    policy = compile_admission(bundles, **options)
+    cache = cache and cache.apart_from(paths)
+    bundles = [read_bundle(path, ignore=ignore, cache=cache) for path in paths]
+    policy = compile_admission(bundles, cache=cache, **options)
     warnings = [*(warning for each in bundles for warning in each.warnings), *policy.warnings]
     runs_cel = options.get("allow_cel_only")
     show_warnings(each for each in warnings if not (runs_cel and each.code == ENGINE_WARNING))

@@ -1,26 +1,28 @@
 """A template's Rego, compiled in a namespace of its own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from regate.admission.model.audit_annotations import dropped_keys
+from regate.admission.model.external_data import EXTERNAL_DATA, external_data
+from regate.admission.model.providers import ProviderSettings
 from regate.admission.model.waiting import limited
+from regate.cache import Cache, ModuleReader
 from regate.net import make_host
 from regate.policy import Policy
-from regate.rego.analysis.omissions import withheld
+from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all
 from regate.rego.location import Location
 from regate.rego.paths import as_reference
 from regate.rego.runtime.host import Host
-from regate.rego.syntax import parse_module
 from regate.rego.syntax.nodes import Constant, Module, Ref, Var
 from regate.rego.syntax.tree import walk
 
 _ADMIT_RULES = ("violation", "warning", "audit_annotations", "failure")
 _MUTATE_RULES = ("patch", "failure")
 _NAMESPACE_KEYS = ("namespaceObject", "_unstable")
-_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr")
+_NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr", EXTERNAL_DATA)
 _GUARDS_RULE = "guarded_pod_annotations"
 _ENTRY_PACKAGE = "regate_entry"
 
@@ -39,6 +41,9 @@ class Toolchain:
     builtins: tuple[Callable[..., Any], ...]
     host: Host | None
     controlled: Controlled | None = None
+    providers: ProviderSettings = field(default_factory=ProviderSettings)
+    lazy: bool = False
+    cache: Cache | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +66,7 @@ class Rules:
     mutate: Entrypoint | None  # None without a `patch`
     guards: str | None  # the decision path of `guarded_pod_annotations`
     may_wait: bool  # for the network
+    asks_providers: bool
     reads_inventory: bool
     reads_namespace: bool
     warnings: tuple[RegoError, ...]
@@ -87,10 +93,15 @@ def compile_rules(
     )
     admit = _entrypoint("admit", _ADMIT_RULES, defined) if defined & {*_ADMIT_RULES[1:]} else None
     mutate = _entrypoint("mutate", _MUTATE_RULES, defined) if "patch" in defined else None
+    # An operator's own built-in of this name comes first.
+    may_ask = _mention(modules, [EXTERNAL_DATA]) and EXTERNAL_DATA not in with_custom(
+        tools.builtins
+    )
     policy = Policy.from_modules(
-        [*modules, *(_module_of(each, package) for each in (admit, mutate) if each)],
+        [*modules, *(_module_of(each, package, tools) for each in (admit, mutate) if each)],
         engine=tools.engine,
-        builtins=tools.builtins,
+        builtins=(*tools.builtins, external_data) if may_ask else tools.builtins,
+        lazy=tools.lazy,
         host=limited(tools.host or make_host()),
         previous=previous.policy if previous else None,
     )
@@ -102,9 +113,11 @@ def compile_rules(
         mutate=mutate,
         guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
         may_wait=_mention(modules, _NETWORK_NAMES),
+        asks_providers=may_ask
+        and any(EXTERNAL_DATA in usage.builtins for usage in policy.analysis.usage.values()),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),
         reads_namespace=_mention(modules, _NAMESPACE_KEYS),
-        warnings=(*withheld(policy.analysis, policy.store.host), *dropped_keys(policy, package)),
+        warnings=(*policy.withheld(), *dropped_keys(modules, package)),
     )
 
 
@@ -133,7 +146,8 @@ def _entrypoint(name: str, wanted: tuple[str, ...], defined: set[str]) -> Entryp
     return Entrypoint(f"data.{_ENTRY_PACKAGE}.{name}", names)
 
 
-def _module_of(entrypoint: Entrypoint, package: tuple[str, ...]) -> Module:
+def _module_of(entrypoint: Entrypoint, package: tuple[str, ...], tools: Toolchain) -> Module:
     values = ", ".join(f"[v | v := {as_reference((*package, name))}]" for name in entrypoint.names)
     rule = entrypoint.path.rpartition(".")[2]
-    return parse_module(f"{rule}.rego", f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]", 1)
+    text = f"package {_ENTRY_PACKAGE}\n{rule} := [{values}]"
+    return ModuleReader(tools.cache).parse(f"{rule}.rego", text, 1)

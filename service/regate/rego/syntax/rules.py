@@ -1,7 +1,9 @@
 """Parses rules in the forms of both v0 and v1, and notes which of them v1 forbids."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
+from regate.rego.catalogue import CATALOGUE
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
@@ -14,8 +16,7 @@ _BRACE_HINT = "a body in braces holds expressions, separated by new lines or `;`
 _STRAY_HINT = "this stands outside any rule: a condition belongs in the braces after `if`"
 
 
-@dataclass(slots=True)
-class _Head:
+class _Head(Struct):
     name: str
     path: tuple[nodes.Term, ...]
     args: tuple[nodes.Term, ...] | None
@@ -48,9 +49,9 @@ class _Head:
             tuple(branches),
             location,
             self.location,
-            contains=self.contains,
-            default=default,
-            assigns=self.assigns,
+            self.contains,
+            default,
+            self.assigns,
         )
 
 
@@ -155,7 +156,12 @@ class RuleParser(ExpressionParser):
 
     def _body_after_if(self) -> nodes.Body:
         """One expression, or a body in braces. `{x}` is a body here, and `{x} == y` is not."""
-        first = self.position
+        first, kinds = self.position, self.kinds
+        if kinds[first] == "{" and (
+            kinds[first + 1] in ("some", "not", "every")
+            or kinds[first + 1 : first + 3] in ([NAME, ":="], [NAME, "="])
+        ):
+            return self._braced_body()  # no term starts like that
         failure = None
         try:
             expr = self.expression()
@@ -199,7 +205,7 @@ class RuleParser(ExpressionParser):
         form = expr.form
         if self.kinds[self.position] == ";":
             raise MismatchError(self.position, "multiple expressions cannot be used for rule head")
-        if expr.withs or expr.negated or not isinstance(form, nodes.Term | nodes.Unify):
+        if expr.withs or expr.negated or not isinstance(form, nodes.Unify | nodes.Term):
             raise MismatchError(first, "expression cannot be used for rule head", _STRAY_HINT)
         if isinstance(form, nodes.Unify):
             head = self._named(form.left, first)
@@ -223,10 +229,10 @@ class RuleParser(ExpressionParser):
         return self._as_v0_set(head)
 
     def _name_hint(self, position: int) -> str | None:
-        following = self.text(position + 1)
+        following = self.texts[position + 1]
         if following in ("if", "contains"):
             return f"`{following}` needs Rego v1, or `import future.keywords.{following}`"
-        if self.text(position) in (*KEYWORDS, "and", "or"):
+        if self.texts[position] in (*KEYWORDS, "and", "or"):
             return None
         return "a rule reads `name := value` or `name if condition`"
 
@@ -249,10 +255,7 @@ class RuleParser(ExpressionParser):
 
 
 def _is_builtin(name: tuple[str, ...]) -> bool:
-    # Not at the top: this loads every built-in, and `rego.parse_module` needs the parser.
-    from regate.rego.builtins.registry import BUILTINS
-
-    return name == ("print",) or ".".join(name) in BUILTINS
+    return name == ("print",) or ".".join(name) in CATALOGUE
 
 
 def _default_fault(head: _Head) -> str | None:

@@ -146,7 +146,7 @@ class ServingSettings:
         "system/main", parse_decision_path, "PATH", "The decision that POST / asks for."
     )
     allow_explain: bool = switch(
-        False, "Honour the explain flag of Decide, which reveals policy and data to its caller."
+        False, "Honour ?explain and the explain flag of Decide, which reveal policy and data."
     )
 
 
@@ -311,6 +311,13 @@ class ClusterSettings:
     )
     gatekeeper_namespace: str = value(
         "gatekeeper-system", str, "NAME", "The namespace of the one Gatekeeper Config that counts."
+    )
+    provider_cert: str | None = value(
+        None, str, "FILE", "The client certificate for external data Providers, if not --tls-cert."
+    )
+    provider_key: str | None = value(None, str, "FILE", "That certificate's private key.")
+    provider_cache_ttl: float = value(
+        "3m", parse_pause, "DURATION", "How long templates reuse a Provider's answer, or 0."
     )
 
 
