@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Event, Thread
+from time import monotonic
 
 import yaml
 
@@ -17,18 +18,20 @@ from benchmarks.load import compare_latency, post
 from benchmarks.report import compare, require_agreement
 from benchmarks.servers import LOAD_SECONDS, Running
 from benchmarks.suites.admission import ADMIT, pod_reviews
+from tests.support.admission_bundle import constraint
 from tests.support.cluster import Cluster, manifest
 from tests.support.controller import controller, install, loaded
 from tests.support.server import wait_until
 
 NAMESPACES = 100
-MEGABYTES = 500
+MEGABYTES, DELAY = 500, 2  # the targets
 
 
 def run(quick):
     total, reviews = 5_000 if quick else 50_000, pod_reviews()
     with Cluster() as cluster:
         _apply_policy(cluster)
+        yield compare("a change, until it is enforced", "s", _delays(cluster, reviews[0]), [DELAY])
         _fill(cluster, range(total // 10), reviews)
         small, _ = _audit(cluster, total // 10)
         _fill(cluster, range(total // 10, total), reviews)
@@ -53,6 +56,19 @@ def _apply_policy(cluster):
             cluster.create(sample.constraint | {"spec": spec})
     for number in range(NAMESPACES):
         cluster.namespace(f"team-{number}")
+
+
+def _delays(cluster, review):
+    delays, parameters = [], {"labels": [{"key": "owner"}]}
+    with controller(cluster, "--audit-interval", "0s", "--no-events") as server:
+        for name in (f"new-{number}" for number in range(10)):
+            rule = constraint("K8sRequiredLabels", name, ["Pod"], parameters=parameters)
+            started = monotonic()
+            cluster.create(rule)
+            wait_until(lambda name=name: name in server.http.post(ADMIT, json=review).text)
+            delays.append(monotonic() - started)
+            cluster.delete(rule)
+    return delays
 
 
 def _fill(cluster, numbers, reviews):

@@ -95,7 +95,7 @@ def test_the_audit_finds_the_samples_that_were_there_before(cluster, server, ear
 def test_admission_gives_the_verdicts_of_the_suites(cluster, server):
     def agrees(name, obj, is_allowed):
         answer = cluster.create(obj, dry_run=True, check=False).text
-        assert "could not be checked" not in answer
+        assert f"[{name}] could not be checked" not in answer
         return (f"[{name}]" not in answer) == is_allowed
 
     judged = 0

@@ -1,5 +1,7 @@
 """Policy as objects in a real cluster: loading, status, audit, and webhooks that follow."""
 
+import json
+
 import pytest
 
 from tests.support.admission_bundle import (
@@ -273,20 +275,19 @@ class TestWithNoWebhook:
             eventually(lambda: "turdy" not in cluster.request("GET", listing).text)
 
     def test_with_no_good_version_the_failure_policy_decides(self, cluster):
-        deep = {}
-        for _ in range(900):
-            deep = {"a": deep}
         objects = [
             template("Never", TYPO),
             constraint("Never", "closed", ["Service"]),
             constraint("Never", "open", ["Endpoints"], failurePolicy="Ignore"),
             constraint("NeedsLabel", "typo", ["LimitRange"], enforcementAction="dney"),
-            constraint("NeedsLabel", "deep", ["ResourceQuota"], parameters=deep),
+            constraint("NeedsLabel", "deep", ["ResourceQuota"], parameters={"a": "DEEP"}),
             needs_label("fine", kinds=["PodTemplate"]),
         ]
         with controller(cluster, "--audit-interval", "0s") as server:
             for each in objects:
-                cluster.create(each)
+                text = json.dumps(each).replace('"DEEP"', '{"]":' * 3000 + "1" + "}" * 3000)
+                headers = {"Content-Type": "application/json"}
+                cluster.request("POST", cluster.collection(each), content=text, headers=headers)
             loaded(cluster, objects[-1])
             assert "rego_parse_error" in broken(cluster, objects[0])
             assert cluster.get(objects[0])["status"]["created"] is False
@@ -296,6 +297,7 @@ class TestWithNoWebhook:
             assert not said(server, manifest("v1", "Endpoints", "s"))
             assert "enforcementAction" in said(server, manifest("v1", "LimitRange", "s"))
             assert "add the label fine" in said(server, manifest("v1", "PodTemplate", "s"))
+            assert "nested more than" in said(server, manifest("v1", "ResourceQuota", "s"))
             assert not said(server, config_map())
             assert any("ConstraintTemplate/never" in each for each in server.status().warnings)
         for each in reversed(objects):

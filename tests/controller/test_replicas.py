@@ -113,7 +113,8 @@ def test_it_recovers_from_a_restart_of_the_api_server(cluster, replicas):
     apply_and_wait(cluster, needs_label("tier", kinds=["Secret"]))
     secret = manifest("v1", "Secret", "s")
     assert "[needs-tier]" in eventually(lambda: refusal(cluster, secret))
-    eventually(lambda: not any("not being seen" in x for x in replicas[1].status().warnings))
+    warnings = replicas[1].logged("policy is not fully enforced")
+    assert any("are not being seen" in each["reason"] for each in warnings)
 
 
 def test_a_leader_that_stops_gives_the_lease_up(cluster, replicas):

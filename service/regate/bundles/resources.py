@@ -33,6 +33,7 @@ class Resource:
     file: str
     line: int = 1
     lines: Mapping[FieldPath, int] = field(default_factory=dict, repr=False)  # of its fields
+    flaw: str = ""  # why `value` is not the whole object
 
     @property
     def group(self) -> str:

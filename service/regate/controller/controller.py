@@ -24,7 +24,7 @@ from regate.store.snapshot import Snapshot
 from regate.tasks import start_thread
 from regate.telemetry.metrics import Metrics
 
-_ROUND_SECONDS = 1.0  # between rounds when nothing changes, for what must be tried again
+_RETRY_SECONDS, _IDLE_SECONDS = 0.5, 3.0  # between rounds, when nothing changes
 _BATCH_SECONDS = 0.05
 _SHOWN_PROBLEMS = 10
 
@@ -109,10 +109,11 @@ class Controller:
             writer = Writer(self.client, self._leads)
             while not self._closed.wait(_BATCH_SECONDS):
                 due.clear()
+                writer.is_behind = False
                 assert self._policy
                 problems = [*work(self._policy, writer), *writer.end_round()]
                 store.set_warnings(f"controller of {name}", islice(problems, _SHOWN_PROBLEMS))
-                due.wait(_ROUND_SECONDS)
+                due.wait(_RETRY_SECONDS if writer.is_behind else _IDLE_SECONDS)
 
         start_thread(name, run, self._closed)
 

@@ -1,13 +1,13 @@
 """The cluster's policy objects, as one more source beside the bundles."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
 from threading import Event
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from regate.admission.model.stored import StoredResource, essentials
+from regate.admission.model.stored import StoredResource
 from regate.bundles import Bundle
 from regate.bundles.manifest import Manifest
 from regate.bundles.resources import ResourceFile
@@ -23,14 +23,19 @@ NAME = "(cluster)"
 _BATCH_SECONDS = 0.05  # `kubectl apply` of a folder should not compile once for each object
 
 
+class _Seen(NamedTuple):
+    object: Object
+    resource: StoredResource
+    digest: bytes
+
+
 @dataclass(eq=False, kw_only=True)
 class ClusterSource(Source):
     objects: ClusterObjects
     last_good: LastGood
     is_independent: ClassVar[bool] = True
     is_required: ClassVar[bool] = True
-    # By uid: an object as it was last seen, with the digest of the policy in it.
-    _digests: dict[str, tuple[Object, bytes]] = field(default_factory=dict)
+    _seen: dict[str, _Seen] = field(default_factory=dict)  # by uid
 
     def open(self) -> Offer:
         self.offer = self._look()
@@ -49,21 +54,24 @@ class ClusterSource(Source):
                     changed()
 
     def _look(self) -> Offer:
-        objects, before, self._digests = self.objects.policy(), self._digests, {}
-        for obj in objects:
-            seen, digest = before.get(uid := metadata_text(obj, "uid"), (None, b""))
-            digest = digest if seen is obj else sha256(encode_json(essentials(obj))).digest()
-            self._digests[uid] = obj, digest
-        version = sha256(b"".join(digest for _, digest in self._digests.values())).hexdigest()
-        return Offer(version, partial(self._read, objects, f"sha256:{version}"))
+        seen = list(map(self._see, self.objects.policy()))
+        self._seen = {each.resource.uid: each for each in seen}
+        version = sha256(b"".join(each.digest for each in seen)).hexdigest()
+        resources = [each.resource for each in seen]
+        return Offer(version, partial(self._read, resources, f"sha256:{version}"))
 
-    def _read(self, objects: Sequence[Object], digest: str) -> Bundle:
+    def _see(self, obj: Object) -> _Seen:
+        known = self._seen.get(metadata_text(obj, "uid"))
+        if known and known.object is obj:
+            return known
+        resource = StoredResource.of(obj)
+        digest = sha256(encode_json(resource.value)).digest()
+        return _Seen(obj, known.resource if known and known.digest == digest else resource, digest)
+
+    def _read(self, current: Sequence[StoredResource], digest: str) -> Bundle:
         """Last good versions are chosen only now, when the revision before has been tried."""
-        versions, resources = self.last_good.versions(), []
-        for obj in objects:
-            earlier = versions.get(metadata_text(obj, "uid"))
-            is_earlier = earlier and generation_of(earlier) <= generation_of(obj)
-            resources.append(StoredResource.of(obj, earlier if is_earlier else None))
+        versions = self.last_good.versions()
+        resources = [_with_last_good(each, versions.get(each.uid)) for each in current]
         return Bundle(
             name=NAME,
             digest=digest,
@@ -73,3 +81,11 @@ class ClusterSource(Source):
             parsed={},
             resource_files=(ResourceFile(NAME, b"", tuple(resources)),),
         )
+
+
+def _with_last_good(resource: StoredResource, version: Object | None) -> StoredResource:
+    # A later one was stored by a replica that is ahead of this one.
+    if not version or generation_of(version) > generation_of(resource.value):
+        return resource
+    is_same = version is resource.value
+    return replace(resource, last_good=resource if is_same else StoredResource.of(version))

@@ -9,7 +9,7 @@ from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
 from regate.kube.objects import metadata_text
-from regate.rego.values import UNDEFINED, Object, Value, equal
+from regate.rego.values import UNDEFINED, Object, Value
 from regate.tasks import Backoff
 
 _LONGEST_RETRY_SECONDS = 5.0
@@ -37,6 +37,7 @@ class Writer:
 
     def __init__(self, client: ClusterClient, may_write: Callable[[], bool]) -> None:
         self.client = client
+        self.is_behind = False  # set when something is found that differs
         self._may_write = may_write
         self._attempts: dict[str, _Attempt] = {}
         self._wanted_now: set[str] = set()
@@ -51,13 +52,14 @@ class Writer:
         """
         self._wanted_now.add(subject)
         attempt, now = self._attempts.get(subject), monotonic()
-        if not (attempt and equal(attempt.wanted, wanted)):
+        if not (attempt and attempt.wanted == wanted):
             attempt = self._attempts[subject] = _Attempt(wanted)
         if now > attempt.written_at + _CALM_SECONDS:
             attempt.writes = 0
-        if equal(current, wanted) or (attempt.written_at and equal(current, attempt.result)):
+        if current == wanted or (attempt.written_at and current == attempt.result):
             attempt.error = None
             return True
+        self.is_behind = True
         if now < attempt.due or not self._may_write():
             return attempt.writes == 1 and not attempt.error
         try:

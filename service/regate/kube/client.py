@@ -12,6 +12,7 @@ its client does not end a watch. kr8s ignores `tokenFile`, and leaves the client
 a temporary file. Neither has bookmarks, or retries after a 429.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,6 +22,8 @@ from time import monotonic
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlencode
 
+import structlog
+
 from regate.compat.url import parse_url
 from regate.kube.errors import ClusterError
 from regate.kube.kubeconfig import ClusterConfig, Credentials, load_config
@@ -29,7 +32,7 @@ from regate.net.client import Client, RetryPolicy
 from regate.net.errors import HttpError, SettingsError
 from regate.net.messages import Request, Response
 from regate.rego.errors import BuiltinError
-from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
+from regate.rego.values.json_codec import DecodeError, LimitError, decode_json, encode_json
 
 PAGE_SIZE = 500
 REQUEST_SECONDS = 60.0
@@ -37,8 +40,11 @@ REQUEST_SECONDS = 60.0
 _CONNECT_SECONDS = 10.0
 _RETRIES = RetryPolicy(max_retries=10, default_pause=1)  # as in kubectl
 _HEADERS = {"Accept": "application/json", "User-Agent": "regate"}
-# The API server accepts objects nested deeper than a request to Regate may be.
-_MAX_DEPTH = 10_000
+# The API server stores objects 10,000 levels deep, and one of them must not hide all of its kind.
+_MAX_DEPTH = 400
+_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[][{}]')
+
+log = structlog.get_logger()
 
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
@@ -210,7 +216,12 @@ class ClusterClient:
 
     def _decode(self, content: bytes) -> Json:
         with suppress(DecodeError):
-            if isinstance(answer := decode_json(content, max_depth=_MAX_DEPTH), dict):
+            try:
+                answer = decode_json(content, max_depth=_MAX_DEPTH)
+            except LimitError:
+                answer = decode_json(_cut_short(content), max_depth=_MAX_DEPTH)
+                log.warning(f"an object is nested too deeply, and is null below level {_MAX_DEPTH}")
+            if isinstance(answer, dict):
                 return answer
         raise ClusterError(f"{self.url} did not answer with a Kubernetes object")
 
@@ -230,3 +241,17 @@ class ClusterClient:
         verbs = "list and watch" if response.request.method == "GET" else "write"
         hint = f"give Regate's account the right to {verbs} it"
         return ClusterError(message, status, hint if status == HTTPStatus.FORBIDDEN else None)
+
+
+def _cut_short(content: bytes) -> bytes:
+    """The JSON, with null for each collection that lies too deep."""
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(content):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == _MAX_DEPTH + 1:
+                kept += [content[start : token.start()], b"null"]
+        elif token[0] in b"]}":
+            start = token.end() if depth == _MAX_DEPTH + 1 else start
+            depth -= 1
+    return b"".join([*kept, content[start:]])

@@ -29,6 +29,8 @@ class Fields(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=
 
 
 def read_spec(resource: Resource, shape: type[Shape]) -> Shape:
+    if resource.flaw:
+        raise resource.fault((), resource.flaw)
     # One level of indentation too many puts `spec` under `metadata`.
     for path, known in (((), _TOP_LEVEL), (("metadata",), _METADATA)):
         for key in object_at(resource.value, *path):

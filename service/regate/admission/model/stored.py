@@ -12,10 +12,11 @@ from regate.bundles.errors import BundleError, BundleWarning
 from regate.bundles.resources import FieldPath, Resource
 from regate.kube.objects import metadata_text, object_at
 from regate.rego.errors import RegoError
-from regate.rego.values import Object
+from regate.rego.values import Object, Value, equal
 
 CONSTRAINTS = "constraints.gatekeeper.sh"
 
+_MAX_DEPTH = 128  # the API server stores objects that are too deep to be sent to a worker
 _METADATA = ("name", "namespace", "annotations", "uid", "generation", "creationTimestamp")
 # These change when nothing that Regate reads has changed.
 _TOOLS_ANNOTATIONS = ("kubectl.kubernetes.io/", "argocd.argoproj.io/", "meta.helm.sh/")
@@ -28,9 +29,12 @@ class StoredResource(Resource):
     last_good: "StoredResource | None" = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, obj: Object, last_good: Object | None = None) -> "StoredResource":
+    def of(cls, obj: Object) -> "StoredResource":
         name = f"{obj['kind']}/{metadata_text(obj, 'name')}"
-        return cls(essentials(obj), name, 0, last_good=cls.of(last_good) if last_good else None)
+        whole = essentials(obj)
+        value = _shallow(whole, _MAX_DEPTH)
+        flaw = "" if equal(value, whole) else f"it is nested more than {_MAX_DEPTH} levels deep"
+        return cls(value, name, 0, flaw=flaw)
 
     @property
     def uid(self) -> str:
@@ -53,7 +57,12 @@ class Fault:
     has_fallback: bool = False  # its last good version is in force
 
     def __str__(self) -> str:
-        return self.error.one_line() + "; its last good version stays in force" * self.has_fallback
+        return self.as_warning().one_line()
+
+    def as_warning(self) -> RegoError:
+        error = self.error
+        notes = [error.hint, "its last good version stays in force" * self.has_fallback]
+        return RegoError(error.code, error.message, error.location, "; ".join(filter(None, notes)))
 
 
 def essentials(obj: Object) -> Object:
@@ -62,6 +71,14 @@ def essentials(obj: Object) -> Object:
     annotations = object_at(metadata, "annotations").items()
     metadata["annotations"] = {k: v for k, v in annotations if not k.startswith(_TOOLS_ANNOTATIONS)}
     return {key: each for key, each in obj.items() if key != "status"} | {"metadata": metadata}
+
+
+def _shallow(value: Value, depth: int) -> Value:
+    if type(value) is dict:
+        return {key: _shallow(each, depth - 1) for key, each in value.items()} if depth else None
+    if type(value) is list:
+        return [_shallow(each, depth - 1) for each in value] if depth else None
+    return value
 
 
 def is_policy(group: str) -> bool:

@@ -83,7 +83,7 @@ def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
             hint = "apply the output of `regate export vap`"
             yield each.resource.warning(("spec", "scopedEnforcementActions"), complaint, hint)
     for fault in policy.faults.values():
-        yield RegoError(fault.error.code, str(fault))
+        yield fault.as_warning()
     yield from _undeclared_inventory(policy) if policy.tools.controlled and not policy.sync else ()
     for owner in policy.owners:
         if owner.match.source == "Generated" and not policy.generators(owner.match):

@@ -154,10 +154,20 @@ class AdmissionPolicy:
         if self.vetting and point is EnforcementPoint.WEBHOOK:
             if self.vetting.is_own_write(request):
                 return Verdict()
-            if is_policy(request.kind.group) and (
-                refusal := self.vetting.refusal(request, self, options)
-            ):
-                return Verdict(violations=[refusal])
+            if is_policy(request.kind.group):
+                findings = self.vetting.findings(request, self, options)
+                verdict = self._admit(request, inventory, options, point)
+                verdict.violations = [*findings, *verdict.violations]
+                return verdict
+        return self._admit(request, inventory, options, point)
+
+    def _admit(
+        self,
+        request: Request,
+        inventory: InventorySource | None,
+        options: Options,
+        point: EnforcementPoint,
+    ) -> Verdict:
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()

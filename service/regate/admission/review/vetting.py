@@ -13,14 +13,7 @@ from regate.rego.errors import OverBudgetError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object, equal
 
-# By group and kind, all that the controller writes besides a status.
-_WRITTEN = {
-    ("", "Event"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("regate.dev", "LastGoodVersion"),
-    ("wgpolicyk8s.io", "ClusterPolicyReport"),
-    ("wgpolicyk8s.io", "PolicyReport"),
-}
+_REPORTS = {("wgpolicyk8s.io", "ClusterPolicyReport"), ("wgpolicyk8s.io", "PolicyReport")}
 _CANDIDATE = "candidate"
 
 
@@ -32,16 +25,22 @@ class Vetting:
 
     def is_own_write(self, request: Request) -> bool:
         """A constraint on every kind must not keep the controller from reporting."""
-        is_written = (request.kind.group, request.kind.kind) in _WRITTEN
-        return is_written and bool(self.account) and request.user.get("username") == self.account
+        if not self.account or request.user.get("username") != self.account:
+            return False
+        kind, obj = request.kind[::2], request.object
+        if kind == ("apiextensions.k8s.io", "CustomResourceDefinition"):
+            return object_at(obj, "spec").get("group") in (CONSTRAINTS, "regate.dev")
+        if kind == ("", "Event"):
+            return obj.get("reportingComponent") == "regate"
+        return kind == ("regate.dev", "LastGoodVersion") or kind in _REPORTS
 
-    def refusal(self, request: Request, policy: Any, options: Options) -> Violation | None:
-        """For a request about an object of policy."""
+    def findings(self, request: Request, policy: Any, options: Options) -> list[Violation]:
+        """For an object of policy: its own fault, or warnings of the faults that it would cause."""
         if request.operation not in ("CREATE", "UPDATE") or request.review.get("subResource"):
-            return None
+            return []
         # A finalizer or a label can be changed even on an object that is broken.
         if request.old_object and equal(_policy_in(request.object), _policy_in(request.old_object)):
-            return None
+            return []
         if options.inline_budget is not None:
             raise OverBudgetError
         metadata = object_at(request.object, "metadata") | {"uid": _CANDIDATE, "name": request.name}
@@ -52,9 +51,14 @@ class Vetting:
         trial = self.load([*others, candidate], policy)
         # Its template may be so new that only another replica has it yet.
         is_early = candidate.group == CONSTRAINTS and candidate.kind not in trial.templates
-        if is_early or not (fault := trial.faults.get(_CANDIDATE)):
-            return None
-        return Violation(constraint="regate", kind="", action="deny", message=str(fault.error))
+        if fault := trial.faults.get(_CANDIDATE):
+            return [] if is_early else [_finding("deny", str(fault.error))]
+        caused = (fault for uid, fault in trial.faults.items() if uid not in policy.faults)
+        return [_finding("warn", f"this breaks another object: {fault}") for fault in caused]
+
+
+def _finding(action: str, message: str) -> Violation:
+    return Violation(constraint="regate", kind="", action=action, message=message)
 
 
 def _policy_in(obj: Object) -> list[Any]:
