@@ -202,13 +202,11 @@ spec:
     assert (field.line, rego.location.row) == (16, 10)
 
 
-def test_a_template_with_only_cel_cannot_be_enforced():
-    objects = (template(code=[CEL]), constraint())
-    with pytest.raises(RegoError, match="only CEL"):
-        load(*objects)
-    policy = load(*objects, allow_cel_only=True)
+@pytest.mark.parametrize("for_export", [False, True])
+def test_a_template_with_only_cel_is_enforced(for_export):
+    policy = load(template(code=[CEL]), constraint(), allow_cel_only=for_export)
     assert policy.templates["Check"].cel == CEL["source"]
-    assert not policy.admit(POD).allowed
+    assert policy.admit(POD).message == "[c] failed expression: false"
 
 
 def test_kinds_to_sync():

@@ -73,7 +73,9 @@ def _provider_settings(settings: Settings) -> ProviderSettings:
         raise StartError(
             "a certificate for Providers needs both --provider-cert and --provider-key"
         )
-    certificate, key = pair if any(pair) else (settings.tls_cert, settings.tls_key)
+    # One that the controller rotates signs itself, so no Provider could be told to trust it.
+    is_own = not (any(pair) or settings.webhook_secret)
+    certificate, key = (settings.tls_cert, settings.tls_key) if is_own else pair
     return ProviderSettings(
         certificate_file=certificate or "",
         key_file=key or "",

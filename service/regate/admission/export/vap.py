@@ -6,7 +6,6 @@ Each constraint becomes one policy with its parameters written in, so no CRD has
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -15,7 +14,7 @@ from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, w
 from regate.admission.export.notes import wildcard_notes
 from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out
 from regate.admission.model.constraints import Constraint, EnforcementPoint
-from regate.admission.model.fields import Fields
+from regate.admission.model.validations import RESERVED_VARIABLES, CelSource, Validation
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.objects import object_at
 from regate.rego.values import Object
@@ -25,25 +24,6 @@ _ACTIONS = {"deny": "Deny", "warn": "Warn", "dryrun": "Audit"}
 _MAX_EXPRESSION = 100_000  # characters, the API server's limit
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{,253}}\Z){_LABEL}(\.{_LABEL})*")
-
-
-class _Named(Fields, frozen=True):
-    name: str
-    expression: str
-
-
-class _Validation(Fields, frozen=True):
-    expression: str
-    message: str = ""
-    message_expression: str = ""
-
-
-class _Source(Fields, frozen=True):
-    validations: Annotated[tuple[_Validation, ...], msgspec.Meta(min_length=1)]
-    variables: tuple[_Named, ...] = ()
-    match_conditions: tuple[_Named, ...] = ()
-    failure_policy: Literal["Fail", "Ignore"] = "Fail"
-    generate_vap: Any = msgspec.field(default=None, name="generateVAP")
 
 
 class _NotExportableError(Exception):
@@ -101,14 +81,14 @@ def _actions(constraint: Constraint) -> list[str]:
     return [_ACTIONS[each] for each in actions if each != "warn" or "deny" not in actions]
 
 
-def _source(constraint: Constraint) -> _Source:
+def _source(constraint: Constraint) -> CelSource:
     if constraint.template.cel is None:
         raise _NotExportableError("its template has no CEL (K8sNativeValidation code)")
     try:
-        source = msgspec.convert(constraint.template.cel, _Source)
+        source = msgspec.convert(constraint.template.cel, CelSource)
     except msgspec.ValidationError as error:
         raise _NotExportableError(f"its template's CEL source is malformed: {error}") from None
-    if taken := {"anyObject", "params"} & {variable.name for variable in source.variables}:
+    if taken := {*RESERVED_VARIABLES} & {variable.name for variable in source.variables}:
         raise _NotExportableError(f"its template defines the reserved variable {min(taken)}")
     return source
 
@@ -124,7 +104,7 @@ def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequenc
     early_names = names | {"variables": f"{{{variables}}}"}
     tests = match_conditions(constraint.match, excluded)
     conditions = [(f"regate.dev/{name}", test) for name, test in tests]
-    for each in source.match_conditions:
+    for each in (*source.match_condition, *source.match_conditions):
         conditions.append((each.name, with_names(each.expression, early_names)))
     own = [(each.name, with_names(each.expression, names)) for each in source.variables]
     return {
@@ -140,7 +120,7 @@ def _named(expressions: Sequence[tuple[str, str]]) -> list[Object]:
     return [{"name": name, "expression": _within_limit(text)} for name, text in expressions]
 
 
-def _validation(validation: _Validation, names: dict[str, str]) -> Object:
+def _validation(validation: Validation, names: dict[str, str]) -> Object:
     fields = {
         "expression": _within_limit(with_names(validation.expression, names)),
         "message": " ".join(validation.message.split()),

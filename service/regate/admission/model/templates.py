@@ -11,6 +11,7 @@ from regate.admission.model.fields import Fields, read_fields, read_spec
 from regate.admission.model.matching import Kinds, Operation
 from regate.admission.model.parameters import read_schema
 from regate.admission.model.rules import Rules, Toolchain, compile_rules
+from regate.admission.model.validations import Validator
 from regate.bundles.resources import FieldPath, Resource
 from regate.kube.objects import GroupVersionKind, object_at
 from regate.rego.errors import suggestion
@@ -89,6 +90,7 @@ class Template:
     errors_count: bool  # `failurePolicy: Ignore` forgives only its `failure` rule, and no error
     pack: tuple[Module, ...] = field(repr=False)  # its Rego, if that is in files beside it
     fault: str | None = None  # why it does not load, if it is a cluster's
+    validator: Validator | None = field(default=None, repr=False)  # if it has only CEL
 
     @property
     def reads_inventory(self) -> bool:
@@ -96,7 +98,8 @@ class Template:
 
     @property
     def reads_namespace(self) -> bool:
-        return self.rules is not None and self.rules.reads_namespace
+        code = self.rules or self.validator
+        return code is not None and code.reads_namespace
 
     @property
     def patches(self) -> bool:
@@ -133,7 +136,11 @@ def read_template(
         complaint = "it needs .rego files beside the template, and no Rego within it"
         raise resource.fault((*_ANNOTATIONS, _PACKAGE), complaint)
     modules = pack or inline
-    cel = next((code.source for code in target.code if code.engine != "Rego"), None)
+    cel = validator = None
+    for index, code in enumerate(target.code):
+        if code.engine != "Rego":
+            cel, path = code.source, (*_TARGET, "code", index, "source")
+            validator = None if modules else Validator(resource, path, cel)
     if not (modules or cel):
         raise resource.fault(_TARGET, "it holds neither `rego` nor `code`")
     rules = None
@@ -156,6 +163,7 @@ def read_template(
         default_match=default_match,
         errors_count=errors_count,
         pack=tuple(pack),
+        validator=validator,
     )
 
 

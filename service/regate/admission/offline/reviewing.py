@@ -169,7 +169,7 @@ class Rehearsal:
             key: self._policy.explain(judged, each, self.inventory, self._options, point=_POINT)
             for expansion, judged in {"": request, **(verdict.generated or {})}.items()
             for each in self._policy.constraints
-            if (key := (each.kind, each.name, expansion)) in violated
+            if (key := (each.kind, each.name, expansion)) in violated and each.template.rules
         }
 
 

@@ -14,8 +14,10 @@ from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Entrypoint, Rules
+from regate.admission.model.validations import constraint_values, request_values
 from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.model.waiting import Wait
+from regate.kube.objects import object_at
 from regate.policy import Policy
 from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
@@ -177,11 +179,41 @@ class Judgement:
                 if check.constraint.fault:
                     raise CheckError(check.constraint.fault)
                 if (rules := check.rules) is None:
-                    raise CheckError("its template has only CEL")
-                if outputs := self._admission_outputs(check, rules):
+                    self._judge_by_cel(check)
+                elif outputs := self._admission_outputs(check, rules):
                     self.record(check, self._confirmed(check, rules, outputs))
             except RegoError as error:
                 self.fail(check, error)
+
+    def _judge_by_cel(self, check: Check) -> None:
+        constraint = check.constraint
+        if (validator := constraint.template.validator) is None:
+            raise CheckError("its template has no code")
+        written, namespace = constraint.resource.value, None
+        if validator.reads_namespace:
+            namespace = self.namespace()
+        values = self._cel_values | constraint_values(written, check.parameters, namespace)
+        outcome = validator.judge(values, self._check_time)
+        for message in outcome.violations:
+            self.violations += [check.violation(each, message, {}) for each in check.actions]
+        # The template's `failurePolicy` covers only these errors, and yields to the constraint's.
+        is_lenient = validator.ignores_errors and not object_at(written, "spec").get(
+            "failurePolicy"
+        )
+        for message in outcome.errors:
+            if is_lenient:
+                self.ignore(check.violation(check.actions[0], message, {}, True))
+            else:
+                self._record_failure(check, message, {})
+
+    @cached_property
+    def _cel_values(self) -> Object:
+        return request_values(self.request)
+
+    def _check_time(self) -> None:
+        if job := self._limits.job:
+            job.checkpoint()
+        self.options()
 
     def subject(self, check: Check, rules: Rules) -> tuple[Policy, Object]:
         """What a check evaluates: its rules over the inventory, and their input."""

@@ -30,7 +30,12 @@ from regate.admission.model.stored import (
 )
 from regate.admission.model.templates import Template, read_template, template_kind
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
-from regate.admission.review.omissions import constraint_warnings, provider_warnings, seed_warnings
+from regate.admission.review.omissions import (
+    constraint_warnings,
+    provider_warnings,
+    seed_warnings,
+    unused_cel_warnings,
+)
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
@@ -73,8 +78,8 @@ def compile_admission(
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
-    What is unchanged since `previous` is reused. A constraint whose template has only CEL fails
-    the load, unless `allow_cel_only` is set, as for an export: it then fails each review.
+    What is unchanged since `previous` is reused. With `allow_cel_only`, as for an export, a
+    template that has only CEL is not compiled until a review needs it.
     A `Config` in another namespace than `gatekeeper_namespace` has no effect.
     """
     return compile_resources(
@@ -202,7 +207,7 @@ class _Loader:
         self, modules: Sequence[Module], allow_cel_only: bool, gatekeeper_namespace: str
     ) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
-            self._templates[kind] = self.read(resource, partial(self._template, modules))
+            self._templates[kind] = self.read(resource, partial(self._checked_template, modules))
             if not self._templates[kind] and (fault := self._fault_of(resource)):
                 self._templates[kind] = broken_template(
                     kind, resource, f"its template is broken: {fault}"
@@ -223,6 +228,8 @@ class _Loader:
                 configs.append(config)
         raise_all([*self.errors, *conflicts(mutators), *cycles(expansions)])
         self._warnings += constraint_warnings(constraints)
+        if not allow_cel_only:
+            self._warnings += unused_cel_warnings(self._templates.values(), constraints)
         self._warnings += provider_warnings(constraints, mutators, providers)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
@@ -241,6 +248,13 @@ class _Loader:
     def _fault_of(self, resource: Resource) -> str | None:
         fault = self._faults.get(resource.uid) if isinstance(resource, StoredResource) else None
         return fault.error.one_line() if fault else None
+
+    def _checked_template(self, modules: Sequence[Module], resource: Resource) -> Template:
+        template = self._template(modules, resource)
+        # In a cluster, its status must tell of a fault before any constraint comes.
+        if template.validator and isinstance(resource, StoredResource):
+            template.validator.compile()
+        return template
 
     def _template(self, modules: Sequence[Module], resource: Resource) -> Template:
         found, pack = self._known.get(template_kind(resource)), pack_among(modules, resource)
@@ -290,9 +304,8 @@ class _Loader:
                 and _same(found.resource, resource)
             ):
                 found = read_constraint(resource, template)
-            if not (template.rules or template.fault or allow_cel_only or _is_only_exported(found)):
-                hint = "add Rego, or have the API server enforce it with `regate export vap`"
-                raise resource.fault((), "its template has only CEL", hint)
+            if template.validator and not (allow_cel_only or _is_only_exported(found)):
+                template.validator.compile()
             return found
 
         for _, resource in sorted(self._sorted["constraint"].items()):

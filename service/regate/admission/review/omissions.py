@@ -1,10 +1,11 @@
 """Warnings of admission policy that loads, and yet does less than it would under Gatekeeper."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.packs import is_shipped
 from regate.admission.model.providers import Provider
+from regate.admission.model.templates import Template
 from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.errors import BundleWarning
@@ -23,6 +24,9 @@ def constraint_warnings(constraints: Sequence[Constraint]) -> Iterator[RegoError
     templates = list(dict.fromkeys(each.template for each in constraints))
     for template in templates:
         yield from template.rules.warnings if template.rules else ()
+        if template.validator and (template.cel or {}).get("matchConditions"):
+            complaint = "Regate obeys its `matchConditions`, and Gatekeeper only `matchCondition`"
+            yield template.resource.warning((), complaint)
     if both := [
         each for each in templates if each.rules and each.cel and not is_shipped(each.resource)
     ]:
@@ -42,6 +46,19 @@ def _parameter_warnings(constraint: Constraint) -> Iterator[RegoError]:
         names = ", ".join(constraint.parameters)
         complaint = f"it has none, so Gatekeeper would not apply the defaults of {names}"
         yield resource.warning(_PARAMETERS, complaint, "write `parameters: {}` to keep them")
+
+
+def unused_cel_warnings(
+    templates: Iterable[Template | None], constraints: Sequence[Constraint]
+) -> Iterator[RegoError]:
+    """Of CEL that would fail the load as soon as it had a constraint."""
+    used = {each.template for each in constraints}
+    for template in templates:
+        try:
+            if template and template.validator and template not in used:
+                template.validator.compile()
+        except RegoError as error:
+            yield error.with_traceback(None)
 
 
 def provider_warnings(

@@ -212,7 +212,7 @@ class AdmissionPolicy:
     ) -> Explanation:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
-            raise CheckError("its template has only CEL")
+            raise CheckError("only Rego can be explained, and its template has none")
         judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options

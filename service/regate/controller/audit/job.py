@@ -83,6 +83,7 @@ class Job:
             engine=builder.engine,
             gatekeeper_namespace=builder.gatekeeper_namespace,
             controlled=builder.controlled,
+            providers=builder.providers,
         )
 
     def _gather(self, audit: Audit, outcome: Outcome, reports: Reports) -> None:
