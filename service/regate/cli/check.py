@@ -2,17 +2,18 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
-from regate.admission import compile_resources
-from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import Sources, load_sources
+from regate.cache import Cache
 from regate.cli.options import (
     OpaCommand,
     allow_env_option,
     as_bundles_option,
     builtins_option,
+    cache_option,
     gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
@@ -42,6 +43,7 @@ from regate.rego.syntax.nodes import RegoVersion
 @as_bundles_option
 @strict_option
 @builtins_option
+@cache_option
 @allow_env_option
 @gatekeeper_namespace_option
 @ignore_option
@@ -54,6 +56,7 @@ def check(
     as_bundles: bool,
     strict: bool,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_env: tuple[str, ...],
     gatekeeper_namespace: str,
     ignore: tuple[str, ...],
@@ -72,17 +75,14 @@ def check(
             ignore=ignore,
             loose_data=False,
             loose_resources=True,
+            cache=cache,
         )
         custom, host = load_builtins(builtins), make_host(allowed_env=allow_env)
         policy = Policy.from_modules(
-            sources.modules, data=sources.data, strict=strict, builtins=custom, host=host
+            sources.modules, data=sources.data, strict=strict, builtins=custom, host=host, lazy=True
         )
-        admission = compile_resources(
-            sources.resources,
-            modules=sources.modules,
-            builtins=custom,
-            host=host,
-            gatekeeper_namespace=gatekeeper_namespace,
+        of_admission = _check_resources(
+            sources, builtins=custom, host=host, gatekeeper_namespace=gatekeeper_namespace
         )
     except RegoError as error:
         if form == "json":
@@ -93,14 +93,26 @@ def check(
     warnings = [
         *sources.warnings,
         *policy.warnings(),
-        *admission.warnings,
-        *cluster_warnings(admission),
+        *of_admission,
         *(_read_as_v0(sources) if strict and rego_version is None else ()),
     ]
     if form == "pretty":
         show_warnings(warnings, in_full=True)
     elif warnings:
         _show_json("warnings", warnings)
+
+
+def _check_resources(sources: Sources, **options: Any) -> list[RegoError]:
+    """Raises the errors of the Kubernetes objects, and returns their warnings."""
+    if not sources.resources:
+        return []
+    from regate.admission import compile_resources  # slow to import
+    from regate.admission.review.omissions import cluster_warnings
+
+    policy = compile_resources(
+        sources.resources, modules=sources.modules, lazy=True, cache=sources.cache, **options
+    )
+    return [*policy.warnings, *cluster_warnings(policy)]
 
 
 def _read_as_v0(sources: Sources) -> Iterator[RegoError]:

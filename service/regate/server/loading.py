@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,7 @@ from regate.rego.runtime.host import Host
 from regate.rego.values import Object
 from regate.server.discovery import discovery_reloader
 from regate.server.interpreter import tune_interpreter
+from regate.server.security import wider_than_opa, without_effect
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
@@ -165,8 +166,8 @@ class Loader:
             reloader.load(may_fall_back=self.settings.follows_changes)
         if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
-        store.set_warnings("command", [*self.settings.warnings, *_oddities(self.settings)])
-        store.set_warnings("configuration", self.settings.config.warnings)
+        store.set_warnings("command", [*self.settings.warnings, *without_effect(self.settings)])
+        self._note_configuration()
         self._note_news()
         self._reloads = ReloadMetrics(store.status)
         for subscriber in (warning_logger(), self._reloads.observe):
@@ -235,11 +236,15 @@ class Loader:
         with self.reconfigurations.lock:
             self.settings = settings
             self.reconfigurations.publish(settings)
-        self.live.store.set_warnings("configuration", settings.config.warnings)
+        self._note_configuration()
         self.live.replace_sources(self._sources_of(settings))
         self._is_discovered = True
         if self._is_following:
             self._start_reporter()
+
+    def _note_configuration(self) -> None:
+        warnings = [*self.settings.config.warnings, *wider_than_opa(self.settings)]
+        self.live.store.set_warnings("configuration", warnings)
 
     def _start_reporter(self) -> None:
         if self._reporter:
@@ -279,13 +284,6 @@ class Loader:
         is_awaited = status.failure and status.failure.code == DOWNLOAD_ERROR and not status.bundles
         if not (self.settings.follows_changes or is_awaited):
             candidate.stop()
-
-
-def _oddities(settings: Settings) -> Iterator[str]:
-    if settings.authentication == "token" and settings.authorization == "off":
-        yield "--authentication=token has no effect without --authorization=basic"
-    if settings.authentication == "tls" and not settings.tls_cert:
-        yield "--authentication=tls has no effect without a TLS certificate"
 
 
 def _candidate_source(settings: Settings, bundle: str) -> Source:

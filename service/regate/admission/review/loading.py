@@ -40,6 +40,7 @@ from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
 from regate.bundles.resources import Resource
+from regate.cache import Cache
 from regate.kube.objects import as_stored, object_at
 from regate.rego.errors import RegoError, raise_all, suggestion
 from regate.rego.runtime.host import Host, without_network
@@ -75,12 +76,15 @@ def compile_admission(
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
     providers: ProviderSettings = _PROVIDER_SETTINGS,
+    lazy: bool = False,
+    cache: Cache | None = None,
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
     What is unchanged since `previous` is reused. With `allow_cel_only`, as for an export, a
-    template that has only CEL is not compiled until a review needs it.
-    A `Config` in another namespace than `gatekeeper_namespace` has no effect.
+    template that has only CEL is not even checked until a review needs it.
+    A `Config` in another namespace than `gatekeeper_namespace` has no effect. With `lazy`, a
+    template's Rego is checked at once, and compiled only if a review needs it.
     """
     return compile_resources(
         [resource for bundle in bundles for resource in bundle.resources],
@@ -93,6 +97,8 @@ def compile_admission(
         gatekeeper_namespace=gatekeeper_namespace,
         controlled=controlled,
         providers=providers,
+        lazy=lazy,
+        cache=cache,
     )
 
 
@@ -108,6 +114,8 @@ def compile_resources(
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
     providers: ProviderSettings = _PROVIDER_SETTINGS,
+    lazy: bool = False,
+    cache: Cache | None = None,
 ) -> AdmissionPolicy:
     """As `compile_admission`, for objects from anywhere, such as `parse_resources`.
 
@@ -120,6 +128,8 @@ def compile_resources(
         host=host,
         controlled=controlled,
         providers=providers,
+        lazy=lazy,
+        cache=cache,
     )
 
     def load(given: Iterable[Resource], previous: AdmissionPolicy | None) -> AdmissionPolicy:
@@ -349,7 +359,8 @@ class _Loader:
             elif kind in self._shipped:
                 self._templates[kind] = None
                 shipped = self._shipped[kind]
-                self._templates[kind] = read_template(shipped, self._tools, read_pack(shipped))
+                pack = read_pack(shipped, self._tools.cache)
+                self._templates[kind] = read_template(shipped, self._tools, pack)
             else:
                 hint = suggestion(kind, [*self._templates, *self._shipped])
                 raise constraint.fault(("kind",), "no ConstraintTemplate defines it", hint)

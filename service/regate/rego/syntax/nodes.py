@@ -1,7 +1,8 @@
 """The syntax tree. Nodes are never changed once built, and compare by identity."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, final
+
+from msgspec import Struct
 
 from regate.rego.location import Location
 from regate.rego.values import Object, Value
@@ -11,24 +12,30 @@ RegoVersion: TypeAlias = Literal[0, 1]
 ROOTS = frozenset({"input", "data"})  # the names of the root documents
 
 
-@dataclass(slots=True, eq=False)
-class Constant:
+class _Node(Struct, eq=False):
+    """A struct is much quicker than a dataclass to define, to build and to copy.
+
+    Its `isinstance` is slow to say no, so code that meets every node compares `type(node)`.
+    """
+
+
+class Constant(_Node):
     """A value. The parser makes these of scalars; analysis also of constant collections."""
 
     value: Value
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Var:
+@final
+class Var(_Node):
     """A bare name, `input`, `data` and `_` included."""
 
     name: str
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Ref:
+@final
+class Ref(_Node):
     """`head.a[b]`, with at least one step. `.a` is the constant "a". The head is never a ref."""
 
     head: "Term"
@@ -36,26 +43,22 @@ class Ref:
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class ArrayTerm:
+class ArrayTerm(_Node):
     items: tuple["Term", ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class SetTerm:
+class SetTerm(_Node):
     items: tuple["Term", ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class ObjectTerm:
+class ObjectTerm(_Node):
     entries: tuple[tuple["Term", "Term"], ...]
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(_Node):
     """`a.b(x)` has the name ("a", "b"). An operator calls its built-in: `+` is ("plus",)."""
 
     name: tuple[str, ...]
@@ -64,8 +67,7 @@ class Call:
     infix: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Comprehension:
+class Comprehension(_Node):
     kind: Literal["array", "set", "object"]
     key: "Term | None"
     value: "Term"
@@ -73,8 +75,15 @@ class Comprehension:
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class TemplateString:
+class FunctionName(Constant):
+    """Made by analysis: a function on either side of `with`. The value is as in `Call.name`."""
+
+
+class Interpolation(Comprehension):
+    """Made by analysis: the set of values of an operand of `print` or a template string."""
+
+
+class TemplateString(_Node):
     """`$"a{b}"`: literal text, and the expressions between braces."""
 
     parts: tuple["str | Expr", ...]
@@ -86,8 +95,8 @@ Term: TypeAlias = (
 )
 
 
-@dataclass(slots=True, eq=False)
-class Unify:
+@final
+class Unify(_Node):
     """`left = right`, or `left := right` if `declares`."""
 
     left: Term
@@ -95,15 +104,15 @@ class Unify:
     declares: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class SomeDecl:
+@final
+class SomeDecl(_Node):
     """`some x, y`"""
 
     names: tuple[Var, ...]
 
 
-@dataclass(slots=True, eq=False)
-class SomeIn:
+@final
+class SomeIn(_Node):
     """`some key, value in domain`"""
 
     key: Term | None
@@ -111,16 +120,16 @@ class SomeIn:
     domain: Term
 
 
-@dataclass(slots=True, eq=False)
-class Every:
+@final
+class Every(_Node):
     key: Var | None
     value: Var
     domain: Term
     body: "Body"
 
 
-@dataclass(slots=True, eq=False)
-class NotBody:
+@final
+class NotBody(_Node):
     """`not expr` or `not { body }` under `import future.keywords.not`, which covers operands."""
 
     body: "Body"
@@ -130,15 +139,13 @@ class NotBody:
 Form: TypeAlias = Term | Unify | SomeDecl | SomeIn | Every | NotBody
 
 
-@dataclass(slots=True, eq=False)
-class With:
+class With(_Node):
     target: Term
     value: Term
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Expr:
+class Expr(_Node):
     """One line of a body. `negated` is the classic `not`, which does not cover operands."""
 
     form: Form
@@ -150,16 +157,14 @@ class Expr:
 Body: TypeAlias = tuple[Expr, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Annotation:
+class Annotation(_Node):
     """A METADATA block, validated, as `rego.metadata.rule` returns it. `scope` is always set."""
 
     fields: Object
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Branch:
+class Branch(_Node):
     """A body and what it yields: the rule's value (`true` if omitted), or a member of its set."""
 
     value: Term
@@ -168,8 +173,7 @@ class Branch:
     assigns: bool = False  # written with `:=`
 
 
-@dataclass(slots=True, eq=False)
-class Rule:
+class Rule(_Node):
     """One definition. `p.q[x] contains y` has the name "p" and the path ("q", x).
 
     v0's `p[x] { ... }` is read as `p contains x`, and each of its chained bodies as a rule.
@@ -187,15 +191,13 @@ class Rule:
     annotations: tuple[Annotation, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
-class Import:
+class Import(_Node):
     path: tuple[str, ...]  # from its root: ("data", "lib"), ("future", "keywords", "in")
     alias: str | None
     location: Location
 
 
-@dataclass(slots=True, eq=False)
-class Module:
+class Module(_Node):
     package: tuple[str, ...]  # without the leading "data"
     imports: tuple[Import, ...]
     rules: tuple[Rule, ...]
@@ -203,3 +205,7 @@ class Module:
     location: Location  # the package line
     annotations: tuple[Annotation, ...] = ()  # those above the package line
     comments: tuple[Location, ...] = ()  # each from its `#` to the end of the line
+
+    @property
+    def rule_names(self) -> frozenset[str]:
+        return frozenset(rule.name for rule in self.rules)

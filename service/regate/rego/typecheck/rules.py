@@ -1,10 +1,10 @@
 """Checks each rule after those that it uses, and records its type for those that use it."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
-from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree
-from regate.rego.builtins import Builtin
+from msgspec import Struct
+
+from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Body, Branch, Constant, Rule
 from regate.rego.typecheck.bodies import BodyChecker, Variables
@@ -12,19 +12,18 @@ from regate.rego.typecheck.documents import DocumentTypes, Signature
 from regate.rego.typecheck.types import ANY, Type, object_of, set_of, union
 
 
-class _Head(NamedTuple):
+class _Head(Struct):
     args: tuple[Type, ...]
     value: Type  # of the function's result, or else of the whole document
 
 
 def check_types(
-    tree: RuleTree,
-    order: Iterable[RuleNode],
-    builtins: Mapping[str, Builtin],
-    known: Mapping[Path, Type | Signature],
-) -> DocumentTypes:
-    """`order` has each analysed node after all that it uses. Raises every type error at once."""
-    documents = DocumentTypes(tree, builtins)
+    order: Iterable[RuleNode], documents: DocumentTypes, known: Mapping[Path, Type | Signature]
+) -> None:
+    """Declares each node's type in `documents`, and raises every type error at once.
+
+    `order` has each analysed node after all that it uses.
+    """
     errors: list[RegoError] = []
     for node in order:
         if node.path in known and not node.children:
@@ -46,7 +45,6 @@ def check_types(
         else:
             documents.declare(node.path, value)
     raise_all(errors)
-    return documents
 
 
 def check_query_types(body: Body, documents: DocumentTypes) -> None:
