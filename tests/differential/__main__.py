@@ -4,11 +4,13 @@ import gc
 import shutil
 import sys
 import time
+from tempfile import TemporaryDirectory
 
 import click
 
+from regate.cache import Cache
 from tests.differential.comparison import Comparison
-from tests.differential.engines import Opa
+from tests.differential.engines import MODES, Opa
 from tests.differential.programs import generate
 
 
@@ -24,8 +26,8 @@ def main(programs, seed, first, shrink, optimised_only):
         raise click.ClickException("opa is not on PATH")
     gc.freeze()  # or each compile would have the collector walk every imported module
     started, disagreements = time.monotonic(), 0
-    with Opa(executable) as opa:
-        comparison = Comparison(opa, (True,) if optimised_only else (True, False))
+    with Opa(executable) as opa, TemporaryDirectory() as folder:
+        comparison = Comparison(opa, Cache(folder), MODES[:2] if optimised_only else MODES)
         for number in range(first, first + programs):
             if found := comparison.check(generate(seed, number)):
                 disagreements += 1

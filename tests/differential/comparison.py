@@ -9,7 +9,7 @@ from regate.rego.values import order_key
 from regate.rego.values.json_codec import encode_json
 from tests.differential.code import simpler
 from tests.differential.documents import smaller_values
-from tests.differential.engines import Outcome, Regate
+from tests.differential.engines import MODES, Outcome, Regate
 from tests.differential.opa_bugs import INDEXED_CONFLICT, overstrictness
 from tests.differential.programs import Program
 
@@ -23,7 +23,7 @@ class Disagreement:
     program: Program  # with only the input and the path that show it
     expected: Outcome
     actual: Outcome
-    optimize: bool
+    mode: str
 
     def signature(self):
         """What must stay the same while the program shrinks."""
@@ -38,14 +38,13 @@ class Disagreement:
         lines += [f"# data: {encode_json(program.data).decode()}"] * bool(program.data)
         for path, input in zip(program.paths, program.inputs, strict=False):
             lines.append(f"# {path} with input {encode_json(input).decode()}")
-        lines += [f"# OPA: {self.expected}", f"# Regate (optimize={self.optimize}): {self.actual}"]
+        lines += [f"# OPA: {self.expected}", f"# Regate ({self.mode}): {self.actual}"]
         return "\n".join(lines)
 
 
 class Comparison:
-    def __init__(self, opa, modes=(True, False)):
-        """`modes` says whether to run Regate with the optimiser, without it, or both."""
-        self._modes = modes
+    def __init__(self, opa, cache, modes=MODES):
+        self._cache, self._modes = cache, modes
         self.programs = Counter()  # by what each side made of them at load
         self.answers = Counter()  # OPA's, by kind
         self._opa = opa
@@ -56,12 +55,13 @@ class Comparison:
 
     def shrink(self, found):
         attempts, position = 0, 0
+        modes = ("cold", "warm") if found.mode == "warm" else (found.mode,)
         while attempts < _SHRINK_ATTEMPTS:
             # Go on from the last success, and wrap around to what had failed before it.
             candidates = list(enumerate(_smaller_programs(found.program)))
             for index, candidate in candidates[position:] + candidates[:position]:
                 attempts += 1
-                again = self._compare(candidate, (found.optimize,), Counter(), Counter())
+                again = self._compare(candidate, modes, Counter(), Counter())
                 if again and again.signature() == found.signature():
                     found, position = again, index
                     break
@@ -74,13 +74,13 @@ class Comparison:
         if refusal and refusal.kind == "crash":
             programs["made OPA panic"] += 1
             return None
-        engines = [Regate(optimize=optimize) for optimize in modes]
+        engines = [Regate(mode, self._cache) for mode in modes]
         for engine in engines:
             own = engine.load(program)
             wrong = own and (own.kind == "crash" or not refusal)
             if wrong or (refusal and not own and not overstrictness(refusal)):
                 loaded, alone = Outcome("loaded"), replace(program, inputs=[], paths=[])
-                return Disagreement(alone, refusal or loaded, own or loaded, engine.optimize)
+                return Disagreement(alone, refusal or loaded, own or loaded, engine.mode)
             if refusal:
                 programs["refused by both" if own else overstrictness(refusal)] += 1
                 return None if own else _crash(program, engine, refusal)
@@ -113,7 +113,7 @@ class Comparison:
                     answers[INDEXED_CONFLICT] += 1
                     continue
                 alone = replace(program, inputs=[input], paths=[path])
-                return Disagreement(alone, expected, actual, engine.optimize)
+                return Disagreement(alone, expected, actual, engine.mode)
         return None
 
 
@@ -139,7 +139,7 @@ def _crash(program, engine, refusal):
         for path in program.paths:
             if (actual := engine.ask(path, input)).kind == "crash":
                 alone = replace(program, inputs=[input], paths=[path])
-                return Disagreement(alone, refusal, actual, engine.optimize)
+                return Disagreement(alone, refusal, actual, engine.mode)
     return None
 
 

@@ -14,6 +14,8 @@ import regate
 from regate.rego.values import parse_number
 from regate.rego.values.json_codec import encode_json
 
+MODES = ("cold", "warm", "plain")  # the last has no optimiser
+
 _PATIENCE = 60  # seconds
 _ONE_CORE = {"GOMAXPROCS": "1", "GOGC": "800"}  # spare the machine Go's garbage collector
 
@@ -128,14 +130,17 @@ def _failure(kind, answer):
 
 
 class Regate:
-    def __init__(self, *, optimize):
-        self.optimize = optimize
+    """In one of the `MODES`. A warm one loads the code that a cold one has left in the cache."""
+
+    def __init__(self, mode, cache):
+        self.mode = mode
+        self._options = {"optimize": mode != "plain", "cache": None if mode == "plain" else cache}
         self._policy = None
 
     def load(self, program):
         try:
             self._policy = regate.Policy.compile(
-                program.sources(), data=program.data, rego_version=1, optimize=self.optimize
+                program.sources(), data=program.data, rego_version=1, **self._options
             )
         except Exception as error:
             return _raised("rejected", error)

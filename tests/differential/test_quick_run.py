@@ -1,5 +1,6 @@
 import pytest
 
+from regate.cache import Cache
 from tests.differential.comparison import Comparison, agree
 from tests.differential.engines import Opa, Outcome, Regate
 from tests.differential.programs import generate
@@ -9,9 +10,9 @@ PROGRAMS = 300
 
 
 @pytest.fixture
-def comparison():
+def comparison(tmp_path):
     with Opa(require_program("opa")) as opa:
-        yield Comparison(opa)
+        yield Comparison(opa, Cache(tmp_path / "compiled"))
 
 
 def test_random_programs_get_the_answers_of_opa(comparison):

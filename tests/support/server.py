@@ -82,9 +82,12 @@ def result_of(response):
 
 def _command(arguments, env, name="serve"):
     inherited = {key: text for key, text in os.environ.items() if not key.startswith("REGATE_")}
+    own = {key: str(value) for key, value in (env or {}).items()}
+    if "PYTHONPATH" in own and "PYTHONPATH" in inherited:  # which may say which Regate is tested
+        own["PYTHONPATH"] += os.pathsep + inherited["PYTHONPATH"]
     return {
         "args": [sys.executable, "-m", "regate", name, *map(str, arguments)],
-        "env": inherited | _DEFAULTS | {key: str(value) for key, value in (env or {}).items()},
+        "env": inherited | _DEFAULTS | own,
         "stdin": subprocess.DEVNULL,
         "encoding": "utf-8",
     }

@@ -5,6 +5,15 @@ them and from some options is then computed once: see `memo_for`. Errors are nev
 """
 
 from regate.cache.entries import Cache, open_cache
-from regate.cache.modules import ModuleReader, Remember, forget, memo_for, with_rules
+from regate.cache.modules import ModuleReader, Remember, SentModule, forget, memo_for, with_rules
 
-__all__ = ["Cache", "ModuleReader", "Remember", "forget", "memo_for", "open_cache", "with_rules"]
+__all__ = [
+    "Cache",
+    "ModuleReader",
+    "Remember",
+    "SentModule",
+    "forget",
+    "memo_for",
+    "open_cache",
+    "with_rules",
+]

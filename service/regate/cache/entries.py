@@ -60,7 +60,7 @@ class Cache:
         return None
 
     def put(self, key: object, value: object, sources: Sequence[Source] = ()) -> None:
-        with suppress(OSError, RecursionError):  # a constant can be too deep to pickle
+        with suppress(OSError, RecursionError, ValueError):  # a constant is too deep or too long
             if self._folder.make():
                 name, pickled = _name(key), _pickled(value, sources)
                 self._folder.write(name, _header(name, pickled) + pickled)

@@ -5,18 +5,26 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from msgspec.structs import astuple, replace
 
 from regate.cache.entries import Cache, Kept
-from regate.rego.location import Location
+from regate.rego.location import Location, Source
 from regate.rego.syntax.nodes import Module, RegoVersion, Rule
 from regate.rego.syntax.parser import parse_source, source_of
 
-# The package, the version that it was read as, where the package line is, and the rules' names.
-_Header: TypeAlias = tuple[tuple[str, ...], RegoVersion, int, int, frozenset[str]]
 _PARSED = ("imports", "rules", "annotations", "comments")
+
+
+class _Header(NamedTuple):
+    """What is known of a module without parsing it."""
+
+    package: tuple[str, ...]
+    version: RegoVersion  # that it was read as
+    start: int  # of the package line
+    end: int
+    names: frozenset[str]  # of its rules
 
 
 class Remember(Protocol):
@@ -71,22 +79,33 @@ class ModuleReader:
         digest = sha256(given.encode("utf-8", "surrogatepass")).digest()
         if digest not in self._seen:
             return _known(parse(), self._cache, digest)
-        package, read_as, start, end, names = self._seen[digest]
-        module = _KnownModule(package, (), (), read_as, Location(source, start, end))
-        for field in _PARSED:
-            delattr(module, field)
-        vars(module).update(origin=_Origin(self._cache, digest, names), parse=parse)
-        return module
+        return _unparsed(source, self._seen[digest], self._cache, digest, parse)
 
     def save(self, modules: Iterable[Module]) -> None:
         """Takes all the modules from these paths, for the next reader."""
-        headers = {
-            origin.digest: (m.package, m.version, m.location.start, m.location.end, origin.names)
-            for m in modules
-            if (origin := _origin_of(m))
-        }
+        headers = {origin.digest: _header(m) for m in modules if (origin := _origin_of(m))}
         if self._cache and self._paths and not headers.keys() <= self._seen.keys():
             self._cache.put(self._place, headers)
+
+
+class SentModule(NamedTuple):
+    """A module on its way to another process, which finds in the cache what follows from it."""
+
+    file: str
+    text: str
+    header: _Header
+    digest: bytes | None
+
+    @classmethod
+    def of(cls, module: Module) -> Self:
+        source, origin = module.location.source, _origin_of(module)
+        return cls(source.file, source.text, _header(module), origin.digest if origin else None)
+
+    def received(self, cache: Cache | None) -> Module:
+        parse = partial(parse_source, source := Source(self.file, self.text), self.header.version)
+        if cache and self.digest:
+            return _unparsed(source, self.header, cache, self.digest, parse)
+        return parse()
 
 
 class _Origin(NamedTuple):
@@ -114,6 +133,22 @@ class _KnownModule(Module, dict=True):
         for field in _PARSED:
             setattr(self, field, getattr(parsed, field))
         return getattr(parsed, name)
+
+
+def _header(module: Module) -> _Header:
+    place = module.location
+    return _Header(module.package, module.version, place.start, place.end, module.rule_names)
+
+
+def _unparsed(
+    source: Source, header: _Header, cache: Cache, digest: bytes, parse: Callable[[], Module]
+) -> Module:
+    location = Location(source, header.start, header.end)
+    module = _KnownModule(header.package, (), (), header.version, location)
+    for field in _PARSED:
+        delattr(module, field)
+    vars(module).update(origin=_Origin(cache, digest, header.names), parse=parse)
+    return module
 
 
 def _known(module: Module, cache: Cache, digest: bytes) -> Module:

@@ -38,7 +38,8 @@ class NativeEngine:
         self, setup: Setup, previous: Engine | None = None, remember: Remember = forget
     ) -> None:
         self._setup, self._remember = setup, remember
-        self._previous = previous if isinstance(previous, NativeEngine) else None
+        # The latest revision that did any work: one that came from the memo has none to reuse.
+        self._previous = previous._latest_worked() if isinstance(previous, NativeEngine) else None
         self._analysis: Analysis | None = None
         self._compilers: dict[frozenset[str], Compiler] = {}
         self._programs: dict[frozenset[str], Program] = {}
@@ -50,7 +51,8 @@ class NativeEngine:
         if not setup.lazy:
             paths = [path for path, _, kind in self._outline if kind is not Kind.NAMESPACE]
             self._program().link(remember("all rules", lambda: self._compiler().rules(paths)))
-        self._previous = None
+        if self._compilers or setup.lazy:
+            self._previous = None
 
     @property
     def analysis(self) -> Analysis:
@@ -94,6 +96,9 @@ class NativeEngine:
             return list(map(row.solution, rows_of(input, store, options)))
 
         return solve
+
+    def _latest_worked(self) -> "NativeEngine | None":
+        return self._previous or self
 
     def _outlined(self) -> tuple[list[tuple[Path, str, Kind]], int, bool]:
         analysis, lengths = self.analysis, dict[Path, int]()

@@ -22,7 +22,13 @@ from regate.server.interpreter import tune_interpreter
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
-from regate.server.sources import argument_source, given_sources, source_of, verification_of
+from regate.server.sources import (
+    argument_source,
+    compile_cache,
+    given_sources,
+    source_of,
+    verification_of,
+)
 from regate.store.live import Status, warning_logger
 from regate.store.reloader import DOWNLOAD_ERROR, Hook, Reloader
 from regate.store.snapshot import Snapshot, SnapshotBuilder
@@ -54,6 +60,7 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         else None,
         checks_authorization=settings.authorization_check,
         opa_conventions=settings.opa_conventions,
+        cache=compile_cache(settings),
     )
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from regate.bundles.keys import Key, read_key
 from regate.bundles.layout import is_url
+from regate.bundles.loader import local_path, split_place
 from regate.bundles.signatures import Verification
+from regate.cache import Cache, open_cache
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of, public_url
 from regate.server.settings.fields import refuse_empty_variables
@@ -25,9 +27,21 @@ def given_sources(settings: Settings) -> list[Source]:
             quiet_seconds=settings.quiet_period,
             ignore=settings.ignored,
             is_watched=settings.watch,
+            cache=compile_cache(settings),
         )
         sources.append(loose)
     return sources
+
+
+def compile_cache(settings: Settings) -> Cache | None:
+    """None where a digest or a key is to vouch for all policy. Discovery can bring a key."""
+    config = settings.config
+    has_keys = settings.verification_key is not None or config.keys or config.discovery
+    if not settings.compile_cache or settings.is_frozen or has_keys:
+        return None
+    bundles = [*settings.bundles, *settings.shadow, *(each.location for each in config.bundles)]
+    places = [*map(local_path, bundles), *(split_place(path)[1] for path in settings.load)]
+    return (cache := open_cache()) and cache.apart_from(places)
 
 
 def argument_source(settings: Settings, bundle: str) -> Source:

@@ -1,7 +1,7 @@
 """Keeps a policy in another process the same as the one that was loaded here.
 
-Compiled code cannot be sent, so the replica gets the files and the writes, and compiles them too.
-It is only ever sent what has gone live here, and it reads no source.
+The replica gets the files and the writes. It finds their code in the cache of compiled policy, or
+else compiles them too. It is only ever sent what has gone live here, and it reads no source.
 """
 
 from collections.abc import Sequence
@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias, TypeVar
 
 from regate.bundles import BundleFiles
-from regate.rego.syntax import parse_module
-from regate.rego.syntax.nodes import RegoVersion
+from regate.cache import SentModule
 from regate.rego.values import Object
 from regate.store.live import PolicyStore
 from regate.store.retire import retire
@@ -25,16 +24,15 @@ Known = TypeVar("Known")
 class Reload:
     # Each bundle's files or, if it has not changed, its position in the revision before.
     bundles: Sequence[BundleFiles | int]
-    # In place of all that was written before: the data, and each module's source by its id.
-    written: tuple[Object, dict[str, tuple[str, str, RegoVersion]]] | None = None
+    # In place of all that was written before: the data, and each module by its id.
+    written: tuple[Object, dict[str, SentModule]] | None = None
 
     @classmethod
     def of(cls, bundles: Sequence[BundleFiles | int], written: Written | None) -> Self:
         if written is None:
             return cls(bundles)
-        modules = written.modules.items()
-        sources = {id: (m.location.file, m.location.source.text, m.version) for id, m in modules}
-        return cls(bundles, (written.data, sources))
+        modules = {id: SentModule.of(module) for id, module in written.modules.items()}
+        return cls(bundles, (written.data, modules))
 
 
 Change: TypeAlias = Reload | Write
@@ -72,8 +70,8 @@ class Replica:
             return
         written = None
         if change.written:
-            data, sources = change.written
-            written = Written(data, {id: parse_module(*each) for id, each in sources.items()})
+            data, sent = change.written
+            written = Written(data, {id: each.received(builder.cache) for id, each in sent.items()})
         replaced: list[object] = [store.snapshot]
         store.snapshot = builder.build(
             resolved(change.bundles, store.snapshot.bundles), store.snapshot, written

@@ -10,6 +10,7 @@ from regate.admission.model.rules import Controlled
 from regate.admission.review.omissions import cluster_warnings, offline_warnings
 from regate.bundles import Bundle, BundleFiles, merge_bundles, parse_bundle
 from regate.bundles.tree import DataTree
+from regate.cache import Cache
 from regate.net import OPA_VERSION
 from regate.policy import Policy
 from regate.rego.analysis.omissions import (
@@ -69,6 +70,7 @@ class SnapshotBuilder:
     checks_authorization: bool = True
     opa_conventions: bool = False
     controlled: Controlled | None = None
+    cache: Cache | None = None
     _patcher: DataPatcher = field(init=False, default_factory=DataPatcher)
 
     def build(
@@ -103,7 +105,9 @@ class SnapshotBuilder:
     def _parse(self, content: BundleFiles | Bundle, known: Bundle | None) -> Bundle:
         if isinstance(content, Bundle):
             return content
-        bundle = parse_bundle(content, rego_version=self.rego_version, previous=known)
+        bundle = parse_bundle(
+            content, rego_version=self.rego_version, previous=known, cache=self.cache
+        )
         return known if known and _identity(known) == _identity(bundle) else bundle
 
     def _compile(
@@ -126,7 +130,12 @@ class SnapshotBuilder:
             moot.add(SYSTEM_PACKAGE_WARNING)
             if self.checks_authorization:
                 keys = path_keys(self.authorization_decision)
-                raise_all(unknown_authorization_input(policy.analysis, keys))
+                raise_all(
+                    policy.remember(
+                        ("authorization", keys),
+                        lambda: list(unknown_authorization_input(policy.analysis, keys)),
+                    )
+                )
         admission = previous.admission if previous else None
         if not (admission and previous and previous.bundles is bundles):
             admission = compile_admission(
@@ -137,6 +146,7 @@ class SnapshotBuilder:
                 previous=admission,
                 gatekeeper_namespace=self.gatekeeper_namespace,
                 controlled=self.controlled,
+                cache=self.cache,
             )
         warnings = [
             *(warning for bundle in bundles for warning in bundle.warnings),

@@ -16,6 +16,7 @@ from typing import ClassVar
 from regate.bundles import MAX_BYTES, BundleFiles, fingerprint, load_sources, read_files
 from regate.bundles.loader import loose_fingerprint
 from regate.bundles.signatures import Verification
+from regate.cache import Cache
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.store.loose import LooseFiles
@@ -132,11 +133,14 @@ class LooseSource(_OnDisk):
 
     paths: Sequence[str]
     rego_version: RegoVersion | None = None
+    cache: Cache | None = None
 
     def _look(self) -> Offer:
         return Offer(loose_fingerprint(self.paths, self.ignore), self._read)
 
     def _read(self) -> LooseFiles:
         return LooseFiles(
-            load_sources(self.paths, rego_version=self.rego_version, ignore=self.ignore)
+            load_sources(
+                self.paths, rego_version=self.rego_version, ignore=self.ignore, cache=self.cache
+            )
         )

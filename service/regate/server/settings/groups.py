@@ -171,6 +171,7 @@ class PolicySettings:
     ignore: tuple[str, ...] = repeated(
         "GLOBS", "Leave out a bundle's files and folders with these names.", parse_patterns
     )
+    compile_cache: bool = switch(True, "Keep compiled policy on disk, for restarts and workers.")
     frozen: bool = switch(False, "Load once, then accept no change to policy or data.")
     frozen_digest: tuple[str, ...] = repeated(
         "DIGEST", "Start only with bundles of these digests. Implies --frozen.", parse_digest
