@@ -10,7 +10,15 @@ import click
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cache import Cache
-from regate.cli.options import Duration, builtins_option, cache_option, engine_option, host_options
+from regate.cli.loading import provider_settings
+from regate.cli.options import (
+    Duration,
+    builtins_option,
+    cache_option,
+    engine_option,
+    host_options,
+    provider_options,
+)
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
@@ -37,6 +45,7 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
 @builtins_option
 @cache_option
 @host_options
+@provider_options
 def verify(
     *,
     paths: tuple[str, ...],
@@ -48,6 +57,8 @@ def verify(
     cache: Cache | None,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
+    provider_cert: str | None,
+    provider_key: str | None,
 ) -> None:
     """Run Gatekeeper's suite.yaml files.
 
@@ -62,6 +73,7 @@ def verify(
                 builtins=load_builtins(builtins),
                 host=host,
                 engine=engine,
+                providers=provider_settings(provider_cert, provider_key),
                 lazy=True,
                 cache=cache and cache.apart_from(paths),
             ),

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from regate import load_builtins
+from regate.admission import ProviderSettings
 from regate.admission.model.rules import Controlled
 from regate.compat.caches import SharedCache
 from regate.fronts.errors import StartError
@@ -21,6 +22,7 @@ from regate.rego.runtime.host import Host
 from regate.rego.values import Object
 from regate.server.discovery import discovery_reloader
 from regate.server.interpreter import tune_interpreter
+from regate.server.security import wider_than_opa, without_effect
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
@@ -68,6 +70,22 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         opa_conventions=settings.opa_conventions,
         controlled=controlled if settings.controller else None,
         cache=compile_cache(settings),
+        providers=_provider_settings(settings),
+    )
+
+
+def _provider_settings(settings: Settings) -> ProviderSettings:
+    """As Gatekeeper does, it shows Providers its own certificate unless it has one for them."""
+    pair = settings.provider_cert, settings.provider_key
+    if any(pair) != all(pair):
+        raise StartError(
+            "a certificate for Providers needs both --provider-cert and --provider-key"
+        )
+    certificate, key = pair if any(pair) else (settings.tls_cert, settings.tls_key)
+    return ProviderSettings(
+        certificate_file=certificate or "",
+        key_file=key or "",
+        cache_seconds=settings.provider_cache_ttl,
     )
 
 
@@ -153,8 +171,8 @@ class Loader:
             reloader.load(may_fall_back=self.settings.follows_changes)
         if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
-        store.set_warnings("command", [*self.settings.warnings, *_oddities(self.settings)])
-        store.set_warnings("configuration", self.settings.config.warnings)
+        store.set_warnings("command", [*self.settings.warnings, *without_effect(self.settings)])
+        self._note_configuration()
         self._note_news()
         self._reloads = ReloadMetrics(store.status)
         for subscriber in (warning_logger(), self._reloads.observe):
@@ -223,11 +241,15 @@ class Loader:
         with self.reconfigurations.lock:
             self.settings = settings
             self.reconfigurations.publish(settings)
-        self.live.store.set_warnings("configuration", settings.config.warnings)
+        self._note_configuration()
         self.live.replace_sources(self._sources_of(settings))
         self._is_discovered = True
         if self._is_following:
             self._start_reporter()
+
+    def _note_configuration(self) -> None:
+        warnings = [*self.settings.config.warnings, *wider_than_opa(self.settings)]
+        self.live.store.set_warnings("configuration", warnings)
 
     def _start_reporter(self) -> None:
         if self._reporter:
@@ -267,13 +289,6 @@ class Loader:
         is_awaited = status.failure and status.failure.code == DOWNLOAD_ERROR and not status.bundles
         if not (self.settings.follows_changes or is_awaited):
             candidate.stop()
-
-
-def _oddities(settings: Settings) -> Iterator[str]:
-    if settings.authentication == "token" and settings.authorization == "off":
-        yield "--authentication=token has no effect without --authorization=basic"
-    if settings.authentication == "tls" and not settings.tls_cert:
-        yield "--authentication=tls has no effect without a TLS certificate"
 
 
 def _candidate_source(settings: Settings, bundle: str) -> Source:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 from typing import Any, TypeAlias
 
 from regate.admission.model.audit_annotations import key_complaint
-from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import CheckError, InventoryError
+from regate.admission.model.external_data import Inquiry, Providers
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
 from regate.admission.model.requests import Request
@@ -34,15 +36,19 @@ Outputs: TypeAlias = dict[str, Any]  # plain JSON, by the name of the rule
 
 
 class Check:
-    """A constraint at one enforcement point."""
+    """A constraint at one enforcement point. An `action` takes the place of its own."""
 
     __slots__ = ("about", "actions", "constraint", "is_lenient", "parameters", "rules", "tests")
 
     def __init__(
-        self, constraint: Constraint, point: EnforcementPoint, tests: Sequence[Test]
+        self,
+        constraint: Constraint,
+        point: EnforcementPoint,
+        tests: Sequence[Test],
+        action: Action | None = None,
     ) -> None:
         self.constraint = constraint
-        self.actions = constraint.actions[point]
+        self.actions = (action,) if action else constraint.actions[point]
         # Whether a request can pass although this check ran out of time.
         self.is_lenient = constraint.failure_policy == "Ignore" or "deny" not in self.actions
         self.tests = tests
@@ -70,7 +76,11 @@ class Check:
 
 
 class Judgement:
-    def __init__(self, request: Request, source: InventorySource, options: Options) -> None:
+    _root: "Judgement | None" = None  # that of the request, if this one is of a generated object
+
+    def __init__(
+        self, request: Request, source: InventorySource, options: Options, providers: Providers
+    ) -> None:
         self.request = request
         self.violations: list[Violation] = []
         self._warnings: list[Violation] = []
@@ -78,12 +88,40 @@ class Judgement:
         self._annotations: dict[str, str] = {}
         self.is_lenient = False  # whether the current check is
         self._source = source
+        self._providers = providers
         self._inventory: Inventory | None = None
         self._namespace: Object | RegoError | Undefined | None = UNDEFINED
         self._limits = self._options = options
         self._started = monotonic()
         # An inline run ends long before its time limit, so it can start with the caller's options.
         self._stale_at = 0.0 if options.inline_budget is None else self._started + _CLOCK_GRAIN
+
+    def about(self, request: Request) -> "Judgement":
+        """A judgement of another object, under the same clock and with the same inventory."""
+        other = Judgement(request, self._source, self._limits, self._providers)
+        other._started, other._stale_at, other._root = self._started, 0.0, self
+        return other
+
+    def carry_over(self, mutation: Verdict, action: Action | None) -> None:
+        """Takes over the failures of mutating its object."""
+        self.violations += (replace(e, action=action or e.action) for e in mutation.violations)
+        for each in mutation.ignored:
+            self.ignore(each)
+
+    def absorb(self, other: "Judgement", expansion: str) -> None:
+        """Takes over what was found in an object that this ExpansionTemplate generated."""
+        for own, theirs in (
+            (self.violations, other.violations),
+            (self._warnings, other._warnings),
+            (self._ignored, other._ignored),
+        ):
+            for each in theirs:
+                message = f"[Implied by {expansion}] {each.message}"
+                implied = replace(each, message=message, implied_by=expansion)
+                if not (each.failure and implied in own):  # it can fail to mutate, and to judge
+                    own.append(implied)
+        for key, text in other._annotations.items():
+            self._annotate(key, text)
 
     def options(self) -> Options:
         """The caller's options, with the time that is left."""
@@ -101,8 +139,19 @@ class Judgement:
             return replace(self._options, timeout=self._options.timeout * _LENIENT_SHARE)
         return self._options
 
+    def wait(self, options: Options) -> Wait:
+        """The limit on waits for the network, in a step that has these options."""
+        latest = self._started + self._limits.timeout * _WAITING_SHARE
+        return Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE))
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        return self._root.inquiry if self._root else Inquiry(self._providers)
+
     def namespace(self) -> Object | None:
         """The request's Namespace, asked for at most once."""
+        if self._root and self._root.request.namespace == self.request.namespace:
+            return self._root.namespace()
         if self._namespace is UNDEFINED:
             try:
                 name = self.request.namespace
@@ -138,7 +187,8 @@ class Judgement:
         """What a check evaluates: its rules over the inventory, and their input."""
         policy, review = rules.policy, self.request.review
         if rules.reads_inventory:
-            self._inventory = self._inventory or self._source.current()
+            root = self._root or self
+            self._inventory = root._inventory = root._inventory or self._source.current()
             if self._inventory.unlisted:
                 self._inventory.require(check.constraint.template.sync)
             policy = self._inventory.bind(policy)
@@ -157,13 +207,18 @@ class Judgement:
         options = self.options()
         if not rules.may_wait:
             return _outputs(rules, entrypoint, policy, input, options)
-        latest = self._started + self._limits.timeout * _WAITING_SHARE
-        with Wait(min(latest, monotonic() + options.timeout * _WAITING_SHARE)) as wait:
+        failures: list[str] = []
+        if rules.asks_providers:
+            options = self.inquiry.answering(options, failures)
+        with self.wait(options) as wait:
             outputs = _outputs(rules, entrypoint, policy, input, options)
         if wait.was_cut_short and not outputs.get("failure"):
             # The template saw only an undefined call, so the failure is reported for it.
             limit = f"the review's time limit of {self._limits.timeout:.3g} s"
             outputs["failure"] = [f"could not be checked: no answer came within {limit}"]
+        if failures and not (outputs.get("violation") or outputs.get("failure")):
+            # A template that overlooks `system_error` must not pass what nobody has checked.
+            outputs["failure"] = [f"could not be checked: {failures[0]}"]
         return outputs
 
     def _admission_outputs(
@@ -227,8 +282,11 @@ class Judgement:
         if counts or check.constraint.failure_policy == "Fail":
             self.violations += failures
         else:
-            self._ignored.append(failures[0])
-            self._annotate(IGNORED_FAILURES, str(failures[0]))
+            self.ignore(failures[0])
+
+    def ignore(self, failure: Violation) -> None:
+        self._ignored.append(failure)
+        self._annotate(IGNORED_FAILURES, str(failure))
 
     def _annotate(self, key: str, text: str) -> None:
         earlier = self._annotations.get(key, text)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from regate.admission.model.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.model.constraints import Constraint, EnforcementPoint, read_constraint
+from regate.admission.model.expansions import EXPANSION_TEMPLATE, cycles, read_expansion
 from regate.admission.model.packs import (
     POD_SECURITY_HOLDERS,
     is_shipped,
@@ -18,6 +19,7 @@ from regate.admission.model.packs import (
     read_pack,
     shipped_templates,
 )
+from regate.admission.model.providers import PROVIDER, ProviderSettings, read_provider
 from regate.admission.model.rules import Controlled, Toolchain
 from regate.admission.model.stored import (
     CONSTRAINTS,
@@ -28,7 +30,7 @@ from regate.admission.model.stored import (
 )
 from regate.admission.model.templates import Template, read_template, template_kind
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
-from regate.admission.review.omissions import constraint_warnings, seed_warnings
+from regate.admission.review.omissions import constraint_warnings, provider_warnings, seed_warnings
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
@@ -48,11 +50,14 @@ _ROLES = {
     ("config.gatekeeper.sh", "Config"): "config",
     ("syncset.gatekeeper.sh", "SyncSet"): "config",
     ("test.gatekeeper.sh", "Suite"): "suite",
+    ("expansion.gatekeeper.sh", EXPANSION_TEMPLATE): "expansion",
+    ("externaldata.gatekeeper.sh", PROVIDER): "provider",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
 _GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
-_POLICY_ROLES = ("template", "mutator")
+_POLICY_ROLES = ("template", "mutator", "expansion", "provider")
+_PROVIDER_SETTINGS = ProviderSettings()
 
 
 def compile_admission(
@@ -65,6 +70,7 @@ def compile_admission(
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
+    providers: ProviderSettings = _PROVIDER_SETTINGS,
     lazy: bool = False,
     cache: Cache | None = None,
 ) -> AdmissionPolicy:
@@ -85,6 +91,7 @@ def compile_admission(
         allow_cel_only=allow_cel_only,
         gatekeeper_namespace=gatekeeper_namespace,
         controlled=controlled,
+        providers=providers,
         lazy=lazy,
         cache=cache,
     )
@@ -101,6 +108,7 @@ def compile_resources(
     allow_cel_only: bool = False,
     gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
     controlled: Controlled | None = None,
+    providers: ProviderSettings = _PROVIDER_SETTINGS,
     lazy: bool = False,
     cache: Cache | None = None,
 ) -> AdmissionPolicy:
@@ -114,6 +122,7 @@ def compile_resources(
         builtins=tuple(builtins),
         host=host,
         controlled=controlled,
+        providers=providers,
         lazy=lazy,
         cache=cache,
     )
@@ -174,7 +183,7 @@ class _Loader:
             if isinstance(resource, StoredResource) and defined.lower() != resource.name:
                 raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
             self._add(role, defined or resource.name, resource)
-        elif role in ("constraint", "mutator"):
+        elif role in ("constraint", "mutator", "expansion", "provider"):
             self._add(role, (kind, resource.name), resource)
         elif role:
             self._add(role, id(resource), resource)
@@ -210,6 +219,8 @@ class _Loader:
                 )
         self.errors += self._misplaced()
         constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
+        expansions = self._compatible("expansion", read_expansion, cycles)
+        providers = self._compatible("provider", read_provider, lambda _: iter(()))
         configs = []
         for resource in self._sorted["config"].values():
             if not (config := self.read(resource, read_config)):
@@ -220,8 +231,9 @@ class _Loader:
                     self._faults[resource.uid] = Fault(resource, warning)
             else:
                 configs.append(config)
-        raise_all([*self.errors, *conflicts(mutators)])
+        raise_all([*self.errors, *conflicts(mutators), *cycles(expansions)])
         self._warnings += constraint_warnings(constraints)
+        self._warnings += provider_warnings(constraints, mutators, providers)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
             templates={kind: each for kind, each in self._templates.items() if each},
@@ -232,6 +244,8 @@ class _Loader:
             tools=self._tools,
             warnings=self._warnings,
             faults=self._faults,
+            expansions=expansions,
+            providers=providers,
         )
 
     def _fault_of(self, resource: Resource) -> str | None:
@@ -346,24 +360,34 @@ class _Loader:
     def _mutators(self) -> list[Mutator]:
         earlier = self._previous.mutators if self._previous else ()
         known = {(each.kind, each.name): each for each in earlier}
-        settled: list[Mutator] = []
 
         def read(resource: Resource) -> Mutator:
             found = known.get((resource.kind, resource.name))
             return found if found and _same(found.resource, resource) else read_mutator(resource)
 
-        def read_beside_the_others(resource: Resource) -> Mutator:
-            raise_all(conflicts([*settled, mutator := read(resource)]))
-            return mutator
+        return self._compatible("mutator", read, conflicts)
 
-        resources = [resource for _, resource in sorted(self._sorted["mutator"].items())]
-        mutators = [mutator for each in resources if (mutator := self.read(each, read))]
-        if not (self._tools.controlled and any(conflicts(mutators))):
-            return mutators
-        # Of two that conflict, the one that was there first stays.
+    def _compatible(
+        self,
+        role: str,
+        read: Callable[[Resource], Read],
+        clashes: Callable[[Sequence[Read]], Iterator[RegoError]],
+    ) -> list[Read]:
+        """By kind and name. Of a cluster's objects that clash, the one that came first stays."""
+        resources = [resource for _, resource in sorted(self._sorted[role].items())]
+        found = [each for resource in resources if (each := self.read(resource, read))]
+        if not (self._tools.controlled and any(clashes(found))):
+            return found
+        settled: dict[Resource, Read] = {}
+
+        def read_beside_the_others(resource: Resource) -> Read:
+            raise_all(clashes([*settled.values(), newcomer := read(resource)]))
+            return newcomer
+
         for resource in sorted(resources, key=_seniority):
-            settled += filter(None, [self.read(resource, read_beside_the_others)])
-        return sorted(settled, key=lambda each: (each.kind, each.name))
+            if each := self.read(resource, read_beside_the_others):
+                settled[resource] = each
+        return [settled[resource] for resource in resources if resource in settled]
 
 
 def _seniority(resource: Resource) -> tuple[bool, int, str]:
