@@ -24,6 +24,14 @@ recognised(pod) := {kind |
 	shows(kind, pod)
 }
 
+# The labels, owner and annotation that tell a Job's pod can be changed later. Its spec cannot.
+once_recognised(pod) := recognised(pod) | {"Job" |
+	regex.match(`-[0-9]+$`, pod.spec.hostname)
+	some container in pod.spec.containers
+	some variable in container.env
+	variable in index_variables
+}
+
 shows("StatefulSet", pod) if {
 	pod.spec.hostname == pod.metadata.name
 	regex.match(`-[0-9]+$`, pod.metadata.name)

@@ -52,10 +52,17 @@ test_an_owner_reference_proves_nothing[kind] if {
 	count(f.judged(f.plain, f.creation(owned_by(kind), sender))) == 1
 }
 
-test_an_audit_goes_by_the_owner[owner] if {
-	some owner, denials in {"StatefulSet": 0, "ReplicaSet": 1}
-	pod := made_by("StatefulSet", [f.add("/metadata/ownerReferences", [{"kind": owner}]), f.add("/metadata/resourceVersion", "7")])
-	count(f.judged(f.plain, {"operation": "", "object": pod})) == denials
+test_an_audit_needs_nothing_that_an_update_can_remove[kind] if {
+	some kind, _ in senders
+	stored := json.patch(owned_by(kind), [f.add("/metadata/resourceVersion", "7")])
+	orphan := json.remove(stored, ["metadata/ownerReferences", "metadata/labels", ["metadata", "annotations", "batch.kubernetes.io/job-completion-index"]])
+	f.judged(f.plain, f.update(stored, orphan)) == set()
+	f.judged(f.plain, {"operation": "", "object": orphan}) == set()
+}
+
+test_an_audit_lists_a_host_name_that_no_controller_gave if {
+	pod := json.patch(f.served, [f.add("/spec/hostname", "vault-0"), f.add("/metadata/resourceVersion", "7")])
+	count(f.judged(f.plain, {"operation": "", "object": pod})) == 1
 }
 
 denied(kind, change) if count(f.judged(from(kind, []), f.creation(made_by(kind, [change]), senders[kind]))) == 1

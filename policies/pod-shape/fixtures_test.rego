@@ -58,7 +58,9 @@ put(path, value) := {"op": "replace", "path": path, "value": value}
 
 drop(path) := {"op": "remove", "path": path}
 
-shapes_of(pod, controller, claims, vary) := [registration.shape("Pod/test", form, vary) |
+shapes_of(pod, controller, claims, vary) := shapes_with(pod, controller, claims, {"vary": vary})
+
+shapes_with(pod, controller, claims, terms) := [registration.shape("Pod/test", form, terms) |
 	some form in registration.forms({"pod": pod, "controller": controller, "claims": claims})
 ]
 

@@ -3,10 +3,15 @@
 #   Finds the few shapes that a pod might have, however many are registered. A shape is filed under
 #   the key of its fixed fields. To find it, a pod's key is taken without the paths that vary in that
 #   shape. Most often those are all of the pod's paths that vary in any shape. Where one shape fixes
-#   what another varies, `masks` says which paths to leave out instead.
+#   what another varies, `masks` says which paths to leave out instead. An annotation that
+#   any shape's glob covers is in no key.
 package regate.pod_shape.index
 
-candidates(index, fields) := array.concat(filed_under(index, common, varied), others) if {
+import data.regate.pod_shape.annotations
+import data.regate.pod_shape.matching
+
+candidates(index, all_fields) := array.concat(filed_under(index, common, varied), others) if {
+	fields := uncovered(object.get(index, "globs", []), all_fields)
 	varied := {path | some path, _ in fields; index.varied[path]}
 	common := key(object.remove(fields, varied))
 	masks := {{path | some path in mask; path in varied} | some mask in index.masks[common]}
@@ -25,28 +30,46 @@ filed_under(index, name, mask) := lists[shortest] if {
 # Short, since a candidate is then compared in full.
 key(fields) := substring(crypto.sha256(json.marshal(fields)), 0, 16)
 
+uncovered(wildcards, by_path) := object.remove(by_path, annotations.covered(wildcards, by_path))
+
 # At registration, the input is the list of shapes.
-built := {
+built := object.union(tables, {"globs": sort(globs)}) if {
+	count(globs) > 0
+} else := tables
+
+tables := {
 	"shapes": {name: sort(positions) | some name, positions in filed},
 	"masks": {name: sort(paths) | some name, paths in needed_masks},
 	"varied": {path: sort(positions) | some path, positions in varied_by},
 	"annotations": {path: true |
 		some shape in input.shapes
-		some path in (object.keys(shape.fields) | object.keys(shape.vary))
+		some part in [shape.fields, shape.vary, matching.required(shape)]
+		some path, _ in part
 		startswith(path, "metadata.annotations")
 	},
 }
 
+globs contains wildcard if {
+	some shape in input.shapes
+	some wildcard, _ in matching.globs(shape)
+}
+
+# To the index, a required value is one more that varies.
+indexed := [{"fields": uncovered(globs, shape.fields), "vary": uncovered(globs, varying)} |
+	some shape in input.shapes
+	varying := object.union(shape.vary, matching.required(shape))
+]
+
 varied_by[path] contains position if {
-	some position, shape in input.shapes
+	some position, shape in indexed
 	some path, _ in shape.vary
 }
 
-filed[key(shape.fields)] contains position if some position, shape in input.shapes
+filed[key(shape.fields)] contains position if some position, shape in indexed
 
 needed_masks[key(rest)] contains sort(object.keys(shape.vary)) if {
 	varied := object.keys(varied_by)
-	some shape in input.shapes
+	some shape in indexed
 	rest := {path: value | some path, value in shape.fields; not path in varied}
 	count(rest) < count(shape.fields)
 }

@@ -140,7 +140,7 @@ test_a_denial_names_the_nearest_shape if {
 
 test_what_cannot_be_judged_is_denied[name] if {
 	some name, [parameters, changes] in {
-		"a later version": [object.union(f.plain, {"version": 2}), []],
+		"a later version": [object.union(f.plain, {"version": 3}), []],
 		"no parameters": [{}, []],
 		"no shapes": [f.registered([]), []],
 		"no spec": [f.plain, [f.drop("/spec")]],

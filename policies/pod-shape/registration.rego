@@ -4,13 +4,14 @@
 #   `controller` that will make pods of it, if that is one that changes them, and its `claims`.
 package regate.pod_shape.registration
 
+import data.regate.pod_shape.annotations
 import data.regate.pod_shape.controllers
 import data.regate.pod_shape.index
 import data.regate.pod_shape.normal
 import data.regate.pod_shape.values
 
 # Usually one. A controller that replaces part of its template gives a second.
-forms(source) := [made_by(controller, pod)] if {
+forms(source) := [made_by("", template_of(controller, pod)), made_by(controller, pod)] if {
 	pod := as_created(source.pod)
 	some controller in (controllers.recognised(pod) & controllers.owners(pod))
 } else := [made_by("", source.pod), made_by(source.controller, with_claims(source.pod, source.claims))] if {
@@ -21,10 +22,22 @@ made_by("", pod) := object.union(normal.form(pod), {"controllers": []})
 
 made_by(controller, pod) := object.union(normal.form(controllers.undone(controller, pod)), {"controllers": [controller]})
 
-# A pod that was read from a cluster has since been scheduled.
-as_created(pod) := json.remove(pod, ["spec/nodeName"]) if {
+# The template that a controller made this pod of, as far as the pod tells.
+template_of(controller, pod) := values.replace(undone, {"spec": values.replace(undone.spec, {"volumes": own})}) if {
+	undone := controllers.undone(controller, pod)
+	own := [volume | some volume in values.list(undone.spec, "volumes"); volume != controllers.claim(volume.name)]
+}
+
+# A pod that was read from a cluster has since been scheduled, and given an address.
+as_created(pod) := json.remove(pod, array.concat([["spec", "nodeName"]], addresses)) if {
 	pod.metadata.resourceVersion
+	addresses := [["metadata", "annotations", key] | some key in network_annotations; pod.metadata.annotations[key]]
 } else := pod
+
+network_annotations := [
+	"cni.projectcalico.org/containerID", "cni.projectcalico.org/podIP", "cni.projectcalico.org/podIPs",
+	"k8s.ovn.org/pod-networks", "k8s.v1.cni.cncf.io/network-status", "k8s.v1.cni.cncf.io/networks-status",
+]
 
 with_claims(pod, claims) := object.union(pod, {"spec": {"volumes": array.concat(
 	[controllers.claim(name) | some name in claims],
@@ -33,16 +46,28 @@ with_claims(pod, claims) := object.union(pod, {"spec": {"volumes": array.concat(
 
 claimed(volume, claims) if volume.name in claims
 
-# A form, with the paths that may vary and their patterns.
-shape(name, form, vary) := object.union(content, {
+# A form, with its terms: `vary`, and any of `additions`. One that is unused is not in the digest.
+shape(name, form, terms) := object.union(content, {
 	"name": name,
 	"digest": concat(":", ["sha256", crypto.sha256(json.marshal(content))]),
 	"controllers": form.controllers,
 }) if {
-	content := {"fields": object.remove(form.fields, vary), "order": form.order, "vary": vary}
+	used := {key: terms[key] | some key in additions; count(terms[key]) > 0}
+	require := object.get(used, "require", {})
+	covered := annotations.covered(object.keys(object.get(used, "varyAnnotations", {})), form.fields)
+	fields := object.remove(form.fields, (object.keys(terms.vary) | object.keys(require)) | covered)
+	content := object.union(used, {"fields": fields, "order": form.order, "vary": object.remove(terms.vary, require)})
 }
 
-parameters := {"version": 1, "shapes": input.shapes, "index": index.built}
+additions := {"namespaces", "require", "varyAnnotations"}
+
+# The lowest that will do. A release that knows only version 1 refuses the other.
+version := 2 if {
+	some each in input.shapes
+	count(object.keys(each) & additions) > 0
+} else := 1
+
+parameters := {"version": version, "shapes": input.shapes, "index": index.built}
 
 path(steps) := trim_prefix(concat("", [normal.step(each) | some each in steps]), ".")
 

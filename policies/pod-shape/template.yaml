@@ -17,9 +17,9 @@ spec:
           required: [version, shapes, index]
           properties:
             version:
-              description: The version of the normal form, and of this layout.
+              description: Of the normal form and this layout. 2 adds `require`, `varyAnnotations` and `namespaces`.
               type: integer
-              enum: [1]
+              enum: [1, 2]
             shapes:
               type: array
               items:
@@ -30,7 +30,7 @@ spec:
                     description: What a denial calls the shape.
                     type: string
                   digest:
-                    description: Of `fields`, `order` and `vary`.
+                    description: Of all but `name` and `controllers`.
                     type: string
                   controllers:
                     description: Those whose additions are overlooked, whoever sends the pod.
@@ -48,6 +48,19 @@ spec:
                     description: Each path that may be absent, or match this RE2 pattern in full.
                     type: object
                     additionalProperties: {type: string}
+                  require:
+                    description: Each path that must be present, and match this pattern. Named groups are bound.
+                    type: object
+                    additionalProperties: {type: string}
+                  varyAnnotations:
+                    description: As `vary`, for the annotations whose keys match each glob.
+                    type: object
+                    additionalProperties: {type: string}
+                  namespaces:
+                    description: Globs. The shape is admitted only in a namespace that matches one.
+                    type: array
+                    minItems: 1
+                    items: {type: string, pattern: '^[-a-z0-9*?]+$'}
             index:
               description: Derived from `shapes`.
               type: object

@@ -4,6 +4,7 @@
 #   pod, even one whose shape was never registered. After any other change, the pod must have a shape.
 package regate.pod_shape.updates
 
+import data.regate.pod_shape.annotations
 import data.regate.pod_shape.matching
 import data.regate.pod_shape.normal
 import data.regate.pod_shape.values
@@ -34,73 +35,53 @@ harmless(path) if startswith(path, "metadata.finalizers[")
 harmless(path) if startswith(path, "spec.schedulingGates[")
 
 harmless(path) if {
-	free_annotation(path)
+	annotations.free(path)
 	not breaks_shape(path)
 }
 
-free_annotation(path) if {
-	startswith(path, "metadata.annotations")
-	not strings.any_prefix_match(path, runtime_paths)
+# The keys that any shape fixes or varies, and the globs.
+registered_annotations := {annotations.key(path) | some path, _ in input.parameters.index.annotations} | {each |
+	some each in input.parameters.index.globs
 }
 
-# These are read when the pod starts, so adding one to a pending pod changes what will run.
-runtime_annotations := {
-	"cdi.k8s.io/*", "container.apparmor.security.beta.kubernetes.io/*",
-	"container.seccomp.security.alpha.kubernetes.io/*", "seccomp.security.alpha.kubernetes.io/*",
-	"dev.gvisor.*", "io.containerd.*", "io.katacontainers.*", "io.kubernetes.cri*", "kubernetes.io/config.*",
-	"k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/*",
-}
+registered(path) if input.parameters.index.annotations[path]
 
-runtime_paths := [trim_suffix(sprintf(`metadata.annotations["%s"]`, [key]), `*"]`) | some key in runtime_annotations]
-
-# The keys that any shape fixes or varies.
-registered_annotations := {trim(trim_prefix(path, "metadata.annotations"), `.["]`) |
-	some path, _ in input.parameters.index.annotations
+registered(path) if {
+	some wildcard in input.parameters.index.globs
+	annotations.covers(wildcard, path)
 }
 
 # A Binding's annotations are copied to a pod that it does not show, so these have no place in one.
 bound_annotations contains key if {
 	some key, _ in input.review.object.metadata.annotations
-	not free_annotation(concat("", ["metadata.annotations", normal.step(key)]))
+	guarded(concat("", ["metadata.annotations", normal.step(key)]))
 }
 
-bound_annotations contains key if {
-	some key, _ in input.review.object.metadata.annotations
-	key in registered_annotations
-}
+guarded(path) if not annotations.free(path)
+
+guarded(path) if registered(path)
+
+breaks_shape(path) if count(broken_by(path)) > 0
 
 # The pod has gathered too much to be looked up again, but its images tell which shapes it may have.
-breaks_shape(path) if {
-	input.parameters.index.annotations[path]
-	holding := [shape |
-		some shape in input.parameters.shapes
-		matching.allows(shape, path, before.fields)
-		every field, value in shape.fields {
-			not other_image(field, value)
-		}
-	]
-	fields := after.fields
-	some shape in holding
-	not matching.allows(shape, path, fields)
+broken_by(path) := [shape |
+	registered(path)
+	some written in input.parameters.shapes
+	every field, value in written.fields {
+		not other_image(field, value)
+	}
+	shape := matching.expanded(written, {path: true})
+	matching.allows(shape, path, before.fields)
+	not still_allows(shape, path)
+]
+
+# A required value may be bound to another, so its pattern alone does not settle it.
+still_allows(shape, path) if {
+	not path in object.keys(matching.required(shape))
+	matching.allows(shape, path, after.fields)
 }
 
 other_image(field, value) if {
 	endswith(field, ".image")
 	object.get(before.fields, field, null) != value
-}
-
-# A reading without what harmless updates may have added since the pod was admitted.
-lasting(reading) := {
-	"controller": reading.controller,
-	"fields": {path: value | some path, value in reading.fields; not gathered(path)},
-	"order": reading.order,
-}
-
-gathered("spec.nodeName") if not consequential["spec.nodeName"]
-
-gathered(path) if startswith(path, "metadata.finalizers[")
-
-gathered(path) if {
-	free_annotation(path)
-	not input.parameters.index.annotations[path]
 }

@@ -3,11 +3,13 @@
 package regate.require_network_policy
 
 import data.regate.require_network_policy.selectors
+import data.regate.require_network_policy.stopping
 
 violation contains {"msg": message, "details": {"namespace": namespace, "labels": labels}} if {
 	template_path
 	not input.review.operation == "DELETE"
 	not reports_status
+	not stopping.winds_down(kind)
 	not selected
 	message := sprintf(
 		"no NetworkPolicy in namespace %q selects %s. Create one first, with %s",

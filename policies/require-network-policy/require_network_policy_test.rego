@@ -89,3 +89,43 @@ test_request[name] if {
 	}
 	count(judged(review, "shop", nobody)) == denials
 }
+
+changed(version, kind, old, new) := judged(
+	{
+		"operation": "UPDATE",
+		"oldObject": workload(version, kind, object.union({"template": template}, old)),
+		"object": workload(version, kind, object.union({"template": template}, new)),
+	},
+	"shop", nobody,
+)
+
+test_scaling[kind][name] if {
+	some kind, version in {"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "ReplicationController": "v1", "StatefulSet": "apps/v1"}
+	some name, [denials, old, new] in {
+		"down": [0, {"replicas": 3}, {"replicas": 2}],
+		"down from the default": [0, {}, {"replicas": 0}],
+		"up": [1, {"replicas": 2}, {"replicas": 3}],
+		"up to the default": [1, {"replicas": 0}, {}],
+		"null": [1, {"replicas": 0}, {"replicas": null}],
+		"down, with other pods": [1, {"replicas": 3}, {"replicas": 2, "template": {"spec": {"hostPID": true}}}],
+	}
+	count(changed(version, kind, old, new)) == denials
+}
+
+test_suspending[name] if {
+	some name, [denials, kind, old, new] in {
+		"a job": [0, "Job", {"suspend": false}, {"suspend": true}],
+		"a cron job": [0, "CronJob", {}, {"suspend": true}],
+		"fewer at once": [0, "Job", {"parallelism": 2}, {"parallelism": 0}],
+		"resumed": [1, "CronJob", {"suspend": true}, {}],
+		"resumed with fewer": [1, "Job", {"suspend": true, "parallelism": 2}, {"parallelism": 1}],
+	}
+	count(changed("batch/v1", kind, old, new)) == denials
+}
+
+test_only_a_replica_set_can_be_annotated[kind] if {
+	some kind, denials in {"ReplicaSet": 0, "Deployment": 1}
+	old := workload("apps/v1", kind, {"template": template})
+	new := object.union(old, {"metadata": {"annotations": {"deployment.kubernetes.io/desired-replicas": "0"}}})
+	count(judged({"operation": "UPDATE", "oldObject": old, "object": new}, "shop", nobody)) == denials
+}
