@@ -1,10 +1,8 @@
 """The Helm chart, installed in a real API server. With no kubelet, its pods never run."""
 
 import json
-import os
 import re
 import ssl
-import subprocess
 from base64 import b64decode
 from contextlib import closing
 
@@ -16,36 +14,21 @@ from cryptography import x509
 from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.inventory.watcher import ClusterWatcher
 from regate.kube.client import ClusterClient
+from tests.support.chart import HOME, NO_SERVICE_NETWORK, helm, installed
 from tests.support.cluster import PATIENCE, cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
-from tests.support.requirements import ROOT, require_program
+from tests.support.requirements import ROOT
 from tests.support.server import Server
 
-cluster = cluster_fixture()
+cluster = cluster_fixture(flags=NO_SERVICE_NETWORK)
 
-CHART = ROOT / "deploy/helm/regate"
-HOME = "regate-system"
 POLICY = [
     constraint("RequireNetworkPolicy"),
     constraint("ImagePolicy", parameters={"requireDigest": True}),
     template("T"),
     constraint("T", match=kinds(["", "coordination.k8s.io"], "*")),
 ]
-
-
-@pytest.fixture(scope="module")
-def helm(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("helm")
-
-    def run(*arguments, kubeconfig=os.devnull, check=True):
-        command = [require_program("helm"), *map(str, arguments), "regate", CHART, "-n", HOME]
-        env = {"HOME": str(folder), "KUBECONFIG": str(kubeconfig)}
-        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
-        assert not (check and done.returncode), done.stderr
-        return done
-
-    return run
 
 
 def by_kind(text):
@@ -71,14 +54,14 @@ def bundle(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def install(cluster, helm, bundle):
+def install(cluster, bundle):
     """Installs the chart as the manual says to. Calling the result upgrades it."""
     values = run_regate("export", "webhooks", bundle, "-o", "helm-values").stdout
     flags = ["-f", cluster.write("values.yaml", values), "--set", "policy.configMap=policy"]
     cluster.namespace(HOME, labels={"pod-security.kubernetes.io/enforce": "restricted"})
-    helm("install", *flags, kubeconfig=cluster.kubeconfig)
+    helm("install", *flags, cluster=cluster)
     cluster.settle(["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"])
-    return lambda: helm("upgrade", *flags, kubeconfig=cluster.kubeconfig)
+    return lambda: helm("upgrade", *flags, cluster=cluster)
 
 
 @pytest.fixture(scope="module")
@@ -86,10 +69,6 @@ def kubeconfig(cluster, install):
     """That of the chart's service account."""
     token = cluster.kubectl("create", "token", "regate", "-n", HOME).stdout.strip()
     return cluster.write_kubeconfig("regate", {"token": token})
-
-
-def installed(cluster, version, kind, name="regate"):
-    return cluster.get(manifest(version, kind, name, namespace=HOME))
 
 
 @pytest.mark.usefixtures("install")
@@ -192,7 +171,7 @@ class TestInstalled:
         ({"url": "oci://registry.example.com/policy:1"}, "oci://registry.example.com/policy:1"),
     ],
 )
-def test_where_the_policy_comes_from(helm, policy, source):
+def test_where_the_policy_comes_from(policy, source):
     rendered = by_kind(helm("template", "--set-json", f"policy={json.dumps(policy)}").stdout)
     [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert (container["args"][0], container["args"][-1]) == ("serve", source)
@@ -202,7 +181,7 @@ def test_where_the_policy_comes_from(helm, policy, source):
 @pytest.mark.parametrize(
     ("extra", "private"), [([], True), (["--workers=2"], True), (["--grpc=:9191"], False)]
 )
-def test_grpc_is_closed_to_the_cluster_unless_it_is_asked_for(helm, extra, private):
+def test_grpc_is_closed_to_the_cluster_unless_it_is_asked_for(extra, private):
     rendered = by_kind(helm("template", "--set-json", f"extraArgs={json.dumps(extra)}").stdout)
     [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert is_private(address_of("grpc", container)) is private
@@ -215,14 +194,14 @@ def test_the_sidecar_example_is_closed_to_the_cluster(protocol):
     assert is_private(address_of(protocol, container))
 
 
-def test_the_starter_policy_is_all_sent_to_the_default_webhook(helm):
+def test_the_starter_policy_is_all_sent_to_the_default_webhook():
     rendered = by_kind(helm("template").stdout)
     policy = policy_of(*map(yaml.safe_load, rendered["ConfigMap"]["data"].values()))
     assert policy.constraints
     assert webhook_gaps(policy, list(rendered.values())) == []
 
 
-def test_cert_manager_is_asked_for_the_secret_that_the_pods_mount(helm):
+def test_cert_manager_is_asked_for_the_secret_that_the_pods_mount():
     text = helm("template", "--set", "certificates.source=cert-manager").stdout
     objects = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
     assert ("Secret", "regate-tls") not in objects
@@ -241,5 +220,5 @@ def test_cert_manager_is_asked_for_the_secret_that_the_pods_mount(helm):
         ("webhooks.failurePolicy=Open", "failurePolicy"),
     ],
 )
-def test_wrong_values_are_refused(helm, setting, complaint):
+def test_wrong_values_are_refused(setting, complaint):
     assert complaint in helm("template", "--set", setting, check=False).stderr

@@ -1,20 +1,18 @@
-{{- if eq .Values.certificates.source "cert-manager" }}
+{{- if and (eq .Values.certificates.source "cert-manager") (ne (include "regate.mode" .) "observer") }}
 {{- $name := .Release.Name }}
 {{- if not .Values.certificates.issuerRef }}
 {{- /* With a lasting authority, the pods and the webhooks need not take a renewal together. */}}
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
-  name: {{ $name }}-root
-  namespace: {{ .Release.Namespace | quote }}
+  {{- include "regate.metadata" (dict "root" . "name" (print $name "-root")) | nindent 2 }}
 spec:
   selfSigned: {}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
-  name: {{ $name }}-authority
-  namespace: {{ .Release.Namespace | quote }}
+  {{- include "regate.metadata" (dict "root" . "name" (print $name "-authority")) | nindent 2 }}
 spec:
   isCA: true
   commonName: {{ $name }}-authority
@@ -26,7 +24,7 @@ spec:
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
-  {{- include "regate.metadata" . | nindent 2 }}
+  {{- include "regate.metadata" (dict "root" .) | nindent 2 }}
 spec:
   ca:
     secretName: {{ $name }}-authority
@@ -35,7 +33,7 @@ spec:
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
-  {{- include "regate.metadata" . | nindent 2 }}
+  {{- include "regate.metadata" (dict "root" .) | nindent 2 }}
 spec:
   secretName: {{ $name }}-tls
   dnsNames: [{{ include "regate.host" . | quote }}]
