@@ -24,7 +24,7 @@ class APIResource:
         steps = [*(("namespaces", namespace) if namespace else ()), self.name, name]
         # A name comes from a request, so dots are escaped too: `..` must not change the path.
         escaped = (quote(step, safe="").replace(".", "%2E") for step in steps if step)
-        return "/".join([_root(self.kind.api_version), *escaped])
+        return "/".join([root_of(self.kind.api_version), *escaped])
 
     def whole(self, item: Json) -> Json:
         """An item of a list, with the `apiVersion` and `kind` that the list leaves out."""
@@ -45,7 +45,7 @@ def find_resource(client: ClusterClient, kind: GroupVersionKind) -> APIResource 
 def resources_of(client: ClusterClient, api_version: str) -> Iterator[APIResource]:
     """Without subresources. There are none if the cluster does not serve this version."""
     group, _, version = api_version.rpartition("/")
-    for entry in (client.find(_root(api_version)) or {}).get("resources") or ():
+    for entry in (client.find(root_of(api_version)) or {}).get("resources") or ():
         if "/" not in entry["name"]:
             kind = GroupVersionKind(group, version, entry["kind"])
             verbs = frozenset(entry.get("verbs") or ())
@@ -61,5 +61,5 @@ def api_versions(client: ClusterClient) -> dict[str, list[str]]:
     return found
 
 
-def _root(api_version: str) -> str:
+def root_of(api_version: str) -> str:
     return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

@@ -25,7 +25,7 @@ _API_VERSION = "admissionregistration.k8s.io/v1"
 # Gatekeeper serves the same paths, and during a migration it runs beside Regate.
 _GATEKEEPER_LABEL = "gatekeeper.sh/system"
 # The API server keeps these from every webhook, so that a broken one can be repaired.
-_NEVER_SENT = {
+NEVER_SENT = {
     f"{phase}{resource}"
     for phase in ("mutating", "validating")
     for resource in ("webhookconfigurations", "admissionpolicies", "admissionpolicybindings")
@@ -84,14 +84,14 @@ def _webhooks_of(phase: Phase, configurations: Iterable[Object]) -> Iterator[Obj
 def _gap(phase: Phase, reach: Reach, webhooks: Sequence[Object]) -> Gap | None:
     owner, needs = reach
     able = [webhook for webhook in webhooks if _visits_a_namespace(webhook, owner.match)]
-    missing = [need for need in needs if not any(_sends(webhook, need) for webhook in able)]
+    missing = [need for need in needs if not any(sends(webhook, need) for webhook in able)]
     if needs and not missing:
         unvisited = [name for name in owner.match.namespaces if not _is_visited(able, name)]
         if not unvisited:
             return None
         is_called, unsent = True, [f"requests in {name}" for name in unvisited]
     else:
-        is_called = any(_sends(webhook, need, partly=True) for webhook in able for need in needs)
+        is_called = any(sends(webhook, need, partly=True) for webhook in able for need in needs)
         unsent = sorted({str(need) for need in missing})
     return Gap(owner.kind, owner.name, phase.path, never_called=not is_called, missing=(*unsent,))
 
@@ -120,10 +120,10 @@ def _conditions(webhook: Object) -> dict[str, str]:
     }
 
 
-def _sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
+def sends(webhook: Object, need: Need, *, partly: bool = False) -> bool:
     """With `partly`, it is enough to send some of what the need's wildcards cover."""
     conditions = _conditions(webhook)
-    if need.resource in _NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
+    if need.resource in NEVER_SENT or f"{LEAVE_OUT}{need.resource}" in conditions:
         return False
     guard = conditions.get(GUARD_CONDITION)
     if guard and not condition_sends(guard, need.resource, need.annotations):

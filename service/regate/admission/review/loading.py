@@ -43,7 +43,7 @@ from regate.rego.values import equal
 
 Read = TypeVar("Read")
 
-_NETWORK_BUILTINS = ("http.send", "net.lookup_ip_addr")
+NETWORK_BUILTINS = ("http.send", "net.lookup_ip_addr")
 _ROLES = {
     ("templates.gatekeeper.sh", "ConstraintTemplate"): "template",
     ("config.gatekeeper.sh", "Config"): "config",
@@ -258,7 +258,7 @@ class _Loader:
             else ()
         )
         for name in (
-            name for usage in usages for name in usage.builtins if name in _NETWORK_BUILTINS
+            name for usage in usages for name in usage.builtins if name in NETWORK_BUILTINS
         ):
             hint = "start Regate with --allow-host, naming each host that it may reach"
             raise resource.fault((), f"a template from the cluster cannot call {name}", hint)
