@@ -6,17 +6,23 @@ A path that is not given as a bundle is "loose": any JSON or YAML file in it is 
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+
+from msgspec import Struct
 
 from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.files import PathLike, fingerprint, read_files
-from regate.bundles.layout import MAX_BYTES, is_json_or_yaml, is_module, is_url, may_hold_resources
+from regate.bundles.layout import (
+    MAX_BYTES,
+    is_json_or_yaml,
+    is_module,
+    is_url,
+    may_hold_resources,
+    unquoted,
+)
 from regate.bundles.manifest import root_keys
 from regate.bundles.resources import (
     Resource,
@@ -26,36 +32,44 @@ from regate.bundles.resources import (
     unenforced,
 )
 from regate.bundles.tree import DataTree
+from regate.cache import Cache, ModuleReader
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.runtime.access import lookup_path
 from regate.rego.syntax.nodes import Module, RegoVersion
 from regate.rego.values import UNDEFINED, Object, Value
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from regate.bundles.signatures import Verification
 
 TARBALL_SUFFIX = ".tar.gz"
-_PACKAGE = Path(__file__).resolve().parents[1]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
-class Sources:
+class Sources(Struct, frozen=True, kw_only=True, eq=False):
     modules: tuple[Module, ...]
     data: Object
     bundles: tuple[Bundle, ...]  # those that were asked for as bundles
     origins: tuple[str, ...]  # the folders and tarballs that all of it came from
     resource_files: tuple[ResourceFile, ...] = ()
     warnings: tuple[RegoError, ...] = ()  # of what is not loaded
+    cache: Cache | None = None  # the one that was given, if it may be used for these
+
+    def __repr__(self) -> str:
+        return f"<Sources {self.origins}>"  # data can be secret
 
     @property
     def resources(self) -> tuple[Resource, ...]:
         return tuple(resource for file in self.resource_files for resource in file.resources)
 
 
-def shipped_policies() -> Path:
+def shipped_policies() -> "Path":
     """The folder of packs: inside the package once built, and beside `service/` in a checkout."""
-    built = _PACKAGE / "policies"
-    return built if built.is_dir() else _PACKAGE.parents[1] / "policies"
+    from pathlib import Path  # slow to import
+
+    package = Path(__file__).resolve().parents[1]
+    built = package / "policies"
+    return built if built.is_dir() else package.parents[1] / "policies"
 
 
 def read_bundle(
@@ -66,6 +80,7 @@ def read_bundle(
     max_bytes: int = MAX_BYTES,
     ignore: Sequence[str] = (),
     verification: "Verification | None" = None,
+    cache: Cache | None = None,
 ) -> Bundle:
     """From a folder, a tarball or a URL. Without `verification`, a signature is passed over."""
     if is_url(name := os.fspath(path)):
@@ -76,7 +91,15 @@ def read_bundle(
         files = read_files(name, max_bytes=max_bytes, ignore=ignore)
     if verification:
         files = verification.check(files)
-    return parse_bundle(files, rego_version=rego_version, previous=previous)
+    cache = _usable(cache, [name], verification)
+    return parse_bundle(files, rego_version=rego_version, previous=previous, cache=cache)
+
+
+def _usable(
+    cache: Cache | None, paths: Sequence[str], verification: "Verification | None"
+) -> Cache | None:
+    """Where a key is to vouch for the policy, no code may come from elsewhere."""
+    return cache.apart_from(paths) if cache and not (verification and verification.keys) else None
 
 
 def load_sources(
@@ -88,13 +111,16 @@ def load_sources(
     loose_data: bool = True,
     loose_resources: bool = False,
     verification: "Verification | None" = None,
+    cache: Cache | None = None,
 ) -> Sources:
     """Load bundles, and loose files and folders, and raise all their faults together.
 
     A path may start with the place of its data, as in `a.b:file.json`. With
     `loose_resources`, loose Kubernetes objects are no data if there is admission policy among them.
     """
-    loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification)
+    places = [*map(local_path, bundles), *(split_place(path)[1] for path in paths)]
+    reader = ModuleReader(cache := _usable(cache, places, verification), paths)
+    loader = _Loader(rego_version, ignore, loose_data, loose_resources, verification, cache, reader)
     loaded = loader.bundles
     for path in bundles:
         with gathering(loader.errors):
@@ -108,6 +134,7 @@ def load_sources(
             loader.add_path(path)
     loader.add_waiting_yaml()
     raise_all(loader.errors)
+    reader.save(loader.modules)
     return Sources(
         modules=tuple(loader.modules),
         data=loader.tree.root,
@@ -115,6 +142,7 @@ def load_sources(
         origins=tuple(loader.origins),
         resource_files=tuple(loader.resource_files),
         warnings=tuple(loader.warnings),
+        cache=cache,
     )
 
 
@@ -165,16 +193,17 @@ def gathering(errors: list[RegoError]) -> Iterator[None]:
 
 
 def local_path(path: str) -> str:
-    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
+    return unquoted(path.removeprefix("file://")) if path.startswith("file://") else path
 
 
-@dataclass
-class _Loader:
+class _Loader(Struct, dict=True):
     _version: RegoVersion | None
     _ignore: Sequence[str]
     _with_data: bool
     _with_resources: bool
     _verification: "Verification | None"
+    _cache: Cache | None
+    _reader: ModuleReader
 
     def __post_init__(self) -> None:
         # YAML is read last: it is data only if no file turns out to hold admission policy.
@@ -190,7 +219,11 @@ class _Loader:
 
     def read_bundle(self, path: str) -> Bundle:
         bundle = read_bundle(
-            path, rego_version=self._version, ignore=self._ignore, verification=self._verification
+            path,
+            rego_version=self._version,
+            ignore=self._ignore,
+            verification=self._verification,
+            cache=self._cache,
         )
         self.origins.append(bundle.name)
         self.resource_files += bundle.resource_files
@@ -267,7 +300,7 @@ class _Loader:
                 self._add_data(file, place, parse_data(file, content, self.warnings.append))
             return
         try:
-            module = parse_rego(file, content, self._version)
+            module = parse_rego(file, content, self._version, self._reader)
         except RegoError:
             if is_module(file) or not self._add_unnamed_data(file, content, place):
                 raise

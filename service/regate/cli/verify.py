@@ -9,10 +9,12 @@ import click
 
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
+from regate.cache import Cache
 from regate.cli.loading import provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
+    cache_option,
     engine_option,
     host_options,
     provider_options,
@@ -41,6 +43,7 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
 @click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
 @engine_option
 @builtins_option
+@cache_option
 @host_options
 @provider_options
 def verify(
@@ -51,6 +54,7 @@ def verify(
     timeout: float,
     engine: str,
     builtins: tuple[str, ...],
+    cache: Cache | None,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     provider_cert: str | None,
@@ -70,6 +74,8 @@ def verify(
                 host=host,
                 engine=engine,
                 providers=provider_settings(provider_cert, provider_key),
+                lazy=True,
+                cache=cache and cache.apart_from(paths),
             ),
             options=Options(timeout=timeout) if timeout else Options(),
             selects=read_selector(run),

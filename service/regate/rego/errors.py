@@ -31,6 +31,7 @@ class RegoError(Exception):
     """
 
     is_transient = False  # the cause lies outside the policy, so the same load may work later
+    shows_source = True
 
     def __init__(
         self, code: str, message: str, location: Location | None = None, hint: str | None = None
@@ -61,7 +62,7 @@ class RegoError(Exception):
     def describe(self) -> str:
         """This error alone, with its source line and hint."""
         lines = [self.summary()]
-        if self.location:
+        if self.location and self.shows_source:
             lines += _excerpt(self.location)
         if self.hint:
             lines.append(f"    hint: {self.hint}")
@@ -104,6 +105,8 @@ def unsupported(message: str, hint: str | None = None) -> RegoError:
 
 def raise_all(errors: Iterable[RegoError]) -> None:
     """Raise the given errors as one, in source order. Do nothing if there are none."""
+    if not errors:
+        return
     distinct = {each.summary(): each for error in errors for each in error.errors}
     if not distinct:
         return
@@ -128,11 +131,11 @@ def shortened(warnings: Iterable[RegoError]) -> list[RegoError]:
     return [warning for alike in kinds.values() for warning in alike]
 
 
-def suggestion(word: str, known: Iterable[str]) -> str | None:
+def suggestion(word: str, known: Iterable[str], *, cutoff: float = 0.6) -> str | None:
     """The hint for a word that may be a misspelling."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(known), 1)
+    close = get_close_matches(word, list(known), 1, cutoff)
     return f"did you mean `{close[0]}`?" if close else None
 
 

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from regate.decisions.decider import Decider, Observer, log_decision
 from regate.fronts.errors import StartError
 from regate.net.services import Service, ServiceError, origin_of
-from regate.rego.paths import path_keys
 from regate.rego.runtime.context import Options
 from regate.replay.shadow import Shadow
 from regate.server.settings.fields import settings_of
@@ -24,11 +23,12 @@ _SHORTEST_FLUSH_SECONDS = 2.0
 
 
 class Observers:
-    """Those of one process. Raises `StartError` or `RegoError`."""
+    """Those of one process. Raises `StartError`."""
 
     def __init__(
         self, settings: Settings, decider: Decider, shadow: Shadow | None, cleanup: AsyncExitStack
     ) -> None:
+        check_destinations(settings)
         self._decider, self._shadow = decider, shadow
         self._counts = DecisionMetrics()
         # The tracer is first, since a record holds the IDs of its span.
@@ -86,12 +86,15 @@ class Observers:
         await asyncio.gather(*self._closing)
 
 
+def _trace_files(settings: Settings) -> tuple[str | None, str | None, str | None]:
+    return settings.trace_ca_cert, settings.trace_client_cert, settings.trace_client_key
+
+
 def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
     try:
         from regate.telemetry.spans import Spans, make_exporter
 
-        files = (settings.trace_ca_cert, settings.trace_client_cert, settings.trace_client_key)
-        exporter = make_exporter(url, *files)
+        exporter = make_exporter(url, *_trace_files(settings))
     except ImportError:
         raise StartError("traces need OpenTelemetry: pip install 'regate[otel]'") from None
     except OSError as error:
@@ -107,8 +110,6 @@ def _tracer(settings: Settings, url: str, cleanup: AsyncExitStack) -> Observer:
 
 
 def _decision_log(settings: Settings, options: Options) -> DecisionLog:
-    for rule in (settings.decision_log_mask, settings.decision_log_drop):
-        path_keys(rule)  # a malformed path ends the command
     formatter = Formatter(
         options=options,
         labels=settings.labels,
@@ -138,12 +139,20 @@ def _to_file(settings: Settings, path: str) -> Outbox:
         raise StartError(f"--decision-log {path}: {error}") from None
 
 
-def _to_collector(settings: Settings, url: str) -> Outbox:
-    from regate.telemetry.log.uploads import UploadSink
-
-    service = settings.service_for("decision_log_url") or Service(
+def _collector(settings: Settings) -> Service:
+    return settings.service_for("decision_log_url") or Service(
         token_file=settings.decision_log_token_file, ca_cert=settings.decision_log_ca_cert
     )
+
+
+def check_destinations(settings: Settings) -> None:
+    """Only at the start. Later, records wait while a file is missing, and the uploads say so."""
+    for path in filter(None, _trace_files(settings) if settings.trace_url else ()):
+        if not os.access(path, os.R_OK):
+            raise StartError(f"{path}, which traces need, cannot be read")
+    if not (url := settings.decision_log_url):
+        return
+    service = _collector(settings)
     try:
         if origin_of(url)[0] not in ("http", "https"):
             raise ServiceError("expected an http:// or https:// URL")
@@ -152,10 +161,15 @@ def _to_collector(settings: Settings, url: str) -> Outbox:
             raise ServiceError(f"{service.ca_cert} cannot be read")
     except ServiceError as error:
         raise StartError(f"--decision-log-url: {error}") from None
+
+
+def _to_collector(settings: Settings, url: str) -> Outbox:
+    from regate.telemetry.log.uploads import UploadSink
+
     # With only the longest pause given, the default for the shortest must give way.
     longest = settings.decision_log_max_delay
     return Outbox(
-        UploadSink(url, service, max_bytes=settings.decision_log_upload_size),
+        UploadSink(url, _collector(settings), max_bytes=settings.decision_log_upload_size),
         max_bytes=settings.decision_log_buffer_size,
         pause=(min(settings.decision_log_min_delay, longest), longest),
     )

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import cast
 
-from regate.rego.analysis.terms import PRINT, Interpolation, is_root, local_names, written_name
+from msgspec.structs import replace
+
+from regate.rego.analysis.terms import PRINT, is_root, local_names, written_name
 from regate.rego.analysis.tree import Kind, RuleNode
 from regate.rego.explain.conditions import (
     Condition,
@@ -20,6 +22,7 @@ from regate.rego.explain.findings import Inspector
 from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
+from regate.rego.syntax.nodes import Interpolation
 from regate.rego.syntax.tree import children
 from regate.rego.tracing.records import Frame, Run, Step
 from regate.rego.values import UNDEFINED, Value, from_key
@@ -238,7 +241,7 @@ def _at(location: Location, *, held: bool, rule: str = "", detail: str = "") -> 
 def _expression(expr: nodes.Expr) -> str:
     text = source(expr.location)
     if expr.withs and text.endswith("..."):
-        bare = source(expr.location._replace(end=expr.withs[0].location.start), 80)
+        bare = source(replace(expr.location, end=expr.withs[0].location.start), 80)
         return clip(f"{bare.removesuffix(' with')} with ...", 90)
     return text
 
