@@ -195,10 +195,10 @@ class TestRelease:
 def test_turning_the_controller_on_leaves_no_moment_without_webhooks(cluster, release, way):
     name = f"switch-{way}"
     files = {"policy.yaml": yaml.dump_all([template("T"), constraint("T", match=kinds("", "Pod"))])}
-    values = {"policy": {"files": files}}
+    values = {"policy": {"files": files}, "crds": {"policy": False, "reports": False}}
 
     def upgrade(**controller):
-        given = values | {"controller": controller}
+        given = values | {"controller": controller | {"auditInterval": "0s"}}
         flags = ["--install", "--create-namespace", f"--server-side={way}"]
         return helm("upgrade", *flags, values=given, cluster=cluster, name=name, check=False)
 

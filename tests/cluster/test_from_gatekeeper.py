@@ -298,7 +298,7 @@ def test_the_guide_s_steps_leave_every_denial_in_force(cluster, gatekeeper, samp
         observer.wait_for_log("audit finished")
         url = f"http://{observer.addresses['diagnostic'].removeprefix('http://')}/metrics"
         assert re.search(
-            r'regate_audit_violations\{.*"cm-must-have-gk".* 1$', client.get(url).text, re.M
+            r'regate_audit_violations\{.*"cm-must-have-gk".* 1.0$', client.get(url).text, re.M
         )
     assert not [line for line in observer.lines if "forbidden" in line]
     follow("helm upgrade")
@@ -311,14 +311,14 @@ def test_the_guide_s_steps_leave_every_denial_in_force(cluster, gatekeeper, samp
         assert is_enforcing()
         follow("regate export crds")
         assert is_enforcing()
-        ready = "--for=condition=Ready"
-        cluster.kubectl("wait", ready, "--all", "constrainttemplates,constraints,assignmetadata")
     assert not [line for line in server.lines if "forbidden" in line]
     assert next(steps, None) is None
     # A replica that starts now knows only what the steps left in the cluster.
     cluster.delete(installed(cluster, "coordination.k8s.io/v1", "Lease"))
     with running_pod(cluster):
         eventually(is_enforcing, "a new replica")
+        ready = "--for=condition=Ready"
+        cluster.kubectl("wait", ready, "--all", "constrainttemplates,constraints,assignmetadata")
         assert answer("bad/bad_cm", "gatekeeper-excluded-namespace").is_success
         labels = answer("mutations/mutate_cm", "exempt").json()["metadata"]["labels"]
         assert "owner" not in labels

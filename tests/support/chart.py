@@ -25,11 +25,12 @@ def helm(command, *flags, values=None, cluster=None, name="regate", chart=CHART,
     """The finished process. A release lives in the namespace `<name>-system`."""
     subject = [name] if command in ("uninstall", "rollback") else [name, chart]
     words = [require_program("helm"), command, *subject, "-n", f"{name}-system", *flags]
+    env = {"KUBECONFIG": str(cluster.kubeconfig if cluster else os.devnull), "HELM_QPS": "1000"}
     with TemporaryDirectory() as home:
         done = subprocess.run(
             [*map(str, words), *(["-f-"] if values else [])],
             input=json.dumps(values),
-            env={"HOME": home, "KUBECONFIG": str(cluster.kubeconfig if cluster else os.devnull)},
+            env=env | {"HOME": home},
             capture_output=True,
             text=True,
             timeout=PATIENCE,

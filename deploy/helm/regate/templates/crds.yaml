@@ -15,9 +15,9 @@ A definition that something else installed is left to it.
 {{- else if hasSuffix ".wgpolicyk8s.io" $name }}
 {{- $isWanted = $.Values.crds.reports }}
 {{- end }}
-{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+{{- with and $isWanted (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name) }}
 {{- $owner := list (dig "annotations" "meta.helm.sh/release-namespace" "" .metadata) (dig "annotations" "meta.helm.sh/release-name" "" .metadata) }}
-{{- $isWanted = and $isWanted (deepEqual $owner (list $.Release.Namespace $.Release.Name)) }}
+{{- $isWanted = deepEqual $owner (list $.Release.Namespace $.Release.Name) }}
 {{- end }}
 {{- if $isWanted }}
 ---
