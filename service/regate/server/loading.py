@@ -26,7 +26,13 @@ from regate.server.security import wider_than_opa, without_effect
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
 from regate.server.settings.opa.sections import GATEWAY_PLUGIN
-from regate.server.sources import argument_source, given_sources, source_of, verification_of
+from regate.server.sources import (
+    argument_source,
+    compile_cache,
+    given_sources,
+    source_of,
+    verification_of,
+)
 from regate.store.live import Status, warning_logger
 from regate.store.reloader import DOWNLOAD_ERROR, Hook, Reloader
 from regate.store.snapshot import Snapshot, SnapshotBuilder
@@ -63,6 +69,7 @@ def make_builder(settings: Settings) -> SnapshotBuilder:
         checks_authorization=settings.authorization_check,
         opa_conventions=settings.opa_conventions,
         controlled=controlled if settings.controller else None,
+        cache=compile_cache(settings),
         providers=_provider_settings(settings),
     )
 
@@ -74,7 +81,9 @@ def _provider_settings(settings: Settings) -> ProviderSettings:
         raise StartError(
             "a certificate for Providers needs both --provider-cert and --provider-key"
         )
-    certificate, key = pair if any(pair) else (settings.tls_cert, settings.tls_key)
+    # One that the controller rotates signs itself, so no Provider could be told to trust it.
+    is_own = not (any(pair) or settings.webhook_secret)
+    certificate, key = (settings.tls_cert, settings.tls_key) if is_own else pair
     return ProviderSettings(
         certificate_file=certificate or "",
         key_file=key or "",
