@@ -184,6 +184,8 @@ def test_it_renders_from_the_values_of_the_first_release_alone(tmp_path):
         affinity"""
     file = shutil.copytree(CHART, tmp_path / "chart") / "values.yaml"
     values = yaml.safe_load(file.read_text())
+    del values["webhooks"]["judgeKubeSystem"], values["webhooks"]["annotations"]
+    values["rbac"] = {"inventory": []}
     file.write_text(yaml.dump({key: values[key] for key in released.split()}))
     flag = "--set=certificates.source=cert-manager"  # or each would have its own random key
     assert helm("template", flag, chart=file.parent).stdout == helm("template", flag).stdout

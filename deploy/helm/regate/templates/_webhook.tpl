@@ -2,7 +2,7 @@
 {{- define "regate.webhook" -}}
 {{- $root := .root }}
 {{- $settings := $root.Values.webhooks }}
-{{- $excluded := ternary (list $root.Release.Namespace) (list "kube-system" $root.Release.Namespace) $settings.judgeKubeSystem }}
+{{- $excluded := empty $settings.judgeKubeSystem | ternary (list "kube-system" $root.Release.Namespace) (list $root.Release.Namespace) }}
 {{- /* A label's value cannot be a glob, so each of those becomes a test in CEL. */}}
 {{- $globs := list }}
 {{- range $settings.excludedNamespaces }}
