@@ -9,13 +9,14 @@ from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.export.catalogue import Catalogue, Route
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import api_versions, resources_of
-from tests.support.cluster import cluster_fixture, manifest
+from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
+from tests.support.exceptions import NAMESPACES, OBJECTS, WAIVERS, exception
 from tests.support.library import library_tests, read
 from tests.support.requirements import require_shared
 
-cluster = cluster_fixture(users={"robot": "system:masters"})
+cluster = cluster_fixture(audit=True, users={"robot": "system:masters"})
 
 CONTAINERS = {"containers": [{"name": "a", "image": "a:1"}]}
 
@@ -269,3 +270,28 @@ def test_globs_of_namespaces_and_guarded_deletions(cluster, tmp_path):
         assert "validate.regate.dev" in cluster.delete(judged, check=False).text
         proxied = cluster.request("GET", "/api/v1/nodes/absent/proxy/pods", check=False)
         assert "validate.regate.dev" in proxied.text
+
+
+def test_exported_exceptions_waive_what_the_webhook_would(cluster, tmp_path):
+    for each in NAMESPACES:
+        cluster.create(each)
+    judged = [{"kinds": ["ConfigMap", "Secret", "ClusterRole", "Namespace"]}]
+    objects = [template("Never", cel={"validations": [{"expression": "false // never"}]})]
+    for index, (match, _) in enumerate([*WAIVERS, ({"name": "*"}, None)]):
+        rule = constraint("Never", f"c{index}", {"kinds": judged}, enforcementAction="warn")
+        named = {"constraints": [{"kind": "Never", "name": f"c{index}"}], "reason": 'it\'s "old"'}
+        objects += [rule, exception(match, f"e{index}", **named)]
+    objects[-1]["spec"]["expires"] = "2200-01-01T00:00:00Z"
+    outcome = run_regate("export", "vap", "-o", "json", bundle_of(tmp_path, *objects))
+    assert f"the exception e{len(WAIVERS)}, which expires, is left out" in outcome.stderr
+    with cluster.admission(json.loads(outcome.stdout)["items"]):
+        answers = {key: cluster.create(each, dry_run=True) for key, each in OBJECTS.items()}
+    warnings = {key: each.headers["Warning"] for key, each in answers.items()}
+    assert not any("resulted in error" in each for each in warnings.values()), warnings
+    for index, (match, waived) in enumerate([*WAIVERS, (None, set())]):
+        unwarned = {key for key, text in warnings.items() if f"-c{index}'" not in text}
+        assert unwarned == waived, match
+    note = {"regate-never-c0/waived": 'waived by the exception e0: it\'s "old"'}.items()
+    eventually(
+        lambda: any(note <= x.get("annotations", {}).items() for x in cluster.audit_events())
+    )

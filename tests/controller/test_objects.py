@@ -28,6 +28,7 @@ from tests.support.controller import (
     status_when,
     webhook_flags,
 )
+from tests.support.exceptions import exception
 from tests.support.server import fail_to_start
 
 cluster = cluster_fixture(controllers=True, audit=True, users={"regate": "system:masters"})
@@ -206,6 +207,26 @@ class TestOneController:
         assert "violations" not in status
         assert not cluster.get(report_of(namespace))
         cluster.delete(rule)
+
+    def test_an_exception_waives_until_it_expires(self, cluster, namespace):
+        stored, obj = (config_map(name=f"old-{each}", namespace=namespace) for each in "ab")
+        cluster.create(stored)
+        rule = needs_label("owner", **within(namespace))
+        waiver = exception({"namespaces": [namespace], "name": "old-*"})
+        apply_and_wait(cluster, rule, waiver)
+        assert "did you mean" in refusal(cluster, exception({"namespace": [namespace]}, "typo"))
+        eventually(lambda: refusal(cluster, config_map(namespace=namespace)))
+        assert not refusal(cluster, obj)
+        key = "validate.regate.dev/waived"
+        eventually(lambda: any(key in x.get("annotations", ()) for x in cluster.audit_events()))
+        status = status_when(cluster, rule, lambda each: each.get("totalWaived") == 1)
+        assert (status["totalViolations"], status["waived"][0]["exception"]) == (0, "legacy")
+        assert [each["result"] for each in cluster.get(report_of(namespace))["results"]] == ["skip"]
+        cluster.patch(waiver, {"spec": {"expires": "2020-01-01T00:00:00Z"}})
+        assert is_true({"status": loaded(cluster, waiver)}, "Expired")
+        assert "the exception legacy expired" in refusal(cluster, obj)
+        cluster.delete(rule)
+        cluster.delete(waiver)
 
     def test_a_denial_is_an_event_and_a_dry_run_is_not(self, cluster, namespace):
         rule = needs_label("pager", **within(namespace))

@@ -18,7 +18,9 @@ FieldPath: TypeAlias = tuple[str | int, ...]
 _LOOKS_LIKE_KUBERNETES = lazy_pattern(
     rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}(kind|items)["']?:)"""
 )
-_ADMISSION_POLICY = lazy_pattern(rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration")
+_ADMISSION_POLICY = lazy_pattern(
+    rb"(?<!admission\.)gatekeeper\.sh/|PodSecurityConfiguration|regate\.dev/v1"
+)
 _TOP_LEVEL_FIELDS = frozenset({"metadata", "spec", "plugins", "defaults", "items"})
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 # Deep enough for `spec.targets[0].code[1].source.libs[0]`.

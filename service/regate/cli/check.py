@@ -112,7 +112,7 @@ def _check_resources(sources: Sources, **options: Any) -> list[RegoError]:
     policy = compile_resources(
         sources.resources, modules=sources.modules, lazy=True, cache=sources.cache, **options
     )
-    return [*policy.warnings, *cluster_warnings(policy)]
+    return [*policy.warnings, *policy.exceptions.expiry_warnings(), *cluster_warnings(policy)]
 
 
 def _read_as_v0(sources: Sources) -> Iterator[RegoError]:

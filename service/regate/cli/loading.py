@@ -51,6 +51,7 @@ def load_admission(
     bundles = [read_bundle(path, ignore=ignore, cache=cache) for path in paths]
     policy = compile_admission(bundles, cache=cache, **options)
     warnings = [*(warning for each in bundles for warning in each.warnings), *policy.warnings]
+    warnings += policy.exceptions.expiry_warnings()
     runs_cel = options.get("allow_cel_only")
     show_warnings(each for each in warnings if not (runs_cel and each.code == ENGINE_WARNING))
     return policy

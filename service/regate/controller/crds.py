@@ -12,6 +12,7 @@ from msgspec import inspect
 from regate.admission.model.constraints import ConstraintSpec
 from regate.controller.kinds import (
     CLUSTER_REPORTS,
+    EXCEPTIONS,
     LAST_GOOD,
     POLICY_KINDS,
     REPORTS,
@@ -43,10 +44,15 @@ _AGE = _column("age", "date", ".metadata.creationTimestamp")
 def base_definitions(*, reports: bool = True) -> list[Object]:
     policies = [_policy_definition(kind) for kind in POLICY_KINDS]
     of_reports = [_report_definition(REPORTS, "polr"), _report_definition(CLUSTER_REPORTS, "cpolr")]
-    return [*policies, last_good_definition(), *(of_reports if reports else ())]
+    return [*policies, _last_good_definition(), *(of_reports if reports else ())]
 
 
-def last_good_definition() -> Object:
+def own_definitions() -> dict[APIResource, Object]:
+    """Those that a cluster with Gatekeeper's definitions lacks."""
+    return {LAST_GOOD: _last_good_definition(), EXCEPTIONS.resource: _policy_definition(EXCEPTIONS)}
+
+
+def _last_good_definition() -> Object:
     paths = {"of-kind": ".object.kind", "of-name": ".object.metadata.name"}
     columns = [_column(name, "string", path) for name, path in paths.items()]
     version = _version(LAST_GOOD.kind.version, {"object": _OPEN}, [*columns, _AGE])
@@ -78,9 +84,10 @@ def _policy_definition(kind: PolicyKind) -> Object:
     def spec(version: str) -> Object:
         return _template_spec(is_legacy=version != "v1") if kind is TEMPLATES else _OPEN
 
+    own = [_column(name, "string", f".spec.{name}") for name in ("expires", "reason")]
+    columns = [_READY, *(own if kind is EXCEPTIONS else ()), _AGE]
     versions = [
-        _version(name, {"spec": spec(name), "status": _STATUS}, [_READY, _AGE])
-        for name in _versions(kind)
+        _version(name, {"spec": spec(name), "status": _STATUS}, columns) for name in _versions(kind)
     ]
     return _definition(kind.resource, versions)
 

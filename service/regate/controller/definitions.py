@@ -7,7 +7,7 @@ from regate.admission import AdmissionPolicy
 from regate.admission.model.packs import shipped_templates
 from regate.admission.model.stored import StoredResource
 from regate.bundles.resources import Resource
-from regate.controller.crds import CONSTRAINT_LABEL, constraint_definition
+from regate.controller.crds import CONSTRAINT_LABEL, constraint_definition, own_definitions
 from regate.controller.kinds import DEFINITIONS, TEMPLATES, constraint_kind, definition_name
 from regate.controller.objects import ClusterObjects, is_established
 from regate.controller.writer import Writer
@@ -24,10 +24,14 @@ class Definitions:
     def __init__(self, objects: ClusterObjects) -> None:
         self.served: set[str] = set()  # the kinds whose definitions are current
         self.problems: dict[str, str] = {}  # by kind
-        self._objects = objects
+        self._objects, self._own = objects, own_definitions()
         self._built: dict[str, tuple[Resource, Object]] = {}
 
     def store(self, policy: AdmissionPolicy, writer: Writer) -> None:
+        for resource, definition in self._own.items():
+            create = partial(writer.create_if_absent, DEFINITIONS, definition)
+            subject = f"the definition of {resource.kind.kind}"
+            writer.ensure(subject, True, self._objects.has(resource), create)
         stored = {metadata_text(each, "name"): each for each in self._objects.of(DEFINITIONS)}
         present = {metadata_text(each, "uid") for each in self._objects.of(TEMPLATES.resource)}
         templates = {kind: each.resource for kind, each in policy.templates.items()}

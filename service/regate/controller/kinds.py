@@ -29,7 +29,7 @@ CLUSTER_REPORTS = _resource(
 
 @dataclass(frozen=True, slots=True)
 class PolicyKind:
-    """One of Gatekeeper's kinds, in the version that its definition stores."""
+    """A kind of policy, in the version that its definition stores."""
 
     resource: APIResource
     other_versions: tuple[str, ...]
@@ -46,8 +46,12 @@ def _kind(group: str, versions: str, kind: str, plural: str, *fields: str) -> Po
 
 _ALL, _MUTATOR = "v1 v1alpha1 v1beta1", ("mutatorUID", "enforced")
 TEMPLATES = _kind("templates", _ALL, "ConstraintTemplate", "constrainttemplates", "templateUID")
+EXCEPTIONS = PolicyKind(
+    _resource("regate.dev/v1", "Exception", "exceptions"), (), "exceptionUID", "enforced"
+)
 POLICY_KINDS = (
     TEMPLATES,
+    EXCEPTIONS,
     _kind("mutations", _ALL, "Assign", "assign", *_MUTATOR),
     _kind("mutations", "v1alpha1", "AssignImage", "assignimage", *_MUTATOR),
     _kind("mutations", _ALL, "AssignMetadata", "assignmetadata", *_MUTATOR),

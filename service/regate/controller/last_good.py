@@ -9,8 +9,7 @@ from functools import partial
 
 from regate.admission import AdmissionPolicy
 from regate.admission.model.stored import StoredResource
-from regate.controller.crds import last_good_definition
-from regate.controller.kinds import DEFINITIONS, LAST_GOOD, MANAGED_BY
+from regate.controller.kinds import LAST_GOOD, MANAGED_BY
 from regate.controller.objects import ClusterObjects
 from regate.controller.writer import Writer
 from regate.kube.objects import generation_of, metadata_text, object_at
@@ -50,10 +49,7 @@ class LastGood:
         return any(generation_of(stored.get(uid)) > used for uid, used in self._stand_ins.items())
 
     def store(self, writer: Writer) -> None:
-        if not self._objects.has(LAST_GOOD):  # as with Gatekeeper's own definitions
-            definition = last_good_definition()
-            create = partial(writer.create_if_absent, DEFINITIONS, definition)
-            writer.ensure("the definition of LastGoodVersion", True, None, create)
+        if not self._objects.has(LAST_GOOD):
             return
         names = {metadata_text(each, "name") for each in self._objects.of(LAST_GOOD)}
         present = {metadata_text(each, "uid") for each in self._objects.policy()}

@@ -12,6 +12,7 @@ from regate.controller.crds import CONSTRAINT_LABEL
 from regate.controller.kinds import (
     CONSTRAINT_VERSION,
     DEFINITIONS,
+    EXCEPTIONS,
     LAST_GOOD,
     POLICY_KINDS,
     TEMPLATES,
@@ -80,13 +81,14 @@ class ClusterObjects:
     def policy(self) -> list[Object]:
         """As in Gatekeeper, an object that is being deleted counts as gone."""
         with self._lock:
-            kinds = sorted(kind for kind in self._objects if is_policy(kind.group))
+            kinds = sorted(kind for kind in self._objects if is_policy(kind))
             objects = [each for kind in kinds for _, each in sorted(self._objects[kind].items())]
         return [each for each in objects if not metadata_text(each, "deletionTimestamp")]
 
     def problems(self) -> Iterator[str]:
         reflectors = dict(self._reflectors)
         missing = [each.resource for each in POLICY_KINDS if each.resource.kind not in reflectors]
+        missing = [each for each in missing if each is not EXCEPTIONS.resource]  # it is made
         if names := ", ".join(each.kind.kind for each in missing):
             yield f"the cluster has no definition of {names}: `regate export crds` prints them"
         stale: dict[str, list[str]] = {}

@@ -10,7 +10,7 @@ from regate.admission import AdmissionPolicy
 from regate.admission.model.stored import CONSTRAINTS, StoredResource
 from regate.controller.audit.findings import Tally
 from regate.controller.definitions import Definitions
-from regate.controller.kinds import TEMPLATES, PolicyKind, policy_kind
+from regate.controller.kinds import EXCEPTIONS, TEMPLATES, PolicyKind, policy_kind
 from regate.controller.last_good import stored_resources
 from regate.controller.writer import Writer
 from regate.kube.errors import ClusterError
@@ -18,7 +18,6 @@ from regate.kube.objects import GroupVersionKind, generation_of, metadata_text, 
 from regate.rego.values import Object, Value
 
 _LONGEST_MESSAGE = 4096
-_AUDIT_FIELDS = ("totalViolations", "violations")
 _RESTAMP_SECONDS = 3600  # how old `auditTimestamp` gets while the violations stay the same
 _OPERATIONS = ["audit", "mutation-webhook", "status", "webhook"]
 
@@ -78,7 +77,12 @@ class Statuses:
         if kind.loaded_field:
             entry[kind.loaded_field] = not problem
         if not problem:
-            return status | {"conditions": [_condition("Ready", True, "Loaded", "", generation)]}
+            conditions = [_condition("Ready", True, "Loaded", "", generation)]
+            # It stays ready, or its expiry would stop Flux from applying what depends on it.
+            if kind is EXCEPTIONS and (expires := self._expiry_of(resource)):
+                entry[kind.loaded_field], message = False, f"it expired at {expires}"
+                conditions.append(_condition("Expired", True, "Expired", message, generation))
+            return status | {"conditions": conditions}
         message = problem.message[:_LONGEST_MESSAGE]
         label = "code" if kind is TEMPLATES or resource.group == CONSTRAINTS else "type"
         entry["errors"] = [{label: problem.code, "message": message}]
@@ -99,6 +103,10 @@ class Statuses:
             return _Problem("webhook_error", "WebhookFailed", problem)
         return None
 
+    def _expiry_of(self, exception: StoredResource) -> str | None:
+        expired = self.policy.exceptions.expired()
+        return next((each.expires for each in expired if each.name == exception.name), None)
+
     def _defined_by(self, template: StoredResource) -> str:
         """Its kind, if some version of it is in force."""
         for kind, each in self.policy.templates.items():
@@ -109,6 +117,7 @@ class Statuses:
 
 def _with_audit(status: Object, tally: Tally, current: Object) -> Object:
     found = {"totalViolations": tally.total, "violations": tally.listed or None}
+    found |= {"totalWaived": tally.total_waived or None, "waived": tally.waived or None}
     reason, message = ("Incomplete", "\n".join(tally.errors)) if tally.errors else ("Complete", "")
     message = message[:_LONGEST_MESSAGE]
     audited = _condition("Audited", not tally.errors, reason, message, tally.generation)
@@ -116,7 +125,7 @@ def _with_audit(status: Object, tally: Tally, current: Object) -> Object:
     if tally.is_void:
         return status
     stamp = current.get("auditTimestamp")
-    is_same = all(current.get(key) == found[key] for key in _AUDIT_FIELDS)
+    is_same = all(current.get(key) == found[key] for key in found)
     is_recent = type(stamp) is str and stamp > timestamp(tally.audited_at - _RESTAMP_SECONDS)
     stamp = stamp if is_same and is_recent else timestamp(tally.audited_at)
     return status | found | {"auditTimestamp": stamp}

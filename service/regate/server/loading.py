@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING
 
 import structlog
@@ -33,12 +34,13 @@ from regate.server.sources import (
     source_of,
     verification_of,
 )
-from regate.store.live import Status, warning_logger
+from regate.store.live import PolicyStore, Status, warning_logger
 from regate.store.reloader import DOWNLOAD_ERROR, Hook, Reloader
 from regate.store.snapshot import Snapshot, SnapshotBuilder
 from regate.store.sources import Source
 from regate.store.topic import Topic
 from regate.store.writes import Write
+from regate.tasks import start_thread
 from regate.telemetry.metrics import Metrics, merge
 from regate.telemetry.metrics.reloads import ReloadMetrics
 from regate.telemetry.status import StatusReporter, status_metrics, status_report
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
 
 FROZEN_ERROR = "frozen_error"
 
+_EXPIRY_SECONDS = 1.0
 _CANDIDATE_SECONDS = 3.0  # the ports wait this long for the first candidate, and no longer
 
 log = structlog.get_logger()
@@ -181,6 +184,8 @@ class Loader:
             self._cleanup.enter_context(store.statuses.subscribed(subscriber))
         if self.cluster:
             self.cluster.report_to(store)
+        self._cleanup.callback((stopped := Event()).set)
+        start_thread("expiry", partial(_report_expiries, store, stopped), stopped)
 
     async def follow(self, after_reload: Callable[[], object] = lambda: None) -> None:
         """From now on, load what changes. The next reload waits for `after_reload`."""
@@ -291,6 +296,16 @@ class Loader:
         is_awaited = status.failure and status.failure.code == DOWNLOAD_ERROR and not status.bundles
         if not (self.settings.follows_changes or is_awaited):
             candidate.stop()
+
+
+def _report_expiries(store: PolicyStore, stopped: Event) -> None:
+    """An exception expires with no reload."""
+    shown: list[str] = []
+    while not stopped.is_set():
+        now = [each.one_line() for each in store.snapshot.admission.exceptions.expiry_warnings()]
+        if now != shown:
+            store.set_warnings("exceptions", shown := now)
+        stopped.wait(_EXPIRY_SECONDS)
 
 
 def _candidate_source(settings: Settings, bundle: str) -> Source:

@@ -11,9 +11,9 @@ from regate.rego.values import Value
 ANY_OBJECT = "object == null ? oldObject : object"
 
 _INT64 = range(-(2**63), 2**63)
-_IS_NAMESPACE = "request.kind.group == '' && request.kind.kind == 'Namespace'"
+IS_NAMESPACE = "request.kind.group == '' && request.kind.kind == 'Namespace'"
 # Lists of namespaces take a Namespace by its own name, and pass other cluster-scoped objects.
-_HOME = f"{_IS_NAMESPACE} ? ({ANY_OBJECT}).metadata.name : request.?namespace.orValue('')"
+HOME = f"{IS_NAMESPACE} ? ({ANY_OBJECT}).metadata.name : request.?namespace.orValue('')"
 
 
 def literal(value: Value) -> str:
@@ -39,11 +39,11 @@ def with_names(expression: str, names: Mapping[str, str]) -> str:
 def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The name and expression of each test that a policy's rules and selectors cannot make."""
     if match.kinds:
-        yield "kinds", " || ".join(map(_is_of, match.kinds))
+        yield "kinds", " || ".join(map(is_of, match.kinds))
     if match.name:
         yield "name", _is_named(match.name)
     if match.namespaces:
-        yield "namespaces", f"[{_HOME}].all(n, n == '' || {globs('n', match.namespaces)})"
+        yield "namespaces", f"[{HOME}].all(n, n == '' || {globs('n', match.namespaces)})"
     if excluded := (*match.excluded_namespaces, *excluded):
         yield "excluded-namespaces", outside_namespaces(excluded)
     if users := match.exempt_users:
@@ -57,7 +57,7 @@ def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[st
 
 
 def outside_namespaces(patterns: Iterable[str]) -> str:
-    return f"[{_HOME}].all(n, n == '' || !({globs('n', patterns)}))"
+    return f"[{HOME}].all(n, n == '' || !({globs('n', patterns)}))"
 
 
 def excluded_globs(expression: str) -> list[str]:
@@ -71,7 +71,7 @@ def strings(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(literal, texts))}]"
 
 
-def _is_of(kinds: Kinds) -> str:
+def is_of(kinds: Kinds) -> str:
     parts = {"group": kinds.api_groups, "kind": kinds.kinds}
     tests = (
         f"request.kind.{part} in {strings(names)}"

@@ -13,7 +13,9 @@ from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
 from regate.admission.export.notes import wildcard_notes
 from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out
+from regate.admission.export.waivers import VARIABLE, waiver
 from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.exceptions import WAIVED, PolicyException
 from regate.admission.model.validations import RESERVED_VARIABLES, CelSource, Validation
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.objects import object_at
@@ -42,7 +44,9 @@ def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = 
     excluded = (*policy.excluded_namespaces["webhook"], *excluded_namespaces)
     for constraint in policy.constraints:
         try:
-            spec = _policy_spec(constraint, catalogue, excluded)
+            exceptions = policy.exceptions.of(constraint.kind, constraint.name)
+            lasting = [each for each in exceptions if each.expires is None]
+            spec = _with_exceptions(_policy_spec(constraint, catalogue, excluded), lasting)
             name = _name(constraint)
             binding = {"policyName": name, "validationActions": _actions(constraint)}
         except _NotExportableError as reason:
@@ -52,6 +56,12 @@ def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = 
             export.objects.append(_object("ValidatingAdmissionPolicyBinding", name, binding))
             needs = constraint_needs(constraint, catalogue)
             export.notes.extend(wildcard_notes([Reach(constraint, needs)]))
+            export.notes.extend(
+                f"CEL has no clock, so the exception {each.name}, which expires, is left out: "
+                f"{constraint.kind} {constraint.name} is exported without it"
+                for each in exceptions
+                if each not in lasting
+            )
     if policy.mutators:
         names = ", ".join(f"{each.kind} {each.name}" for each in policy.mutators)
         export.notes.append(f"mutators need the webhook, and are not exported: {names}")
@@ -88,7 +98,7 @@ def _source(constraint: Constraint) -> CelSource:
         source = msgspec.convert(constraint.template.cel, CelSource)
     except msgspec.ValidationError as error:
         raise _NotExportableError(f"its template's CEL source is malformed: {error}") from None
-    if taken := {*RESERVED_VARIABLES} & {variable.name for variable in source.variables}:
+    if taken := {*RESERVED_VARIABLES, VARIABLE} & {variable.name for variable in source.variables}:
         raise _NotExportableError(f"its template defines the reserved variable {min(taken)}")
     return source
 
@@ -116,14 +126,32 @@ def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequenc
     }
 
 
+def _with_exceptions(spec: Object, exceptions: Sequence[PolicyException]) -> Object:
+    """No match condition, since one cannot read a Namespace or leave a note in the audit log."""
+    if not exceptions:
+        return spec
+    waived = f"variables.{VARIABLE}"
+    validations = [
+        each | {"expression": _within_limit(f"{waived} != '' || (\n{each['expression']}\n)")}
+        for each in spec["validations"]
+    ]
+    return spec | {
+        "variables": [*_named([(VARIABLE, waiver(exceptions))]), *spec["variables"]],
+        "validations": validations,
+        "auditAnnotations": [{"key": WAIVED, "valueExpression": f"string({waived})"}],
+    }
+
+
 def _named(expressions: Sequence[tuple[str, str]]) -> list[Object]:
     return [{"name": name, "expression": _within_limit(text)} for name, text in expressions]
 
 
 def _validation(validation: Validation, names: dict[str, str]) -> Object:
+    # The API server's own default has the expression's line breaks, for which it drops a warning.
+    message = validation.message or f"failed expression: {validation.expression}"
     fields = {
         "expression": _within_limit(with_names(validation.expression, names)),
-        "message": " ".join(validation.message.split()),
+        "message": " ".join(message.split()),
         "messageExpression": _within_limit(with_names(validation.message_expression, names)),
     }
     return {name: text for name, text in fields.items() if text}

@@ -17,6 +17,7 @@ from regate.admission.export.reach import (
     mutating_reach,
     validating_reach,
 )
+from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
 
@@ -77,7 +78,8 @@ def webhook_configurations(policy: AdmissionPolicy, installation: Installation) 
 def policy_webhook(installation: Installation, groups: Sequence[str]) -> Object:
     """For vetting objects of policy. It fails open, so that they can be mended with Regate down."""
     rule = {"apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["*"]}
-    selection = {"rules": [{"apiGroups": list(groups), **rule}]}
+    own = rule | {"apiGroups": [OWN_GROUP], "resources": ["exceptions"]}
+    selection = {"rules": [{"apiGroups": [x for x in groups if x != OWN_GROUP], **rule}, own]}
     lenient = replace(installation, excluded_namespaces=(), failure_policy="Ignore")
     webhook = _webhook(VALIDATING, lenient, selection)
     return webhook | {"name": "policy.regate.dev", "namespaceSelector": {}}

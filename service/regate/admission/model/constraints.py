@@ -85,7 +85,7 @@ def read_constraint(resource: Resource, template: Template) -> Constraint:
     spec = read_spec(resource, ConstraintSpec)
     if spec.enforcement_action == "scoped" and not spec.scoped_enforcement_actions:
         raise resource.fault(("spec", "scopedEnforcementActions"), "`scoped` needs this list")
-    _refuse_impossible_kinds(resource, spec.match)
+    refuse_impossible_kinds(resource, spec.match)
     parameters = read_parameters(resource, spec.parameters, template.schema)
     return constraint_of(resource, template, spec, parameters, template.fault)
 
@@ -112,7 +112,7 @@ def constraint_of(
     )
 
 
-def _refuse_impossible_kinds(resource: Resource, match: Match) -> None:
+def refuse_impossible_kinds(resource: Resource, match: Match) -> None:
     """Refuses `pods` for a kind, or `apps/v1` for a group: either would match nothing."""
     for index, entry in enumerate(match.kinds):
         path = ("spec", "match", "kinds", index)

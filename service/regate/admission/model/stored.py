@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import msgspec
 
 from regate.admission.model.constraints import Constraint, ConstraintSpec, constraint_of
+from regate.admission.model.exceptions import EXCEPTION, OWN_GROUP
 from regate.admission.model.matching import Match
 from regate.admission.model.templates import DefaultMatch, Template
 from regate.bundles.errors import BundleError, BundleWarning
 from regate.bundles.resources import FieldPath, Resource
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import GroupVersionKind, metadata_text, object_at
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value, equal
 
@@ -81,8 +82,10 @@ def _shallow(value: Value, depth: int) -> Value:
     return value
 
 
-def is_policy(group: str) -> bool:
-    return group.endswith(".gatekeeper.sh") and group.split(".")[0] not in ("status", "connection")
+def is_policy(kind: GroupVersionKind) -> bool:
+    first, _, rest = kind.group.partition(".")
+    is_gatekeepers = rest == "gatekeeper.sh" and first not in ("status", "connection")
+    return is_gatekeepers or (kind.group, kind.kind) == (OWN_GROUP, EXCEPTION)
 
 
 def broken_template(kind: str, resource: Resource, fault: str) -> Template:

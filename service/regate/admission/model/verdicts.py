@@ -17,6 +17,7 @@ class Violation:
     details: Any = field(default_factory=dict)
     failure: bool = False  # the check could not be made
     implied_by: str = ""  # the ExpansionTemplate that generated the object at fault
+    waived_by: str = ""  # the exception, if the action is "waived"
 
     def __str__(self) -> str:
         return f"[{self.constraint}] {self.message}"
@@ -27,6 +28,7 @@ class Verdict:
     violations: Sequence[Violation] = ()  # of every action, and failures under `Fail`
     warnings: Sequence[Violation] = ()  # from `warning` rules
     ignored: Sequence[Violation] = ()  # failures under `failurePolicy: Ignore`
+    waived: Sequence[Violation] = ()  # by exceptions
     audit_annotations: Mapping[str, str] = field(default_factory=dict)
     patch: Sequence[Object] = ()  # from `mutate`: a JSON Patch
     object: Object | None = None  # from `mutate`: the object with the patch applied

@@ -133,7 +133,12 @@ class Audit:
             verdict = self._policy.admit(request, self._inventory, self._options, point=_POINT)
             for each in verdict.ignored:
                 each.action = "ignored"
-            violations += [*verdict.violations, *verdict.warnings, *verdict.ignored]
+            violations += [
+                *verdict.violations,
+                *verdict.warnings,
+                *verdict.ignored,
+                *verdict.waived,
+            ]
         if self._failed_open and resource.kind == _POD:
             violations += _mark(obj, violations)
         return _reviewed(resource, request, violations) if violations else None

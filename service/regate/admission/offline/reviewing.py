@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.errors import MalformedReviewError
+from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import Request
 from regate.admission.model.verdicts import Verdict, Violation
@@ -20,8 +21,12 @@ from regate.rego.values import Object
 
 _POINT = EnforcementPoint.OFFLINE
 _POD = GroupVersionKind("", "v1", "Pod")
-_POLICY_GROUPS = tuple(
-    f"{name}.gatekeeper.sh" for name in ("constraints", "expansion", "externaldata", "mutations")
+_POLICY_GROUPS = (
+    *(
+        f"{name}.gatekeeper.sh"
+        for name in ("constraints", "expansion", "externaldata", "mutations")
+    ),
+    OWN_GROUP,
 )
 
 
@@ -153,7 +158,7 @@ class Rehearsal:
 
     def _findings(self, request: Request, mutation: Verdict) -> list[Finding]:
         verdict = self._policy.admit(request, self.inventory, self._options, point=_POINT)
-        violations = [*verdict.violations, *verdict.warnings]
+        violations = [*verdict.violations, *verdict.warnings, *verdict.waived]
         violations += [each for each in mutation.violations if each not in violations]
         ignored = [*verdict.ignored, *(e for e in mutation.ignored if e not in verdict.ignored)]
         for each in ignored:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from time import monotonic
 from typing import Any, TypeAlias
 
 from regate.admission.model.audit_annotations import key_complaint
 from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import CheckError, InventoryError
+from regate.admission.model.exceptions import WAIVED, Exceptions, PolicyException
 from regate.admission.model.external_data import Inquiry, Providers
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
@@ -81,16 +82,22 @@ class Judgement:
     _root: "Judgement | None" = None  # that of the request, if this one is of a generated object
 
     def __init__(
-        self, request: Request, source: InventorySource, options: Options, providers: Providers
+        self,
+        request: Request,
+        source: InventorySource,
+        options: Options,
+        providers: Providers,
+        exceptions: Exceptions,
     ) -> None:
         self.request = request
         self.violations: list[Violation] = []
         self._warnings: list[Violation] = []
         self._ignored: list[Violation] = []
+        self._waived: list[Violation] = []
         self._annotations: dict[str, str] = {}
         self.is_lenient = False  # whether the current check is
         self._source = source
-        self._providers = providers
+        self._providers, self._exceptions = providers, exceptions
         self._inventory: Inventory | None = None
         self._namespace: Object | RegoError | Undefined | None = UNDEFINED
         self._limits = self._options = options
@@ -100,7 +107,7 @@ class Judgement:
 
     def about(self, request: Request) -> "Judgement":
         """A judgement of another object, under the same clock and with the same inventory."""
-        other = Judgement(request, self._source, self._limits, self._providers)
+        other = Judgement(request, self._source, self._limits, self._providers, self._exceptions)
         other._started, other._stale_at, other._root = self._started, 0.0, self
         return other
 
@@ -112,10 +119,12 @@ class Judgement:
 
     def absorb(self, other: "Judgement", expansion: str) -> None:
         """Takes over what was found in an object that this ExpansionTemplate generated."""
+        other._apply_exceptions()
         for own, theirs in (
             (self.violations, other.violations),
             (self._warnings, other._warnings),
             (self._ignored, other._ignored),
+            (self._waived, other._waived),
         ):
             for each in theirs:
                 message = f"[Implied by {expansion}] {each.message}"
@@ -324,8 +333,34 @@ class Judgement:
         earlier = self._annotations.get(key, text)
         self._annotations[key] = text if earlier == text else f"{earlier}; {text}"
 
+    def _apply_exceptions(self) -> None:
+        """To what was found in its own object. They are asked only about a violation."""
+        if not (self._exceptions.all and (self.violations or self._warnings)):
+            return
+        now = self._exceptions.now_ns(self._limits)
+        expired: list[tuple[Violation, PolicyException]] = []
+        matches = cache(lambda exception: exception.matches(self.request, self.namespace))
+
+        def stands(violation: Violation) -> bool:
+            named = self._exceptions.of(violation.kind, violation.constraint)
+            matching = [] if violation.implied_by else list(filter(matches, named))
+            if not (valid := [each for each in matching if not each.has_expired(now)]):
+                expired.extend((violation, each) for each in matching)
+            elif (waived := valid[0].waive(violation)) not in self._waived:
+                self._waived.append(waived)
+            return not valid
+
+        self.violations = list(filter(stands, self.violations))
+        self._warnings = list(filter(stands, self._warnings))
+        for violation, each in expired:
+            violation.message += f" (the exception {each.name} expired at {each.expires})"
+
     def verdict(self) -> Verdict:
+        self._apply_exceptions()
+        for text in dict.fromkeys(map(str, self._waived)) if self._waived else ():
+            self._annotate(WAIVED, text)
         return Verdict(
+            waived=self._waived,
             violations=self.violations,
             warnings=self._warnings,
             ignored=self._ignored,

@@ -10,6 +10,12 @@ from typing import Any, TypeVar
 
 from regate.admission.model.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.model.constraints import Constraint, EnforcementPoint, read_constraint
+from regate.admission.model.exceptions import (
+    EXCEPTION,
+    OWN_GROUP,
+    read_exception,
+    unknown_constraint_warnings,
+)
 from regate.admission.model.expansions import EXPANSION_TEMPLATE, cycles, read_expansion
 from regate.admission.model.packs import (
     POD_SECURITY_HOLDERS,
@@ -57,11 +63,12 @@ _ROLES = {
     ("test.gatekeeper.sh", "Suite"): "suite",
     ("expansion.gatekeeper.sh", EXPANSION_TEMPLATE): "expansion",
     ("externaldata.gatekeeper.sh", PROVIDER): "provider",
+    (OWN_GROUP, EXCEPTION): "exception",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
-_GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
+_GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)} - {OWN_GROUP})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
-_POLICY_ROLES = ("template", "mutator", "expansion", "provider")
+_POLICY_ROLES = ("template", "mutator", "expansion", "provider", "exception")
 _PROVIDER_SETTINGS = ProviderSettings()
 
 
@@ -188,14 +195,14 @@ class _Loader:
             if isinstance(resource, StoredResource) and defined.lower() != resource.name:
                 raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
             self._add(role, defined or resource.name, resource)
-        elif role in ("constraint", "mutator", "expansion", "provider"):
+        elif role == "constraint" or role in _POLICY_ROLES:
             self._add(role, (kind, resource.name), resource)
         elif role:
             self._add(role, id(resource), resource)
         elif kind in POD_SECURITY_HOLDERS:
             for constraint in pod_security_constraints(resource, self._warnings.append):
                 self.sort(constraint)
-        elif "gatekeeper.sh" in resource.value["apiVersion"].lower():
+        elif "gatekeeper.sh" in resource.value["apiVersion"].lower() or group == OWN_GROUP:
             hint = suggestion(kind, (name for known, name in _ROLES if known == group))
             complaint = f"Regate does not support this kind of {resource.value['apiVersion']}"
             raise resource.fault((), complaint, hint)
@@ -226,6 +233,7 @@ class _Loader:
         constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
         expansions = self._compatible("expansion", read_expansion, cycles)
         providers = self._compatible("provider", read_provider, lambda _: iter(()))
+        exceptions = self._compatible("exception", read_exception, lambda _: iter(()))
         configs = []
         for resource in self._sorted["config"].values():
             if not (config := self.read(resource, read_config)):
@@ -241,6 +249,7 @@ class _Loader:
         if not allow_cel_only:
             self._warnings += unused_cel_warnings(self._templates.values(), constraints)
         self._warnings += provider_warnings(constraints, mutators, providers)
+        self._warnings += unknown_constraint_warnings(exceptions, constraints)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
             templates={kind: each for kind, each in self._templates.items() if each},
@@ -253,6 +262,7 @@ class _Loader:
             faults=self._faults,
             expansions=expansions,
             providers=providers,
+            exceptions=exceptions,
         )
 
     def _fault_of(self, resource: Resource) -> str | None:

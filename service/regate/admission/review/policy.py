@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from regate.admission.model.config import Config, Process, SyncRequirement
 from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import NO_ADMISSION_POLICY, CheckError
+from regate.admission.model.exceptions import Exceptions, PolicyException
 from regate.admission.model.expansions import Expansion, descendants
 from regate.admission.model.external_data import Providers
 from regate.admission.model.inventory import Inventory, InventorySource
@@ -56,6 +57,7 @@ class AdmissionPolicy:
         faults: Mapping[str, Fault] | None = None,
         expansions: Sequence[Expansion] = (),
         providers: Sequence[Provider] = (),
+        exceptions: Sequence[PolicyException] = (),
     ) -> None:
         self.faults = faults or {}  # of a cluster's objects, by their uid
         self.vetting: Vetting | None = None
@@ -74,6 +76,7 @@ class AdmissionPolicy:
         self.tools = tools
         host = limited(tools.host or make_host())
         self.providers = Providers({each.name: each for each in providers}, host, tools.providers)
+        self.exceptions = Exceptions(exceptions, host.clock_ns)
         self._has_image_policy = any(each.kind == _IMAGE_POLICY for each in constraints)
         declared = [each for config in configs for each in config.sync]
         declared += [each for template in templates.values() for each in template.sync]
@@ -98,7 +101,7 @@ class AdmissionPolicy:
     @property
     def resources(self) -> list[Resource]:
         """The objects that are in force, besides templates and configuration."""
-        parts = (self.owners, self.expansions, self.providers.by_name.values())
+        parts = (self.owners, self.expansions, self.providers.by_name.values(), self.exceptions.all)
         return [each.resource for part in parts for each in part]
 
     @property
@@ -111,7 +114,11 @@ class AdmissionPolicy:
         return any(
             each.match.namespace_selector or each.template.reads_namespace
             for each in self.constraints
-        ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+        ) or any(
+            x.match.namespace_selector
+            for part in (self.mutators, self.exceptions.all)
+            for x in part
+        )
 
     def generators(self, match: Match) -> list[GroupVersionKind]:
         """The kinds that are expanded, in any number of steps, into one that `match` covers."""
@@ -154,7 +161,7 @@ class AdmissionPolicy:
         if self.vetting and point is EnforcementPoint.WEBHOOK:
             if self.vetting.is_own_write(request):
                 return Verdict()
-            if is_policy(request.kind.group):
+            if is_policy(request.kind):
                 findings = self.vetting.findings(request, self, options)
                 verdict = self._admit(request, inventory, options, point)
                 verdict.violations = [*findings, *verdict.violations]
@@ -171,7 +178,9 @@ class AdmissionPolicy:
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
-        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
+        judgement = Judgement(
+            request, inventory or self.inventory, options, self.providers, self.exceptions
+        )
         if request.kind in self._expansions:
             return Expander(
                 self._expansions, self._mutators, lambda kind, act: self._checks(kind, point, act)
@@ -185,7 +194,7 @@ class AdmissionPolicy:
         """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
         if not (self._has_image_policy or self.tools.controlled):
             raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
-        judgement = Judgement(request, inventory, options, self.providers)
+        judgement = Judgement(request, inventory, options, self.providers, self.exceptions)
         if not self.excludes("webhook", request.home):
             checks = self._checks(request.kind, EnforcementPoint.WEBHOOK)
             judgement.judge([each for each in checks if each.constraint.kind == _IMAGE_POLICY])
@@ -208,7 +217,9 @@ class AdmissionPolicy:
         is_own = self.vetting and self.vetting.is_own_write(request)
         if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)
-        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
+        judgement = Judgement(
+            request, inventory or self.inventory, options, self.providers, self.exceptions
+        )
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
 
     def explain(
@@ -223,7 +234,9 @@ class AdmissionPolicy:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
             raise CheckError("only Rego can be explained, and its template has none")
-        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
+        judgement = Judgement(
+            request, inventory or self.inventory, options, self.providers, self.exceptions
+        )
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
         return policy.explain(rules.violation, input, options=options)
@@ -242,7 +255,7 @@ def _checks_of(
 ) -> list[Check]:
     checks = []
     for constraint in (each for each in constraints if each.actions[point]):
-        if constraint.fault and is_policy(kind.group):
+        if constraint.fault and is_policy(kind):
             continue  # or nobody could mend it
         if kind == _BINDING and constraint.guards_pods:
             # A Binding updates a pod, and does not show its labels.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.model.requests import Request
 from regate.admission.model.stored import CONSTRAINTS, StoredResource, essentials
 from regate.admission.model.verdicts import Violation
@@ -29,10 +30,10 @@ class Vetting:
             return False
         kind, obj = request.kind[::2], request.object
         if kind == ("apiextensions.k8s.io", "CustomResourceDefinition"):
-            return object_at(obj, "spec").get("group") in (CONSTRAINTS, "regate.dev")
+            return object_at(obj, "spec").get("group") in (CONSTRAINTS, OWN_GROUP)
         if kind == ("", "Event"):
             return obj.get("reportingComponent") == "regate"
-        return kind == ("regate.dev", "LastGoodVersion") or kind in _REPORTS
+        return kind == (OWN_GROUP, "LastGoodVersion") or kind in _REPORTS
 
     def findings(self, request: Request, policy: Any, options: Options) -> list[Violation]:
         """For an object of policy: its own fault, or warnings of the faults that it would cause."""

@@ -18,21 +18,27 @@ class Tally:
     audited_at: float
     total: int = 0
     listed: list[Object] = field(default_factory=list)  # the first few, as its status has them
+    total_waived: int = 0
+    waived: list[Object] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # why there may be more
     is_void: bool = False  # it says nothing of violations, so the last count stands
 
     def add(self, reviewed: Reviewed, alike: list[Violation], limit: int) -> None:
-        self.total += 1
-        if len(self.listed) >= limit:
-            return
         request, first = reviewed.request, alike[0]
+        self.total += not first.waived_by
+        self.total_waived += bool(first.waived_by)
+        if len(listed := self.waived if first.waived_by else self.listed) >= limit:
+            return
         entry: Object = request.kind._asdict() | {"name": request.name}
         entry |= {"namespace": request.namespace} if request.namespace else {}
         entry["message"] = shortened(first.message, _LONGEST_MESSAGE)
+        if first.waived_by:
+            listed.append(entry | {"exception": first.waived_by})
+            return
         is_scoped = self.action == "scoped"
         entry["enforcementAction"] = self.action if is_scoped or first.failure else first.action
         entry |= {"enforcementActions": [each.action for each in alike]} if is_scoped else {}
-        self.listed.append(entry)
+        listed.append(entry)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -53,7 +53,8 @@ class Reports:
 
     def add(self, reviewed: Reviewed, violation: Violation) -> None:
         namespace, action = reviewed.request.namespace, violation.action
-        outcome = "error" if violation.failure else "warn" if action == "warn" else "fail"
+        usual = "error" if violation.failure else "warn" if action == "warn" else "fail"
+        outcome = "skip" if violation.waived_by else usual
         self._counts[namespace][outcome] += 1
         if len(results := self._results[namespace]) < self._limit:
             if self._subject[0] is not reviewed:
