@@ -49,7 +49,7 @@ def test_its_definitions_are_those_that_are_exported():
 )
 def test_others_definitions_can_be_left_to_them_without_a_lookup(flag):
     objects = rendered(flag, controller=ON, crds={"reports": False})
-    assert list(definitions(objects)) == ["lastgoodversions.regate.dev"]
+    assert list(definitions(objects)) == ["exceptions.regate.dev", "lastgoodversions.regate.dev"]
 
 
 def test_each_value_of_the_controller_reaches_its_setting():

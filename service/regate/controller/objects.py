@@ -81,7 +81,7 @@ class ClusterObjects:
     def policy(self) -> list[Object]:
         """As in Gatekeeper, an object that is being deleted counts as gone."""
         with self._lock:
-            kinds = sorted(kind for kind in self._objects if is_policy(kind))
+            kinds = sorted(kind for kind in self._objects if is_policy(kind.group, kind.kind))
             objects = [each for kind in kinds for _, each in sorted(self._objects[kind].items())]
         return [each for each in objects if not metadata_text(each, "deletionTimestamp")]
 

@@ -141,6 +141,50 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: exceptions.regate.dev
+spec:
+  group: regate.dev
+  names:
+    kind: Exception
+    listKind: ExceptionList
+    plural: exceptions
+    singular: exception
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: ready
+      type: string
+    - jsonPath: .spec.expires
+      name: expires
+      type: string
+    - jsonPath: .spec.reason
+      name: reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            default:
+              observedGeneration: -1
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: assign.mutations.gatekeeper.sh
 spec:
   group: mutations.gatekeeper.sh

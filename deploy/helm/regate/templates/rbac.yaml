@@ -37,7 +37,7 @@ rules:
     resources: ["*"]
     verbs: [list, watch]
   - apiGroups: [regate.dev]
-    resources: [lastgoodversions]
+    resources: [exceptions, lastgoodversions]
     verbs: [list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -91,6 +91,9 @@ rules:
   {{- if eq $mode "controller" }}
   - apiGroups: *policy
     resources: ["*/status"]
+    verbs: [patch]
+  - apiGroups: [regate.dev]
+    resources: [exceptions/status]
     verbs: [patch]
   - apiGroups: [regate.dev]
     resources: [lastgoodversions]

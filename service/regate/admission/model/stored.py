@@ -11,7 +11,7 @@ from regate.admission.model.matching import Match
 from regate.admission.model.templates import DefaultMatch, Template
 from regate.bundles.errors import BundleError, BundleWarning
 from regate.bundles.resources import FieldPath, Resource
-from regate.kube.objects import GroupVersionKind, metadata_text, object_at
+from regate.kube.objects import metadata_text, object_at
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value, equal
 
@@ -82,10 +82,10 @@ def _shallow(value: Value, depth: int) -> Value:
     return value
 
 
-def is_policy(kind: GroupVersionKind) -> bool:
-    first, _, rest = kind.group.partition(".")
+def is_policy(group: str, kind: str = "") -> bool:
+    first, _, rest = group.partition(".")
     is_gatekeepers = rest == "gatekeeper.sh" and first not in ("status", "connection")
-    return is_gatekeepers or (kind.group, kind.kind) == (OWN_GROUP, EXCEPTION)
+    return is_gatekeepers or (group, kind) == (OWN_GROUP, EXCEPTION)
 
 
 def broken_template(kind: str, resource: Resource, fault: str) -> Template:

@@ -161,7 +161,7 @@ class AdmissionPolicy:
         if self.vetting and point is EnforcementPoint.WEBHOOK:
             if self.vetting.is_own_write(request):
                 return Verdict()
-            if is_policy(request.kind):
+            if is_policy(request.kind.group, request.kind.kind):
                 findings = self.vetting.findings(request, self, options)
                 verdict = self._admit(request, inventory, options, point)
                 verdict.violations = [*findings, *verdict.violations]
@@ -255,7 +255,7 @@ def _checks_of(
 ) -> list[Check]:
     checks = []
     for constraint in (each for each in constraints if each.actions[point]):
-        if constraint.fault and is_policy(kind):
+        if constraint.fault and is_policy(kind.group, kind.kind):
             continue  # or nobody could mend it
         if kind == _BINDING and constraint.guards_pods:
             # A Binding updates a pod, and does not show its labels.

@@ -43,7 +43,7 @@ def plan_migration(
         return [resource.whole(x) for page in client.pages(resource.path()) for x in page.items]
 
     gatekeeper = read_gatekeeper(client, gatekeeper_namespace)
-    objects = [x for key in sorted(served.resources) if is_policy(key[0]) for x in listed(*key)]
+    objects = [x for key in sorted(served.resources) if is_policy(*key) for x in listed(*key)]
     policy = _load(objects, gatekeeper, found)
     compare_requests(policy, gatekeeper, served.routes, found)
     values = carried_over(gatekeeper, found)

@@ -30,7 +30,7 @@ def rights(policy: AdmissionPolicy, served: Served, found: Findings) -> Object:
         audited |= kinds
     if _SECRETS in synced | audited:
         found.others.append("the policy names Secrets, so the values let Regate read them all")
-    unreadable = (key for key in audited - synced if not is_policy(key[0]))
+    unreadable = (key for key in audited - synced if not is_policy(*key))
     return {"inventory": _rules(synced, served), "audit": _rules(unreadable, served)}
 
 
