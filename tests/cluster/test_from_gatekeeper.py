@@ -313,6 +313,11 @@ def test_the_guide_s_steps_leave_every_denial_in_force(cluster, gatekeeper, samp
         assert is_enforcing()
     assert not [line for line in server.lines if "forbidden" in line]
     assert next(steps, None) is None
+    waiver = {"constraints": [{"kind": "K8sUniqueLabel", "name": "cm-gk-label-unique"}]}
+    waiver |= {"match": {"name": "another"}, "reason": "a test"}
+    cluster.create(manifest("regate.dev/v1", "Exception", "late", spec=waiver))
+    given = ["--kubeconfig", str(cluster.kubeconfig), "-o", str(tmp_path / "later.yaml")]
+    assert "the Exception late waives" in run_regate("migrate", "gatekeeper", *given).stdout
     # A replica that starts now knows only what the steps left in the cluster.
     cluster.delete(installed(cluster, "coordination.k8s.io/v1", "Lease"))
     with running_pod(cluster):

@@ -1,6 +1,7 @@
 """Reads the cluster, and joins the comparisons."""
 
 from collections.abc import Iterator, Sequence
+from time import time_ns
 
 from regate.admission import AdmissionPolicy, compile_resources
 from regate.admission.model.config import stray_config
@@ -82,6 +83,11 @@ def _load(objects: Sequence[Object], gatekeeper: Gatekeeper, found: Findings) ->
                 f"{each.kind} {each.name}: all that it matches, as it denies only at "
                 f"{EnforcementPoint.VAP}: add {EnforcementPoint.WEBHOOK} to its enforcement points"
             )
+    found.unjudged += [
+        f"what the Exception {each.name} waives, since Gatekeeper does not read it"
+        for each in policy.exceptions.all
+        if not each.has_expired(time_ns())
+    ]
     if names := ", ".join(policy.providers.by_name):
         found.unchecked.append(
             f"whether the Providers {names} accept Regate's client certificate: see --provider-cert"
