@@ -8,6 +8,7 @@ from click.core import ParameterSource
 from regate.cli.settings import SettingType, options_of, override_options
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
+from regate.server.interpreter import importing
 from regate.server.settings.config import read_config
 from regate.server.settings.documents import ConfigError, read_document
 from regate.server.settings.fields import Setting, refuse_empty_variables, unread_variables
@@ -71,7 +72,8 @@ def serve(**values: Any) -> None:
 
 
 def start(settings: Settings) -> None:
-    from regate.server.app import run_server  # gRPC is slow to import, and other commands need none
+    with importing():  # gRPC is slow to import, and other commands need none
+        from regate.server.app import run_server
 
     try:
         run_server(settings)

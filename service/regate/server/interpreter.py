@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 # A call gives up the GIL a dozen times. While a thread compiles or evaluates, each time costs
 # one switch interval, which is 5 ms by default.
@@ -12,6 +13,17 @@ _NEVER = 2**31 - 1
 _HEAP_CHECK_SECONDS = 1.0
 _HEAP_GROWTH = 2
 _PATIENT_CHECKS = 10  # a large request makes it grow too, but not for long
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What an import builds stays for good, so no search for garbage need ever look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def tune_interpreter() -> None:
