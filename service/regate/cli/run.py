@@ -15,6 +15,7 @@ from regate.cli.options import Duration, OpaCommand, ignore_option, wrong_usage
 from regate.cli.serve import serve, start
 from regate.cli.settings import override_options
 from regate.fronts.addresses import Address, parse_address
+from regate.net.services import public_url
 from regate.server.settings.config import read_config
 from regate.server.settings.documents import ConfigError, Node, document_of, merged, read_document
 from regate.server.settings.groups import SETTINGS, Settings
@@ -189,6 +190,8 @@ def run_settings(ctx: click.Context) -> Settings:
     document = read_document(flags["config_file"], flags["set"], flags["set_file"])
     urls = [each for each in flags["paths"] if each.lower().startswith(("http://", "https://"))]
     config = read_config(merged(document, _shorthand(urls)) if urls else document, SETTINGS)
+    for name in sorted(config.values.keys() & {*_ADDRESS_VARIABLES} - {"grpc"}):
+        warnings.append(f"the key {name} has no effect: use --addr or --diagnostic-addr")
     paths = [each for each in flags["paths"] if each not in urls]
     bundles = [
         each for each in paths if flags["bundle"] or is_url(each) or each.endswith(TARBALL_SUFFIX)
@@ -228,6 +231,9 @@ def _from_flags(
     flags: dict[str, Any], typed: set[str], warnings: list[str]
 ) -> Iterator[tuple[str, Any]]:
     """Raises `ValueError`."""
+    for name in sorted(typed):
+        if name.endswith("_file") and flags[name] == "":  # as an unset variable leaves it
+            raise ValueError(f"--{name.replace('_', '-')} names no file")
     texts = {
         _SETTING_OF_FLAG[name]: (name, flags[name]) for name in typed & _SETTING_OF_FLAG.keys()
     }
@@ -279,7 +285,11 @@ def _address(text: str, has_tls: bool) -> Address:
 def _shorthand(urls: list[str]) -> Node:
     """A bundle's URL stands for a service and a bundle."""
     services, bundles = {}, {}
-    for number, url in enumerate(map(urlsplit, urls), 1):
+    for number, text in enumerate(urls, 1):
+        try:
+            url = urlsplit(text)
+        except ValueError:
+            raise ConfigError(f"{public_url(text)}: not a valid URL") from None
         name, resource = f"cli{number}", url._replace(scheme="", netloc="").geturl()
         services[name] = {"url": f"{url.scheme}://{url.netloc}"}
         bundles[name] = {"service": name, "resource": resource, "persist": True}

@@ -7,20 +7,28 @@ from typing import get_args
 from msgspec.structs import replace
 
 from regate.admission.model.config import Config, Process, SyncRequirement
-from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import NO_ADMISSION_POLICY, CheckError
+from regate.admission.model.expansions import Expansion, descendants
+from regate.admission.model.external_data import Providers
 from regate.admission.model.inventory import Inventory, InventorySource
+from regate.admission.model.matching import Match
+from regate.admission.model.providers import Provider
 from regate.admission.model.requests import Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
 from regate.admission.model.stored import CONSTRAINTS, Fault, StoredResource, is_policy
 from regate.admission.model.templates import Template
 from regate.admission.model.verdicts import Verdict
+from regate.admission.model.waiting import limited
 from regate.admission.mutation import Mutator
+from regate.admission.review.expanding import Expander
 from regate.admission.review.judging import Check, Judgement
 from regate.admission.review.mutating import mutate
 from regate.admission.review.vetting import Vetting
+from regate.bundles.resources import Resource
 from regate.kube.objects import GroupVersionKind
+from regate.net import make_host
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
@@ -46,6 +54,8 @@ class AdmissionPolicy:
         tools: Toolchain,
         warnings: Sequence[RegoError] = (),
         faults: Mapping[str, Fault] | None = None,
+        expansions: Sequence[Expansion] = (),
+        providers: Sequence[Provider] = (),
     ) -> None:
         self.faults = faults or {}  # of a cluster's objects, by their uid
         self.vetting: Vetting | None = None
@@ -53,9 +63,17 @@ class AdmissionPolicy:
         self.templates = templates  # by kind, with the packs that are in use
         self.constraints = tuple(constraints)  # by kind, then name
         self.mutators = tuple(mutators)  # in the order in which they apply
+        self.expansions = tuple(expansions)  # by name
+        self.generates = descendants(expansions)  # by the kind of generator
+        self._expansions = {
+            kind: [each for each in expansions if kind in each.generators]
+            for kind in self.generates
+        }
         self.seeds = tuple(seeds)  # the bundles' other objects
         self.inventory = Inventory.of(seeds)
         self.tools = tools
+        host = limited(tools.host or make_host())
+        self.providers = Providers({each.name: each for each in providers}, host, tools.providers)
         self._has_image_policy = any(each.kind == _IMAGE_POLICY for each in constraints)
         declared = [each for config in configs for each in config.sync]
         declared += [each for template in templates.values() for each in template.sync]
@@ -66,7 +84,7 @@ class AdmissionPolicy:
         }
         self._excluded = {p: Globs(globs) for p, globs in self.excluded_namespaces.items() if globs}
         self._checks = lru_cache(_REMEMBERED_KINDS)(
-            lambda kind, point: tuple(_checks_of(constraints, kind, point))
+            lambda kind, point, action=None: tuple(_checks_of(constraints, kind, point, action))
         )
         self._mutators = lru_cache(_REMEMBERED_KINDS)(
             lambda kind: tuple(mutator for mutator in mutators if mutator.covers_kind(kind))
@@ -76,6 +94,12 @@ class AdmissionPolicy:
     def owners(self) -> tuple[Constraint | Mutator, ...]:
         """All that has a `match`."""
         return (*self.constraints, *self.mutators)
+
+    @property
+    def resources(self) -> list[Resource]:
+        """The objects that are in force, besides templates and configuration."""
+        parts = (self.owners, self.expansions, self.providers.by_name.values())
+        return [each.resource for part in parts for each in part]
 
     @property
     def is_empty(self) -> bool:
@@ -88,6 +112,16 @@ class AdmissionPolicy:
             each.match.namespace_selector or each.template.reads_namespace
             for each in self.constraints
         ) or any(mutator.match.namespace_selector for mutator in self.mutators)
+
+    def generators(self, match: Match) -> list[GroupVersionKind]:
+        """The kinds that are expanded, in any number of steps, into one that `match` covers."""
+        if match.source == "Original":
+            return []
+        return sorted(
+            generator
+            for generator, kinds in self.generates.items()
+            if any(match.covers_kind(kind.group, kind.kind) for kind in kinds)
+        )
 
     def fault_of(self, resource: StoredResource) -> str | None:
         """Why a cluster's object is not in force as it stands."""
@@ -110,7 +144,7 @@ class AdmissionPolicy:
         *,
         point: EnforcementPoint = EnforcementPoint.WEBHOOK,
     ) -> Verdict:
-        """Judges a request by every constraint that matches it.
+        """Judges a request, and what is generated from it, by every constraint that matches.
 
         `options.timeout` covers the whole review. A constraint that errors or runs out of time is
         a failure in the verdict. This raises `OverBudgetError` as `Policy` does, and a `RegoError`
@@ -127,7 +161,11 @@ class AdmissionPolicy:
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
+        if request.kind in self._expansions:
+            return Expander(
+                self._expansions, self._mutators, lambda kind, act: self._checks(kind, point, act)
+            ).judge(judgement)
         judgement.judge(self._checks(request.kind, point))
         return judgement.verdict()
 
@@ -137,7 +175,7 @@ class AdmissionPolicy:
         """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
         if not (self._has_image_policy or self.tools.controlled):
             raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
-        judgement = Judgement(request, inventory, options)
+        judgement = Judgement(request, inventory, options, self.providers)
         if not self.excludes("webhook", request.home):
             checks = self._checks(request.kind, EnforcementPoint.WEBHOOK)
             judgement.judge([each for each in checks if each.constraint.kind == _IMAGE_POLICY])
@@ -160,7 +198,7 @@ class AdmissionPolicy:
         is_own = self.vetting and self.vetting.is_own_write(request)
         if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
 
     def explain(
@@ -175,8 +213,9 @@ class AdmissionPolicy:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
             raise CheckError("its template has only CEL")
-        judgement = Judgement(request, inventory or self.inventory, options)
+        judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
+        options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:
@@ -186,7 +225,10 @@ class AdmissionPolicy:
 
 
 def _checks_of(
-    constraints: Sequence[Constraint], kind: GroupVersionKind, point: EnforcementPoint
+    constraints: Sequence[Constraint],
+    kind: GroupVersionKind,
+    point: EnforcementPoint,
+    action: Action | None,
 ) -> list[Check]:
     checks = []
     for constraint in (each for each in constraints if each.actions[point]):
@@ -195,8 +237,8 @@ def _checks_of(
         if kind == _BINDING and constraint.guards_pods:
             # A Binding updates a pod, and does not show its labels.
             match = replace(constraint.match, operations=(), label_selector=None)
-            checks.append(Check(constraint, point, match.tests()))
+            checks.append(Check(constraint, point, match.tests(), action))
         elif constraint.match.covers_kind(kind.group, kind.kind):
-            checks.append(Check(constraint, point, constraint.tests_at(point)))
+            checks.append(Check(constraint, point, constraint.tests_at(point), action))
     # Those that cannot deny for lack of time go last, so that they cannot use up the others'.
     return sorted(checks, key=lambda check: (check.is_lenient, "deny" not in check.actions))
