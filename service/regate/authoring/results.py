@@ -1,12 +1,16 @@
 """What running a test gives."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from regate.authoring.discovery import RegoTest
 from regate.rego.errors import RegoError
-from regate.rego.explain.explanation import Explanation
+
+if TYPE_CHECKING:
+    from regate.rego.explain.explanation import Explanation
 
 
 class Verdict(Enum):
@@ -16,13 +20,12 @@ class Verdict(Enum):
     ERROR = "ERROR"
 
 
-@dataclass(slots=True)
-class Case:
+class Case(Struct):
     """One key of a parameterised test. If the test has more keys, it is a group of cases."""
 
     held: bool = True
     cases: dict[str, "Case"] = field(default_factory=dict)
-    explanation: Explanation | None = None
+    explanation: "Explanation | None" = None
 
     @property
     def verdict(self) -> Verdict:
@@ -36,8 +39,7 @@ class Case:
             yield from case.leaves()
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct):
     test: RegoTest
     outcome: Case = field(default_factory=Case)
     error: RegoError | None = None

@@ -26,7 +26,6 @@ from regate.cli.options import (
 )
 from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.compat.errors import CompatError
-from regate.compat.regex import compile_matcher
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
@@ -147,6 +146,8 @@ def test(
 
 
 def _matching(tests: Sequence[RegoTest], pattern: str) -> list[RegoTest]:
+    from regate.compat.regex import compile_matcher  # only `--run` needs it
+
     try:
         matches = compile_matcher(pattern)
     except CompatError as error:
