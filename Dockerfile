@@ -1,3 +1,4 @@
+# Regate starts and serves fastest on 3.11: see docs/performance.md.
 FROM python:3.11-slim AS build
 RUN python -m venv /opt/regate
 WORKDIR /source
@@ -11,6 +12,8 @@ FROM python:3.11-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libatomic1 \
     && rm -rf /var/lib/apt/lists/*
+# The base image has no bytecode for the standard library, and the user could not write any.
+RUN python -m compileall -q /usr/local/lib/python3.11
 COPY --from=build /opt/regate /opt/regate
 # For a manifest whose command names OPA's program.
 RUN ln -s /opt/regate/bin/regate /opa && ln -s regate /opt/regate/bin/opa
