@@ -13,7 +13,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libatomic1 \
     && rm -rf /var/lib/apt/lists/*
 # The base image has no bytecode for the standard library, and the user could not write any.
-RUN python -m compileall -q /usr/local/lib/python3.11
+RUN python -m compileall -q -x '/tests?/' /usr/local/lib/python3.11
 COPY --from=build /opt/regate /opt/regate
 # For a manifest whose command names OPA's program.
 RUN ln -s /opt/regate/bin/regate /opa && ln -s regate /opt/regate/bin/opa
