@@ -4,10 +4,20 @@ import json
 
 import yaml
 
-from tests.support.admission import expansion
-from tests.support.cluster import cluster_fixture, manifest
+from tests.support.admission import expansion, mutator
+from tests.support.cel import cel_template
+from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, template
 from tests.support.commands import run_regate
+from tests.support.controller import (
+    apply_and_wait,
+    controller,
+    install,
+    refusal,
+    status_when,
+    webhook_flags,
+)
+from tests.support.providers import providing
 from tests.support.server import Server
 
 cluster = cluster_fixture()
@@ -37,3 +47,23 @@ def test_a_deployment_is_judged_by_its_pods(cluster, tmp_path):
     audit = run_regate("audit", "-p", bundle, "--kubeconfig", str(cluster.kubeconfig), "-o", "json")
     found = [(each["object"]["name"], each["impliedBy"]) for each in json.loads(audit.stdout)]
     assert found == [("old", "pods")]
+
+
+def test_a_controller_expands_asks_a_provider_and_judges_by_cel(cluster, tmp_path):
+    pin = mutator(
+        "Assign", "spec.containers[name: *].image", assign={"externalData": {"provider": "tags"}}
+    )
+    test = "!has(object.spec.hostPID) && object.spec.containers.all(c, c.image.endsWith('@1'))"
+    check = constraint("Check", "c", kinds("", "Pod"))
+    cluster.create(deployment("older", hostPID=True))
+    install(cluster)
+    flags = (*webhook_flags(cluster), "--audit-interval", "1s")
+    with providing(tmp_path) as server, controller(cluster, *flags):
+        code = cel_template({"expression": test, "message": "no"})
+        apply_and_wait(cluster, server.provider, pin, expansion(), code, check)
+        said = eventually(lambda: refusal(cluster, deployment("bad", hostPID=True)))
+        assert said.endswith("[c] [Implied by pods] no")
+        assert not refusal(cluster, deployment("pinned"))
+        assert "never end" in refusal(cluster, expansion("/v1/Pod", "apps/v1/Deployment", name="b"))
+        found = status_when(cluster, check, lambda status: status.get("violations"))["violations"]
+    assert ("older", "[Implied by pods] no") in [(each["name"], each["message"]) for each in found]

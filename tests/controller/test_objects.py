@@ -1,5 +1,7 @@
 """Policy as objects in a real cluster: loading, status, audit, and webhooks that follow."""
 
+import json
+
 import pytest
 
 from tests.support.admission_bundle import (
@@ -26,6 +28,7 @@ from tests.support.controller import (
     status_when,
     webhook_flags,
 )
+from tests.support.exceptions import exception
 from tests.support.server import fail_to_start
 
 cluster = cluster_fixture(controllers=True, audit=True, users={"regate": "system:masters"})
@@ -205,6 +208,26 @@ class TestOneController:
         assert not cluster.get(report_of(namespace))
         cluster.delete(rule)
 
+    def test_an_exception_waives_until_it_expires(self, cluster, namespace):
+        stored, obj = (config_map(name=f"old-{each}", namespace=namespace) for each in "ab")
+        cluster.create(stored)
+        rule = needs_label("owner", **within(namespace))
+        waiver = exception({"namespaces": [namespace], "name": "old-*"})
+        apply_and_wait(cluster, rule, waiver)
+        assert "did you mean" in refusal(cluster, exception({"namespace": [namespace]}, "typo"))
+        eventually(lambda: refusal(cluster, config_map(namespace=namespace)))
+        assert not refusal(cluster, obj)
+        key = "validate.regate.dev/waived"
+        eventually(lambda: any(key in x.get("annotations", ()) for x in cluster.audit_events()))
+        status = status_when(cluster, rule, lambda each: each.get("totalWaived") == 1)
+        assert (status["totalViolations"], status["waived"][0]["exception"]) == (0, "legacy")
+        assert [each["result"] for each in cluster.get(report_of(namespace))["results"]] == ["skip"]
+        cluster.patch(waiver, {"spec": {"expires": "2020-01-01T00:00:00Z"}})
+        assert is_true({"status": loaded(cluster, waiver)}, "Expired")
+        assert "the exception legacy expired" in refusal(cluster, obj)
+        cluster.delete(rule)
+        cluster.delete(waiver)
+
     def test_a_denial_is_an_event_and_a_dry_run_is_not(self, cluster, namespace):
         rule = needs_label("pager", **within(namespace))
         apply_and_wait(cluster, rule)
@@ -273,20 +296,19 @@ class TestWithNoWebhook:
             eventually(lambda: "turdy" not in cluster.request("GET", listing).text)
 
     def test_with_no_good_version_the_failure_policy_decides(self, cluster):
-        deep = {}
-        for _ in range(900):
-            deep = {"a": deep}
         objects = [
             template("Never", TYPO),
             constraint("Never", "closed", ["Service"]),
             constraint("Never", "open", ["Endpoints"], failurePolicy="Ignore"),
             constraint("NeedsLabel", "typo", ["LimitRange"], enforcementAction="dney"),
-            constraint("NeedsLabel", "deep", ["ResourceQuota"], parameters=deep),
+            constraint("NeedsLabel", "deep", ["ResourceQuota"], parameters={"a": "DEEP"}),
             needs_label("fine", kinds=["PodTemplate"]),
         ]
         with controller(cluster, "--audit-interval", "0s") as server:
             for each in objects:
-                cluster.create(each)
+                text = json.dumps(each).replace('"DEEP"', '{"]":' * 3000 + "1" + "}" * 3000)
+                headers = {"Content-Type": "application/json"}
+                cluster.request("POST", cluster.collection(each), content=text, headers=headers)
             loaded(cluster, objects[-1])
             assert "rego_parse_error" in broken(cluster, objects[0])
             assert cluster.get(objects[0])["status"]["created"] is False
@@ -296,6 +318,7 @@ class TestWithNoWebhook:
             assert not said(server, manifest("v1", "Endpoints", "s"))
             assert "enforcementAction" in said(server, manifest("v1", "LimitRange", "s"))
             assert "add the label fine" in said(server, manifest("v1", "PodTemplate", "s"))
+            assert "nested more than" in said(server, manifest("v1", "ResourceQuota", "s"))
             assert not said(server, config_map())
             assert any("ConstraintTemplate/never" in each for each in server.status().warnings)
         for each in reversed(objects):

@@ -10,6 +10,12 @@ from typing import Any, TypeVar
 
 from regate.admission.model.config import GATEKEEPER_NAMESPACE, read_config, stray_config
 from regate.admission.model.constraints import Constraint, EnforcementPoint, read_constraint
+from regate.admission.model.exceptions import (
+    EXCEPTION,
+    OWN_GROUP,
+    read_exception,
+    unknown_constraint_warnings,
+)
 from regate.admission.model.expansions import EXPANSION_TEMPLATE, cycles, read_expansion
 from regate.admission.model.packs import (
     POD_SECURITY_HOLDERS,
@@ -30,7 +36,12 @@ from regate.admission.model.stored import (
 )
 from regate.admission.model.templates import Template, read_template, template_kind
 from regate.admission.mutation import MUTATOR_KINDS, Mutator, conflicts, read_mutator
-from regate.admission.review.omissions import constraint_warnings, provider_warnings, seed_warnings
+from regate.admission.review.omissions import (
+    constraint_warnings,
+    provider_warnings,
+    seed_warnings,
+    unused_cel_warnings,
+)
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.vetting import Vetting
 from regate.bundles import Bundle
@@ -44,7 +55,7 @@ from regate.rego.values import equal
 
 Read = TypeVar("Read")
 
-_NETWORK_BUILTINS = ("http.send", "net.lookup_ip_addr")
+NETWORK_BUILTINS = ("http.send", "net.lookup_ip_addr")
 _ROLES = {
     ("templates.gatekeeper.sh", "ConstraintTemplate"): "template",
     ("config.gatekeeper.sh", "Config"): "config",
@@ -52,11 +63,12 @@ _ROLES = {
     ("test.gatekeeper.sh", "Suite"): "suite",
     ("expansion.gatekeeper.sh", EXPANSION_TEMPLATE): "expansion",
     ("externaldata.gatekeeper.sh", PROVIDER): "provider",
+    (OWN_GROUP, EXCEPTION): "exception",
     **{("mutations.gatekeeper.sh", kind): "mutator" for kind in MUTATOR_KINDS},
 }
-_GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)})
+_GROUPS = sorted({CONSTRAINTS, *(group for group, _ in _ROLES)} - {OWN_GROUP})
 _FIRST_LABELS = {group.split(".")[0] for group in _GROUPS}
-_POLICY_ROLES = ("template", "mutator", "expansion", "provider")
+_POLICY_ROLES = ("template", "mutator", "expansion", "provider", "exception")
 _PROVIDER_SETTINGS = ProviderSettings()
 
 
@@ -76,10 +88,10 @@ def compile_admission(
 ) -> AdmissionPolicy:
     """The admission policy of some bundles, which is empty if they hold no Kubernetes YAML.
 
-    What is unchanged since `previous` is reused. A constraint whose template has only CEL fails
-    the load, unless `allow_cel_only` is set, as for an export: it then fails each review.
+    What is unchanged since `previous` is reused. With `allow_cel_only`, as for an export, a
+    template that has only CEL is not even checked until a review needs it.
     A `Config` in another namespace than `gatekeeper_namespace` has no effect. With `lazy`, a
-    template is checked at once, and compiled only if a review needs it.
+    template's Rego is checked at once, and compiled only if a review needs it.
     """
     return compile_resources(
         [resource for bundle in bundles for resource in bundle.resources],
@@ -183,14 +195,14 @@ class _Loader:
             if isinstance(resource, StoredResource) and defined.lower() != resource.name:
                 raise resource.fault(("metadata", "name"), "it must be the kind, in lower case")
             self._add(role, defined or resource.name, resource)
-        elif role in ("constraint", "mutator", "expansion", "provider"):
+        elif role == "constraint" or role in _POLICY_ROLES:
             self._add(role, (kind, resource.name), resource)
         elif role:
             self._add(role, id(resource), resource)
         elif kind in POD_SECURITY_HOLDERS:
             for constraint in pod_security_constraints(resource, self._warnings.append):
                 self.sort(constraint)
-        elif "gatekeeper.sh" in resource.value["apiVersion"].lower():
+        elif "gatekeeper.sh" in resource.value["apiVersion"].lower() or group == OWN_GROUP:
             hint = suggestion(kind, (name for known, name in _ROLES if known == group))
             complaint = f"Regate does not support this kind of {resource.value['apiVersion']}"
             raise resource.fault((), complaint, hint)
@@ -212,7 +224,7 @@ class _Loader:
         self, modules: Sequence[Module], allow_cel_only: bool, gatekeeper_namespace: str
     ) -> AdmissionPolicy:
         for kind, resource in self._sorted["template"].items():
-            self._templates[kind] = self.read(resource, partial(self._template, modules))
+            self._templates[kind] = self.read(resource, partial(self._checked_template, modules))
             if not self._templates[kind] and (fault := self._fault_of(resource)):
                 self._templates[kind] = broken_template(
                     kind, resource, f"its template is broken: {fault}"
@@ -221,6 +233,7 @@ class _Loader:
         constraints, mutators = list(self._constraints(allow_cel_only)), self._mutators()
         expansions = self._compatible("expansion", read_expansion, cycles)
         providers = self._compatible("provider", read_provider, lambda _: iter(()))
+        exceptions = self._compatible("exception", read_exception, lambda _: iter(()))
         configs = []
         for resource in self._sorted["config"].values():
             if not (config := self.read(resource, read_config)):
@@ -233,7 +246,10 @@ class _Loader:
                 configs.append(config)
         raise_all([*self.errors, *conflicts(mutators), *cycles(expansions)])
         self._warnings += constraint_warnings(constraints)
+        if not allow_cel_only:
+            self._warnings += unused_cel_warnings(self._templates.values(), constraints)
         self._warnings += provider_warnings(constraints, mutators, providers)
+        self._warnings += unknown_constraint_warnings(exceptions, constraints)
         self._warnings += seed_warnings(self._others, is_read=bool(constraints or mutators))
         return AdmissionPolicy(
             templates={kind: each for kind, each in self._templates.items() if each},
@@ -246,11 +262,19 @@ class _Loader:
             faults=self._faults,
             expansions=expansions,
             providers=providers,
+            exceptions=exceptions,
         )
 
     def _fault_of(self, resource: Resource) -> str | None:
         fault = self._faults.get(resource.uid) if isinstance(resource, StoredResource) else None
         return fault.error.one_line() if fault else None
+
+    def _checked_template(self, modules: Sequence[Module], resource: Resource) -> Template:
+        template = self._template(modules, resource)
+        # In a cluster, its status must tell of a fault before any constraint comes.
+        if template.validator and isinstance(resource, StoredResource):
+            template.validator.compile()
+        return template
 
     def _template(self, modules: Sequence[Module], resource: Resource) -> Template:
         found, pack = self._known.get(template_kind(resource)), pack_among(modules, resource)
@@ -268,7 +292,7 @@ class _Loader:
             else ()
         )
         for name in (
-            name for usage in usages for name in usage.builtins if name in _NETWORK_BUILTINS
+            name for usage in usages for name in usage.builtins if name in NETWORK_BUILTINS
         ):
             hint = "start Regate with --allow-host, naming each host that it may reach"
             raise resource.fault((), f"a template from the cluster cannot call {name}", hint)
@@ -300,9 +324,8 @@ class _Loader:
                 and _same(found.resource, resource)
             ):
                 found = read_constraint(resource, template)
-            if not (template.rules or template.fault or allow_cel_only or _is_only_exported(found)):
-                hint = "add Rego, or have the API server enforce it with `regate export vap`"
-                raise resource.fault((), "its template has only CEL", hint)
+            if template.validator and not (allow_cel_only or _is_only_exported(found)):
+                template.validator.compile()
             return found
 
         for _, resource in sorted(self._sorted["constraint"].items()):
