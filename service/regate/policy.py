@@ -101,7 +101,7 @@ class Policy:
         self.engine: Engine = ENGINES[name](self.setup, earlier, self.remember)
         self.store = Store(data, options.get("host") or make_host())
         self._of_bundles: Sequence[RegoError] = ()  # warnings
-        self._decisions: dict[str, Decision] = {}
+        self._decisions: dict[str, tuple[Decision, bool]] = {}
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
@@ -187,14 +187,14 @@ class Policy:
         self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
     ) -> Any:
         """The document at a path as plain JSON, or `UNDEFINED`."""
-        decide = self._decisions.get(path) or self._decision(path)
+        decide, is_plain = self._decisions.get(path) or self._decision(path)
         if options.watches_errors:
             return self._run(decide, _plain_result, input, options)
         try:  # the usual case, without the two calls that `_run` would add
             value = decide(input, self.store, options)
-            return (
-                value if value is True or value is False or value is UNDEFINED else to_plain(value)
-            )
+            if is_plain or value is True or value is False or value is UNDEFINED:
+                return value
+            return to_plain(value)
         except (ForeignValueError, RecursionError, MemoryError):
             return self._run(decide, _plain_result, input, options)
 
@@ -315,13 +315,16 @@ class Policy:
             *(negated_operands(modules) if traps else ()),
         ]
 
-    def _decision(self, path: str) -> Decision:
+    def _decision(self, path: str) -> tuple[Decision, bool]:
+        """With whether its results are plain JSON already."""
         if len(self._decisions) >= _REMEMBERED_PATHS:
             self._decisions.clear()
-        decide = decision_at(self.engine, path)
+        decide, is_plain = decision_at(self.engine, path), False
+        if isinstance(self.engine, NativeEngine) and not numbered_keys(path):
+            is_plain = self.engine.gives_plain(path_keys(path))
         if len(path) <= _LONGEST_REMEMBERED:
-            self._decisions[path] = decide
-        return decide
+            self._decisions[path] = decide, is_plain
+        return decide, is_plain
 
     def _run(
         self,

@@ -6,15 +6,13 @@ from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
 
 from regate.cache import Remember, forget
-from regate.compat.limits import current
 from regate.engines.protocol import Decision, Engine, Setup, Solver
 from regate.rego.analysis.pipeline import Analysis, analyse
 from regate.rego.analysis.tree import Kind, Path
 from regate.rego.query import Query, QueryText, Row, Solution
-from regate.rego.runtime.context import Context, Options, Store
-from regate.rego.runtime.documents import Document, value_at
+from regate.rego.runtime.context import Options, Store, as_decision
 from regate.rego.stack import allow_chain, allow_deep_body, allows_deep_policies
-from regate.rego.values import Value, to_key
+from regate.rego.values import Value
 
 if TYPE_CHECKING:  # checking a policy needs none of these, and a cached one no compiler
     from regate.rego.compiler import Compiler
@@ -73,24 +71,18 @@ class NativeEngine:
     def decision(self, keys: Sequence[Value]) -> Decision:
         if self._setup.lazy:
             self.prepare([keys])
-        program = self._program()
-        document: Document | None = program.root
-        for key in keys:
-            # A rule with computed keys can add to, or clash with, the rules below it.
-            is_package = document and not document.evaluate
-            document = document.children.get(to_key(key)) if document and is_package else None
-        if document and (rule := document.answer or document.evaluate):
-            if document.name in program.quick:
-                return lambda input, store, options: rule(Context(input, store, options))
-            return _in_new_context(rule)
-        return _in_new_context(partial(value_at, root=program.root, keys=keys))
+        return self._program().decision(keys)
+
+    def gives_plain(self, keys: Sequence[Value]) -> bool:
+        """Whether that decision's result needs no copy to be a caller's own plain JSON."""
+        return self._program().gives_plain(keys)
 
     def solver(self, query: QueryText) -> Solver:
         # The queries of a server are its clients', who must not fill the cache.
         remember = self._remember if self._setup.lazy and query.key else forget
         unit, rules, row, mocked = remember(("query", query.key), partial(self._compiled, query))
         (program := self._program(mocked)).link(rules)
-        rows_of = _in_new_context(program.function(unit))
+        rows_of = as_decision(program.function(unit))
 
         def solve(input: Value, store: Store, options: Options) -> list[Solution]:
             return list(map(row.solution, rows_of(input, store, options)))
@@ -135,15 +127,3 @@ def _kept(
     for oldest in list(filter(None, list(known)))[: 1 - _MOST_MOCKINGS]:
         known.pop(oldest, None)
     return known.setdefault(mocked, make())
-
-
-def _in_new_context(rule: Callable[[Context], Value]) -> Decision:
-    def decide(input: Value, store: Store, options: Options) -> Value:
-        # `run_within`, written out to save every decision a call.
-        (stack := current.limits).append(context := Context(input, store, options))
-        try:
-            return rule(context)
-        finally:
-            stack.pop()
-
-    return decide

@@ -19,10 +19,11 @@ from regate.rego.optimise.calls import SmallFunction, small_function
 from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.growth import Growth, insert_size_checks
 from regate.rego.optimise.guards_first import put_guards_first
+from regate.rego.optimise.members import describe_members
 from regate.rego.optimise.pipeline import optimise
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.query import Query, QueryText
-from regate.rego.units import CompiledRule, Parts, Rules, Unit
+from regate.rego.units import CompiledRule, Listed, Parts, Rules, Unit
 
 
 class _Summary(Struct):
@@ -86,7 +87,8 @@ class Compiler:
         procedure = self._planner(self.analysis, self.mocked).query(
             query.body, query.results, query.location
         )
-        unit, _ = self._compile(procedure, None, {path: self._summaries[path] for path in used})
+        self._optimise(procedure, None, {path: self._summaries[path] for path in used})
+        unit = self._generate(procedure)
         return unit, rules | self.rules((), _keyed_links(unit))
 
     def _uses(self, path: Path) -> Set[Path]:
@@ -132,15 +134,18 @@ class Compiler:
         if (known := self._reusable.get(link)) and known.inputs == inputs:
             return known
         procedure = self._planner(self.analysis, self.mocked).rule(node, link.keys)
-        unit, growth = self._compile(procedure, node.path, used)
+        growth = self._optimise(procedure, node.path, used)
+        listed: Listed = None
+        if facts and node.kind is Kind.SET and not link.keys:
+            listed = "store" if node.path in facts.static else "decision"
+        members = describe_members(procedure) if listed == "decision" else None
+        unit = self._generate(procedure)
         is_quick = (
             not node.children
             and all(each.is_quick for each in used.values())
             and all(INLINE_BUILTINS.issuperset(self.analysis.usage[r].builtins) for r in node.rules)
         )
-        rule = CompiledRule(unit, None, is_quick)
-        if facts and node.kind is Kind.SET and not link.keys:
-            rule.listed = "store" if node.path in facts.static else "decision"
+        rule = CompiledRule(unit, listed, is_quick, members)
         small = small_function(procedure) if facts and node.kind is Kind.FUNCTION else None
         if Parts in map(type, unit.links.values()):
             parts = list(parts_of(all_steps([procedure.result])))
@@ -149,9 +154,9 @@ class Compiler:
                 parts.pop()
         return _Entry(inputs, rule, _Summary(growth, small, is_quick), list(_keyed_links(unit)))
 
-    def _compile(
+    def _optimise(
         self, procedure: ir.Procedure, path: Path | None, used: dict[Path, _Summary]
-    ) -> tuple[Unit, Growth]:
+    ) -> Growth:
         growths = {each: summary.growth for each, summary in used.items()}
         growth = insert_size_checks(procedure, self.analysis.tree.root, growths)
         if self._planner is RulePlanner:  # one that traces must see a body run as it is written
@@ -162,9 +167,12 @@ class Compiler:
         else:
             procedure.watches_clock = len(procedure.params) > 1
             split_definitions(procedure, None)
+        return growth
+
+    def _generate(self, procedure: ir.Procedure) -> Unit:
         if self._on_plan:
             self._on_plan(procedure)
-        return compile_procedure(procedure), growth
+        return compile_procedure(procedure)
 
 
 def plans_of(analysis: Analysis, text: QueryText, *, optimize: bool) -> list[ir.Procedure]:

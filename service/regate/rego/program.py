@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from operator import itemgetter
 from threading import Lock
 from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
@@ -14,10 +15,11 @@ from regate.rego.builtins import Builtin
 from regate.rego.builtins.registry import CallSite
 from regate.rego.errors import INTERNAL_ERROR, TYPE_ERROR, RegoError
 from regate.rego.operations import OPERATIONS, PREPARERS
-from regate.rego.runtime.documents import Document
+from regate.rego.runtime.context import Options, Store, as_decision
+from regate.rego.runtime.documents import Document, value_at
 from regate.rego.runtime.set_views import SetViews
-from regate.rego.units import Parts, Rules, Target, Unit
-from regate.rego.values import UNDEFINED, Value, to_key
+from regate.rego.units import CompiledRule, Parts, Rules, Target, Unit
+from regate.rego.values import UNDEFINED, Value, order_key, to_key
 
 Function: TypeAlias = Callable[..., Value]
 
@@ -33,13 +35,13 @@ class Program:
         self._functions: dict[ir.RuleLink, Function] = {}
         self._unlinked: list[tuple[Unit, dict[str, Any]]] = []
         self._lock = Lock()
-        self.quick: set[str] = set()  # the rules that reach no built-in that can take long
+        self._entries: dict[Document, tuple[CompiledRule, Function]] = {}
         for path, name, kind in outline:
             document = self._documents[path] = Document(name)
             if path:
                 self._documents[path[:-1]].children[path[-1]] = document
             if kind is Kind.FUNCTION:
-                document.evaluate, document.answer = _no_value, partial(_not_called, name)
+                document.evaluate = _no_value
             elif kind is not Kind.NAMESPACE:
                 document.evaluate = _not_linked
         self.root = self._documents[()]
@@ -57,22 +59,47 @@ class Program:
     def link(self, rules: Rules) -> None:
         with self._lock:
             new = {link: rule for link, rule in rules.items() if link not in self._functions}
-            answers: dict[ir.RuleLink, Function] = {}
             for link, rule in new.items():
-                name = self._documents[link.path].name
+                document = self._documents[link.path]
                 self._functions[link] = function = self._instantiate(rule.unit)
                 if rule.listed:
-                    views = SetViews(name, function, lasting=rule.listed == "store")
-                    self._functions[link], answers[link] = views.value, views.answer
+                    views = SetViews(document.name, function, lasting=rule.listed == "store")
+                    self._functions[link] = views.value
                     self._functions[ir.RuleLink(link.path, view="values")] = views.values
                     self._functions[ir.RuleLink(link.path, view="entries")] = views.entries
-                if rule.is_quick:
-                    self.quick.add(name)
+                if not link.keys:
+                    self._entries[document] = rule, function
             self._resolve_links()
             for link in new:  # only now, as another thread may be deciding
                 document = self._documents[link.path]
                 if document.evaluate is _not_linked and not link.keys:
-                    document.answer, document.evaluate = answers.get(link), self._functions[link]
+                    document.evaluate = self._functions[link]
+
+    def decision(self, keys: Sequence[Value]) -> Callable[[Value, Store, Options], Value]:
+        """It gives the document at these keys. For a set, that can be an array, in order."""
+        if not (document := self._rule_at(keys)):
+            return as_decision(partial(value_at, root=self.root, keys=keys))
+        assert document.evaluate
+        if document.evaluate is _no_value:
+            return as_decision(partial(_not_called, document.name))
+        rule, function = self._entries[document]
+        if not rule.members:
+            return as_decision(document.evaluate, is_quick=rule.is_quick)
+        order = itemgetter(*names) if (names := rule.members.sorted_by) else order_key
+        return as_decision(function, is_quick=rule.is_quick, order=order)
+
+    def gives_plain(self, keys: Sequence[Value]) -> bool:
+        """Whether that decision gives plain JSON, which nothing else holds."""
+        entry = (document := self._rule_at(keys)) and self._entries.get(document)
+        return bool(entry and entry[0].members and entry[0].members.are_plain)
+
+    def _rule_at(self, keys: Sequence[Value]) -> Document | None:
+        document: Document | None = self.root
+        for key in keys:
+            # A rule with computed keys can add to, or clash with, the rules below it.
+            is_package = document and not document.evaluate
+            document = document.children.get(to_key(key)) if document and is_package else None
+        return document if document and document.evaluate else None
 
     def function(self, unit: Unit) -> Function:
         """For a unit that calls linked rules, such as that of a query."""

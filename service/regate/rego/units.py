@@ -26,13 +26,22 @@ class Parts(Struct):
 
 
 Target: TypeAlias = ir.RuleLink | ir.DocumentLink | ir.BuiltinLink | Unit | Parts
+Listed: TypeAlias = Literal["decision", "store"] | None
+
+
+class Members(Struct):
+    """What is known of the members of a partial set."""
+
+    are_plain: bool = False  # they are JSON, and nothing else holds any part of them
+    sorted_by: tuple[str, ...] = ()  # if given, they are objects that differ only in these strings
 
 
 class CompiledRule(Struct):
     unit: Unit
     # Given if the unit only lists the members of a partial set: how long the set is kept.
-    listed: Literal["decision", "store"] | None
+    listed: Listed
     is_quick: bool  # it reaches no built-in that can take long
+    members: Members | None = None  # given if `listed` is "decision"
 
 
 Rules: TypeAlias = dict[ir.RuleLink, CompiledRule]  # with all that they reach

@@ -16,6 +16,7 @@ from regate.rego.builtins.registry import builtin, end_of_decision
 from regate.rego.errors import ForeignValueError
 from regate.rego.runtime.context import Context
 from regate.rego.values import NUMBER_TYPES, Array, Exact, Value, number_text, quote, rego_text
+from regate.rego.values.text import WRITERS
 
 _PLAIN_FORMAT = re.compile(r"(?:[^%]|%[%vsdq])*+")
 _PLAIN_VERB = re.compile("%(.)")
@@ -85,10 +86,9 @@ def after_long_text(context: Context, text: str) -> None:
 
 def default_text(value: Value) -> str:
     """A value under a bare `%v`."""
-    if type(value) is str:
-        return value
-    if type(value) is int:
-        return number_text(value)
+    kind = type(value)
+    if kind in WRITERS:
+        return value if kind is str else WRITERS[kind](value)
     if not isinstance(value, float):
         return rego_text(value)
     operand = go_value(value)

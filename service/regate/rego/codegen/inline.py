@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from regate.rego import ir
-from regate.rego.codegen.syntax import EQ, GE, GT, IN, Syntax
+from regate.rego.codegen.syntax import GE, GT, IN, Syntax
+from regate.rego.values.model import TYPE_NAMES
 
 Types = tuple[type, ...] | None
 Maker = Callable[..., ast.expr]  # takes the `Syntax`, then the operands
@@ -45,10 +46,12 @@ def _method(name: str, *operand_types: Types) -> list[InlineForm]:
 
 
 def _type_test(name: str) -> list[InlineForm]:
-    def make(syntax: Syntax, value: ast.expr) -> ast.expr:
-        return syntax.compare(syntax.call("type_name", value), EQ, syntax.constant(name))
+    kinds = frozenset(kind for kind in TYPE_NAMES if TYPE_NAMES[kind] == name)
 
-    return [InlineForm((None,), make)]
+    def make(syntax: Syntax, value: ast.expr) -> ast.expr:
+        return syntax.compare(syntax.call("type", value), IN, syntax.constant(kinds))
+
+    return [InlineForm((tuple(TYPE_NAMES),), make)]
 
 
 _INT, _STRING, _SET = (int,), (str,), (frozenset,)

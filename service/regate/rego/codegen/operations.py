@@ -10,6 +10,7 @@ from typing import TypeAlias
 from regate.rego import ir
 from regate.rego.builtins.sprintf import CONVERTERS
 from regate.rego.codegen.inline import inline_form
+from regate.rego.codegen.shortcuts import shortcut
 from regate.rego.codegen.syntax import EQ, GT, IN, IS, IS_NOT, Syntax
 from regate.rego.values import NUMBER_TYPES, Value, to_key
 from regate.rego.values.model import PLAIN_KEY_TYPES
@@ -180,7 +181,11 @@ class Operations(Syntax):
         else:
             call = self._direct_call(step)
         test = self.load(step.target) if step.is_condition else self.is_defined(step.target)
-        return [call, self.clock_check(step.context)], test
+        statements = [call, self.clock_check(step.context)]
+        if step.inline and (short := shortcut(self, step)):
+            applies = self.all_of([*self.type_tests(step.args[0], [str]), *short[0]])
+            statements = [self.when(applies, [self.assign(step.target, short[1])], statements)]
+        return statements, test
 
     def _direct_call(self, step: ir.Apply) -> ast.stmt:
         builtin, site = step.builtin, self.load(step.site)

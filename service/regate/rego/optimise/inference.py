@@ -17,3 +17,8 @@ def infer_types(steps: list[ir.Step]) -> None:
                 for kind in (int, frozenset):
                     if all(ir.is_always(kind, arg) for arg in step.args):
                         step.target.types = frozenset({kind})
+    for step in reversed(steps):  # inner ones first
+        if type(step) is ir.Collect and step.kind in ("single", "first"):
+            emitted = [ir.types_of(body[-1].operands()[0]) for body in step.bodies]
+            if emitted and None not in emitted:
+                step.target.types = frozenset().union(*filter(None, emitted))

@@ -20,7 +20,7 @@ from regate.rego.optimise.repeats import skip_repeats
 from regate.rego.optimise.rule_index import split_definitions
 from regate.rego.optimise.scan_index import index_scans
 from regate.rego.optimise.sets import list_members, scan_listed_members
-from regate.rego.optimise.sharing import share_lookups
+from regate.rego.optimise.sharing import share_lookups, shorten_paths
 from regate.rego.optimise.variants import share_code
 
 
@@ -60,6 +60,8 @@ def _shorten_code(procedure: ir.Procedure) -> None:
         readers = Counter[ir.Operand](locals_read(steps))
         merge_conditions(bodies, readers)
         inline_formats(bodies, readers)
+    for body in procedure.result.bodies:
+        shorten_paths(body, {})
     share_prefixes(procedure)
     if links := part_links(steps):
         for part in parts_of(steps):

@@ -18,6 +18,7 @@ from regate.rego.optimise.facts import Facts
 
 # How far past a scan its test is looked for. This keeps the pass linear.
 _REACH = 24
+_COMPREHENSIONS = ("array", "set", "object")
 
 
 class _Test(Struct):
@@ -52,7 +53,7 @@ class _Indexer(Struct):
                 in_loop = True
             else:
                 groups = sum(self.body(inner, in_loop) for inner in step.bodies)
-                if groups and in_loop and type(step) is ir.Collect and step.target.types:
+                if groups and in_loop and type(step) is ir.Collect and step.kind in _COMPREHENSIONS:
                     body[position] = remembered_comprehension(step, self.procedure)
             position += 1
         return indexed

@@ -3,6 +3,8 @@
 from regate.rego import ir
 from regate.rego.ir.walk import renaming
 
+_LONGEST = 12  # in keys, of a path whose beginnings are looked for
+
 
 def share_lookups(procedure: ir.Procedure) -> None:
     for body in procedure.result.bodies:
@@ -29,6 +31,26 @@ def _share(
     body[:] = kept
     for question in learnt:
         del known[question]
+
+
+def shorten_paths(body: list[ir.Step], known: dict[tuple[object, ...], ir.Local]) -> None:
+    """After `a := input.x.y`, `input.x.y.z` is `a.z`. It runs last, as indexes read whole paths."""
+    learnt = []
+    for step in body:
+        if type(step) is ir.Lookup and not step.prefix and not step.stored:
+            if not (0 < len(step.keys) <= _LONGEST and ir.is_name(step.keys[0])):
+                continue
+            path = (step.source, *map(_identity, step.keys))
+            for length in range(len(path) - 1, 1, -1):
+                if start := known.get(path[:length]):
+                    step.source, step.keys = start, step.keys[length - 1 :]
+                    break
+            if known.setdefault(path, step.target) is step.target:
+                learnt.append(path)
+        for inner in step.bodies:
+            shorten_paths(inner, known)
+    for path in learnt:
+        del known[path]
 
 
 def _identity(key: ir.Operand) -> object:

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
+from regate.compat.limits import current
 from regate.rego.errors import (
     EVAL_CANCEL_ERROR,
     EVAL_LIMIT_ERROR,
@@ -16,7 +17,7 @@ from regate.rego.errors import (
 )
 from regate.rego.location import Location
 from regate.rego.runtime.host import Host
-from regate.rego.values import UNDEFINED, Object, Undefined, Value
+from regate.rego.values import UNDEFINED, Object, Undefined, Value, sorted_distinct
 
 Item = TypeVar("Item")
 
@@ -92,8 +93,7 @@ class Context:
     After a built-in, which can take any time, generated code compares the clock with `alarm`.
     """
 
-    _spent = 0
-    _cache: dict[Any, Any] | None = None
+    __slots__ = ("_cache", "_spent", "alarm", "input", "memo", "options", "steps", "store")
 
     def __init__(self, input: Value, store: Store, options: Options) -> None:
         self.input = input
@@ -102,6 +102,8 @@ class Context:
         self.memo: dict[Any, Any] = {}
         self.steps = options.first_slice
         self.alarm = monotonic() + options.patience
+        self._spent = 0
+        self._cache: dict[Any, Any] | None = None
 
     def continue_from(self, parent: "Context") -> None:
         """Become part of the parent's decision, under its clock."""
@@ -191,3 +193,43 @@ class Context:
             if options.strict_builtin_errors:
                 raise error from None
         return UNDEFINED
+
+
+class _Unset(Context):
+    __slots__ = ()
+    __init__ = object.__init__
+
+
+def as_decision(
+    rule: Callable[[Context], Value],
+    *,
+    is_quick: bool = False,
+    order: Callable[[Value], Any] | None = None,
+) -> Callable[[Value, Store, Options], Value]:
+    """Runs the rule in a new context. A quick one reaches nothing that looks for its limits.
+
+    With `order`, the rule lists the members of a set, which are then sorted by that key.
+    """
+
+    def decide(input: Value, store: Store, options: Options) -> Value:
+        # `Context()` and `run_within`, written out: the calls cost a tenth of a small decision.
+        context = _Unset()
+        context.input = input
+        context.store = store
+        context.options = options
+        context.memo = {}
+        context.steps = options.first_slice
+        context.alarm = monotonic() + options.patience
+        context._spent = 0
+        context._cache = None
+        if is_quick:
+            value = rule(context)
+            return sorted_distinct(value, order) if order and len(value) > 1 else value
+        (stack := current.limits).append(context)
+        try:
+            value = rule(context)
+            return sorted_distinct(value, order) if order and len(value) > 1 else value
+        finally:
+            stack.pop()
+
+    return decide

@@ -22,7 +22,6 @@ class Document(Struct, eq=False):
     name: str
     children: dict[Any, "Document"] = field(default_factory=dict)
     evaluate: Callable[[Context], Value] | None = None  # None for a package
-    answer: Callable[[Context], Value] | None = None  # in its stead, as a whole decision
 
     def subtree(
         self, keys: tuple[Value, ...] = ()

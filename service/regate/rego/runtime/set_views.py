@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from regate.rego.runtime.access import unordered_entries_of, unordered_values_of
 from regate.rego.runtime.context import Context
-from regate.rego.values import Array, Value, make_set, sorted_distinct
+from regate.rego.values import Array, Value, make_set
 
 # With more members than this, repeats could cost more than finding them does.
 _FEW = 32
@@ -47,10 +47,3 @@ class SetViews:
         for member in self.values(context, most):
             entries.append((member, member))
         return entries
-
-    def answer(self, context: Context) -> Value:
-        """The rule as a whole decision: the set, or the array that has the same JSON."""
-        if self._lasting:
-            return self.value(context)
-        emitted = self._produce(context)
-        return emitted if len(emitted) < 2 else sorted_distinct(emitted)

@@ -69,6 +69,8 @@ def to_plain(value: Value) -> Any:
     """A copy as plain JSON: sets become sorted lists, and every key a string."""
     kind = type(value)
     if kind is list:
+        if not value:
+            return []
         items = []
         for item in value if len(value) <= FEW_ITEMS else paced(value):
             items.append(item if type(item) in _SCALAR_TYPES else to_plain(item))
@@ -77,11 +79,11 @@ def to_plain(value: Value) -> Any:
         if not value:
             return {}
         entries = value.copy()
-        for key in value:
+        for key, item in value.items():
             if type(key) is not str:
                 return {key: to_plain(item) for key, item in string_keyed(value).items()}
-            if type(value[key]) not in _SCALAR_TYPES:
-                entries[key] = to_plain(value[key])
+            if type(item) is not str and type(item) not in _SCALAR_TYPES:
+                entries[key] = to_plain(item)
         return entries
     if kind is frozenset:
         members = []

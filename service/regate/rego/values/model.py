@@ -90,7 +90,10 @@ def order_key(value: Value) -> tuple[Any, ...]:
                 parts += (_STRING, item) if type(item) is str else _ranked(order_key(item))
         return tuple(parts)
     if kind is list:
-        return (_ARRAY, *map(order_key, value if len(value) <= FEW_ITEMS else paced(value)))
+        parts = [_ARRAY]
+        for item in value if len(value) <= FEW_ITEMS else paced(value):
+            parts.append((_STRING, item) if type(item) is str else order_key(item))
+        return tuple(parts)
     if kind is int or kind is float or kind is Exact:
         return (_NUMBER, value)
     if kind is bool:
@@ -169,12 +172,18 @@ def sorted_members(members: Set) -> Array:
     return list(map(from_key, keys)) if _might_hold_wrapped(keys) else keys
 
 
-def sorted_distinct(values: Array) -> Array:
-    """What `sorted_members(make_set(values))` gives, without making the set."""
-    firsts: dict[tuple[Any, ...], Value] = {}
+def sorted_distinct(values: Array, key: Callable[[Value], Any] = order_key) -> Array:
+    """What `sorted_members(make_set(values))` gives, without making the set.
+
+    Another `key` must compare these values as `order_key` does.
+    """
+    firsts: dict[Any, Value] = {}
     for value in values:
-        firsts.setdefault(order_key(value), value)
-    return list(map(firsts.__getitem__, sorted_in_steps(firsts)))
+        firsts.setdefault(key(value), value)
+    members = []
+    for each in sorted(firsts) if len(firsts) <= MANY_ITEMS else sorted_in_steps(firsts):
+        members.append(firsts[each])
+    return members
 
 
 def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
