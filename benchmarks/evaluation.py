@@ -1,8 +1,8 @@
-"""Times evaluation alone: the policy is compiled and the input parsed beforehand, on each side.
+"""Times evaluation alone, with the policy compiled beforehand.
 
-Each figure is the median time of one decision. That leaves out OPA's garbage collection, which
-its mean includes. And Regate's input changes from call to call, where `opa bench` can only repeat
-one. Both err in OPA's favour.
+Regate is timed one call at a time, on input that has just been parsed, as a server meets it.
+`opa bench` can only repeat one input, parsed once. Each figure is the median time of one decision,
+which leaves out OPA's garbage collection. Both err in OPA's favour.
 """
 
 import json

@@ -76,6 +76,33 @@ listed := [count(ns) | k := rows[_].k; ns := [r.n | some r in rows; r.k == k]]
 many contains {"n": n % 40} if some n in numbers.range(1, 90)
 among_many if { some each in many; each.n == input.x }
 """
+PATHS = """
+deeper := [b, c] if { b := input.a.b; c := input.a.b.c }
+apart contains 1 if { not input.a.b.e; input.a.b.c == "a" }
+inner := [[b, c] | b := input.a.b; c := [d | d := input.a.b.d]]
+replaced := [b, c] if { b := input.a.b; c := input.a.b.c with input.a.b.c as "other" }
+"""
+STRINGS = """
+texts := [input.x, "İǅß /a/", concat("", ["A/" | some _ in numbers.range(1, 600)])]
+cases := [[lower(t), upper(t)] | some t in texts]
+parts := [[split(t, "/"), trim(t, "/A")] | some t in texts]
+changed := [[replace(t, "/", ""), replace(t, "A", "bb")] | some t in texts]
+empty := [[split(t, ""), trim(t, ""), replace(t, "", "")] | some t in texts]
+kinds := [is_string(input.x), is_number(input.x), is_null(input.x), is_set({input.x})]
+written := sprintf("%v %v %v", [{"a b": [input.x], "k": 1}, {"k": input.x, "é": 1}, {input.x}])
+fractions := [sprintf("%v", [n]) | some n in [1.16, 0.0001, 0.00009, 999999.5, 1000000.5, -0.5]]
+"""
+MEMBERS = [
+    ['{"msg": t, "details": {}}', '{"details": {}, "msg": upper(t)}'],
+    ['{"z": t, "a": lower(t)}', '{"a": "b", "z": t}'],
+    ['{"msg": t, "details": {}}', '{"msg": t, "details": []}', '{"msg": t}'],
+    ['{"msg": "constant", "details": {}}', '{"msg": t, "details": {"n": [count(t)]}}'],
+    ['{"details": {}}', '{"details": []}'],
+    ['{"a": shared, "msg": t}'],
+    ['{"a": own, "b": own}'],
+    ['{"msg": t, "from": input}', '{"msg": t, "set": {t}}', "{1: t}", "[[[t]], [[1]]]"],
+    ["t", "count(t)", "true", "null", "[t]"],
+]
 
 
 def assert_agreement(tmp_path, rules, inputs):
@@ -89,11 +116,31 @@ def assert_agreement(tmp_path, rules, inputs):
 
 @pytest.mark.parametrize(
     "rules",
-    [CALLS, PREFIXES, FORMATS, COMPARISONS, GROUPS],
-    ids=["calls", "prefixes", "formats", "comparisons", "groups"],
+    [CALLS, PREFIXES, FORMATS, COMPARISONS, GROUPS, PATHS, STRINGS],
+    ids=["calls", "prefixes", "formats", "comparisons", "groups", "paths", "strings"],
 )
 def test_answers_are_those_of_opa(rules, tmp_path):
     assert_agreement(tmp_path, rules, INPUTS)
+
+
+def collections_in(value):
+    if isinstance(value, dict | list):
+        yield value
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from collections_in(item)
+
+
+@pytest.mark.parametrize("heads", MEMBERS, ids=lambda heads: heads[0])
+def test_a_set_as_an_answer_is_in_order_and_is_the_caller_s_own(heads, tmp_path):
+    body = '{ shared := [count(input)]; some x in input; t := sprintf("%v", [x]); own := [t] }'
+    source = "package t\n" + "".join(f"p contains {head} if {body}\n" for head in heads)
+    inputs = [[], ["a"], ["b", "B", "a", "é", "b", "Z"]]
+    wanted = [answer["p"] for answer in answers_for_inputs(tmp_path, source, {}, inputs)]
+    policy = Policy.compile({"t.rego": source})
+    answers = [policy.evaluate("t/p", each) for each in inputs * 2]
+    assert json.dumps(answers, sort_keys=True) == json.dumps(wanted * 2, sort_keys=True)
+    places = [id(each) for each in collections_in([answers, inputs])]
+    assert len(set(places)) == len(places)
 
 
 @pytest.mark.parametrize("delimiters", [["/"], [], ["/", "."], None], ids=str)

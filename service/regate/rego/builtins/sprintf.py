@@ -91,6 +91,8 @@ def default_text(value: Value) -> str:
         return value if kind is str else WRITERS[kind](value)
     if not isinstance(value, float):
         return rego_text(value)
+    if kind is float and 1e-4 <= value < 1e6 and not value.is_integer():
+        return repr(value)  # here Go and Python agree
     operand = go_value(value)
     if isinstance(operand, float):
         return shortest_text(Decimal(repr(operand)))

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 from regate.rego import ir
@@ -60,7 +61,7 @@ class Blocks(Operations):
         Where a `skip` statement can abandon a solution, tests are guards and the code stays flat.
         """
         loops, depth, built, stop = place
-        for step in steps:
+        for step, following in zip_longest(steps, steps[1:]):
             self.move_to(step.location)
             inner: Statements = []
             if type(step) is ir.Scan:
@@ -71,6 +72,8 @@ class Blocks(Operations):
                 continue
             statements, test = self._step(step, loops, depth)
             block += statements
+            if type(step) is ir.Lookup and _must_be_a_string(step.target, following):
+                continue  # which fails for `UNDEFINED` too
             if test and skip:
                 block.append(self.when(self.negation(test), [skip(**self.at)]))
             elif test:
@@ -233,3 +236,10 @@ class Blocks(Operations):
         differs = self.negation(self.call("equal", self.load(kept), self.load(emit.value)))
         error = self.call("conflict", self.constant(collect.conflict), self.constant(emit.location))
         return self.when(differs, [ast.Raise(error, **self.at)])
+
+
+def _must_be_a_string(local: ir.Local, step: ir.Step | None) -> bool:
+    if type(step) is not ir.Equal:
+        return False
+    other = step.right if step.left is local else step.left if step.right is local else None
+    return other is not None and ir.is_always(str, other)
