@@ -107,9 +107,9 @@ def _code_files(folder: str) -> Iterator[str]:
 
 def _pickled(value: object, sources: Sequence[Source]) -> bytes:
     places = {source: place for place, source in enumerate(sources)}
-    pickler = pickle.Pickler(out := BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler = pickle.Pickler(out := _Frames(), pickle.HIGHEST_PROTOCOL)
     pickler.dispatch_table = {
-        CodeType: lambda code: (_code, (marshal.dumps(code),)),
+        CodeType: lambda code: (marshal.loads, (marshal.dumps(code),)),
         Source: lambda source: (
             (_source, (places[source],))
             if source in places
@@ -120,9 +120,19 @@ def _pickled(value: object, sources: Sequence[Source]) -> bytes:
     return out.getvalue()
 
 
+class _Frames(BytesIO):
+    """Pickle passes its frames through these. As they are Python, other threads can then run."""
+
+    def write(self, frame: Any, /) -> int:
+        return super().write(frame)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size)
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, pickled: bytes, sources: Sequence[Source]) -> None:
-        super().__init__(BytesIO(pickled))
+        super().__init__(_Frames(pickled))
         self._sources = sources
 
     def find_class(self, module: str, name: str) -> Any:
@@ -133,8 +143,3 @@ class _Unpickler(pickle.Unpickler):
 def _source(place: int) -> Source:
     """Only a name in a pickle, for which the unpickler has the source at that place."""
     raise LookupError(place)
-
-
-def _code(marshalled: bytes) -> Any:
-    """Python code, so that the unpickler lets other threads run between one unit and the next."""
-    return marshal.loads(marshalled)

@@ -23,8 +23,10 @@ class SmallFunction(NamedTuple):
 
 def small_function(procedure: ir.Procedure) -> SmallFunction | None:
     steps = all_steps([procedure.result])
-    is_small = not procedure.memo and len(steps) <= _SMALL and not part_links(steps)
-    return SmallFunction(procedure, len(steps)) if is_small else None
+    # Two items of a collection, such as a key and its value, take about as much code as a step.
+    size = len(steps) + sum(len(step.items) // 2 for step in steps if type(step) is ir.Build)
+    is_small = not procedure.memo and size <= _SMALL and not part_links(steps)
+    return SmallFunction(procedure, size) if is_small else None
 
 
 def inline_calls(
