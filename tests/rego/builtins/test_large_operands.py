@@ -6,6 +6,7 @@ import random
 import threading
 import tracemalloc
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -98,14 +99,14 @@ def test_long_work_on_a_small_input_leaves_the_event_loop(expression):
     ids=name_only,
 )
 def test_the_deadline_stops_it_halfway(name, operands):
-    decision, looks = new_decision(), []
+    looks = []
 
-    def check_time():
+    def checkpoint():
         looks.append(None)
         if len(looks) > 3:
             raise RegoError(EVAL_CANCEL_ERROR, "late")
 
-    decision.check_time = check_time
+    decision = new_decision(job=SimpleNamespace(checkpoint=checkpoint))
     with pytest.raises(RegoError, match="late"):
         call(name, *operands, context=decision)
 
