@@ -4,12 +4,15 @@ At ten times the size, each template's last case has ten times the containers, v
 whatever else its object lists.
 """
 
+from functools import partial
 from statistics import geometric_mean
 
 from benchmarks.evaluation import Regopy, opa_with, side_by_side
 from benchmarks.report import Result, compare, require_agreement
 from regate import UNDEFINED, Policy
 from tests.support.corpora import comparable, read_corpus
+
+SUSPECTS, ROUNDS = 3, 5  # the templates with the lowest ratios are timed again, this many times
 
 
 def run(quick):
@@ -40,14 +43,31 @@ def run(quick):
                 larger.append(large)
                 growth.append(large.regate / result.regate)
                 yield large
-    means = [_mean(f"slowest: {template}", each) for template, each in by_template.items()]
-    yield min(means, key=lambda mean: mean.ratio)
+    suspects = sorted(by_template, key=lambda template: _mean("", by_template[template]).ratio)
+    rounds = 1 if quick else ROUNDS
+    yield min((_best_of(rounds, each) for each in suspects[:SUSPECTS]), key=lambda mean: mean.ratio)
     results = [result for each in by_template.values() for result in each]
     note = f"regopy {geometric_mean(regopy_ratios):.2f}x on the {len(regopy_ratios)} it gets right"
     yield _mean(f"geometric mean of {len(results)} cases", results, note)
     if larger:
         note = f"Regate takes {geometric_mean(growth):.1f} times as long, at most {max(growth):.1f}"
         yield _mean(f"ten times the size: geometric mean of {len(larger)}", larger, note)
+
+
+def _best_of(rounds, template):
+    """A template has few cases, so in a single round one slow spell can decide its ratio."""
+    results = []
+    for group in read_corpus("gatekeeper.jsonl.gz"):
+        if group["name"].split("/")[0] != template:
+            continue
+        source = group["modules"], group["data"], group["rego_version"]
+        policy, inputs = Policy.compile(*source), [case["input"] for case in group["cases"]]
+        with opa_with(*source) as opa:
+            for index, case in enumerate(group["cases"]):
+                timed = partial(side_by_side, policy, opa, case["query"], inputs, index)
+                ours, theirs = zip(*(timed() for _ in range(rounds)), strict=True)
+                results.append(compare(case["name"], "µs", [min(ours)], [min(theirs)]))
+    return _mean(f"slowest: {template}", results)
 
 
 def _ten_times(work, policy, opa, query, inputs):

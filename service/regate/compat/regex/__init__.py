@@ -62,10 +62,18 @@ class Regex:
     def matcher(self) -> Callable[[str], bool]:
         """The quickest test of whether a text has a match anywhere."""
         matches = copy(self).matches  # a cycle through `self` would outlive its place in the cache
-        search, longest = shortcut(self._pattern) or (None, 0)
-        if search is None:
-            return matches
-        return lambda text: search(text) is not None if len(text) <= longest else matches(text)
+        search, longest = shortcut(self._pattern) or (bool, -1)
+        match, anywhere, on_the_loop = self._match, self._anywhere, self._longest_on_the_loop
+
+        def has_match(text: str) -> bool:
+            if (size := len(text)) <= longest:
+                return search(text) is not None
+            if size > on_the_loop or not text.isascii():
+                return matches(text)
+            start: int = match(anywhere, text.encode(), 0, size)[0][0]
+            return start >= 0
+
+        return has_match
 
     def matches(self, text: str) -> bool:
         try:

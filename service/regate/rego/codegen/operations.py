@@ -12,6 +12,7 @@ from regate.rego.builtins.sprintf import CONVERTERS
 from regate.rego.codegen.inline import inline_form
 from regate.rego.codegen.shortcuts import shortcut
 from regate.rego.codegen.syntax import EQ, GT, IN, IS, IS_NOT, Syntax
+from regate.rego.runtime.indexes import SHORTEST_IN_DECISION
 from regate.rego.values import NUMBER_TYPES, Value, to_key
 from regate.rego.values.model import PLAIN_KEY_TYPES
 
@@ -19,6 +20,8 @@ _LONGEST_CHAIN = 30
 # A shorter text takes no time worth a look at the clock.
 _LONG_TEXT = 4096
 _GETITEM = ir.Runtime("getitem")
+_CANDIDATES = ir.Runtime("candidates_in_decision")
+_VALUE_LISTINGS = (ir.Runtime("values_of"), ir.Runtime("unordered_values_of"))
 _CAUGHT = ir.Local("error")
 
 # Run the statements, then go on only if the test, if any, holds.
@@ -49,6 +52,12 @@ class Operations(Syntax):
             result = self.item(*args)
         else:
             result = self.call(self.load(step.function), *args)
+        if step.function == _CANDIDATES and step.args[2] in _VALUE_LISTINGS:
+            source = step.args[3]  # most often a short array, which is its own list of candidates
+            length = self.call("len", self.load(source))
+            is_short = self.compare(self.constant(SHORTEST_IN_DECISION), GT, length)
+            tests = [*self.type_tests(source, [list]), is_short]
+            result = self.choice(tests, self.load(source), result)
         test = self.is_defined(step.target) if step.partial else None
         return [self.assign(step.target, result)], test
 

@@ -17,7 +17,7 @@ Listing = Callable[[Value], Array]  # one of `access`'s ways to list a collectio
 _UNFILED = object()
 # Shorter collections are quicker to scan.
 _SHORTEST_IN_DATA = 4
-_SHORTEST_IN_DECISION = 16
+SHORTEST_IN_DECISION = 16
 
 
 def candidates_in_data(
@@ -41,7 +41,7 @@ def candidates_in_decision(
     context: Context, index_of: Function, listing: Listing, source: Value, wanted: Value
 ) -> Array:
     """Like `candidates_in_data`, for any other collection. It is indexed on its second scan."""
-    if type(source) in COLLECTION_TYPES and len(source) >= _SHORTEST_IN_DECISION:
+    if type(source) in COLLECTION_TYPES and len(source) >= SHORTEST_IN_DECISION:
         memo, entry = context.memo, (index_of, id(source))
         if entry in memo and not context.options.watches_errors:
             if memo[entry][0] is None:

@@ -86,9 +86,10 @@ def to_plain(value: Value) -> Any:
                 entries[key] = to_plain(item)
         return entries
     if kind is frozenset:
-        members = []
-        for key in sorted_keys(value) if len(value) > 1 else value:
-            members.append(to_plain(key.value) if type(key) is Key else key)
+        members = sorted_keys(value) if len(value) > 1 else [*value]
+        for member in members:
+            if type(member) is Key:
+                return [to_plain(key.value) if type(key) is Key else key for key in members]
         return members
     type_name(value)
     return value

@@ -162,14 +162,12 @@ def sorted_keys(collection: Set | Object) -> list[Any]:
         return sorted_in_steps(collection, _key_order)
 
 
-def _might_hold_wrapped(keys: list[Any]) -> bool:
-    """Sorted keys have null and the booleans first, and the collections last."""
-    return bool(keys) and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None)
-
-
 def sorted_members(members: Set) -> Array:
     keys = sorted_keys(members)
-    return list(map(from_key, keys)) if _might_hold_wrapped(keys) else keys
+    # Null and the booleans come first, and the collections last.
+    if keys and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None):
+        return list(map(from_key, keys))
+    return keys
 
 
 def sorted_distinct(values: Array, key: Callable[[Value], Any] = order_key) -> Array:

@@ -31,24 +31,24 @@ def _scalar_text(value: Value) -> str:
     return "null" if type_name(value) == "null" else number_text(value)
 
 
-def _array_text(items: Array) -> str:
+def _array_text(items: Array, start: str = "[", end: str = "]") -> str:
     if len(items) > FEW_ITEMS:
-        return f"[{', '.join(map(rego_text, paced(items)))}]"
+        return f"{start}{', '.join(map(rego_text, paced(items)))}{end}"
     for item in items:
         if type(item) is not str:
             break
     else:
         letters = "".join(items)  # most often these are names, which need no escapes
         if items and letters.isprintable() and '"' not in letters and "\\" not in letters:
-            return f'["{_BETWEEN_STRINGS.join(items)}"]'
+            return f'{start}"{_BETWEEN_STRINGS.join(items)}"{end}'
     texts = []
     for item in items:
         texts.append(WRITERS.get(type(item), _scalar_text)(item))
-    return f"[{', '.join(texts)}]"
+    return f"{start}{', '.join(texts)}{end}"
 
 
 def _set_text(members: Set) -> str:
-    return f"{{{_array_text(sorted_members(members))[1:-1]}}}" if members else "set()"
+    return _array_text(sorted_members(members), "{", "}") if members else "set()"
 
 
 def _object_text(entries: Object) -> str:
