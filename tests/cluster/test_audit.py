@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from regate.kube.client import ClusterClient
 from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, template
 from tests.support.commands import run_regate
+from tests.support.junit import junit_cases
 
 cluster = cluster_fixture()
 
@@ -151,3 +153,115 @@ def test_a_bundle_without_constraints_is_not_a_clean_audit(audit):
     outcome = audit([OWNED])
     assert outcome.status == 2
     assert "no constraint" in outcome.stderr
+
+
+def test_a_partial_audit_is_no_clean_report(audit):
+    policy = [OWNED, constraint("Owned", match=kinds("", "Secret", **IN_SHOP))]
+    junit = audit(policy, ONLY_MAPS, "-ojunit", user="user")
+    assert (junit.status, junit_cases(junit.stdout)) == (2, [("could not run", "error")])
+    [run] = json.loads(audit(policy, ONLY_MAPS, "-osarif", user="user").stdout)["runs"]
+    assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_an_annotation_of_a_stored_object_names_no_file(audit):
+    outcome = audit([OWNED, constraint("Owned", match=MAPS)], ONLY_MAPS, "-ogithub")
+    assert outcome.stdout.startswith("::error title=ConfigMap shop/b%3A Owned/c::deny: [c] no")
+
+
+NAMED = template(
+    "Named",
+    """violation contains {"msg": "listed"} if input.review.name in input.parameters.names
+    violation contains {"msg": "never"} if clash == 3
+    clash := 1 if input.review.name in input.parameters.clashes
+    clash := 2 if input.review.name in input.parameters.clashes""",
+)
+
+
+def named(names, clashes="", match=MAPS, **spec):
+    parameters = {"names": list(names), "clashes": list(clashes)}
+    return [NAMED, constraint("Named", match=match, parameters=parameters, **spec)]
+
+
+@pytest.fixture
+def compare(audit, tmp_path_factory):
+    def run(current, candidate, *flags, **options):
+        bundle = bundle_of(tmp_path_factory.mktemp("candidate"), *candidate)
+        return audit(current, "--candidate", bundle, *flags, **options)
+
+    return run
+
+
+def test_what_a_candidate_would_change_in_each_format(compare):
+    def run(form):
+        outcome = compare(named("de"), named("ad", "b"), "-o", form, user="user")
+        assert (outcome.status, outcome.stderr) == (1, "")
+        return outcome.stdout
+
+    allowed, failing, denied, totals = run("pretty").split("\n\n")
+    assert allowed == "NEWLY ALLOWED  ConfigMap shop/e\n  - deny    [c] listed"
+    assert failing.startswith("NEWLY FAILING  ConfigMap shop/b\n  + deny    [c] could not be")
+    assert denied == "NEWLY DENIED  ConfigMap shop/a\n  + deny    [c] listed"
+    assert totals.endswith(" audited: 1 newly allowed, 1 newly failing, 1 newly denied\n")
+    report = json.loads(run("json"))
+    assert report["counts"]["unchanged"] == report["counts"]["objects"] - 3 > 0
+    directions = ["newly_allowed", "newly_failing", "newly_denied"]
+    assert [(e["direction"], len(e["removed"]), len(e["added"])) for e in report["changes"]] == [
+        *zip(directions, (1, 0, 0), (0, 1, 1), strict=True)
+    ]
+    results = json.loads(run("sarif"))["runs"][0]["results"]
+    assert [each["properties"]["direction"] for each in results] == directions
+    assert [each["baselineState"] for each in results] == ["absent", "new", "new"]
+    assert junit_cases(run("junit")) == [
+        ("ConfigMap shop/e: newly allowed", "failure"),
+        ("ConfigMap shop/b: newly failing", "error"),
+        ("ConfigMap shop/a: newly denied", "failure"),
+    ]
+    assert run("github").startswith("::error title=ConfigMap shop/e%3A newly allowed::- deny ")
+
+
+WARNS = {"enforcementAction": "warn"}
+
+
+@pytest.mark.parametrize(
+    ("current", "candidate", "flags", "status", "changes"),
+    [
+        (named("a"), named("a"), [], 0, []),
+        (named("a"), named("a", **WARNS), ["--fail-on=deny"], 1, ["newly_allowed ConfigMap"]),
+        (named("a"), named("", "a", failurePolicy="Ignore"), [], 1, ["newly_allowed ConfigMap"]),
+        (named(""), named("a", **WARNS), [], 1, ["changed ConfigMap"]),
+        (named(""), named("a", **WARNS), ["--fail-on=deny"], 0, ["changed ConfigMap"]),
+        (named("", "a"), named("", "a"), [], 1, ["unreliable ConfigMap"]),
+        (
+            named("a", match=kinds("", "Secret", **IN_SHOP)),
+            named("a"),
+            [],
+            1,
+            ["newly_allowed Secret", "newly_denied ConfigMap"],
+        ),
+    ],
+)
+def test_directions_and_exit_status(compare, current, candidate, flags, status, changes):
+    outcome = compare(current, candidate, "-ojson", *flags)
+    listed = json.loads(outcome.stdout)["changes"]
+    assert [f"{each['direction']} {each['object']['kind']}" for each in listed] == changes
+    assert outcome.status == status
+
+
+def test_a_comparison_lists_each_kind_once(compare, monkeypatch):
+    pages, paths = ClusterClient.pages, []
+
+    def noting(self, path, **options):
+        paths.append(path)
+        return pages(self, path, **options)
+
+    monkeypatch.setattr(ClusterClient, "pages", noting)
+    secrets = config(("", "v1", "Secret"))
+    assert compare([*named("a"), secrets], [*named("b"), secrets]).status == 1
+    assert paths == ["/api/v1/secrets", "/api/v1/configmaps"]
+
+
+def test_a_comparison_that_misses_a_kind_could_not_run(compare):
+    outcome = compare(named("a"), named("a", match=kinds("", "Secret", "ConfigMap")), user="user")
+    assert outcome.status == 2
+    assert outcome.stderr.count("Secret (v1) was not audited") == 1
+    assert "no constraint" in compare(named("a"), [NAMED]).stderr

@@ -20,6 +20,10 @@ def pretty_report(results: Sequence[Result], *, verbose: bool) -> Iterator[str]:
         yield from _result_lines(result, verbose)
     if shown:
         yield _RULE
+    yield from pretty_totals(results)
+
+
+def pretty_totals(results: Sequence[Result]) -> Iterator[str]:
     counts = Counter(verdict for result in results for verdict in result.counted())
     for verdict in Verdict:
         if counts[verdict]:

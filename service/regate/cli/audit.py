@@ -1,14 +1,19 @@
 """`regate audit`: list what already violates policy in a cluster."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 
 import click
 
+from regate.admission import AdmissionPolicy
 from regate.admission.offline.audit import Audit
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
-from regate.cli.findings import exit_status, finish_report, report_options, show_findings
+from regate.cli.cases import show_fatal
+from regate.cli.changes import ChangeReport
+from regate.cli.findings import Report, report_options, show_findings
 from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
@@ -26,6 +31,7 @@ from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
+from regate.replay.audits import changes_among
 
 
 @click.command("audit")
@@ -39,6 +45,13 @@ from regate.rego.runtime.context import Options
     help="A bundle of templates and constraints.",
 )
 @click.option(
+    "--candidate",
+    "candidates",
+    multiple=True,
+    metavar="BUNDLE",
+    help="List what would change if these bundles took the place of all those of --policy.",
+)
+@click.option(
     "--kubeconfig", metavar="FILE", help="A file, or in-cluster. By default, the one kubectl uses."
 )
 @click.option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
@@ -47,7 +60,7 @@ from regate.rego.runtime.context import Options
     "--failed-open/--no-failed-open",
     default=True,
     show_default=True,
-    help="Also list the pods that were admitted without their image verifier.",
+    help="Also list the pods admitted without their image verifier. Not with --candidate.",
 )
 @click.option(
     "--page-size",
@@ -68,6 +81,7 @@ from regate.rego.runtime.context import Options
 def audit(
     *,
     bundles: tuple[str, ...],
+    candidates: tuple[str, ...],
     kubeconfig: str | None,
     context: str | None,
     output: str,
@@ -87,37 +101,64 @@ def audit(
     """List what already violates policy in a cluster.
 
     Exits with 1 if it finds something, and with 2 if any part of the audit could not run.
+
+    With --candidate, it lists the objects that the two policies judge differently. It then exits
+    with 1 if a finding would come or go, or a check could not be made.
     """
-    reviews = []
     try:
-        policy = load_admission(
-            bundles,
-            ignore,
+        load = partial(
+            load_admission,
+            ignore=ignore,
             gatekeeper_namespace=gatekeeper_namespace,
             builtins=load_builtins(builtins),
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
             engine=engine,
             providers=provider_settings(provider_cert, provider_key),
         )
-        if not policy.constraints:
-            raise BundleError(", ".join(bundles), "no constraint to audit with")
-        show_warnings(cluster_warnings(policy))
+        policies = [_checked(load(paths), paths) for paths in (bundles, candidates) if paths]
         options = Options(timeout=timeout or float("inf"))
+        # A pod's mark is the same under any policy, so it has no place in a comparison.
+        marks = failed_open and not candidates
         with closing(ClusterClient.connect(kubeconfig, context=context)) as client:
-            run = Audit(
-                client, policy, options=options, page_size=page_size, failed_open=failed_open
-            )
-            for reviewed in run.findings():
-                reviews.append(reviewed)
-                if output == "pretty":
-                    show_findings(reviewed)
+            runs = [
+                Audit(client, policy, options=options, page_size=page_size, failed_open=marks)
+                for policy in policies
+            ]
+            if candidates:
+                status = _compare(runs[0], runs[1], output, fail_on)
+            else:
+                status = _list(runs[0], output, fail_on)
     except RegoError as error:
-        show_errors(error.errors)
+        show_fatal(error.errors, output)
         sys.exit(2)
-    finish_report(reviews, output, f"{counted(run.count, 'object')} audited")
-    for idle in run.idle_constraints():
-        show_message(printable(f"warning: {idle.kind} {idle.name} matches no kind that is stored"))
-    if run.errors:
-        show_errors(run.errors)
-        sys.exit(2)
-    sys.exit(exit_status(reviews, fail_on))
+    idle = (f"{each.kind} {each.name}" for run in runs for each in run.idle_constraints())
+    for name in dict.fromkeys(idle):
+        show_message(printable(f"warning: {name} matches no kind that is stored"))
+    if runs[0].errors:
+        show_errors(runs[0].errors)
+    sys.exit(status)
+
+
+def _checked(policy: AdmissionPolicy, paths: Sequence[str]) -> AdmissionPolicy:
+    if not policy.constraints:
+        raise BundleError(", ".join(paths), "no constraint to audit with")
+    show_warnings(cluster_warnings(policy))
+    return policy
+
+
+def _list(run: Audit, output: str, fail_on: str) -> int:
+    reviews = []
+    for reviewed in run.findings():
+        reviews.append(reviewed)
+        if output == "pretty":
+            show_findings(reviewed)
+    report = Report(reviews, fail_on, errors=run.errors, has_files=False)
+    report.finish(output, f"{counted(run.count, 'object')} audited")
+    return report.exit_status()
+
+
+def _compare(current: Audit, candidate: Audit, output: str, fail_on: str) -> int:
+    changes = changes_among(current.beside(candidate))
+    report = ChangeReport(changes, current.count, fail_on, current.errors)
+    report.show(output)
+    return report.exit_status()

@@ -12,6 +12,8 @@ from regate.rego.values.json_text import json_string, json_text, string_keyed
 
 _INDENT = "  "
 _CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# GitHub Actions obeys `::name::` at the start of a line of either stream, and `##[name]` anywhere.
+_WORKFLOW_COMMAND = lazy_pattern(r"(?m)^([^\S\n]*:)(?=:.*::)|(##)(?=\[)")
 
 
 class Record(dict[str, Any]):
@@ -68,5 +70,5 @@ def show_warnings(warnings: Iterable[RegoError], *, in_full: bool = False) -> No
 
 
 def show_message(text: str) -> None:
-    """Print to standard error. A file's name cannot steer the terminal."""
-    show(_CONTROL.sub("?", text), err=True)
+    """Print to standard error. A file's name cannot steer the terminal, or a CI job."""
+    show(_WORKFLOW_COMMAND.sub(r"\1\2 ", _CONTROL.sub("?", text)), err=True)

@@ -2,17 +2,19 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from regate.authoring.discovery import RegoTest, discover
-from regate.authoring.reports import json_report, pretty_report
+from regate.authoring.reports import json_report, pretty_report, pretty_totals
+from regate.authoring.results import Case as Key
 from regate.authoring.results import Result, Verdict
 from regate.authoring.runner import Runner
 from regate.bundles import load_sources
 from regate.cache import Cache
+from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
 from regate.cli.options import (
     Duration,
     OpaCommand,
@@ -24,7 +26,7 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.cli.output import show, show_message, show_warnings
 from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.net import make_host
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 
 _COULD_NOT_RUN, _FAILED = 1, 2
 _DEFAULT_TIMEOUT = 5.0
+_NO_TESTS = "no tests were run"
 
 
 @click.command("test", cls=OpaCommand)
@@ -49,7 +52,7 @@ _DEFAULT_TIMEOUT = 5.0
     "-f",
     "--format",
     "form",
-    type=click.Choice(["pretty", "json"]),
+    type=click.Choice(["pretty", "json", *CI_FORMATS]),
     default="pretty",
     show_default=True,
 )
@@ -105,6 +108,8 @@ def test(
 
     Exits with 2 if a test fails or is skipped, and with 1 if the tests could not be run.
     """
+    if coverage and form in CI_FORMATS:
+        _stop(f"--coverage prints JSON: with --format {form}, use --threshold", _COULD_NOT_RUN)
     loose, bundles = ((), paths) if as_bundles else (paths, ())
     try:
         sources = load_sources(
@@ -120,29 +125,42 @@ def test(
             host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
         )
     except RegoError as error:
-        show_errors(error.errors, limit=max_errors)
+        show_fatal(error.errors, form, limit=max_errors)
         sys.exit(_COULD_NOT_RUN)
     show_warnings([*sources.warnings, *policy.warnings(traps=False)])
     tests = _matching(tests, pattern) if pattern else tests
     if fail_on_empty and not tests:
-        _stop("no tests were run", _COULD_NOT_RUN)
+        if form in CI_FORMATS:
+            show_cases([Case("regate", "could not run", "error", _NO_TESTS)], form)
+        _stop(_NO_TESTS, _COULD_NOT_RUN)
 
     policy.prepare(each.keys for each in tests if not each.is_todo)
     options = Options(timeout=timeout or _DEFAULT_TIMEOUT)
     runner = Runner(policy, options)
-    for _ in range(count):
+    skips_fail = any(each.is_todo for each in tests) and not exit_zero_on_skipped
+    for left in reversed(range(count)):
         results = [runner.run(each) for each in tests]
         broken = [r for r in results if r.verdict in (Verdict.FAIL, Verdict.ERROR)]
-        if not (coverage or threshold):
+        covered, shortfall = None, ""
+        if (coverage or threshold) and not broken:
+            from regate.authoring.coverage import Coverage
+
+            covered = Coverage(policy, tests, options)
+            shortfall = _shortfall(covered, threshold, verbose)
+        if form in CI_FORMATS:
+            if broken or skips_fail or shortfall or not left:  # one report, of the last run
+                _show_cases(results, shortfall, form)
+        elif not (coverage or threshold):
             _show_results(results, form, verbose)
         elif broken:
             _show_results(broken, "pretty", verbose)
+        elif covered and not shortfall:
+            _show_json(covered.as_json())
+        if (coverage or threshold) and broken:
             _stop("coverage is reported only when every test passes", _COULD_NOT_RUN)
-        else:
-            from regate.authoring.coverage import Coverage
-
-            _show_coverage(Coverage(policy, tests, options), threshold, verbose)
-        if broken or (any(each.is_todo for each in tests) and not exit_zero_on_skipped):
+        if shortfall:
+            _stop(shortfall, _FAILED)
+        if broken or skips_fail:
             sys.exit(_FAILED)
 
 
@@ -162,12 +180,46 @@ def _show_results(results: Sequence[Result], form: str, verbose: bool) -> None:
             show(line)
 
 
-def _show_coverage(coverage: "Coverage", threshold: float, verbose: bool) -> None:
-    if coverage.percent < threshold:
-        shortfall = f"got {coverage.percent:.2f} instead of {threshold:.2f}"
-        gaps = "\n\t".join(["\nLines not covered:", *coverage.gaps()]) if verbose else ""
-        _stop(f"Code coverage threshold not met: {shortfall}{gaps}", _FAILED)
-    _show_json(coverage.as_json())
+def _show_cases(results: Sequence[Result], shortfall: str, form: str) -> None:
+    cases = [case for result in results for case in _cases(result)]
+    if shortfall:
+        cases.append(Case("regate", "coverage", "fail", shortfall))
+    show_cases(cases, form)
+    for line in pretty_totals(results):
+        show(line, err=form == "junit")
+
+
+def _cases(result: Result) -> Iterator[Case]:
+    test, place = result.test, result.test.location
+    whole = Case(test.package_name, test.name, "pass", file=place.file, line=place.row)
+    first = whole._replace(printed="\n".join(result.printed), seconds=result.nanoseconds / 1e9)
+    if test.is_todo:
+        yield whole._replace(status="skip", message="skipped")
+    elif result.error:
+        yield first._replace(status="error", message=str(result.error))
+    else:
+        # The keys of a parameterised test run as one, so the first has the time and the output.
+        for index, (name, key, why) in enumerate(_keys(test.name, result.outcome, "")):
+            case = (whole if index else first)._replace(name=name)
+            failed = case._replace(status="fail", message=f"{test.package_name}.{name} failed{why}")
+            yield failed if key.verdict is Verdict.FAIL else case
+
+
+def _keys(name: str, group: Key, why: str) -> Iterator[tuple[str, Key, str]]:
+    """Each with its name, and the nearest explanation."""
+    why = f"\n{group.explanation.text(summary=False)}" if group.explanation else why
+    if not group.cases:
+        yield name, group, why
+    for step, key in sorted(group.cases.items()):
+        yield from _keys(f"{name}/{step}", key, why)
+
+
+def _shortfall(coverage: "Coverage", threshold: float, verbose: bool) -> str:
+    if coverage.percent >= threshold:
+        return ""
+    shortfall = f"got {coverage.percent:.2f} instead of {threshold:.2f}"
+    gaps = "\n\t".join(["\nLines not covered:", *coverage.gaps()]) if verbose else ""
+    return f"Code coverage threshold not met: {shortfall}{gaps}"
 
 
 def _show_json(report: object) -> None:

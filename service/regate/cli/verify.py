@@ -10,6 +10,7 @@ import click
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cache import Cache
+from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
 from regate.cli.loading import provider_settings
 from regate.cli.options import (
     Duration,
@@ -19,7 +20,7 @@ from regate.cli.options import (
     host_options,
     provider_options,
 )
-from regate.cli.output import show, show_errors, show_message
+from regate.cli.output import show, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
 from regate.net import make_host
@@ -28,6 +29,7 @@ from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
 _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip": "skipped"}
+_NO_CASE = "there is no case to run"
 
 
 @click.command("verify")
@@ -40,6 +42,13 @@ _TOTALS = {"pass": "passed", "fail": "failed", "error": "could not run", "skip":
     help="Only tests or cases of this name, or TEST//CASE.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="List the cases that pass, too.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["pretty", *CI_FORMATS]),
+    default="pretty",
+    show_default=True,
+)
 @click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
 @engine_option
 @builtins_option
@@ -51,6 +60,7 @@ def verify(
     paths: tuple[str, ...],
     run: str,
     verbose: bool,
+    output: str,
     timeout: float,
     engine: str,
     builtins: tuple[str, ...],
@@ -84,21 +94,30 @@ def verify(
     except CompatError as error:
         raise click.BadParameter(str(error), param_hint="--run") from None
     except RegoError as error:
-        show_errors(error.errors)
+        show_fatal(error.errors, output)
         sys.exit(2)
     totals: Counter[str] = Counter()
+    cases: list[Case] = []
     for suite in suites:
         outcomes = list(runner.run(suite))
         totals.update(outcome.status for outcome in outcomes)
-        _show_suite(suite.file, outcomes, verbose)
+        cases += (_case(suite.file, outcome) for outcome in outcomes)
+        if output == "pretty":
+            _show_suite(suite.file, outcomes, verbose)
+    if output in CI_FORMATS:
+        show_cases(cases or [Case("regate", "could not run", "error", _NO_CASE)], output)
     if not totals:
-        show_message("error: there is no case to run")
+        show_message(f"error: {_NO_CASE}")
         sys.exit(2)
     parts = [f"{totals[status]} {words}" for status, words in _TOTALS.items() if totals[status]]
-    show(
-        f"{counted(totals.total(), 'case')} in {counted(len(suites), 'suite')}: {', '.join(parts)}"
-    )
+    ran = f"{counted(totals.total(), 'case')} in {counted(len(suites), 'suite')}"
+    show(f"{ran}: {', '.join(parts)}", err=output == "junit")
     sys.exit(2 if totals["error"] else 1 if totals["fail"] else 0)
+
+
+def _case(file: str, outcome: Outcome) -> Case:
+    message = "\n".join(outcome.remarks) or _TOTALS[outcome.status]
+    return Case(file, outcome.name, outcome.status, message, file, outcome.line)
 
 
 def _show_suite(file: str, outcomes: Sequence[Outcome], verbose: bool) -> None:

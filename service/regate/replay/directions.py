@@ -34,6 +34,14 @@ class Direction(Enum):
     CHANGED = "changed"
 
 
+TITLES = {
+    Direction.ALLOWED: "newly allowed",
+    Direction.FAILING: "newly failing",
+    Direction.DENIED: "newly denied",
+    Direction.CHANGED: "otherwise changed",
+}
+
+
 class _Stance(NamedTuple):
     """Each is None if the result does not say."""
 

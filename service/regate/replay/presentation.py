@@ -8,7 +8,7 @@ from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.rego.explain.explanation import Explanation
 from regate.rego.values import UNDEFINED
 from regate.rego.values.json_text import json_text
-from regate.replay.directions import Direction
+from regate.replay.directions import TITLES, Direction
 from regate.replay.outcomes import Failure
 from regate.replay.replayer import Replayer, path_of
 from regate.replay.report import Group, Report
@@ -17,12 +17,6 @@ Name = TypeVar("Name")
 
 _FORMAT_VERSION = 1
 _LONGEST_VALUE = 240
-_TITLES = {
-    Direction.ALLOWED: "newly allowed",
-    Direction.FAILING: "newly failing",
-    Direction.DENIED: "newly denied",
-    Direction.CHANGED: "otherwise changed",
-}
 
 
 def as_text(report: Report, replayer: Replayer) -> str:
@@ -80,7 +74,7 @@ def _outcome_json(outcome: Any) -> dict[str, Any]:
 def _lines(report: Report, replayer: Replayer) -> Iterator[str]:
     for direction, groups in report.changes.items():
         for path, group in _largest_first(groups):
-            yield f"{_TITLES[direction].upper()}  {_brief(path or 'data')}: {group.count:,}"
+            yield f"{TITLES[direction].upper()}  {_brief(path or 'data')}: {group.count:,}"
             yield from _example_lines(group, replayer)
             yield ""
     for (path, reason), group in _largest_first(report.unreliable):
@@ -121,7 +115,7 @@ def _brief(text: str) -> str:
 
 
 def _summary(report: Report) -> str:
-    counts = {_TITLES[direction]: report.changed(direction) for direction in Direction}
+    counts = {TITLES[direction]: report.changed(direction) for direction in Direction}
     counts |= {"unreliable": report.unreliable_count, "unchanged": report.unchanged}
     parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     damage = f"; {report.unreadable:,} unreadable" if report.unreadable else ""

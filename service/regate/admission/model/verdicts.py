@@ -17,6 +17,7 @@ class Violation:
     details: Any = field(default_factory=dict)
     failure: bool = False  # the check could not be made
     implied_by: str = ""  # the ExpansionTemplate that generated the object at fault
+    waived_by: str = ""  # the Exception that waives it
 
     def __str__(self) -> str:
         return f"[{self.constraint}] {self.message}"

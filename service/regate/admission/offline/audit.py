@@ -1,7 +1,8 @@
 """Judges what a cluster already holds. Only a page of objects and the inventory are in memory."""
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 
 from regate.admission.export.reach import generator_kinds, judged_kinds
 from regate.admission.inventory.changes import Listed
@@ -55,12 +56,36 @@ class Audit:
 
     def findings(self) -> Iterator[Reviewed]:
         """Each object that has findings. Raises `RegoError` if the audit cannot begin."""
-        self._list_inventory()
+        self._list_inventory(self._objects)
         for resource in self._resources:
             try:
                 for obj in self._objects(resource):
                     if reviewed := self._judge(resource, obj):
                         yield reviewed
+            except ClusterError as error:
+                self._note(str(resource), resource.kind, error)
+
+    def beside(self, other: "Audit") -> Iterator[tuple[Reviewed, Reviewed]]:
+        """Each object that has findings in either audit: here, and there.
+
+        The cluster is read once for both, so that a change to it is not taken for one of policy.
+        `count` and `errors` then cover both.
+        """
+        listed = cache(lambda resource: tuple(self._objects(resource)))
+        self._list_inventory(listed)
+        other._list_inventory(listed)
+        listed.cache_clear()
+        resources = {each.kind[::2]: each for each in (*other._resources, *self._resources)}
+        noted = {error.message for error in self.errors}
+        self.errors += [error for error in other.errors if error.message not in noted]
+        for _, resource in sorted(resources.items()):
+            try:
+                for obj in self._objects(resource):
+                    self.count += not _is_among(resource.kind, self._kinds)  # or `_judge` counts
+                    ours, theirs = self._judge(resource, obj), other._judge(resource, obj)
+                    if either := ours or theirs:
+                        clean = replace(either, findings=())
+                        yield ours or clean, theirs or clean
             except ClusterError as error:
                 self._note(str(resource), resource.kind, error)
 
@@ -84,13 +109,13 @@ class Audit:
     def _kinds_of(self, constraint: Constraint) -> set[tuple[str, str]]:
         return {*judged_kinds(constraint), *generator_kinds(self._policy, constraint)}
 
-    def _list_inventory(self) -> None:
+    def _list_inventory(self, objects_of: Callable[[APIResource], Iterable[Object]]) -> None:
         needed, refused = needed_resources(self._client, self._policy, {})
         excluded = Globs(self._policy.excluded_namespaces["sync"])
         objects = unwatched_seeds(self._policy, needed) | dict.fromkeys(refused, ())
         for kind, resource in needed.items():
             try:
-                objects[kind] = tuple(x for x in self._objects(resource) if is_kept(x, excluded))
+                objects[kind] = tuple(x for x in objects_of(resource) if is_kept(x, excluded))
             except ClusterError as error:
                 if not (self._policy.tools.controlled and error.status):
                     raise

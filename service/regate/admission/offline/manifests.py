@@ -4,8 +4,10 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+from regate.admission.offline.helm import traced
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import Warn
+from regate.bundles.errors import BundleWarning
 from regate.bundles.layout import is_json_or_yaml
 from regate.bundles.loader import gathering, read_named_file
 from regate.bundles.resources import Resource, read_resources
@@ -31,30 +33,40 @@ _CLUSTER_SCOPED = frozenset(
 )
 
 
-def read_manifests(paths: Sequence[str], warn: Warn = lambda _: None) -> list[Resource]:
+def read_manifests(
+    paths: Sequence[str], warn: Warn = lambda _: None, *, chart: str = ""
+) -> list[Resource]:
     """The objects in files and folders, where `-` is standard input. Raises all faults together.
 
     `warn` hears of other YAML and JSON in a folder. In a file that is named, it is an error.
+    What Helm wrote into a pipe is traced to its templates. With `chart`, their folder, so is
+    what it wrote into a file.
     """
     resources: list[Resource] = []
     errors: list[RegoError] = []
+    templates: set[str] = set()
 
-    def add(file: str, content: bytes, only_objects: bool) -> None:
+    def add(file: str, content: bytes, only_objects: bool, is_piped: bool = False) -> None:
         with gathering(errors):
             found = read_resources(file, content, only_objects=only_objects)
-            resources.extend(found.resources)
+            is_traced = is_piped or chart
+            objects = traced(found.resources, content, chart) if is_traced else found.resources
+            templates.update(each.file for each in objects if each.file != file)
+            resources.extend(objects)
             for warning in found.warnings:
                 warn(warning)
 
     for path in paths:
         if path == "-":
-            add("<stdin>", sys.stdin.buffer.read(), True)
+            add("<stdin>", sys.stdin.buffer.read(), True, is_piped=True)
         elif os.path.isdir(path):
             for entry in list_files(path, is_json_or_yaml, ()):
                 add(shown_path(path, entry.path), read_listed(path, entry), False)
         else:
-            add(path, read_named_file(path), True)
+            add(path, read_named_file(path), True, is_piped=not os.path.isfile(path))
     raise_all(errors)
+    if chart and not templates:
+        warn(BundleWarning("--chart", "no object has a `# Source:` line from Helm"))
     # A KubeletConfiguration and its like configure a tool, and never reach a cluster.
     return [each for each in resources if not each.group.endswith(".config.k8s.io")]
 

@@ -9,6 +9,7 @@ from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import Request
 from regate.admission.model.verdicts import Verdict, Violation
 from regate.admission.offline.manifests import Scopes, implied_pod
+from regate.admission.offline.namespaces import NamespaceLabels
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.reviews import parse_review
 from regate.bundles.resources import Resource
@@ -62,7 +63,9 @@ class Rehearsal:
         options: Options,
         explain: bool = False,
         mutate: bool = True,
+        labels: NamespaceLabels | None = None,
     ) -> None:
+        self._labels = labels
         self._mutate = mutate
         self._explain = explain
         self._policy = policy
@@ -100,6 +103,8 @@ class Rehearsal:
 
     def warnings(self) -> Iterator[RegoError]:
         """Warns of each object that `gator test` or a cluster might judge more strictly."""
+        if self._labels:
+            yield from self._labels.warnings(self.inventory, self._requests.values())
         for resource, request in self._requests.items():
             if self._mutations[resource].patch:
                 complaint = "it is judged as the mutators leave it"
@@ -139,11 +144,15 @@ class Rehearsal:
         readers = [e for e in judges if e.template.reads_namespace and not e.template.pack]
         if readers and home and self.inventory.namespace(home) is None:
             complaint = f"its namespaceObject is null for {_names(readers)}"
-            yield resource.warning((), complaint, "add its Namespace to the files")
+            hint = "add its Namespace to the files, or give --namespace-label"
+            yield resource.warning((), complaint, hint)
 
     def _store(self) -> None:
         stored = (r.object for each, r in self._requests.items() if r.name and not is_review(each))
         self.inventory = self._policy.inventory.updated(put=stored)
+        if self._labels:
+            labelled = self._labels.namespaces(self.inventory, self._requests.values())
+            self.inventory = self.inventory.updated(put=labelled)
 
     def _mutated(self, request: Request) -> tuple[Request, Verdict]:
         if not self._mutate:

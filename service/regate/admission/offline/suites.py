@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -18,7 +18,7 @@ from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
-from regate.bundles.resources import Resource, parse_resources
+from regate.bundles.resources import FieldPath, Resource, parse_resources
 from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
 from regate.rego.errors import RegoError
@@ -83,6 +83,7 @@ class Outcome:
     name: str  # `test/case`, or that of a test that has no outcome by case
     status: Literal["pass", "fail", "skip", "error"]
     remarks: Sequence[str] = ()
+    line: int = 1  # in the suite's file
 
 
 def read_selector(pattern: str) -> Selector:
@@ -127,26 +128,31 @@ class SuiteRunner:
         try:
             suite = read_fields(resource, (), resource.value, _Suite)
         except RegoError as error:
-            yield Outcome(resource.name, "error", [str(error)])
+            yield Outcome(resource.name, "error", [str(error)], resource.line)
             return
-        for test in suite.tests:
+        for index, test in enumerate(suite.tests):
+            path = ("tests", index)
             try:
-                yield from self._test(os.path.dirname(resource.file), test, suite.skip or test.skip)
+                yield from self._test(resource, path, test, suite.skip or test.skip)
             except RegoError as error:
-                yield Outcome(test.name, "error", [str(error)])
+                yield Outcome(test.name, "error", [str(error)], resource.line_of(path))
 
-    def _test(self, folder: str, test: _Test, skip: bool) -> Iterator[Outcome]:
-        chosen = (case for case in test.cases if self.selects(test.name, case.name))
-        cases = [(f"{test.name}/{case.name}", case) for case in chosen]
+    def _test(self, suite: Resource, path: FieldPath, test: _Test, skip: bool) -> Iterator[Outcome]:
+        folder = os.path.dirname(suite.file)
+        cases = [
+            (f"{test.name}/{case.name}", case, suite.line_of((*path, "cases", index)))
+            for index, case in enumerate(test.cases)
+            if self.selects(test.name, case.name)
+        ]
         if not (cases or self.selects(test.name, None)):
             return
         if skip:
-            yield from (Outcome(name, "skip") for name, _ in cases)
+            yield from (Outcome(name, "skip", line=line) for name, _, line in cases)
             return
         template = _read(folder, test.template) if test.template else []
         constraint = _read_one(folder, test.constraint)
         if test.invalid:
-            yield self._refusal(test.name, template, constraint)
+            yield replace(self._refusal(test.name, template, constraint), line=suite.line_of(path))
             return
         expansions = _read(folder, test.expansion) if test.expansion else []
         for each in (each for each in expansions if each.kind != EXPANSION_TEMPLATE):
@@ -154,11 +160,12 @@ class SuiteRunner:
         policy = self._load(template, constraint, *expansions)
         if not policy.constraints:
             raise constraint.fault((), "this is not a constraint")
-        for name, case in cases:
+        for name, case, line in cases:
             try:
-                yield Outcome(name, "skip") if case.skip else self._case(folder, name, case, policy)
+                ran = Outcome(name, "skip") if case.skip else self._case(folder, name, case, policy)
             except RegoError as error:
-                yield Outcome(name, "error", [str(error)])
+                ran = Outcome(name, "error", [str(error)])
+            yield replace(ran, line=line)
 
     def _load(self, template: list[Resource], *others: Resource) -> AdmissionPolicy:
         modules = [module for each in template for module in read_pack(each)]
