@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from regate.admission.offline.reviewing import Rehearsal
 from tests.support.admission import as_yaml, constraint, manifest, namespace, template
 from tests.support.commands import run_regate
 from tests.support.junit import junit_cases
@@ -104,16 +103,10 @@ def test_a_review_that_cannot_run_is_no_clean_report():
     assert (outcome.status, junit_cases(outcome.stdout)) == (2, [("could not run", "error")])
 
 
-def test_a_waived_violation_is_shown_and_fails_nothing(monkeypatch):
-    judge = Rehearsal.review
-
-    def waiving(self):
-        for reviewed in judge(self):
-            for finding in reviewed.findings:
-                finding.violation.action, finding.violation.waived_by = "waived", "legacy"
-            yield reviewed
-
-    monkeypatch.setattr(Rehearsal, "review", waiving)
+def test_a_waived_violation_is_shown_and_fails_nothing():
+    spec = {"constraints": [{"kind": "Check", "name": "c"}], "match": {"namespaces": ["shop"]}}
+    waiver = manifest("Exception", "legacy", None, api="regate.dev/v1", spec=spec | {"reason": "r"})
+    write_tree(Path(), {"rules/waiver.yaml": as_yaml(waiver)})
     forms = ("pretty", "json", "sarif", "junit", "github")
     pretty, listed, scanned, junit, github = runs = [review([pod("a")], "-o", f) for f in forms]
     assert {each.status for each in runs} == {0}
@@ -122,7 +115,7 @@ def test_a_waived_violation_is_shown_and_fails_nothing(monkeypatch):
     assert "legacy" in sarif(scanned)[0]["suppressions"][0]["justification"]
     assert junit_cases(junit.stdout) == [("Pod shop/web: Check/c", "skipped")]
     assert github.stdout.startswith("::notice ")
-    monkeypatch.setattr(Rehearsal, "review", judge)
+    Path("rules/waiver.yaml").unlink()
     Path("base.json").write_text(listed.stdout)
     assert review([pod("a")], "--baseline=base.json").status == 1  # once the exception is gone
 
