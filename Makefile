@@ -62,7 +62,7 @@ bench: $(VENV)/installed-bench
 
 # What Regate is tested against. Regate itself needs none of it. Needs micromamba and apt-get.
 tools: | $(BIN)/pip
-	micromamba create -y -q -p $(TOOLS) -c conda-forge opa=1.17 buf grpcurl etcd=3.4 \
+	micromamba create -y -q -p $(TOOLS) -c conda-forge opa=1.17 cosign=3.0 buf grpcurl etcd=3.4 \
 		kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm traefik docker-compose wrk uv
 	cd $(TOOLS) && apt-get download docker-registry nginx && for p in *.deb; do dpkg -x $$p debian; done
 	cp $(TOOLS)/debian/usr/bin/docker-registry $(TOOLS)/debian/usr/sbin/nginx $(TOOLS)/bin/

@@ -1,7 +1,7 @@
-# Which images a pod may use, and what happens when their verifier is down.
+# Which images a pod may use, and what happens when their registry or their verifier is down.
 package regate.image_policy
 
-violation contains {"msg": msg} if some msg in complaint
+violation contains {"msg": msg} if some msg in (complaint | signature_complaint)
 
 violation contains {"msg": msg} if {
 	refused
@@ -12,7 +12,8 @@ violation contains {"msg": msg} if {
 	fails_open
 	needs_mark
 	not keeps_mark
-	msg := sprintf("the image verifier did not answer, and the pod is not marked %s: %s", [mark, unmarked_advice])
+	some who, _ in absentees
+	msg := sprintf("%s did not answer, and the pod is not marked %s: %s", [who, mark, unmarked_advice])
 }
 
 violation contains {"msg": sprintf(`keep the annotation %s: "true", or replace the pod`, [mark])} if {
@@ -27,8 +28,24 @@ failure contains {"msg": msg} if {
 	msg := sprintf("the image verifier did not answer for %s (%s): try again when it is back", [new_images, outage])
 }
 
-warning contains {"msg": sprintf("the image verifier did not answer: admitted without checking %s", [new_images])} if {
+failure contains {"msg": msg} if {
+	some image, reason in unchecked
+	msg := sprintf("the registry did not answer for %s (%s): try again when it is back", [image.use.image, reason])
+}
+
+# Who did not answer, and for which images.
+absentees["the image verifier"] := new_images if unanswered
+
+absentees["the registry"] := concat(", ", {image.use.image | some image, _ in unchecked}) if count(unchecked) > 0
+
+warning contains {"msg": sprintf("%s did not answer: admitted without checking %s", [who, names])} if {
 	admitted_unverified
+	some who, names in absentees
+}
+
+patch := changes if {
+	changes := array.concat(pins, mark_changes)
+	count(changes) > 0
 }
 
 audit_annotations := {"failed-open": "true"} if {

@@ -1,4 +1,4 @@
-# A pod that is admitted without the verifier says so, for as long as it exists.
+# A pod that is admitted unchecked says so, for as long as it exists.
 package regate.image_policy
 
 mark := "alpha.image-policy.k8s.io/failed-open"
@@ -12,18 +12,18 @@ was_marked if old_pod.metadata.annotations[mark] == "true"
 ignores_failures if input.constraint.failurePolicy == "Ignore"
 
 fails_open if {
-	unanswered
 	ignores_failures
+	count(absentees) > 0
 }
 
-patch := add_mark if {
+mark_changes := add_mark if {
 	fails_open
 	subresource == ""
 } else := [{"op": "remove", "path": mark_path}] if {
 	mark in object.keys(pod.metadata.annotations)
 	not was_marked
 	not marked_in_this_review
-}
+} else := []
 
 set_mark := {"op": "add", "path": mark_path, "value": "true"}
 
@@ -31,7 +31,7 @@ add_mark := [set_mark] if {
 	is_object(pod.metadata.annotations)
 } else := [{"op": "add", "path": "/metadata/annotations", "value": {}}, set_mark]
 
-# Another constraint's verifier is down. The pod cannot tell: its author may have written the same.
+# Another constraint has failed open. The pod cannot tell: its author may have written the same.
 marked_in_this_review if set_mark in input.mutation.earlierPatches
 
 guarded_pod_annotations := {mark}
@@ -57,9 +57,9 @@ keeps_mark if {
 	subresource == ""
 }
 
-# An ImageReview has no way to change a pod, and nothing is admitted offline or in an audit.
+# An ImageReview has no way to change a pod.
 needs_mark if {
-	input.constraint.enforcementPoint == "validation.gatekeeper.sh"
+	admits_pod
 	not input.review.requestKind.kind == "ImageReview"
 }
 

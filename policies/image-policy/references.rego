@@ -44,7 +44,7 @@ on_docker_hub(path) := concat("/", ["docker.io", "library", path[0]]) if {
 is_host(segment) if regex.match(`^localhost$|[.:A-Z]`, segment)
 
 # Each new image that can be read, with the words by which a message names it.
-images contains object.union(reference, {"title": sprintf("image %q of %s", [use.image, use.by])}) if {
+images contains object.union(reference, {"use": use, "title": sprintf("image %q of %s", [use.image, use.by])}) if {
 	some use in new_uses
 	reference := parsed(use.image)
 }

@@ -4,9 +4,9 @@ metadata:
   name: imagepolicy
   annotations:
     regate.dev/package: regate.image_policy
-    description: Which images a pod may use, and what happens when their verifier is down.
+    description: Which images a pod may use, who must have signed them, and what happens in an outage.
     regate.dev/default-match: '{"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}'
-    # An error would leave no mark, so only an outage of the verifier may be ignored.
+    # An error would leave no mark, so only an outage of a registry or the verifier may be ignored.
     regate.dev/errors-count: "true"
 spec:
   crd:
@@ -16,6 +16,8 @@ spec:
       validation:
         openAPIV3Schema:
           type: object
+          # Or else a pod's author would choose which hosts Regate contacts.
+          not: {required: [signatures], not: {required: [allowedRepositories]}}
           properties:
             allowedRepositories:
               description: Registries, or paths in them, matched on whole segments. Without it, any.
@@ -34,6 +36,43 @@ spec:
               items:
                 type: string
                 pattern: '^[A-Za-z0-9_][A-Za-z0-9_.-]*$'
+            signatures:
+              description: Every image needs a cosign signature, and is pinned. Needs allowedRepositories.
+              type: object
+              required: [publicKeys]
+              properties:
+                publicKeys:
+                  description: PEM public keys. A signature by any one of them will do.
+                  type: array
+                  minItems: 1
+                  items:
+                    type: string
+                    pattern: '^\s*(-----BEGIN PUBLIC KEY-----[A-Za-z0-9+/=\s]+-----END PUBLIC KEY-----\s*)+$'
+                usePullSecrets:
+                  description: Log in with the pod's imagePullSecrets, which Regate must be allowed to get.
+                  type: boolean
+                otherHosts:
+                  description: The token services and blob stores that a registry may send Regate on to.
+                  type: array
+                  items:
+                    type: string
+                    pattern: '^(\*\.)?[a-z0-9][a-z0-9.-]*(:[0-9]+)?$'
+                caCert:
+                  description: PEM certificates to trust for registries, beside the system's.
+                  type: string
+                  pattern: '-----BEGIN CERTIFICATE-----'
+                timeoutSeconds:
+                  description: How long to wait for each answer of a registry.
+                  type: number
+                  minimum: 0.01
+                  maximum: 15
+                  default: 2
+                cacheSeconds:
+                  description: How long a verified digest is trusted without asking again.
+                  type: integer
+                  minimum: 0
+                  maximum: 86400
+                  default: 300
             verifierUrl:
               description: A service that answers an ImageReview.
               type: string

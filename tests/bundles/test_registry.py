@@ -16,11 +16,8 @@ from regate.compat.crypto import jws
 from regate.net.services import Service
 from tests.support.bundle_server import bundle_server, numbered
 from tests.support.certificates import authority, issue
-from tests.support.registry import running_registry
+from tests.support.registry import HTPASSWD, running_registry
 from tests.support.server import wait_until
-
-# The password `hunter2`, hashed with bcrypt.
-HTPASSWD = "ada:$2b$04$xSMy.Reni5nqu5olyciYAOPRjO9SufMObadUTbJRFEnmX6T/jh0m2\n"
 
 
 def pull(url, **service):

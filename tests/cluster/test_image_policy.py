@@ -4,9 +4,12 @@ import secrets
 
 import pytest
 
+from regate.admission.model.packs import shipped_templates
+from regate.controller.crds import constraint_definition
 from tests.support.admission import constraint
 from tests.support.cluster import Cluster, eventually, manifest
 from tests.support.commands import run_regate
+from tests.support.cosign import FORMATS, private_view, pull_secret, signed_registry
 from tests.support.packs import MARK, audit_annotations, enforcing, pod, policy_bundle, verifier
 from tests.support.server import Server, wait_until
 from tests.support.web import refusing_url
@@ -26,7 +29,24 @@ def service():
 
 
 @pytest.fixture(scope="module")
-def bundles(service, tmp_path_factory):
+def registry(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("signed")
+    with (
+        signed_registry(folder) as running,
+        private_view(running, folder) as running.private,
+        refusing_url() as nobody,
+    ):
+        running.gone = nobody.split("/")[2]
+        hosts = (running.host, running.private.host, running.gone)
+        running.parameters = {
+            "allowedRepositories": [f"{host}/shop" for host in hosts],
+            "signatures": {"publicKeys": [running.public_key], "usePullSecrets": True},
+        }
+        yield running
+
+
+@pytest.fixture(scope="module")
+def bundles(service, registry, tmp_path_factory):
     """One for each route. A namespace such as `plugin-down-1` picks a route and a constraint."""
 
     def rules(route, nobody):
@@ -39,6 +59,10 @@ def bundles(service, tmp_path_factory):
             match = {"namespaces": [f"{route}-{name}-*"]}
             spec = {"failurePolicy": failure_policy, "match": match, "parameters": parameters}
             yield constraint(name, kind="ImagePolicy", **spec)
+        for name, failure_policy in [("signed", "Ignore"), ("strict", "Fail")]:
+            spec = {"failurePolicy": failure_policy, "parameters": registry.parameters}
+            match = {"namespaces": [f"{route}-{name}-*"]}
+            yield constraint(name, kind="ImagePolicy", match=match, **spec)
 
     with refusing_url() as nobody:
         yield {
@@ -49,7 +73,8 @@ def bundles(service, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(bundles):
-    cluster = Cluster(controllers=True, audit=True, flags=["--feature-gates=ImageVolume=true"])
+    flags = ["--feature-gates=ImageVolume=true"]
+    cluster = Cluster(controllers=True, audit=True, flags=flags, users={"auditor": "auditors"})
     with Server(bundles["plugin"], *cluster.tls_flags) as backend:
         url = f"{backend.url}/v1/imagereview"
         settings = {"allowTTL": -1, "denyTTL": -1, "retryBackoff": 500, "defaultAllow": False}
@@ -238,3 +263,91 @@ def test_a_ban_leaves_no_pod_stuck_terminating(cluster, service, namespace):
     assert refusal(cluster.create(pod("new", home, image="recalled:1"), check=False))
     cluster.kubectl("delete", "job/batch", "-n", home)
     eventually(lambda: not pods(), "the pod to go")
+
+
+def image_of(stored, field="containers"):
+    return stored["spec"][field][0]["image"]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_signed_pod_is_stored_with_its_digest(cluster, registry, namespace, name):
+    home, image = namespace("webhook", "signed"), f"{registry.host}/shop/{name}:1"
+    first, volumes = (
+        {"name": "first", "image": image},
+        [{"name": "v", "image": {"reference": image}}],
+    )
+    created = cluster.create(pod("web", home, image=image, initContainers=[first], volumes=volumes))
+    cluster.kubectl("debug", "web", "--profile=baseline", f"--image={image}", "-n", home)
+    stored = cluster.get(created.json())
+    found = {image_of(stored, k) for k in ("containers", "initContainers", "ephemeralContainers")}
+    found.add(stored["spec"]["volumes"][0]["image"]["reference"])
+    assert found == {f"{image}@{registry.digests[name]}"}
+    assert mark_of(cluster, stored) is None
+
+
+def test_an_update_needs_a_signature_too(cluster, registry, namespace):
+    home, shop = namespace("webhook", "signed"), f"{registry.host}/shop"
+    unsigned = cluster.create(pod("bad", home, image=f"{shop}/unsigned:1"), check=False)
+    assert "has no signature of" in refusal(unsigned)
+    created = cluster.create(pod("web", home, image=f"{shop}/two:1")).json()
+
+    def set_image(name):
+        return cluster.kubectl(
+            "set", "image", "pod/web", f"app={shop}/{name}", "-n", home, check=False
+        )
+
+    assert "has no signature of" in set_image("unsigned:1").stderr
+    assert "answered 404" in set_image("two:gone").stderr
+    assert set_image("three:1").returncode == 0
+    assert image_of(cluster.get(created)) == f"{shop}/three:1@{registry.digests['three']}"
+
+
+def test_a_registry_that_is_down_follows_the_failure_policy(cluster, registry, namespace):
+    image = f"{registry.gone}/shop/two:1"
+    created = pod("web", namespace("webhook", "signed"), image=image)
+    assert "admitted without checking" in cluster.create(created).headers["Warning"]
+    assert mark_of(cluster, created) == "true"
+    assert audit_annotations(cluster, created)["validate.regate.dev/failed-open"] == "true"
+    strict = cluster.create(pod("web", namespace("webhook", "strict"), image=image), check=False)
+    assert "the registry did not answer" in refusal(strict)
+
+
+def test_pull_secrets_and_the_right_that_they_need(cluster, registry, namespace, tmp_path):
+    home, other = namespace("webhook", "signed"), namespace("webhook", "signed")
+    host = registry.private.host
+    image = f"{host}/shop/three@{registry.digests['three']}"
+    cluster.create(pull_secret("login", home, host))
+    cluster.create(pull_secret("login", other, host, "guess"))
+    spec = {"image": image, "imagePullSecrets": [{"name": "login"}]}
+    cluster.create(pod("web", home, **spec))
+    assert "answered 401" in refusal(cluster.create(pod("web", other, **spec), check=False))
+
+    spec = {"match": {"namespaces": [home]}, "parameters": registry.parameters}
+    bundle = policy_bundle(tmp_path, constraint(kind="ImagePolicy", **spec))
+    kubeconfig = cluster.kubeconfigs["auditor"]
+
+    def audit_with(verb, resource):
+        cluster.grant("auditor", [{"apiGroups": [""], "resources": [resource], "verbs": [verb]}])
+        question = ("auth", "can-i", verb, resource, "-A")
+        eventually(lambda: not cluster.kubectl(*question, user="auditor", check=False).returncode)
+        return run_regate("audit", f"-p{bundle}", f"--kubeconfig={kubeconfig}", "--no-failed-open")
+
+    assert "the Secret 'login' could not be read" in audit_with("list", "pods").stdout
+    assert audit_with("get", "secrets").status == 0
+
+
+def test_the_plugin_takes_a_signed_digest(cluster, registry, namespace):
+    home, image = namespace("plugin", "signed"), f"{registry.host}/shop/two"
+    assert "add @sha256" in refusal(cluster.create(pod("a", home, image=f"{image}:1"), check=False))
+    cluster.create(pod("b", home, image=f"{image}@{registry.digests['two']}"))
+
+
+def test_the_controllers_definition_takes_signatures(cluster, registry):
+    definition = constraint_definition("ImagePolicy", shipped_templates()["ImagePolicy"].value)
+    name = cluster.create(definition).json()["metadata"]["name"]
+    cluster.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+    written = constraint(kind="ImagePolicy", parameters=registry.parameters)
+    stored = cluster.create(written, dry_run=True).json()["spec"]["parameters"]
+    assert stored["signatures"].items() >= registry.parameters["signatures"].items()
+    written["spec"]["parameters"] = {"signatures": registry.parameters["signatures"]}
+    assert "must not validate" in refusal(cluster.create(written, dry_run=True, check=False))

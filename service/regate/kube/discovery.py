@@ -32,6 +32,7 @@ class APIResource:
 
 
 NAMESPACES = APIResource(NAMESPACE, "namespaces", namespaced=False)
+SECRETS = APIResource(GroupVersionKind("", "v1", "Secret"), "secrets", namespaced=True)
 
 
 def find_resource(client: ClusterClient, kind: GroupVersionKind) -> APIResource | None:

@@ -46,12 +46,13 @@ class PolicyClient:
             return latest
 
         follow = redirect if asked.follow_redirects else None
+        max_bytes = min(asked.max_bytes or self._max_bytes, self._max_bytes)
         try:
             with self._client.send(first, timeout, redirect=follow) as response:
-                return _as_go_response(response, response.read(self._max_bytes))
+                return _as_go_response(response, response.read(max_bytes))
         except TooLargeError:
             # This ends the decision. Were the call just undefined, a deny rule would pass.
-            message = f"http.send: the response passed the limit of {self._max_bytes:,} bytes"
+            message = f"http.send: the response passed the limit of {max_bytes:,} bytes"
             raise RegoError(EVAL_LIMIT_ERROR, message) from None
         except HttpError as error:
             raise _as_rego_error(error, latest, has_response=response is not None) from None

@@ -29,6 +29,9 @@ class PastCluster:
             return namespace
         raise UnreliableError("the policy needs the request's Namespace, which was not kept")
 
+    def secret(self, *_: object) -> NoReturn:
+        raise UnreliableError("the policy needs a Secret, and none is kept")
+
     def fresh(self, *_: object) -> NoReturn:
         raise UnreliableError("the policy needs a fresh listing of cluster objects")
 

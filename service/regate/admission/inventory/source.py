@@ -9,7 +9,7 @@ from regate.admission.model.errors import InventoryError
 from regate.admission.model.inventory import Inventory
 from regate.admission.model.selectors import Globs
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import NAMESPACES
+from regate.kube.discovery import NAMESPACES, SECRETS
 from regate.kube.errors import ClusterError
 from regate.kube.objects import GroupVersionKind, metadata_text
 from regate.rego.runtime.context import Options
@@ -49,6 +49,12 @@ class ClusterInventory:
             return cached
         with _waiting(options, f"the Namespace {name!r}"):
             return self._client.find(NAMESPACES.path(name=name), seconds=options.timeout)
+
+    def secret(self, namespace: str, name: str, options: Options) -> Object | None:
+        if not (namespace and name):  # the path would be that of a list
+            return None
+        with _waiting(options, f"the Secret {name!r}"):
+            return self._client.find(SECRETS.path(namespace, name), seconds=options.timeout)
 
     def fresh(
         self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options

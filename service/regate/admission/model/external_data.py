@@ -103,7 +103,7 @@ class Inquiry:
 
         def around(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
             if name != EXTERNAL_DATA:
-                return _through(options, name, operands, call)
+                return recorded(options, name, operands, call)
             try:
                 question = msgspec.convert(to_plain(operands[0]), _Question)
             except msgspec.ValidationError as error:
@@ -125,11 +125,11 @@ class Inquiry:
             ask = providers.for_validation if name == EXTERNAL_DATA else providers.for_mutation
             operand = {"provider": provider, "keys": list(keys)}
             call = partial(ask, provider, keys, options)
-            self._results[key] = _through(options, name, [operand], call)
+            self._results[key] = recorded(options, name, [operand], call)
         return self._results[key]
 
 
-def _through(
+def recorded(
     options: Options, name: str, operands: Sequence[Value], call: Callable[[], Value]
 ) -> Value:
     """Lets the decision log record a call, and a replay stand in for it."""

@@ -24,6 +24,9 @@ class InventorySource(Protocol):
     def namespace(self, name: str, options: Options) -> Object | None:
         """A Namespace, fetched if it is not cached. None only if there is no such Namespace."""
 
+    def secret(self, namespace: str, name: str, options: Options) -> Object | None:
+        """A Secret, which a cluster is asked for each time."""
+
     def fresh(
         self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options
     ) -> "Inventory":
@@ -95,6 +98,9 @@ class Inventory:
 
     def namespace(self, name: str, options: Options | None = None) -> Object | None:
         return object_at(self.document, "cluster", NAMESPACE.version, NAMESPACE.kind).get(name)
+
+    def secret(self, namespace: str, name: str, options: Options) -> Object | None:
+        return object_at(self.document, "namespace", namespace, "v1", "Secret").get(name)
 
     def fresh(self, kinds: Sequence[GroupVersionKind], namespace: str, options: Options) -> Self:
         return self

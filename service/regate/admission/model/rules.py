@@ -6,6 +6,7 @@ from typing import Any
 
 from regate.admission.model.audit_annotations import dropped_keys
 from regate.admission.model.external_data import EXTERNAL_DATA, external_data
+from regate.admission.model.host_calls import HOST_MODULE, HOST_PACKAGE, host_call
 from regate.admission.model.providers import ProviderSettings
 from regate.admission.model.waiting import limited
 from regate.cache import Cache, ModuleReader
@@ -67,14 +68,24 @@ class Rules:
     guards: str | None  # the decision path of `guarded_pod_annotations`
     may_wait: bool  # for the network
     asks_providers: bool
+    calls_host: bool  # through the package `regate.host`
     reads_inventory: bool
     reads_namespace: bool
     warnings: tuple[RegoError, ...]
 
 
 def compile_rules(
-    modules: Sequence[Module], package: tuple[str, ...], tools: Toolchain, previous: Rules | None
+    modules: Sequence[Module],
+    package: tuple[str, ...],
+    tools: Toolchain,
+    previous: Rules | None,
+    *,
+    is_pack: bool = False,
 ) -> Rules:
+    # Only the operator's own files may reach Secrets, and never a template from the cluster.
+    if calls_host := is_pack and any(each.package == HOST_PACKAGE for each in modules):
+        bound = ModuleReader(tools.cache).parse("host.rego", HOST_MODULE, 1)
+        modules = [*(each for each in modules if each.package != HOST_PACKAGE), bound]
     own = [module for module in modules if module.package == package]
     defined = {rule.name for module in own for rule in module.rules if rule.args is None}
     if "violation" not in defined:
@@ -97,10 +108,11 @@ def compile_rules(
     may_ask = _mention(modules, [EXTERNAL_DATA]) and EXTERNAL_DATA not in with_custom(
         tools.builtins
     )
+    builtins = (*tools.builtins, external_data) if may_ask else tools.builtins
     policy = Policy.from_modules(
         [*modules, *(_module_of(each, package, tools) for each in (admit, mutate) if each)],
         engine=tools.engine,
-        builtins=(*tools.builtins, external_data) if may_ask else tools.builtins,
+        builtins=(*builtins, host_call) if calls_host else builtins,
         lazy=tools.lazy,
         host=limited(tools.host or make_host()),
         previous=previous.policy if previous else None,
@@ -112,7 +124,8 @@ def compile_rules(
         admit=admit,
         mutate=mutate,
         guards=as_reference((*package, _GUARDS_RULE)) if _GUARDS_RULE in defined else None,
-        may_wait=_mention(modules, _NETWORK_NAMES),
+        may_wait=calls_host or _mention(modules, _NETWORK_NAMES),
+        calls_host=calls_host,
         asks_providers=may_ask
         and any(EXTERNAL_DATA in usage.builtins for usage in policy.analysis.usage.values()),
         reads_inventory=any(root in (None, "inventory") for root, _ in roots),

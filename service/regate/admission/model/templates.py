@@ -146,7 +146,8 @@ def read_template(
     rules = None
     if modules:
         earlier = previous.rules if previous else None
-        rules = compile_rules(modules, _package(resource, modules), tools, earlier)
+        package = _package(resource, modules)
+        rules = compile_rules(modules, package, tools, earlier, is_pack=bool(pack))
     sync = sync_requirements(resource)
     if is_fresh and not sync:
         complaint = "it reads the kinds in `requires-sync-data`, and there are none"

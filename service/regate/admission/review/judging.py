@@ -10,6 +10,7 @@ from regate.admission.model.audit_annotations import key_complaint
 from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.errors import CheckError, InventoryError
 from regate.admission.model.external_data import Inquiry, Providers
+from regate.admission.model.host_calls import HostCalls
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Test
 from regate.admission.model.requests import Request
@@ -150,6 +151,14 @@ class Judgement:
     def inquiry(self) -> Inquiry:
         return self._root.inquiry if self._root else Inquiry(self._providers)
 
+    @cached_property
+    def host_calls(self) -> HostCalls:
+        # A generated object may name another namespace, whose Secrets are not its author's.
+        if self._root:
+            return self._root.host_calls
+        host, seconds = self._providers.host, self._limits.timeout
+        return HostCalls(host, self._source, self.request.namespace, seconds)
+
     def namespace(self) -> Object | None:
         """The request's Namespace, asked for at most once."""
         if self._root and self._root.request.namespace == self.request.namespace:
@@ -230,7 +239,8 @@ class Judgement:
             review["namespaceObject"] = namespace
             if namespace is not None:
                 review["_unstable"] = {"namespace": namespace}
-        return policy, {"review": review, "parameters": check.parameters, "constraint": check.about}
+        about = check.about | {"generated": True} if self.request.generated else check.about
+        return policy, {"review": review, "parameters": check.parameters, "constraint": about}
 
     def evaluate(
         self, rules: Rules, entrypoint: Entrypoint | None, policy: Policy, input: Object
@@ -243,6 +253,8 @@ class Judgement:
         if rules.asks_providers:
             options = self.inquiry.answering(options, failures)
         with self.wait(options) as wait:
+            if rules.calls_host:
+                options = self.host_calls.answering(options, wait.until)
             outputs = _outputs(rules, entrypoint, policy, input, options)
         if wait.was_cut_short and not outputs.get("failure"):
             # The template saw only an undefined call, so the failure is reported for it.

@@ -226,6 +226,8 @@ class AdmissionPolicy:
         judgement = Judgement(request, inventory or self.inventory, options, self.providers)
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
+        if rules.calls_host:
+            options = judgement.host_calls.answering(options, judgement.wait(options).until)
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:

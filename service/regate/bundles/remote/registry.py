@@ -1,31 +1,22 @@
 """Pulls a bundle from an OCI registry, and checks every digest on the way."""
 
-import hashlib
 import re
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from ipaddress import ip_address
 from time import monotonic
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 
+from regate.bundles.remote import oci
 from regate.net.services import Reply, Service, ServiceError, origin_of, request, split_login
 
-_MANIFEST_TYPES = (
-    "application/vnd.oci.image.manifest.v1+json",
-    "application/vnd.docker.distribution.manifest.v2+json",
-)
 _LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
-_MAX_MANIFEST_BYTES = 4 << 20
-_DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
 _REFERENCE = re.compile(
     r"/(?P<repository>[a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)"
-    rf"(?::(?P<tag>\w[\w.-]{{0,127}}))?(?:@(?P<digest>{_DIGEST}))?",
+    rf"(?::(?P<tag>\w[\w.-]{{0,127}}))?(?:@(?P<digest>{oci.DIGEST}))?",
     re.ASCII,
 )
-_PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
 
 
 class Layer(msgspec.Struct, rename="camel"):
@@ -38,11 +29,6 @@ class _Manifest(msgspec.Struct):
     layers: list[Layer] = []
 
 
-class _Grant(msgspec.Struct):
-    token: str = ""
-    access_token: str = ""
-
-
 class Registry:
     """One reference, `oci://HOST/REPOSITORY[:TAG][@DIGEST]`. Everything raises `ServiceError`."""
 
@@ -53,16 +39,16 @@ class Registry:
             raise ServiceError("expected oci://HOST/REPOSITORY:TAG, or ...REPOSITORY@sha256:HEX")
         self._scheme = "http" if _is_plain(origin_of(url)[1], service) else "https"
         self._base = f"{self._scheme}://{parts.netloc}/v2/{found['repository']}"
-        self._scope = f"repository:{found['repository']}:pull"
+        self._repository = found["repository"]
         self._pinned: str | None = found["digest"]
         self._reference = found["digest"] or found["tag"] or "latest"
         self._granted: dict[str, str] = {}  # the header with a token from the registry's issuer
         self._known: tuple[str, Layer] | None = None  # the last manifest's digest, and its layer
 
     def find_layer(self, deadline: float) -> Layer:
-        accept = {"Accept": ", ".join(_MANIFEST_TYPES)}
+        accept = {"Accept": ", ".join(oci.MANIFEST_TYPES)}
         ask = partial(
-            self._ask, f"manifests/{self._reference}", accept, deadline, _MAX_MANIFEST_BYTES
+            self._ask, f"manifests/{self._reference}", accept, deadline, oci.MAX_MANIFEST_BYTES
         )
         if self._known:
             # Registries count each GET of a manifest as a pull, and a HEAD as none.
@@ -74,15 +60,15 @@ class Registry:
                 raise head.refusal()
         reply = _successful(ask("GET"))
         if digest := self._pinned or reply.headers.get("docker-content-digest"):
-            _check("manifest", reply.body, digest)
+            oci.check_digest("manifest", reply.body, digest)
         try:
             layers = msgspec.json.decode(reply.body, type=_Manifest).layers
         except (msgspec.DecodeError, ValueError, RecursionError):
             raise ServiceError("the manifest is not an OCI image manifest") from None
         layer = next((each for each in layers if each.media_type == _LAYER_TYPE), None)
-        if layer is None or not re.fullmatch(_DIGEST, layer.digest):
+        if layer is None or not re.fullmatch(oci.DIGEST, layer.digest):
             raise ServiceError(f"the manifest has no layer of the type {_LAYER_TYPE}")
-        self._known = digest or f"sha256:{hashlib.sha256(reply.body).hexdigest()}", layer
+        self._known = digest or oci.digest_of(reply.body), layer
         return layer
 
     def pull(self, layer: Layer, deadline: float, max_bytes: int) -> bytes:
@@ -91,7 +77,7 @@ class Registry:
         content = _successful(
             self._ask(f"blobs/{layer.digest}", {}, deadline, layer.size, "GET")
         ).body
-        _check("layer", content, layer.digest)
+        oci.check_digest("layer", content, layer.digest)
         return content
 
     def _ask(
@@ -110,7 +96,7 @@ class Registry:
         reply = ask()
         challenge = reply.headers.get("www-authenticate", "")
         # Only the registry may name a token issuer, and not a host that it redirected to.
-        if reply.status == 401 and not reply.is_foreign and "bearer " in challenge.lower():
+        if reply.status == 401 and not reply.is_foreign and oci.asks_for_token(challenge):
             self._granted = {"Authorization": f"Bearer {self._token(challenge, deadline)}"}
             reply = ask()
         if reply.status != 200:
@@ -118,13 +104,7 @@ class Registry:
         return reply
 
     def _token(self, challenge: str, deadline: float) -> str:
-        found = _PARAMETER.findall(challenge, challenge.lower().index("bearer "))
-        asked = {name.lower(): quoted or bare for name, quoted, bare in reversed(found)}
-        realm = asked.get("realm", "")
-        if not realm.startswith(("https://", f"{self._scheme}://")):
-            raise ServiceError("the registry names no HTTPS address to get a token from")
-        query = urlencode({"service": asked.get("service", ""), "scope": self._scope})
-        url = f"{realm}{'&' if '?' in realm else '?'}{query}"
+        url = oci.token_url(challenge, self._scheme, self._repository)
         service, doing = self._service, "asking for a token"
         if service.credentials and origin_of(url) != origin_of(self._base):
             # A cloud's token opens more than this registry, so no other server may see it.
@@ -133,11 +113,7 @@ class Registry:
         reply = request(service, url, seconds=deadline - monotonic())
         if reply.status != 200:
             raise ServiceError(f"{doing}: {reply.refusal()}", reply.retry_after or 0)
-        with suppress(msgspec.DecodeError, ValueError, RecursionError):
-            grant = msgspec.json.decode(reply.body, type=_Grant)
-            if token := grant.token or grant.access_token:
-                return token
-        raise ServiceError("asking for a token: the answer holds none")
+        return oci.token_in(reply.body)
 
 
 def _successful(reply: Reply) -> Reply:
@@ -151,12 +127,4 @@ def _is_plain(host: str, service: Service) -> bool:
         return service.plain_http
     if service.ca_cert or service.client_cert or service.skip_verify:
         return False
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _check(what: str, content: bytes, digest: str) -> None:
-    algorithm = "sha512" if digest.startswith("sha512:") else "sha256"
-    if f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}" != digest:
-        raise ServiceError(f"the {what} does not match its digest")
+    return oci.is_loopback(host)

@@ -36,6 +36,7 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
     body: bytes = b""
     follow_redirects: bool = False
     tls: TlsOptions = TlsOptions()
+    max_bytes: int | None = None  # of the response, if that is less than the host allows
 
 
 class HttpResponse(Struct, frozen=True, kw_only=True):
