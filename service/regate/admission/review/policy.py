@@ -239,6 +239,8 @@ class AdmissionPolicy:
         )
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
+        if rules.calls_host:
+            options = judgement.host_calls.answering(options, judgement.wait(options).until)
         return policy.explain(rules.violation, input, options=options)
 
     def _refuse_if_empty(self) -> None:
