@@ -177,6 +177,12 @@ def test_a_security_context_is_merged_over_the_chart_s():
     assert pod["containers"][0]["securityContext"].items() >= given.items()
 
 
+def test_it_may_get_secrets_only_if_told_to():
+    rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}
+    assert rule not in one(rendered(), "ClusterRole")["rules"]
+    assert rule in one(rendered(rbac={"pullSecrets": True}), "ClusterRole")["rules"]
+
+
 def test_it_renders_from_the_values_of_the_first_release_alone(tmp_path):
     """Those are all that `helm upgrade --reuse-values` gives it."""
     released = """image replicas policy webhooks rbac certificates resources extraArgs env

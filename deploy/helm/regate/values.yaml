@@ -62,6 +62,7 @@ webhooks:
 
 rbac:
   inventory: [] # apiGroups and resources that Regate may list and watch
+  pullSecrets: false # get any Secret by its name, for ImagePolicy's usePullSecrets
   # These two are for the controller.
   builtInKinds: true # list and watch every kind that Kubernetes ships, except Secrets
   audit: [] # more apiGroups and resources that the audit may list

@@ -14,6 +14,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  {{- if .Values.rbac.pullSecrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  {{- end }}
   {{- range .Values.rbac.inventory }}
   - apiGroups: {{ toJson .apiGroups }}
     resources: {{ toJson .resources }}
