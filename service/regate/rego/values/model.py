@@ -90,7 +90,10 @@ def order_key(value: Value) -> tuple[Any, ...]:
                 parts += (_STRING, item) if type(item) is str else _ranked(order_key(item))
         return tuple(parts)
     if kind is list:
-        return (_ARRAY, *map(order_key, value if len(value) <= FEW_ITEMS else paced(value)))
+        parts = [_ARRAY]
+        for item in value if len(value) <= FEW_ITEMS else paced(value):
+            parts.append((_STRING, item) if type(item) is str else order_key(item))
+        return tuple(parts)
     if kind is int or kind is float or kind is Exact:
         return (_NUMBER, value)
     if kind is bool:
@@ -159,22 +162,26 @@ def sorted_keys(collection: Set | Object) -> list[Any]:
         return sorted_in_steps(collection, _key_order)
 
 
-def _might_hold_wrapped(keys: list[Any]) -> bool:
-    """Sorted keys have null and the booleans first, and the collections last."""
-    return bool(keys) and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None)
-
-
 def sorted_members(members: Set) -> Array:
     keys = sorted_keys(members)
-    return list(map(from_key, keys)) if _might_hold_wrapped(keys) else keys
+    # Null and the booleans come first, and the collections last.
+    if keys and (type(keys[-1]) is Key or type(keys[0]) is Key or keys[0] is None):
+        return list(map(from_key, keys))
+    return keys
 
 
-def sorted_distinct(values: Array) -> Array:
-    """What `sorted_members(make_set(values))` gives, without making the set."""
-    firsts: dict[tuple[Any, ...], Value] = {}
+def sorted_distinct(values: Array, key: Callable[[Value], Any] = order_key) -> Array:
+    """What `sorted_members(make_set(values))` gives, without making the set.
+
+    Another `key` must compare these values as `order_key` does.
+    """
+    firsts: dict[Any, Value] = {}
     for value in values:
-        firsts.setdefault(order_key(value), value)
-    return list(map(firsts.__getitem__, sorted_in_steps(firsts)))
+        firsts.setdefault(key(value), value)
+    members = []
+    for each in sorted(firsts) if len(firsts) <= MANY_ITEMS else sorted_in_steps(firsts):
+        members.append(firsts[each])
+    return members
 
 
 def sorted_items(entries: Object) -> list[tuple[Value, Value]]:
