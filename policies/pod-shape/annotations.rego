@@ -31,7 +31,9 @@ covers(wildcard, path) if {
 }
 
 covered(wildcards, fields) := {path |
-	some wildcard in wildcards
+	count(wildcards) > 0
 	some path, _ in fields
+	is_annotation(path)
+	some wildcard in wildcards
 	covers(wildcard, path)
 }

@@ -39,11 +39,15 @@ lone_groups(shape) := {name |
 	count([each | some each in names; each == name]) == 1
 }
 
+# The required paths at which the template itself has no value that matches.
+unmet(shape, form) := object.keys(matching.required(shape)) - object.keys(matching.captures(shape, form.fields))
+
 # The earlier shapes that admit this form's pods without what the new shape asks of them.
 looser(earlier, form, shape) := {each.name |
 	some each in earlier
-	asks_less(each, shape)
-	matching.unvaried(matching.expanded(each, form.fields), form.fields) == each.fields
+	expanded := matching.expanded(each, form.fields)
+	asks_less(expanded, shape)
+	matching.unvaried(expanded, form.fields) == each.fields
 }
 
 asks_less(earlier, shape) if {

@@ -29,7 +29,7 @@ once_recognised(pod) := recognised(pod) | {"Job" |
 	regex.match(`-[0-9]+$`, pod.spec.hostname)
 	some container in pod.spec.containers
 	some variable in container.env
-	variable in index_variables
+	variable.name == "JOB_COMPLETION_INDEX"
 }
 
 shows("StatefulSet", pod) if {

@@ -4,26 +4,30 @@
 #   the key of its fixed fields. To find it, a pod's key is taken without the paths that vary in that
 #   shape. Most often those are all of the pod's paths that vary in any shape. Where one shape fixes
 #   what another varies, `masks` says which paths to leave out instead. An annotation that
-#   any shape's glob covers is in no key.
+#   any shape's glob covers is in no key. Shapes with one key are told apart by `prefixes`.
 package regate.pod_shape.index
 
 import data.regate.pod_shape.annotations
 import data.regate.pod_shape.matching
+import data.regate.pod_shape.prefixes
 
-candidates(index, all_fields) := array.concat(filed_under(index, common, varied), others) if {
-	fields := uncovered(object.get(index, "globs", []), all_fields)
+candidates(index, form) := array.concat(filed_under(index, common, varied, form), others) if {
+	fields := uncovered(object.get(index, "globs", []), form.fields)
 	varied := {path | some path, _ in fields; index.varied[path]}
 	common := key(object.remove(fields, varied))
 	masks := {{path | some path in mask; path in varied} | some mask in index.masks[common]}
 	others := [position |
 		some mask in masks
-		some position in filed_under(index, key(object.remove(fields, mask)), mask)
+		some position in filed_under(index, key(object.remove(fields, mask)), mask, form)
 	]
 }
 
 # The shape has the key and varies each path that was left out, so the shortest list will do.
-filed_under(index, name, mask) := lists[shortest] if {
-	lists := array.concat([object.get(index.shapes, name, [])], [index.varied[path] | some path in mask])
+filed_under(index, name, mask, form) := lists[shortest] if {
+	lists := array.concat(
+		array.concat([object.get(index.shapes, name, [])], [index.varied[path] | some path in mask]),
+		[prefixes.positions(table, path, form) | some path, table in index.prefixes[name]],
+	)
 	[_, shortest] := min([[count(each), position] | some position, each in lists])
 }
 
@@ -33,9 +37,18 @@ key(fields) := substring(crypto.sha256(json.marshal(fields)), 0, 16)
 uncovered(wildcards, by_path) := object.remove(by_path, annotations.covered(wildcards, by_path))
 
 # At registration, the input is the list of shapes.
-built := object.union(tables, {"globs": sort(globs)}) if {
-	count(globs) > 0
-} else := tables
+built := object.union(tables, {name: table | some name, table in later_tables; count(table) > 0})
+
+# Version 1 has neither.
+later_tables := {
+	"globs": sort(globs),
+	"prefixes": {name: by_path |
+		some name, positions in filed
+		count(positions) > 1
+		by_path := prefixes.tables({position: input.shapes[position] | some position in positions})
+		count(by_path) > 0
+	},
+}
 
 tables := {
 	"shapes": {name: sort(positions) | some name, positions in filed},

@@ -51,7 +51,6 @@ depth(found, position) := count(opened) - count(closed) if {
 }
 
 # `*` stands for any text, and `?` for one character.
-glob_matches(wildcard, value) if {
+glob_matches(wildcard, value) := regex.match(whole(expression), value) if {
 	expression := replace(replace(replace(wildcard, ".", `\.`), "?", "."), "*", ".*")
-	regex.match(whole(expression), value)
 }

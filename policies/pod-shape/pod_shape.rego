@@ -50,7 +50,7 @@ admitted if {
 	supported
 	some reading in readings
 	some fields in lookups(reading)
-	some position in index.candidates(input.parameters.index, fields)
+	some position in index.candidates(input.parameters.index, {"fields": fields, "namespace": namespace})
 	accepts(input.parameters.shapes[position], reading)
 } else if {
 	# The index only saves time: a shape that it misses still counts.

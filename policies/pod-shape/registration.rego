@@ -6,8 +6,11 @@ package regate.pod_shape.registration
 
 import data.regate.pod_shape.annotations
 import data.regate.pod_shape.controllers
+import data.regate.pod_shape.defaults
+import data.regate.pod_shape.history
 import data.regate.pod_shape.index
 import data.regate.pod_shape.normal
+import data.regate.pod_shape.server
 import data.regate.pod_shape.values
 
 # Usually one. A controller that replaces part of its template gives a second.
@@ -28,8 +31,8 @@ template_of(controller, pod) := values.replace(undone, {"spec": values.replace(u
 	own := [volume | some volume in values.list(undone.spec, "volumes"); volume != controllers.claim(volume.name)]
 }
 
-# A pod that was read from a cluster has since been scheduled, and given an address.
-as_created(pod) := json.remove(pod, array.concat([["spec", "nodeName"]], addresses)) if {
+# A pod that was read from a cluster has since been scheduled, and given an address and perhaps other labels.
+as_created(pod) := json.remove(history.as_first_labelled(pod), array.concat([["spec", "nodeName"]], addresses)) if {
 	pod.metadata.resourceVersion
 	addresses := [["metadata", "annotations", key] | some key in network_annotations; pod.metadata.annotations[key]]
 } else := pod
@@ -45,6 +48,23 @@ with_claims(pod, claims) := object.union(pod, {"spec": {"volumes": array.concat(
 )}})
 
 claimed(volume, claims) if volume.name in claims
+
+# With the defaults of its spec and its containers, which a mutator in a cluster finds already set.
+defaulted(pod) := object.union(pod, {"spec": object.union_n([implied, pod.spec, lists])}) if {
+	account := {"serviceAccountName": name | name := values.text(pod.spec, "serviceAccount"); name != ""}
+	implied := object.union_n([{"securityContext": {}}, constants("spec"), account])
+	lists := {key: [defaulted_container(each) | some each in pod.spec[key]] |
+		some key in server.container_lists
+		is_array(pod.spec[key])
+	}
+}
+
+defaulted_container(written) := object.union_n([
+	{"resources": {}}, constants("container"), written,
+	server.image_pull(written), server.requests(written),
+])
+
+constants(scope) := {field: value | some path, value in defaults.filled_in; [scope, field] = split(path, ".")}
 
 # A form, with its terms: `vary`, and any of `additions`. One that is unused is not in the digest.
 shape(name, form, terms) := object.union(content, {

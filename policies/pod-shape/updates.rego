@@ -39,9 +39,10 @@ harmless(path) if {
 	not breaks_shape(path)
 }
 
-# The keys that any shape fixes or varies, and the globs.
-registered_annotations := {annotations.key(path) | some path, _ in input.parameters.index.annotations} | {each |
-	some each in input.parameters.index.globs
+# The keys that any shape speaks of. A webhook's condition can have a `*` only at either end of one.
+registered_annotations := {annotations.key(path) | some path, _ in input.parameters.index.annotations} | {widened |
+	some wildcard in input.parameters.index.globs
+	widened := regex.replace(wildcard, `[*?].*`, "*")
 }
 
 registered(path) if input.parameters.index.annotations[path]

@@ -39,6 +39,17 @@ metadata: {name: keep}
 spec:
   match: {labelSelector: {matchLabels: {keep: "yes"}}}
 """
+MUTATOR = """
+apiVersion: mutations.gatekeeper.sh/v1
+kind: AssignImage
+metadata: {name: mirror}
+spec:
+  applyTo: [{groups: [""], versions: [v1], kinds: [Pod]}]
+  match: {labelSelector: {matchLabels: {app: mirrored}}}
+  location: "spec.containers[name:*].image"
+  parameters: {assignDomain: mirror.example.com, assignTag: ":1"}
+"""
+HOST_ACCESS = {"hostPID": True, "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}]}
 SERIAL = itertools.count()
 
 cluster = cluster_fixture(controllers=True)
@@ -50,28 +61,85 @@ def only_in(namespaces, constraint_text):
     return constraint
 
 
-@pytest.fixture(scope="module", autouse=True)
-def regate(cluster, tmp_path_factory):
-    registration = run_regate(
+def small_pod(name, namespace=None, *, annotations=None, **container):
+    spec = {"containers": [{"name": "app", "image": f"example.com/{name}", **container}]}
+    pod = manifest("v1", "Pod", name, namespace=namespace, labels={"app": name}, spec=spec)
+    pod["metadata"]["annotations"] = annotations
+    return pod
+
+
+def tenant_pod(namespace, tenant, sub_path):
+    mounts = [{"name": "data", "mountPath": "/data", "subPath": sub_path}]
+    pod = small_pod("tenant", namespace, annotations={"tenant": tenant}, volumeMounts=mounts)
+    pod["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "all"}}]
+    return pod
+
+
+def host_agent(namespace=None):
+    labels = {"app": "host-agent"}
+    pod_spec = small_pod("host-agent")["spec"] | HOST_ACCESS
+    template = {"metadata": {"labels": labels}, "spec": pod_spec}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    return manifest("apps/v1", "DaemonSet", "host-agent", namespace=namespace, spec=spec)
+
+
+def gated_pod(namespace=None):
+    pod = small_pod("gated", namespace)
+    pod["spec"]["schedulingGates"] = [{"name": "example.com/quota"}]
+    pod["metadata"]["finalizers"] = ["example.com/hold"]
+    return pod
+
+
+def registration(folder):
+    """Each group of templates is added with its own options."""
+    mutators = write_bundle(folder / "mutators", {"mirror.yaml": MUTATOR})
+    earlier = run_regate(
         *("shape", "register", str(SAMPLES / "workloads.yaml"), str(SAMPLES / "defaulted.yaml")),
         "--vary=spec.containers.app.env.TENANT.value=t-[0-9]+",
         *("--tolerate=pull-secrets", "--tolerate=limit-range"),
     )
+    for template, *options in [
+        (
+            tenant_pod(None, "t-0", "any/t-0"),
+            "--require=metadata.annotations.tenant=(?P<id>t-[0-9]+)",
+            "--require=spec.containers.app.volumeMounts[0].subPath=(?P<namespace>[^/]+)/(?P<id>.+)",
+        ),
+        (host_agent(), "--only-in=shapes-system-*"),
+        (small_pod("mirrored"), f"--policy={mutators}"),
+        (
+            small_pod("chart", annotations={"checksum/config": "0a"}),
+            "--vary=metadata.annotations.checksum/*=[0-9a-f]+",
+        ),
+        (gated_pod(), "--require=spec.containers.app.image=example.com/gated(:2)?"),
+    ]:
+        files = write_bundle(folder / "new", {"old.yaml": earlier.stdout, "new.yaml": template})
+        earlier = run_regate("shape", "register", str(files), *options)
+        assert (earlier.status, earlier.stderr) == (0, "")
+    return earlier.stdout
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
     example = (
         shipped_policies() / "require-network-policy" / "example/constraint.yaml"
     ).read_text()
     files = {
-        "shapes.yaml": only_in("shapes-*", registration.stdout),
+        "shapes.yaml": only_in("shapes-*", registration(tmp_path_factory.mktemp("templates"))),
         "network.yaml": only_in("network-*", example),
         "keep.yaml": KEEP,
+        "mirror.yaml": MUTATOR,
     }
-    bundle = write_bundle(tmp_path_factory.mktemp("bundle"), files)
+    return write_bundle(tmp_path_factory.mktemp("bundle"), files)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def regate(cluster, bundle):
     flags = ["--http", "127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, *cluster.tls_flags]
     with Server(bundle, *flags) as server:
         eventually(lambda: server.status().revision, "the policy to load")
         url = f"https://{server.addresses['http']}/v1/admit"
         with cluster.webhook(url, RESOURCES, operations=("CREATE", "UPDATE", "DELETE")):
-            yield
+            yield server
 
 
 @pytest.fixture
@@ -244,6 +312,74 @@ def test_an_update_cannot_leave_the_shape(cluster, shapes):
         assert f"after this update of {path}" in done.stderr
 
 
+def test_a_tenant_mounts_only_its_own_data(cluster, shapes):
+    def refusal(sub_path):
+        return denial(cluster.create(tenant_pod(shapes, "t-7", sub_path), check=False))
+
+    assert "subPath must be set" in refusal(None)
+    assert 'must be "t-7", as in metadata.annotations.tenant' in refusal(f"{shapes}/t-8")
+    assert "as in the pod's namespace" in refusal("another/t-7")
+    pod = tenant_pod(shapes, "t-7", f"{shapes}/t-7")
+    cluster.create(pod)
+    for tenant in ("t-8", None):
+        changes = {"metadata": {"annotations": {"tenant": tenant}}}
+        assert "after this update" in denial(cluster.patch(pod, changes, check=False))
+
+
+def test_a_system_shape_runs_only_in_its_namespaces(cluster, shapes, node):
+    system = cluster.namespace("shapes-system-1")
+    cluster.create(host_agent(system))
+    assert pods(cluster, system, 1)[0]["spec"]["hostPID"]
+    copied = small_pod("host-agent", shapes)
+    copied["spec"] |= HOST_ACCESS
+    assert "is only for shapes-system-*" in denial(cluster.create(copied, check=False))
+
+
+def test_a_pod_is_admitted_as_the_mutators_leave_it(cluster, regate, shapes):
+    pod = small_pod("mirrored", shapes)
+    assert "no registered shape" in denial(cluster.create(pod, check=False))
+    url = f"https://{regate.addresses['http']}/v1/mutate"
+    with cluster.webhook(url, ["pods"], mutating=True):
+        [served] = cluster.create(pod).json()["spec"]["containers"]
+    # The pull policy is that of the image as it was written.
+    assert (served["image"], served["imagePullPolicy"]) == (
+        "mirror.example.com/mirrored:1",
+        "Always",
+    )
+
+
+def test_a_checksum_changes_at_each_render(cluster, shapes):
+    pod = small_pod("chart", shapes, annotations={"checksum/config": "1b", "checksum/keys": "2c"})
+    cluster.create(pod)
+    cluster.patch(pod, {"metadata": {"annotations": {"checksum/config": "3d"}}})
+    changes = {"metadata": {"annotations": {"checksum/new": "text"}}}
+    assert "must match" in denial(cluster.patch(pod, changes, check=False))
+
+
+def test_admitted_updates_spoil_neither_the_audit_nor_a_later_update(cluster, bundle, shapes, node):
+    pod = gated_pod(shapes)
+    cluster.create(pod)
+    cluster.patch(pod, {"spec": {"schedulingGates": None}})
+    binding = manifest("v1", "Binding", "gated", target={"kind": "Node", "name": node})
+    cluster.request("POST", f"{cluster.path(pod)}/binding", json=binding)
+    cluster.patch(pod, {"metadata": {"finalizers": None, "annotations": {"tenant": "t-1"}}})
+    cluster.kubectl("set", "image", "pod/gated", "app=example.com/gated:2", "-n", shapes)
+
+    audit = run_regate("audit", "-p", str(bundle), "--kubeconfig", str(cluster.kubeconfig))
+    assert audit.status == 0, audit.stdout + audit.stderr
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "Job"])
+def test_a_stored_pod_gives_the_shapes_of_its_workload(cluster, shapes, tmp_path, kind):
+    def digests(stored):
+        files = write_bundle(tmp_path, {"stored.yaml": stored})
+        written = yaml.safe_load(run_regate("shape", "register", str(files)).stdout)
+        return {each["digest"] for each in written["spec"]["parameters"]["shapes"]}
+
+    created = cluster.create(workload(kind, shapes)).json()
+    assert digests(pods(cluster, shapes, 1)[0]) == digests(created)
+
+
 def network_policy(namespace, selector):
     spec = {"podSelector": selector}
     return manifest("networking.k8s.io/v1", "NetworkPolicy", "own", namespace=namespace, spec=spec)
@@ -293,6 +429,35 @@ def test_a_finalizer_can_be_removed_but_the_spec_not_changed(cluster, network):
     assert "no NetworkPolicy" in denial(cluster.patch(deployment, changes, check=False))
     cluster.patch(deployment, {"metadata": {"finalizers": None}})
     assert cluster.get(deployment) is None
+
+
+def are_stopped(cluster, namespace):
+    return not cluster.request("GET", f"/api/v1/namespaces/{namespace}/pods").json()["items"]
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_workload_is_scaled_down_but_not_up(cluster, network, kind):
+    scaled = workload(kind, network)
+    unprotected(cluster, network, scaled)
+    cluster.kubectl("scale", f"{kind}/tenant", "--replicas=0", "-n", network)
+    eventually(lambda: are_stopped(cluster, network), "the pods to go")
+    changes = {"spec": {"replicas": 1}}
+    assert "no NetworkPolicy" in denial(cluster.patch(scaled, changes, check=False))
+
+
+def test_jobs_are_suspended_but_not_resumed(cluster, network):
+    job, cron_job = plain_job(network), workload("CronJob", network)
+    cron_job["spec"]["schedule"] = "0 0 29 2 *"
+    policy = network_policy(network, {})
+    cluster.create(policy)
+    cluster.create(cron_job)
+    cluster.delete(policy)
+    unprotected(cluster, network, job)
+    for each in (job, cron_job):
+        cluster.patch(each, {"spec": {"suspend": True}})
+        changes = {"spec": {"suspend": False}}
+        assert "no NetworkPolicy" in denial(cluster.patch(each, changes, check=False))
+    eventually(lambda: are_stopped(cluster, network), "the pod to go")
 
 
 def test_a_namespace_is_deleted(cluster, network):

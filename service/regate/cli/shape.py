@@ -8,7 +8,17 @@ import click
 
 from regate.admission import shapes
 from regate.admission.offline.manifests import read_manifests
+from regate.cli.loading import load_admission, provider_settings
+from regate.cli.options import (
+    builtins_option,
+    gatekeeper_namespace_option,
+    host_options,
+    ignore_option,
+    provider_options,
+)
 from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.net import make_host
+from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.values.yaml_codec import encode_yaml
 
@@ -34,6 +44,22 @@ def shape() -> None:
 
 @shape.command("register")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--require",
+    "requirements",
+    multiple=True,
+    metavar="PATH[=REGEX]",
+    callback=_each(shapes.parse_requirement),
+    help="A value that may differ but must be present. Groups of one name, as in (?P<tenant>.+), "
+    "must match the same text, and one named namespace must match the pod's namespace.",
+)
+@click.option(
+    "--only-in",
+    multiple=True,
+    metavar="NAMESPACE",
+    callback=_each(shapes.parse_namespace_glob),
+    help="Admit the shapes only in this namespace. It can be a glob, such as team-*.",
+)
 @click.option(
     "--template-path",
     "template_paths",
@@ -61,29 +87,70 @@ def shape() -> None:
     help="Accept what a namespace adds, or the mark of an image check that failed open.",
 )
 @click.option("--name", help="The constraint's name.  [default: pod-shapes]")
+@click.option(
+    "-p", "--policy", "bundles", multiple=True, metavar="BUNDLE", help="Apply its mutators first."
+)
+@click.option(
+    "-n",
+    "--namespace",
+    help="Where the mutators take an object to be, if it names no namespace.  "
+    "[default: the first --only-in that is no glob, or default]",
+)
+@builtins_option
+@host_options
+@provider_options
+@gatekeeper_namespace_option
+@ignore_option
 def register(
     *,
     files: tuple[str, ...],
+    requirements: list[shapes.Variation],
+    only_in: list[str],
     template_paths: list[shapes.Steps],
     inject: tuple[str, ...],
     variations: list[shapes.Variation],
     tolerances: tuple[str, ...],
     name: str | None,
+    bundles: tuple[str, ...],
+    namespace: str | None,
+    builtins: tuple[str, ...],
+    allow_host: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    provider_cert: str | None,
+    provider_key: str | None,
+    gatekeeper_namespace: str,
+    ignore: tuple[str, ...],
 ) -> None:
     """Print a constraint that admits these pods and their copies, and no others.
 
     A FILE is YAML or JSON, a folder of them, or - for standard input. It holds Pods, workloads,
-    or an earlier registration to add to. Every option but --name can be repeated, and applies
-    to the new shapes only.
+    or an earlier registration to add to. The options apply to the new shapes only. Those that take
+    a path, a file or a bundle can be repeated, and so can --only-in and --tolerate.
     """
+    if namespace is not None and not bundles:
+        raise click.UsageError("--namespace is for --policy. To limit a shape, use --only-in")
     try:
+        policy = None
+        if bundles:
+            policy = load_admission(
+                bundles,
+                ignore,
+                gatekeeper_namespace=gatekeeper_namespace,
+                builtins=load_builtins(builtins),
+                host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+                providers=provider_settings(provider_cert, provider_key),
+                lazy=True,
+            )
         registration = shapes.register(
             read_manifests(files, lambda warning: show_warnings([warning])),
             name=name,
             template_paths=template_paths,
             injections=[each for file in inject for each in shapes.read_injections(file)],
-            variations=variations,
+            variations=[*variations, *requirements],
             tolerances=tolerances,
+            only_in=only_in,
+            policy=policy,
+            namespace=namespace,
         )
     except RegoError as error:
         show_errors(error.errors)

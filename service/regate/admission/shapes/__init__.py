@@ -1,9 +1,10 @@
 """Writes `PodShape` constraints. The pack's own Rego computes each shape."""
 
+from regate.admission.shapes.drafting import parse_namespace_glob
 from regate.admission.shapes.injection import Injection, read_injections
 from regate.admission.shapes.paths import Steps, parse_path
 from regate.admission.shapes.registering import TOLERANCES, Registration, register
-from regate.admission.shapes.variation import Variation, parse_variation
+from regate.admission.shapes.variation import Variation, parse_requirement, parse_variation
 
 __all__ = [
     "TOLERANCES",
@@ -11,7 +12,9 @@ __all__ = [
     "Registration",
     "Steps",
     "Variation",
+    "parse_namespace_glob",
     "parse_path",
+    "parse_requirement",
     "parse_variation",
     "read_injections",
     "register",

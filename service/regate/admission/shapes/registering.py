@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
 
-from regate.admission.model.packs import read_pack, shipped_templates
 from regate.admission.model.parameters import read_parameters
-from regate.admission.model.rules import Toolchain
-from regate.admission.model.templates import Template, read_template
+from regate.admission.review.policy import AdmissionPolicy
+from regate.admission.shapes.cautions import cautions
+from regate.admission.shapes.drafting import Draft, drafts_of, shape_of
 from regate.admission.shapes.injection import Injection, injected
+from regate.admission.shapes.mutating import Mutation
+from regate.admission.shapes.pack import KIND, ask, shipped_pack, written_path
 from regate.admission.shapes.paths import Steps
 from regate.admission.shapes.sources import Source, sources_in
-from regate.admission.shapes.variation import Variation, places
+from regate.admission.shapes.variation import Variation
 from regate.bundles import BundleError
 from regate.bundles.resources import Resource
 from regate.kube.objects import object_at
@@ -20,10 +20,9 @@ from regate.rego.values import Object
 
 TOLERANCES = ("pull-secrets", "limit-range", "failed-open")
 
-_KIND = "PodShape"
 _NEW: Object = {
     "apiVersion": "constraints.gatekeeper.sh/v1beta1",
-    "kind": _KIND,
+    "kind": KIND,
     "metadata": {"name": "pod-shapes"},
     "spec": {"match": {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}},
 }
@@ -43,87 +42,77 @@ def register(
     injections: Sequence[Injection] = (),
     variations: Sequence[Variation] = (),
     tolerances: Sequence[str] = (),
+    only_in: Sequence[str] = (),
+    policy: AdmissionPolicy | None = None,
+    namespace: str | None = None,
 ) -> Registration:
-    """A `PodShape` among the resources keeps its shapes and its settings. Raises `RegoError`."""
-    earlier = [each for each in resources if each.kind == _KIND]
+    """A `PodShape` among the resources keeps its shapes and its settings. Raises `RegoError`.
+
+    The mutators of `policy` are applied, in `namespace` to the objects that name none.
+    """
+    earlier = [each for each in resources if each.kind == KIND]
     found = {
-        each: list(sources_in(each, template_paths)) for each in resources if each.kind != _KIND
+        each: list(sources_in(each, template_paths)) for each in resources if each.kind != KIND
     }
-    sources = [replace(s, pod=injected(s.pod, injections)) for each in found.values() for s in each]
-    _refuse_unused(sources, template_paths, variations)
-    shapes = [shape for each in earlier for shape in _shapes_kept(each)]
-    stated: set[Variation] = set()
-    for source in sources:
-        shapes += _shapes_of(source, variations, tolerances, stated)
-    if not shapes:
+    sources = [source for each in found.values() for source in each]
+    mutation = policy and Mutation(policy, resources, namespace or _home(only_in))
+    if mutation:
+        workloads = (mutation.of_object(each) for each in found if found[each])
+        sources = [source for each in workloads for source in sources_in(each, template_paths)]
+    sources = [replace(each, pod=injected(each.pod, injections)) for each in sources]
+    if mutation:
+        sources = [mutated for each in sources for mutated in mutation.of_pods(each)]
+    drafts = [d for each in sources for d in drafts_of(each, variations, tolerances, only_in)]
+    _refuse_unused(sources, template_paths, drafts, variations)
+    kept = [shape for each in earlier for shape in _shapes_kept(each)]
+    if not drafts and (not kept or only_in or policy):
         files = ", ".join(dict.fromkeys(each.file for each in resources)) or "the input"
         hint = "for a custom resource, say where its pod template is with --template-path"
+        hint = "the options apply to new shapes only" if kept else hint
         raise BundleError(files, "no Pod or workload to register", None, hint)
 
     constraint = _settings(earlier)
     if name:
         constraint |= {"metadata": object_at(constraint, "metadata") | {"name": name}}
-    parameters = _ask("parameters", shapes=_distinct(shapes))
+    shapes = _distinct([*kept, *(each.shape for each in drafts)])
+    spec = constraint["spec"] | {"parameters": ask("registration.parameters", shapes=shapes)}
     warnings = [
         f"{each.file}:{each.line}: {each.kind} {each.name} is left out: use --template-path"
         for each, its_sources in found.items()
         if not its_sources and _has_containers(each)
     ]
-    warnings += [
-        f"--vary {each.text}: no template has this value, so check its spelling"
-        for each in variations
-        if each not in stated
-    ]
-    spec = constraint["spec"] | {"parameters": parameters}
-    return Registration(constraint | {"spec": spec}, warnings)
+    warnings += mutation.warnings() if mutation else ()
+    warnings += cautions(drafts, variations, kept)
+    return Registration(constraint | {"spec": spec}, list(dict.fromkeys(warnings)))
+
+
+def _home(only_in: Sequence[str]) -> str:
+    return next((each for each in only_in if not {"*", "?"} & {*each}), "default")
 
 
 def _refuse_unused(
-    sources: Sequence[Source], template_paths: Sequence[Steps], variations: Sequence[Variation]
+    sources: Sequence[Source],
+    template_paths: Sequence[Steps],
+    drafts: Sequence[Draft],
+    variations: Sequence[Variation],
 ) -> None:
     for steps in template_paths:
         if all(source.template_path != steps for source in sources):
-            option = f"--template-path {_path(steps)}"
+            option = f"--template-path {written_path(steps)}"
             raise BundleError(option, "no custom resource has anything there")
     for variation in variations:
-        if not any(any(places(variation, source.pod)) for source in sources):
-            complaint = "no template has that container, volume or variable"
-            raise BundleError(f"--vary {variation.text}", complaint)
-
-
-def _shapes_of(
-    source: Source,
-    variations: Sequence[Variation],
-    tolerances: Sequence[str],
-    stated: set[Variation],
-) -> Iterator[Object]:
-    """Adds to `stated` the variations whose value the template has."""
-    described = {"pod": source.pod, "controller": source.controller, "claims": list(source.claims)}
-    if not (forms := _ask("forms(input.source)", source=described)):
-        raise source.resource.fault((), "its pod template cannot be read")
-    varied = {_path(steps): each for each in variations for steps in places(each, source.pod)}
-    for form in forms:
-        vary: Object = {}
-        for tolerance in tolerances:
-            vary |= _ask("tolerated(input.form, input.name)", form=form, name=tolerance)
-        for path, variation in varied.items():
-            _refuse_compound(variation, path, form["fields"])
-            vary[path] = variation.pattern
-            if path in form["fields"]:
-                stated.add(variation)
-        yield _shape(source.name, form, vary)
-
-
-def _refuse_compound(variation: Variation, path: str, fields: Object) -> None:
-    if inner := sorted(each for each in fields if each.startswith((f"{path}.", f"{path}["))):
-        hint = f"name one value, such as {inner[0]}"
-        raise BundleError(f"--vary {variation.text}", "it is an object or a list", None, hint)
+        is_open_ended = drafts and variation.glob and not variation.is_required
+        if not (is_open_ended or any(draft.paths[variation] for draft in drafts)):
+            lacking = (
+                "such an annotation" if variation.glob else "that container, volume or variable"
+            )
+            raise BundleError(variation.option, f"no template has {lacking}")
 
 
 def _shapes_kept(earlier: Resource) -> Iterator[Object]:
     given = object_at(earlier.value, "spec", "parameters")
-    for shape in read_parameters(earlier, given, _pack().schema)["shapes"]:
-        yield _shape(shape["name"], shape, shape["vary"])
+    for shape in read_parameters(earlier, given, shipped_pack(KIND).schema)["shapes"]:
+        yield shape_of(shape["name"], shape, shape)
 
 
 def _settings(earlier: Sequence[Resource]) -> Object:
@@ -149,28 +138,3 @@ def _distinct(shapes: Sequence[Object]) -> list[Object]:
 
 def _has_containers(resource: Resource) -> bool:
     return resource.kind != "CustomResourceDefinition" and "'containers': [" in str(resource.value)
-
-
-def _shape(name: str, form: Object, vary: Object) -> Any:
-    return _ask("shape(input.name, input.form, input.vary)", name=name, form=form, vary=vary)
-
-
-def _path(steps: Steps) -> str:
-    return str(_ask("path(input.steps)", steps=list(steps)))
-
-
-def _ask(expression: str, **input: Any) -> Any:
-    """A value from the pack's `registration` package, or None if it is undefined."""
-    rules = _pack().rules
-    assert rules
-    answers = rules.policy.query(
-        f"answer := data.regate.pod_shape.registration.{expression}", input
-    )
-    return answers[0]["answer"] if answers else None
-
-
-@cache
-def _pack() -> Template:
-    template = shipped_templates()[_KIND]
-    tools = Toolchain(engine="native", builtins=(), host=None)
-    return read_template(template, tools, read_pack(template))

@@ -1,8 +1,10 @@
-"""`--vary`: from the path that a user types to the paths in one template's normal form."""
+"""`--vary` and `--require`: from the path that a user types to those in one template."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from regate.admission.shapes.pack import ask
 from regate.admission.shapes.paths import Steps, split_path, values_at
 from regate.compat.errors import CompatError
 from regate.compat.regex import compile_matcher
@@ -11,8 +13,9 @@ from regate.rego.values import Object
 
 _ANYTHING = "(?s).*"
 _CONTAINERS = ("containers", "initContainers")
+_ANNOTATIONS = ("metadata", "annotations")
 # The keys of these often hold dots, which need no quoting.
-_MAPS = (("metadata", "annotations"), ("spec", "nodeSelector"))
+_MAPS = (_ANNOTATIONS, ("spec", "nodeSelector"))
 _EXAMPLE = "spec.containers.app.env.TENANT.value"
 
 
@@ -21,6 +24,24 @@ class Variation:
     text: str  # the path as it was typed
     steps: Steps
     pattern: str
+    is_required: bool = False
+
+    @property
+    def option(self) -> str:
+        return f"--{'require' if self.is_required else 'vary'} {self.text}"
+
+    @property
+    def glob(self) -> str | None:
+        """The annotations' key, if it has a wildcard."""
+        return _glob(self.steps)
+
+
+def parse_requirement(text: str) -> Variation:
+    variation = replace(parse_variation(text), is_required=True)
+    if names := ask("patterns.repeated(input.pattern)", pattern=variation.pattern):
+        complaint = f"the group {names[0]} can repeat, and only its last match would be bound"
+        raise ValueError(f"{text!r}: {complaint}")
+    return variation
 
 
 def parse_variation(text: str) -> Variation:
@@ -43,7 +64,15 @@ def parse_variation(text: str) -> Variation:
     return Variation(text.removesuffix(rest), steps, pattern)
 
 
+def _glob(steps: Steps) -> str | None:
+    key = str(steps[-1])
+    return key if steps[:2] == _ANNOTATIONS and {"*", "?"} & {*key} else None
+
+
 def _complaint(steps: Steps) -> str | None:
+    if glob := _glob(steps):
+        is_valid = re.fullmatch("[-A-Za-z0-9_./*?]+", glob)
+        return None if is_valid else "a glob has only * and ?, and the characters of a key"
     if steps[0] == "metadata" and steps[1] not in ("annotations", "finalizers"):
         return "a pod's name, namespace, labels and owner may always differ"
     if steps[0] not in ("metadata", "spec") or steps[1] in ("template", "jobTemplate"):
@@ -55,7 +84,7 @@ def _complaint(steps: Steps) -> str | None:
     if steps[1] in _CONTAINERS and steps[3] == "env" and steps[5:] in ((), ("name",)):
         return f"name the variable's value, as {_EXAMPLE} does"
     if "*" in steps[3:] or ("*" in steps and steps[1] not in (*_CONTAINERS, "volumes")):
-        return "* stands only for every container, or every volume"
+        return "* stands only for every container, every volume, or part of an annotation's key"
     return None
 
 
@@ -72,7 +101,12 @@ def places(variation: Variation, pod: Object) -> Iterator[Steps]:
             yield from ((*start, "env", name, *rest[2:]) for name in names)
             continue
         yield (*start, *rest)
-        # A request that the template leaves out follows the limit.
-        is_limit = rest[:2] == ("resources", "limits") and len(rest) == 3
-        if is_limit and rest[2] not in object_at(item, "resources", "requests"):
-            yield (*start, "resources", "requests", rest[2])
+
+
+def following_requests(variation: Variation, pod: Object) -> Iterator[Steps]:
+    """A request that the template leaves out follows the limit."""
+    steps = variation.steps
+    if steps[1] in _CONTAINERS and steps[3:-1] == ("resources", "limits"):
+        for _, item in values_at(pod, steps[:3]):
+            if steps[-1] not in object_at(item, "resources", "requests"):
+                yield (*steps[:2], item["name"], "resources", "requests", steps[-1])
