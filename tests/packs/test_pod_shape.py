@@ -561,7 +561,7 @@ def test_an_admitted_update_never_spoils_the_audit_or_a_later_update(register, j
     )
     served = [gated, *map(json.loads, TestVersion1.lines)]
     noted = register(pod(annotations={"note": "a"}, app={"image": "noted:1"}))
-    image = "--require=spec.containers[0].image=[a-z./]+(:[0-9.]+)?(@new)?"
+    image = "--require=spec.containers[0].image=[^@]+(@sha256:0+)?(@new)?"
     denial = judge(register(noted.encode(), gated, WORKLOADS, DEFAULTED, image))
 
     def update(old, new):
