@@ -72,14 +72,18 @@ accepts(shape, reading) if {
 }
 
 has_shape(shape, reading) if {
+	not has_lived
 	applies(shape, reading)
-	[wanted, found] := comparable(shape, reading)
-	matching.fits(wanted, found)
+	matching.fits(matching.expanded(shape, reading.fields), reading)
 }
 
-comparable(shape, reading) := compared(shape, reading) if not has_lived
-
-comparable(shape, reading) := compared(shape, reading) if history.may_fit(shape, reading)
+has_shape(shape, reading) if {
+	has_lived
+	applies(shape, reading)
+	history.may_fit(shape, reading)
+	[wanted, found] := compared(shape, reading)
+	matching.fits(wanted, found)
+}
 
 compared(shape, reading) := [matching.expanded(shape, reading.fields), reading] if not has_lived
 
