@@ -7,11 +7,13 @@ import sys
 import threading
 from base64 import b64encode
 from contextlib import closing, contextmanager
+from functools import partial
 
 import httpx
 import pytest
 
 from regate.admission import GroupVersionKind, InventoryError, Request
+from regate.admission.inventory.reflector import Reflector
 from regate.admission.inventory.source import ClusterInventory
 from regate.admission.inventory.watcher import ClusterWatcher
 from regate.kube.client import ClusterClient
@@ -363,7 +365,8 @@ def test_a_template_can_have_its_kinds_read_afresh_before_a_denial(cluster, lagg
 
 
 def test_a_restart_and_a_version_that_is_gone_lose_nothing(cluster, monkeypatch):
-    monkeypatch.setattr("regate.admission.inventory.reflector._LONGEST_PAUSE", 0.5)
+    quick = partial(Reflector, longest_pause=0.5)
+    monkeypatch.setattr("regate.admission.inventory.watcher.Reflector", quick)
     statuses = []
 
     class FallsBehind(ClusterClient):

@@ -41,7 +41,7 @@ def constraints():
 
 def is_valid(cluster, obj):
     """Some samples are no objects that an API server takes, whatever the policy."""
-    if obj["kind"] == "AdmissionReview" or obj["apiVersion"] == "extensions/v1beta1":
+    if obj["kind"] == "AdmissionReview" or not cluster.serves(obj):
         return False
     if namespace := obj["metadata"].get("namespace"):
         for each in (

@@ -173,9 +173,11 @@ class Cluster:
     def path(self, object):
         return f"{self.collection(object)}/{object['metadata']['name']}"
 
+    def serves(self, object):
+        return self._discover(_root(object), object["kind"]) is not None
+
     def collection(self, object):
-        version, kind = object["apiVersion"], object["kind"]
-        root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+        root, kind = _root(object), object["kind"]
         resource = eventually(lambda: self._discover(root, kind), f"the kind {kind}")
         if resource["namespaced"]:
             root += f"/namespaces/{object['metadata'].get('namespace', 'default')}"
@@ -308,6 +310,11 @@ class Cluster:
             eventually(lambda: self.get(account), "the controller manager")
         else:
             self.create(account)
+
+
+def _root(object):
+    version = object["apiVersion"]
+    return f"/apis/{version}" if "/" in version else f"/api/{version}"
 
 
 def _webhook(name, client_config):

@@ -4,6 +4,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support.certificates import issue
 from tests.support.server import PATIENCE, fail_to_start, wait_until, write_bundle
 from tests.support.workers import (
     HttpConnection,
@@ -52,7 +53,8 @@ def test_workers_stop_at_once_when_the_supervisor_is_killed(tmp_path):
 
 
 def test_a_worker_that_cannot_start_ends_the_command(tmp_path):
-    bundle = write_bundle(tmp_path, {"p.rego": "package p"})
-    said = fail_to_start(bundle, "--workers=2", "--gateway-path=data.a[")
-    assert "a worker could not start" in said
-    assert "data.a[" in said
+    bundle = write_bundle(tmp_path / "bundle", {"p.rego": "package p"})
+    certificate, key = issue("localhost").write(tmp_path)
+    tls = ["--tls-cert", certificate, "--tls-key", key, "--tls-min-version=1.3"]
+    said = fail_to_start(bundle, "--workers=2", *tls)  # only a worker sets up the gRPC port
+    assert "a worker could not start: gRPC's TLS cannot be held to a version" in said
