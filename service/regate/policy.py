@@ -16,16 +16,17 @@ from regate.engines.protocol import Decision, Solver, decision_at
 from regate.net import make_host
 from regate.rego.analysis.conflicts import data_conflicts
 from regate.rego.analysis.environment import runtime_reads
+from regate.rego.analysis.metadata import schema_blocks
 from regate.rego.analysis.omissions import (
-    unapplied_schemas,
     unused_system_packages,
     withheld_documents,
     withheld_from_reads,
     withheld_input,
 )
-from regate.rego.analysis.pipeline import Analysis, analyse
+from regate.rego.analysis.pipeline import Analysis, analyse, analyse_query
 from regate.rego.analysis.traps import negated_operands
 from regate.rego.analysis.tree import RuleTree
+from regate.rego.analysis.usage import Usage
 from regate.rego.builtins import BUILTINS
 from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import (
@@ -44,7 +45,7 @@ from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options, Store
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
-from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.syntax.nodes import Annotation, Body, Module, RegoVersion
 from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
 
@@ -298,6 +299,18 @@ class Policy:
         )
         return [*withheld_from_reads(reads, self.store.host), *documents]
 
+    def schema_annotations(self) -> list[Annotation]:
+        """The METADATA blocks that have `schemas`. Only `check`, `eval` and `test` apply them."""
+        modules = [each for each in self.setup.modules if "schemas" in each.location.source.text]
+        return self.remember("schema blocks", lambda: schema_blocks(modules)) if modules else []
+
+    def analysed_query(
+        self, query: str, package: str | None = None, imports: Sequence[str] = ()
+    ) -> tuple[Body, Usage]:
+        """A query as Regate's compiler sees it, and what it uses."""
+        text = _query_text((query, package, tuple(imports), True))
+        return analyse_query(self.analysis, text.body, text.package, text.imports)
+
     def plan(self, query: str, *, package: str | None = None, imports: Sequence[str] = ()) -> str:
         """The plans of a query and of the rules that it reaches, as text for people to read."""
         from regate.rego.compiler import plans_of
@@ -307,12 +320,10 @@ class Policy:
         return plans_text(plans_of(self.analysis, text, optimize=self.setup.optimize))
 
     def _warnings(self, traps: bool) -> list[RegoError]:
-        modules = self.setup.modules
         return [
             *withheld_input(self.analysis),
             *unused_system_packages(self.analysis),
-            *unapplied_schemas(modules),
-            *(negated_operands(modules) if traps else ()),
+            *(negated_operands(self.setup.modules) if traps else ()),
         ]
 
     def _decision(self, path: str) -> tuple[Decision, bool]:
@@ -351,7 +362,8 @@ class Policy:
 def _key_of(setup: Setup) -> tuple[object, ...]:
     """A custom built-in is linked by its name, so compiled code depends only on its signature."""
     custom = sorted(setup.builtins.keys() - BUILTINS.keys())
-    signatures = [(name, setup.builtins[name].operand_annotations) for name in custom]
+    builtins = map(setup.builtins.__getitem__, custom)
+    signatures = [(b.name, b.operand_annotations, b.result_annotation) for b in builtins]
     return setup.strict, setup.optimize, signatures
 
 

@@ -38,7 +38,6 @@ CASES = {
     "leaves out the resource ../base": {"kustomization.yaml": "resources: [a.yaml, ../base]"},
     "data.yaml: the admission policy in it": {"c/data.yaml": as_yaml(constraint())},
     "system.authz is loaded": rego("allow := false", "system.authz"),
-    "`schemas` annotations": rego("# METADATA\n# schemas:\n# - input: schema.x\nr := 1"),
     "STAGE is withheld": rego('frozen if opa.runtime().env.STAGE == "prod"'),
     'no "config"': rego("prod if opa.runtime().config.labels.prod"),
     "data.system.bundles is undefined": rego("frozen if data.system.bundles.a.manifest"),

@@ -3,6 +3,7 @@
 import glob
 import os
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -15,6 +16,7 @@ from regate.bundles.layout import SIGNATURES
 from regate.bundles.loader import read_named_file
 from regate.bundles.packing import pack, save_tarball
 from regate.bundles.signatures import Verification, signature_of
+from regate.cli.checks import Checks, capabilities_option
 from regate.cli.options import (
     OpaCommand,
     as_bundles_option,
@@ -26,10 +28,11 @@ from regate.cli.options import (
 )
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.policy import Policy
-from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
+from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all, suggestion
+from regate.rego.paths import path_keys
+from regate.rego.runtime.access import lookup_path
 from regate.rego.syntax.nodes import RegoVersion
-from regate.rego.values import Object
+from regate.rego.values import UNDEFINED, Object
 
 
 @click.command("build", cls=OpaCommand)
@@ -52,6 +55,12 @@ from regate.rego.values import Object
     callback=file_patterns,
     help="Files that the sources' signature need not cover.",
 )
+@click.option(
+    "-e", "--entrypoint", "entrypoints", multiple=True, metavar="PATH", help="A decision to expect."
+)
+@click.option("-t", "--target", default="rego", help="Only rego, the default.")
+@click.option("-O", "--optimize", default=0, metavar="LEVEL", help="Changes nothing in the bundle.")
+@capabilities_option
 @as_bundles_option
 @builtins_option
 @ignore_option
@@ -68,6 +77,10 @@ def build(
     verification_key_id: str,
     scope: str,
     exclude_files_verify: tuple[str, ...],
+    entrypoints: tuple[str, ...],
+    target: str,
+    optimize: int,
+    checks: Checks,
     as_bundles: bool,
     builtins: tuple[str, ...],
     ignore: tuple[str, ...],
@@ -83,6 +96,10 @@ def build(
         raise wrong_usage("--verification-key needs -b: only a bundle has a signature")
     if claims_file is not None and signing_key is None:
         raise wrong_usage("--claims-file needs --signing-key")
+    if target != "rego":
+        raise wrong_usage(f"-t {target}: Regate builds only `-t rego`, and has no Wasm or plans")
+    if optimize > 0:
+        show_message("warning: -O changes nothing: Regate optimises a policy when it loads it")
     for path in loose:
         if os.path.isfile(os.path.join(path, ".manifest")):
             show_message(f"warning: the .manifest in {path} is used only with -b")
@@ -105,11 +122,15 @@ def build(
                 exclude=exclude_files_verify,
             ),
         )
-        custom = load_builtins(builtins)
-        Policy.from_modules(sources.modules, data=sources.data, builtins=custom, lazy=True)
+        custom = checks.builtins(builtins)
+        policy = Policy.from_modules(sources.modules, data=sources.data, builtins=custom, lazy=True)
+        checks.check_capabilities(policy)
+        _check_entrypoints(policy, entrypoints, are_needed=optimize > 0)
         admission = compile_resources(
             sources.resources, modules=sources.modules, builtins=custom, lazy=True
         )
+        for rules in filter(None, (each.rules for each in admission.templates.values())):
+            checks.check_capabilities(rules.policy, syntax=False)
         # What depends on how it is served is for `check` and the server to say.
         show_warnings([*sources.warnings, *(admission.warnings if admission.is_empty else ())])
         contents = pack(sources, revision=revision)
@@ -123,6 +144,21 @@ def build(
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(1)
+
+
+def _check_entrypoints(policy: Policy, paths: Sequence[str], *, are_needed: bool) -> None:
+    """OPA looks at them only to optimise. Otherwise a wrong one is a warning."""
+    root, errors = policy.analysis.tree.root, []
+    for path in paths:
+        keys = path_keys(path)
+        nodes = (root.find(keys[:length]) for length in range(len(keys)))
+        is_rule = root.find(keys) or any(node and node.written for node in nodes)
+        if not is_rule and lookup_path(policy.store.data, keys) is UNDEFINED:
+            hint = suggestion(path, ("/".join(map(str, node.path)) for node in root.subtree()))
+            errors.append(RegoError(COMPILE_ERROR, f"undefined entrypoint {path}", None, hint))
+    if are_needed:
+        raise_all(errors)
+    show_warnings(errors)
 
 
 def _key(flag: str, given: str | None, algorithm: str) -> Key | None:

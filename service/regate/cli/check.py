@@ -1,13 +1,15 @@
 """`regate check`: compile policies and report what is wrong with them."""
 
+import os
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regate.bundles import Sources, load_sources
 from regate.cache import Cache
+from regate.cli.checks import Checks, check_options
 from regate.cli.options import (
     OpaCommand,
     allow_env_option,
@@ -18,13 +20,16 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
     strict_option,
+    wrong_usage,
 )
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors, show_warnings
 from regate.net import make_host
 from regate.policy import Policy
-from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
-from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.syntax.nodes import Module, RegoVersion
+
+if TYPE_CHECKING:
+    from regate.rego.typecheck.types import Type
 
 
 @click.command("check", cls=OpaCommand)
@@ -40,6 +45,10 @@ from regate.rego.syntax.nodes import RegoVersion
 @click.option(
     "-m", "--max-errors", default=10, show_default=True, help="Errors to show; 0 shows them all."
 )
+@click.option("--gateway", is_flag=True, help="Check what rules read of a gateway's input.")
+@click.option("--v0-v1", is_flag=True, help="Demand Rego that is both valid v0 and valid v1.")
+@click.option("--rego-v1", is_flag=True, hidden=True)  # OPA's older name for that
+@check_options
 @as_bundles_option
 @strict_option
 @builtins_option
@@ -53,6 +62,10 @@ def check(
     paths: tuple[str, ...],
     form: str,
     max_errors: int,
+    gateway: bool,
+    v0_v1: bool,
+    rego_v1: bool,
+    checks: Checks,
     as_bundles: bool,
     strict: bool,
     builtins: tuple[str, ...],
@@ -67,6 +80,10 @@ def check(
     Exits with 1 on an error. A warning leaves the exit status at 0.
     """
     loose, bundles = ((), paths) if as_bundles else (paths, ())
+    if gateway and checks.schema_path and not os.path.isdir(checks.schema_path):
+        raise wrong_usage("--gateway and -s with one file both describe the input: give only one")
+    if both_versions := v0_v1 or rego_v1:
+        rego_version = 1
     try:
         sources = load_sources(
             loose,
@@ -77,13 +94,16 @@ def check(
             loose_resources=True,
             cache=cache,
         )
-        custom, host = load_builtins(builtins), make_host(allowed_env=allow_env)
+        of_versions = _check_versions(sources) if both_versions else []
+        custom, host = checks.builtins(builtins), make_host(allowed_env=allow_env)
         policy = Policy.from_modules(
             sources.modules, data=sources.data, strict=strict, builtins=custom, host=host, lazy=True
         )
-        of_admission = _check_resources(
-            sources, builtins=custom, host=host, gatekeeper_namespace=gatekeeper_namespace
+        of_admission, packs = _check_resources(
+            sources, checks, builtins=custom, host=host, gatekeeper_namespace=gatekeeper_namespace
         )
+        checks.check_capabilities(policy)
+        checks.check_schemas(policy, input_of=_gateway_input(packs) if gateway else None)
     except RegoError as error:
         if form == "json":
             _show_json("errors", error.errors[: max_errors if max_errors > 0 else None])
@@ -94,6 +114,8 @@ def check(
         *sources.warnings,
         *policy.warnings(),
         *of_admission,
+        *of_versions,
+        *(() if checks.schema_path else _unread_schemas(policy)),
         *(_read_as_v0(sources) if strict and rego_version is None else ()),
     ]
     if form == "pretty":
@@ -102,17 +124,63 @@ def check(
         _show_json("warnings", warnings)
 
 
-def _check_resources(sources: Sources, **options: Any) -> list[RegoError]:
-    """Raises the errors of the Kubernetes objects, and returns their warnings."""
+def _check_resources(
+    sources: Sources, checks: Checks, **options: Any
+) -> tuple[list[RegoError], set[Module]]:
+    """Raises the errors of the Kubernetes objects. Returns their warnings, and packs' modules."""
     if not sources.resources:
-        return []
+        return [], set()
     from regate.admission import compile_resources  # slow to import
+    from regate.admission.model.parameter_reads import parameter_warnings
     from regate.admission.review.omissions import cluster_warnings
 
     policy = compile_resources(
         sources.resources, modules=sources.modules, lazy=True, cache=sources.cache, **options
     )
-    return [*policy.warnings, *policy.exceptions.expiry_warnings(), *cluster_warnings(policy)]
+    warnings = [*policy.warnings, *policy.exceptions.expiry_warnings(), *cluster_warnings(policy)]
+    for template in policy.templates.values():
+        if template.rules:
+            checks.check_capabilities(template.rules.policy, syntax=False)
+        warnings += parameter_warnings(template)
+    return warnings, {module for template in policy.templates.values() for module in template.pack}
+
+
+def _gateway_input(packs: set[Module]) -> "Callable[[Module], Type | None]":
+    """Packs and the `system` packages are given other inputs."""
+    from regate.fronts.gateway.input_type import input_type
+
+    kind = input_type()
+    return lambda module: None if module.package[0] == "system" or module in packs else kind
+
+
+def _check_versions(sources: Sources) -> list[RegoError]:
+    """As in OPA, a file may be of the one version that its manifest states. That is a warning."""
+    from regate.rego.restrictions.syntax import other_version_errors
+
+    stated = {
+        module
+        for bundle in sources.bundles
+        if bundle.manifest.rego_version is not None or bundle.manifest.file_rego_versions
+        for module in bundle.modules
+    }
+    raise_all(
+        [e for each in sources.modules if each not in stated for e in other_version_errors(each)]
+    )
+    message = "this file is not both Rego v0 and v1, and passes as its manifest states a version"
+    return [
+        RegoError("rego_version_warning", message, module.location)
+        for module in sources.modules
+        if module in stated and any(other_version_errors(module))
+    ]
+
+
+def _unread_schemas(policy: Policy) -> Iterator[RegoError]:
+    for block in policy.schema_annotations():
+        if any("schema" in entry for entry in block.fields["schemas"]):
+            message = "annotations that name a schema, as this one does, are not checked without -s"
+            hint = "give -s the folder of schemas"
+            yield RegoError("rego_schema_warning", message, block.location, hint)
+            return
 
 
 def _read_as_v0(sources: Sources) -> Iterator[RegoError]:

@@ -9,6 +9,7 @@ import click
 from regate.bundles import load_sources
 from regate.bundles.documents import parse_text
 from regate.cache import Cache
+from regate.cli.checks import Checks, check_options
 from regate.cli.loading import STDIN, read_input, read_stdin
 from regate.cli.options import (
     Duration,
@@ -27,12 +28,9 @@ from regate.cli.results import FORMATS, show_results
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.analysis.omissions import withheld_from_query
-from regate.rego.analysis.pipeline import analyse_query
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.runtime.context import Options
-from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import RegoVersion
 
 _FAILED, _ERROR = 1, 2
@@ -62,6 +60,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @host_options
 @strict_option
 @builtins_option
+@check_options
 @cache_option
 @ignore_option
 @rego_version_options
@@ -87,6 +86,7 @@ def evaluate(
     allow_env: tuple[str, ...],
     strict: bool,
     builtins: tuple[str, ...],
+    checks: Checks,
     cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
@@ -131,11 +131,12 @@ def evaluate(
             lazy=True,
             strict=strict,
             engine=engine,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+            builtins=checks.builtins(builtins),
+            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
         )
         show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         text = query if package or imports else _as_query(query)
+        checks.enforce(policy, (text, package, imports))
         if plan:
             show(policy.plan(text, package=package, imports=imports))
             return
@@ -159,7 +160,5 @@ def _as_query(text: str) -> str:
 def _withheld_from_query(
     policy: Policy, query: str, package: str | None, paths: Sequence[str]
 ) -> Iterator[RegoError]:
-    imports = [parse_import(path) for path in paths]
-    inside = parse_module("", f"package {package}", 1).package if package else ()
-    body, _ = analyse_query(policy.analysis, parse_query(query, None, imports), inside, imports)
+    body, _ = policy.analysed_query(query, package, paths)
     return withheld_from_query(policy.analysis, policy.store.host, body)

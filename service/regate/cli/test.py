@@ -15,6 +15,7 @@ from regate.authoring.runner import Runner
 from regate.bundles import load_sources
 from regate.cache import Cache
 from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
+from regate.cli.checks import Checks, check_options
 from regate.cli.options import (
     Duration,
     OpaCommand,
@@ -30,7 +31,6 @@ from regate.cli.output import show, show_message, show_warnings
 from regate.compat.errors import CompatError
 from regate.net import make_host
 from regate.policy import Policy
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
@@ -74,6 +74,7 @@ _NO_TESTS = "no tests were run"
 @as_bundles_option
 @host_options
 @builtins_option
+@check_options
 @cache_option
 @ignore_option
 @rego_version_options
@@ -95,6 +96,7 @@ def test(
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     builtins: tuple[str, ...],
+    checks: Checks,
     cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
@@ -120,9 +122,10 @@ def test(
             data=sources.data,
             lazy=True,
             engine=engine,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+            builtins=checks.builtins(builtins),
+            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
         )
+        checks.enforce(policy)
     except RegoError as error:
         show_fatal(error.errors, form, limit=max_errors)
         sys.exit(_COULD_NOT_RUN)

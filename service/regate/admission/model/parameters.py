@@ -95,6 +95,12 @@ def read_parameters(constraint: Resource, given: Object | None, schema: Object) 
     return parameters
 
 
+def is_closed(schema: Object) -> bool:
+    """Whether it takes no field but its `properties`, though it does not say so."""
+    has_others = schema.get("additionalProperties") is not None or schema.get(_KEEPS_UNKNOWN)
+    return bool(schema.get("properties")) and not has_others
+
+
 def _completed(
     value: Value, schema: Value, path: FieldPath, faults: list[tuple[FieldPath, str, str | None]]
 ) -> Value:
@@ -108,7 +114,7 @@ def _completed(
     known, others = schema.get("properties", {}), schema.get("additionalProperties")
     fields = {key: inner["default"] for key, inner in known.items() if "default" in inner}
     for key, item in value.items():
-        if key not in known and known and others is None and not schema.get(_KEEPS_UNKNOWN):
+        if key not in known and is_closed(schema):
             faults.append(((*path, key), "unknown field", suggestion(key, known)))
         elif item is not None or key not in known or known[key].get("nullable"):
             fields[key] = item

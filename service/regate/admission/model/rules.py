@@ -27,6 +27,8 @@ _NETWORK_NAMES = ("http.send", "http[", "lookup_ip_addr", EXTERNAL_DATA)
 _GUARDS_RULE = "guarded_pod_annotations"
 _ENTRY_PACKAGE = "regate_entry"
 
+OUTPUT_RULES = frozenset({*_ADMIT_RULES, *_MUTATE_RULES, _GUARDS_RULE})
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Controlled:

@@ -14,7 +14,7 @@ class Metadata:
         self.read_chain = False
 
     def of_rule(self, rule: Rule) -> Object:
-        own = _scoped(rule.annotations, "rule")
+        own = scoped(rule.annotations, "rule")
         return own[-1].fields if own else {}
 
     def chain(self, rule: Rule, package: tuple[str, ...]) -> Array:
@@ -22,16 +22,16 @@ class Metadata:
         self.read_chain = True
         node = self._tree.node_of[rule]
         path = [from_key(key) for key in node.path]
-        links = _links(path, _scoped(rule.annotations, "rule")[::-1]) or [{"path": path}]
+        links = _links(path, scoped(rule.annotations, "rule")[::-1]) or [{"path": path}]
         for sibling in node.written:
-            links += _links(path, _scoped(sibling.annotations, "document"))
+            links += _links(path, scoped(sibling.annotations, "document"))
         links += self._package_links(package, "package")
         for length in range(len(package), 0, -1):
             links += self._package_links(package[:length], "subpackages")
         return links
 
     def _package_links(self, package: tuple[str, ...], scope: str) -> Array:
-        return _links(list(package), _scoped(self._tree.annotations.get(package, ()), scope))
+        return _links(list(package), scoped(self._tree.annotations.get(package, ()), scope))
 
 
 def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterator[RegoError]:
@@ -40,7 +40,7 @@ def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterato
     for module in modules:
         blocks = [(module.package, block) for block in module.annotations]
         for rule in (each for each in module.rules if each.annotations):
-            blocks += [(tree.node_of[rule].path, b) for b in _scoped(rule.annotations, "document")]
+            blocks += [(tree.node_of[rule].path, b) for b in scoped(rule.annotations, "document")]
         for path, block in blocks:
             scope = block.fields["scope"]
             if (first := seen.setdefault((path, scope), block)) is not block:
@@ -48,7 +48,14 @@ def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterato
                 yield RegoError(TYPE_ERROR, message, block.location)
 
 
-def _scoped(annotations: Sequence[Annotation], scope: str) -> list[Annotation]:
+def schema_blocks(modules: Sequence[Module]) -> list[Annotation]:
+    blocks: list[Annotation] = []
+    for module in modules:
+        blocks += (*module.annotations, *(b for rule in module.rules for b in rule.annotations))
+    return [block for block in blocks if "schemas" in block.fields]
+
+
+def scoped(annotations: Sequence[Annotation], scope: str) -> list[Annotation]:
     return [annotation for annotation in annotations if annotation.fields["scope"] == scope]
 
 

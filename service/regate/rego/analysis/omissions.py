@@ -9,12 +9,11 @@ from regate.rego.analysis.tree import constant_prefix
 from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
 from regate.rego.runtime.host import Host
-from regate.rego.syntax.nodes import Body, Module, Ref, Rule
+from regate.rego.syntax.nodes import Body, Ref, Rule
 from regate.rego.syntax.tree import walk
 from regate.rego.values import Value, rego_text
 
 WITHHELD_WARNING = "rego_withheld_warning"
-SCHEMA_WARNING = "rego_schema_warning"
 SYSTEM_PACKAGE_WARNING = "rego_system_package_warning"
 CONVENTION_WARNING = "rego_convention_warning"
 
@@ -125,14 +124,6 @@ def _unseen(read: RuntimeRead, host: Host) -> tuple[str, str | None] | None:
                 else None
             )
     return None
-
-
-def unapplied_schemas(modules: Sequence[Module]) -> Iterator[RegoError]:
-    for module in modules:
-        blocks = (*module.annotations, *(a for rule in module.rules for a in rule.annotations))
-        if block := next((each for each in blocks if "schemas" in each.fields), None):
-            message = "`schemas` annotations are not applied, so a misspelt field goes unnoticed"
-            yield RegoError(SCHEMA_WARNING, message, block.location, "`opa check` applies them")
 
 
 def unused_system_packages(analysis: Analysis) -> Iterator[RegoError]:

@@ -35,6 +35,17 @@ def builtin(name: str, *, blocking: bool = False) -> Callable[[Function], Functi
     return mark
 
 
+def unimplemented(name: str, declaration: Declaration) -> Callable[..., Any]:
+    """Another host's built-in. A policy that calls it loads, and fails once it gets there."""
+
+    def call(*_operands: Value) -> Value:
+        hint = "the capabilities only declare it: give it a Python function with --builtins"
+        raise RegoError("eval_internal_error", f"unsupported built-in: {name}", hint=hint)
+
+    setattr(call, _MARK, Builtin(name, declaration, call))
+    return call
+
+
 def load_builtins(modules: Iterable[str]) -> list[Callable[..., Any]]:
     """Imports the modules, and returns their functions that are marked with `builtin`."""
     functions: list[Callable[..., Any]] = []

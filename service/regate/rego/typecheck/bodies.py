@@ -4,13 +4,13 @@ A variable takes its type from its first use. For a function's argument that may
 `f(x) if upper(x)` takes only strings.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeGuard
 
 from regate.rego.analysis.terms import COLLECTIONS, PRINT, component_pairs, scan, written_name
 from regate.rego.analysis.tree import step_text
-from regate.rego.errors import TYPE_ERROR, RegoError
+from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
 from regate.rego.syntax.tree import Node
@@ -35,11 +35,20 @@ from regate.rego.typecheck.types import (
 )
 from regate.rego.values import COLLECTION_TYPES, from_key, rego_text, to_key
 
+_KEYS_SHOWN = 30
+
 
 class Variables:
     def __init__(self, outer: "Variables | None" = None) -> None:
         """What a closure learns about the variables of `outer` stays inside it."""
         self._types: dict[str, Type] = outer._types.copy() if outer else {}
+
+    @classmethod
+    def of_roots(cls, roots: Mapping[str, Type]) -> "Variables":
+        """With the types that are declared for `input` or `data`."""
+        variables = cls()
+        variables._types.update(roots)
+        return variables
 
     def is_typed(self, term: nodes.Term) -> bool:
         if type(term) is nodes.Var:
@@ -188,7 +197,7 @@ class BodyChecker:
 
     def _comprehension(self, term: nodes.Comprehension) -> Type:
         inner, known_errors = Variables(self._variables), len(self._errors)
-        BodyChecker(self._documents, inner, self._errors).check(term.body)
+        type(self)(self._documents, inner, self._errors).check(term.body)
         if isinstance(term, nodes.Interpolation):
             self._variables.forget(term.body)  # OPA may put a bare variable in a set instead
         if len(self._errors) > known_errors:
@@ -219,7 +228,9 @@ class BodyChecker:
 
     def _ref(self, ref: nodes.Ref) -> Type:
         if type(ref.head) is nodes.Var and ref.head.name == "data":
-            kind, skipped = self._documents.under_data(ref.path)
+            kind, skipped = self._variables.type_of(ref.head), 0
+            if not _is_declared(kind, ref.path):
+                kind, skipped = self._documents.under_data(ref.path)
         else:
             if not self._variables.is_typed(ref.head):
                 self._variables.settle([ref.head])
@@ -248,12 +259,31 @@ class BodyChecker:
         if not isinstance(step, nodes.Constant):
             return f"have (type): {self._variables.type_of(step)}; want (type): {keys}"
         records = [choice for choice in choices(collection) if isinstance(choice, Record)]
-        known = sorted({rego_text(from_key(key)) for record in records for key in record.fields})
-        wanted = f"want (one of): [{', '.join(known)}]" if known else f"want a key of: {collection}"
+        known = {from_key(key) for record in records for key in record.fields}
+        names = (key for key in known if type(key) is str)
+        if type(step.value) is str and (nearest := suggestion(step.value, names)):
+            return nearest
+        listed = sorted(map(rego_text, known))
+        if listed[_KEYS_SHOWN:]:
+            listed[_KEYS_SHOWN:] = ["..."]
+        wanted = (
+            f"want (one of): [{', '.join(listed)}]" if known else f"want a key of: {collection}"
+        )
         return f"have: {rego_text(step.value)}; {wanted}"
 
     def _fail(self, message: str, location: Location, hint: str) -> None:
         self._errors.append(RegoError(TYPE_ERROR, message, location, hint))
+
+
+def _is_declared(kind: Type, path: Sequence[nodes.Term]) -> bool:
+    """Whether a path under `data` leads to a schema, and not off it to where rules may be."""
+    for step in path:
+        if not (isinstance(kind, Record) and kind.is_open):
+            break
+        if not isinstance(step, nodes.Constant):
+            return False
+        kind = kind.fields.get(to_key(step.value), ANY)
+    return kind is not ANY
 
 
 def _is_ref_of_variable(term: nodes.Form) -> TypeGuard[nodes.Ref]:

@@ -1,6 +1,6 @@
 """Checks each rule after those that it uses, and records its type for those that use it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -18,11 +18,17 @@ class _Head(Struct):
 
 
 def check_types(
-    order: Iterable[RuleNode], documents: DocumentTypes, known: Mapping[Path, Type | Signature]
+    order: Iterable[RuleNode],
+    documents: DocumentTypes,
+    known: Mapping[Path, Type | Signature],
+    *,
+    variables_of: Callable[[Branch], Variables] = lambda _: Variables(),
+    checker: type[BodyChecker] = BodyChecker,
 ) -> None:
     """Declares each node's type in `documents`, and raises every type error at once.
 
-    `order` has each analysed node after all that it uses.
+    `order` has each analysed node after all that it uses. `variables_of` gives what is known at
+    the start of a body.
     """
     errors: list[RegoError] = []
     for node in order:
@@ -30,11 +36,12 @@ def check_types(
             documents.declare(node.path, known[node.path])
             continue
         known_errors = len(errors)
-        heads = [
-            _check_branch(rule, branch, documents, errors)
-            for rule in node.rules
-            for branch in rule.branches
-        ]
+        heads = []
+        for rule in node.rules:
+            for branch in rule.branches:
+                variables = variables_of(branch)
+                checker(documents, variables, errors).check(branch.body)
+                heads.append(_head(rule, branch, variables))
         # A faulty rule stays `any`, and so does one that merges with rules below it.
         if len(errors) > known_errors or node.children:
             continue
@@ -53,11 +60,7 @@ def check_query_types(body: Body, documents: DocumentTypes) -> None:
     raise_all(errors)
 
 
-def _check_branch(
-    rule: Rule, branch: Branch, documents: DocumentTypes, errors: list[RegoError]
-) -> _Head:
-    variables = Variables()
-    BodyChecker(documents, variables, errors).check(branch.body)
+def _head(rule: Rule, branch: Branch, variables: Variables) -> _Head:
     value = variables.type_of(branch.value)
     if rule.contains:
         value = set_of(value)

@@ -1,9 +1,11 @@
 """Types: how they are built and written, whether two can match, and what a subscript can give.
 
 A type that outgrows `MAX_SIZE` forgets its elements, which bounds the cost of every operation.
+The types of a schema are exempt: they count as one, since they are shared and never copied.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from itertools import product, starmap
 from operator import attrgetter
 from typing import Any, Final
@@ -64,13 +66,17 @@ class Record(Type, frozen=True):
     """An object of known keys, which are scalars as `to_key` makes them."""
 
     fields: Mapping[Any, Type]
+    is_open: bool = False  # it may have other keys too
+    is_partial: bool = False  # it may lack some of these
 
     def __hash__(self) -> int:
         return len(self.fields)
 
     def __str__(self) -> str:
+        if self.is_partial:
+            return f"object<{', '.join(sorted(self.fields))}>"
         entries = [f"{_key_text(from_key(key))}: {kind}" for key, kind in self.fields.items()]
-        return f"object<{', '.join(sorted(entries))}>"
+        return f"object<{', '.join(sorted(entries))}>{'[any: any]' * self.is_open}"
 
 
 class ObjectOf(Type, frozen=True):
@@ -88,6 +94,28 @@ class OneOf(Type, frozen=True):
 
     def __str__(self) -> str:
         return f"any<{', '.join(sorted(map(str, self.choices)))}>"
+
+
+class Definition:
+    """A type that is built when it is first needed, so that it can contain itself."""
+
+    def __init__(self, build: Callable[[], Type]) -> None:
+        self._build = build
+        self.overlaps: dict[Type, bool] = {}
+
+    @cached_property
+    def kind(self) -> Type:
+        return self._build()
+
+
+class Defined(Type, frozen=True):
+    """Stands only for an array's item or a record's field. Taking that out gives its type."""
+
+    definition: Definition
+
+    def __str__(self) -> str:
+        kinds = choices(self.definition.kind)
+        return " | ".join(sorted({str(outline(kind)).partition("[")[0] for kind in kinds}))
 
 
 ANY: Final = Named("any")
@@ -114,6 +142,10 @@ def outline(kind: Type) -> Type:
 
 def choices(kind: Type) -> tuple[Type, ...]:
     return kind.choices if type(kind) is OneOf else (kind,)
+
+
+def expanded(kind: Type) -> Type:
+    return kind.definition.kind if type(kind) is Defined else kind
 
 
 def tuple_of(items: Iterable[Type]) -> Type:
@@ -205,6 +237,10 @@ def overlap(left: Type, right: Type) -> bool:
     """Whether the two can match. Like OPA, this overlooks that both collections could be empty."""
     if left is ANY or right is ANY or left is right:
         return True
+    if type(left) is Defined:
+        return _overlap_once(left.definition, right)
+    if type(right) is Defined:
+        return _overlap_once(right.definition, left)
     if type(left) is OneOf or type(right) is OneOf:
         return any(starmap(overlap, product(choices(left), choices(right))))
     if outline(left) is not outline(right):
@@ -220,9 +256,9 @@ def overlap(left: Type, right: Type) -> bool:
             | (ObjectOf(value=one), ObjectOf(value=other))
         ):
             return overlap(one, other)
-        case Record(fields=fields), Record(fields=others):
-            same_keys = fields.keys() == others.keys()
-            return same_keys and all(overlap(kind, others[key]) for key, kind in fields.items())
+        case Record(fields=fields) as first, Record(fields=others) as second:
+            shared = (overlap(kind, others[key]) for key, kind in fields.items() if key in others)
+            return _keys_fit(first, second) and _keys_fit(second, first) and all(shared)
         case Record(), ObjectOf():
             return overlap(right, left)
         case ObjectOf(key=keys, value=item), Record(fields=fields):
@@ -232,6 +268,17 @@ def overlap(left: Type, right: Type) -> bool:
     return False
 
 
+def _overlap_once(definition: Definition, other: Type) -> bool:
+    if other not in definition.overlaps:
+        definition.overlaps[other] = True  # what comparing two recursive types comes back to
+        definition.overlaps[other] = overlap(definition.kind, other)
+    return definition.overlaps[other]
+
+
+def _keys_fit(record: Record, other: Record) -> bool:
+    return record.is_partial or other.is_open or record.fields.keys() <= other.fields.keys()
+
+
 def key_type(collection: Type) -> Type | None:
     """The type of a collection's keys. None if it is no collection."""
     if collection is ANY:
@@ -239,6 +286,8 @@ def key_type(collection: Type) -> Type | None:
     match collection:
         case Tuple() | ArrayOf():
             return NUMBER
+        case Record(is_open=True):
+            return ANY
         case Record():
             return union(type_of_value(from_key(key)) for key in collection.fields)
         case ObjectOf():
@@ -254,11 +303,11 @@ def element_type(collection: Type) -> Type | None:
         return ANY
     match collection:
         case Tuple():
-            return union(collection.items)
+            return union(map(expanded, collection.items))
         case Record():
-            return union(collection.fields.values())
+            return ANY if collection.is_open else union(map(expanded, collection.fields.values()))
         case ArrayOf(item=element) | SetOf(member=element) | ObjectOf(value=element):
-            return element
+            return expanded(element)
         case OneOf():
             return _union_of_known(map(element_type, collection.choices))
     return None
@@ -270,9 +319,10 @@ def select(collection: Type, key: Value) -> Type | None:
         case OneOf():
             return _union_of_known(select(choice, key) for choice in collection.choices)
         case Record():
-            return collection.fields.get(to_key(key))
+            found = collection.fields.get(to_key(key), ANY if collection.is_open else None)
+            return found and expanded(found)
         case Tuple() if type(key) is int:
-            return collection.items[key] if 0 <= key < len(collection.items) else None
+            return expanded(collection.items[key]) if 0 <= key < len(collection.items) else None
         case ArrayOf() if type(key) is int and key < 0:
             return None
     keys = key_type(collection)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 from regate.compat.limits import check_time
 from regate.compat.numbers import INT64
 from regate.rego.builtins.json_schema.formats import is_regex
-from regate.rego.builtins.json_schema.references import Draft, References, Target
+from regate.rego.builtins.json_schema.references import Draft, Fetch, References, Target
 from regate.rego.errors import BuiltinError
 from regate.rego.values import NUMBER_TYPES, order_key
 
@@ -28,15 +28,19 @@ _RANKS = {keyword: rank for rank, keyword in enumerate(_ORDER.split())}
 _SCHEMA_TYPES = (dict, bool)
 
 
-def load(schema: Any) -> Schema:
+def load(schema: Any, fetch: Fetch | None = None, *, patterns: bool = True) -> Schema:
+    """Without `patterns`, that keyword is left out, and need not be a regex that Go can read."""
     if type(schema) not in _SCHEMA_TYPES:
         _refuse("schema is invalid")
-    references = References(schema)
-    return _Loader(references, references.root.draft, {}).subschema(schema)
+    references = References(schema, fetch)
+    return _Loader(references, references.root.draft, {}, patterns).subschema(schema)
 
 
 class _Loader:
-    def __init__(self, references: References, draft: Draft, loaded: dict[int, Schema]) -> None:
+    def __init__(
+        self, references: References, draft: Draft, loaded: dict[int, Schema], patterns: bool
+    ) -> None:
+        self._patterns = patterns
         self._references = references
         self._draft = draft
         self._loaded = loaded  # by the identity of the original
@@ -59,7 +63,8 @@ class _Loader:
     def _target(self, target: Target) -> Schema:
         if type(target.schema) not in _SCHEMA_TYPES:
             _refuse("Valid Schema must be of type object")
-        return _Loader(self._references, target.draft, self._loaded).subschema(target.schema)
+        loader = _Loader(self._references, target.draft, self._loaded, self._patterns)
+        return loader.subschema(target.schema)
 
     def _annotations(self, given: Schema) -> None:
         old_id = self._draft is Draft.FOUR or (self._draft is Draft.ANY and "id" in given)
@@ -153,7 +158,7 @@ class _Loader:
 
     def _for_any(self, given: Schema) -> Schema:
         keywords: Schema = {}
-        if (pattern := _text(given, "pattern")) is not None:
+        if (pattern := _text(given, "pattern")) is not None and self._patterns:
             if not is_regex(pattern):
                 _refuse("pattern must be a valid regex")
             keywords["pattern"] = pattern

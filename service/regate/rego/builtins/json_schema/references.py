@@ -1,11 +1,12 @@
 """Finding the target of a `$ref`, in the schema itself or in a standard meta-schema.
 
-Nothing is ever fetched: a schema can come from the input, and must not reach a host or a file.
+The built-ins fetch nothing: a schema from the input must not reach a host or a file.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import clear_cache, unquote, urljoin  # type: ignore[attr-defined]
 
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
@@ -14,6 +15,8 @@ from regate.compat.json_pointer import pointer_keys
 from regate.compat.limits import check_time
 from regate.rego.errors import BuiltinError, unsupported
 from regate.rego.values import quote
+
+Fetch: TypeAlias = Callable[[str], Any]  # gives the document at a URL
 
 
 class Draft(IntEnum):
@@ -39,7 +42,8 @@ class Target:
 
 
 class References:
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, fetch: Fetch | None = None) -> None:
+        self._fetch = fetch
         self._by_uri: dict[str, Target] = {}
         self._bases: dict[int, str] = {}  # by the identity of a subschema
         self.root = self._add("", Target(schema, _draft(schema)))
@@ -49,18 +53,21 @@ class References:
         if uri in self._by_uri:
             return self._by_uri[uri]
         address, _, pointer = uri.partition("#")
-        document = self._by_uri.get(address) or self._standard(address)
+        document = self._by_uri.get(address) or self._document(address)
         schema = document.schema
         for step in pointer_keys(unquote(pointer)) if pointer.startswith("/") else ():
             schema = _child(schema, step)
         return Target(schema, document.draft)
 
-    def _standard(self, address: str) -> Target:
+    def _document(self, address: str) -> Target:
         if address in _STANDARD:
             draft, schema = _STANDARD[address]
             return self._add(address, Target(schema, draft))
         if "://" not in address:
             raise BuiltinError(f"Reference /{address.lstrip('/')} must be canonical")
+        if self._fetch:
+            schema = self._fetch(address)
+            return self._add(address, Target(schema, _draft(schema)))
         message = f"a JSON schema refers to {quote(address)}, which is not fetched"
         raise unsupported(message, 'copy that schema under "definitions", and refer to it there')
 

@@ -1,0 +1,136 @@
+"""What `-s` and `--capabilities` hold a policy to. A run that needs neither imports neither."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from regate.bundles.documents import parse_json
+from regate.bundles.loader import read_named_file
+from regate.cli.options import Function
+from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins, unimplemented, with_custom
+from regate.rego.errors import RegoError, raise_all
+from regate.rego.syntax.nodes import Module
+
+if TYPE_CHECKING:
+    from regate.rego.restrictions.capabilities import Capabilities
+    from regate.rego.typecheck.types import Type
+
+# A query, its package and its imports.
+Query = tuple[str, str | None, Sequence[str]]
+
+
+class Checks:
+    schema_path: str | None = None
+    capabilities: "Capabilities | None" = None
+
+    def builtins(self, modules: Sequence[str]) -> list[Callable[..., Any]]:
+        """Those of `--builtins`, and those that the capabilities only declare."""
+        functions = load_builtins(modules)
+        foreign = self.capabilities.foreign if self.capabilities else {}
+        known = with_custom(functions)
+        return functions + [unimplemented(n, each) for n, each in foreign.items() if n not in known]
+
+    def hosts(self, allow_host: Sequence[str]) -> Sequence[str] | None:
+        """Those that both `--allow-host` and `allow_net` allow. None is any."""
+        if not self.capabilities or (listed := self.capabilities.allow_net) is None:
+            return allow_host or None
+        lowered = set(map(str.lower, listed))
+        return [host for host in allow_host if host.lower() in lowered] if allow_host else listed
+
+    def enforce(self, policy: Policy, query: Query | None = None) -> None:
+        self.check_capabilities(policy, query)
+        self.check_schemas(policy, query)
+
+    def check_capabilities(
+        self, policy: Policy, query: Query | None = None, *, syntax: bool = True
+    ) -> None:
+        if not (capabilities := self.capabilities):
+            return
+        from regate.rego.restrictions.calls import unlisted_calls, unlisted_calls_in
+        from regate.rego.restrictions.syntax import unsupported_syntax
+
+        def check() -> bool:
+            modules = policy.setup.modules if syntax else ()
+            raise_all([error for m in modules for error in unsupported_syntax(m, capabilities)])
+            raise_all(unlisted_calls(policy.analysis, capabilities.builtins))
+            if query:
+                body, usage = policy.analysed_query(*query)
+                raise_all(unlisted_calls_in(body, body, usage, capabilities.builtins))
+            return True
+
+        policy.remember(("capabilities", capabilities.key(), syntax, query), check)
+
+    def check_schemas(
+        self,
+        policy: Policy,
+        query: Query | None = None,
+        input_of: "Callable[[Module], Type | None] | None" = None,
+    ) -> None:
+        if not (self.schema_path or input_of or policy.schema_annotations()):
+            return
+        from regate.bundles.schemas import Fetcher, read_schemas
+
+        named = read_schemas(self.schema_path) if self.schema_path else None
+        fetcher = Fetcher((self.capabilities and self.capabilities.allow_net) or ())
+
+        def check() -> bool:
+            """Whether it read documents that the cache's key does not cover."""
+            from regate.rego.schemas.checking import check_schemas  # slow to import
+            from regate.rego.schemas.declarations import Declarations
+
+            body = policy.analysed_query(*query)[0] if query else ()
+            declared = Declarations(named, fetcher)
+            check_schemas(policy.analysis, declared, query=body, input_of=input_of)
+            return bool(fetcher.fetched)
+
+        if input_of or (policy.remember(("schemas", named, query), check) and not fetcher.fetched):
+            check()
+
+
+def _read_capabilities(name: str) -> "Capabilities":
+    from regate.rego.restrictions.capabilities import parse_capabilities
+    from regate.rego.restrictions.releases import NEWEST, OLDEST, capabilities_of
+
+    if os.path.exists(name):
+        try:
+            return parse_capabilities(parse_json(name, read_named_file(name)))
+        except RegoError as error:
+            raise click.BadParameter(error.message) from None
+        except (ValueError, RecursionError) as error:
+            raise click.BadParameter(f"{name}: {error}") from None
+    if capabilities := capabilities_of(name):
+        return capabilities
+    raise click.BadParameter(f"{name} is no file, and no version from {OLDEST} to {NEWEST}")
+
+
+def _choose(ctx: click.Context, param: click.Parameter, given: str | None) -> None:
+    checks = ctx.params.setdefault("checks", Checks())
+    if param.name == "schema":
+        checks.schema_path = given
+    elif given is not None:
+        checks.capabilities = _read_capabilities(given)
+
+
+capabilities_option = click.option(
+    "--capabilities",
+    metavar="FILE|VERSION",
+    expose_value=False,
+    callback=_choose,
+    help="Allow only what this capabilities file lists, or this version of OPA has.",
+)
+
+
+def check_options(command: Function) -> Function:
+    """Gives the command `checks`, as `capabilities_option` does alone."""
+    schema_option = click.option(
+        "-s",
+        "--schema",
+        metavar="PATH",
+        expose_value=False,
+        callback=_choose,
+        help="The JSON schema of the input, or a folder of schemas for annotations to name.",
+    )
+    return schema_option(capabilities_option(command))
