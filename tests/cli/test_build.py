@@ -113,3 +113,25 @@ def test_a_bundle_that_would_not_load_is_refused(workspace, files, path, complai
     write_tree(workspace, files)
     outcome = run_regate("build", path)
     assert (outcome.status, complaint in outcome.stderr) == (1, True)
+
+
+def test_entrypoints_and_optimisation_change_nothing_and_say_so(workspace):
+    assert run_regate("build", "policy", "-o", "plain.tgz").status == 0
+    flags = ["-t", "rego", "-e", "authz/allow", "-e", "admins", "-o", "other.tgz"]
+    assert run_regate("build", "policy", *flags) == (0, "", "")
+    assert "-O changes nothing" in run_regate("build", "policy", "-O1", *flags).stderr
+    assert (workspace / "other.tgz").read_bytes() == (workspace / "plain.tgz").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "complaint"),
+    [
+        ("-e authz/alow", 0, "did you mean `authz/allow`?"),
+        ("-O=1 -e authz/alow", 1, "undefined entrypoint authz/alow"),
+        ("-t wasm -e authz/allow", 1, "only `-t rego`"),
+    ],
+)
+def test_a_wrong_entrypoint_or_target_is_named(flags, status, complaint):
+    outcome = run_regate("build", "policy", *flags.split())
+    assert outcome.status == status
+    assert complaint in outcome.stderr

@@ -14,6 +14,7 @@ atexit.register(lambda: print("imported", *sys.modules))
 main()
 """
 NEVER = {"asyncio", "cryptography", "grpc", "re2", "tarfile", "yaml", "regate.admission"}
+NEVER |= {"jsonschema", "regate.rego.restrictions", "regate.rego.schemas"}
 
 
 @pytest.mark.parametrize(

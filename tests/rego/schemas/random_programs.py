@@ -35,7 +35,7 @@ def schema(random, depth, *, may_refer=True):
 
     def record():
         keys = random.sample(KEYS, random.randint(1, 3))
-        typed = random.choice([{"type": "object"}] * 3 + [{}, {"type": ["object", "null"]}])
+        typed = random.choice([{"type": "object"}] * 6 + [{}, {"type": ["object", "null"]}])
         return typed | {"properties": {key: inner() for key in keys}}
 
     def scalar():

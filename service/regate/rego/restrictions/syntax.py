@@ -36,7 +36,11 @@ def unsupported_syntax(module: Module, capabilities: Capabilities) -> Iterator[R
 def _token_errors(module: Module, features: Set[str], keywords: Set[str]) -> Iterator[RegoError]:
     imports = [each.path[2:] for each in module.imports if each.path[:2] == _FUTURE]
     lacking = V1_WORDS - keywords if () in imports and module.version == 0 else frozenset()
-    imported = V1_WORDS if module.version == 1 or () in imports else {i[0] for i in imports}
+    imported = {word for each in imports for word in each}
+    if module.version == 1 or () in imports or "not" in imported:
+        imported |= V1_WORDS
+    elif "every" in imported:
+        imported.add("in")
     reserved = (RESERVED_WORDS | imported) - lacking
     tokens = tokenize(source := module.location.source)
     texts = tokens.texts

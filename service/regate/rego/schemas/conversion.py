@@ -21,6 +21,7 @@ from regate.rego.typecheck.types import (
     Record,
     Tuple,
     Type,
+    expanded,
     union,
 )
 
@@ -36,7 +37,7 @@ class _Shape(NamedTuple):
     """What counts of one subschema."""
 
     types: list[str]
-    properties: dict[str, Schema]
+    properties: list[tuple[str, Schema]]  # of a repeated key, the first counts
     items: list[Schema]
     is_tuple: bool  # `items` was a list
     any_of: list[Schema]
@@ -44,8 +45,9 @@ class _Shape(NamedTuple):
 
     def inferred(self) -> "_Shape":
         implied = "object" if self.properties else "array" if self.items else None
-        is_new = implied and implied not in self.types
-        return self._replace(types=[*self.types, implied]) if implied and is_new else self
+        if implied is None or implied in self.types:
+            return self
+        return self._replace(types=[*self.types, implied])
 
 
 def type_of_schema(schema: Any, fetch: Fetch) -> Type:
@@ -64,22 +66,24 @@ class _Converter:
         self._pending: list[Definition] = []
 
     def whole(self, schema: Schema) -> Type:
-        kind = self._part(schema).definition.kind
+        kind = expanded(self._part(schema))
         while self._pending:
             _ = self._pending.pop().kind
         return kind
 
-    def _part(self, schema: Schema) -> Defined:
-        schema = _target(schema)
+    def _part(self, schema: Schema) -> Type:
+        shape = _shape(schema := _target(schema))
+        if not (shape.properties or shape.items or shape.any_of or shape.all_of):
+            return self._type(shape)
         if id(schema) not in self._defined:
-            self._pending.append(definition := Definition(partial(self._type, _shape(schema))))
+            self._pending.append(definition := Definition(partial(self._type, shape)))
             self._defined[id(schema)] = Defined(definition)
         return self._defined[id(schema)]
 
     def _type(self, shape: _Shape) -> Type:
         if shape.any_of:
             core = self._type(shape._replace(any_of=[])) if shape.types else ANY
-            branches = [self._part(each).definition.kind for each in shape.any_of]
+            branches = [expanded(self._part(each)) for each in shape.any_of]
             return union([core, *branches] if type(core) is Record else branches)
         if shape.all_of:
             return self._type(_intersection(shape))
@@ -88,7 +92,7 @@ class _Converter:
                 return SCALARS[scalar]
         types = shape.types if {"object", "array"} & {*shape.types} else shape.inferred().types
         if "object" in types:
-            fields = {key: self._part(each) for key, each in shape.properties.items()}
+            fields = {key: self._part(each) for key, each in reversed(shape.properties)}
             return Record(fields) if fields else ANY_OBJECT
         if "array" in types:
             items = tuple(map(self._part, shape.items))
@@ -105,7 +109,7 @@ def _shape(schema: Schema) -> _Shape:
     items = keywords.get("items", [])
     return _Shape(
         types,
-        keywords.get("properties", {}),
+        list(keywords.get("properties", {}).items()),
         items if type(items) is list else [items],
         type(items) is list,
         keywords.get("anyOf", []),
@@ -126,7 +130,7 @@ def _merged(first: _Shape, second: _Shape) -> _Shape:
     if first.types != second.types:
         raise _mismatch(first, second)
     if first.properties and second.properties:
-        return first._replace(properties=second.properties | first.properties)
+        return first._replace(properties=first.properties + second.properties)
     if first.items and second.items:
         for ours, theirs in zip(map(_shape, first.items), map(_shape, second.items), strict=False):
             if ours.types != theirs.types:

@@ -276,7 +276,8 @@ def _overlap_once(definition: Definition, other: Type) -> bool:
 
 
 def _keys_fit(record: Record, other: Record) -> bool:
-    return record.is_partial or other.is_open or record.fields.keys() <= other.fields.keys()
+    is_loose = record.is_partial or record.is_open or other.is_open
+    return is_loose or record.fields.keys() <= other.fields.keys()
 
 
 def key_type(collection: Type) -> Type | None:
