@@ -13,7 +13,7 @@ from regate.rego.syntax.tree import Node, describe, walk
 from regate.rego.values import Array, Object, Value, order_key, type_name
 
 # The order in which OPA sorts the members of a set, and the keys of an object.
-_TYPE_ORDER = [
+TYPE_ORDER = [
     *("null", "boolean", "number", "string", "templatestring", "var", "ref", "array", "object"),
     *("set", "arraycomprehension", "objectcomprehension", "setcomprehension", "call"),
 ]
@@ -186,7 +186,7 @@ def _comment(comment: Location) -> Object:
 def _order(term: Object) -> tuple[Any, ...]:
     kind, value = term["type"], term["value"]
     if kind == "object":
-        return (_TYPE_ORDER.index(kind), *(_order(part) for pair in value for part in pair))
+        return (TYPE_ORDER.index(kind), *(_order(part) for pair in value for part in pair))
     if type_name(value) == "array":
-        return (_TYPE_ORDER.index(kind), *map(_order, value))
-    return (_TYPE_ORDER.index(kind), order_key(value))
+        return (TYPE_ORDER.index(kind), *map(_order, value))
+    return (TYPE_ORDER.index(kind), order_key(value))

@@ -21,11 +21,11 @@ from regate.rego.syntax.rules import RuleParser
 from regate.rego.syntax.shadowing import shadowing_errors
 from regate.rego.syntax.tree import describe, static_path, walk
 
-_DEPRECATED_CALLS = frozenset(
+DEPRECATED_CALLS = frozenset(
     {("all",), ("any",), ("re_match",), ("set_diff",), ("net", "cidr_overlap")}
     | {(f"cast_{kind}",) for kind in ("array", "boolean", "null", "object", "set", "string")}
 )
-_DEPRECATED_WORDS = frozenset(name[0] for name in _DEPRECATED_CALLS)
+_DEPRECATED_WORDS = frozenset(name[0] for name in DEPRECATED_CALLS)
 _IMPORT_ROOTS = ("data", "future", "input", "rego")
 _FUTURE_KEYWORDS = sorted({*V1_WORDS, "not"})
 _PACKAGE_HINT = "a module starts with a line such as `package authz`"
@@ -248,4 +248,4 @@ def _needs_v0(module: nodes.Module, tokens: Tokens) -> bool:
     """Whether a module that parses as v1 does something that v1 refuses to compile."""
     rules = () if _DEPRECATED_WORDS.isdisjoint(tokens.texts) else module.rules
     calls = (node.name for node in walk(rules) if type(node) is nodes.Call)
-    return any(shadowing_errors(module)) or not _DEPRECATED_CALLS.isdisjoint(calls)
+    return any(shadowing_errors(module)) or not DEPRECATED_CALLS.isdisjoint(calls)

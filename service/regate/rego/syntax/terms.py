@@ -26,7 +26,7 @@ MEMBER: tuple[str, ...] = ("internal", "member_2")
 MEMBER_WITH_KEY: tuple[str, ...] = ("internal", "member_3")
 
 _LEVELS = [("==", "!=", "<", "<=", ">", ">="), ("|",), ("&",), ("+", "-"), ("*", "/", "%")]
-_PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS, start=1) for mark in marks}
+PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS, start=1) for mark in marks}
 _WORD_VALUES = {"null": None, "true": True, "false": False}
 _NAMES = (NAME, "contains")  # outside a rule's head, `contains` is the built-in
 _SINGLE = frozenset({NAME, STRING, NUMBER})
@@ -56,7 +56,7 @@ class TermParser(Cursor, ABC):
         """A term with its operators. In a list, a comma never starts `key, value in xs`."""
         first = self.position
         left = self.term()
-        if (kind := self.kinds[self.position]) in _PRECEDENCE:
+        if (kind := self.kinds[self.position]) in PRECEDENCE:
             left = self._operation(left, first, 1)
         elif kind not in KEYWORDS and (in_list or kind != ","):
             return left
@@ -87,7 +87,7 @@ class TermParser(Cursor, ABC):
 
     def _operation(self, left: nodes.Term, first: int, lowest: int) -> nodes.Term:
         """Extend `left`, which starts at token `first`, with operators of at least that level."""
-        while (level := _PRECEDENCE.get(self.kinds[self.position], 0)) >= lowest:
+        while (level := PRECEDENCE.get(self.kinds[self.position], 0)) >= lowest:
             name = OPERATOR_NAMES[self.kinds[self.position]]
             self.position = second = self.position + 1
             right = self._operation(self.term(), second, level + 1)
@@ -289,10 +289,13 @@ class TermParser(Cursor, ABC):
             raise (failure.or_further(mismatch) if failure else mismatch) from None
 
     def _entries(self, key: nodes.Term) -> tuple[tuple[nodes.Term, nodes.Term], ...]:
-        entries, kinds = {}, self.kinds
+        entries: dict[Any, tuple[nodes.Term, nodes.Term]] = {}
+        kinds = self.kinds
         while True:
-            # As in OPA, a key that is written twice keeps its last value.
-            entries[_key_identity(key)] = (key, self.value(in_list=True))
+            # As in OPA, a key that is written twice keeps its first place and its last value.
+            if (identity := _key_identity(key)) in entries:
+                key = entries[identity][0]
+            entries[identity] = (key, self.value(in_list=True))
             if kinds[self.position] == ",":
                 self.position += 1
             elif kinds[self.position] != "}":
