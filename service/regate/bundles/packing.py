@@ -2,13 +2,12 @@
 
 import os
 import re
-import secrets
 from collections.abc import Container, Mapping
-from contextlib import suppress
 
-from regate.bundles.errors import BundleError, naming
+from regate.bundles.errors import BundleError
 from regate.bundles.layout import is_ignored, is_module
 from regate.bundles.loader import Sources
+from regate.bundles.saving import replacing
 from regate.bundles.tarball import write_tarball
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import Object
@@ -66,22 +65,5 @@ def _manifest(sources: Sources, modules: Mapping[str, Module], revision: str | N
 
 
 def save_tarball(contents: Mapping[str, bytes], path: str) -> None:
-    """Write the file whole or not at all, since a server may be watching it."""
-    with naming(path):
-        if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
-            with open(path, "wb") as stream:
-                write_tarball(contents, stream)
-            return
-        target = os.path.realpath(path)
-        draft = os.path.join(os.path.dirname(target), f".regate-{secrets.token_hex(8)}.tmp")
-        try:
-            with open(draft, "xb") as file:
-                with suppress(FileNotFoundError):
-                    os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
-                write_tarball(contents, file)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(draft, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
+    with replacing(path) as file:
+        write_tarball(contents, file)

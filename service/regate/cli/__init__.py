@@ -21,6 +21,7 @@ _COMMANDS = {
     "eval": "regate.cli.eval:evaluate",
     "explain": "regate.cli.explain:explain",
     "export": "regate.cli.export:export",
+    "fmt": "regate.cli.fmt:fmt",
     "migrate": "regate.cli.migrate:migrate",
     "replay": "regate.cli.replay:replay",
     "review": "regate.cli.review:review",

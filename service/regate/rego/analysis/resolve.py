@@ -285,6 +285,8 @@ class Resolver:
             name = call.name
         if not call.args and name in self._constants:
             return nodes.Constant(self._constants[name](), call.location)
+        if not call.args and self._namespace.tree.is_complete_rule(name):
+            return _ref(name, call.location)  # `f()` means `f`, as `opa fmt` writes `f() := 1` so
         return nodes.Call(name, map_terms(call.args, self._term), call.location, call.infix)
 
     def _interpolation(self, expr: nodes.Expr) -> nodes.Term:

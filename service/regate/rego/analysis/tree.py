@@ -95,6 +95,10 @@ class RuleTree:
                 names[child.path] = names[node.path] + step_text(from_key(key))
         return [(node.path, names[node.path], node.kind) for node in self.root.subtree()]
 
+    def is_complete_rule(self, name: Sequence[str]) -> bool:
+        node = self.root.find(name[1:]) if name[0] == "data" else None
+        return node is not None and node.kind is Kind.COMPLETE
+
     def function(self, name: Sequence[str]) -> RuleNode | None:
         """The node that a resolved call names, if it is a rule written with parentheses."""
         node = self.root.find(name[1:]) if name[0] == "data" else None

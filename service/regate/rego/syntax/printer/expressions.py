@@ -4,7 +4,7 @@ from regate.rego.location import Location
 from regate.rego.syntax import nodes
 from regate.rego.syntax.printer.operators import binds_looser, mark_of, normal_form
 from regate.rego.syntax.printer.shapes import expanded
-from regate.rego.syntax.printer.terms import TermPrinter, is_generated
+from regate.rego.syntax.printer.terms import TermPrinter
 
 
 class ExpressionPrinter(TermPrinter):
@@ -30,7 +30,7 @@ class ExpressionPrinter(TermPrinter):
 
     def inner_body(self, body: nodes.Body, row: int, whole: Location, brackets: str) -> None:
         first, last = self.layout.row(body[0]), self.layout.row(body[-1])
-        if first <= row and (first == last or is_generated(body)):
+        if first <= row and (first == last or self.layout.is_generated(body)):
             self.write(" ")
             self.joined(body, "; ", self.expression)
             self.reach(self.closing_row(whole, brackets))

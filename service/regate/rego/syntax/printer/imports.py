@@ -35,7 +35,14 @@ def imports_for(
             _ensure(imports, (*_ALL_KEYWORDS, word))
         elif target == "v0" and not has_rego_v1:
             _ensure(imports, (*_ALL_KEYWORDS, word), _ALL_KEYWORDS, (*_ALL_KEYWORDS, "every"))
-    return imports
+    # OPA may put a new import below a rule that needs it.
+    limit = layout.row_at(module.rules[0].location) if module.rules else None
+    return [
+        each._replace(row=min(each.row, limit or each.row))
+        if each.statement.location is NOWHERE
+        else each
+        for each in imports
+    ]
 
 
 def _ensure(imports: list[PlacedImport], path: tuple[str, ...], *instead: tuple[str, ...]) -> None:

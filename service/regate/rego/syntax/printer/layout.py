@@ -5,15 +5,18 @@ Rows are those that OPA's formatter sees, which are not always where a reader wo
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 
 from regate.rego.location import Location, Source
 from regate.rego.syntax import nodes
 from regate.rego.syntax.lexer import NAME, tokenize
+from regate.rego.syntax.tree import walk
 
 Placed = nodes.Term | nodes.Expr
 
 NO_ROW = 0  # above every comment
+_GENERATED = "__local"
 _CALLEES = frozenset({NAME, "contains", "]"})
 _MARKS = {pair: re.compile(f"[{re.escape(pair)}]") for pair in ("()", "[]", "{}")}
 
@@ -37,6 +40,10 @@ class Layout:
     def closing_row(self, location: Location, brackets: str, after: str = "") -> int:
         """The row on which the first of those brackets closes, `after` a pair of another kind."""
         return NO_ROW
+
+    def is_generated(self, parts: Sequence[Placed]) -> bool:
+        """OPA does not trust the rows of code that has its compiler's variables in it."""
+        return False
 
     def spelling(self, location: Location) -> str | None:
         return None
@@ -65,6 +72,7 @@ class SourceLayout(Layout):
         super().__init__()
         self._source = source
         self._tokens = tokenize(source)
+        self._has_generated = _GENERATED in source.text
 
     def row_at(self, location: Location) -> int:
         return location.row
@@ -98,6 +106,11 @@ class SourceLayout(Layout):
             if not depth:
                 return mark.start()
         return -1
+
+    def is_generated(self, parts: Sequence[Placed]) -> bool:
+        return self._has_generated and any(
+            type(node) is nodes.Var and node.name.startswith(_GENERATED) for node in walk(parts)
+        )
 
     def spelling(self, location: Location) -> str | None:
         return location.text

@@ -79,8 +79,7 @@ class RulePrinter(ExpressionPrinter):
             with self.laid_out(Layout(self.layout.row_at(rule.head_location)), operators=False):
                 self.term(rule.path[0])
             self.write("]")
-        # OPA drops the parentheses of `f() := 1`, and refuses the call `f()`, which Regate takes.
-        if rule.args or (rule.args is not None and _last_name(rule) in self.style.called_bare):
+        if rule.args:
             head = rule.head_location
             self.write("(")
             self.arguments(rule.args, self.layout.row_at(head), self.closing_row(head, "()"))
@@ -195,10 +194,6 @@ def _is_constant(rule: nodes.Rule, branch: nodes.Branch) -> bool:
 
 def _is_true(term: nodes.Term) -> bool:
     return type(term) is nodes.Constant and term.value is True
-
-
-def _last_name(rule: nodes.Rule) -> object:
-    return next((step.value for step in rule.path[::-1] if type(step) is nodes.Constant), rule.name)
 
 
 def _looks_like_body(expr: nodes.Expr, *, is_else: bool) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from regate.rego.syntax import nodes
 from regate.rego.syntax.cursor import KEYWORDS
 from regate.rego.syntax.lexer import RESERVED_WORDS
-from regate.rego.syntax.tree import walk
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,6 @@ class Style:
     uses_if: bool
     uses_contains: bool
     dotted_heads: bool  # `p.q := 1`. Unless some head needs dots, OPA writes `p["q"] := 1`
-    called_bare: frozenset[str]  # names that are called as `f()`
 
 
 def style_of(
@@ -26,14 +24,10 @@ def style_of(
     paths = {each.path for each in imports}
     words = {path[2] for path in paths if path[0] == "future" and len(path) == 3}
     has_all = version == 1 or not paths.isdisjoint([("future", "keywords"), ("rego", "v1")])
-    calls = walk(rules) if any(rule.args == () for rule in rules) else ()
     return Style(
         v1=version == 1,
         keywords=KEYWORDS if version == 1 else RESERVED_WORDS | words,
         uses_if=has_all or "if" in words,
         uses_contains=has_all or "contains" in words,
         dotted_heads=any(len(rule.path) + rule.contains > 1 for rule in rules),
-        called_bare=frozenset(
-            node.name[-1] for node in calls if type(node) is nodes.Call and not node.args
-        ),
     )

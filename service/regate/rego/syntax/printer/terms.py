@@ -11,13 +11,12 @@ from typing import TypeVar
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
 from regate.rego.syntax.cursor import KEYWORDS
-from regate.rego.syntax.printer.layout import NO_ROW, Layout, Placed, SourceLayout
+from regate.rego.syntax.printer.layout import NO_ROW, Layout, SourceLayout
 from regate.rego.syntax.printer.operators import binds_looser, mark_of
 from regate.rego.syntax.printer.page import Page
 from regate.rego.syntax.printer.shapes import distinct, expanded, fixed_text, term_shape
 from regate.rego.syntax.printer.style import Style
 from regate.rego.syntax.terms import MEMBER_WITH_KEY
-from regate.rego.syntax.tree import walk
 from regate.rego.values import quote, rego_text
 
 Item = TypeVar("Item")
@@ -185,7 +184,7 @@ class TermPrinter(ABC):
         def write(arg: nodes.Term) -> None:
             self.term(arg, parens=self._is_enclosed_union(arg))
 
-        self._lines(self._by_row(args, lambda x: (x,)), write, row, closing_row)
+        self._lines(self._listed(args), write, row, closing_row)
 
     def _is_enclosed_union(self, term: nodes.Term) -> bool:
         return mark_of(term) == "|" and self.layout.starts_with_parenthesis(term)
@@ -196,7 +195,7 @@ class TermPrinter(ABC):
         self.term(term, parens=needed or self._is_enclosed_union(term))
 
     def _collection(self, whole: nodes.Term, brackets: str, items: Sequence[nodes.Term]) -> None:
-        lines = self._by_row(items, lambda x: (x,))
+        lines = self._listed(items)
 
         def write(item: nodes.Term) -> None:
             alone = len(lines) == 1 and (len(items) == 1 or mark_of(items[1]) == "in")
@@ -212,7 +211,7 @@ class TermPrinter(ABC):
             self.write(": ")
             self._item(entry[1], could_be_head=len(entries) == 1)
 
-        self._enclosed(whole, "{}", self._by_row(entries, lambda entry: entry), write)
+        self._enclosed(whole, "{}", self._by_row(entries, lambda entry: entry[0]), write)
 
     def _enclosed(
         self,
@@ -237,13 +236,13 @@ class TermPrinter(ABC):
             return items
         return sorted(items, key=lambda item: term_shape(key(item)))
 
-    def _by_row(
-        self, items: Sequence[Item], parts: Callable[[Item], Sequence[nodes.Term]]
-    ) -> list[list[Item]]:
-        lines = [list(run) for _, run in groupby(items, lambda x: self.layout.row(parts(x)[0]))]
-        if len(lines) > 1 and is_generated([part for item in items for part in parts(item)]):
-            return [list(items)]
-        return lines or [[]]
+    def _by_row(self, items: Sequence[Item], key: Callable[[Item], nodes.Term]) -> list[list[Item]]:
+        return [list(run) for _, run in groupby(items, lambda x: self.layout.row(key(x)))] or [[]]
+
+    def _listed(self, terms: Sequence[nodes.Term]) -> list[list[nodes.Term]]:
+        if self.layout.is_generated(terms):
+            return [list(terms)]
+        return self._by_row(terms, lambda term: term)
 
     def _lines(
         self, lines: list[list[Item]], write: Callable[[Item], None], row: int, closing_row: int
@@ -330,13 +329,6 @@ class TermPrinter(ABC):
 
 def encloses_itself(term: nodes.Term) -> bool:
     return type(term) is nodes.Call and term.name == MEMBER_WITH_KEY
-
-
-def is_generated(parts: Sequence[Placed]) -> bool:
-    """OPA does not trust the rows of code that has its compiler's variables in it."""
-    if "__local" not in parts[0].location.source.text:
-        return False
-    return any(type(node) is nodes.Var and node.name.startswith("__local") for node in walk(parts))
 
 
 def string_literal(text: str) -> str:

@@ -1,0 +1,136 @@
+"""`regate fmt`: lay out Rego files as `opa fmt` does."""
+
+import difflib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NoReturn
+
+import click
+
+from regate.bundles.documents import parse_text
+from regate.bundles.errors import BundleError, naming
+from regate.bundles.loader import local_path, read_named_file
+from regate.bundles.saving import replacing
+from regate.cli.loading import STDIN, read_stdin
+from regate.cli.options import OpaCommand, rego_version_options
+from regate.cli.output import show_errors, show_message
+from regate.rego.errors import RegoError
+from regate.rego.syntax.nodes import RegoVersion
+from regate.rego.syntax.printer import format_source
+
+
+@click.command("fmt", cls=OpaCommand)
+@click.argument("paths", nargs=-1, metavar="[PATH...]")
+@click.option("-w", "--write", is_flag=True, help="Overwrite each file that changes.")
+@click.option("-l", "--list", "list_", is_flag=True, help="Only name the files that would change.")
+@click.option("-d", "--diff", is_flag=True, help="Only show what would change.")
+@click.option("--fail", is_flag=True, help="Exit with 2 at the first file that would change.")
+@click.option("--v0-v1", "--rego-v1", is_flag=True, help="Write what both Rego v0 and v1 can read.")
+@click.option("--drop-v0-imports", is_flag=True, help="Drop `rego.v1` and `future.keywords`.")
+@click.option("--check-result", is_flag=True, expose_value=False, help="It is always checked.")
+@rego_version_options
+def fmt(
+    *,
+    paths: tuple[str, ...],
+    write: bool,
+    list_: bool,
+    diff: bool,
+    fail: bool,
+    v0_v1: bool,
+    drop_v0_imports: bool,
+    rego_version: RegoVersion | None,
+) -> None:
+    """Format Rego files, or standard input.
+
+    Reads Rego v1, or v0 with --v0-compatible or --v0-v1. A file that does not parse, or whose
+    meaning would change, is left alone, and stops the run.
+    """
+    version: RegoVersion = (0 if v0_v1 else 1) if rego_version is None else rego_version
+    formatter = partial(format_source, version=version, target="v0-v1" if v0_v1 else None)
+    if not paths:
+        if write or list_ or diff or fail or drop_v0_imports:
+            flags = "--write, --list, --diff, --fail and --drop-v0-imports"
+            show_message(f"warning: as in OPA, {flags} have no effect on standard input")
+        _format_stdin(formatter)
+        return
+    for file in _files(paths):
+        try:
+            before = read_named_file(file)
+            text = formatter(file, parse_text(file, before), drop_v0_imports=drop_v0_imports)
+            changed = text.encode() != before
+            if list_ or diff:
+                if changed:
+                    _print(f"{file}\n" if list_ else _diff(file, before.decode(), text))
+            elif write:
+                if changed and not fail:
+                    _overwrite(file, text)
+            elif not (fail and changed):
+                _print(text)
+        except RegoError as error:
+            _stop(error, 2)
+        if fail and changed:
+            show_message(f"unexpected diff: {file} is not formatted")
+            sys.exit(2)
+
+
+def _format_stdin(formatter: Callable[[str, str], str]) -> None:
+    try:
+        _print(formatter(STDIN, parse_text(STDIN, read_stdin())))
+    except RegoError as error:
+        _stop(error, 1)
+
+
+def _files(paths: tuple[str, ...]) -> Iterator[str]:
+    try:
+        for path in map(local_path, paths):
+            with naming(path):
+                os.lstat(path)
+            if os.path.isdir(path) and not os.path.islink(path):
+                yield from _below(path)
+            elif path.endswith(".rego"):
+                yield path
+            else:
+                show_message(f"warning: {path} is left out: it is a link to a folder, or not .rego")
+    except BundleError as error:
+        _stop(error, 1)
+
+
+def _below(folder: str) -> Iterator[str]:
+    """In OPA's order, hidden folders included, and without following links to folders."""
+    with naming(folder), os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _below(entry.path)
+        elif entry.name.endswith(".rego"):
+            yield os.path.normpath(entry.path)
+
+
+def _overwrite(file: str, text: str) -> None:
+    if not os.access(file, os.W_OK):  # or it would be replaced all the same
+        raise BundleError(file, "the file is read-only")
+    with replacing(file) as stream:
+        stream.write(text.encode())
+
+
+def _diff(file: str, before: str, after: str) -> str:
+    lines = difflib.unified_diff(_lines(before), _lines(after), file, file)
+    return "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+
+
+def _lines(text: str) -> list[str]:
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + [last] * bool(last)
+
+
+def _print(text: str) -> None:
+    click.echo(text.encode(errors="surrogateescape"), nl=False)  # a file's name may not be UTF-8
+
+
+def _stop(error: RegoError, status: int) -> NoReturn:
+    show_errors(error.errors)
+    sys.exit(status)
