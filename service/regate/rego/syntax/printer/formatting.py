@@ -66,9 +66,13 @@ def _laid_out(module: nodes.Module, target: Target, drop_v0_imports: bool) -> st
     layout = SourceLayout(module.location.source)
     imports = imports_for(module, layout, target, drop_v0_imports=drop_v0_imports)
     style = style_of(0 if target == "v0" else 1, module.rules, module.imports)
-    page = Page(Comment(each.row, each.text) for each in module.comments)
+    page = Page(Comment(each.row, _rest_of_line(each)) for each in module.comments)
     ModulePrinter(page, layout, style).module(module, imports)
     return page.text()
+
+
+def _rest_of_line(location: Location) -> str:
+    return location.source.lines[location.row - 1][location.col - 1 :]
 
 
 def _verify(module: nodes.Module, formatted: str, version: nodes.RegoVersion) -> None:
@@ -101,7 +105,7 @@ def _imported(module: nodes.Module) -> dict[str, tuple[str, ...]]:
 
 def _comment_texts(module: nodes.Module) -> Counter[str]:
     """Two comments may end up on one line."""
-    return Counter(part.strip() for each in module.comments for part in each.text.split("#"))
+    return Counter(part.strip() for each in module.comments for part in each.text.split("#")[1:])
 
 
 def _verify_annotations(module: nodes.Module, result: nodes.Module) -> None:

@@ -100,6 +100,7 @@ class Page:
         if (comment := self.next_comment) is None or comment.row > row:
             return True
         if not (fits := self.trailing is None):
+            self._pieces[-1] = self._pieces[-1].removesuffix(" ")
             self.next_line()
         self.trailing = Comment(row, comment.trimmed)
         self._placed += 1

@@ -44,19 +44,34 @@ class RulePrinter(ExpressionPrinter):
             self.write("default ")
         first = rule.branches[0]
         self.before_body = not _is_constant(rule, first)
-        # A chained body, as in `p { a } { b }`, gets a copy of the head.
-        row = self.layout.row_at(rule.location)
-        pinned = Layout(row, quotes_keywords=False)
-        with self.laid_out(pinned if self._is_chained(rule) else self.layout):
-            self._name(rule)
-        copied = self._value(rule, pinned if self._is_chained(rule) else self.layout)
+        copied = self._head(rule)
         after = "()" if rule.args else "[]" if self._has_key(rule) else ""
-        head_row = row if self._is_chained(rule) else self.layout.row_at(rule.head_location)
+        head_row = self.layout.row_at(
+            first.location if self._is_chained(rule) else rule.head_location
+        )
         self._condition(rule, first, head_row, rule.location, after, after_copy=copied)
         for previous, branch in pairwise(rule.branches):
             self._else(rule, previous, branch)
 
+    def _head(self, rule: nodes.Rule) -> bool:
+        """Returns whether its value was copied from the source."""
+        page, layout = self.page, self.layout
+        if self._is_chained(rule):
+            layout = Layout(layout.row_at(rule.location), quotes_keywords=False)
+        elif (
+            (comment := page.next_comment)
+            and not self.style.dotted_heads
+            and any(layout.row(key) == comment.row for key in rule.path)
+        ):
+            page.copy(rule.head_location, page.checkpoint(), ends_line=not self.before_body)
+            return False
+        hides_value = not rule.contains and self._hides_value(rule)
+        with self.laid_out(layout):
+            self._name(rule)
+            return not hides_value and self._value(rule)
+
     def _is_chained(self, rule: nodes.Rule) -> bool:
+        """Whether it is the second body of `p { a } { b }`, which gets a copy of the head."""
         from_source = isinstance(self.layout, SourceLayout)
         return from_source and rule.location.start >= rule.head_location.end
 
@@ -85,18 +100,13 @@ class RulePrinter(ExpressionPrinter):
             self.arguments(rule.args, self.layout.row_at(head), self.closing_row(head, "()"))
             self.write(")")
 
-    def _value(self, rule: nodes.Rule, layout: Layout) -> bool:
-        """Returns whether it was copied from the source."""
-        branch = rule.branches[0]
+    def _value(self, rule: nodes.Rule) -> bool:
         bracketed = rule.contains and not (self.style.uses_contains or rule.path)
         if rule.contains:
             self.write("[" if bracketed else " contains ")
-        elif self._hides_value(rule):
-            return False
         else:
             self._assignment(rule.assigns)
-        with self.laid_out(layout):
-            copied = self.term(branch.value)
+        copied = self.term(rule.branches[0].value)
         self.write("]" if bracketed else "")
         return copied
 
