@@ -69,8 +69,9 @@ def signature_of(contents: Mapping[str, bytes], key: Key, key_id: str, claims: O
         for path, content in sorted(contents.items())
     ]
     # OPA lets the header's key outrank the claims', so the two must agree.
-    payload = {"keyid": key_id, **claims, "files": files}
-    header = {"alg": key.algorithm, "kid": payload["keyid"], "typ": "JWT"}
+    payload = {**({"keyid": key_id} if key_id else {}), **claims, "files": files}
+    named = {"kid": payload["keyid"]} if "keyid" in payload else {}
+    header = {"alg": key.algorithm, **named, "typ": "JWT"}
     try:
         token = jws.sign(
             encode_json(header), encode_json(payload), key.for_signing(), key.algorithm

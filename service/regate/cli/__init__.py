@@ -16,20 +16,28 @@ import click
 _COMMANDS = {
     "audit": "regate.cli.audit:audit",
     "build": "regate.cli.build:build",
+    "capabilities": "regate.cli.capabilities:capabilities",
     "check": "regate.cli.check:check",
+    "completion": "regate.cli.completion:completion",
+    "deps": "regate.cli.deps:deps",
     "digest": "regate.cli.digest:digest",
     "eval": "regate.cli.eval:evaluate",
+    "exec": "regate.cli.exec:execute",
     "explain": "regate.cli.explain:explain",
     "export": "regate.cli.export:export",
     "fmt": "regate.cli.fmt:fmt",
+    "inspect": "regate.cli.inspect:inspect",
     "migrate": "regate.cli.migrate:migrate",
+    "parse": "regate.cli.parse:parse",
     "replay": "regate.cli.replay:replay",
     "review": "regate.cli.review:review",
     "run": "regate.cli.run:run",
     "serve": "regate.cli.serve:serve",
     "shape": "regate.cli.shape:shape",
+    "sign": "regate.cli.sign:sign",
     "test": "regate.cli.test:test",
     "verify": "regate.cli.verify:verify",
+    "version": "regate.cli.version:version",
     "webhook": "regate.cli.webhook:webhook",
 }
 
@@ -49,6 +57,10 @@ class _LazyGroup(click.Group):
             return None
         module, _, name = _COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(module), name)
+        if ctx.resilient_parsing:  # a shell is asking for completions
+            from regate.cli.completion import offer_files
+
+            offer_files(command)
         return command
 
 

@@ -8,13 +8,10 @@ import click
 
 from regate.admission import compile_resources
 from regate.bundles import load_sources
-from regate.bundles.documents import parse_json
-from regate.bundles.errors import BundleError
-from regate.bundles.keys import Key, read_key
+from regate.bundles.keys import Key
 from regate.bundles.layout import SIGNATURES
-from regate.bundles.loader import read_named_file
 from regate.bundles.packing import pack, save_tarball
-from regate.bundles.signatures import Verification, signature_of
+from regate.bundles.signatures import Verification
 from regate.cli.options import (
     OpaCommand,
     as_bundles_option,
@@ -25,11 +22,11 @@ from regate.cli.options import (
     wrong_usage,
 )
 from regate.cli.output import show_errors, show_message, show_warnings
+from regate.cli.signing import key_of, signature
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
-from regate.rego.values import Object
 
 
 @click.command("build", cls=OpaCommand)
@@ -114,11 +111,7 @@ def build(
         show_warnings([*sources.warnings, *(admission.warnings if admission.is_empty else ())])
         contents = pack(sources, revision=revision)
         if signer:
-            claims = _claims(claims_file)
-            try:
-                contents[SIGNATURES] = signature_of(contents, signer, verification_key_id, claims)
-            except ValueError as error:
-                raise wrong_usage(f"--signing-key: {error}") from None
+            contents[SIGNATURES] = signature(contents, signer, verification_key_id, claims_file)
         save_tarball(contents, output)
     except RegoError as error:
         show_errors(error.errors)
@@ -126,18 +119,4 @@ def build(
 
 
 def _key(flag: str, given: str | None, algorithm: str) -> Key | None:
-    try:
-        return None if given is None else read_key(given, algorithm)
-    except ValueError as error:
-        raise wrong_usage(f"{flag}: {error}") from None
-
-
-def _claims(file: str | None) -> Object:
-    if file is None:
-        return {}
-    claims = parse_json(file, read_named_file(file))
-    if type(claims) is not dict or "files" in claims:
-        raise BundleError(file, "the claims must be a JSON object without `files`")
-    if any(type(claims.get(name, "")) is not str for name in ("keyid", "scope")):
-        raise BundleError(file, "`keyid` and `scope` must be strings")
-    return claims
+    return None if given is None else key_of(flag, given, algorithm)

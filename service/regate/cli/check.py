@@ -14,6 +14,7 @@ from regate.cli.options import (
     as_bundles_option,
     builtins_option,
     cache_option,
+    format_option,
     gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
@@ -29,14 +30,7 @@ from regate.rego.syntax.nodes import RegoVersion
 
 @click.command("check", cls=OpaCommand)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option(
-    "-f",
-    "--format",
-    "form",
-    type=click.Choice(["pretty", "json"]),
-    default="pretty",
-    show_default=True,
-)
+@format_option
 @click.option(
     "-m", "--max-errors", default=10, show_default=True, help="Errors to show; 0 shows them all."
 )

@@ -10,12 +10,13 @@ from typing import NoReturn
 import click
 
 from regate.bundles.documents import parse_text
-from regate.bundles.errors import BundleError, naming
-from regate.bundles.loader import local_path, read_named_file
+from regate.bundles.errors import BundleError
+from regate.bundles.loader import read_named_file
 from regate.bundles.saving import replacing
 from regate.cli.loading import STDIN, read_stdin
 from regate.cli.options import OpaCommand, rego_version_options
 from regate.cli.output import show_errors, show_message
+from regate.cli.walking import files_in
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.syntax.printer import format_source
@@ -84,28 +85,9 @@ def _format_stdin(formatter: Callable[[str, str], str]) -> None:
 
 def _files(paths: tuple[str, ...]) -> Iterator[str]:
     try:
-        for path in map(local_path, paths):
-            with naming(path):
-                os.lstat(path)
-            if os.path.isdir(path) and not os.path.islink(path):
-                yield from _below(path)
-            elif path.endswith(".rego"):
-                yield path
-            else:
-                show_message(f"warning: {path} is left out: it is a link to a folder, or not .rego")
+        yield from files_in(paths, (".rego",))
     except BundleError as error:
         _stop(error, 1)
-
-
-def _below(folder: str) -> Iterator[str]:
-    """In OPA's order, hidden folders included, and without following links to folders."""
-    with naming(folder), os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            yield from _below(entry.path)
-        elif entry.name.endswith(".rego"):
-            yield os.path.normpath(entry.path)
 
 
 def _overwrite(file: str, text: str) -> None:

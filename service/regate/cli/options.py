@@ -155,6 +155,14 @@ ignore_option = click.option(
 as_bundles_option = click.option(
     "-b", "--bundle", "as_bundles", is_flag=True, help="Load each path as a bundle."
 )
+format_option = click.option(
+    "-f",
+    "--format",
+    "form",
+    type=click.Choice(["pretty", "json"]),
+    default="pretty",
+    show_default=True,
+)
 strict_option = click.option(
     "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."
 )

@@ -1,9 +1,9 @@
 """The output formats of `regate eval`."""
 
 from collections.abc import Iterator, Sequence
-from unicodedata import combining, east_asian_width
 
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
+from regate.cli.tables import table
 from regate.rego.errors import RegoError
 from regate.rego.query import Solution
 from regate.rego.values import Value
@@ -64,7 +64,7 @@ def _pretty(solutions: Sequence[Solution]) -> Iterator[str]:
         return
     # Beside variables, an expression that only tests or assigns earns no column.
     kept = [index for index, value in enumerate(values) if not names or type(value) is not bool]
-    yield from _table(
+    yield from table(
         [*names, *(solutions[0].expressions[index][0].text for index in kept)],
         [
             [json_text(solution.bindings[name]) for name in names]
@@ -72,38 +72,6 @@ def _pretty(solutions: Sequence[Solution]) -> Iterator[str]:
             for solution in solutions
         ],
     )
-
-
-def _table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
-    stacks = [[line.strip() for line in heading.split("\n")] for heading in headings]
-    head = [
-        [stack[level] if level < len(stack) else "" for stack in stacks]
-        for level in range(max(map(len, stacks)))
-    ]
-    widths = [max(map(_width, column)) for column in zip(*head, *rows, strict=True)]
-
-    def rule(left: str, middle: str, right: str) -> str:
-        return left + middle.join("─" * (width + 2) for width in widths) + right
-
-    def line(cells: list[str], *, centred: bool) -> str:
-        padded = []
-        for cell, width in zip(cells, widths, strict=True):
-            room = width - _width(cell)
-            before = room // 2 if centred else 0
-            padded.append(" " * before + cell + " " * (room - before))
-        return f"│ {' │ '.join(padded)} │"
-
-    yield rule("┌", "┬", "┐")
-    yield from (line(cells, centred=True) for cells in head)
-    yield rule("├", "┼", "┤")
-    yield from (line(cells, centred=False) for cells in rows)
-    yield rule("└", "┴", "┘")
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
 
 
 _TEXT_FORMATS = {"values": _values, "bindings": _bindings, "pretty": _pretty, "raw": _raw}

@@ -22,11 +22,28 @@ TYPE_ORDER = [
 def json_tree(module: nodes.Module) -> Object:
     writer = TreeWriter()
     return _present(
-        package={"path": _names(("data", *module.package))},
+        package={"path": path_json(("data", *module.package))},
         imports=[_import(each) for each in module.imports],
         rules=[writer.rule(rule) for rule in module.rules],
         comments=[_comment(each) for each in module.comments],
     )
+
+
+def annotated_json_tree(module: nodes.Module) -> Object:
+    """With the METADATA blocks."""
+    tree = json_tree(module)
+    blocks = [*module.annotations, *(block for rule in module.rules for block in rule.annotations)]
+    for rule, written in zip(module.rules, tree.get("rules", ()), strict=True):
+        written |= _present(annotations=list(map(annotation_json, rule.annotations)))
+    return tree | _present(annotations=list(map(annotation_json, blocks)))
+
+
+def annotation_json(annotation: nodes.Annotation) -> Object:
+    schemas = [
+        {name: part if name == "definition" else path_json(part) for name, part in each.items()}
+        for each in annotation.fields.get("schemas", ())
+    ]
+    return annotation.fields | _present(schemas=schemas)
 
 
 class TreeWriter:
@@ -159,7 +176,7 @@ class TreeWriter:
         return [self.term(term) for term in terms]
 
     def call(self, name: Sequence[str], operands: Iterable[nodes.Term]) -> Array:
-        return [typed("ref", _names(name)), *self._terms(operands)]
+        return [typed("ref", path_json(name)), *self._terms(operands)]
 
 
 def typed(kind: str, value: Value) -> Object:
@@ -170,12 +187,13 @@ def _present(**fields: Value) -> Object:
     return {name: value for name, value in fields.items() if value}
 
 
-def _names(path: Sequence[str]) -> Array:
-    return [typed("var", path[0]), *(typed("string", name) for name in path[1:])]
+def path_json(path: Sequence[Value]) -> Array:
+    """A ref of a name and constant keys."""
+    return [typed("var", path[0]), *(typed(type_name(key), key) for key in path[1:])]
 
 
 def _import(statement: nodes.Import) -> Object:
-    return _present(path=typed("ref", _names(statement.path)), alias=statement.alias)
+    return _present(path=typed("ref", path_json(statement.path)), alias=statement.alias)
 
 
 def _comment(comment: Location) -> Object:

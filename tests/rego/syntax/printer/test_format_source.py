@@ -26,15 +26,17 @@ p if { plus(1, 2, x); eq(a, b); internal.member_2(a, b); gt(a, 1) }
 p.a := 1¶q[x.if] := ("\u00e9")¶r[{"b": 1, "a": x + 1}] := 1
 p.a.b := a["if"].not["x-y"].z¶q.r contains 1¶f(x) if { true }¶g(1)¶h() := 1
 p := $"a{1}{"x"}{ x+1 }\{\u00e9\t{null}"¶q := $`a¶{x}\{`¶r := $"{¶# c¶x}"
-import input.b¶import data.z as a # why¶¶¶import data.y¶import future.keywords.in¶p := 1¶import data.x
+import input.b¶import data.z as a # why¶¶¶import data.y¶import future.keywords¶p := 1¶import data.x
 import rego.v1¶import future.keywords.if¶p := 1
 import future.keywords.not¶p if {¶not {x}¶not {x; y}¶not {¶x¶}¶not x¶}
 # METADATA¶# title: a¶# METADATA¶# title: b¶# scope: document¶p := 1¶¶¶# last   ¶¶# of all
 p := [__local0__,¶1]
-p { a } { b }¶q[x] { x := 1 }¶r[x] = true { x := 1 }¶s.a¶t.a.b¶default u = 1¶f(x) = y { y := x } { y := 2 }
+p { a } { b }¶q[x] { x := 1 }¶r[x] = true { x := 1 }¶s.a¶t.a.b
+default u = 1¶f(x) = y { y := x } { y := 2 }
 import future.keywords.if¶p[x] { x := 1 }¶q { x }¶r = 1 { x } else = 2 { y }
 p { internal.member_2(1, x); input.in; input["default"] }
 """
+_NOT = "import future.keywords.not¶¶"
 DAMAGED_BY_OPA = {
     "p if (a + b) * c": "p if (a + b) * c",
     "p := (a in b) == false": "p := (a in b) == false",
@@ -53,7 +55,7 @@ DAMAGED_BY_OPA = {
     "p if {¶[¶# c¶1] == x¶}": "p if {¶\t[¶# c¶1] == x¶}",
     "p if {¶x with a as [¶# c¶1] with b as 2¶}": "p if {¶\tx with a as [¶# c¶1]¶\t\twith b as 2¶}",
     "p if {¶x == # a¶y # b¶}": "p if {¶\tx == # a¶\ty # b¶}",
-    "import future.keywords.not¶p if not ({1} == x)": "import future.keywords.not¶¶p if not ({1}) == x",
+    _NOT + "p if not ({1} == x)": _NOT + "p if not ({1}) == x",
 }
 
 

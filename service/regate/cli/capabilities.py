@@ -1,0 +1,39 @@
+"""`regate capabilities`: print the built-ins and features that policies may use."""
+
+import sys
+
+import click
+
+from regate.authoring.capabilities import current_capabilities
+from regate.bundles.documents import parse_json
+from regate.bundles.errors import BundleError
+from regate.bundles.loader import read_named_file
+from regate.cli.options import OpaCommand, rego_version_options, wrong_usage
+from regate.cli.output import Record, indented_json, show, show_errors
+from regate.net import OPA_VERSION
+from regate.rego.syntax.nodes import RegoVersion
+
+
+@click.command("capabilities", cls=OpaCommand)
+@click.option("--current", is_flag=True, help="Print Regate's own capabilities.")
+@click.option("--version", metavar="NAME", help="Print those of this version of OPA.")
+@click.option("--file", metavar="FILE", help="Print those in this file.")
+@rego_version_options
+def capabilities(
+    *, current: bool, version: str | None, file: str | None, rego_version: RegoVersion | None
+) -> None:
+    """Print capabilities as JSON. With no flag, name the version of OPA that Regate matches."""
+    if version and not current and version != f"v{OPA_VERSION}":
+        raise wrong_usage(f"--version: Regate has only the capabilities of v{OPA_VERSION}")
+    if current or version:
+        show(indented_json(Record(current_capabilities(0 if rego_version == 0 else 1))))
+    elif file:
+        try:
+            if type(listed := parse_json(file, read_named_file(file))) is not dict:
+                raise BundleError(file, "capabilities must be a JSON object")
+        except BundleError as error:
+            show_errors(error.errors)
+            sys.exit(1)
+        show(indented_json(Record(listed)))
+    else:
+        show(f"v{OPA_VERSION}")

@@ -1,0 +1,36 @@
+"""Tables, drawn as OPA draws them."""
+
+from collections.abc import Iterator
+from unicodedata import combining, east_asian_width
+
+
+def table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
+    stacks = [[line.strip() for line in heading.split("\n")] for heading in headings]
+    head = [
+        [stack[level] if level < len(stack) else "" for stack in stacks]
+        for level in range(max(map(len, stacks)))
+    ]
+    widths = [max(map(_width, column)) for column in zip(*head, *rows, strict=True)]
+
+    def rule(left: str, middle: str, right: str) -> str:
+        return left + middle.join("─" * (width + 2) for width in widths) + right
+
+    def line(cells: list[str], *, centred: bool) -> str:
+        padded = []
+        for cell, width in zip(cells, widths, strict=True):
+            room = width - _width(cell)
+            before = room // 2 if centred else 0
+            padded.append(" " * before + cell + " " * (room - before))
+        return f"│ {' │ '.join(padded)} │"
+
+    yield rule("┌", "┬", "┐")
+    yield from (line(cells, centred=True) for cells in head)
+    yield rule("├", "┼", "┤")
+    yield from (line(cells, centred=False) for cells in rows)
+    yield rule("└", "┴", "┘")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))

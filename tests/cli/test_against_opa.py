@@ -1,0 +1,223 @@
+"""Each command line runs through Regate and the real OPA, and the outcomes must agree.
+
+To cover a command or a flag, add a row to `TABLE`, and take the flag out of `LACKING`.
+"""
+
+import base64
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from regate.cli import regate
+from tests.support.commands import Outcome, run_opa, run_regate
+from tests.support.trees import write_tree
+
+RICH = """# METADATA
+# title: Shop
+# authors: [Ann <ann@example.com>, {name: Bo}]
+# organizations: [Example]
+# related_resources: [{ref: "https://example.com", description: why}, "https://example.org/more"]
+# custom: {level: 1}
+package shop.orders
+
+import data.limits as bounds # a comment
+
+# METADATA
+# description: Who may order.
+# entrypoint: true
+allow if {
+	user := input.user
+	user.roles[_] == "buyer"
+	not over(input.order.total)
+	every item in input.order.items { item.count > 0 }
+}
+
+over(total) := true if total > bounds.max
+
+# METADATA
+# schemas:
+# - input: schema.order
+reasons.late contains $"after {hour}" if {
+	some hour in data.hours[input.day]
+	count({day | day := input.days[_]}) > 1 with input.days as [null, {"a": 1.5}]
+}
+
+default discount := 0
+"""
+FILES = {
+    "shop/orders.rego": RICH,
+    "shop/limits/data.json": '{"max": 3}',
+    "shop/.manifest": '{"revision": "r2", "roots": ["shop", "limits"], "metadata": {"a": 1}}',
+    "messy/a.rego": "package a\nimport rego.v1\np:=1 # why\n",
+    "messy/b/.c.rego": "package c\n\nq := 2\n",
+    "messy/b.d.rego": "\ufeffpackage d\r\n\r\nq := `é`\r\n",
+    "messy/notes.txt": "not Rego",
+    "custom.rego": "package custom\np := my.function(1)\n",
+    "gate/gate.rego": """package system
+main := input.n
+deny contains "too many" if input.n > 3
+clash := 1 if input.n
+clash := 2 if input.n
+""",
+    "inputs/a.json": '{"n": 1}',
+    "inputs/more/b.yaml": "'n': 5\n",
+    "inputs/more/c.json": "{}",
+    "inputs/notes.txt": "not an input",
+    "claims.json": '{"keyid": "ci", "scope": "write"}',
+    "capabilities.json": '{"builtins": [], "features": ["rego_v1"]}',
+}
+STDIN = {"fmt": "package a\np:=1", "exec": '{"n": 2}'}
+
+
+def status(_stdout):
+    """Only the exit status and the files are compared."""
+
+
+def text(stdout):
+    return stdout
+
+
+def without(*names):
+    """JSON, less the fields that have these names."""
+
+    def kept(pairs):
+        return {name: value for name, value in pairs if name not in names}
+
+    return lambda stdout: json.loads(stdout, object_pairs_hook=kept)
+
+
+def builtins(stdout):
+    """Regate has no descriptions, and some of its types are wider."""
+    listed = without("description", "categories")(stdout)
+    for builtin in listed["builtins"]:
+        builtin["decl"] = len(builtin["decl"].get("args", ()))
+    return listed
+
+
+def field_names(stdout):
+    names = {line.partition(":")[0] for line in stdout.splitlines()}
+    return names & {"Version", "Platform", "Rego Version", "WebAssembly"}
+
+
+data = without()
+summary = without("builtins")  # OPA also lists the built-ins that its compiler brings in
+decisions = without("decision_id", "location", "message")
+SIGN = "sign --signing-key secret --signing-alg HS256"
+
+TABLE = [
+    ("fmt messy", text),
+    ("fmt", text),
+    ("fmt -w messy", text),
+    ("fmt --list ./messy/", text),
+    ("fmt -l -w --fail messy", text),
+    ("fmt --fail -w messy", text),
+    ("fmt --fail messy/b", text),
+    ("fmt --diff --fail messy", status),
+    ("fmt -d messy/b", text),
+    ("fmt --drop-v0-imports --check-result=false messy/a.rego", text),
+    ("fmt -w old.rego", text),
+    ("fmt --v0-compatible old.rego", text),
+    ("fmt --v0-v1 -w old.rego", text),
+    ("fmt --rego-v1 --v1-compatible plain", text),
+    ("fmt -w messy/a.rego broken.rego plain", text),
+    ("fmt missing.rego", text),
+    ("parse shop/orders.rego", text),
+    ("parse -f json shop/orders.rego", data),
+    ("parse --format=json --json-include=-comments messy/a.rego", data),
+    ("parse --v0-compatible -f json old.rego", data),
+    ("parse broken.rego", text),
+    ("parse", text),
+    ("deps -b shop data.shop.orders.allow", text),
+    ("deps -d policy --ignore *_test.rego -f json data", data),
+    ("deps -d shop -f json data.shop.orders.reasons", data),
+    ("deps input.a[x].b", text),
+    ("deps -f json 1", data),
+    ("deps -d unsafe.rego data", text),
+    ("inspect shop", text),
+    ("inspect -a shop", text),
+    ("inspect -a -f json shop", summary),
+    ("inspect packed.tar.gz", text),
+    ("inspect -f json packed.tar.gz", summary),
+    ("inspect -f json second", summary),
+    ("inspect --v0-compatible old.rego", text),
+    ("inspect custom.rego", text),
+    ("inspect unsafe.rego", text),
+    ("inspect missing", text),
+    ("capabilities --current", builtins),
+    ("capabilities --current --v0-compatible", builtins),
+    ("capabilities --version v1.17.0", status),
+    ("capabilities --version v99.0.0", text),
+    ("capabilities --file capabilities.json", data),
+    ("version", field_names),
+    (f"{SIGN} -b shop", text),
+    (f"{SIGN} -b ./bundle/ policy -o plain --claims-file claims.json", text),
+    (f"{SIGN} -b packed.tar.gz", text),
+    (f"{SIGN} shop", status),
+    (f"{SIGN} -b missing", status),
+    ("sign -b shop", status),
+    ("exec -b gate inputs", decisions),
+    ("exec -b gate --fail inputs", decisions),
+    ("exec -b gate -I --fail-defined --timeout 1m -f json", decisions),
+    ("exec -b gate --decision system/deny --fail-non-empty inputs/a.json", decisions),
+    ("exec -b gate --set default_decision=/system/deny --fail-non-empty inputs", decisions),
+    ("exec -b gate --decision system/clash --fail-defined inputs/a.json", decisions),
+    ("exec -b missing inputs", text),
+    ("exec -b gate --fail --fail-defined inputs", text),
+    ("completion bash", status),
+    ("check --strict unused.rego", text),
+    ("eval -b bundle -i ada.json --fail-defined data.b.over", data),
+    ("test -b bundle", text),
+]
+# The flags in the help of OPA's commands that Regate's do not take.
+LACKING = {
+    "fmt": {"--capabilities"},
+    "sign": {"--signing-plugin"},
+    **{name: set() for name in ("capabilities", "deps", "exec", "inspect", "parse", "version")},
+}
+
+
+def run_either(program, arguments):
+    stdin = STDIN.get(arguments[0], "")
+    if program is run_regate and arguments[0] == "exec":  # it sets up logging for its process
+        command = [sys.executable, "-m", "regate", *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+        return Outcome(done.returncode, done.stdout, done.stderr)
+    return program(*arguments, stdin=stdin)
+
+
+def content_of(file):
+    if file.name != ".signatures.json":
+        return file.read_bytes()
+    [token] = json.loads(file.read_text())["signatures"]
+    header, claims = (json.loads(base64.urlsafe_b64decode(f"{x}==")) for x in token.split(".")[:2])
+    return header["alg"], claims | {"files": sorted(claims["files"], key=str)}
+
+
+@pytest.mark.parametrize(("line", "view"), TABLE, ids=[line for line, _ in TABLE])
+def test_both_programs_agree(line, view, workspace, monkeypatch):
+    write_tree(workspace, FILES)
+    outcomes = []
+    for program in (run_regate, run_opa):
+        monkeypatch.chdir(folder := shutil.copytree(workspace, workspace.parent / program.__name__))
+        outcome = run_either(program, shlex.split(line))
+        files = (path for path in folder.rglob("*") if path.is_file())
+        written = {str(path.relative_to(folder)): content_of(path) for path in files}
+        outcomes.append((outcome.status, view(outcome.stdout.replace("\r\n", "\n")), written))
+    assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("name", LACKING)
+def test_a_command_takes_the_flags_of_opas(name):
+    listed = run_opa(name, "--help").stdout.partition("\nFlags:\n")[2]
+    theirs = {flag for flags in re.findall(r"(?m)^ +(?:(-\w), )?(--\S+)", listed) for flag in flags}
+    ours = {
+        flag
+        for param in regate.get_command(regate.context_class(regate), name).params
+        for flag in param.opts
+    }
+    assert theirs - ours - {"", "-h", "--help"} == LACKING[name]
