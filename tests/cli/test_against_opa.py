@@ -69,7 +69,7 @@ clash := 2 if input.n
     "inputs/more/c.json": "{}",
     "inputs/notes.txt": "not an input",
     "claims.json": '{"keyid": "ci", "scope": "write"}',
-    "capabilities.json": '{"builtins": [], "features": ["rego_v1"]}',
+    "capabilities.json": '{"features": ["rego_v1"]}',
 }
 STDIN = {"fmt": "package a\np:=1", "exec": '{"n": 2}'}
 
@@ -92,8 +92,8 @@ def without(*names):
 
 
 def builtins(stdout):
-    """Regate has no descriptions, and some of its types are wider."""
-    listed = without("description", "categories")(stdout)
+    """Regate has no descriptions, some wider types, and more that it takes to vary."""
+    listed = without("description", "categories", "nondeterministic")(stdout)
     for builtin in listed["builtins"]:
         builtin["decl"] = len(builtin["decl"].get("args", ()))
     return listed
@@ -147,6 +147,7 @@ TABLE = [
     ("inspect --v0-compatible old.rego", text),
     ("inspect custom.rego", text),
     ("inspect unsafe.rego", text),
+    ("inspect broken.rego", text),
     ("inspect missing", text),
     ("capabilities --current", builtins),
     ("capabilities --current --v0-compatible", builtins),

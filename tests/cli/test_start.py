@@ -14,6 +14,7 @@ atexit.register(lambda: print("imported", *sys.modules))
 main()
 """
 NEVER = {"asyncio", "cryptography", "grpc", "re2", "tarfile", "yaml", "regate.admission"}
+NEVER |= {"regate.rego.syntax.printer"}
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Tools for those who write policy: the test runner, its coverage and its reports."""
+"""Tools for those who write policy: the test runner, coverage, and summaries of a policy."""

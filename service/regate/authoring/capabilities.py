@@ -70,7 +70,7 @@ def _features(module: nodes.Module) -> Iterator[str]:
 
 def _future_keywords(module: nodes.Module) -> set[str]:
     paths = [each.path for each in module.imports if each.path[0] == "future"]
-    words = {word for path in paths for word in path[2:3] or V1_WORDS}
+    words = {word for path in paths for word in path[2:3] or (*V1_WORDS, "not")}
     return words - V1_WORDS if module.version == 1 else words
 
 
@@ -89,8 +89,7 @@ def _declaration(name: str) -> Object:
         "infix": _INFIX.get(name),
         "relation": listed and listed.relation,
         "deprecated": listed and listed.deprecated,
-        # Only Regate's compiler needs to take `internal.print` for non-deterministic.
-        "nondeterministic": listed and listed.nondeterministic and name != "internal.print",
+        "nondeterministic": listed and listed.nondeterministic,
     }
     return {"name": name, "decl": function | operands} | {k: v for k, v in marks.items() if v}
 

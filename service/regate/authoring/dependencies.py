@@ -80,8 +80,8 @@ class _Reader:
         self._definitions: set[Node] = set()
         self._followed: set[str] = set()
         for node in walk(roots):
-            if type(node) is nodes.Expr and type(form := node.form) is nodes.Unify:
-                if not (node.negated or node.withs):
+            match node:
+                case nodes.Expr(form=nodes.Unify() as form, negated=False, withs=()):
                     self._define(form, form.left, form.right)
                     self._define(form, form.right, form.left)
 

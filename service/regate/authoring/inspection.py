@@ -13,7 +13,7 @@ from regate.bundles.loader import read_named_file
 from regate.bundles.signatures import Verification
 from regate.policy import Policy
 from regate.rego.analysis.tree import constant_prefix, step_text
-from regate.rego.errors import RegoError, raise_all
+from regate.rego.errors import UNSAFE_VAR_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax import nodes, parse_module
 from regate.rego.values import Value, order_key
@@ -57,7 +57,7 @@ class Inspection(NamedTuple):
 
 
 def inspect(path: str, rego_version: nodes.RegoVersion | None) -> Inspection:
-    """It verifies no signature. Raises `RegoError`, but lets a policy call unknown functions."""
+    """It verifies no signature. Raises `RegoError`, but not for a name that it cannot find."""
     if is_module(path) and not os.path.isdir(path):
         text = parse_text(path, read_named_file(path))
         found, data_files = (
@@ -91,8 +91,9 @@ def _check(modules: Sequence[nodes.Module]) -> None:
     try:
         Policy.from_modules(modules, lazy=True)
     except RegoError as error:
-        others = [
-            each for each in error.errors if not each.message.startswith("undefined function")
-        ]
-        if others:
-            raise_all([RegoError(e.code, e.message, e.location, e.hint) for e in others])
+        if not all(map(_may_be_defined_elsewhere, error.errors)):
+            raise
+
+
+def _may_be_defined_elsewhere(error: RegoError) -> bool:
+    return error.code == UNSAFE_VAR_ERROR or error.message.startswith("undefined function")
