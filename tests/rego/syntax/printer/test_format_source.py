@@ -105,6 +105,7 @@ def test_an_added_import_stays_above_the_rules():
         ("p { in := 1; in }", "v0-v1", "the result would not parse"),
         ("p { any([true]) }", "v0-v1", "deprecated built-in function calls in expression: any"),
         ("p { input := 1 }", "v0-v1", "variables must not shadow input"),
+        ("and(_, _, _) := true¶p if and(1, 2, 3)", "v1", "taken for the operator `&`"),
         ("p := plus(1)", "v1", "plus: arity mismatch"),
         ("p := " + " + ".join(["1"] * 20_000), "v1", "nested too deeply"),
     ],

@@ -47,7 +47,7 @@ def _faults(module: nodes.Module, *, as_v1: bool) -> Iterator[RegoError]:
     """Those that `opa fmt` reports too, though the module parses."""
     if as_v1:
         yield from shadowing_errors(module)
-    statements = set()
+    statements, own = set(), {*module.rule_names, *_imported(module)}
     for node in walk(module.rules):
         if type(node) is nodes.Expr:
             statements.add(node.form)
@@ -60,6 +60,9 @@ def _faults(module: nodes.Module, *, as_v1: bool) -> Iterator[RegoError]:
         extra = len(node.args) - operand_count(node.name)
         if node.name in MARKS and extra and not (extra == 1 and node in statements):
             yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", node.location)
+        elif node.name in MARKS and extra and name in own:
+            reason = f"this call would be taken for the operator `{MARKS[node.name]}`"
+            yield _refusal(reason, node.location, "give the function another name")
 
 
 def _laid_out(module: nodes.Module, target: Target, drop_v0_imports: bool) -> str:
