@@ -12,7 +12,8 @@ from pathlib import Path
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 groups = project["optional-dependencies"]
 extras = [groups[name] for name in groups if name not in ("all", "bench", "dev")]
-for requirement in sum(extras, project["dependencies"]):
+generator = [each for each in groups["dev"] if each.startswith("grpcio-tools")]  # of the stubs
+for requirement in sum(extras, project["dependencies"] + generator):
     if not (bounded := re.match(r"([\w.-]+)(?:\[\w+\])?>=([\w.]+)", requirement)):
         sys.exit(f"pyproject.toml: write {requirement!r} with a lower bound first, as NAME>=1.2")
     print(f"{bounded[1]}=={bounded[2]}")

@@ -16,6 +16,19 @@ SERVICE = PROTO.parent / "service"
 STUBS = "*_pb2*.py*"
 # googleapis-common-protos has no py.typed marker.
 UNTYPED_IMPORT = re.compile(rb"^from google\.rpc import .*", re.MULTILINE)
+# A stub refuses any grpcio or protobuf that is older than its generator, but Regate has to run on
+# an application's own. Without these checks, the oldest supported generator writes the same code
+# as the newest, which tests/test_stubs.py holds them to.
+VERSION_CHECKS = re.compile(
+    rb"""
+      ^\#\ Protobuf\ Python\ Version:\ .*?\n
+    | ^from\ google\.protobuf\ import\ runtime_version\ .*?\n
+    | ^_runtime_version\.Validate.*?^\)\n
+    | ^import\ warnings\n
+    | ^\nGRPC_GENERATED_VERSION\ =\ .*?^\ {4}\)\n
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
 
 
 def read_stubs(folder: Path) -> dict[Path, bytes]:
@@ -29,7 +42,12 @@ def is_empty_grpc_stub(path: Path) -> bool:
     return bool(is_grpc) and "\nservice " not in (PROTO / path.parent / f"{name}.proto").read_text()
 
 
-def generate() -> dict[Path, bytes]:
+def adapted(stub: bytes) -> bytes:
+    stub = VERSION_CHECKS.sub(b"", stub)
+    return UNTYPED_IMPORT.sub(rb"\g<0>  # type: ignore[import-untyped]", stub)
+
+
+def generate(*, with_types: bool = True) -> dict[Path, bytes]:
     scripts = Path(sysconfig.get_path("scripts"))
     with tempfile.TemporaryDirectory() as output:
         arguments = [
@@ -37,22 +55,19 @@ def generate() -> dict[Path, bytes]:
             f"--proto_path={PROTO}",
             f"--proto_path={files('grpc_tools') / '_proto'}",
             f"--proto_path=google/rpc={Path(status_pb2.__file__).parent}",
-            f"--plugin={scripts / 'protoc-gen-mypy'}",
-            f"--plugin={scripts / 'protoc-gen-mypy_grpc'}",
             f"--python_out={output}",
             f"--grpc_python_out={output}",
-            f"--mypy_out=quiet:{output}",
-            f"--mypy_grpc_out=quiet:{output}",
             *sorted(map(str, PROTO.rglob("*.proto"))),
         ]
+        for plugin in ("mypy", "mypy_grpc") if with_types else ():
+            arguments += [
+                f"--plugin={scripts}/protoc-gen-{plugin}",
+                f"--{plugin}_out=quiet:{output}",
+            ]
         if protoc.main(arguments) != 0:
             sys.exit("protoc failed")
         stubs = read_stubs(Path(output))
-    return {
-        path: UNTYPED_IMPORT.sub(rb"\g<0>  # type: ignore[import-untyped]", text)
-        for path, text in stubs.items()
-        if not is_empty_grpc_stub(path)
-    }
+    return {path: adapted(text) for path, text in stubs.items() if not is_empty_grpc_stub(path)}
 
 
 def main() -> None:

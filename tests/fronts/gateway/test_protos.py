@@ -14,6 +14,15 @@ import pytest
 from tests.support.requirements import ROOT, require_program
 from tests.support.server import PATIENCE, Server, write_bundle
 
+# Upstream's stubs refuse the oldest grpcio and protobuf that Regate supports, though they work.
+ANY_VERSION = """
+import grpc
+from google.protobuf import runtime_version
+
+grpc.__version__ = "999.0.0"
+runtime_version.ValidateProtobufRuntimeVersion = lambda *_: None
+"""
+
 DESCRIBE = """
 import importlib, json, sys
 
@@ -28,9 +37,8 @@ def describe(kind):
     for field in getattr(kind, "fields", ()):
         oneof = field.containing_oneof and field.containing_oneof.name
         inner = describe(field.message_type or field.enum_type)
-        facts[field.name] = [
-            field.number, field.json_name, field.type, inner, field.is_repeated, oneof
-        ]
+        is_repeated = field.default_value == []
+        facts[field.name] = [field.number, field.json_name, field.type, inner, is_repeated, oneof]
     return kind.full_name
 
 for service in importlib.import_module(sys.argv[1]).DESCRIPTOR.services_by_name.values():
@@ -77,13 +85,13 @@ def run(script, argument, env):
 
 
 def test_every_message_field_and_enum_is_upstreams(upstream):
-    theirs = run(DESCRIBE, "envoy.service.auth.v3.external_auth_pb2", upstream)
+    theirs = run(ANY_VERSION + DESCRIBE, "envoy.service.auth.v3.external_auth_pb2", upstream)
     assert "envoy.type.v3.StatusCode" in theirs
     assert run(DESCRIBE, "regate.v1.envoy.auth_pb2", {}) == theirs
 
 
 def test_upstreams_stubs_can_call(upstream, server):
-    assert run(CALL, server.grpc_address, upstream) == [[0, 0], [7, 403]]
+    assert run(ANY_VERSION + CALL, server.grpc_address, upstream) == [[0, 0], [7, 403]]
 
 
 def test_reflection_is_enough_to_call(server):

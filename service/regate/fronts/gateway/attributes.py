@@ -42,7 +42,7 @@ def _conversion(field: Any) -> Convert | None:
             return lambda items: {key: each(items[key]) for key in sorted(items)}
         return lambda items: {key: items[key] for key in sorted(items)}
     convert = _item_conversion(field)
-    if field.is_repeated:
+    if field.default_value == []:  # repeated. Protobuf 5 lacks `is_repeated`, and 7 lacks `label`
         return (lambda items: list(map(convert, items))) if convert else list
     return convert
 
