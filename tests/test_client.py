@@ -1,11 +1,11 @@
 """The Python client, against a real server."""
 
 import asyncio
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 
-from regate import UNDEFINED
+from regate import UNDEFINED, Policy
 from regate.client import (
     AsyncClient,
     Client,
@@ -15,10 +15,11 @@ from regate.client import (
     UnauthenticatedError,
     UnavailableError,
 )
-from tests.support.server import PATIENCE, Server, write_bundle
+from tests.support.server import PATIENCE, Server, wait_until, write_bundle
 
 POLICY = """package t
 echo := input
+allow if input.user == "ada"
 constant := {"n": 1}
 clash := 1
 clash := 2
@@ -32,7 +33,7 @@ def address(tmp_path_factory):
     bundle = write_bundle(folder / "bundle", {"t.rego": POLICY, ".manifest": {"revision": "r1"}})
     (folder / "token").write_text("secret\n")
     with Server(
-        "--grpc", f"unix:{folder}/grpc", "--token-file", folder / "token", bundle
+        "--grpc", f"unix:{folder}/grpc", "--token-file", folder / "token", "--allow-explain", bundle
     ) as server:
         yield server.grpc_address
 
@@ -92,9 +93,38 @@ def test_the_async_client(address):
         async with AsyncClient(address, token="secret", timeout=PATIENCE) as client:
             with pytest.raises(EvaluationError) as caught:
                 await client.decide("t/clash")
+            assert (await client.status()).revision == "r1"
+            assert "input.user" in (await client.explain("t/allow", {})).text()
             one, batch = await asyncio.gather(
                 client.decide("t/echo", 1), client.decide_batch([("t/echo", 2), ("t/echo", 3)])
             )
         return caught.value.code, [decision.result for decision in (one, *batch)]
 
     assert asyncio.run(calls()) == ("eval_conflict_error", [1, 2, 3])
+
+
+def test_an_explanation_is_the_one_that_a_policy_gives(client):
+    denied = client.explain("t/allow", {"users": "ada"})
+    own = Policy.compile({"t.rego": POLICY}).explain("t/allow", {"users": "ada"})
+    assert (denied.summary, denied.result, bool(denied)) == (own.summary, UNDEFINED, False)
+    assert "there is input.users" in denied.text()
+    assert denied.as_json()["causes"][0]["text"] == own.as_json()["causes"][0]["text"]
+    allowed = client.explain("t/allow", {"user": "ada"})
+    assert (bool(allowed), allowed.revision, len(allowed.decision_id)) == (True, "r1", 36)
+
+
+def test_the_status_and_a_server_that_does_not_explain(tmp_path):
+    started = datetime.now(UTC)
+    manifest = {"revision": "r1", "roots": ["t"]}
+    files = {"t.rego": POLICY, ".manifest": manifest, "t/unread.json": {}}
+    with Server(write_bundle(tmp_path, files)) as server, Client(server.grpc_address) as client:
+        status = client.status(timeout=PATIENCE)
+        assert (status.revision, status.failure, status.workers) == ("r1", None, ())
+        assert [(each.name, each.roots) for each in status.bundles] == [(str(tmp_path), ("t",))]
+        assert "unread.json" in status.warnings[0]
+        write_bundle(tmp_path, {"t.rego": "package"})
+        failure = wait_until(lambda: client.status(timeout=PATIENCE).failure)
+        assert failure.code == "rego_parse_error"
+        assert started < status.loaded_at < failure.failed_at < datetime.now(UTC)
+        with pytest.raises(InvalidRequestError, match="--allow-explain"):
+            client.explain("t/allow", timeout=PATIENCE)

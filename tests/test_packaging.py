@@ -17,7 +17,11 @@ from regate.bundles import shipped_policies
 from tests.support.requirements import ROOT, require_program
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRAS = [PROJECT["optional-dependencies"][name] for name in ("aws", "azure", "cel", "gcp", "otel")]
+EXTRAS = [
+    requirements
+    for name, requirements in PROJECT["optional-dependencies"].items()
+    if name not in ("all", "bench", "dev")
+]
 # The C library, and what apt itself needs, so that every Debian image has it.
 IN_THE_BASE_IMAGE = re.compile(r"ld-linux|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|util|z)\.so")
 PROBE = """

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from regate.live import LivePolicy
     from regate.net import make_host
     from regate.policy import Policy
     from regate.rego.builtins.custom import builtin, load_builtins
@@ -16,6 +17,7 @@ __all__ = [
     "UNDEFINED",
     "BuiltinError",
     "Explanation",
+    "LivePolicy",
     "Options",
     "Policy",
     "RegoError",
@@ -29,6 +31,7 @@ _HOMES = {
     "UNDEFINED": "regate.rego.values",
     "BuiltinError": "regate.rego.errors",
     "Explanation": "regate.rego.explain.explanation",
+    "LivePolicy": "regate.live",
     "Options": "regate.rego.runtime.context",
     "Policy": "regate.policy",
     "RegoError": "regate.rego.errors",

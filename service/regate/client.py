@@ -7,15 +7,25 @@ with Client("127.0.0.1:9191") as regate:
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC
+from functools import cached_property
 from typing import Any, Self
 
 import grpc
 
+from regate.answers import ClientError, Decision
 from regate.fronts.grpc.values import from_value
 from regate.rego.values import UNDEFINED, to_plain
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json, normalise
-from regate.v1.policy_pb2 import DecideBatchRequest, DecideRequest, DecideResponse
+from regate.store.status import BundleStatus, LoadFailure, Status, WorkerStatus
+from regate.v1.policy_pb2 import (
+    DecideBatchRequest,
+    DecideRequest,
+    DecideResponse,
+    StatusRequest,
+    StatusResponse,
+)
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
 
 __all__ = [
@@ -25,7 +35,9 @@ __all__ = [
     "DeadlineError",
     "Decision",
     "EvaluationError",
+    "ExplainedDecision",
     "InvalidRequestError",
+    "Status",
     "UnauthenticatedError",
     "UnavailableError",
 ]
@@ -38,15 +50,6 @@ _CHANNEL_OPTIONS = [
 _DEEPEST_RESULT = 900
 
 
-class ClientError(Exception):
-    """No decision was made. `code` is the server's, if any, such as `eval_conflict_error`."""
-
-    def __init__(self, message: str, code: str = "", decision_id: str = "") -> None:
-        super().__init__(message)
-        self.code = code
-        self.decision_id = decision_id
-
-
 class UnavailableError(ClientError):
     """The server cannot be reached, or is stopping. The call may be tried again."""
 
@@ -56,7 +59,7 @@ class DeadlineError(ClientError):
 
 
 class InvalidRequestError(ClientError):
-    """The path or the input is malformed, or past a limit."""
+    """The path or the input is malformed or past a limit, or the server does not explain."""
 
 
 class UnauthenticatedError(ClientError):
@@ -78,31 +81,29 @@ _ERROR_OF_STATUS: dict[int, type[ClientError]] = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Decision:
-    """True only if `allowed`, so that `if client.decide(...)` cannot let a denial through."""
+class ExplainedDecision(Decision):
+    """A decision, with the parts of an `Explanation`. They reveal policy and data."""
 
-    result: Any  # a JSON value, or UNDEFINED
-    decision_id: str
-    revision: str
-    error: ClientError | None = None  # only for an item of a batch, whose result is then UNDEFINED
+    _text: str = field(repr=False)
+    _json: str = field(repr=False)
 
     @property
-    def defined(self) -> bool:
-        return self.result is not UNDEFINED
+    def summary(self) -> str:
+        return str(self.as_json()["summary"])
 
-    @property
-    def allowed(self) -> bool:
-        """Whether the result is exactly `true`."""
-        return self.result is True
+    def text(self) -> str:
+        return self._text
 
-    def __bool__(self) -> bool:
-        return self.allowed
+    def as_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = decode_json(self._json, max_depth=_DEEPEST_RESULT)
+        return document
+
+    def __str__(self) -> str:
+        return self._text
 
 
 class _Calls:
     """`address` is HOST:PORT or unix:PATH. `timeout` is in seconds, and a call may give its own."""
-
-    _channel: Any
 
     def __init__(
         self,
@@ -112,15 +113,22 @@ class _Calls:
         token: str | None = None,
         credentials: grpc.ChannelCredentials | None = None,
     ) -> None:
-        api = grpc.aio if isinstance(self, AsyncClient) else grpc
-        if credentials:
-            self._channel = api.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-        else:
-            self._channel = api.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._stub: Any = PolicyServiceStub(self._channel)
+        self._address, self._credentials = address, credentials
         self._timeout = timeout
         # A token read from a file ends in a line break, which gRPC refuses.
         self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else None
+
+    @cached_property
+    def _channel(self) -> Any:
+        """Made on first use, so that a client may be made before a fork, or before its loop."""
+        api = grpc.aio if isinstance(self, AsyncClient) else grpc
+        if self._credentials:
+            return api.secure_channel(self._address, self._credentials, _CHANNEL_OPTIONS)
+        return api.insecure_channel(self._address, _CHANNEL_OPTIONS)
+
+    @cached_property
+    def _stub(self) -> Any:
+        return PolicyServiceStub(self._channel)
 
     def _decide(self, path: str, input: Any, timeout: float | None) -> Any:
         return self._stub.Decide(_request(path, input), **self._call_options(timeout))
@@ -128,6 +136,14 @@ class _Calls:
     def _decide_batch(self, requests: Iterable[tuple[str, Any]], timeout: float | None) -> Any:
         batch = DecideBatchRequest(requests=[_request(path, input) for path, input in requests])
         return self._stub.DecideBatch(batch, **self._call_options(timeout))
+
+    def _explain(self, path: str, input: Any, timeout: float | None) -> Any:
+        request = _request(path, input)
+        request.explain = True
+        return self._stub.Decide(request, **self._call_options(timeout))
+
+    def _status(self, timeout: float | None) -> Any:
+        return self._stub.Status(StatusRequest(), **self._call_options(timeout))
 
     def _call_options(self, timeout: float | None) -> dict[str, Any]:
         return {
@@ -152,6 +168,18 @@ class Client(_Calls):
         with _typed_errors():
             return list(map(_decision, self._decide_batch(requests, timeout).responses))
 
+    def explain(
+        self, path: str, input: Any = UNDEFINED, *, timeout: float | None = None
+    ) -> ExplainedDecision:
+        """Decides, and says why. The server must have been started with `--allow-explain`."""
+        with _typed_errors():
+            return _explained(self._explain(path, input, timeout))
+
+    def status(self, *, timeout: float | None = None) -> Status:
+        """What is being served, and whether a newer revision has failed to load."""
+        with _typed_errors():
+            return _status(self._status(timeout))
+
     def close(self) -> None:
         self._channel.close()
 
@@ -163,7 +191,7 @@ class Client(_Calls):
 
 
 class AsyncClient(_Calls):
-    """The same for asyncio. Make it on the event loop that will use it."""
+    """The same for asyncio. It belongs to the event loop that first uses it."""
 
     async def decide(
         self, path: str, input: Any = UNDEFINED, *, timeout: float | None = None
@@ -176,6 +204,16 @@ class AsyncClient(_Calls):
     ) -> list[Decision]:
         with _typed_errors():
             return list(map(_decision, (await self._decide_batch(requests, timeout)).responses))
+
+    async def explain(
+        self, path: str, input: Any = UNDEFINED, *, timeout: float | None = None
+    ) -> ExplainedDecision:
+        with _typed_errors():
+            return _explained(await self._explain(path, input, timeout))
+
+    async def status(self, *, timeout: float | None = None) -> Status:
+        with _typed_errors():
+            return _status(await self._status(timeout))
 
     async def close(self) -> None:
         await self._channel.close()
@@ -210,6 +248,39 @@ def _decision(response: DecideResponse) -> Decision:
     )
 
 
+def _explained(response: DecideResponse) -> ExplainedDecision:
+    return ExplainedDecision(
+        result=_decision(response).result,
+        decision_id=response.decision_id,
+        revision=response.revision,
+        _text=response.explanation,
+        _json=response.explanation_json,
+    )
+
+
+def _status(response: StatusResponse) -> Status:
+    failure, error = None, response.last_error
+    if response.HasField("last_error"):
+        failed_at = response.failed_at.ToDatetime(UTC)
+        failure = LoadFailure(code=error.code, message=error.message, failed_at=failed_at)
+    return Status(
+        revision=response.revision,
+        bundles=tuple(
+            BundleStatus(
+                name=each.name, revision=each.revision, digest=each.digest, roots=tuple(each.roots)
+            )
+            for each in response.bundles
+        ),
+        loaded_at=response.loaded_at.ToDatetime(UTC),
+        failure=failure,
+        warnings=tuple(response.warnings),
+        workers=tuple(
+            WorkerStatus(pid=each.pid, serving=each.serving, restarts=each.restarts)
+            for each in response.workers
+        ),
+    )
+
+
 @contextmanager
 def _typed_errors() -> Iterator[None]:
     try:
@@ -219,4 +290,6 @@ def _typed_errors() -> Iterator[None]:
         trailers = {name: text for name, text in call.trailing_metadata() or ()}  # noqa: C416
         code, decision_id = (trailers.get(f"regate-{n}", "") for n in ("error-code", "decision-id"))
         kind = _ERROR_OF_STATUS.get(call.code().value[0], EvaluationError if code else ClientError)
+        if code == "explain_not_allowed":
+            kind = InvalidRequestError
         raise kind(call.details(), code, decision_id) from None

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from threading import Event, Thread
 from time import monotonic
 
-import structlog
+from regate.logs import Logger
 
 _FIRST_PAUSE_SECONDS = 0.1
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class Backoff:

@@ -5,25 +5,20 @@ import json
 import httpx
 
 from tests.support.bundle_server import (
+    SECRET,
     archive,
     bundle_server,
     delta,
     numbered,
     numbered_files,
     quick,
+    signed_by_opa,
 )
 from tests.support.commands import run_opa, run_regate
 from tests.support.opa_server import opa_server
 from tests.support.server import Server, fail_to_start, wait_until, write_bundle
 
-SECRET = ("--signing-key", "secret", "--signing-alg", "HS256")
 KEY = ("--verification-key", "secret", "--signing-alg", "HS256")
-
-
-def signed_by_opa(folder, number):
-    source, output = write_bundle(folder / "source", numbered_files(number)), folder / "out.tar.gz"
-    assert run_opa("build", "-b", source, "-o", output, *SECRET).status == 0
-    return output
 
 
 def write_config(folder, remote, **bundle):

@@ -12,9 +12,12 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler
 
+from tests.support.commands import run_opa
+from tests.support.server import write_bundle
 from tests.support.trees import tar_bytes
 
 POLICY = "package p\nn := data.d.n\n"
+SECRET = ("--signing-key", "secret", "--signing-alg", "HS256")
 
 
 def archive(files):
@@ -34,6 +37,12 @@ def numbered_files(number):
 
 def numbered(number, **others):
     return archive(numbered_files(number) | others)
+
+
+def signed_by_opa(folder, number):
+    source, output = write_bundle(folder / "source", numbered_files(number)), folder / "out.tar.gz"
+    assert run_opa("build", "-b", source, "-o", output, *SECRET).status == 0
+    return output
 
 
 def delta(*operations, **others):

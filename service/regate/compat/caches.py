@@ -6,6 +6,7 @@ from sys import getsizeof
 from threading import Lock
 from typing import Any, TypeVar
 
+from regate.compat.forks import call_after_fork
 from regate.compat.limits import LONG_TEXT, before_long_work
 
 Key = TypeVar("Key", bound=Hashable)
@@ -26,6 +27,7 @@ class SharedCache(dict[Any, Any]):
         self._bytes = 0
         self._sizes: OrderedDict[Hashable, int] = OrderedDict()
         self._lock = Lock()
+        call_after_fork(self._recover)
 
     def get(self, key: Hashable, default: Any = None) -> Any:
         with self._lock:
@@ -47,6 +49,11 @@ class SharedCache(dict[Any, Any]):
     def discard(self, key: Hashable) -> None:
         with self._lock:
             self._drop(key)
+
+    def _recover(self) -> None:
+        if self._lock.locked():  # by a thread that is gone, in the middle of a change
+            self.clear()
+            self._bytes, self._sizes, self._lock = 0, OrderedDict(), Lock()
 
     def _drop(self, key: Hashable) -> None:
         self.pop(key, None)

@@ -7,11 +7,10 @@ from functools import partial
 from time import monotonic
 from typing import Any, TypeAlias
 
-import structlog
-
 from regate.decisions.decision import Decision, decision_ids
 from regate.decisions.scheduler import INLINE_BYTES, Scheduler
 from regate.decisions.work import Answer, Work
+from regate.logs import Logger
 from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
@@ -23,7 +22,7 @@ Observer: TypeAlias = Callable[[Decision], None]
 # A quicker decision cannot have a result that takes long to send.
 _SMALL_RESULT_SECONDS = 0.002
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class Decider:
@@ -72,6 +71,18 @@ class Decider:
         """`submit`, for a caller that is a coroutine anyway."""
         answer = self.submit(work)
         return await answer if isinstance(answer, Coroutine) else answer
+
+    def decide_here(self, work: Work[Answer]) -> Answer:
+        """For an application's own thread, which can wait. The observers are called on it too."""
+        decision = Decision(next(self._ids), work.path, work.read(), self.store.snapshot)
+        evaluate = partial(_recording_builtins, work) if self.records_builtins else work.evaluate
+        started = monotonic()
+        try:
+            work.conclude(decision, self.scheduler.run_here(evaluate, decision))
+        except RegoError as error:
+            work.fail(decision, _detached(error))
+        self._record(work, decision, started)
+        return work.answer(decision)
 
     async def _read_and_decide(self, work: Work[Answer], decision: Decision) -> Answer:
         started = monotonic()

@@ -12,11 +12,10 @@ from dataclasses import replace
 from time import monotonic
 from typing import TypeAlias, TypeVar
 
-import structlog
-
 from regate.decisions.decision import Decision
 from regate.decisions.limits import Limits
 from regate.decisions.turns import Job, Turns
+from regate.logs import Logger
 from regate.rego.errors import (
     EVAL_CANCEL_ERROR,
     INTERNAL_ERROR,
@@ -39,7 +38,7 @@ _SLOW_THREADS = 128
 Result = TypeVar("Result")
 Evaluation: TypeAlias = Callable[[Decision, Options], Result]
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class Scheduler:
@@ -103,6 +102,13 @@ class Scheduler:
             if not (is_late or isinstance(error, TimeoutError)):
                 raise _as_rego_error(error) from None
         raise RegoError(EVAL_CANCEL_ERROR, f"evaluation passed its time limit of {seconds:.3g} s")
+
+    def run_here(self, evaluate: Evaluation[Result], decision: Decision) -> Result:
+        """To its end, on the caller's thread, which may be any. It needs no event loop."""
+        try:
+            return evaluate(decision, self.options)
+        except Exception as error:
+            raise _as_rego_error(error) from None
 
     async def decode(self, read: Callable[[], Result], size: int) -> Result:
         """Calls a function that decodes this many bytes: on a thread, if they are many."""

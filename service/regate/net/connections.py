@@ -22,6 +22,8 @@ from typing import Any, TypeVar
 
 import httpcore
 
+from regate.compat.forks import call_after_fork
+
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
 _MAX_IDLE = 128
 _LONGEST_WAIT = 86_400.0  # a socket takes no infinite timeout
@@ -80,6 +82,11 @@ class Pool:
         self.closed = Event()
         self._idle: list[tuple[Hashable, Connection]] = []  # oldest first
         self._lock = Lock()
+        call_after_fork(self._forget)
+
+    def _forget(self) -> None:
+        """Two processes on one connection would read each other's responses."""
+        self._idle, self._lock = [], Lock()
 
     def take(self, key: Hashable) -> Connection | None:
         with self._lock:

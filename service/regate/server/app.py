@@ -6,7 +6,7 @@ import structlog
 import uvloop
 
 from regate.rego.values import Object
-from regate.server.interpreter import collect_when_heap_grows
+from regate.server.interpreter import collect_when_heap_grows, tune_interpreter
 from regate.server.listening import listen_until_signal
 from regate.server.loading import Loader
 from regate.server.logs import configure_logging_from
@@ -35,6 +35,7 @@ def run_server(settings: Settings) -> None:
         security = security_of(settings)
         _warn_of_open_ports(settings)
         loader = Loader(settings, cleanup, controller)
+        tune_interpreter()
         loader.load()
         uvloop.run(_run(settings, security, loader))
     log.info("stopped")

@@ -2,27 +2,26 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
-import structlog
-
-from regate import load_builtins
 from regate.admission import ProviderSettings
 from regate.admission.model.rules import Controlled
 from regate.compat.caches import SharedCache
 from regate.fronts.errors import StartError
+from regate.logs import Logger
 from regate.net import make_host
 from regate.net.services import Service
+from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.host import Host
 from regate.rego.values import Object
 from regate.server.discovery import discovery_reloader
-from regate.server.interpreter import tune_interpreter
 from regate.server.security import wider_than_opa, without_effect
 from regate.server.settings.fields import refuse_empty_variables
 from regate.server.settings.groups import Settings
@@ -34,10 +33,11 @@ from regate.server.sources import (
     source_of,
     verification_of,
 )
-from regate.store.live import PolicyStore, Status, warning_logger
+from regate.store.live import PolicyStore, warning_logger
 from regate.store.reloader import DOWNLOAD_ERROR, Hook, Reloader
 from regate.store.snapshot import Snapshot, SnapshotBuilder
 from regate.store.sources import Source
+from regate.store.status import Status
 from regate.store.topic import Topic
 from regate.store.writes import Write
 from regate.tasks import start_thread
@@ -53,16 +53,18 @@ FROZEN_ERROR = "frozen_error"
 _EXPIRY_SECONDS = 1.0
 _CANDIDATE_SECONDS = 3.0  # the ports wait this long for the first candidate, and no longer
 
-log = structlog.get_logger()
+log = Logger()
 
 
-def make_builder(settings: Settings) -> SnapshotBuilder:
+def make_builder(
+    settings: Settings, builtins: Sequence[Callable[..., Any]] = ()
+) -> SnapshotBuilder:
     refuse_empty_variables(allow_host=settings.allow_host)
     controlled = Controlled(may_send=bool(settings.allow_host), account=settings.cluster_account)
     return SnapshotBuilder(
         engine=settings.engine,
         rego_version=settings.rego_version,
-        builtins=load_builtins(settings.builtins),
+        builtins=[*load_builtins(settings.builtins), *builtins],
         host=_host(settings),
         gatekeeper_namespace=settings.gatekeeper_namespace,
         has_cluster=bool(settings.kubeconfig),
@@ -117,16 +119,22 @@ class Loader:
     """There is one in a server, however many processes serve. Raises `StartError`, `RegoError`."""
 
     def __init__(
-        self, settings: Settings, cleanup: ExitStack, controller: "Controller | None" = None
+        self,
+        settings: Settings,
+        cleanup: ExitStack,
+        controller: "Controller | None" = None,
+        *,
+        builtins: Sequence[Callable[..., Any]] = (),
     ) -> None:
         refuse_empty_variables(frozen=settings.is_frozen, frozen_digest=settings.frozen_digest)
         self.settings, self._cleanup = settings, cleanup
         self.reconfigurations = Topic(lambda: self.settings)
         self.metric_sources: list[Callable[[], Metrics]] = []  # for any thread to call
-        self.builder = make_builder(settings)
+        self.builder = make_builder(settings, builtins)
         self._given, self._controller = given_sources(settings), controller
         self._configured: dict[str | None, tuple[object, Source]] = {}
         self._reporter: StatusReporter | None = None
+        self._stopped = Event()
         self._is_following, self._is_discovered = False, not settings.config.discovery
         checks: list[Hook] = [partial(_check_pins, settings.frozen_digest)]
         on_live: list[Hook] = []
@@ -171,8 +179,7 @@ class Loader:
     def load(self) -> None:
         """The first load, which must succeed."""
         store = self.live.store
-        tune_interpreter()
-        for reloader in filter(None, (self._discovery, self.live)):
+        for reloader in self._reloaders:
             reloader.load(may_fall_back=self.settings.follows_changes)
         if self.settings.is_frozen:
             log.info("policy frozen", digests=[each.digest for each in store.snapshot.bundles])
@@ -184,12 +191,13 @@ class Loader:
             self._cleanup.enter_context(store.statuses.subscribed(subscriber))
         if self.cluster:
             self.cluster.report_to(store)
-        self._cleanup.callback((stopped := Event()).set)
-        start_thread("expiry", partial(_report_expiries, store, stopped), stopped)
 
-    async def follow(self, after_reload: Callable[[], object] = lambda: None) -> None:
+    def start(self, after_reload: Callable[[], object] = lambda: None) -> None:
         """From now on, load what changes. The next reload waits for `after_reload`."""
         self._is_following = True
+        start_thread(
+            "expiry", partial(_report_expiries, self.live.store, self._stopped), self._stopped
+        )
         self._start_reporter()
         if self._controller:
             self._controller.start(self.live.store)
@@ -197,6 +205,25 @@ class Loader:
             self.live.follow(after_reload)
             if self._discovery:
                 self._discovery.follow()
+
+    @contextmanager
+    def between_reloads(self) -> Iterator[None]:
+        """Waits for a reload under way, and holds back the next. For a fork."""
+        with ExitStack() as held:
+            for reloader in self._reloaders:
+                held.enter_context(reloader.following)
+            yield
+
+    def forget_threads(self) -> None:
+        """In the child of that fork, which loads and reports by itself once it calls `start`."""
+        self.settings = replace(self.settings, server_id=str(uuid4()))
+        self._reporter, self._stopped = None, Event()
+        for reloader in self._reloaders:
+            reloader.forget_threads()
+
+    async def follow(self, after_reload: Callable[[], object] = lambda: None) -> None:
+        """`start`, and follow the shadow candidate too."""
+        self.start(after_reload)
         if not (candidate := self.candidate):
             return
         empty = candidate.store.status
@@ -224,10 +251,15 @@ class Loader:
         )
 
     def stop(self) -> None:
+        self._stopped.set()
         for reloader in filter(None, (self._discovery, self.live, self.candidate)):
             reloader.stop()
         if self._reporter:
             self._reporter.close()
+
+    @property
+    def _reloaders(self) -> list[Reloader]:
+        return [*filter(None, [self._discovery]), self.live]
 
     def _sources_of(self, settings: Settings) -> list[Source]:
         """A bundle whose settings change is served as it was until it is downloaded again."""
@@ -246,8 +278,8 @@ class Loader:
     def _apply(self, settings: Settings) -> None:
         """The decision log comes before the bundles, so that it misses none of their decisions."""
         with self.reconfigurations.lock:
-            self.settings = settings
-            self.reconfigurations.publish(settings)
+            self.settings = replace(settings, server_id=self.settings.server_id)
+            self.reconfigurations.publish(self.settings)
         self._note_configuration()
         self.live.replace_sources(self._sources_of(settings))
         self._is_discovered = True

@@ -9,7 +9,6 @@ import structlog
 
 from regate.admission import InventorySource
 from regate.decisions.decider import Decider
-from regate.decisions.limits import Limits
 from regate.decisions.scheduler import Scheduler
 from regate.fronts.access import AccessPolicy
 from regate.fronts.addresses import Address, TcpAddress
@@ -80,7 +79,7 @@ class Server:
     ) -> None:
         self.shutdown = Shutdown()
         self._loop, self._document = asyncio.get_running_loop(), settings.config.document
-        self._security, self._served, self._limits = security, served, _limits(settings)
+        self._security, self._served, self._limits = security, served, settings.limits
         self._decider = Decider(served.store, Scheduler(self._limits))
         cleanup.callback(self._decider.scheduler.close)
         shadow = None
@@ -230,19 +229,6 @@ class Server:
 
 def _rooted(path: str) -> str:
     return path if path.startswith("data.") else f"/{path.lstrip('/')}"
-
-
-def _limits(settings: Settings) -> Limits:
-    return Limits(
-        request_bytes=settings.max_request_size,
-        unzipped_bytes=settings.max_unzipped_size,
-        depth=settings.max_depth,
-        batch=settings.max_batch,
-        seconds=settings.decision_timeout,
-        items=settings.max_items,
-        compute_threads=settings.compute_threads,
-        wait_threads=settings.wait_threads,
-    )
 
 
 def _authorizer(settings: Settings, decider: Decider, metrics: GatewayMetrics | None) -> Authorizer:

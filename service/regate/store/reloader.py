@@ -8,15 +8,15 @@ from threading import Event, Lock
 from time import time_ns
 from typing import TypeAlias
 
-import structlog
-
+from regate.logs import Logger
 from regate.rego.errors import INTERNAL_ERROR, RegoError
-from regate.store.live import LoadFailure, PolicyStore
+from regate.store.live import PolicyStore
 from regate.store.loose import LooseFiles
 from regate.store.replica import Journal, Reload, resolved
 from regate.store.retire import retire
 from regate.store.snapshot import Content, Snapshot, SnapshotBuilder
 from regate.store.sources import LooseSource, Offer, Source
+from regate.store.status import LoadFailure
 from regate.store.writes import Write
 from regate.tasks import Backoff, start_thread
 
@@ -27,7 +27,7 @@ _LONGEST_RETRY_SECONDS = 5.0
 Hook: TypeAlias = Callable[[Snapshot], object]
 Offers: TypeAlias = dict[Source, Offer]  # in the order of the sources
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class Reloader:
@@ -63,6 +63,7 @@ class Reloader:
         self._failure: LoadFailure | None = None  # of the last load
         self._replaced: list[object] = []
         self._changing = Lock()  # a reload and a write each build on the live snapshot
+        self.following = Lock()  # whoever holds it finds no reload half done
         self._changed, self._stopped = Event(), Event()
         self._watching: dict[Source, Event] = {}  # each with what stops it
 
@@ -94,6 +95,10 @@ class Reloader:
         """Reload in the background, until `stop`. The next reload waits for `after_reload`."""
         start_thread("reload", lambda: self._follow(after_reload), self._stopped)
 
+    def forget_threads(self) -> None:
+        """In the child of a fork that was made while `following` was held. Then `follow` again."""
+        self._changed, self._stopped, self._watching = Event(), Event(), {}
+
     def replace_sources(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self._changed.set()
@@ -120,21 +125,22 @@ class Reloader:
     def _follow(self, after_reload: Callable[[], object]) -> None:
         tried, backoff, retry_in = self.live, Backoff(_LONGEST_RETRY_SECONDS), None
         while not self._stopped.is_set():
-            self._changed.clear()
-            self._watch_sources()
-            wanted = self._wanted()
-            if wanted is not None and (wanted != tried or retry_in is not None):
-                if wanted != tried:
-                    backoff.reset()
-                self.is_busy = True
-                is_final = self._reload(wanted, is_retry=wanted == tried)
-                tried, retry_in = wanted, None if is_final else backoff.next_pause()
-                if self._after_swap():
-                    after_reload()
-                self.is_busy = False
-            with self._changing:
-                self._serve(self.store.snapshot)
-            self._on_news()
+            with self.following:
+                self._changed.clear()
+                self._watch_sources()
+                wanted = self._wanted()
+                if wanted is not None and (wanted != tried or retry_in is not None):
+                    if wanted != tried:
+                        backoff.reset()
+                    self.is_busy = True
+                    is_final = self._reload(wanted, is_retry=wanted == tried)
+                    tried, retry_in = wanted, None if is_final else backoff.next_pause()
+                    if self._after_swap():
+                        after_reload()
+                    self.is_busy = False
+                with self._changing:
+                    self._serve(self.store.snapshot)
+                self._on_news()
             self._changed.wait(retry_in)
         self.stop()
 

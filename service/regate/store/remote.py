@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from threading import Event
 from time import monotonic, sleep, time_ns
 
-import structlog
-
 from regate.bundles import BundleError
 from regate.bundles.remote.cache import BundleCache
 from regate.bundles.remote.download import Download, Downloader, Remote
+from regate.logs import Logger
 from regate.store.sources import Offer, Source
 from regate.tasks import Backoff
 
 # A server that answers a long poll at once, with nothing new, is asked no more often than this.
 _IDLE_LONG_POLL_SECONDS = 1.0
 
-log = structlog.get_logger()
+log = Logger()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +58,8 @@ class RemoteSource(Source):
         return self.offer
 
     def watch(self, changed: Callable[[], object], stopped: Event) -> None:
-        pause = self._pause() if self.history.requested_at else 0
+        # The last request may be long ago, as in the child of a fork, or may never have been made.
+        pause = max(self._pause() - max(time_ns() - self.history.requested_at, 0) / 1e9, 0)
         while not stopped.wait(pause):
             started, before = monotonic(), (self.offer, self.problem)
             try:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from threading import RLock
 from typing import Generic, TypeVar
 
+from regate.compat.forks import call_after_fork
+
 Message = TypeVar("Message")
 
 
@@ -19,6 +21,10 @@ class Topic(Generic[Message]):
         self.lock = RLock()
         self._state = state
         self._subscribers: list[Callable[[Message], object]] = []
+        call_after_fork(self._unlock)
+
+    def _unlock(self) -> None:
+        self.lock = RLock()
 
     def publish(self, message: Message) -> None:
         with self.lock:

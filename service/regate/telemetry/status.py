@@ -5,8 +5,7 @@ from itertools import accumulate
 from threading import Event
 from typing import Any
 
-import structlog
-
+from regate.logs import Logger
 from regate.net import OPA_VERSION
 from regate.net.services import Service, ServiceError, public_url, request
 from regate.rego.values import Object
@@ -41,7 +40,7 @@ _TIMES = {
     "downloaded_at": Family("last_success_bundle_download", "When it came.", "gauge", _BY_NAME),
 }
 
-log = structlog.get_logger()
+log = Logger()
 
 
 def plugin_state(is_ready: bool) -> str:

@@ -4,7 +4,7 @@ from regate.fronts.grpc.calls import Call
 from regate.fronts.grpc.errors import wire_text
 from regate.fronts.grpc.methods import Methods
 from regate.fronts.lifecycle import Backend
-from regate.store.live import Status
+from regate.store.status import Status
 from regate.v1.policy_pb2 import StatusResponse
 
 

@@ -40,10 +40,7 @@ class RemoteReviewer:
         except UnicodeError:
             raise MalformedReviewError("the review is not UTF-8") from None
         except grpc.aio.AioRpcError as error:
-            code, message = (
-                dict(error.trailing_metadata()).get("regate-error-code"),
-                error.details(),
-            )
+            code, message = error.trailing_metadata().get("regate-error-code"), error.details()
             if code == MALFORMED_REVIEW:
                 raise MalformedReviewError(message or "") from None
             if code == NO_ADMISSION_POLICY:

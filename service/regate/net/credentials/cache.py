@@ -5,6 +5,7 @@ from threading import Lock
 from time import monotonic, time
 from typing import Generic, TypeVar
 
+from regate.compat.forks import call_after_fork
 from regate.net.services import ServiceError
 
 Kept = TypeVar("Kept")
@@ -18,6 +19,10 @@ class Cache(Generic[Kept]):
     def __init__(self) -> None:
         self._lock = Lock()
         self._kept: tuple[Kept, float] | None = None  # with the time to renew it
+        call_after_fork(self._unlock)
+
+    def _unlock(self) -> None:
+        self._lock = Lock()
 
     def __reduce__(self) -> tuple[type["Cache[Kept]"], tuple[()]]:
         return Cache, ()

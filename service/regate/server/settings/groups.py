@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from uuid import uuid4
 
+from regate.decisions.limits import Limits
 from regate.fronts.addresses import Address, as_opa_listens, parse_address
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.net import OPA_VERSION
@@ -520,6 +521,19 @@ class Settings(
     @property
     def writes_events(self) -> bool:
         return self.controller and self.events and not self.observe_only
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            request_bytes=self.max_request_size,
+            unzipped_bytes=self.max_unzipped_size,
+            depth=self.max_depth,
+            batch=self.max_batch,
+            seconds=self.decision_timeout,
+            items=self.max_items,
+            compute_threads=self.compute_threads,
+            wait_threads=self.wait_threads,
+        )
 
     @property
     def labels(self) -> dict[str, str]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from regate.server.workers.pool import WorkerPool
 from regate.server.workers.upstream import Upstream
-from regate.store.live import PolicyStore, Status
+from regate.store.live import PolicyStore
 from regate.store.reloader import Reloader
 from regate.store.replica import Replica
 from regate.store.snapshot import SnapshotBuilder
+from regate.store.status import Status
 from regate.store.topic import Topic
 from regate.tasks import background
 

@@ -14,7 +14,7 @@ import structlog
 from regate.fronts.errors import StartError
 from regate.server.workers.link import Handler, Link, LinkClosedError
 from regate.server.workers.process import WorkerProcess
-from regate.store.live import WorkerStatus
+from regate.store.status import WorkerStatus
 from regate.tasks import Backoff
 
 # While it is entered, it calls its argument with the state so far and then with each change.

@@ -32,6 +32,10 @@ class FileSink:
         with _as_sink_error():
             self._file = os.open(self._path, _APPEND, _MODE) if self._path else _STANDARD_OUTPUT
 
+    def __del__(self) -> None:
+        if self._path and hasattr(self, "_file"):
+            os.close(self._file)
+
     def deliver(self, lines: Sequence[bytes]) -> Iterator[tuple[int, str]]:
         with _as_sink_error():
             self._follow_rotation()

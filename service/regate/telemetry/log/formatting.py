@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import structlog
 from msgspec import Raw
 
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.bundles.manifest import paths_overlap
+from regate.logs import Logger
 from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.paths import numbered_keys, path_keys
@@ -36,7 +36,7 @@ from regate.telemetry.log.secrets import rewrite_strings
 _ANY_DEPTH = 10_000  # the front ends have applied the limit
 _LONGEST_REMEMBERED = 4096
 
-log = structlog.get_logger()
+log = Logger()
 
 
 @dataclass(slots=True)

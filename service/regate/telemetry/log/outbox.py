@@ -7,8 +7,7 @@ from threading import Event, Lock
 from time import sleep
 from typing import Protocol
 
-import structlog
-
+from regate.logs import Logger
 from regate.tasks import Backoff, start_thread
 
 WRITTEN, SHORTENED, TOO_LARGE = "written", "shortened", "too_large"
@@ -17,7 +16,7 @@ BUFFER_FULL, SHUTDOWN = "buffer_full", "shutdown"
 _LONGEST_RETRY_SECONDS = 15.0
 _LAST_ATTEMPTS, _LAST_PAUSE_SECONDS = 3, 0.2
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class SinkError(Exception):

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from threading import Event
 from time import monotonic
 
-import structlog
-
 from regate.decisions.decision import Decision
+from regate.logs import Logger
 from regate.tasks import start_thread
 from regate.telemetry.log.entries import CapturedDecision, capture
 from regate.telemetry.log.formatting import Formatter
@@ -39,7 +38,7 @@ _MASK_FAILURES = Family(
     f"{_PREFIX}_mask_failures_total", "Records emptied because the mask rule failed.", "counter"
 )
 
-log = structlog.get_logger()
+log = Logger()
 
 
 class DecisionLog:

@@ -2,7 +2,7 @@
 
 from time import time
 
-from regate.store.live import Status
+from regate.store.status import Status
 from regate.telemetry.metrics.families import Family, Metrics
 
 _RELOADS = Family("regate_reloads_total", "Loads after the first.", "counter", ("outcome",))

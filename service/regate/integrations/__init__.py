@@ -1,0 +1,1 @@
+"""Guards for the views of web frameworks: one module for each, over `guards`."""
