@@ -84,22 +84,22 @@ _ERROR_OF_STATUS: dict[int, type[ClientError]] = {
 class ExplainedDecision(Decision):
     """A decision, with the parts of an `Explanation`. They reveal policy and data."""
 
-    _text: str = field(repr=False)
-    _json: str = field(repr=False)
+    explanation: str = field(repr=False)
+    explanation_json: str = field(repr=False)
 
     @property
     def summary(self) -> str:
         return str(self.as_json()["summary"])
 
     def text(self) -> str:
-        return self._text
+        return self.explanation
 
     def as_json(self) -> dict[str, Any]:
-        document: dict[str, Any] = decode_json(self._json, max_depth=_DEEPEST_RESULT)
+        document: dict[str, Any] = decode_json(self.explanation_json, max_depth=_DEEPEST_RESULT)
         return document
 
     def __str__(self) -> str:
-        return self._text
+        return self.explanation
 
 
 class _Calls:
@@ -253,8 +253,8 @@ def _explained(response: DecideResponse) -> ExplainedDecision:
         result=_decision(response).result,
         decision_id=response.decision_id,
         revision=response.revision,
-        _text=response.explanation,
-        _json=response.explanation_json,
+        explanation=response.explanation,
+        explanation_json=response.explanation_json,
     )
 
 

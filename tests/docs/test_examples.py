@@ -2,7 +2,14 @@
 
 import re
 import shutil
+import tomllib
+from types import SimpleNamespace
 
+import pytest
+from django.core.exceptions import PermissionDenied
+
+from regate import LivePolicy
+from tests.support.frameworks import ask_asgi, configure_django
 from tests.support.pages import follow
 from tests.support.requirements import ROOT
 from tests.support.server import Server, write_bundle
@@ -38,3 +45,33 @@ def test_the_testing_guide(tmp_path):
     shutil.copytree(ROOT / "examples/bundle", tmp_path / "examples/bundle")
     write_bundle(tmp_path / "policy", {"p.rego": "package p", "blocklist.json": []})
     follow(read("guides/testing.md"), tmp_path)
+
+
+def test_the_guide_to_applications():
+    configure_django()
+    page = read("guides/applications.md")
+    _, for_fastapi, for_django = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    with LivePolicy(ROOT / "examples/bundle", quiet_period=0) as policy:
+        exec(for_fastapi, names := {"policy": policy})
+
+        async def signed_in(scope, receive, send):
+            await names["app"](
+                scope | {"state": {"user": scope["query_string"].decode()}}, receive, send
+            )
+
+        responses = ask_asgi(signed_in, ["/reports/q3?ada", "/reports/q3?nobody"])
+        assert [each.status_code for each in responses] == [200, 403]
+
+        exec(for_django, names)
+        ada, nobody = (SimpleNamespace(user=SimpleNamespace(username=n)) for n in ("ada", "nobody"))
+        assert names["report"](ada, "q3").status_code == 200
+        with pytest.raises(PermissionDenied):
+            names["report"](nobody, "q3")
+
+
+def test_the_oldest_versions_that_the_guide_names():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = sum(project["optional-dependencies"].values(), project["dependencies"])
+    named = re.findall(r"^\| `([a-z-]+)` \| ([\d.]+)", read("guides/applications.md"), re.M)
+    assert named
+    assert {f"{name}>={version}" for name, version in named} <= {d.split(",")[0] for d in declared}

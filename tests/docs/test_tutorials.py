@@ -52,4 +52,5 @@ def test_cluster(tmp_path, ports):
 
 
 def test_python(tmp_path, ports):
+    require_program("curl")
     follow_tutorial("python", tmp_path, ports)

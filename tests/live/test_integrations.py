@@ -5,10 +5,7 @@ import json
 from types import ModuleType
 from typing import Annotated
 
-import django
-import httpx
 import pytest
-from django.conf import settings
 from django.http import HttpResponse
 from django.test import AsyncClient as DjangoAsyncClient
 from django.test import Client as DjangoClient
@@ -24,6 +21,7 @@ from regate import LivePolicy, Policy, RegoError
 from regate.client import AsyncClient, Client, Decision
 from regate.integrations import django as for_django
 from regate.integrations import fastapi as for_fastapi
+from tests.support.frameworks import ask_asgi, configure_django
 from tests.support.server import PATIENCE, Server, write_bundle
 
 POLICY = """package t
@@ -66,16 +64,6 @@ def over(*kinds):
     return pytest.mark.parametrize("policy", kinds, indirect=True)
 
 
-def ask_fastapi(app, urls):
-    async def ask():
-        async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(app), base_url="http://app"
-        ) as http:
-            return [await http.get(url) for url in urls]
-
-    return asyncio.run(ask())
-
-
 def from_query(text: str):
     return json.loads(text)
 
@@ -99,7 +87,7 @@ def test_fastapi(policy):
 
     routes = ("listed", "default", "annotated")
     urls = [f"/{route}?text={json.dumps(input)}" for route in routes for input, _ in STATUSES]
-    responses = ask_fastapi(app, urls)
+    responses = ask_asgi(app, urls)
     assert [each.status_code for each in responses] == [status for _, status in STATUSES] * 3
     assert ran == ["listed", True, 36]
     refusals = {each.json()["detail"] for each in responses if each.is_error}
@@ -117,15 +105,13 @@ def test_fastapi_with_an_input_that_cannot_be_had(policy):
     for name, input in inputs.items():
         guard = for_fastapi.require(policy, "t/allow", input=input)
         app.get(f"/{name}", dependencies=[guard])(lambda: "the view ran")
-    assert [each.status_code for each in ask_fastapi(app, ["/header", "/foreign"])] == [422, 503]
+    assert [each.status_code for each in ask_asgi(app, ["/header", "/foreign"])] == [422, 503]
 
 
 @pytest.fixture
 def route():
     """Serves a view at /7."""
-    if not settings.configured:
-        settings.configure(SECRET_KEY="for tests")
-        django.setup()
+    configure_django()
     urls = ModuleType("urls")
     urls.urlpatterns = []
     with override_settings(ROOT_URLCONF=urls, ALLOWED_HOSTS=["testserver"]):

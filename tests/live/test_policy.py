@@ -134,9 +134,9 @@ def test_its_log_can_be_replayed(bundle, log):
     with LivePolicy(bundle, decision_log=log, decision_log_builtins=True, **QUICK) as policy:
         now = policy.evaluate("t/now")
     assert [*read_log(log)[0]["nd_builtin_cache"]["time.now_ns"].values()] == [now]
-    assert run_regate("replay", log, bundle).status == 0
+    assert run_regate("replay", str(log), str(bundle)).status == 0
     write_bundle(bundle, {"t.rego": "package t\nnow := time.now_ns() + 1"})
-    assert run_regate("replay", log, bundle).status == 1
+    assert run_regate("replay", str(log), str(bundle)).status == 1
 
 
 def test_threads_lose_no_record(bundle, log):

@@ -178,7 +178,13 @@ def python_names():
         for name in {"file", "row", "col"}.intersection(dir(error.location)):
             yield f"python regate.RegoError.location.{name}"
 
-    exports = {module.__name__: module.__all__ for module in (regate, regate.client)}
+    public = (
+        "regate",
+        "regate.client",
+        "regate.integrations.django",
+        "regate.integrations.fastapi",
+    )
+    exports = {name: import_module(name).__all__ for name in public}
     for module, names in (exports | DOCUMENTED).items():
         for name in names:
             with suppress(ImportError, AttributeError):

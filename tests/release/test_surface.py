@@ -31,6 +31,7 @@ def test_a_lost_export_or_method_is_noticed(monkeypatch):
     assert breaks(before, python_names()) == [
         "gone: python regate.UNDEFINED",
         "gone: python regate.client.Decision.defined",
+        "gone: python regate.client.ExplainedDecision.defined",
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 
 from regate.admission import AdmissionPolicy
 from regate.admission.export import (
@@ -218,7 +219,7 @@ def crds(*, output: str, reports: bool) -> None:
 def _refuse_settings_of_the_chart() -> None:
     context = click.get_current_context()
     for param in context.command.params:
-        given = context.get_parameter_source(param.name or "") is not click.ParameterSource.DEFAULT
+        given = context.get_parameter_source(param.name or "") is not ParameterSource.DEFAULT
         if given and param.name not in _OF_THE_POLICY:
             raise click.UsageError(f"{param.opts[-1]} has no effect here: set it in the chart")
 

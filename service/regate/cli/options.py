@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -61,7 +61,13 @@ def wrong_usage(message: str, ctx: click.Context | None = None) -> click.UsageEr
     return _WrongUsageError(message, ctx or click.get_current_context())
 
 
-class Duration(click.ParamType[float]):
+if TYPE_CHECKING:
+    ParamType = click.ParamType[Any]
+else:  # it takes a type argument only from click 8.4 on
+    ParamType = click.ParamType
+
+
+class Duration(ParamType):
     """Seconds, written as Go writes durations: `500ms`, `1m30s`."""
 
     name = "duration"

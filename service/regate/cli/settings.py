@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from regate.cli.options import Function
+from regate.cli.options import Function, ParamType
 from regate.server.settings.fields import Setting
 
 
-class SettingType(click.ParamType[Any]):
+class SettingType(ParamType):
     name = "text"
 
     def __init__(self, setting: Setting) -> None:
