@@ -98,7 +98,8 @@ def test_under_gunicorn_with_preload(tmp_path):
         assert http.get("/sidecar").json()[1] == 9
         remote.publish(numbered(2))
         wait_until(lambda: len(workers_with(2)) == 2)
-        assert master.pid not in (first := workers_with(2))
+        first = workers_with(2)
+        assert master.pid not in first
         # The workers went on from what the master had downloaded.
         assert sum("if-none-match" not in each for each in remote.requests) == 1
 
@@ -107,11 +108,13 @@ def test_under_gunicorn_with_preload(tmp_path):
         wait_until(lambda: reloaded in (tmp_path / "app.log").read_text())
         remote.stop()
         master.send_signal(signal.SIGHUP)
-        assert wait_until(lambda: (answer := ask())[0] not in first and answer)[1] == 2
+        # Both must have started, since gunicorn loses a signal to a worker that has not.
+        wait_until(lambda: len(workers_with(2) - first) == 2)
+        assert workers_with(1) == first
         master.terminate()
         assert master.wait(PATIENCE) == 0
 
-    before, *records = read_log(tmp_path / "decisions.log")
+    before, *records = sorted(read_log(tmp_path / "decisions.log"), key=lambda r: r["timestamp"])
     assert before["input"] == "before the fork"
     ids = sorted(decision_id for _, _, decision_id in answers)
     assert sorted(each["decision_id"] for each in records) == ids
