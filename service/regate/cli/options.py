@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -61,7 +61,13 @@ def wrong_usage(message: str, ctx: click.Context | None = None) -> click.UsageEr
     return _WrongUsageError(message, ctx or click.get_current_context())
 
 
-class Duration(click.ParamType[float]):
+if TYPE_CHECKING:
+    ParamType = click.ParamType[Any]
+else:  # it takes a type argument only from click 8.4 on
+    ParamType = click.ParamType
+
+
+class Duration(ParamType):
     """Seconds, written as Go writes durations: `500ms`, `1m30s`."""
 
     name = "duration"
@@ -154,6 +160,14 @@ ignore_option = click.option(
 )
 as_bundles_option = click.option(
     "-b", "--bundle", "as_bundles", is_flag=True, help="Load each path as a bundle."
+)
+format_option = click.option(
+    "-f",
+    "--format",
+    "form",
+    type=click.Choice(["pretty", "json"]),
+    default="pretty",
+    show_default=True,
 )
 strict_option = click.option(
     "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."

@@ -49,9 +49,7 @@ CASES = [
     [f"package P\n{block(A, scope='document')}r if input.a else := input.b"],
     [f"package P\n{block(A, scope='document')}r if input.a", "package P\nr if input.b"],
     [f"package P\n{block(A, scope='document')}r if input.a", "package P\nq if input.b"],
-    [
-        f"package P\n{block(A, scope='document')}r[input.a] := 1\nr[input.b] := 1"
-    ],
+    [f"package P\n{block(A, scope='document')}r[input.a] := 1\nr[input.b] := 1"],
     [f"{block(A)}package P", "package P\nr if input.b"],
     [f"{block(A)}package P", "package P.sub\nr if input.b"],
     [f"{block(A, scope='subpackages')}package P", "package P.sub\nr if input.b"],
