@@ -68,6 +68,9 @@ clash := 2 if input.n
     "inputs/more/b.yaml": "'n': 5\n",
     "inputs/more/c.json": "{}",
     "inputs/notes.txt": "not an input",
+    "keywords.rego": "package p.if\nimport data.a.in as b\na.else.c := data.x.not.f(input.if)\n",
+    "schemas/order.json": '{"properties": {"day": {}, "days": {}}}',
+    "user.json": '{"properties": {"user": {"type": "string"}}}',
     "claims.json": '{"keyid": "ci", "scope": "write"}',
     "capabilities.json": '{"features": ["rego_v1"]}',
 }
@@ -99,6 +102,11 @@ def builtins(stdout):
     return listed
 
 
+def of_release(stdout):
+    """Regate has no Wasm, and marks what is deprecated today."""
+    return without("wasm_abi_versions", "deprecated")(json.dumps(builtins(stdout)))
+
+
 def field_names(stdout):
     names = {line.partition(":")[0] for line in stdout.splitlines()}
     return names & {"Version", "Platform", "Rego Version", "WebAssembly"}
@@ -126,6 +134,9 @@ TABLE = [
     ("fmt --rego-v1 --v1-compatible plain", text),
     ("fmt -w messy/a.rego broken.rego plain", text),
     ("fmt missing.rego", text),
+    ("fmt --capabilities v1.5.0 keywords.rego", text),
+    ("fmt --capabilities v1.6.0 keywords.rego", text),
+    ("fmt --capabilities v9 keywords.rego", status),
     ("parse shop/orders.rego", text),
     ("parse -f json shop/orders.rego", data),
     ("parse --format=json --json-include=-comments messy/a.rego", data),
@@ -151,7 +162,8 @@ TABLE = [
     ("inspect missing", text),
     ("capabilities --current", builtins),
     ("capabilities --current --v0-compatible", builtins),
-    ("capabilities --version v1.17.0", status),
+    ("capabilities --version v1.17.0", of_release),
+    ("capabilities --version v0.58.0", of_release),
     ("capabilities --version v99.0.0", text),
     ("capabilities --file capabilities.json", data),
     ("version", field_names),
@@ -171,14 +183,30 @@ TABLE = [
     ("exec -b gate --fail --fail-defined inputs", text),
     ("completion bash", status),
     ("check --strict unused.rego", text),
+    ("check -s schemas shop", text),
+    ("check -s user.json shop", text),
+    ("check --schema missing.json plain", text),
+    ("check --capabilities capabilities.json plain", text),
+    ("check --capabilities v1.11.0 shop", text),
+    ("check --v0-v1 plain", text),
+    ("check --v0-v1 policy", text),
+    ("eval -s user.json -i ada.json input.user", data),
+    ("eval -s user.json -b bundle data.b.over", status),
+    ("eval -s missing.json 1", status),
+    ("eval --capabilities v1.12.0 array.flatten([])", status),
+    ("test -s user.json -b bundle", text),
+    ("test --capabilities v1.0.0 -b bundle", text),
+    ("build -t rego -e d/x -O 1 -o /dev/null plain", text),
+    ("build -e d/y -O 1 -o /dev/null plain", status),
+    ("build --capabilities v1.11.0 -o /dev/null shop", status),
     ("eval -b bundle -i ada.json --fail-defined data.b.over", data),
     ("test -b bundle", text),
 ]
 # The flags in the help of OPA's commands that Regate's do not take.
 LACKING = {
-    "fmt": {"--capabilities"},
     "sign": {"--signing-plugin"},
-    **{name: set() for name in ("capabilities", "deps", "exec", "inspect", "parse", "version")},
+    **{name: set() for name in ("capabilities", "check", "deps", "exec", "fmt")},
+    **{name: set() for name in ("inspect", "parse", "version")},
 }
 
 

@@ -66,6 +66,23 @@ def test_check_says_when_named_schemas_are_not_given():
     assert run_regate("eval", "-d", "named.rego", "data").stderr == ""
 
 
+def test_check_says_when_no_annotation_names_a_folders_schemas():
+    outcome = run_regate("check", "-s", "schemas", "typo.rego")
+    assert outcome.status == 0
+    assert "nothing is checked against schemas" in outcome.stderr
+
+
+def test_a_long_ring_of_definitions_is_followed():
+    ring = {
+        f"d{n}": {"properties": {"next": {"$ref": f"#/$defs/d{(n + 1) % 2000}"}}}
+        for n in range(2000)
+    }
+    Path("s.json").write_text(json.dumps({"$ref": "#/$defs/d0", "$defs": ring}))
+    line = ["eval", "-s", "s.json"]
+    assert run_regate(*line, "input == input.next").status == 0
+    assert "undefined ref" in run_regate(*line, "input.next.nxt").stdout
+
+
 def test_the_cache_follows_the_schema():
     line = ["check", "-s", "user.json", "fine.rego"]
     assert run_regate(*line).status == 0
@@ -165,6 +182,11 @@ def test_gateway_leaves_packs_and_the_example_alone():
     shutil.copytree(ROOT / "policies/flux-tenancy", "pack")
     example = str(ROOT / "examples/gateway/policy")
     assert run_regate("check", "--gateway", example, "pack").status == 0
+
+
+def test_an_annotation_overrides_the_gateways_input():
+    Path("other.rego").write_text(ANNOTATED.format("{}"))
+    assert run_regate("check", "--gateway", "other.rego") == (0, "", "")
 
 
 def test_gateway_takes_a_folder_of_schemas_and_no_file():

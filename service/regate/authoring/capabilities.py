@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from regate.rego.builtins import BUILTINS
 from regate.rego.catalogue import CATALOGUE
+from regate.rego.restrictions.capabilities import COMPILED_AWAY, Capabilities
 from regate.rego.syntax import nodes
 from regate.rego.syntax.cursor import OPERATOR_NAMES
 from regate.rego.syntax.lexer import V1_WORDS
@@ -21,7 +22,7 @@ _COMPILED = {
     "rego.metadata.chain": Signature((), types.ANY_ARRAY),
     "rego.metadata.rule": Signature((), types.ANY),
 }
-_NAMES = frozenset({*CATALOGUE, *_COMPILED, "print"})
+_NAMES = frozenset({*CATALOGUE, *COMPILED_AWAY})
 _INFIX = {name: mark for mark, name in OPERATOR_NAMES.items()}
 _INFIX |= {".".join(MEMBER): "in", ".".join(MEMBER_WITH_KEY): "in"}
 _V0_FEATURES = ("rego_v1_import", "rule_head_ref_string_prefixes", "rule_head_refs")
@@ -34,6 +35,17 @@ def current_capabilities(version: nodes.RegoVersion) -> Object:
         "future_keywords": sorted({"not", *(() if version else V1_WORDS)}),
         "features": sorted(["keywords_in_refs", "rego_v1", *features]),
     }
+
+
+def release_capabilities(release: Capabilities) -> Object:
+    """From v1 on, OPA leaves out what the feature `rego_v1` implies."""
+    implied = {*V1_WORDS, *_V0_FEATURES} if "rego_v1" in release.features else set()
+    listed = {
+        "builtins": _declarations(release.builtins),
+        "future_keywords": sorted(release.future_keywords - implied),
+        "features": sorted(release.features - implied),
+    }
+    return {name: each for name, each in listed.items() if each}
 
 
 def required_capabilities(modules: Sequence[nodes.Module]) -> Object:

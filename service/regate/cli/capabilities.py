@@ -4,13 +4,14 @@ import sys
 
 import click
 
-from regate.authoring.capabilities import current_capabilities
+from regate.authoring.capabilities import current_capabilities, release_capabilities
 from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.cli.options import OpaCommand, rego_version_options, wrong_usage
 from regate.cli.output import Record, indented_json, show, show_errors
 from regate.net import OPA_VERSION
+from regate.rego.restrictions.releases import NEWEST, OLDEST, capabilities_of
 from regate.rego.syntax.nodes import RegoVersion
 
 
@@ -23,10 +24,12 @@ def capabilities(
     *, current: bool, version: str | None, file: str | None, rego_version: RegoVersion | None
 ) -> None:
     """Print capabilities as JSON. With no flag, name the version of OPA that Regate matches."""
-    if version and not current and version != f"v{OPA_VERSION}":
-        raise wrong_usage(f"--version: Regate has only the capabilities of v{OPA_VERSION}")
-    if current or version:
+    if current:
         show(indented_json(Record(current_capabilities(0 if rego_version == 0 else 1))))
+    elif version:
+        if not (release := capabilities_of(version)):
+            raise wrong_usage(f"--version: {version} is no version from {OLDEST} to {NEWEST}")
+        show(indented_json(Record(release_capabilities(release))))
     elif file:
         try:
             if type(listed := parse_json(file, read_named_file(file))) is not dict:

@@ -32,6 +32,8 @@ from regate.rego.syntax.nodes import Module, RegoVersion
 if TYPE_CHECKING:
     from regate.rego.typecheck.types import Type
 
+_SCHEMA_WARNING = "rego_schema_warning"
+
 
 @click.command("check", cls=OpaCommand)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
@@ -109,7 +111,7 @@ def check(
         *policy.warnings(),
         *of_admission,
         *of_versions,
-        *(() if checks.schema_path else _unread_schemas(policy)),
+        *_unused_schemas(policy, checks.schema_path),
         *(_read_as_v0(sources) if strict and rego_version is None else ()),
     ]
     if form == "pretty":
@@ -168,13 +170,16 @@ def _check_versions(sources: Sources) -> list[RegoError]:
     ]
 
 
-def _unread_schemas(policy: Policy) -> Iterator[RegoError]:
-    for block in policy.schema_annotations():
-        if any("schema" in entry for entry in block.fields["schemas"]):
-            message = "annotations that name a schema, as this one does, are not checked without -s"
-            hint = "give -s the folder of schemas"
-            yield RegoError("rego_schema_warning", message, block.location, hint)
-            return
+def _unused_schemas(policy: Policy, path: str | None) -> Iterator[RegoError]:
+    """An annotation that names a schema, and a folder of schemas, do nothing without each other."""
+    blocks = policy.schema_annotations()
+    naming = [each for each in blocks if any("schema" in entry for entry in each.fields["schemas"])]
+    if naming and not path:
+        message = "annotations that name a schema, as this one does, are not checked without -s"
+        yield RegoError(_SCHEMA_WARNING, message, naming[0].location, "give -s their folder")
+    elif path and not naming and os.path.isdir(path):
+        message = f"nothing is checked against {path}, since no annotation names a schema"
+        yield RegoError(_SCHEMA_WARNING, message, None, "give -s one file to describe every input")
 
 
 def _read_as_v0(sources: Sources) -> Iterator[RegoError]:

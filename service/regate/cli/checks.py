@@ -1,17 +1,15 @@
 """What `-s` and `--capabilities` hold a policy to. A run that needs neither imports neither."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from regate.bundles.documents import parse_json
-from regate.bundles.loader import read_named_file
+from regate.cli.capability_files import read_capabilities
 from regate.cli.options import Function
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins, unimplemented, with_custom
-from regate.rego.errors import RegoError, raise_all
+from regate.rego.errors import raise_all
 from regate.rego.syntax.nodes import Module
 
 if TYPE_CHECKING:
@@ -90,28 +88,12 @@ class Checks:
             check()
 
 
-def _read_capabilities(name: str) -> "Capabilities":
-    from regate.rego.restrictions.capabilities import parse_capabilities
-    from regate.rego.restrictions.releases import NEWEST, OLDEST, capabilities_of
-
-    if os.path.exists(name):
-        try:
-            return parse_capabilities(parse_json(name, read_named_file(name)))
-        except RegoError as error:
-            raise click.BadParameter(error.message) from None
-        except (ValueError, RecursionError) as error:
-            raise click.BadParameter(f"{name}: {error}") from None
-    if capabilities := capabilities_of(name):
-        return capabilities
-    raise click.BadParameter(f"{name} is no file, and no version from {OLDEST} to {NEWEST}")
-
-
 def _choose(ctx: click.Context, param: click.Parameter, given: str | None) -> None:
     checks = ctx.params.setdefault("checks", Checks())
     if param.name == "schema":
         checks.schema_path = given
     elif given is not None:
-        checks.capabilities = _read_capabilities(given)
+        checks.capabilities = read_capabilities(given)
 
 
 capabilities_option = click.option(

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -13,6 +13,7 @@ from regate.bundles.documents import parse_text
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.bundles.saving import replacing
+from regate.cli.capability_files import read_capabilities
 from regate.cli.loading import STDIN, read_stdin
 from regate.cli.options import OpaCommand, rego_version_options
 from regate.cli.output import show_errors, show_message
@@ -20,6 +21,9 @@ from regate.cli.walking import files_in
 from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.syntax.printer import format_source
+
+if TYPE_CHECKING:
+    from regate.rego.restrictions.capabilities import Capabilities
 
 
 @click.command("fmt", cls=OpaCommand)
@@ -31,6 +35,12 @@ from regate.rego.syntax.printer import format_source
 @click.option("--v0-v1", "--rego-v1", is_flag=True, help="Write what both Rego v0 and v1 can read.")
 @click.option("--drop-v0-imports", is_flag=True, help="Drop `rego.v1` and `future.keywords`.")
 @click.option("--check-result", is_flag=True, expose_value=False, help="It is always checked.")
+@click.option(
+    "--capabilities",
+    type=read_capabilities,
+    metavar="FILE|VERSION",
+    help='Write input["if"] for input.if, unless these capabilities allow that.',
+)
 @rego_version_options
 def fmt(
     *,
@@ -41,6 +51,7 @@ def fmt(
     fail: bool,
     v0_v1: bool,
     drop_v0_imports: bool,
+    capabilities: "Capabilities | None",
     rego_version: RegoVersion | None,
 ) -> None:
     """Format Rego files, or standard input.
@@ -49,7 +60,12 @@ def fmt(
     meaning would change, is left alone, and stops the run.
     """
     version: RegoVersion = (0 if v0_v1 else 1) if rego_version is None else rego_version
-    formatter = partial(format_source, version=version, target="v0-v1" if v0_v1 else None)
+    formatter = partial(
+        format_source,
+        version=version,
+        target="v0-v1" if v0_v1 else None,
+        keywords_in_refs=not capabilities or "keywords_in_refs" in capabilities.features,
+    )
     if not paths:
         if write or list_ or diff or fail or drop_v0_imports:
             flags = "--write, --list, --diff, --fail and --drop-v0-imports"

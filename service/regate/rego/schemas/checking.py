@@ -6,7 +6,7 @@ from functools import cache
 from regate.rego.analysis.metadata import scoped
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import RuleNode
-from regate.rego.errors import TYPE_ERROR, RegoError, raise_all
+from regate.rego.errors import RegoError, raise_all
 from regate.rego.schemas.checkers import PrintChecker, ThoroughChecker
 from regate.rego.schemas.declarations import Declarations, Roots
 from regate.rego.syntax.nodes import Annotation, Body, Branch, Module
@@ -71,8 +71,6 @@ def _errors(
         check_types(nodes, documents, {}, variables_of=variables_of, checker=checker)
     except RegoError as error:
         return list(error.errors)
-    except RecursionError:
-        return [RegoError(TYPE_ERROR, "the schemas are nested too deeply to be compared")]
     return []
 
 

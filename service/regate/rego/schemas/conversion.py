@@ -7,7 +7,7 @@ whatever `additionalProperties` says, and of several types only one counts.
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from regate.rego.builtins.json_schema.loading import Schema, load
+from regate.rego.builtins.json_schema.loading import Schema, load_for_types
 from regate.rego.builtins.json_schema.references import Fetch
 from regate.rego.errors import BuiltinError
 from regate.rego.typecheck.types import (
@@ -53,7 +53,7 @@ class _Shape(NamedTuple):
 def type_of_schema(schema: Any, fetch: Fetch) -> Type:
     """Raises `SchemaError` for a fault anywhere in it, whether or not a policy reads that part."""
     try:
-        return _Converter().whole(load(schema, fetch, patterns=False))
+        return _Converter().whole(load_for_types(schema, fetch))
     except BuiltinError as error:
         raise SchemaError(f"unable to compile the schema: {error}") from None
     except RecursionError:

@@ -5,6 +5,7 @@ The types of a schema are exempt: they count as one, since they are shared and n
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import product, starmap
 from operator import attrgetter
@@ -271,7 +272,8 @@ def overlap(left: Type, right: Type) -> bool:
 def _overlap_once(definition: Definition, other: Type) -> bool:
     if other not in definition.overlaps:
         definition.overlaps[other] = True  # what comparing two recursive types comes back to
-        definition.overlaps[other] = overlap(definition.kind, other)
+        with suppress(RecursionError):  # so far down, they are taken to match
+            definition.overlaps[other] = overlap(definition.kind, other)
     return definition.overlaps[other]
 
 

@@ -14,6 +14,7 @@ from regate.rego.errors import BuiltinError
 from regate.rego.values import NUMBER_TYPES, order_key
 
 Schema: TypeAlias = dict[str, Any]
+_Pending: TypeAlias = list[tuple[Schema, Target]]  # subschemas that still lack their `$ref`
 
 _TYPES = ("array", "boolean", "integer", "number", "null", "object", "string")
 # The order in which OPA reports errors.
@@ -28,19 +29,41 @@ _RANKS = {keyword: rank for rank, keyword in enumerate(_ORDER.split())}
 _SCHEMA_TYPES = (dict, bool)
 
 
-def load(schema: Any, fetch: Fetch | None = None, *, patterns: bool = True) -> Schema:
-    """Without `patterns`, that keyword is left out, and need not be a regex that Go can read."""
+def load(schema: Any) -> Schema:
+    references = _references(schema, None)
+    return _Loader(references, references.root.draft, {}, None).subschema(schema)
+
+
+def load_for_types(schema: Any, fetch: Fetch) -> Schema:
+    """Leaves out `pattern`, which need not be a regex that Go can read.
+
+    It does not recurse along `$ref`, since the schema of a large API has long chains of them.
+    """
+    references, loaded = _references(schema, fetch), dict[int, Schema]()
+    pending: _Pending = []
+    whole = _Loader(references, references.root.draft, loaded, pending).subschema(schema)
+    while pending:
+        holder, target = pending.pop()
+        loader = _Loader(references, target.draft, loaded, pending)
+        holder["$ref"] = loader.subschema(target.schema)
+    return whole
+
+
+def _references(schema: Any, fetch: Fetch | None) -> References:
     if type(schema) not in _SCHEMA_TYPES:
         _refuse("schema is invalid")
-    references = References(schema, fetch)
-    return _Loader(references, references.root.draft, {}, patterns).subschema(schema)
+    return References(schema, fetch)
 
 
 class _Loader:
     def __init__(
-        self, references: References, draft: Draft, loaded: dict[int, Schema], patterns: bool
+        self,
+        references: References,
+        draft: Draft,
+        loaded: dict[int, Schema],
+        pending: _Pending | None,
     ) -> None:
-        self._patterns = patterns
+        self._pending = pending  # None unless it loads for types
         self._references = references
         self._draft = draft
         self._loaded = loaded  # by the identity of the original
@@ -57,14 +80,17 @@ class _Loader:
             if _text(given, "$ref") is None:
                 result["typed"] = (_types(given), self._keywords(given))
             else:
-                result["$ref"] = self._target(self._references.resolve(given))
+                self._refer(result, self._references.resolve(given))
         return self._loaded[id(given)]
 
-    def _target(self, target: Target) -> Schema:
+    def _refer(self, holder: Schema, target: Target) -> None:
         if type(target.schema) not in _SCHEMA_TYPES:
             _refuse("Valid Schema must be of type object")
-        loader = _Loader(self._references, target.draft, self._loaded, self._patterns)
-        return loader.subschema(target.schema)
+        if self._pending is None:
+            loader = _Loader(self._references, target.draft, self._loaded, None)
+            holder["$ref"] = loader.subschema(target.schema)
+        else:
+            self._pending.append((holder, target))
 
     def _annotations(self, given: Schema) -> None:
         old_id = self._draft is Draft.FOUR or (self._draft is Draft.ANY and "id" in given)
@@ -158,7 +184,7 @@ class _Loader:
 
     def _for_any(self, given: Schema) -> Schema:
         keywords: Schema = {}
-        if (pattern := _text(given, "pattern")) is not None and self._patterns:
+        if (pattern := _text(given, "pattern")) is not None and self._pending is None:
             if not is_regex(pattern):
                 _refuse("pattern must be a valid regex")
             keywords["pattern"] = pattern

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 
 from regate.rego.errors import TYPE_ERROR, RegoError, raise_all
@@ -29,6 +30,7 @@ def format_source(
     target: Target | None = None,
     *,
     drop_v0_imports: bool = False,
+    keywords_in_refs: bool = True,
 ) -> str:
     """Reads the text in that version, and writes it for the `target`, by default the same."""
     target = target or ("v1" if version else "v0")
@@ -36,7 +38,7 @@ def format_source(
     raise_all(list(_faults(module, as_v1=target != "v0" or module.version == 1)))
     allow_deep_body()
     try:
-        formatted = _laid_out(module, target, drop_v0_imports)
+        formatted = _laid_out(module, target, drop_v0_imports, keywords_in_refs)
         _verify(module, formatted, 1 if target == "v1" else 0)
     except RecursionError:
         raise _refusal("it is nested too deeply", module.location) from None
@@ -65,10 +67,13 @@ def _faults(module: nodes.Module, *, as_v1: bool) -> Iterator[RegoError]:
             yield _refusal(reason, node.location, "give the function another name")
 
 
-def _laid_out(module: nodes.Module, target: Target, drop_v0_imports: bool) -> str:
+def _laid_out(
+    module: nodes.Module, target: Target, drop_v0_imports: bool, keywords_in_refs: bool
+) -> str:
     layout = SourceLayout(module.location.source)
     imports = imports_for(module, layout, target, drop_v0_imports=drop_v0_imports)
     style = style_of(0 if target == "v0" else 1, module.rules, module.imports)
+    style = replace(style, keywords_in_refs=keywords_in_refs)
     page = Page(Comment(each.row, _rest_of_line(each)) for each in module.comments)
     ModulePrinter(page, layout, style).module(module, imports)
     return page.text()

@@ -14,6 +14,7 @@ class Style:
     uses_if: bool
     uses_contains: bool
     dotted_heads: bool  # `p.q := 1`. Unless some head needs dots, OPA writes `p["q"] := 1`
+    keywords_in_refs: bool = True  # whether `input.if` may stay as it is
 
 
 def style_of(

@@ -148,7 +148,8 @@ class TermPrinter(ABC):
     def key(self, key: str, location: Location) -> str:
         if key.isascii() and key.isidentifier():
             is_keyword = key in (self.style.keywords if self._operators else KEYWORDS)
-            if not (is_keyword and self.layout.quotes_keyword(location, key)):
+            may_stay = self.style.keywords_in_refs
+            if not is_keyword or (may_stay and not self.layout.quotes_keyword(location, key)):
                 return f".{key}"
         return f"[{string_literal(key)}]"
 
