@@ -94,6 +94,12 @@ fault_of(image) := sprintf("could not be read (%s)", [trouble(answer)]) if {
 } else := sprintf("has no signature that could be read (%s)", [concat("; ", troubles)]) if {
 	troubles := search_troubles(subject_of(image))
 	count(troubles) > 0
-} else := sprintf("has no signature of %s by a trusted key: sign it with cosign", [digest]) if {
+} else := sprintf("has no signature of %s by a trusted key: %s", [digest, signing_advice]) if {
 	[_, digest] := subject_of(image)
 } else := "could not be verified"
+
+# Every Ed25519 key starts alike in PEM.
+signing_advice := "sign it with cosign and an ECDSA or RSA key. With an Ed25519 key, cosign 3 uses Ed25519ph, which Regate cannot verify" if {
+	some key in signing.publicKeys
+	regex.match(`KEY-----\s*MCowBQYDK2VwAyEA`, key)
+} else := "sign it with cosign"

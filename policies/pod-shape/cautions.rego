@@ -42,20 +42,20 @@ lone_groups(shape) := {name |
 # The required paths at which the template itself has no value that matches.
 unmet(shape, form) := object.keys(matching.required(shape)) - object.keys(matching.captures(shape, form.fields))
 
-# The earlier shapes that admit this form's pods without what the new shape asks of them.
-looser(earlier, form, shape) := {each.name |
-	some each in earlier
+# The other shapes that admit this form's pods without what its shape asks of them.
+looser(others, form, shape) := {each.name |
+	some each in others
 	expanded := matching.expanded(each, form.fields)
 	asks_less(expanded, shape)
 	matching.unvaried(expanded, form.fields) == each.fields
 }
 
-asks_less(earlier, shape) if {
+asks_less(other, shape) if {
 	shape.namespaces
-	not earlier.namespaces
+	not other.namespaces
 }
 
-asks_less(earlier, shape) if {
+asks_less(other, shape) if {
 	some path, _ in shape.require
-	earlier.vary[path]
+	other.vary[path]
 }

@@ -34,7 +34,9 @@ required(shape) := object.get(shape, "require", {})
 
 globs(shape) := object.get(shape, "varyAnnotations", {})
 
-unvaried(shape, fields) := object.remove(object.remove(fields, shape.vary), required(shape))
+unvaried(shape, fields) := object.remove(object.remove(fields, shape.vary), shape.require) if {
+	shape.require
+} else := object.remove(fields, shape.vary)
 
 # The shape, varying each of these fields that a glob covers. A path outranks a glob, and a long glob a short one.
 expanded(shape, fields) := object.union(shape, {"vary": object.union(covered, shape.vary)}) if {

@@ -5,13 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from regate.admission.review.image_reviews import parse_image_review
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
-from tests.support.admission import load, request
+from tests.support.admission import constraint, load, request
 from tests.support.admission_bundle import NEEDS_LABEL, needs_label, review_of, write_objects
 from tests.support.cluster import manifest
 from tests.support.commands import run_regate
-from tests.support.exceptions import NAMESPACES, OBJECTS, WAIVERS, exception
+from tests.support.exceptions import NAMESPACES, OBJECTS, UNLESS_PROD, WAIVERS, exception
+from tests.support.packs import load_pack
 from tests.support.server import Server, wait_until
 
 RULE = needs_label("owner", match={"kinds": []})
@@ -45,6 +47,33 @@ def test_old_labels_earn_no_waiver():
     )
     assert loaded.admit(request(labelled, "UPDATE", OLD)).allowed
     assert not loaded.admit(request(OLD, "UPDATE", labelled)).allowed
+
+
+@pytest.mark.parametrize(
+    ("api", "kind"),
+    [
+        ("v1", "PodExecOptions"),
+        ("v1", "Binding"),
+        ("autoscaling/v1", "Scale"),
+        ("policy/v1", "Eviction"),
+    ],
+)
+def test_labels_that_are_not_shown_earn_no_waiver(api, kind):
+    sent = request(manifest(api, kind, "web", namespace="shop"))
+    assert not policy(exception(UNLESS_PROD)).admit(sent).allowed
+    assert policy(exception({"namespaces": ["shop"]})).admit(sent).allowed
+
+
+def test_an_image_review_shows_no_labels():
+    rule = constraint("images", kind="ImagePolicy", parameters={"deniedTags": ["latest"]})
+    spec = {"namespace": "shop", "containers": [{"image": "nginx"}]}
+    asked = parse_image_review(
+        manifest("imagepolicy.k8s.io/v1alpha1", "ImageReview", "", spec=spec)
+    )
+    for match, allowed in [(UNLESS_PROD, False), ({"namespaces": ["shop"]}, True)]:
+        waiver = exception(match, constraints=[{"kind": "ImagePolicy", "name": "images"}])
+        loaded = load_pack("ImagePolicy", rule, waiver)
+        assert loaded.admit_images(asked, loaded.inventory, Options()).allowed == allowed
 
 
 def test_an_unknown_namespace_earns_no_waiver():

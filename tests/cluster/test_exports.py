@@ -12,7 +12,7 @@ from regate.kube.discovery import api_versions, resources_of
 from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import bundle_of, config, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
-from tests.support.exceptions import NAMESPACES, OBJECTS, WAIVERS, exception
+from tests.support.exceptions import NAMESPACES, OBJECTS, UNLESS_PROD, WAIVERS, exception
 from tests.support.library import library_tests, read
 from tests.support.requirements import require_shared
 
@@ -295,3 +295,21 @@ def test_exported_exceptions_waive_what_the_webhook_would(cluster, tmp_path):
     eventually(
         lambda: any(note <= x.get("annotations", {}).items() for x in cluster.audit_events())
     )
+
+
+def test_an_exported_exception_waives_nothing_by_labels_that_are_not_shown(cluster, tmp_path):
+    judged = {"kinds": [{"apiGroups": ["*"], "kinds": ["ServiceAccount", "TokenRequest"]}]}
+    bundle = bundle_of(
+        tmp_path,
+        template("Never", cel={"validations": [{"expression": "false"}]}),
+        constraint("Never", "c", judged, enforcementAction="warn"),
+        exception(UNLESS_PROD, constraints=[{"kind": "Never", "name": "c"}]),
+    )
+    home, exported = cluster.namespace(), run_regate("export", "vap", "-o", "json", bundle)
+    account = manifest("v1", "ServiceAccount", "a", namespace=home, labels={"prod": "yes"})
+    other = manifest("v1", "ServiceAccount", "b", namespace=home)
+    with cluster.admission(json.loads(exported.stdout)["items"]):
+        assert "Warning" not in cluster.create(other).headers
+        assert "failed expression" in cluster.create(account).headers["Warning"]
+        token = cluster.request("POST", f"{cluster.path(account)}/token", json={"spec": {}})
+    assert "failed expression" in token.headers["Warning"]

@@ -114,7 +114,9 @@ def registration(folder):
     ]:
         files = write_bundle(folder / "new", {"old.yaml": earlier.stdout, "new.yaml": template})
         earlier = run_regate("shape", "register", str(files), *options)
-        assert (earlier.status, earlier.stderr) == (0, "")
+        assert earlier.status == 0
+        # Two of the first samples break the baseline standard.
+        assert earlier.stderr.count("warning:") == earlier.stderr.count("the earlier shape") == 2
     return earlier.stdout
 
 

@@ -9,6 +9,7 @@ from itertools import count
 
 import httpx
 import pytest
+import yaml
 
 from regate import RegoError
 from regate.admission.model.constraints import EnforcementPoint
@@ -24,7 +25,7 @@ from regate.rego.runtime.host import Host
 from tests.support import admission, certificates
 from tests.support.admission import as_yaml, constraint, expansion, request, template
 from tests.support.commands import run_regate
-from tests.support.cosign import FORMATS, private_view, pull_secret, signed_registry
+from tests.support.cosign import FORMATS, private_view, pull_secret, sign_with, signed_registry
 from tests.support.packs import MARK, deployment, load_pack, pod, policy_bundle, verifier
 from tests.support.registry import INDEX_TYPE, MANIFEST_TYPE
 from tests.support.web import refusing_url
@@ -201,13 +202,25 @@ def test_denials_that_ignore_does_not_waive(registry, rule, image, want):
     assert want in denial(submit(load(rule(registry.host)), candidate))
 
 
-@pytest.mark.parametrize(("kind", "algorithm"), [("RSA", "RS256"), ("Ed25519", "EdDSA")])
-def test_other_kinds_of_key(registry, rule, kind, algorithm):
-    key, target = certificates.new_key(kind), signed_copy(registry, "two")
+@pytest.mark.parametrize(("kind", "want"), [("RSA", ""), ("Ed25519", "uses Ed25519ph")])
+def test_a_key_that_cosign_imports(registry, rule, tmp_path, kind, want):
+    key, images = certificates.new_key(kind), {}
+    for name in FORMATS:
+        target = f"shop/imported-{next(_serial)}"
+        images[name] = f"{registry.host}/{target}@{registry.push(target, '1', b'own')}"
+    sign_with(certificates.private_pem(key), tmp_path, images)
+    policy = load(rule(registry.host, publicKeys=[certificates.public_pem(key)]))
+    for image in images.values():
+        verdict = submit(policy, pod(image=image))
+        assert want in denial(verdict) if want else admitted(verdict)
+
+
+def test_a_plain_ed25519_signature(registry, rule):
+    key, target = certificates.new_key("Ed25519"), signed_copy(registry, "two")
     tag = signature_tag("two", registry.digests["two"])
     manifest = registry.manifest(target, tag).json()
     [layer] = manifest["layers"]
-    signature = signatures.sign(key, algorithm, registry.stored(layer["digest"]).read_bytes())
+    signature = signatures.sign(key, "EdDSA", registry.stored(layer["digest"]).read_bytes())
     layer["annotations"]["dev.cosignproject.cosign/signature"] = b64encode(signature).decode()
     registry.put_manifest(target, tag, manifest)
     policy = load(rule(registry.host, publicKeys=[certificates.public_pem(key)]))
@@ -541,6 +554,19 @@ def test_review_checks_a_workload_and_changes_nothing(registry, rule, tmp_path):
     outcome = run_regate("review", f"-p{bundle}", "--explain", str(tmp_path / "app.yaml"))
     assert (outcome.status, UNSIGNED in outcome.stdout) == (1, True)
     assert "good" not in outcome.stdout + outcome.stderr
+
+
+def test_a_shape_admits_an_image_with_and_without_its_pin(registry, rule, tmp_path):
+    candidate, images = pod(image=f"{registry.host}/shop/two:1"), rule(registry.host)
+    (file := tmp_path / "pod.json").write_text(json.dumps(candidate))
+    bundle = policy_bundle(tmp_path / "policy", images)
+    pattern = f"--require=spec.containers.app.image={registry.host}/shop/two:1(@sha256:[0-9a-f]+)?"
+    shapes = yaml.safe_load(run_regate("shape", "register", str(file), pattern).stdout)
+    assert "@sha256:" in admitted(submit(load(images, shapes), candidate))
+    assert (
+        run_regate("review", "-p", str(policy_bundle(bundle, images, shapes)), str(file)).status
+        == 0
+    )
 
 
 def test_only_a_pack_gets_the_hosts_functions():

@@ -448,6 +448,29 @@ def test_an_earlier_shape_that_undoes_a_new_one_is_named(run, register, before, 
     assert "the earlier shape Pod/a still admits" in run(earlier, mounting("t-0"), *after).stderr
     assert "earlier shape" not in run(earlier, pod(), "--only-in=shop").stderr
 
+    earlier = register(mounting("t-0"), *after).encode()
+    assert "Give those options again" in run(earlier, mounting("t-0"), *before).stderr
+    assert "earlier shape" not in run(earlier, mounting("t-0"), *after).stderr
+    assert "earlier shape" not in run(earlier, pod()).stderr
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        pod(hostPID=True),
+        pod(app={"securityContext": {"privileged": True, "capabilities": {"add": ["SYS_ADMIN"]}}}),
+        pod(app={"ports": [{"containerPort": 80, "hostPort": 80}]}),
+        pod(volumes=[{"name": "a.b", "hostPath": {"path": "/"}}, {"name": "c", "emptyDir": {}}]),
+        pod(securityContext={"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}),
+    ],
+)
+def test_an_earlier_shape_that_breaks_the_baseline_is_named_too(run, register, template):
+    first = run(template)
+    assert "breaks the baseline" in first.stderr
+    want = first.stderr.replace("Pod/a", "the earlier shape Pod/a")
+    assert run(first.stdout.encode()).stderr == want
+    assert run(register(template, "--only-in=shop").encode()).stderr == ""
+
 
 def assign(name, location, value, *, kind="Pod", match=None, **parameters):
     groups = ["" if kind == "Pod" else "apps"]

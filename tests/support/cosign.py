@@ -20,6 +20,14 @@ def _cosign(folder, *arguments):
     assert done.returncode == 0, done.stderr
 
 
+def sign_with(key_pem, folder, images):
+    """Imports a private key into cosign, and signs the image of each format with it."""
+    (folder / "own.pem").write_text(key_pem)
+    _cosign(folder, "import-key-pair", "--key=own.pem", "--output-key-prefix=own")
+    for name, image in images.items():
+        _cosign(folder, "sign", "--key=own.key", *_OFFLINE, *FORMATS[name], image)
+
+
 @contextmanager
 def signed_registry(folder):
     """It has a `public_key`, and the `digests` of three images with the tag `1`.

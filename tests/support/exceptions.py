@@ -22,6 +22,7 @@ def _lacks(key):
     return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": ["old", "yes"]}]}
 
 
+UNLESS_PROD = {"labelSelector": {"matchExpressions": [{"key": "prod", "operator": "DoesNotExist"}]}}
 WAIVERS = [
     ({"namespaces": ["shop"], "name": "old-*"}, {"old"}),
     ({"namespaces": ["shop*"]}, {"old", "new", "namespace"}),

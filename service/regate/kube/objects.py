@@ -32,6 +32,19 @@ POD_TEMPLATE_PATHS = {
     ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
     ("batch", "Job"): ("spec", "template"),
 }
+# What a subresource is sent in place of its object, with its group, its name and its operation.
+SUBRESOURCE_KINDS = {
+    ("", "Binding"): ("", "pods/binding", "CREATE"),
+    ("", "NodeProxyOptions"): ("", "nodes/proxy", "CONNECT"),
+    ("", "PodAttachOptions"): ("", "pods/attach", "CONNECT"),
+    ("", "PodExecOptions"): ("", "pods/exec", "CONNECT"),
+    ("", "PodPortForwardOptions"): ("", "pods/portforward", "CONNECT"),
+    ("", "PodProxyOptions"): ("", "pods/proxy", "CONNECT"),
+    ("", "ServiceProxyOptions"): ("", "services/proxy", "CONNECT"),
+    ("authentication.k8s.io", "TokenRequest"): ("", "serviceaccounts/token", "CREATE"),
+    ("autoscaling", "Scale"): ("*", "*/scale", "UPDATE"),
+    ("policy", "Eviction"): ("", "pods/eviction", "CREATE"),
+}
 
 
 def object_at(value: Value, *keys: str) -> Object:

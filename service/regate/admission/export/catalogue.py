@@ -6,7 +6,7 @@ Constraints name kinds, while webhook rules and RBAC name resources.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from regate.kube.objects import object_at
+from regate.kube.objects import SUBRESOURCE_KINDS, object_at
 from regate.rego.values import Object
 
 WRITES = ("CREATE", "UPDATE", "DELETE")
@@ -57,18 +57,9 @@ _WRITING_SUBRESOURCES = {
     ("", "Pod"): ("pods/ephemeralcontainers", "pods/resize"),
     ("", "Service"): ("services/status",),  # a load balancer's address can capture traffic
 }
-_CREATE, _CONNECT = ("CREATE",), ("CONNECT",)
 _SUBRESOURCE_KINDS = {
-    ("", "Binding"): [Route("", "pods/binding", _CREATE)],
-    ("", "NodeProxyOptions"): [Route("", "nodes/proxy", _CONNECT)],
-    ("", "PodAttachOptions"): [Route("", "pods/attach", _CONNECT)],
-    ("", "PodExecOptions"): [Route("", "pods/exec", _CONNECT)],
-    ("", "PodPortForwardOptions"): [Route("", "pods/portforward", _CONNECT)],
-    ("", "PodProxyOptions"): [Route("", "pods/proxy", _CONNECT)],
-    ("", "ServiceProxyOptions"): [Route("", "services/proxy", _CONNECT)],
-    ("authentication.k8s.io", "TokenRequest"): [Route("", "serviceaccounts/token", _CREATE)],
-    ("autoscaling", "Scale"): [Route("*", "*/scale", ("UPDATE",))],
-    ("policy", "Eviction"): [Route("", "pods/eviction", _CREATE)],
+    kind: [Route(group, resource, (operation,))]
+    for kind, (group, resource, operation) in SUBRESOURCE_KINDS.items()
 }
 
 
@@ -135,7 +126,7 @@ def subresources_of(group: str) -> list[str]:
 
 def connect_routes() -> list[Route]:
     routes = (route for routes in _SUBRESOURCE_KINDS.values() for route in routes)
-    return [route for route in routes if route.operations == _CONNECT]
+    return [route for route in routes if route.operations == ("CONNECT",)]
 
 
 def _subresource_routes(key: tuple[str, str]) -> list[Route]:

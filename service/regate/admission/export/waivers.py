@@ -14,12 +14,15 @@ from regate.admission.export.cel import (
 from regate.admission.model.exceptions import PolicyException
 from regate.admission.model.matching import Match
 from regate.admission.model.selectors import Selector
+from regate.kube.objects import SUBRESOURCE_KINDS
 
 VARIABLE = "regateWaiver"
 
 _METADATA = f"dyn({ANY_OBJECT}).?metadata"
 _LABELS = f"{_METADATA}.?labels.orValue({{}})"
 _NAMESPACE = f"dyn({IS_NAMESPACE} ? dyn({ANY_OBJECT}) : dyn(namespaceObject))"
+_STAND_INS = strings(map("/".join, SUBRESOURCE_KINDS))
+_SHOWS_LABELS = f"!(request.kind.group + '/' + request.kind.kind in {_STAND_INS})"
 
 
 def waiver(exceptions: Sequence[PolicyException]) -> str:
@@ -49,6 +52,7 @@ def _tests(match: Match) -> Iterator[str]:
     if match.excluded_namespaces:
         yield f"[{HOME}].all(n, n == '' || !({globs('n', match.excluded_namespaces)}))"
     if match.label_selector:
+        yield _SHOWS_LABELS
         yield _selects(match.label_selector, _LABELS)
     if match.namespace_selector:
         labels = f"{_NAMESPACE}.?metadata.?labels.orValue({{}})"

@@ -66,6 +66,8 @@ class PolicyException:
             return False
         if (match.namespaces or match.namespace_selector) and not request.home:
             return False
+        if match.label_selector and not request.shows_labels:
+            return False
         # Neither old labels nor a `generateName` beside another name may earn a waiver.
         obj = request.object
         if metadata_text(obj, "name"):

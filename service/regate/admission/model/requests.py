@@ -3,7 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from regate.kube.objects import NAMESPACE, GroupVersionKind, metadata_text, object_at
+from regate.kube.objects import (
+    NAMESPACE,
+    SUBRESOURCE_KINDS,
+    GroupVersionKind,
+    metadata_text,
+    object_at,
+)
 from regate.rego.values import Object, Value, equal
 
 BOOKKEEPING = frozenset(
@@ -101,6 +107,12 @@ class Request:
     @property
     def user(self) -> Object:
         return self.parent.user if self.parent else object_at(self.review, "userInfo")
+
+    @property
+    def shows_labels(self) -> bool:
+        """False if its object only stands for another, as a Scale or an ImageReview's Pod does."""
+        is_made_up = object_at(self.review, "requestKind").get("kind") == "ImageReview"
+        return not is_made_up and (self.kind.group, self.kind.kind) not in SUBRESOURCE_KINDS
 
     def is_teardown(self) -> bool:
         """A DELETE, or an UPDATE of nothing but `BOOKKEEPING` fields, such as finalizers."""

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from regate.admission.model.requests import Request
 from regate.admission.shapes.drafting import Draft
 from regate.admission.shapes.pack import ask, query
+from regate.admission.shapes.paths import pod_with
 from regate.admission.shapes.variation import Variation
 from regate.rego.values import Object
 
 _BASELINE = 'data.regate.pod_security.breaches({"level": "baseline", "version": "latest"})'
+_LOOSER = "cautions.looser(input.others, input.form, input.shape)"
 
 
 def cautions(
@@ -20,9 +22,16 @@ def cautions(
         if "require" in draft.shape:
             yield from _about_requirements(draft, drafts)
         if "namespaces" not in draft.shape:
-            yield from _about_baseline(draft)
+            yield from _about_baseline(draft.source.name, draft.source.pod, draft.shape)
         if earlier and draft.shape.keys() & {"require", "namespaces"}:
             yield from _about_looser(draft, earlier)
+    new = {draft.shape["digest"]: draft.shape for draft in drafts}
+    for shape in (each for each in earlier if each["digest"] not in new):
+        if "namespaces" not in shape:
+            name = f"the earlier shape {shape['name']}"
+            yield from _about_baseline(name, pod_with(shape["fields"]), shape)
+        if new and shape.keys() & {"require", "namespaces"}:
+            yield from _about_undone(shape, [*new.values()])
 
 
 def _about_option(variation: Variation, drafts: Sequence[Draft]) -> Iterator[str]:
@@ -50,20 +59,27 @@ def _about_requirements(draft: Draft, drafts: Sequence[Draft]) -> Iterator[str]:
         yield f"{name}: only one group is named {group}, so it is bound to nothing"
 
 
-def _about_baseline(draft: Draft) -> Iterator[str]:
-    pod = draft.source.pod | {"apiVersion": "v1", "kind": "Pod"}
+def _about_baseline(name: str, template: Object, shape: Object) -> Iterator[str]:
+    pod = template | {"apiVersion": "v1", "kind": "Pod"}
     advice = "any namespace can run it. Limit it with --only-in"
     if fixes := query("PodSecurity", _BASELINE, {"review": Request.for_object(pod).review}):
-        yield f"{draft.source.name} breaks the baseline standard ({'; '.join(fixes)}), and {advice}"
-    elif paths := ask("cautions.beyond_baseline(input.shape)", shape=draft.shape):
+        yield f"{name} breaks the baseline standard ({'; '.join(fixes)}), and {advice}"
+    elif paths := ask("cautions.beyond_baseline(input.shape)", shape=shape):
         reason = f"{', '.join(paths)} can vary"
-        yield f"{draft.source.name} may break the baseline standard ({reason}), and {advice}"
+        yield f"{name} may break the baseline standard ({reason}), and {advice}"
 
 
 def _about_looser(draft: Draft, earlier: Sequence[Object]) -> Iterator[str]:
-    call = "cautions.looser(input.earlier, input.form, input.shape)"
-    for name in ask(call, earlier=list(earlier), form=draft.form, shape=draft.shape):
+    for name in ask(_LOOSER, others=list(earlier), form=draft.form, shape=draft.shape):
         yield (
             f"{draft.source.name}: the earlier shape {name} still admits its pods without"
             " --require or --only-in. Delete that entry from the earlier registration"
+        )
+
+
+def _about_undone(earlier: Object, new: list[Object]) -> Iterator[str]:
+    for name in ask(_LOOSER, others=new, form=earlier, shape=earlier):
+        yield (
+            f"{name} admits the pods of the earlier shape {earlier['name']} without its"
+            " --require or --only-in. Give those options again"
         )

@@ -149,7 +149,8 @@ class _Estimator(Struct):
         if callee and given[0] > 1 and given[0] * callee.passed >= _MANY:
             for arg in dict.fromkeys(call.args):
                 if (copies := self.of(arg)[0]) > 1 and copies * callee.passed >= _MANY:
-                    before.append(self._check("check_size", call, arg))
+                    token = ir.Const(ir.Token())
+                    before.append(self._check("check_argument_size", call, token, arg))
         elif callee:
             self.passed = max(self.passed, callee.passed * given[0])
         return _returned((callee or _NO_GROWTH).result, given)

@@ -19,6 +19,13 @@ def check_size(context: Context, value: Value) -> None:
     context.reserve(_size([value.input if isinstance(value, Context) else value], {}))
 
 
+def check_argument_size(context: Context, call: object, value: Value) -> None:
+    """Like `check_size`, but a loop that passes one value again and again has it measured once."""
+    if context.memo.get(call) is not value:
+        check_size(context, value)
+        context.memo[call] = value
+
+
 def check_member_size(context: Context, collection: object, *parts: Value) -> None:
     """Like `check_size`, for all members added so far. `collection` only identifies the total."""
     sizes, before = context.memo.get(collection) or ({}, 0)
