@@ -8,6 +8,7 @@ import pytest
 
 from regate import UNDEFINED, Options, Policy, RegoError
 from regate.rego.errors import OverBudgetError
+from regate.rego.runtime import sizes
 
 
 def policy_of(source, **options):
@@ -161,6 +162,15 @@ def test_each_argument_that_a_loop_passes_is_limited():
     with pytest.raises(RegoError) as caught:
         policy.evaluate("t/p", [1, list(range(1000))], options=options)
     assert caught.value.code == "eval_limit_error"
+
+
+def test_an_argument_that_a_loop_does_not_change_is_measured_once(monkeypatch):
+    measured = []
+    monkeypatch.setattr(sizes, "check_size", lambda _, value: measured.append(value))
+    source = steps("f0(x, y) := count({x, y})", "f{n}(x, y) := f{m}([x, [x]], y)", "", times=9)
+    rule = "p := [f9(pair, item) | pair := [input.a, input.b, [input.a]]; some item in input.b]"
+    assert policy_of(source + rule).evaluate("t/p", {"a": 0, "b": [1, 2, 3]}) == [2, 2, 2]
+    assert measured.count([0, [1, 2, 3], [0]]) == 1
 
 
 def test_a_value_of_shared_parts_within_the_limit_is_an_answer():

@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from regate.admission.model.stored import StoredResource
 from regate.admission.review.image_reviews import parse_image_review
+from regate.kube.objects import LAST_APPLIED
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from tests.support.admission import constraint, load, request
@@ -135,6 +137,17 @@ def test_a_doubtful_exception_is_refused(obj, complaint):
     with pytest.raises(RegoError) as raised:
         policy(obj)
     assert complaint in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "applied",
+    ["", "[]", "{", '{"spec": 1}', "[" * 20_000, '{"spec": {"reason": null}}'],
+    ids=range(6),
+)
+def test_a_broken_or_stale_copy_of_kubectls_changes_nothing(applied):
+    stored = exception()
+    stored["metadata"]["annotations"] = {LAST_APPLIED: applied}
+    assert StoredResource.of(stored).value["spec"] == stored["spec"]
 
 
 def test_check_names_one_that_has_expired_or_names_no_constraint(tmp_path):

@@ -228,6 +228,23 @@ class TestOneController:
         cluster.delete(rule)
         cluster.delete(waiver)
 
+    @pytest.mark.parametrize(
+        ("changes", "complaint"),
+        [
+            ({"expires": None}, "it is no time"),
+            ({"match": {"name": "old-*", "namespaces": None}}, "namespaces: it is empty"),
+            ({"match": {"kinds": [{"apiGroups": [""], "kinds": None}]}}, "kinds: it is empty"),
+        ],
+    )
+    def test_an_empty_field_that_kubectl_drops_is_refused(self, cluster, changes, complaint):
+        whole = exception(name="applied", expires="2200-01-01T00:00:00Z")
+        emptied = whole | {"spec": whole["spec"] | changes}
+        assert complaint in cluster.apply([emptied], check=False).stderr
+        cluster.apply([whole])
+        assert complaint in cluster.apply([emptied], check=False).stderr
+        cluster.apply([exception(name="applied")])  # a field can still be taken out
+        cluster.delete(whole)
+
     def test_a_denial_is_an_event_and_a_dry_run_is_not(self, cluster, namespace):
         rule = needs_label("pager", **within(namespace))
         apply_and_wait(cluster, rule)

@@ -22,6 +22,7 @@ class GroupVersionKind(NamedTuple):
 
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
 # Where each built-in workload keeps its pod template, by group and kind.
 POD_TEMPLATE_PATHS = {
     ("", "ReplicationController"): ("spec", "template"),

@@ -9,9 +9,10 @@ from regate.admission.model.constraints import Constraint, ConstraintSpec, const
 from regate.admission.model.exceptions import EXCEPTION, OWN_GROUP
 from regate.admission.model.matching import Match
 from regate.admission.model.templates import DefaultMatch, Template
+from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError, BundleWarning
 from regate.bundles.resources import FieldPath, Resource
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import LAST_APPLIED, metadata_text, object_at
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value, equal
 
@@ -71,7 +72,28 @@ def essentials(obj: Object) -> Object:
     metadata = {key: each for key, each in object_at(obj, "metadata").items() if key in _METADATA}
     annotations = object_at(metadata, "annotations").items()
     metadata["annotations"] = {k: v for k, v in annotations if not k.startswith(_TOOLS_ANNOTATIONS)}
-    return {key: each for key, each in obj.items() if key != "status"} | {"metadata": metadata}
+    kept = {key: each for key, each in obj.items() if key != "status"} | {"metadata": metadata}
+    if (obj.get("apiVersion"), obj.get("kind")) == (f"{OWN_GROUP}/v1", EXCEPTION):
+        # `kubectl apply` drops a field that was left empty, and the exception would waive more.
+        kept["spec"] = _with_nulls(obj.get("spec"), _last_applied(obj).get("spec"), _MAX_DEPTH)
+    return kept
+
+
+def _last_applied(obj: Object) -> Object:
+    text = object_at(obj, "metadata", "annotations").get(LAST_APPLIED)
+    with suppress(BundleError):
+        return object_at(parse_json(LAST_APPLIED, str(text).encode(errors="replace")))
+    return {}
+
+
+def _with_nulls(stored: Value, applied: Value, depth: int) -> Value:
+    """With each field that was applied as null, and has had no value since."""
+    if depth and type(stored) is dict and type(applied) is dict:
+        nulls = {key: None for key, each in applied.items() if each is None}
+        return nulls | {k: _with_nulls(v, applied.get(k), depth - 1) for k, v in stored.items()}
+    if depth and type(stored) is list and type(applied) is list and len(stored) == len(applied):
+        return [_with_nulls(a, b, depth - 1) for a, b in zip(stored, applied, strict=True)]
+    return stored
 
 
 def _shallow(value: Value, depth: int) -> Value:

@@ -63,7 +63,8 @@ def _finding(action: str, message: str) -> Violation:
 
 
 def _policy_in(obj: Object) -> list[Any]:
-    return [obj.get("spec"), essentials(obj)["metadata"]["annotations"]]
+    policy = essentials(obj)
+    return [policy.get("spec"), policy["metadata"]["annotations"]]
 
 
 def _is_version_of(known: Resource, candidate: Resource) -> bool:

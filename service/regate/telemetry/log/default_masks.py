@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from regate.compat.json_pointer import pointer_keys
+from regate.kube.objects import LAST_APPLIED
 from regate.net.redaction import hide_secrets
 from regate.rego.values import bytes_string
 from regate.rego.values.json_codec import decode_json, encode_json
@@ -25,7 +26,7 @@ _HEADERS: dict[str, Callable[[Secrets, str], str]] = {
 }
 _DATA_FIELDS = ("data", "stringData")
 # Where kubectl and kapp keep a copy of the whole object.
-_COPIES = ("kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original")
+_COPIES = (LAST_APPLIED, "kapp.k14s.io/original")
 _SHORTEST_IN_ANNOTATION = 8
 _SIGNERS = ("io.jwt.encode_sign", "io.jwt.encode_sign_raw")
 
