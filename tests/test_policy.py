@@ -157,7 +157,7 @@ def test_a_value_of_shared_parts_is_limited(source, optimize):
 def test_each_argument_that_a_loop_passes_is_limited():
     source = steps("f0(x) := count({x})", "f{n}(x) := f{m}([x, x])", "", times=14)
     policy = policy_of(source + "p := [f14([item]) | some item in input]")
-    options = Options(max_items=200_000)
+    options = Options(max_items=5000)
     assert policy.evaluate("t/p", [1, 2], options=options) == [1, 1]
     with pytest.raises(RegoError) as caught:
         policy.evaluate("t/p", [1, list(range(1000))], options=options)
