@@ -51,6 +51,8 @@ from regate.rego.values.json_codec import DecodeError, normalise
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.partial.query import PartialEvaluator, PartialQuery
+    from regate.rego.partial.residual import Residual
     from regate.rego.tracing.events import Event, Mode
     from regate.rego.tracing.tracer import Recording, Tracer
 
@@ -61,6 +63,7 @@ _Asked: TypeAlias = tuple[str, str | None, tuple[str, ...], bool]
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
 _REMEMBERED_PATHS, _LONGEST_REMEMBERED = 1024, 1024
+_REMEMBERED_PARTIAL_QUERIES = 256
 # Tracing can meet these where deciding does not: it is slower, and has no index to skip a body.
 _TRACING_ERRORS = (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR, EVAL_CONFLICT_ERROR)
 
@@ -106,6 +109,8 @@ class Policy:
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
+        self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
+        self._partial_queries: dict[tuple[_Asked, object], PartialQuery] = {}
 
     @classmethod
     def compile(
@@ -246,6 +251,32 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def partial(
+        self,
+        query: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = ("input",),
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        disable_inlining: Sequence[str] = (),
+        shallow_inlining: bool = False,
+        nondeterministic: bool = False,
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "Residual":
+        """What is left of a query once all is evaluated that does not depend on the unknowns."""
+        asked = query, package, tuple(imports), False
+        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
+        if not (prepared := self._partial_queries.get((asked, settings))):
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            prepared = self._partial().prepare(_query_text(asked), *settings)
+            if len(self._partial_queries) >= _REMEMBERED_PARTIAL_QUERIES:
+                self._partial_queries.clear()
+            if sum(map(len, (query, *unknowns, *disable_inlining))) <= 4 * _LONGEST_REMEMBERED:
+                self._partial_queries[asked, settings] = prepared
+        return self._run(prepared.evaluate, _as_it_is, input, options)
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -381,8 +412,15 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     return Tracer(analysis())
 
 
-def _as_it_is(explanation: "Explanation") -> "Explanation":
-    return explanation
+def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
+    from regate.rego.partial.query import PartialEvaluator
+
+    native = engine if isinstance(engine, NativeEngine) else NativeEngine(setup)
+    return PartialEvaluator(native.analysis, native.functions)
+
+
+def _as_it_is(result: Result) -> Result:
+    return result
 
 
 def _same_result(first: Any, second: Any) -> bool:

@@ -16,7 +16,8 @@ from regate.rego.values import Value
 
 if TYPE_CHECKING:  # checking a policy needs none of these, and a cached one no compiler
     from regate.rego.compiler import Compiler
-    from regate.rego.program import Program
+    from regate.rego.ir import RuleLink
+    from regate.rego.program import Function, Program
     from regate.rego.units import Rules, Unit
 
 Made = TypeVar("Made")
@@ -88,6 +89,13 @@ class NativeEngine:
             return list(map(row.solution, rows_of(input, store, options)))
 
         return solve
+
+    def functions(self, links: "Sequence[RuleLink]") -> "dict[RuleLink, Function]":
+        """The compiled code of these rules, for partial evaluation to call."""
+        program = self._program()
+        if missing := [link for link in links if not program.rule(link)]:
+            program.link(self._compiler().rules([link.path for link in missing], missing))
+        return {link: function for link in links if (function := program.rule(link))}
 
     def _latest_worked(self) -> "NativeEngine | None":
         return self._previous or self

@@ -72,7 +72,7 @@ class Compiler:
     def rules(self, paths: Iterable[Path], keyed: Iterable[ir.RuleLink] = ()) -> Rules:
         """The rules at these paths, and all that they can reach."""
         with self._lock:
-            links = [*map(ir.RuleLink, self._reach(paths)), *keyed]
+            links = [*map(ir.RuleLink, self.analysis.reach(paths)), *keyed]
             rules: Rules = {}
             for link in links:  # which grows
                 if link not in rules:
@@ -91,26 +91,12 @@ class Compiler:
         unit = self._generate(procedure)
         return unit, rules | self.rules((), _keyed_links(unit))
 
-    def _uses(self, path: Path) -> Set[Path]:
-        """The procedure of `p[x]` also computes the rules below it, such as `p.a`."""
-        node, uses = self._nodes[path], self.analysis.uses
-        if not node.children:
-            return uses[path]
-        below = [each.path for each in node.rule_nodes()]
-        return set(below[1:]).union(*map(uses.__getitem__, below))
-
-    def _reach(self, paths: Iterable[Path]) -> set[Path]:
-        reached = set(new := set(paths))
-        while new := set[Path]().union(*map(self._uses, new)) - reached:
-            reached |= new
-        return reached
-
     def _earlier(self, path: Path) -> Set[Path]:
         """The rules to compile before this one. A rule below `p[x]` may lead back to `p`."""
-        uses = self._uses(path)
-        if not (self._nodes[path].children and path in self._reach(uses)):
+        uses = self.analysis.used_by(path)
+        if not (self._nodes[path].children and path in self.analysis.reach(uses)):
             return uses
-        acyclic = (each for each in uses if path not in self._reach([each]))
+        acyclic = (each for each in uses if path not in self.analysis.reach([each]))
         return self.analysis.uses[path].union(acyclic)
 
     def _entry(self, wanted: ir.RuleLink) -> _Entry:
@@ -129,7 +115,7 @@ class Compiler:
     def _rule(self, link: ir.RuleLink, node: RuleNode, used: dict[Path, _Summary]) -> _Entry:
         facts = self._facts
         definitions = [each.rules for each in node.rule_nodes()] if node.children else node.rules
-        about = facts and facts.about({node.path, *self._uses(node.path)})
+        about = facts and facts.about({node.path, *self.analysis.used_by(node.path)})
         inputs = definitions, about, used, self.mocked, self._planner
         if (known := self._reusable.get(link)) and known.inputs == inputs:
             return known

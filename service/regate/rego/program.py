@@ -101,6 +101,11 @@ class Program:
             document = document.children.get(to_key(key)) if document and is_package else None
         return document if document and document.evaluate else None
 
+    def rule(self, link: ir.RuleLink) -> Function | None:
+        """Its function, if it has been linked."""
+        with self._lock:
+            return self._functions.get(link)
+
     def function(self, unit: Unit) -> Function:
         """For a unit that calls linked rules, such as that of a query."""
         with self._lock:

@@ -58,11 +58,16 @@ class Query:
             else:
                 body.append(expr)
         self.body, self.usage = analyse_query(analysis, tuple(body), text.package, text.imports)
-        names = dict.fromkeys(variable.name for variable in scan(self.body)[0])
-        variables = [name for name in names if written_name(name) not in ("", "_")]
+        variables = named_variables(self.body)
         self.row = Row(variables, captures, [expr.location for expr in text.body])
         self.results = [*variables, *captures.values()]
         self.location = text.body[0].location if text.body else NOWHERE
+
+
+def named_variables(body: nodes.Body) -> list[str]:
+    """Those of an analysed query that its solutions report."""
+    names = dict.fromkeys(variable.name for variable in scan(body)[0])
+    return [name for name in names if written_name(name) not in ("", "_")]
 
 
 def _gives_value(form: nodes.Form, namespace: Namespace) -> TypeGuard[nodes.Term]:

@@ -1,6 +1,6 @@
 """The stages of analysis, in order. Each reports all of its errors at once."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from msgspec import Struct, field
@@ -35,6 +35,21 @@ class Analysis(Struct, eq=False):
     usage: dict[Rule, Usage] = field(default_factory=dict)  # by analysed rule
     uses: dict[Path, set[Path]] = field(default_factory=dict)  # the rules that each rule reaches
     order: list[RuleNode] = field(default_factory=list)  # each after all that it uses
+
+    def used_by(self, path: Path) -> Set[Path]:
+        """As `uses`, but `p[x]` also computes the rules below it, such as `p.a`."""
+        node = self.tree.root.descend(path)
+        if not node.children:
+            return self.uses[path]
+        below = [each.path for each in node.rule_nodes()]
+        return set(below[1:]).union(*map(self.uses.__getitem__, below))
+
+    def reach(self, paths: Iterable[Path]) -> set[Path]:
+        """These rules, and all that they can come to."""
+        reached = set(new := set(paths))
+        while new := set[Path]().union(*map(self.used_by, new)) - reached:
+            reached |= new
+        return reached
 
 
 def analyse(

@@ -13,11 +13,12 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, final
 
+from regate.compat.limits import FEW_ITEMS
 from regate.rego.errors import EVAL_LIMIT_ERROR, RegoError
 from regate.rego.location import NOWHERE, Location
-from regate.rego.values import Value, to_key
+from regate.rego.values import COLLECTION_TYPES, Value, to_key
 
-MAX_SIZE = 200_000  # nodes in a residual, counting a shared one at each of its places
+MAX_SIZE = 200_000  # nodes and items of constants, counting a shared one at each of its places
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +39,7 @@ class _Node:
 
 def too_large() -> RegoError:
     message = f"the residual passed its limit of {MAX_SIZE:,} terms and conditions"
-    hint = "test an unknown with `in` against a set, rather than in a loop over its members"
+    hint = "make less unknown, or loop over fewer known values"
     return RegoError(EVAL_LIMIT_ERROR, message, hint=hint)
 
 
@@ -48,7 +49,18 @@ class Constant(_Node):
     value: Value  # a Rego value, as `values.model` holds them
 
     def __post_init__(self) -> None:
-        self.identity, self.size = ("constant", to_key(self.value)), 1
+        self.identity = value_identity(value := self.value)
+        self.size = 1 + len(value) if type(value) in COLLECTION_TYPES else 1
+
+
+def value_identity(value: Value) -> Hashable:
+    """It tells 1 from 1.0, as an index does. That of a large collection lasts only as it does."""
+    kind = type(value)
+    if kind is str or kind is frozenset:
+        return kind, value
+    if (kind is list or kind is dict) and len(value) > FEW_ITEMS:
+        return kind, id(value)
+    return kind, to_key(value)
 
 
 @final
@@ -89,7 +101,7 @@ class Call(_Node):
     name: str
     args: tuple["Term", ...]
     location: Location
-    types: frozenset[type] | None = None  # those that its value can have. None for any
+    types: frozenset[str] | None = None  # those that its value can have, by name. None for any
 
     def __post_init__(self) -> None:
         self._made_of(("call", self.name), self.args)
@@ -178,6 +190,7 @@ class Equal(_Node):
     right: Term
     location: Location
     as_index: bool = False  # the right is an integer used as an index, which 1.0 is not
+    is_swapped: bool = False  # the policy has the constant on the left
 
     def __post_init__(self) -> None:
         self._made_of("index" if self.as_index else "equal", (self.left, self.right))
@@ -285,6 +298,7 @@ class Each(_Node):
 
 
 Generator: TypeAlias = Yield | When | Each
+Node: TypeAlias = Term | Formula | Generator
 
 
 @final

@@ -1,0 +1,276 @@
+"""Does the steps of plans on values that need not be known.
+
+A rule that reads no unknown runs as compiled code. Any other is followed step by step.
+"""
+
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from regate.rego import ir
+from regate.rego.analysis.tree import Path, RuleNode
+from regate.rego.builtins.interpolation import is_printing, print_at
+from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
+from regate.rego.location import Location
+from regate.rego.partial import atoms, collectors
+from regate.rego.partial.bodies import BodyRunner, Frame, Wanted
+from regate.rego.partial.branches import (
+    Leaf,
+    Outcome,
+    Tree,
+    conflicts_in,
+    generators_of,
+    provided,
+    result_of,
+    succeeds,
+    tree_of,
+)
+from regate.rego.partial.calls import BuiltinCall
+from regate.rego.partial.formulas import negation
+from regate.rego.partial.lookups import lookup, lookup_names, lookup_path, settled
+from regate.rego.partial.packages import Packages, keys_of
+from regate.rego.partial.plans import Plan
+from regate.rego.partial.ref_heads import nested
+from regate.rego.partial.residual import TRUE, Conflict, Defined, Definition, Use, Variable
+from regate.rego.partial.scopes import Scope
+from regate.rego.partial.values import (
+    CollectionKind,
+    Partial,
+    are_known,
+    identity_of,
+    is_known,
+    term_of,
+    value_of,
+)
+from regate.rego.runtime import documents, sizes
+from regate.rego.runtime.context import Context
+from regate.rego.values import UNDEFINED, Value, from_key
+
+_KINDS: dict[type, CollectionKind] = {list: "array", frozenset: "set", dict: "object"}
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """How to evaluate each rule that a query can reach."""
+
+    root: RuleNode
+    plans: Mapping[ir.RuleLink, Plan]
+    compiled: Mapping[ir.RuleLink, Callable[..., Value]]  # those that read no unknown
+    kept: Set[Path]  # those whose inlining is disabled
+    nondeterministic: bool  # whether to call such built-ins
+
+
+class Evaluator(BodyRunner):
+    """For one evaluation. The context holds the known input and data, for compiled code to read."""
+
+    def __init__(self, rules: Rules, context: Context) -> None:
+        super().__init__(context)
+        self._rules = rules
+        self._definitions: dict[Path, Definition] = {}
+
+    def solutions(self, query: Plan, scope: Scope) -> Tree:
+        (body,) = query.procedure.result.bodies
+        return self.ways(body, _frame(query, scope, []), Wanted.ALL)
+
+    def perform(self, step: Any, frame: Frame) -> Partial:
+        return _STEPS[type(step)](self, step, frame)
+
+    def _lookup(self, step: ir.Lookup, frame: Frame) -> Partial:
+        if type(step.source) is ir.Root:
+            scope = frame[step.source.context]
+            source = scope.input if step.source.name == "input" else scope.data
+        else:
+            source = frame[step.source]
+        keys = [frame[key] for key in step.keys]
+        if len(keys) != 1 or type(keys[0]) is str:
+            return lookup_names(source, keys, step.location, stored=step.stored)
+        return lookup(source, keys[0], step.location, stored=step.stored)
+
+    def _equal(self, step: ir.Equal, frame: Frame) -> Partial:
+        return provided(atoms.equality(frame[step.left], frame[step.right], step.location))
+
+    def _holds(self, step: ir.Holds, frame: Frame) -> Partial:
+        return provided(atoms.holds(frame[step.operand], step.location))
+
+    def _build(self, step: ir.Build, frame: Frame) -> Partial:
+        items = [frame[item] for item in step.items]
+        return collectors.built(_KINDS[step.kind], items, step.location)
+
+    def _apply(self, step: ir.Apply, frame: Frame) -> Partial:
+        return self._builtin(frame[Plan].calls[step], [frame[arg] for arg in step.args])
+
+    def _builtin(self, call: BuiltinCall, args: list[Partial]) -> Partial:
+        context = self.context
+        if not (are_known(args) and (call.is_deterministic or self._rules.nondeterministic)):
+            return call.residual(args, must_fail=context.options.strict_builtin_errors)
+        result = _attempt(call.site.location, call.site.call, context, *args)
+        if monotonic() > context.alarm:
+            context.check_time()
+        return result
+
+    def _not(self, step: ir.Not, frame: Frame) -> Partial:
+        ways = self.ways(step.body, frame, Wanted.FIRST)
+        fails = negation(succeeds(ways), step.location)
+        return result_of([(fails, True)], conflicts_in(ways, stops_early=True))
+
+    def _collect(self, step: ir.Collect, frame: Frame) -> Partial:
+        kind, at = step.kind, step.location
+        if kind == "first":
+            bodies: list[Tree] = []
+            for body in step.bodies:
+                if ways := self.ways(body, frame, Wanted.FIRST):
+                    bodies.append(ways)
+                    if type(ways[-1]) is Leaf:
+                        break
+            return collectors.first_value(bodies, at) if bodies else UNDEFINED
+        wanted, tree = Wanted.IN_ORDER if kind == "array" else Wanted.ALL, Tree()
+        for body in step.bodies:
+            tree += self.ways(body, frame, wanted)
+        if kind == "single":
+            return collectors.single_value(tree, step.conflict, at)
+        assert kind != "groups"
+        self.context.reserve(len(tree))
+        return collectors.collected(kind, tree, at)
+
+    def _invoke(self, step: ir.Invoke, frame: Frame) -> Partial:
+        args, at = [frame[arg] for arg in step.args], step.location
+        if type(step.function) is ir.RuleLink:
+            return self._call(step.function, at, args[0], args[1:])
+        assert type(step.function) is ir.Runtime
+        return self._operation(step.function.name, args, at)
+
+    def _operation(self, name: str, args: list[Any], at: Location) -> Partial:
+        """What the runtime's operation of this name does with known values."""
+        context = self.context
+        match name, *args:
+            case "rule_at_keys", scope, _, link, *keys:
+                return self._member(link, at, scope, keys)
+            case "is_collection", value:
+                return provided(atoms.is_collection(value, at))
+            case "has_shape", value, kind, length:
+                is_array = kind.name == "list"
+                return provided(atoms.has_shape(value, list if is_array else dict, length, at))
+            case "nest", rows, place:
+                return _attempt(at, documents.nest if is_known(rows) else nested, rows, place)
+            case "cursor_into", scope, link, _:
+                return self._packages(scope, at).enter(self._rules.root.descend(link.path))
+            case "cursor_step", scope, source, key:
+                return self._packages(scope, at).step(source, key)
+            case "cursor_value", scope, source:
+                return self._packages(scope, at).value(source)
+            case "cursor_keys", source:
+                return keys_of(source, at)
+            case "with_input", scope, keys, value:
+                return scope.with_input(keys, value, at)
+            case "with_data", scope, _, keys, value:
+                return scope.with_data(keys, value, at)
+            case "with_function", scope, function, replacement:
+                return scope.with_function(function, partial(self._call, replacement, at))
+            case "with_result", scope, function, value:
+                return scope.with_function(function, lambda *_: value)
+            case "call_mockable", scope, function, original, *operands:
+                mock = scope.mocks.get(function) or partial(self._call, original, at)
+                return mock(scope, operands)
+            case "is_printing", _:
+                return is_printing(context)
+            case "print_at", _, place, operands:
+                return print_at(context, place, _printable(operands))
+            case "check_size", _, value:
+                held = value.input if type(value) is Scope else value
+                sizes.check_size(context, held)
+                return True
+            case "check_member_size", _, collection, *parts:
+                sizes.check_member_size(context, collection, *parts)
+                return True
+        raise AssertionError(f"partial evaluation lacks the operation {name}")
+
+    def _packages(self, scope: Scope, at: Location) -> Packages:
+        return Packages(scope, lambda node: self._call(ir.RuleLink(node.path), at, scope, []), at)
+
+    def _call(
+        self, callee: ir.RuleLink | BuiltinCall, at: Location, scope: Scope, args: list[Partial]
+    ) -> Partial:
+        if type(callee) is BuiltinCall:
+            return self._builtin(callee, args)
+        assert type(callee) is ir.RuleLink
+        if scope.documents and not args and (replacement := scope.replacement(callee.path)):
+            return settled(replacement[0], at)
+        if scope.is_original:
+            if (compiled := self._rules.compiled.get(callee)) and are_known(args):
+                return _attempt(at, compiled, self.context, *args)
+            if callee.path in self._rules.kept:
+                return self._use(callee, at, scope, args)
+        return self._inline(callee, scope, args)
+
+    def _member(self, link: ir.RuleLink, at: Location, scope: Scope, keys: list[Any]) -> Partial:
+        """That of a partial rule. Conflicts among its other members are not met."""
+        whole, rules = ir.RuleLink(link.path), self._rules
+        if scope.replacement(link.path):
+            return lookup_path(self._call(whole, at, scope, []), keys, at)
+        if scope.is_original and link in rules.compiled and are_known(keys):
+            name, compiled = rules.plans[link].procedure.name, rules.compiled[link]
+            return _attempt(at, documents.rule_at_keys, self.context, name, compiled, *keys)
+        if scope.is_original and (link in rules.compiled or link.path in rules.kept):
+            value = self._call(whole, at, scope, [])
+            if type(value) is not Outcome or not value.conflicts:
+                return lookup_path(value, keys, at)
+        return self._inline(link, scope, keys)
+
+    def _inline(self, link: ir.RuleLink, scope: Scope, args: list[Partial]) -> Partial:
+        entry = link, *map(identity_of, args)
+        if entry not in scope.memo:
+            plan = self._rules.plans[link]
+            # It holds the arguments, as their identities last only as long as they do.
+            scope.memo[entry] = (
+                self._collect(plan.procedure.result, _frame(plan, scope, args)),
+                args,
+            )
+        return scope.memo[entry][0]
+
+    def _use(self, link: ir.RuleLink, at: Location, scope: Scope, args: list[Partial]) -> Partial:
+        if link.path not in self._definitions:
+            params = tuple([Variable("arg") for _ in args])
+            generators = generators_of(tree_of(self._inline(link, scope, list(params))))
+            path = tuple(map(from_key, link.path))
+            self._definitions[link.path] = Definition(path, params, generators)
+        use = Use(self._definitions[link.path], tuple(map(term_of, args)), at)
+        inlined = self._inline(link, scope, args)
+        conflicts = inlined.conflicts if type(inlined) is Outcome else ()
+        return Outcome([(Defined(use, at), use)] if use.definition.generators else [], conflicts)
+
+
+_STEPS: dict[type, Callable[[Evaluator, Any, Frame], Partial]] = {
+    ir.Lookup: Evaluator._lookup,
+    ir.Equal: Evaluator._equal,
+    ir.Holds: Evaluator._holds,
+    ir.Build: Evaluator._build,
+    ir.Apply: Evaluator._apply,
+    ir.Not: Evaluator._not,
+    ir.Collect: Evaluator._collect,
+    ir.Invoke: Evaluator._invoke,
+}
+
+
+def _frame(plan: Plan, scope: Scope, args: list[Partial]) -> Frame:
+    frame = plan.constants.copy()
+    frame[Plan] = plan
+    frame.update(zip(plan.procedure.params, (scope, *args), strict=True))
+    return frame
+
+
+def _attempt(at: Location, compute: Callable[..., Value], *args: Any) -> Partial:
+    """A conflict among known values is an error only where the unknowns lead to it."""
+    try:
+        return compute(*args)
+    except RegoError as error:
+        if error.code != EVAL_CONFLICT_ERROR:
+            raise
+        return Outcome([], [Conflict(TRUE, error.message, error.location or at)])
+
+
+def _printable(operands: Partial) -> list[Value]:
+    if is_known(operands):
+        return list(operands)
+    return [each if is_known(each) else "<unknown>" for each in map(value_of, operands.items)]
