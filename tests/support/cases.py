@@ -6,13 +6,13 @@ from regate import UNDEFINED, Policy, RegoError
 from tests.support.corpora import comparable
 
 
-def conformance_fault(case, **options):
+def conformance_fault(case, ask=Policy.query, **options):
     modules = {f"test-{index}.rego": text for index, text in enumerate(case.get("modules", []))}
     wants_error = "want_error_code" in case or "want_error" in case
     try:
         policy = Policy.compile(modules, data=case.get("data"), rego_version=1, **options)
         strict = case.get("strict_error", False)
-        solutions = policy.query(case["query"], _input_of(case), strict_builtin_errors=strict)
+        solutions = ask(policy, case["query"], _input_of(case), strict_builtin_errors=strict)
     except RegoError as error:
         expected = wants_error and error.code == case.get("want_error_code", error.code)
         return None if expected else f"raised {error}"

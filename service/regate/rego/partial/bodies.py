@@ -123,7 +123,7 @@ class BodyRunner(ABC):
             raise too_large()
 
     def _scan(self, step: ir.Scan, frame: Frame, run: Callable[[], Tree], wanted: Wanted) -> Tree:
-        source, ways = frame[step.source], Tree()
+        source, ways = source_of(step, frame), Tree()
         if is_known(source):
             for frame[step.key], frame[step.value] in self.context.meter(entries_of(source), ways):
                 ways += run()
@@ -146,6 +146,14 @@ class BodyRunner(ABC):
         if may_stop and is_listed(source) and conflicts_in(ways, stops_early=False):
             return loop(in_order=True)  # the order decides whether they are met
         return ways
+
+
+def source_of(step: ir.Lookup | ir.Scan, frame: Frame) -> Partial:
+    """A slot."""
+    if type(step.source) is not ir.Root:
+        return frame[step.source]
+    scope = frame[step.source.context]
+    return scope.input if step.source.name == "input" else scope.data
 
 
 def _only_case(outcome: Outcome, forks: int, at: Location) -> Case | None:

@@ -15,7 +15,7 @@ from regate.rego.builtins.interpolation import is_printing, print_at
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.partial import atoms, collectors
-from regate.rego.partial.bodies import BodyRunner, Frame, Wanted
+from regate.rego.partial.bodies import BodyRunner, Frame, Wanted, source_of
 from regate.rego.partial.branches import (
     Leaf,
     Outcome,
@@ -78,18 +78,14 @@ class Evaluator(BodyRunner):
         return _STEPS[type(step)](self, step, frame)
 
     def _lookup(self, step: ir.Lookup, frame: Frame) -> Partial:
-        if type(step.source) is ir.Root:
-            scope = frame[step.source.context]
-            source = scope.input if step.source.name == "input" else scope.data
-        else:
-            source = frame[step.source]
-        keys = [frame[key] for key in step.keys]
+        source, keys = source_of(step, frame), [frame[key] for key in step.keys]
         if len(keys) != 1 or type(keys[0]) is str:
             return lookup_names(source, keys, step.location, stored=step.stored)
         return lookup(source, keys[0], step.location, stored=step.stored)
 
     def _equal(self, step: ir.Equal, frame: Frame) -> Partial:
-        return provided(atoms.equality(frame[step.left], frame[step.right], step.location))
+        # The planner puts first the side that is written second.
+        return provided(atoms.equality(frame[step.right], frame[step.left], step.location))
 
     def _holds(self, step: ir.Holds, frame: Frame) -> Partial:
         return provided(atoms.holds(frame[step.operand], step.location))

@@ -55,8 +55,9 @@ class Plan:
             self.calls[step] = BuiltinCall(analysis.builtins[step.builtin.name], step.location)
         elif type(step) is ir.Collect:
             drop_needless_conflict_check(step)
-        elif type(step) is ir.Lookup and type(step.source) is ir.Root:
-            names = [key.value for key in step.keys if type(key) is ir.Const and ir.is_name(key)]
+        elif isinstance(step, ir.Lookup | ir.Scan) and type(step.source) is ir.Root:
+            keys = step.keys if type(step) is ir.Lookup else ()
+            names = [key.value for key in keys if type(key) is ir.Const and ir.is_name(key)]
             self.reads.add((step.source.name, *names))
         elif type(step) is ir.Invoke and step.function == ir.Runtime("cursor_into"):
             package = step.args[1]

@@ -1,0 +1,141 @@
+"""Spreads a formula into alternatives, each a flat list of the lines of a Rego body."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, final
+
+from regate.compat.limits import check_time
+from regate.rego.partial.formulas import negation
+from regate.rego.partial.residual import (
+    MAX_SIZE,
+    And,
+    Constant,
+    Each,
+    Equal,
+    Exists,
+    Formula,
+    Generator,
+    Holds,
+    Not,
+    Or,
+    Ref,
+    Term,
+    Variable,
+    When,
+    Yield,
+    too_large,
+)
+from regate.rego.partial.variables import renamed
+
+# Alternatives multiply under `And`. Past this many, a part stays whole, to become a support rule.
+_MOST_PRODUCT = 256
+
+
+@final
+@dataclass(slots=True, eq=False)
+class Binder:
+    """The lines after it run for each entry of the domain."""
+
+    key: Variable
+    value: Variable
+    domain: Term
+
+
+@final
+@dataclass(slots=True, eq=False)
+class Binding:
+    """Gives a variable of the query its value."""
+
+    name: str
+    term: Term
+
+
+Line: TypeAlias = Formula | Binder | Binding
+Way: TypeAlias = list[Line]
+
+
+def ways_of(formula: Formula) -> list[Way]:
+    check_time()
+    if type(formula) is Or:
+        return [way for part in formula.parts for way in ways_of(part)]
+    if type(formula) is And:
+        ways: list[Way] = [[]]
+        for part in formula.parts:
+            ways = _product(ways, _within_limit(part, len(ways)))
+        return ways
+    if type(formula) is Exists:
+        binder, body = _opened(formula)
+        return [[binder, *way] for way in ways_of(body)]
+    if type(formula) is Not and type(inner := formula.part) is Or:
+        return ways_of(And(tuple(map(negation, inner.parts))))
+    if type(formula) is Not and type(inner := formula.part) is And:
+        opposites = list(map(negation, inner.parts))
+        if all(type(each) is not Not or _is_plain(each.part) for each in opposites):
+            return ways_of(Or(tuple(opposites)))
+    return [[formula]]
+
+
+def one_way(formula: Formula, *, repeats: bool = True) -> Way:
+    """For a place that has room for one body. Unless it `repeats`, it has one solution at most."""
+    lines: Way = []
+    for part in formula.parts if type(formula) is And else [formula]:
+        if type(part) is Exists and repeats:
+            binder, body = _opened(part)
+            lines += [binder, *one_way(body)]
+        elif type(part) is Not and type(part.part) is Or:
+            lines += one_way(And(tuple(map(negation, part.part.parts))), repeats=repeats)
+        else:
+            lines.append(part)
+    return lines
+
+
+def ways_to_yield(generators: Sequence[Generator]) -> list[tuple[Way, Yield]]:
+    """They give the same values, though not in the same order, or as often."""
+    found: list[tuple[Way, Yield]] = []
+    for each in generators:
+        if type(each) is Yield:
+            found.append(([], each))
+            continue
+        assert type(each) is When or type(each) is Each
+        rests = ways_to_yield(each.then)
+        if type(each) is When:
+            starts = _within_limit(each.condition, len(rests))
+        else:
+            starts = [[Binder(each.key, each.value, each.domain)]]
+        ways = _product(starts, [way for way, _ in rests])
+        found += zip(ways, [given for _, given in rests] * len(starts), strict=True)
+    return found
+
+
+def _opened(loop: Exists) -> tuple[Binder, Formula]:
+    """With new variables: two loops can share theirs, and one body is to hold both."""
+    binder = Binder(Variable(loop.key.name), Variable(loop.value.name), loop.domain)
+    return binder, renamed(loop.body, {loop.key: binder.key, loop.value: binder.value})
+
+
+def _within_limit(formula: Formula, times: int) -> list[Way]:
+    ways = ways_of(formula)
+    is_too_many = times > 1 and len(ways) > 1 and times * len(ways) > _MOST_PRODUCT
+    return [one_way(formula)] if is_too_many else ways
+
+
+def _product(starts: list[Way], rests: list[Way]) -> list[Way]:
+    if len(starts) == len(rests) == 1:
+        starts[0] += rests[0]
+        return starts
+    if len(rests) * sum(map(len, starts)) + len(starts) * sum(map(len, rests)) > MAX_SIZE:
+        raise too_large()
+    return [start + rest for start in starts for rest in rests]
+
+
+def _is_plain(formula: Formula) -> bool:
+    """Whether it is an atom of which `not` covers every part, wherever it stands."""
+    if type(formula) is Equal:
+        return not formula.as_index and _is_path(formula.left) and _is_path(formula.right)
+    return type(formula) is Holds and _is_path(formula.term)
+
+
+def _is_path(term: Term) -> bool:
+    if type(term) is Ref:
+        return type(term.head) is Variable and all(type(step) is Constant for step in term.path)
+    return type(term) is Constant or type(term) is Variable
