@@ -68,7 +68,7 @@ class Evaluator(BodyRunner):
     def __init__(self, rules: Rules, context: Context) -> None:
         super().__init__(context)
         self._rules = rules
-        self._definitions: dict[Path, Definition] = {}
+        self._definitions: dict[Path, tuple[Definition, bool]] = {}
 
     def solutions(self, query: Plan, scope: Scope) -> Tree:
         (body,) = query.procedure.result.bodies
@@ -226,15 +226,17 @@ class Evaluator(BodyRunner):
         return scope.memo[entry][0]
 
     def _use(self, link: ir.RuleLink, at: Location, scope: Scope, args: list[Partial]) -> Partial:
+        """The rule stays in the residual. Its conflicts are still found by inlining it."""
         if link.path not in self._definitions:
             params = tuple([Variable("arg") for _ in args])
-            generators = generators_of(tree_of(self._inline(link, scope, list(params))))
-            path = tuple(map(from_key, link.path))
-            self._definitions[link.path] = Definition(path, params, generators)
-        use = Use(self._definitions[link.path], tuple(map(term_of, args)), at)
-        inlined = self._inline(link, scope, args)
+            tree = tree_of(self._inline(link, scope, list(params)))
+            definition = Definition(tuple(map(from_key, link.path)), params, generators_of(tree))
+            self._definitions[link.path] = definition, Conflict in map(type, tree)
+        definition, has_conflicts = self._definitions[link.path]
+        use = Use(definition, tuple(map(term_of, args)), at)
+        inlined = self._inline(link, scope, args) if has_conflicts else None
         conflicts = inlined.conflicts if type(inlined) is Outcome else ()
-        return Outcome([(Defined(use, at), use)] if use.definition.generators else [], conflicts)
+        return Outcome([(Defined(use, at), use)] if definition.generators else [], conflicts)
 
 
 _STEPS: dict[type, Callable[[Evaluator, Any, Frame], Partial]] = {

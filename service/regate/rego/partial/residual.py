@@ -37,10 +37,14 @@ class _Node:
         self.identity, self.size = tuple(identity), size
 
 
-def too_large() -> RegoError:
+class TooLargeError(RegoError):
+    pass
+
+
+def too_large() -> TooLargeError:
     message = f"the residual passed its limit of {MAX_SIZE:,} terms and conditions"
     hint = "make less unknown, or loop over fewer known values"
-    return RegoError(EVAL_LIMIT_ERROR, message, hint=hint)
+    return TooLargeError(EVAL_LIMIT_ERROR, message, hint=hint)
 
 
 @final

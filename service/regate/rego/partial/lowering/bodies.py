@@ -6,13 +6,14 @@ As in OPA, a loop's item is written as a ref, such as `input.tags[_].name`, whic
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, groupby
-from typing import Protocol, TypeGuard
+from typing import Protocol
 
-from regate.compat.limits import check_time, paced
+from regate.compat.limits import check_time
 from regate.rego.analysis.terms import extend
 from regate.rego.location import NOWHERE
-from regate.rego.partial.formulas import defined_by, note_defined
-from regate.rego.partial.lowering.normal_form import Binder, Binding, Line, Way, one_way
+from regate.rego.partial.lowering.negation import can_negate, without_lifted
+from regate.rego.partial.lowering.normal_form import Binder, Binding, Way, one_way
+from regate.rego.partial.lowering.syntax import collection, literal, unify, untyped, wildcard
 from regate.rego.partial.residual import (
     DATA,
     INPUT,
@@ -39,10 +40,11 @@ from regate.rego.partial.residual import (
 )
 from regate.rego.partial.variables import free_variables, parts_of
 from regate.rego.syntax import nodes
-from regate.rego.values import Value, sorted_items, sorted_members
 
 
 class Support(Protocol):
+    hides_types: bool  # write each term so that the type checker takes it for any value
+
     def count(self, size: int) -> None: ...
 
     def test(self, formula: Formula, purpose: str) -> Holds: ...
@@ -87,8 +89,8 @@ class BodyWriter:
         check_time()
         body: list[nodes.Expr] = []
         waiting: list[_Loop] = []
-        if any(type(line) is Not for line in way):
-            way = _without_lifted(way, defined)
+        if not self._support.hides_types and any(type(line) is Not for line in way):
+            way = without_lifted(way, defined)
         for line in way:
             if type(line) is Binder:
                 waiting = self._loop(line, waiting, body)
@@ -121,51 +123,54 @@ class BodyWriter:
             return []
         if type(head) is not Variable:
             value, domain = self._term(domain), Variable("domain")
-            body.append(_unify(self._declare(domain), value))
+            body.append(unify(self._declare(domain), value))
         self._names[binder.key] = self._new_name()
         self._names.pop(binder.value, None)
         self._items[binder.value] = domain, binder.key
         return [*rest, loop]
 
     def _loops(self, waiting: list[_Loop]) -> list[nodes.Expr]:
-        return [_unify(_wildcard(), self._term(loop.item)) for loop in waiting]
+        return [unify(wildcard(), self._term(loop.item)) for loop in waiting]
 
     def _line(self, line: Formula | Binding, defined: set[Hashable]) -> nodes.Expr:
         if isinstance(line, Binding):
-            return _unify(nodes.Var(line.name, NOWHERE), self._term(line.term))
+            return unify(nodes.Var(line.name, NOWHERE), self._term(line.term))
         if type(line) is Defined:
-            return _unify(_wildcard(), self._term(line.term))
+            return unify(wildcard(), self._term(line.term))
         if type(line) is Holds:
-            return nodes.Expr(self._term(line.term), NOWHERE)
+            return nodes.Expr(self._typed(line.term), NOWHERE)
         if type(line) is Equal:
             left, right = self._term(line.left), self._term(line.right)
             if line.as_index and type(line.right) is Constant:
                 spelling = nodes.Call(("json", "marshal"), (left,), NOWHERE)
-                return _unify(spelling, _literal(str(line.right.value)))
-            return _unify(right, left) if line.is_swapped else _unify(left, right)
+                return unify(spelling, literal(str(line.right.value)))
+            return unify(right, left) if line.is_swapped else unify(left, right)
         if type(line) is ForAll:
             return self._every(line, defined)
         if type(line) is not Not:
             return self._line(self._support.test(line, "any"), defined)
-        atom = (
-            line.part if _can_negate(line.part, defined) else self._support.test(line.part, "not")
-        )
+        atom = line.part
+        if self._support.hides_types or not can_negate(atom, defined):
+            atom = self._support.test(atom, "not")
         return nodes.Expr(self._line(atom, defined).form, NOWHERE, negated=True)
 
     def _every(self, loop: ForAll, defined: set[Hashable]) -> nodes.Expr:
         domain, used = self._term(loop.domain), free_variables([loop.body])
-        key, value = (
-            self._declare(loop.key) if loop.key in used else None,
-            self._declare(loop.value),
-        )
-        body = self._body(one_way(loop.body), set(defined)) or [nodes.Expr(_literal(True), NOWHERE)]
+        key = self._declare(loop.key) if loop.key in used else None
+        value = self._declare(loop.value)
+        body = self._body(one_way(loop.body), set(defined)) or [nodes.Expr(literal(True), NOWHERE)]
         return nodes.Expr(nodes.Every(key, value, domain, tuple(body)), NOWHERE)
 
     def _term(self, term: Term) -> nodes.Term:
+        has_type = type(term) is not Variable and type(term) is not Ref
+        written = self._typed(term)
+        return untyped(written) if has_type and self._support.hides_types else written
+
+    def _typed(self, term: Term) -> nodes.Term:
         self._support.count(term.size if type(term) is Constant else 1)
         match term:
             case Constant():
-                return _literal(term.value)
+                return literal(term.value)
             case Variable():
                 if term in self._names:
                     return self._use(self._names[term])
@@ -179,9 +184,9 @@ class BodyWriter:
                 path = self._support.path_of(term.definition)
                 if term.args:
                     return nodes.Call(("data", *path), self._terms(term.args), NOWHERE)
-                return extend(nodes.Var("data", NOWHERE), map(_literal, path), NOWHERE)
+                return extend(nodes.Var("data", NOWHERE), map(literal, path), NOWHERE)
             case Collection():
-                return _collection(term.kind, self._terms(term.items))
+                return collection(term.kind, self._terms(term.items))
             case Comprehension():
                 return self._comprehension(term, term.generators, as_array=False)
 
@@ -204,19 +209,17 @@ class BodyWriter:
         if len(generators) == 1 and type(given := generators[0]) is Yield:
             key, value = given.key and self._term(given.key), self._term(given.value)
         else:  # a body has no alternatives, so it loops over an array for each
-            arrays = _collection("array", tuple(self._alternatives(of, generators)))
+            arrays = collection("array", tuple(self._alternatives(of, generators)))
             name = self._new_name()
-            body.append(
-                _unify(self._use(name), extend(arrays, [_wildcard(), _wildcard()], NOWHERE))
-            )
+            body.append(unify(self._use(name), extend(arrays, [wildcard(), wildcard()], NOWHERE)))
             if of.kind == "object":
-                key, value = (extend(self._use(name), [_literal(i)], NOWHERE) for i in (0, 1))
+                key, value = (extend(self._use(name), [literal(i)], NOWHERE) for i in (0, 1))
             else:
                 key, value = None, self._use(name)
-        lines = tuple(body) or (nodes.Expr(_literal(True), NOWHERE),)
+        lines = tuple(body) or (nodes.Expr(literal(True), NOWHERE),)
         if not as_array:
             return nodes.Comprehension(of.kind, key, value, lines, NOWHERE)
-        item = _collection("array", (key, value)) if key else value
+        item = collection("array", (key, value)) if key else value
         return nodes.Comprehension("array", None, item, lines, NOWHERE)
 
     def _alternatives(
@@ -227,8 +230,8 @@ class BodyWriter:
                 yield from (self._comprehension(of, [each], as_array=True) for each in run)
                 continue
             entries = [self._terms(parts_of(each)) for each in run]  # type: ignore[arg-type]
-            items = [_collection("array", each) if each[1:] else each[0] for each in entries]
-            yield _collection("array", tuple(items))
+            items = [collection("array", each) if each[1:] else each[0] for each in entries]
+            yield collection("array", tuple(items))
 
     def _new_name(self) -> str:
         return f"__local{next(self._numbers)}__"
@@ -259,72 +262,3 @@ def _not_run_by(line: Formula | Binding, waiting: list[_Loop]) -> list[_Loop] | 
 
 def _has_comprehension(node: Node) -> bool:
     return type(node) is Comprehension or any(map(_has_comprehension, parts_of(node)))
-
-
-def _lifted(atom: Holds | Equal) -> list[Term]:
-    """What Rego evaluates outside a `not` before this atom. If it is undefined, the line fails."""
-    found: list[Term] = []
-    for side in (atom.left, atom.right) if type(atom) is Equal else (atom.term,):
-        if type(side) is Ref:
-            found += side.path if type(side.head) is Variable else (side.head, *side.path)
-        elif type(side) is Use and not side.args:
-            continue
-        elif type(atom) is Holds and (type(side) is Call or type(side) is Use):
-            found += side.args
-        elif type(side) is not Variable:
-            found.append(side)
-    return found
-
-
-def _can_negate(atom: Formula, defined: set[Hashable]) -> TypeGuard[Holds | Equal]:
-    if type(atom) is Holds or (type(atom) is Equal and not atom.as_index):
-        return all(_is_defined(term, defined) for term in _lifted(atom))
-    return False
-
-
-def _is_defined(term: Term, defined: set[Hashable]) -> bool:
-    if type(term) is Collection:
-        return all(_is_defined(item, defined) for item in term.items)
-    is_certain = type(term) in (Constant, Comprehension, Variable) and term is not INPUT
-    return is_certain or term.identity in defined
-
-
-def _without_lifted(way: Way, defined: set[Hashable]) -> Way:
-    """Notes what the lines show to be defined. `not f(input.x)` itself demands `input.x`."""
-    for line in way:
-        if type(line) is Binder:
-            note_defined(line.domain, defined)
-        elif not isinstance(line, Binding | Binder):
-            defined |= defined_by(line)
-    demanded: set[Hashable] = set()
-    for line in way:
-        if type(line) is Not and _can_negate(line.part, defined):
-            for term in _lifted(line.part):
-                note_defined(term, demanded)
-    return [line for line in way if type(line) is not Defined or line.term.identity not in demanded]
-
-
-def _unify(left: nodes.Term, right: nodes.Term) -> nodes.Expr:
-    return nodes.Expr(nodes.Unify(left, right), NOWHERE)
-
-
-def _wildcard() -> nodes.Var:
-    return nodes.Var("_", NOWHERE)
-
-
-def _literal(value: Value) -> nodes.Term:
-    """As the parser would make it: only a scalar is a `Constant`."""
-    if type(value) is list:
-        return _collection("array", tuple(map(_literal, paced(value))))
-    if type(value) is frozenset:
-        return _collection("set", tuple(map(_literal, paced(sorted_members(value)))))
-    if type(value) is dict:
-        parts = [_literal(part) for entry in paced(sorted_items(value)) for part in entry]
-        return _collection("object", tuple(parts))
-    return nodes.Constant(value, NOWHERE)
-
-
-def _collection(kind: str, items: tuple[nodes.Term, ...]) -> nodes.Term:
-    if kind == "object":
-        return nodes.ObjectTerm(tuple(zip(items[::2], items[1::2], strict=True)), NOWHERE)
-    return (nodes.ArrayTerm if kind == "array" else nodes.SetTerm)(items, NOWHERE)

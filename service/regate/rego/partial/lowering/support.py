@@ -29,7 +29,8 @@ _MOST_WRITTEN = 5 * MAX_SIZE  # the queries repeat what their alternatives share
 
 
 class SupportRules:
-    def __init__(self) -> None:
+    def __init__(self, *, hides_types: bool) -> None:
+        self.hides_types = hides_types
         self._tests: dict[Hashable, Holds] = {}
         self._paths: dict[Definition, tuple[str, ...]] = {}
         self._rules: dict[tuple[str, ...], list[nodes.Rule]] = {}  # by package
