@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpa
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.cache import Cache, ModuleReader, memo_for
-from regate.compat.caches import cached
+from regate.compat.caches import SharedCache, cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
@@ -51,6 +51,7 @@ from regate.rego.values.json_codec import DecodeError, normalise
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.partial.lowering import PartialRego
     from regate.rego.partial.query import PartialEvaluator, PartialQuery
     from regate.rego.partial.residual import Residual
     from regate.rego.tracing.events import Event, Mode
@@ -63,7 +64,6 @@ _Asked: TypeAlias = tuple[str, str | None, tuple[str, ...], bool]
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
 _REMEMBERED_PATHS, _LONGEST_REMEMBERED = 1024, 1024
-_REMEMBERED_PARTIAL_QUERIES = 256
 # Tracing can meet these where deciding does not: it is slower, and has no index to skip a body.
 _TRACING_ERRORS = (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR, EVAL_CONFLICT_ERROR)
 
@@ -78,6 +78,17 @@ class CompileOptions(TypedDict, total=False):
     optimize: bool
     lazy: bool  # compile a rule only when a decision needs it. Errors still come at once
     previous: "Policy | None"  # an earlier revision, whose work may be reused
+
+
+class PartialOptions(TypedDict, total=False):
+    """The keyword arguments of partial evaluation."""
+
+    unknowns: Sequence[str]  # refs, such as "input.docs". By default, all of the input
+    package: str | None
+    imports: Sequence[str]
+    disable_inlining: Sequence[str]  # refs of the rules and packages that stay in the residual
+    shallow_inlining: bool  # so does every rule that reads an unknown
+    nondeterministic: bool  # call such built-ins, as `http.send`, where their operands are known
 
 
 class Policy:
@@ -110,7 +121,7 @@ class Policy:
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
         self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
-        self._partial_queries: dict[tuple[_Asked, object], PartialQuery] = {}
+        self._partial_queries = SharedCache()
 
     @classmethod
     def compile(
@@ -216,7 +227,8 @@ class Policy:
         ) is not UNDEFINED:
             keys = numbered
         try:
-            explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
+            explain = partial(explainer.explain, keys)
+            explanation: Explanation = self._run(explain, _as_it_is, input, options)
         except RegoError as error:
             if error.code not in _TRACING_ERRORS:
                 raise
@@ -256,26 +268,27 @@ class Policy:
         query: str,
         input: Any = UNDEFINED,
         *,
-        unknowns: Sequence[str] = ("input",),
-        package: str | None = None,
-        imports: Sequence[str] = (),
-        disable_inlining: Sequence[str] = (),
-        shallow_inlining: bool = False,
-        nondeterministic: bool = False,
         options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
     ) -> "Residual":
         """What is left of a query once all is evaluated that does not depend on the unknowns."""
-        asked = query, package, tuple(imports), False
-        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
-        if not (prepared := self._partial_queries.get((asked, settings))):
-            if options.inline_budget is not None:
-                raise OverBudgetError
-            prepared = self._partial().prepare(_query_text(asked), *settings)
-            if len(self._partial_queries) >= _REMEMBERED_PARTIAL_QUERIES:
-                self._partial_queries.clear()
-            if sum(map(len, (query, *unknowns, *disable_inlining))) <= 4 * _LONGEST_REMEMBERED:
-                self._partial_queries[asked, settings] = prepared
-        return self._run(prepared.evaluate, _as_it_is, input, options)
+        prepared = self._partial_query(query, options, **asked)
+        residual: Residual = self._run(prepared.residual, _as_it_is, input, options)
+        return residual
+
+    def partial_rego(
+        self,
+        query: str,
+        input: Any,
+        present: "Callable[[PartialRego], Result]",
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
+    ) -> Result:
+        """The residual as OPA's queries and support modules. `present` runs within the limits."""
+        prepared = self._partial_query(query, options, **asked)
+        result: Result = self._run(partial(prepared.rego, present), _as_it_is, input, options)
+        return result
 
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
@@ -305,6 +318,29 @@ class Policy:
         )
         text = _query_text((query, package, tuple(imports), True))
         return found, self._tracer().trace(text, input, self.store, recording, mode)
+
+    def _partial_query(
+        self,
+        query: str,
+        options: Options,
+        *,
+        unknowns: Sequence[str] = ("input",),
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        disable_inlining: Sequence[str] = (),
+        shallow_inlining: bool = False,
+        nondeterministic: bool = False,
+    ) -> "PartialQuery":
+        asked = query, package, tuple(imports), False
+        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
+        prepared: PartialQuery | None = self._partial_queries.get((asked, settings))
+        if prepared is None:
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            prepared = self._partial().prepare(_query_text(asked), *settings)
+            length = sum(map(len, (query, *unknowns, *disable_inlining)))
+            self._partial_queries.put((asked, settings), prepared, 300 * length + prepared.size)
+        return prepared
 
     def _recording(self, options: Options) -> "Recording":
         if options.inline_budget is not None:

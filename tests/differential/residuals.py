@@ -10,7 +10,7 @@ from copy import deepcopy
 
 import click
 
-from regate import Policy, RegoError
+from regate import UNDEFINED, Policy, RegoError
 from tests.differential.documents import DATABASE, INPUT
 from tests.differential.programs import generate
 from tests.support.corpora import comparable
@@ -44,10 +44,8 @@ def disagreements(seed, number, counts):
             try:
                 if leftover is None or "input" not in unknowns:
                     partly = policy.with_data(known["data"])
-                    residual = partly.partial(
-                        query, known.get("input"), unknowns=unknowns, **settings
-                    )
-                    leftover = Leftover(residual, hidden.get("data"), lazy=True, optimize=False)
+                    given = known.get("input", UNDEFINED), hidden.get("data")
+                    leftover = Leftover(partly, query, *given, unknowns=unknowns, **settings)
                 actual = _answer(leftover.query, hidden.get("input", {}))
             except RegoError as error:
                 actual = error.code if error.code.startswith("eval_") else str(error)

@@ -1,23 +1,17 @@
 """Runs what partial evaluation leaves: as printed Rego, with none of the original rules."""
 
 from regate import UNDEFINED, Policy
-from regate.rego.partial.lowering import as_rego
-from regate.rego.syntax.printer import print_tree
-
-
-def printed(residual):
-    """The text of each query, and of each support module."""
-    queries, support = as_rego(residual)
-    return [print_tree(query).strip() for query in queries], list(map(print_tree, support))
+from regate.rego.partial.lowering import PartialRego
 
 
 class Leftover:
-    """`data` is for a residual that has unknowns there."""
+    """`unknown_data` is the data of the residual, where it has unknowns there."""
 
-    def __init__(self, residual, data=None, **options):
-        self.queries, self.modules = printed(residual)
+    def __init__(self, policy, query, known=UNDEFINED, unknown_data=None, **asked):
+        queries, self.modules = policy.partial_rego(query, known, PartialRego.as_text, **asked)
+        self.queries = [query.strip() for query in queries]
         sources = {f"support-{index}.rego": text for index, text in enumerate(self.modules)}
-        self._policy = Policy.compile(sources, data, rego_version=1, **options)
+        self._policy = Policy.compile(sources, unknown_data, 1, lazy=True, optimize=False)
 
     def query(self, input=UNDEFINED, **options):
         """The bindings of each solution, as `Policy.query` gives them. Some may repeat."""

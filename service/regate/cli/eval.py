@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
@@ -23,6 +24,7 @@ from regate.cli.options import (
     wrong_usage,
 )
 from regate.cli.output import show, show_errors, show_warnings
+from regate.cli.partial import asked_partial, partial_options, show_residual
 from regate.cli.results import FORMATS, show_results
 from regate.net import make_host
 from regate.policy import Policy
@@ -35,6 +37,7 @@ from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import RegoVersion
 
+_FORMATS = (*FORMATS, "source")
 _FAILED, _ERROR = 1, 2
 _LONGEST_WAIT = 24 * 3600.0
 # As Rego, `authz/allow` could only divide one unbound variable by another.
@@ -49,7 +52,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
 @click.option("--stdin", "stdin_query", is_flag=True, help="Read the query from standard input.")
 @click.option(
-    "-f", "--format", "form", type=click.Choice(FORMATS), default="json", help="Default: json."
+    "-f", "--format", "form", type=click.Choice(_FORMATS), default="json", help="Default: json."
 )
 @click.option("--fail", is_flag=True, help="Exit with 1 if the query is undefined.")
 @click.option("--fail-defined", is_flag=True, help="Exit with 1 if the query is defined.")
@@ -59,6 +62,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
 @click.option("--plan", is_flag=True, help="Print how the query is compiled, and do not run it.")
+@partial_options
 @host_options
 @strict_option
 @builtins_option
@@ -91,6 +95,7 @@ def evaluate(
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
+    **partial_flags: Any,
 ) -> None:
     """Evaluate a Rego query.
 
@@ -99,11 +104,13 @@ def evaluate(
 
     Exits with 2 on an error.
     """
+    partial = asked_partial(form, **partial_flags)
     for wrong, advice in (
         ((query is not None) == stdin_query, "specify either a query argument or --stdin"),
         (stdin_query and stdin_input, "specify --stdin or --stdin-input but not both"),
         (input_file and stdin_input, "specify --stdin-input or --input but not both"),
         (fail and fail_defined, "specify --fail or --fail-defined but not both"),
+        (partial and plan, "specify --partial or --plan but not both"),
     ):
         if wrong:
             raise wrong_usage(advice)
@@ -114,6 +121,8 @@ def evaluate(
         show_errors(error.errors)
         sys.exit(_ERROR)
 
+    if partial and "input" in partial["unknowns"] and (input_file or stdin_input):
+        show("warning: the input has no effect, as all of it is unknown: see --unknowns", err=True)
     builtin_errors: list[RegoError] = []
     options = Options(
         timeout=min(timeout or _LONGEST_WAIT, _LONGEST_WAIT),
@@ -139,14 +148,25 @@ def evaluate(
         if plan:
             show(policy.plan(text, package=package, imports=imports))
             return
-        solutions = policy.solve(text, document, package=package, imports=imports, options=options)
+        if partial:
+            partial.update({"package": package, "imports": imports})
+            residual = policy.partial_rego(
+                text, document, lambda rego: rego, options=options, **partial
+            )
+        else:
+            solutions = policy.solve(
+                text, document, package=package, imports=imports, options=options
+            )
         if "opa.runtime" in text:
             show_warnings(_withheld_from_query(policy, text, package, imports))
     except RegoError as error:
         show_results(form, [], error.errors)
         sys.exit(_ERROR)
-    show_results(form, solutions, builtin_errors)
-    if fail_defined if solutions else fail:
+    if partial:
+        show_residual(form, residual, builtin_errors)
+    else:
+        show_results(form, solutions, builtin_errors)
+    if fail_defined if (residual.queries if partial else solutions) else fail:
         sys.exit(_FAILED)
 
 

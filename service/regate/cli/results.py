@@ -1,6 +1,7 @@
 """The output formats of `regate eval`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from unicodedata import combining, east_asian_width
 
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
@@ -80,7 +81,12 @@ def _table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
         [stack[level] if level < len(stack) else "" for stack in stacks]
         for level in range(max(map(len, stacks)))
     ]
-    widths = [max(map(_width, column)) for column in zip(*head, *rows, strict=True)]
+    return boxed([head, rows], has_heading=True)
+
+
+def boxed(sections: list[list[list[str]]], *, has_heading: bool) -> Iterator[str]:
+    """Each section is a list of rows, and is ruled off from the next."""
+    widths = [max(map(_width, column)) for column in zip(*chain(*sections), strict=True)]
 
     def rule(left: str, middle: str, right: str) -> str:
         return left + middle.join("─" * (width + 2) for width in widths) + right
@@ -93,10 +99,9 @@ def _table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
             padded.append(" " * before + cell + " " * (room - before))
         return f"│ {' │ '.join(padded)} │"
 
-    yield rule("┌", "┬", "┐")
-    yield from (line(cells, centred=True) for cells in head)
-    yield rule("├", "┼", "┤")
-    yield from (line(cells, centred=False) for cells in rows)
+    for index, rows in enumerate(sections):
+        yield rule("├", "┼", "┤") if index else rule("┌", "┬", "┐")
+        yield from (line(cells, centred=has_heading and not index) for cells in rows)
     yield rule("└", "┴", "┘")
 
 

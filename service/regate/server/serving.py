@@ -31,6 +31,7 @@ from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.fronts.rest.about import about_routes
 from regate.fronts.rest.documents import document_routes
 from regate.fronts.rest.health import health_rule_routes
+from regate.fronts.rest.partial import partial_route
 from regate.fronts.rest.policies import policy_route
 from regate.fronts.rest.queries import query_route
 from regate.fronts.rest.writes import Writer, write_routes
@@ -223,6 +224,7 @@ class Server:
             ),
             query_route(backend, allow_explain=explains),
             policy_route(backend),
+            partial_route(backend, gzip),
             *write_routes(backend, self._served.write, _write_refusal(settings)),
             *about_routes(config, self._served.report if has_status else None),
         ]

@@ -18,7 +18,7 @@ from regate.rego.tracing.events import Event
 from regate.rego.values import UNDEFINED, Value, to_plain
 
 # Compiling does not watch the clock, so its input is bounded instead.
-_LONGEST_QUERY = 65_536
+LONGEST_QUERY = 65_536
 _HTTP_SEND = ("http", "send")
 
 
@@ -47,15 +47,13 @@ class _Query(Work[Response]):
             text, input = self._flags["q"], None
         else:
             raise bad_request("missing parameter 'q'")
-        if type(text) is not str or len(text) > _LONGEST_QUERY:
-            raise bad_request(f"the query must be a string of at most {_LONGEST_QUERY} characters")
-        if not text.strip():
+        if not query_text(text).strip():
             raise HttpError(500, "internal_error", "cannot evaluate empty query")
         self.query: str = text
         return UNDEFINED if input is None else input
 
     def evaluate(self, decision: Decision, options: Options) -> tuple[list[Value], list[Event]]:
-        _refuse_network(self.query)
+        refuse_network(self.query)
         policy, input = decision.snapshot.policy, decision.input
         if self._mode:
             solutions, events = policy.solve_traced(self.query, input, self._mode, options=options)
@@ -80,7 +78,13 @@ class _Query(Work[Response]):
         return refused_rego(doing, error)
 
 
-def _refuse_network(text: str) -> None:
+def query_text(text: Value) -> str:
+    if type(text) is not str or len(text) > LONGEST_QUERY:
+        raise bad_request(f"the query must be a string of at most {LONGEST_QUERY} characters")
+    return text
+
+
+def refuse_network(text: str) -> None:
     """As in OPA, a client cannot make the server send requests of the client's choosing."""
     for node in walk(parse_query(text)):
         is_call = isinstance(node, Call) and node.name == _HTTP_SEND

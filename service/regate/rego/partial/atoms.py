@@ -1,7 +1,7 @@
 """The tests of a body, as formulas. Each is decided at once if what is known of its values can."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 from regate.rego.location import Location
 from regate.rego.partial.branches import succeeds, where
@@ -25,6 +25,7 @@ from regate.rego.partial.values import (
     BOOLEAN,
     Partial,
     can_be,
+    is_always,
     is_known,
     term_of,
     types_of,
@@ -151,7 +152,7 @@ def is_collection(value: Partial, at: Location) -> Formula:
     return ForAll(Variable("key"), Variable("x"), value, TRUE, at)
 
 
-def has_shape(value: Partial, kind: type[list[Value]], length: int, at: Location) -> Formula:
+def has_shape(value: Partial, kind: type[Sized], length: int, at: Location) -> Formula:
     """Whether it can match a pattern: an array, or an object, of this length."""
     if is_known(value):
         return truth(access.has_shape(value, kind, length))
@@ -162,4 +163,4 @@ def has_shape(value: Partial, kind: type[list[Value]], length: int, at: Location
         return truth(len(term.items) == length * (1 if kind is list else 2))
     is_kind = Holds(Call(f"is_{name}", (term,), at, BOOLEAN), at)
     size = Call("count", (term,), at, frozenset({"number"}))
-    return conjunction([TRUE if types_of(term) == {name} else is_kind, equality(size, length, at)])
+    return conjunction([TRUE if is_always(term, name) else is_kind, equality(size, length, at)])

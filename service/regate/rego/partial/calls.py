@@ -20,7 +20,15 @@ from regate.rego.partial.formulas import negation
 from regate.rego.partial.iteration import entries, is_listed
 from regate.rego.partial.lookups import lookup_path
 from regate.rego.partial.residual import TRUE, Call, Collection, Defined, Formula
-from regate.rego.partial.values import CollectionKind, Partial, can_be, is_known, term_of, types_of
+from regate.rego.partial.values import (
+    CollectionKind,
+    Partial,
+    can_be,
+    is_always,
+    is_known,
+    term_of,
+    types_of,
+)
 from regate.rego.values import UNDEFINED
 from regate.rego.values.model import TYPE_NAMES
 
@@ -67,7 +75,7 @@ _OPAQUE = object()
 
 
 def _is_listed(value: Partial, kind: str) -> bool:
-    return is_listed(value) and types_of(value) == {kind}
+    return is_listed(value) and is_always(value, kind)
 
 
 def _count(_: Location, value: Partial) -> Partial:

@@ -10,7 +10,8 @@ from time import monotonic
 from typing import Any
 
 from regate.rego import ir
-from regate.rego.analysis.tree import Path, RuleNode
+from regate.rego.analysis.pipeline import Analysis
+from regate.rego.analysis.tree import Path
 from regate.rego.builtins.interpolation import is_printing, print_at
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import Location
@@ -55,7 +56,7 @@ _KINDS: dict[type, CollectionKind] = {list: "array", frozenset: "set", dict: "ob
 class Rules:
     """How to evaluate each rule that a query can reach."""
 
-    root: RuleNode
+    analysis: Analysis
     plans: Mapping[ir.RuleLink, Plan]
     compiled: Mapping[ir.RuleLink, Callable[..., Value]]  # those that read no unknown
     kept: Set[Path]  # those whose inlining is disabled
@@ -140,7 +141,8 @@ class Evaluator(BodyRunner):
     def _operation(self, name: str, args: list[Any], at: Location) -> Partial:
         """What the runtime's operation of this name does with known values."""
         context = self.context
-        match name, *args:
+        operation: list[Any] = [name, *args]
+        match operation:
             case "rule_at_keys", scope, _, link, *keys:
                 return self._member(link, at, scope, keys)
             case "is_collection", value:
@@ -151,7 +153,8 @@ class Evaluator(BodyRunner):
             case "nest", rows, place:
                 return _attempt(at, documents.nest if is_known(rows) else nested, rows, place)
             case "cursor_into", scope, link, _:
-                return self._packages(scope, at).enter(self._rules.root.descend(link.path))
+                package = self._rules.analysis.tree.root.descend(link.path)
+                return self._packages(scope, at).enter(package)
             case "cursor_step", scope, source, key:
                 return self._packages(scope, at).step(source, key)
             case "cursor_value", scope, source:

@@ -126,7 +126,8 @@ def note_defined(term: Term, found: set[Hashable], *, itself: bool = True) -> No
 
 def _has_opposites(distinct: dict[Hashable, Formula], joined_by: type[And] | type[Or]) -> bool:
     for part in distinct.values():
-        if type(part) is Not:
+        # An author's `p` or `not p` stays, as a database filter can leave out NULL from both.
+        if type(part) is Not and (joined_by is And or part.location is NOWHERE):
             inner = part.part.parts if isinstance(part.part, joined_by) else (part.part,)
             if all(each.identity in distinct for each in inner):
                 return True

@@ -25,6 +25,7 @@ from regate.rego.partial.values import (
     Patched,
     can_be,
     extended,
+    is_always,
     is_known,
     is_object,
     presence,
@@ -80,8 +81,7 @@ def lookup(source: Partial, key: Partial, at: Location, *, stored: bool = False)
         if is_known(key):
             return (access.lookup_stored if stored else access.lookup)(source, key)
         return _in_known(source, key, at, stored)
-    types = types_of(source)
-    if not can_be(source, COLLECTIONS) or (types == {"array"} and not can_be(key, ["number"])):
+    if not can_be(source, COLLECTIONS if can_be(key, ["number"]) else ["object", "set"]):
         return UNDEFINED
     if type(source) is Collection and source.kind == "array" and is_known(key):
         return value_of(item) if (item := access.lookup(list(source.items), key)) else UNDEFINED
@@ -120,6 +120,6 @@ def _in_base(source: Patched, key: Partial, at: Location, stored: bool) -> Parti
     base = source.base
     result = lookup(base, key, at, stored=stored)
     is_json = (base.head if type(base) is Ref else base) in (INPUT, DATA)
-    if types_of(base) == {"object"} or (is_json and type(key) is str):
+    if is_always(base, "object") or (is_json and type(key) is str):
         return result
     return either([narrowed(is_object(base, at), result)])

@@ -1,7 +1,9 @@
 """A query with its unknowns, prepared once and then evaluated on any known input and data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
 
 from regate.compat.limits import run_within
 from regate.rego import ir
@@ -13,8 +15,9 @@ from regate.rego.location import NOWHERE
 from regate.rego.partial.branches import conflicts_in, generators_of, succeeds
 from regate.rego.partial.evaluator import Evaluator, Rules
 from regate.rego.partial.formulas import conjunction, disjunction, negation
+from regate.rego.partial.lowering import PartialRego, as_rego
 from regate.rego.partial.plans import Plan, Plans
-from regate.rego.partial.residual import DATA, TRUE, Residual
+from regate.rego.partial.residual import DATA, TRUE, Residual, TooLargeError
 from regate.rego.partial.scopes import Scope
 from regate.rego.partial.unknowns import Holes, document_path, overlaps
 from regate.rego.partial.values import Partial, extended
@@ -22,8 +25,11 @@ from regate.rego.query import QueryText, named_variables
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.values import Value
 
+Result = TypeVar("Result")
 # Gives the compiled code of rules.
 Linker: TypeAlias = Callable[[Sequence[ir.RuleLink]], Mapping[ir.RuleLink, Callable[..., Value]]]
+
+_BYTES_PER_PLAN = 2000  # roughly, for a cache
 
 
 class PartialEvaluator:
@@ -42,10 +48,6 @@ class PartialEvaluator:
         shallow_inlining: bool,
         nondeterministic: bool,
     ) -> "PartialQuery":
-        """The rules at and below `disable_inlining` stay in the residual, as a `Use`. With
-        `shallow_inlining`, so do all that read an unknown. With `nondeterministic`, built-ins such
-        as `http.send` are called where their operands are known.
-        """
         analysis = self._analysis
         unknowns = [document_path(each, "an unknown") for each in unknown_refs]
         disabled = [document_path(each, "a rule to keep") for each in disable_inlining]
@@ -58,10 +60,9 @@ class PartialEvaluator:
         kept = {p for p in paths if any(("data", *p)[: len(each)] == each for each in disabled)}
         dependent = self._dependent(plans, unknowns, kept, nondeterministic)
         compiled = self._link([link for link in plans if link.path not in dependent])
-        if shallow_inlining:
-            kept = dependent
-        rules = Rules(analysis.tree.root, plans, compiled, kept, nondeterministic)
-        return PartialQuery(query, tuple(map(written_name, variables)), rules, unknowns)
+        shallow = Rules(analysis, plans, compiled, dependent, nondeterministic)
+        rules = shallow if shallow_inlining else replace(shallow, kept=kept)
+        return PartialQuery(query, tuple(map(written_name, variables)), unknowns, rules, shallow)
 
     def _dependent(
         self,
@@ -90,21 +91,41 @@ class PartialQuery:
     """Immutable, and safe to share between threads."""
 
     def __init__(
-        self, plan: Plan, variables: tuple[str, ...], rules: Rules, unknowns: list[Path]
+        self,
+        plan: Plan,
+        variables: tuple[str, ...],
+        unknowns: list[Path],
+        rules: Rules,
+        shallow: Rules,
     ) -> None:
-        self._plan, self._variables, self._rules = plan, variables, rules
+        self._plan, self._variables, self._rules, self._shallow = plan, variables, rules, shallow
         self._input, self._data = Holes.of("input", unknowns), Holes.of("data", unknowns)
-        self._documents = _unknown_rules(rules.root, unknowns)
+        self._documents = _unknown_rules(rules.analysis.tree.root, unknowns)
+        self.size = _BYTES_PER_PLAN * (1 + len(rules.plans))
 
-    def evaluate(self, input: Value, store: Store, options: Options) -> Residual:
+    def residual(self, input: Value, store: Store, options: Options) -> Residual:
         context = Context(input, store, options)
-        return run_within(context, self._residual, context)
+        return run_within(context, self._residual, self._rules, context)
 
-    def _residual(self, context: Context) -> Residual:
+    def rego(
+        self, present: Callable[[PartialRego], Result], input: Value, store: Store, options: Options
+    ) -> Result:
+        context = Context(input, store, options)
+        return run_within(context, lambda: present(self._rego(context)))
+
+    def _rego(self, context: Context) -> PartialRego:
+        """Inlining repeats a rule wherever it is used. If that is too large, the rules stay."""
+        builtins = self._rules.analysis.builtins
+        if self._rules.kept != self._shallow.kept:
+            with suppress(TooLargeError):
+                return as_rego(self._residual(self._rules, context), builtins)
+        return as_rego(self._residual(self._shallow, context), builtins)
+
+    def _residual(self, rules: Rules, context: Context) -> Residual:
         input, data = self._input.cut_into(context.input), self._data.cut_into(context.store.data)
         scope = Scope(input, data, self._documents)
         scope.is_original = True
-        tree = Evaluator(self._rules, context).solutions(self._plan, scope)
+        tree = Evaluator(rules, context).solutions(self._plan, scope)
         conflicts = tuple(conflicts_in(tree, stops_early=False))
         for conflict in conflicts:
             if conflict.condition is TRUE:

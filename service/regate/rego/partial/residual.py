@@ -11,7 +11,7 @@ Nodes are never changed, and one node can have several parents.
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 from regate.compat.limits import FEW_ITEMS
 from regate.rego.errors import EVAL_LIMIT_ERROR, RegoError
@@ -59,7 +59,7 @@ class Constant(_Node):
 
 def value_identity(value: Value) -> Hashable:
     """It tells 1 from 1.0, as an index does. That of a large collection lasts only as it does."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is str or kind is frozenset:
         return kind, value
     if (kind is list or kind is dict) and len(value) > FEW_ITEMS:

@@ -59,7 +59,7 @@ class Holes:
             return known
         if self.is_whole or not (known is UNDEFINED or type(known) is dict):
             return self.term
-        base = known or {}
+        base = {} if known is UNDEFINED else known
         slots = {
             name: each.cut_into(base.get(name, UNDEFINED)) for name, each in self.below.items()
         }

@@ -117,6 +117,10 @@ def can_be(value: Partial, names: Iterable[str]) -> bool:
     return types is None or not types.isdisjoint(names)
 
 
+def is_always(value: Partial, name: str) -> bool:
+    return types_of(value) == frozenset({name})
+
+
 def is_object(term: Term, at: Location) -> Formula:
     return Holds(Call("is_object", (term,), at, BOOLEAN), at)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from regate.compat.limits import check_time
 from regate.rego.partial import residual
@@ -10,7 +10,7 @@ from regate.rego.partial.residual import DATA, INPUT, Constant, Each, Exists, Fo
 
 SomeNode = TypeVar("SomeNode", bound=Node)
 
-_NODES = frozenset(Node.__args__)  # type: ignore[attr-defined]
+_NODES = frozenset(get_args(Node))
 _PARTS: dict[type, Callable[[Any], Sequence[Node]]] = {
     Constant: lambda _: (),
     Variable: lambda _: (),
@@ -61,7 +61,7 @@ def renamed(node: SomeNode, names: Mapping[Any, Any]) -> SomeNode:
         return same
     changes: dict[str, Any] = {}
     for field in fields(node):
-        before = getattr(node, field.name) if field.init else None
+        before: Any = getattr(node, field.name) if field.init else None
         if type(before) is tuple:
             if (after := tuple([renamed(each, names) for each in before])) != before:
                 changes[field.name] = after

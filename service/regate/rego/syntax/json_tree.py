@@ -80,6 +80,10 @@ class TreeWriter:
             assign=branch.assigns,
         )
 
+    def query(self, body: nodes.Body) -> Array:
+        self._number_wildcards(body)
+        return self.body(body)
+
     def body(self, body: nodes.Body) -> Array:
         return [self.expr(expr, index) for index, expr in enumerate(body)]
 

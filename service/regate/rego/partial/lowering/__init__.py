@@ -5,9 +5,10 @@ raise a conflict where it does.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
-from regate.compat.limits import check_time
+from regate.compat.limits import before_long_work, check_time
 from regate.rego.analysis.pipeline import analyse, analyse_query
 from regate.rego.builtins import Builtin
 from regate.rego.errors import TYPE_ERROR, RegoError
@@ -16,7 +17,7 @@ from regate.rego.partial.atoms import MEMBER
 from regate.rego.partial.formulas import disjunction
 from regate.rego.partial.iteration import COLLECTIONS
 from regate.rego.partial.lowering.bodies import BodyWriter
-from regate.rego.partial.lowering.normal_form import Binding, Line, ways_to_yield
+from regate.rego.partial.lowering.normal_form import Binding, Line, spread
 from regate.rego.partial.lowering.support import SupportRules
 from regate.rego.partial.residual import (
     Call,
@@ -32,12 +33,29 @@ from regate.rego.partial.residual import (
 )
 from regate.rego.partial.variables import parts_of
 from regate.rego.runtime.access import is_collection
+from regate.rego.syntax.json_tree import TreeWriter, json_tree
 from regate.rego.syntax.nodes import Body, Module
+from regate.rego.syntax.tree import walk
+from regate.rego.values import Object
+
+# Nodes in one query, or in all support rules. Analysis does not watch the clock.
+_MOST_CHECKED, _MOST_CHECKED_INLINE = 50_000, 500
 
 
 class PartialRego(NamedTuple):
     queries: list[Body]  # an empty one is true
     support: list[Module]
+
+    def as_json(self) -> Object:
+        queries = [TreeWriter().query(query) for query in self.queries]
+        fields = {"queries": queries, "support": list(map(json_tree, self.support))}
+        return {name: value for name, value in fields.items() if value}
+
+    def as_text(self) -> tuple[list[str], list[str]]:
+        """That of each query, and of each module."""
+        from regate.rego.syntax.printer import print_tree
+
+        return list(map(print_tree, self.queries)), list(map(print_tree, self.support))
 
 
 def as_rego(residual: Residual, builtins: Mapping[str, Builtin]) -> PartialRego:
@@ -45,17 +63,30 @@ def as_rego(residual: Residual, builtins: Mapping[str, Builtin]) -> PartialRego:
     given `split(input.path, "/")[0]`. That is merely false, but Rego would refuse to compile it.
     """
     rego = _written(residual, SupportRules(hides_types=False))
-    if _can_mismatch([*residual.solutions, *(each.condition for each in residual.conflicts)]):
-        try:
-            analysis = analyse(rego.support, builtins)
-            for query in rego.queries:
-                check_time()
-                analyse_query(analysis, query, (), ())
-        except RegoError as error:
-            if error.code != TYPE_ERROR:
-                raise
-            return _written(residual, SupportRules(hides_types=True))
+    nodes = [*residual.solutions, *(each.condition for each in residual.conflicts)]
+    if _can_mismatch(nodes) and not _passes_type_check(rego, builtins):
+        return _written(residual, SupportRules(hides_types=True))
     return rego
+
+
+def _passes_type_check(rego: PartialRego, builtins: Mapping[str, Builtin]) -> bool:
+    rules = [rule for module in rego.support for rule in module.rules]
+    for nodes in [walk(rules), *map(walk, rego.queries)]:
+        size = len(list(islice(nodes, _MOST_CHECKED)))
+        if size == _MOST_CHECKED:
+            return False
+        if size > _MOST_CHECKED_INLINE:
+            before_long_work()
+    try:
+        analysis = analyse(rego.support, builtins)
+        for query in rego.queries:
+            check_time()
+            analyse_query(analysis, query, (), ())
+    except RegoError as error:
+        if error.code != TYPE_ERROR:
+            raise
+        return False
+    return True
 
 
 def _can_mismatch(nodes: Iterable[Node]) -> bool:
@@ -81,11 +112,12 @@ def _written(residual: Residual, support: SupportRules) -> PartialRego:
     checks: list[Line] = []
     ways = [
         [*way, *map(Binding, residual.variables, _row(solution))]
-        for way, solution in ways_to_yield(residual.solutions)
+        for way, solution in spread(residual.solutions)
     ]
     if residual.conflicts:
         conflict = support.conflict(disjunction(each.condition for each in residual.conflicts))
-        checks, ways = ([Not(conflict, NOWHERE)], ways) if ways else ([conflict], [[]])
+        checks = [Not(conflict, NOWHERE) if ways else conflict]
+        ways = ways or [[]]
     queries = [BodyWriter(support).whole([*checks, *way])[0] for way in ways]
     return PartialRego(queries, support.modules())
 

@@ -41,6 +41,8 @@ from regate.rego.partial.residual import (
 from regate.rego.partial.variables import free_variables, parts_of
 from regate.rego.syntax import nodes
 
+_LARGEST_INLINE = 48  # a larger comprehension becomes a support rule, and so is written only once
+
 
 class Support(Protocol):
     hides_types: bool  # write each term so that the type checker takes it for any value
@@ -48,6 +50,8 @@ class Support(Protocol):
     def count(self, size: int) -> None: ...
 
     def test(self, formula: Formula, purpose: str) -> Holds: ...
+
+    def value(self, term: Comprehension) -> Use: ...
 
     def path_of(self, definition: Definition) -> tuple[str, ...]: ...
 
@@ -76,7 +80,7 @@ class BodyWriter:
 
     def whole(self, way: Way, *results: Term) -> tuple[nodes.Body, list[nodes.Term]]:
         body = self._body(way, set())
-        values = list(map(self._term, results))
+        values = list(map(self._written, results))
         for first, *others in self._uses.values():
             if not others:
                 first.name = "_"
@@ -85,7 +89,7 @@ class BodyWriter:
     def _body(
         self, way: Way, defined: set[Hashable], *, in_order: bool = False
     ) -> list[nodes.Expr]:
-        """`defined` has the identities of the terms that are, and gains those that the way shows."""
+        """`defined` has the identities of the terms that are, and gains those of the way."""
         check_time()
         body: list[nodes.Expr] = []
         waiting: list[_Loop] = []
@@ -138,7 +142,7 @@ class BodyWriter:
         if type(line) is Defined:
             return unify(wildcard(), self._term(line.term))
         if type(line) is Holds:
-            return nodes.Expr(self._typed(line.term), NOWHERE)
+            return nodes.Expr(self._written(line.term), NOWHERE)
         if type(line) is Equal:
             left, right = self._term(line.left), self._term(line.right)
             if line.as_index and type(line.right) is Constant:
@@ -162,11 +166,16 @@ class BodyWriter:
         return nodes.Expr(nodes.Every(key, value, domain, tuple(body)), NOWHERE)
 
     def _term(self, term: Term) -> nodes.Term:
+        if type(term) is Comprehension and term.size > _LARGEST_INLINE:
+            term = self._support.value(term)
         has_type = type(term) is not Variable and type(term) is not Ref
-        written = self._typed(term)
+        written = self._written(term)
         return untyped(written) if has_type and self._support.hides_types else written
 
-    def _typed(self, term: Term) -> nodes.Term:
+    def _step(self, key: Term) -> nodes.Term:
+        return self._written(key) if type(key) is Constant else self._term(key)
+
+    def _written(self, term: Term) -> nodes.Term:
         self._support.count(term.size if type(term) is Constant else 1)
         match term:
             case Constant():
@@ -177,7 +186,7 @@ class BodyWriter:
                 domain, key = self._items[term]
                 return extend(self._term(domain), [self._term(key)], NOWHERE)
             case Ref():
-                return extend(self._term(term.head), map(self._term, term.path), NOWHERE)
+                return extend(self._term(term.head), map(self._step, term.path), NOWHERE)
             case Call():
                 return nodes.Call(tuple(term.name.split(".")), self._terms(term.args), NOWHERE)
             case Use():

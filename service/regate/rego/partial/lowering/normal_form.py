@@ -1,10 +1,11 @@
 """Spreads a formula into alternatives, each a flat list of the lines of a Rego body."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias, final
 
-from regate.compat.limits import check_time
+from regate.compat.limits import check_time, paced
 from regate.rego.partial.formulas import negation
 from regate.rego.partial.residual import (
     MAX_SIZE,
@@ -20,6 +21,7 @@ from regate.rego.partial.residual import (
     Or,
     Ref,
     Term,
+    TooLargeError,
     Variable,
     When,
     Yield,
@@ -29,6 +31,8 @@ from regate.rego.partial.variables import renamed
 
 # Alternatives multiply under `And`. Past this many, a part stays whole, to become a support rule.
 _MOST_PRODUCT = 256
+# Spread out, a residual may have this many nodes, and this many for each of its own.
+_SMALL, _MOST_REPEATS = 4096, 8
 
 
 @final
@@ -54,10 +58,10 @@ Line: TypeAlias = Formula | Binder | Binding
 Way: TypeAlias = list[Line]
 
 
-def ways_of(formula: Formula) -> list[Way]:
+def _ways_of(formula: Formula) -> list[Way]:
     check_time()
     if type(formula) is Or:
-        return [way for part in formula.parts for way in ways_of(part)]
+        return [way for part in formula.parts for way in _ways_of(part)]
     if type(formula) is And:
         ways: list[Way] = [[]]
         for part in formula.parts:
@@ -65,13 +69,13 @@ def ways_of(formula: Formula) -> list[Way]:
         return ways
     if type(formula) is Exists:
         binder, body = _opened(formula)
-        return [[binder, *way] for way in ways_of(body)]
+        return [[binder, *way] for way in _ways_of(body)]
     if type(formula) is Not and type(inner := formula.part) is Or:
-        return ways_of(And(tuple(map(negation, inner.parts))))
+        return _ways_of(And(tuple(map(negation, inner.parts))))
     if type(formula) is Not and type(inner := formula.part) is And:
         opposites = list(map(negation, inner.parts))
         if all(type(each) is not Not or _is_plain(each.part) for each in opposites):
-            return ways_of(Or(tuple(opposites)))
+            return _ways_of(Or(tuple(opposites)))
     return [[formula]]
 
 
@@ -89,22 +93,47 @@ def one_way(formula: Formula, *, repeats: bool = True) -> Way:
     return lines
 
 
-def ways_to_yield(generators: Sequence[Generator]) -> list[tuple[Way, Yield]]:
-    """They give the same values, though not in the same order, or as often."""
+def spread(generators: Sequence[Generator]) -> list[tuple[Way, Yield]]:
+    """As `compact`, but with each alternative a way of its own, unless that repeats too much."""
+    with suppress(TooLargeError):
+        ways = _ways_to_yield(generators, _within_limit)
+        allowed = _SMALL + _MOST_REPEATS * sum(each.size for each in generators)
+        if sum(getattr(line, "size", 1) for way, _ in paced(ways) for line in way) <= allowed:
+            return ways
+    return compact(generators)
+
+
+def compact(generators: Sequence[Generator]) -> list[tuple[Way, Yield]]:
+    """The ways to each value. They do not keep the order of the values, or their repeats."""
+    return _ways_to_yield(generators, _unrepeated)
+
+
+def _ways_to_yield(
+    generators: Sequence[Generator], ways_for: Callable[[Formula, int], list[Way]]
+) -> list[tuple[Way, Yield]]:
+    """`ways_for` is given a condition, and the number of ways that follow it."""
     found: list[tuple[Way, Yield]] = []
-    for each in generators:
-        if type(each) is Yield:
+    for each in paced(generators):
+        if isinstance(each, Yield):
             found.append(([], each))
             continue
-        assert type(each) is When or type(each) is Each
-        rests = ways_to_yield(each.then)
-        if type(each) is When:
-            starts = _within_limit(each.condition, len(rests))
+        rests = _ways_to_yield(each.then, ways_for)
+        if isinstance(each, When):
+            starts = ways_for(each.condition, len(rests))
         else:
             starts = [[Binder(each.key, each.value, each.domain)]]
         ways = _product(starts, [way for way, _ in rests])
         found += zip(ways, [given for _, given in rests] * len(starts), strict=True)
     return found
+
+
+def _unrepeated(formula: Formula, times: int) -> list[Way]:
+    if times > 1:
+        return [[formula]]
+    if type(formula) is Exists:
+        binder, body = _opened(formula)
+        return [[binder, *way] for way in _unrepeated(body, times)]
+    return list(map(one_way, formula.parts if type(formula) is Or else [formula]))
 
 
 def _opened(loop: Exists) -> tuple[Binder, Formula]:
@@ -114,7 +143,7 @@ def _opened(loop: Exists) -> tuple[Binder, Formula]:
 
 
 def _within_limit(formula: Formula, times: int) -> list[Way]:
-    ways = ways_of(formula)
+    ways = _ways_of(formula)
     is_too_many = times > 1 and len(ways) > 1 and times * len(ways) > _MOST_PRODUCT
     return [one_way(formula)] if is_too_many else ways
 

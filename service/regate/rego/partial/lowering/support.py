@@ -6,13 +6,14 @@ from itertools import count
 from regate.rego.catalogue import CATALOGUE
 from regate.rego.location import NOWHERE
 from regate.rego.partial.lowering.bodies import BodyWriter
-from regate.rego.partial.lowering.normal_form import ways_to_yield
+from regate.rego.partial.lowering.normal_form import compact
 from regate.rego.partial.residual import (
     MAX_SIZE,
     Comprehension,
     Constant,
     Definition,
     Formula,
+    Generator,
     Holds,
     Use,
     When,
@@ -32,6 +33,7 @@ class SupportRules:
     def __init__(self, *, hides_types: bool) -> None:
         self.hides_types = hides_types
         self._tests: dict[Hashable, Holds] = {}
+        self._values: dict[Hashable, Use] = {}
         self._paths: dict[Definition, tuple[str, ...]] = {}
         self._rules: dict[tuple[str, ...], list[nodes.Rule]] = {}  # by package
         self._numbers = count(1)
@@ -48,15 +50,22 @@ class SupportRules:
             self._tests[formula.identity] = self._rule_for(formula, purpose, [True])
         return self._tests[formula.identity]
 
+    def value(self, term: Comprehension) -> Use:
+        if term.identity not in self._values:
+            self._values[term.identity] = self._use_of(Yield(term), term.kind)
+        return self._values[term.identity]
+
     def conflict(self, formula: Formula) -> Holds:
         """An atom that raises a conflict where the formula is true, and is false elsewhere."""
         return self._rule_for(formula, "conflict", [True, False])
 
     def _rule_for(self, formula: Formula, purpose: str, values: list[bool]) -> Holds:
-        params = tuple(free_variables([formula]))
         generator = When(formula, tuple([Yield(Constant(value)) for value in values]))
-        definition = Definition((self._new_name(purpose),), params, (generator,))
-        return Holds(Use(definition, params, NOWHERE), NOWHERE)
+        return Holds(self._use_of(generator, purpose), NOWHERE)
+
+    def _use_of(self, generator: Generator, purpose: str) -> Use:
+        params = tuple(free_variables([generator]))
+        return Use(Definition((self._new_name(purpose),), params, (generator,)), params, NOWHERE)
 
     def path_of(self, definition: Definition) -> tuple[str, ...]:
         """Under `data`. The rule is written when it is first asked for."""
@@ -75,7 +84,7 @@ class SupportRules:
         return f"__{purpose}{next(self._numbers)}__"
 
     def _is_free(self, definition: Definition) -> bool:
-        """Whether the rule can keep its path. That of `p[x]` cannot also be the package of `p.a`."""
+        """Whether the rule can keep its path. `p[x]` cannot also be the package of `p.a`."""
         *_, name = path = definition.path
         if not all(type(key) is str for key in path) or name in _RESERVED:
             return False
@@ -91,7 +100,7 @@ class SupportRules:
             if type(whole) is Comprehension and whole.kind == "set" and not definition.params:
                 generators, contains = whole.generators, True
         rules = []
-        for way, given in ways_to_yield(generators):
+        for way, given in compact(generators):
             writer = BodyWriter(self)
             args = tuple(map(writer.parameter, definition.params)) or None
             body, (value,) = writer.whole(way, given.value)
