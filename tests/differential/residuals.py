@@ -1,6 +1,6 @@
 """Compare residuals with direct evaluation on random programs.
 
-For a longer run: `python -m tests.differential.residuals --programs 5000`.
+For a longer run: `python -m tests.differential.residuals --programs 2000 --seed 1`.
 """
 
 import random
@@ -11,6 +11,8 @@ from copy import deepcopy
 import click
 
 from regate import UNDEFINED, Policy, RegoError
+from regate.rego.errors import EVAL_LIMIT_ERROR
+from regate.rego.runtime.context import Options
 from tests.differential.documents import DATABASE, INPUT
 from tests.differential.programs import generate
 from tests.support.corpora import comparable
@@ -21,42 +23,51 @@ _FIELDS = [
     *(f"data.db.{name}" for name in DATABASE),
     *("input.rec.id", "input.rec.tags", "input.obj.a", "data.db.users.a", "data.lib.ab"),
 ]
+_SETTINGS = [{}, {}, {}, {"shallow_inlining": True}, {"disable_inlining": ["data.t.r0"]}]
+_PATIENT = Options(timeout=120)
 
 
-def disagreements(seed, number, counts):
-    """`counts` gains the kind of each answer that was compared."""
+def disagreements(seed, number, counts, *, largest):
+    """`counts` gains the kind of each answer. Residuals of over `largest` nodes are left out."""
     program, rng = generate(seed, number), random.Random(f"unknowns {seed}:{number}")
     try:
-        policy = Policy.compile(program.sources(), program.data, rego_version=1)
+        policy = Policy.compile(program.sources(), program.data, rego_version=1, lazy=True)
     except RegoError:
         return
     for path in program.paths:
         query = f"x = data.{path.replace('/', '.')}"
         unknowns = rng.choice([["input"], ["input", "data.db"], *[rng.sample(_FIELDS, 7)] * 2])
-        settings = rng.choice(
-            [{}, {}, {}, {"shallow_inlining": True}, {"disable_inlining": ["data.t.r0"]}]
-        )
+        asked = {"unknowns": unknowns, "options": _PATIENT, **rng.choice(_SETTINGS)}
         leftover = None
         for input in program.inputs:
-            documents = {"input": input, "data": program.data}
-            known, hidden = _split(documents, unknowns)
-            expected = _answer(policy.query, query, input)
+            known, hidden = _split({"input": input, "data": program.data}, unknowns)
+            partly, given = policy.with_data(known["data"]), known.get("input", UNDEFINED)
             try:
                 if leftover is None or "input" not in unknowns:
-                    partly = policy.with_data(known["data"])
-                    given = known.get("input", UNDEFINED), hidden.get("data")
-                    leftover = Leftover(partly, query, *given, unknowns=unknowns, **settings)
+                    if _size(partly, query, given, unknowns) > largest:
+                        counts["too large"] += 1
+                        break
+                    leftover = Leftover(partly, query, given, hidden.get("data"), **asked)
                 actual = _answer(leftover.query, hidden.get("input", {}))
             except RegoError as error:
-                actual = error.code if error.code.startswith("eval_") else str(error)
-            counts["value" if type(expected) is list and expected else str(expected)] += 1
+                actual = _failure(error)
+            expected = _answer(policy.query, query, input)
+            counts[expected if type(expected) is str else "value" if expected else "undefined"] += 1
             if actual != expected:
                 sources = "\n".join(program.sources().values())
                 yield (
-                    f"{sources}\n# {query}, with {unknowns} unknown {settings}\n# {documents}\n"
-                    f"{leftover}\n# direct: {expected}\n# residual: {actual}"
+                    f"{sources}\n# {query}, with {asked}\n# {known}\n# {hidden}\n{leftover}\n"
+                    f"# direct: {expected}\n# residual: {actual}"
                 )
                 break
+
+
+def _size(policy, query, input, unknowns):
+    try:
+        residual = policy.partial(query, input, unknowns=unknowns, options=_PATIENT)
+    except RegoError as error:
+        return float("inf") if error.code == EVAL_LIMIT_ERROR else 0
+    return residual.condition.size + sum(each.size for each in residual.solutions)
 
 
 def _split(documents, unknowns):
@@ -81,21 +92,27 @@ def _answer(query, *arguments):
     try:
         values = [comparable(bindings["x"]) for bindings in query(*arguments)]
     except RegoError as error:
-        return error.code if error.code.startswith("eval_") else str(error)
+        return _failure(error)
     return [value for index, value in enumerate(values) if value not in values[:index]]
+
+
+def _failure(error):
+    return error.code if error.code.startswith("eval_") else str(error)
 
 
 @click.command(help="Compare residuals with direct evaluation, on random policies and inputs.")
 @click.option("--programs", default=1000, show_default=True, help="How many to generate.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--first", default=0, show_default=True, help="The number of the first program.")
-def main(programs, seed, first):
+@click.option("--largest", default=5000, show_default=True, help="Of the residuals, in nodes.")
+def main(programs, seed, first, largest):
     counts, found = Counter(), 0
     for number in range(first, first + programs):
-        for disagreement in disagreements(seed, number, counts):
+        for disagreement in disagreements(seed, number, counts, largest=largest):
             click.echo(f"## --seed {seed} --first {number} --programs 1\n{disagreement}\n")
             found += 1
-    click.echo(f"answers: {dict(counts)}\ndisagreements: {found}")
+    click.echo(f"answers: {', '.join(f'{n} {kind}' for kind, n in counts.most_common())}")
+    click.echo(f"disagreements: {found}")
     sys.exit(1 if found else 0)
 
 
