@@ -7,7 +7,7 @@ import click
 
 from regate.cli.options import Function, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
-from regate.cli.results import boxed
+from regate.cli.tables import boxed
 from regate.policy import PartialOptions
 from regate.rego.errors import RegoError
 

@@ -11,7 +11,6 @@ from regate.rego.partial.residual import (
     MAX_SIZE,
     And,
     Constant,
-    Each,
     Equal,
     Exists,
     Formula,
