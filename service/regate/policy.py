@@ -87,7 +87,7 @@ class PartialOptions(TypedDict, total=False):
     package: str | None
     imports: Sequence[str]
     disable_inlining: Sequence[str]  # refs of the rules and packages that stay in the residual
-    shallow_inlining: bool  # so does every rule that reads an unknown
+    shallow_inlining: bool  # so does every rule and function that meets an unknown
     nondeterministic: bool  # call such built-ins, as `http.send`, where their operands are known
 
 

@@ -18,6 +18,7 @@ from regate.rego.partial.residual import (
     ForAll,
     Formula,
     Holds,
+    Ref,
     Term,
     Variable,
 )
@@ -68,7 +69,7 @@ def equality(left: Partial, right: Partial, at: Location) -> Formula:
         if is_known(right):
             return truth(equal(left, right))
         left, right = right, left
-    if (types := types_of(left)) is not None:
+    if type(left) is not Ref and (types := types_of(left)) is not None:
         if not can_be(right, types):
             return FALSE
         if test := _by_parts(term_of(left), right, at):

@@ -4,14 +4,12 @@ A step whose result is not known adds a condition to the way. Where a step has s
 values, or is a loop, only the steps that depend on it run for each.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from regate.rego import ir
-from regate.rego.location import Location
 from regate.rego.partial.branches import (
     Case,
     Leaf,
@@ -24,11 +22,11 @@ from regate.rego.partial.branches import (
     tree_of,
 )
 from regate.rego.partial.collectors import first_of
-from regate.rego.partial.formulas import conjunction
+from regate.rego.partial.formulas import conjunction, restates
 from regate.rego.partial.iteration import entries, is_listed
 from regate.rego.partial.packages import Package
 from regate.rego.partial.plans import Plan
-from regate.rego.partial.residual import FALSE, MAX_SIZE, Formula, too_large
+from regate.rego.partial.residual import FALSE, MAX_SIZE, Conflict, Formula, too_large
 from regate.rego.partial.values import Partial, is_known
 from regate.rego.runtime.access import entries_of
 from regate.rego.runtime.context import Context
@@ -41,6 +39,7 @@ Frame: TypeAlias = dict[Any, Any]  # the value of each operand, and under `Plan`
 _MOST_FORKS = 6
 _MOST_CONDITIONS = 5 * MAX_SIZE  # met on the way, whether or not they end up in the residual
 _END = Leaf(True)
+_TESTS = frozenset({ir.Equal, ir.Holds, ir.Not})
 
 
 class Wanted(Enum):
@@ -52,14 +51,17 @@ class Wanted(Enum):
     IN_ORDER = auto()
 
 
-class BodyRunner(ABC):
+class BodyRunner:
+    # For each kind of step but a loop and `Emit`, the method that gives its result.
+    performers: ClassVar[Mapping[type, Callable[[Any, Any, Frame], Partial]]]
+
     def __init__(self, context: Context) -> None:
         self.context = context
+        self.has_met_conflicts = False
         self._conditions = 0
 
-    @abstractmethod
-    def perform(self, step: Any, frame: Frame) -> Partial:
-        """The result of a step that is neither a loop nor an `Emit`."""
+    def conflicts_in(self, tree: Tree, *, stops_early: bool = False) -> list[Conflict]:
+        return conflicts_in(tree, stops_early=stops_early) if self.has_met_conflicts else []
 
     def ways(self, body: list[ir.Step], frame: Frame, wanted: Wanted) -> Tree:
         return self._run(body, 0, len(body), frame, wanted, 0)
@@ -67,7 +69,7 @@ class BodyRunner(ABC):
     def _run(
         self, body: list[Any], index: int, stop: int, frame: Frame, wanted: Wanted, forks: int
     ) -> Tree:
-        context = self.context
+        context, performers = self.context, self.performers
         context.steps -= 1 + stop - index
         if context.steps < 0:
             context.refill()
@@ -80,17 +82,22 @@ class BodyRunner(ABC):
                 ending = [Leaf(frame[step.value], frame[step.key] if step.key else UNDEFINED)]
                 break
             if type(step) is not ir.Scan:
-                if type(result := self.perform(step, frame)) is Outcome:
-                    self._count(len(result.cases))
+                result = performers[type(step)](self, step, frame)
+                if type(result) is Outcome:
                     if result.conflicts:
+                        self.has_met_conflicts = True
                         conflicts += guarded(conjunction(conditions), list(result.conflicts))
-                    if case := _only_case(result, forks, step.location):
+                    is_one = len(result.cases) == 1
+                    if case := result.cases[0] if is_one else self._only_case(result, forks, step):
                         condition, result = case
+                        if conditions and restates(condition, conditions[-1]):
+                            conditions.pop()
                         conditions.append(condition)
                 if result is UNDEFINED:
                     return conflicts
                 if type(result) is not Outcome:
-                    frame[getattr(step, "target", None)] = result
+                    if type(step) not in _TESTS:
+                        frame[step.target] = result
                     index += 1
                     continue
                 outcome = result
@@ -103,7 +110,7 @@ class BodyRunner(ABC):
                 ending = ways
                 break
             condition = succeeds(ways)
-            if conflicts_in(ways, stops_early=False):  # the rest decides whether they are met
+            if self.conflicts_in(ways):  # the rest decides whether they are met
                 rest = (
                     [] if condition is FALSE else self._run(body, end, stop, frame, wanted, forks)
                 )
@@ -114,6 +121,7 @@ class BodyRunner(ABC):
             conditions.append(condition)
             index = end
         if conditions:
+            self._count(len(conditions))
             ending = guarded(conjunction(conditions), ending)
         return conflicts + ending if conflicts else ending
 
@@ -121,6 +129,16 @@ class BodyRunner(ABC):
         self._conditions += conditions
         if self._conditions > _MOST_CONDITIONS:
             raise too_large()
+
+    def _only_case(self, outcome: Outcome, forks: int, step: ir.Step) -> Case | None:
+        """For an outcome with no case, or several. None if the body is to fork on them."""
+        self._count(len(outcome.cases))
+        if not outcome.cases:
+            return FALSE, UNDEFINED
+        if forks < _MOST_FORKS or any(type(value) is Package for _, value in outcome.cases):
+            return None
+        tree = tree_of(outcome)
+        return succeeds(tree), first_of(tree, step.location)
 
     def _scan(self, step: ir.Scan, frame: Frame, run: Callable[[], Tree], wanted: Wanted) -> Tree:
         source, ways = source_of(step, frame), Tree()
@@ -143,7 +161,7 @@ class BodyRunner(ABC):
 
         ways = loop(in_order=wanted is Wanted.IN_ORDER)
         may_stop = wanted is Wanted.FIRST or wanted is Wanted.SOME
-        if may_stop and is_listed(source) and conflicts_in(ways, stops_early=False):
+        if may_stop and is_listed(source) and self.conflicts_in(ways):
             return loop(in_order=True)  # the order decides whether they are met
         return ways
 
@@ -154,16 +172,6 @@ def source_of(step: ir.Lookup | ir.Scan, frame: Frame) -> Partial:
         return frame[step.source]
     scope = frame[step.source.context]
     return scope.input if step.source.name == "input" else scope.data
-
-
-def _only_case(outcome: Outcome, forks: int, at: Location) -> Case | None:
-    """None if the body is to fork on the outcome's cases."""
-    if len(cases := outcome.cases) < 2:
-        return cases[0] if cases else (FALSE, UNDEFINED)
-    if forks < _MOST_FORKS or any(type(value) is Package for _, value in cases):
-        return None
-    tree = tree_of(outcome)
-    return succeeds(tree), first_of(tree, at)
 
 
 def _extent(

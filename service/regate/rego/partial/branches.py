@@ -162,11 +162,12 @@ def succeeds(tree: Tree) -> Formula:
         if type(node) is Leaf:
             return TRUE
         if type(node) is Guarded:
-            ways.append(conjunction([node.condition, succeeds(node.then)]))
+            rest = TRUE if type(node.then[0]) is Leaf else succeeds(node.then)
+            ways.append(node.condition if rest is TRUE else conjunction([node.condition, rest]))
         elif type(node) is Loop:
             body = succeeds(node.then)
             ways.append(exists(node.key, node.value, node.domain, body, node.location))
-    return disjunction(ways)
+    return ways[0] if len(ways) == 1 else disjunction(ways)
 
 
 def conflicts_in(tree: Tree, *, stops_early: bool) -> list[Conflict]:

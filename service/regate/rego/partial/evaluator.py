@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
+from types import MappingProxyType
 from typing import Any
 
 from regate.rego import ir
@@ -21,7 +22,6 @@ from regate.rego.partial.branches import (
     Leaf,
     Outcome,
     Tree,
-    conflicts_in,
     generators_of,
     provided,
     result_of,
@@ -59,6 +59,7 @@ class Rules:
     analysis: Analysis
     plans: Mapping[ir.RuleLink, Plan]
     compiled: Mapping[ir.RuleLink, Callable[..., Value]]  # those that read no unknown
+    unknown_refs: Mapping[ir.Step, Outcome]  # the results of the lookups that end in an unknown
     kept: Set[Path]  # those whose inlining is disabled
     nondeterministic: bool  # whether to call such built-ins
 
@@ -75,10 +76,13 @@ class Evaluator(BodyRunner):
         (body,) = query.procedure.result.bodies
         return self.ways(body, _frame(query, scope, []), Wanted.ALL)
 
-    def perform(self, step: Any, frame: Frame) -> Partial:
-        return _STEPS[type(step)](self, step, frame)
+    def definitions(self) -> tuple[Definition, ...]:
+        return tuple([definition for definition, _ in self._definitions.values()])
 
     def _lookup(self, step: ir.Lookup, frame: Frame) -> Partial:
+        unknown = self._rules.unknown_refs.get(step)
+        if unknown and type(step.source) is ir.Root and frame[step.source.context].is_original:
+            return unknown
         source, keys = source_of(step, frame), [frame[key] for key in step.keys]
         if len(keys) != 1 or type(keys[0]) is str:
             return lookup_names(source, keys, step.location, stored=step.stored)
@@ -110,26 +114,37 @@ class Evaluator(BodyRunner):
     def _not(self, step: ir.Not, frame: Frame) -> Partial:
         ways = self.ways(step.body, frame, Wanted.FIRST)
         fails = negation(succeeds(ways), step.location)
-        return result_of([(fails, True)], conflicts_in(ways, stops_early=True))
+        return result_of([(fails, True)], self.conflicts_in(ways, stops_early=True))
 
     def _collect(self, step: ir.Collect, frame: Frame) -> Partial:
-        kind, at = step.kind, step.location
+        kind, at, bodies = step.kind, step.location, step.bodies
+        if index := frame[Plan].indexes[step]:
+            found = self._lookup(index.lookup, frame)
+            if type(found) is not Outcome and is_known(found):
+                bodies = [bodies[place] for place in index.candidates(found)]
         if kind == "first":
-            bodies: list[Tree] = []
-            for body in step.bodies:
-                if ways := self.ways(body, frame, Wanted.FIRST):
-                    bodies.append(ways)
-                    if type(ways[-1]) is Leaf:
-                        break
-            return collectors.first_value(bodies, at) if bodies else UNDEFINED
+            return self._first(step, bodies, frame)
         wanted, tree = Wanted.IN_ORDER if kind == "array" else Wanted.ALL, Tree()
-        for body in step.bodies:
+        for body in bodies:
             tree += self.ways(body, frame, wanted)
         if kind == "single":
             return collectors.single_value(tree, step.conflict, at)
         assert kind != "groups"
         self.context.reserve(len(tree))
         return collectors.collected(kind, tree, at)
+
+    def _first(self, step: ir.Collect, bodies: list[list[ir.Step]], frame: Frame) -> Partial:
+        trees: list[Tree] = []
+        for body in bodies:
+            if ways := self.ways(body, frame, Wanted.FIRST):
+                trees.append(ways)
+                if type(ways[-1]) is Leaf:
+                    break
+        if not trees:
+            return UNDEFINED
+        if step in (values := frame[Plan].constant_values) and not self.has_met_conflicts:
+            return provided(succeeds([node for tree in trees for node in tree]), values[step])
+        return collectors.first_value(trees, step.location)
 
     def _invoke(self, step: ir.Invoke, frame: Frame) -> Partial:
         args, at = [frame[arg] for arg in step.args], step.location
@@ -241,17 +256,18 @@ class Evaluator(BodyRunner):
         conflicts = inlined.conflicts if type(inlined) is Outcome else ()
         return Outcome([(Defined(use, at), use)] if definition.generators else [], conflicts)
 
-
-_STEPS: dict[type, Callable[[Evaluator, Any, Frame], Partial]] = {
-    ir.Lookup: Evaluator._lookup,
-    ir.Equal: Evaluator._equal,
-    ir.Holds: Evaluator._holds,
-    ir.Build: Evaluator._build,
-    ir.Apply: Evaluator._apply,
-    ir.Not: Evaluator._not,
-    ir.Collect: Evaluator._collect,
-    ir.Invoke: Evaluator._invoke,
-}
+    performers = MappingProxyType(
+        {
+            ir.Lookup: _lookup,
+            ir.Equal: _equal,
+            ir.Holds: _holds,
+            ir.Build: _build,
+            ir.Apply: _apply,
+            ir.Not: _not,
+            ir.Collect: _collect,
+            ir.Invoke: _invoke,
+        }
+    )
 
 
 def _frame(plan: Plan, scope: Scope, args: list[Partial]) -> Frame:

@@ -73,6 +73,18 @@ def exists(key: Variable, value: Variable, domain: Term, body: Formula, at: Loca
     return FALSE if body is FALSE else Exists(key, value, domain, body, at)
 
 
+def restates(atom: Formula, earlier: Formula) -> bool:
+    """A quick test of whether the earlier only says that an operand of the atom is defined."""
+    if type(earlier) is not Defined:
+        return False
+    if type(atom) is Equal:
+        return atom.left is earlier.term or atom.right is earlier.term
+    if type(atom) is Holds or type(atom) is Defined:
+        term = atom.term
+        return term is earlier.term or (type(term) is Call and earlier.term in term.args)
+    return False
+
+
 def defined_by(formula: Formula) -> set[Hashable]:
     """The identities of the terms that are defined wherever the formula is true."""
     found: set[Hashable] = set()

@@ -39,6 +39,8 @@ from regate.rego.values import UNDEFINED, from_key, to_key
 
 def settled(slot: Partial, at: Location) -> Partial:
     """The result of reading a slot."""
+    if is_known(slot):
+        return slot
     if type(slot) is Ref:
         slot = Ref(slot.head, slot.path, at)
     return provided(presence(slot, at), slot)
@@ -47,7 +49,9 @@ def settled(slot: Partial, at: Location) -> Partial:
 def lookup_names(source: Partial, names: Sequence[str], at: Location, *, stored: bool) -> Partial:
     """The source is a slot."""
     for index, name in enumerate(names):
-        if type(source) is Patched and name in source.slots:
+        if type(source) is dict:
+            source = source.get(name, UNDEFINED)
+        elif type(source) is Patched and name in source.slots:
             source = source.slots[name]
         elif type(source) is Patched and type(source.base) is dict:
             source = source.base.get(name, UNDEFINED)

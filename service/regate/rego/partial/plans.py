@@ -19,7 +19,10 @@ from regate.rego.location import NOWHERE
 from regate.rego.optimise.growth import Growth, insert_size_checks
 from regate.rego.optimise.guards_first import put_guards_first
 from regate.rego.partial.calls import BuiltinCall
+from regate.rego.partial.index import Index, index_of
+from regate.rego.partial.residual import value_identity
 from regate.rego.syntax.nodes import Body
+from regate.rego.values import Value
 
 
 class Extent(NamedTuple):
@@ -36,9 +39,11 @@ class Plan:
         self.constants: dict[Any, Any] = {}  # the value of each operand that is no local
         self.calls: dict[ir.Step, BuiltinCall] = {}
         self.extents: dict[ir.Step, Extent] = {}
+        self.indexes: dict[ir.Step, Index | None] = {}
+        self.constant_values: dict[ir.Step, Value] = {}  # of each `Collect` that emits only one
         self.links: set[ir.RuleLink] = set()
-        self.reads: set[Path] = set()  # of the input and the base data, each from its root
-        drop_needless_conflict_check(procedure.result)
+        self.reads: dict[ir.Step, Path] = {}  # of the input and the base data, from their roots
+        self._note(procedure.result, analysis)
         bodies = all_bodies(procedure.result)
         for body in bodies:
             self._measure(body)
@@ -55,14 +60,19 @@ class Plan:
             self.calls[step] = BuiltinCall(analysis.builtins[step.builtin.name], step.location)
         elif type(step) is ir.Collect:
             drop_needless_conflict_check(step)
+            self.indexes[step] = index_of(step.bodies, self.procedure.context)
+            values = [body[-1].operands()[0] for body in step.bodies]
+            constants = [each.value for each in values if type(each) is ir.Const]
+            if len(constants) == len(values) and len(set(map(value_identity, constants))) == 1:
+                self.constant_values[step] = constants[0]
         elif isinstance(step, ir.Lookup | ir.Scan) and type(step.source) is ir.Root:
             keys = step.keys if type(step) is ir.Lookup else ()
             names = [key.value for key in keys if type(key) is ir.Const and ir.is_name(key)]
-            self.reads.add((step.source.name, *names))
+            self.reads[step] = step.source.name, *names
         elif type(step) is ir.Invoke and step.function == ir.Runtime("cursor_into"):
             package = step.args[1]
             assert type(package) is ir.DocumentLink
-            self.reads.add(("data", *package.path))
+            self.reads[step] = "data", *package.path
         for operand in step.operands():
             if type(operand) is ir.Const:
                 value = operand.value

@@ -12,14 +12,15 @@ from regate.rego.analysis.terms import written_name
 from regate.rego.analysis.tree import Kind, Path, RuleNode
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import NOWHERE
-from regate.rego.partial.branches import conflicts_in, generators_of, succeeds
+from regate.rego.partial.branches import Outcome, generators_of, succeeds
 from regate.rego.partial.evaluator import Evaluator, Rules
 from regate.rego.partial.formulas import conjunction, disjunction, negation
+from regate.rego.partial.lookups import lookup_names
 from regate.rego.partial.lowering import PartialRego, as_rego
 from regate.rego.partial.plans import Plan, Plans
 from regate.rego.partial.residual import DATA, TRUE, Residual, TooLargeError
 from regate.rego.partial.scopes import Scope
-from regate.rego.partial.unknowns import Holes, document_path, overlaps
+from regate.rego.partial.unknowns import ROOTS, Holes, document_path, overlaps
 from regate.rego.partial.values import Partial, extended
 from regate.rego.query import QueryText, named_variables
 from regate.rego.runtime.context import Context, Options, Store
@@ -29,6 +30,8 @@ Result = TypeVar("Result")
 # Gives the compiled code of rules.
 Linker: TypeAlias = Callable[[Sequence[ir.RuleLink]], Mapping[ir.RuleLink, Callable[..., Value]]]
 
+# Past this many nodes, Rego is inlined only if that makes it no more than this many times as large.
+_ALWAYS_INLINED, _MOST_GROWTH = 5000, 4
 _BYTES_PER_PLAN = 2000  # roughly, for a cache
 
 
@@ -43,13 +46,13 @@ class PartialEvaluator:
     def prepare(
         self,
         text: QueryText,
-        unknown_refs: Sequence[str],
+        unknown_texts: Sequence[str],
         disable_inlining: Sequence[str],
         shallow_inlining: bool,
         nondeterministic: bool,
     ) -> "PartialQuery":
         analysis = self._analysis
-        unknowns = [document_path(each, "an unknown") for each in unknown_refs]
+        unknowns = [document_path(each, "an unknown") for each in unknown_texts]
         disabled = [document_path(each, "a rule to keep") for each in disable_inlining]
         body, usage = analyse_query(analysis, text.body, text.package, text.imports)
         mocked = self._mocked | usage.mocked
@@ -60,7 +63,9 @@ class PartialEvaluator:
         kept = {p for p in paths if any(("data", *p)[: len(each)] == each for each in disabled)}
         dependent = self._dependent(plans, unknowns, kept, nondeterministic)
         compiled = self._link([link for link in plans if link.path not in dependent])
-        shallow = Rules(analysis, plans, compiled, dependent, nondeterministic)
+        refs = _unknown_refs([query, *plans.values()], unknowns)
+        functions = {p for p in paths if analysis.tree.root.descend(p).kind is Kind.FUNCTION}
+        shallow = Rules(analysis, plans, compiled, refs, dependent | functions, nondeterministic)
         rules = shallow if shallow_inlining else replace(shallow, kept=kept)
         return PartialQuery(query, tuple(map(written_name, variables)), unknowns, rules, shallow)
 
@@ -75,7 +80,7 @@ class PartialEvaluator:
         found = set(kept)
         users: dict[Path, list[Path]] = {}
         for link, plan in plans.items():
-            reads = ("data", *link.path), *plan.reads
+            reads = ("data", *link.path), *plan.reads.values()
             waits = plan.is_nondeterministic and not nondeterministic
             if waits or any(overlaps(path, unknowns) for path in reads):
                 found.add(link.path)
@@ -114,19 +119,24 @@ class PartialQuery:
         return run_within(context, lambda: present(self._rego(context)))
 
     def _rego(self, context: Context) -> PartialRego:
-        """Inlining repeats a rule wherever it is used. If that is too large, the rules stay."""
-        builtins = self._rules.analysis.builtins
+        """Inlining repeats a rule wherever it is used. Where that costs much, the rules stay."""
+        builtins, shallow = self._rules.analysis.builtins, None
         if self._rules.kept != self._shallow.kept:
             with suppress(TooLargeError):
-                return as_rego(self._residual(self._rules, context), builtins)
-        return as_rego(self._residual(self._shallow, context), builtins)
+                inlined = self._residual(self._rules, context)
+                if (size := _size(inlined)) > _ALWAYS_INLINED:
+                    shallow = self._residual(self._shallow, context)
+                if not shallow or size < _MOST_GROWTH * _size(shallow):
+                    return as_rego(inlined, builtins)
+        return as_rego(shallow or self._residual(self._shallow, context), builtins)
 
     def _residual(self, rules: Rules, context: Context) -> Residual:
         input, data = self._input.cut_into(context.input), self._data.cut_into(context.store.data)
         scope = Scope(input, data, self._documents)
         scope.is_original = True
-        tree = Evaluator(rules, context).solutions(self._plan, scope)
-        conflicts = tuple(conflicts_in(tree, stops_early=False))
+        evaluator = Evaluator(rules, context)
+        tree = evaluator.solutions(self._plan, scope)
+        conflicts = tuple(evaluator.conflicts_in(tree))
         for conflict in conflicts:
             if conflict.condition is TRUE:
                 raise RegoError(EVAL_CONFLICT_ERROR, conflict.message, conflict.location)
@@ -134,7 +144,34 @@ class PartialQuery:
         if conflicts:
             fails = disjunction(each.condition for each in conflicts)
             condition = conjunction([holds, negation(fails, conflicts[0].location)])
-        return Residual(condition, holds, conflicts, self._variables, generators_of(tree))
+        return Residual(
+            condition,
+            holds,
+            conflicts,
+            self._variables,
+            generators_of(tree),
+            evaluator.definitions(),
+        )
+
+
+def _size(residual: Residual) -> int:
+    generators = [
+        *residual.solutions,
+        *(g for each in residual.definitions for g in each.generators),
+    ]
+    conflicts = sum(each.condition.size for each in residual.conflicts)
+    return conflicts + sum(each.size for each in generators)
+
+
+def _unknown_refs(plans: list[Plan], unknowns: list[Path]) -> dict[ir.Step, Outcome]:
+    """A ref such as `input.docs.owner` has the same result in every evaluation."""
+    return {
+        step: lookup_names(ROOTS[path[0]], path[1:], step.location, stored=step.stored)
+        for plan in plans
+        for step, path in plan.reads.items()
+        if type(step) is ir.Lookup and len(step.keys) == len(path) - 1
+        if any(path[: len(each)] == each for each in unknowns)
+    }
 
 
 def _unknown_rules(root: RuleNode, unknowns: list[Path]) -> dict[Path, Partial]:

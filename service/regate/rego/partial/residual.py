@@ -16,7 +16,8 @@ from typing import Any, Literal, TypeAlias, final
 from regate.compat.limits import FEW_ITEMS
 from regate.rego.errors import EVAL_LIMIT_ERROR, RegoError
 from regate.rego.location import NOWHERE, Location
-from regate.rego.values import COLLECTION_TYPES, Value, to_key
+from regate.rego.values import COLLECTION_TYPES, Value, order_key
+from regate.rego.values.model import TYPE_NAMES
 
 MAX_SIZE = 200_000  # nodes and items of constants, counting a shared one at each of its places
 
@@ -53,18 +54,23 @@ class Constant(_Node):
     value: Value  # a Rego value, as `values.model` holds them
 
     def __post_init__(self) -> None:
-        self.identity = value_identity(value := self.value)
+        value = self.value
+        self.identity = (str, value) if type(value) is str else value_identity(value)
         self.size = 1 + len(value) if type(value) in COLLECTION_TYPES else 1
+        if self.size > FEW_ITEMS and type(value) is not frozenset:
+            items = value if type(value) is list else value.values()
+            if not {str, int}.issuperset(map(type, items)):
+                order_key(value)  # raises if an application's input holds a foreign object
 
 
 def value_identity(value: Value) -> Hashable:
     """It tells 1 from 1.0, as an index does. That of a large collection lasts only as it does."""
     kind: Any = type(value)
-    if kind is str or kind is frozenset:
+    if kind is not list and kind is not dict and kind in TYPE_NAMES:
         return kind, value
     if (kind is list or kind is dict) and len(value) > FEW_ITEMS:
         return kind, id(value)
-    return kind, to_key(value)
+    return kind, order_key(value)
 
 
 @final
@@ -325,3 +331,4 @@ class Residual:
     conflicts: tuple[Conflict, ...]
     variables: tuple[str, ...]  # those of the query
     solutions: tuple[Generator, ...]  # each an array of the variables' values. Some may repeat
+    definitions: tuple[Definition, ...]  # all that a `Use` can name, each after those that it uses
