@@ -100,6 +100,31 @@ REQUESTS = [
     ("POST", "/v1/query", '{"query": "http.send({})"}'),
     ("POST", "/v1/query", "{}"),
     ("POST", "/v1/query", "{"),
+    *(
+        ("POST", "/v1/compile", body)
+        for body in (
+            '{"query": "data.app.allow == true"}',
+            '{"query": "data.app.allow == true", "input": {"user": "ada"}, "unknowns": []}',
+            '{"query": "data.app.allow == true", "input": {"user": "bob"}, "unknowns": []}',
+            '{"query": "input.a > input.b", "input": {"a": 1.50}, "Unknowns": ["input.b"]}',
+            '{"query": "not input.a; input.b == null", "input": {"a": 1}, "unknowns": null}',
+            '{"query": "data.app.admins[0] == data.x.y", "unknowns": ["data.x"]}',
+            '{"query": "time.now_ns() > 1"}',
+            '{"query": "time.now_ns() > 1", "options": {"nondeterministicBuiltins": true}}',
+            '{"query": "x := data.app.clash", "input": {"clash": true}, "unknowns": []}',
+            '{"query": "x > 1"}',
+            '{"query": "x := )"}',
+            '{"query": "http.send({})"}',
+            '{"query": 1}',
+            '{"query": "input.x", "unknowns": "input"}',
+            '{"query": "input.x", "unknowns": [1]}',
+            '{"query": "input.x", "unknowns": ["a b"]}',
+            '{"query": "input.x", "options": {"disableInlining": 1}}',
+            "{}",
+            "{",
+            "",
+        )
+    ),
     ("PUT", "/v1/data/app/admins", "[]"),
     ("PUT", "/v1/data", "{}"),
     ("PATCH", "/v1/data", '[{"op": "remove", "path": "/app/admins"}]', JSON_PATCH),
@@ -195,6 +220,18 @@ def test_statuses_and_bodies_agree(bundle):
     assert [pair for pair in pairs if pair[1] != pair[2]] == []
     ours, theirs = (sorted(policy["raw"] for policy in policies) for policies in listed)
     assert ours == theirs
+
+
+def test_compile_keeps_rules_and_names_what_it_does_not_act_on(bundle):
+    options = {"disableInlining": ["data.app.allow"], "other": 1}
+    with Server(bundle) as regate:
+        body = {"query": "data.app.allow", "options": options}
+        answer = regate.http.post("/v1/compile?explain=full&metrics", json=body).json()
+    module = answer["result"]["support"][-1]
+    assert [step["value"] for step in module["package"]["path"]] == ["data", "partial", "app"]
+    assert {rule["head"]["name"] for rule in module["rules"]} == {"allow"}
+    assert answer["warning"]["message"].endswith("options.other, ?explain")
+    assert answer["metrics"]["timer_rego_partial_eval_ns"] > 0
 
 
 def test_a_bad_gzip_body_is_refused(bundle):

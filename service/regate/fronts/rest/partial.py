@@ -7,11 +7,12 @@ from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
 from regate.fronts.http.compression import Gzip
-from regate.fronts.http.messages import Request, Response
+from regate.fronts.http.messages import Request, Response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.queries import LONGEST_QUERY, query_text, refuse_network
 from regate.fronts.rest.requests import (
+    INVALID_PARAMETER,
     bad_request,
     body_size,
     in_lower_case,
@@ -76,6 +77,9 @@ class _Compile(Work[Response]):
         if error := decision.error:
             if not error.code.startswith("rego_"):
                 return evaluation_failed(error)
+            if error.location is None:  # it is not in the query, but in a ref beside it
+                refusal = {"code": INVALID_PARAMETER, "message": error.one_line()}
+                return json_response(refusal, 400)
             doing = "parsing query" if error.code == PARSE_ERROR else "compiling module(s)"
             return refused_rego(doing, error)
         body, flags = {"result": decision.result}, self._flags

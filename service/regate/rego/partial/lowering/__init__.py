@@ -4,7 +4,7 @@ Evaluated on the unknowns, the queries together have the solutions of the origin
 raise a conflict where it does.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,10 +14,10 @@ from regate.rego.builtins import Builtin
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.location import NOWHERE
 from regate.rego.partial.atoms import MEMBER
-from regate.rego.partial.formulas import disjunction
+from regate.rego.partial.formulas import disjunction, note_defined
 from regate.rego.partial.iteration import COLLECTIONS
 from regate.rego.partial.lowering.bodies import BodyWriter
-from regate.rego.partial.lowering.normal_form import Binding, Line, spread
+from regate.rego.partial.lowering.normal_form import Binding, Line, Way, spread, without_defined
 from regate.rego.partial.lowering.support import SupportRules
 from regate.rego.partial.residual import (
     Call,
@@ -110,16 +110,20 @@ def _can_mismatch(nodes: Iterable[Node]) -> bool:
 
 def _written(residual: Residual, support: SupportRules) -> PartialRego:
     checks: list[Line] = []
-    ways = [
-        [*way, *map(Binding, residual.variables, _row(solution))]
-        for way, solution in spread(residual.solutions)
-    ]
+    ways = [_bound(way, residual.variables, given) for way, given in spread(residual.solutions)]
     if residual.conflicts:
         conflict = support.conflict(disjunction(each.condition for each in residual.conflicts))
         checks = [Not(conflict, NOWHERE) if ways else conflict]
-        ways = ways or [[]]
+        ways = ways or [[Binding(name, Constant(None)) for name in residual.variables]]
     queries = [BodyWriter(support).whole([*checks, *way])[0] for way in ways]
     return PartialRego(queries, support.modules())
+
+
+def _bound(way: Way, variables: Sequence[str], solution: Yield) -> Way:
+    """With the query's variables. `x = input.a` itself demands `input.a`."""
+    demanded: set[Hashable] = set()
+    note_defined(solution.value, demanded)
+    return [*without_defined(way, demanded), *map(Binding, variables, _row(solution))]
 
 
 def _row(solution: Yield) -> list[Term]:

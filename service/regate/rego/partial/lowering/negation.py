@@ -4,14 +4,13 @@ from collections.abc import Hashable
 from typing import TypeGuard
 
 from regate.rego.partial.formulas import defined_by, note_defined
-from regate.rego.partial.lowering.normal_form import Binder, Binding, Way
+from regate.rego.partial.lowering.normal_form import Binder, Binding, Way, without_defined
 from regate.rego.partial.residual import (
     INPUT,
     Call,
     Collection,
     Comprehension,
     Constant,
-    Defined,
     Equal,
     Formula,
     Holds,
@@ -63,4 +62,4 @@ def without_lifted(way: Way, defined: set[Hashable]) -> Way:
         if type(line) is Not and can_negate(line.part, defined):
             for term in _lifted(line.part):
                 note_defined(term, demanded)
-    return [line for line in way if type(line) is not Defined or line.term.identity not in demanded]
+    return without_defined(way, demanded)

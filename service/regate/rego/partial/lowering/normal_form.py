@@ -1,6 +1,6 @@
 """Spreads a formula into alternatives, each a flat list of the lines of a Rego body."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias, final
@@ -11,6 +11,7 @@ from regate.rego.partial.residual import (
     MAX_SIZE,
     And,
     Constant,
+    Defined,
     Equal,
     Exists,
     Formula,
@@ -133,6 +134,11 @@ def _unrepeated(formula: Formula, times: int) -> list[Way]:
         binder, body = _opened(formula)
         return [[binder, *way] for way in _unrepeated(body, times)]
     return list(map(one_way, formula.parts if type(formula) is Or else [formula]))
+
+
+def without_defined(way: Way, terms: Set[Hashable]) -> Way:
+    """Without the lines that only ask for one of these terms, given by their identities."""
+    return [line for line in way if type(line) is not Defined or line.term.identity not in terms]
 
 
 def _opened(loop: Exists) -> tuple[Binder, Formula]:
