@@ -108,7 +108,7 @@ REQUESTS = [
             '{"query": "data.app.allow == true", "input": {"user": "bob"}, "unknowns": []}',
             '{"query": "input.a > input.b", "input": {"a": 1.50}, "Unknowns": ["input.b"]}',
             '{"query": "not input.a; input.b == null", "input": {"a": 1}, "unknowns": null}',
-            '{"query": "data.app.admins[0] == data.x.y", "unknowns": ["data.x"]}',
+            '{"query": "data.x.y == data.app.admins[0]", "unknowns": ["data.x"]}',
             '{"query": "time.now_ns() > 1"}',
             '{"query": "time.now_ns() > 1", "options": {"nondeterministicBuiltins": true}}',
             '{"query": "x := data.app.clash", "input": {"clash": true}, "unknowns": []}',

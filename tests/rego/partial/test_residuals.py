@@ -123,8 +123,8 @@ def test_rules_can_be_kept():
     rules = "s contains x if some x in input.doc.tags\nf(x) if x > 1\np if { s[1]; f(input.doc.n) }"
     query, module = queries(rules, disable_inlining=["data.t.s", "data.t.f"])
     assert query == "data.partial.t.s[1]; data.partial.t.f(input.doc.n)"
-    assert "s contains input.doc.tags[__local0__] if" in module
-    assert "f(__local0__) if __local0__ > 1" in module
+    assert "s contains input.doc.tags[__local0__1] if" in module
+    assert "f(__local0__1) if __local0__1 > 1" in module
 
 
 def test_known_parts_print_and_report_errors():

@@ -81,6 +81,10 @@ class BodyWriter:
     def whole(self, way: Way, *results: Term) -> tuple[nodes.Body, list[nodes.Term]]:
         body = self._body(way, set())
         values = list(map(self._written, results))
+        for place, result in enumerate(results):
+            if _has_comprehension(result):  # in a rule's head, OPA finds its `_` unsafe
+                body.append(unify(self._use(name := self._new_name()), values[place]))
+                values[place] = self._use(name)
         for first, *others in self._uses.values():
             if not others:
                 first.name = "_"
@@ -243,7 +247,7 @@ class BodyWriter:
             yield collection("array", tuple(items))
 
     def _new_name(self) -> str:
-        return f"__local{next(self._numbers)}__"
+        return f"__local{next(self._numbers)}__1"  # OPA's compiler makes those without a suffix
 
     def _declare(self, variable: Variable) -> nodes.Var:
         self._names[variable] = name = self._new_name()
