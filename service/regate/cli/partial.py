@@ -16,9 +16,13 @@ if TYPE_CHECKING:
 
 _OPTIONS = [
     click.option("-p", "--partial", is_flag=True, help="Print what is left, given the unknowns."),
-    click.option("-u", "--unknowns", multiple=True, metavar="REF", help="Default: input."),
-    click.option("--disable-inlining", multiple=True, metavar="REF", help="Keep these rules."),
-    click.option("--shallow-inlining", is_flag=True, help="Keep each rule that reads an unknown."),
+    click.option(
+        "-u", "--unknowns", multiple=True, metavar="REF", help="Treat as unknown. Default: input."
+    ),
+    click.option(
+        "--disable-inlining", multiple=True, metavar="REF", help="Keep these as support rules."
+    ),
+    click.option("--shallow-inlining", is_flag=True, help="Keep each rule that meets an unknown."),
     click.option(
         "--nondeterministic-builtins",
         "--nondeterminstic-builtins",  # as OPA spells it

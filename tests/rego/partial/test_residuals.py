@@ -54,6 +54,11 @@ def test_queries(rules, expected):
     assert queries(rules) == expected
 
 
+def test_a_large_set_is_one_test():
+    (query,) = queries("ids contains n if some n in numbers.range(1, 99)\np if ids[input.doc.id]")
+    assert query.startswith("input.doc.id in {1, 2, 3, ")
+
+
 def test_unknown_data():
     rules = "p if { some post in data.posts; post.author == data.names[input.user] }"
     data = {"names": {"ada": "Ada"}, "posts": [{"author": "Ada"}]}

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from itertools import combinations
 
-from regate.compat.limits import paced
+from regate.compat.limits import check_time, paced
 from regate.rego.location import Location
 from regate.rego.partial.atoms import equality
 from regate.rego.partial.branches import (
@@ -61,7 +61,8 @@ def first_value(bodies: Sequence[Tree], at: Location) -> Partial:
         cases = [case for ways in ranked for case in ways.values()]
     else:
         for rank, ways in enumerate(ranked):
-            for identity, (condition, value) in paced(ways.items()):
+            for identity, (condition, value) in ways.items():
+                check_time()
                 earlier = [c for w in ranked[:rank] for i, (c, _) in w.items() if i != identity]
                 cases.append((conjunction([negation(disjunction(earlier)), condition]), value))
     conflicts = conflicts_in([node for tree in bodies for node in tree], stops_early=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from regate.compat.limits import paced
+from regate.compat.limits import FEW_ITEMS, paced
 from regate.rego.location import Location
-from regate.rego.partial.atoms import equality, finds
+from regate.rego.partial.atoms import equality, finds, membership
 from regate.rego.partial.branches import (
     Leaf,
     Outcome,
@@ -99,6 +99,8 @@ def lookup(source: Partial, key: Partial, at: Location, *, stored: bool = False)
 def _in_known(source: Partial, key: Partial, at: Location, stored: bool) -> Partial:
     if source is UNDEFINED:
         return UNDEFINED
+    if type(source) is frozenset and len(source) > FEW_ITEMS:
+        return provided(membership(key, source, at), key)
     term, found = term_of(key), Tree()
     for known, value in paced(access.entries_of(source)):
         selects = finds(term, known, at, in_array=type(source) is list, stored=stored)

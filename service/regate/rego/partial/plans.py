@@ -1,7 +1,6 @@
 """The plans that partial evaluation follows, made once for a policy. They are not optimised."""
 
-from collections.abc import Set
-from threading import Lock
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 from regate.rego import ir
@@ -34,7 +33,12 @@ class Extent(NamedTuple):
 
 
 class Plan:
-    def __init__(self, procedure: ir.Procedure, analysis: Analysis) -> None:
+    def __init__(
+        self, procedure: ir.Procedure, analysis: Analysis, growths: Mapping[Path, Growth]
+    ) -> None:
+        # The two passes that show in answers.
+        self.growth = insert_size_checks(procedure, analysis.tree.root, growths)
+        put_guards_first(procedure)
         self.procedure = procedure
         self.constants: dict[Any, Any] = {}  # the value of each operand that is no local
         self.calls: dict[ir.Step, BuiltinCall] = {}
@@ -95,41 +99,33 @@ class Plan:
 
 
 class Plans:
-    """`mocked` names the functions that some `with` replaces."""
+    """`mocked` names the functions that some `with` replaces. Two threads may plan one rule."""
 
     def __init__(self, analysis: Analysis, mocked: Set[str]) -> None:
         self._analysis, self._mocked = analysis, mocked
         self._plans: dict[ir.RuleLink, Plan] = {}
-        self._growths: dict[Path, Growth] = {}
-        self._lock = Lock()
 
     def of_query(
         self, body: Body, variables: list[str], uses: Set[Path]
     ) -> tuple[Plan, dict[ir.RuleLink, Plan]]:
         """With the plans of all rules that it can reach."""
-        reached = self._analysis.reach(uses)
-        links = [ir.RuleLink(node.path) for node in self._analysis.order if node.path in reached]
-        with self._lock:
-            rules = {link: self._of_rule(link) for link in links}
-            planner = RulePlanner(self._analysis, self._mocked)
-            query, _ = self._finished(planner.query(body, variables, NOWHERE))
-            pending = [query, *rules.values()]
-            while pending:
-                for link in pending.pop().links - rules.keys():
-                    rules[link] = self._of_rule(link)
-                    pending.append(rules[link])
+        analysis, reached = self._analysis, self._analysis.reach(uses)
+        rules: dict[ir.RuleLink, Plan] = {}
+        growths: dict[Path, Growth] = {}
+        for link in [ir.RuleLink(node.path) for node in analysis.order if node.path in reached]:
+            rules[link] = self._of_rule(link, growths)
+            growths[link.path] = rules[link].growth
+        procedure = RulePlanner(analysis, self._mocked).query(body, variables, NOWHERE)
+        pending = [query := Plan(procedure, analysis, growths), *rules.values()]
+        while pending:
+            for link in pending.pop().links - rules.keys():
+                rules[link] = self._of_rule(link, growths)
+                pending.append(rules[link])
         return query, rules
 
-    def _of_rule(self, link: ir.RuleLink) -> Plan:
+    def _of_rule(self, link: ir.RuleLink, growths: Mapping[Path, Growth]) -> Plan:
         if link not in self._plans:
             node = self._analysis.tree.root.descend(link.path)
             procedure = RulePlanner(self._analysis, self._mocked).rule(node, link.keys)
-            self._plans[link], growth = self._finished(procedure)
-            self._growths.setdefault(link.path, growth)
+            self._plans[link] = Plan(procedure, self._analysis, growths)
         return self._plans[link]
-
-    def _finished(self, procedure: ir.Procedure) -> tuple[Plan, Growth]:
-        """Runs the two passes that show in answers."""
-        growth = insert_size_checks(procedure, self._analysis.tree.root, self._growths)
-        put_guards_first(procedure)
-        return Plan(procedure, self._analysis), growth
