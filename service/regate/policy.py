@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpa
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.cache import Cache, ModuleReader, memo_for
-from regate.compat.caches import cached
+from regate.compat.caches import SharedCache, cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
@@ -52,6 +52,9 @@ from regate.rego.values.json_codec import DecodeError, normalise
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.partial.lowering import PartialRego
+    from regate.rego.partial.query import PartialEvaluator, PartialQuery
+    from regate.rego.partial.residual import Residual
     from regate.rego.tracing.events import Event, Mode
     from regate.rego.tracing.tracer import Recording, Tracer
 
@@ -76,6 +79,17 @@ class CompileOptions(TypedDict, total=False):
     optimize: bool
     lazy: bool  # compile a rule only when a decision needs it. Errors still come at once
     previous: "Policy | None"  # an earlier revision, whose work may be reused
+
+
+class PartialOptions(TypedDict, total=False):
+    """The keyword arguments of partial evaluation."""
+
+    unknowns: Sequence[str]  # refs, such as "input.docs". By default, all of the input
+    package: str | None
+    imports: Sequence[str]
+    disable_inlining: Sequence[str]  # refs of the rules and packages that stay in the residual
+    shallow_inlining: bool  # so does every rule and function that meets an unknown
+    nondeterministic: bool  # call such built-ins, as `http.send`, where their operands are known
 
 
 class Policy:
@@ -107,6 +121,8 @@ class Policy:
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
+        self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
+        self._partial_queries = SharedCache()
 
     @classmethod
     def compile(
@@ -212,7 +228,8 @@ class Policy:
         ) is not UNDEFINED:
             keys = numbered
         try:
-            explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
+            explain = partial(explainer.explain, keys)
+            explanation: Explanation = self._run(explain, _as_it_is, input, options)
         except RegoError as error:
             if error.code not in _TRACING_ERRORS:
                 raise
@@ -247,6 +264,33 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def partial(
+        self,
+        query: str,
+        input: Any = UNDEFINED,
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
+    ) -> "Residual":
+        """What is left of a query once all is evaluated that does not depend on the unknowns."""
+        prepared = self._partial_query(query, options, **asked)
+        residual: Residual = self._run(prepared.residual, _as_it_is, input, options)
+        return residual
+
+    def partial_rego(
+        self,
+        query: str,
+        input: Any,
+        present: "Callable[[PartialRego], Result]",
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
+    ) -> Result:
+        """The residual as OPA's queries and support modules. `present` runs within the limits."""
+        prepared = self._partial_query(query, options, **asked)
+        result: Result = self._run(partial(prepared.rego, present), _as_it_is, input, options)
+        return result
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -275,6 +319,29 @@ class Policy:
         )
         text = _query_text((query, package, tuple(imports), True))
         return found, self._tracer().trace(text, input, self.store, recording, mode)
+
+    def _partial_query(
+        self,
+        query: str,
+        options: Options,
+        *,
+        unknowns: Sequence[str] = ("input",),
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        disable_inlining: Sequence[str] = (),
+        shallow_inlining: bool = False,
+        nondeterministic: bool = False,
+    ) -> "PartialQuery":
+        asked = query, package, tuple(imports), False
+        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
+        prepared: PartialQuery | None = self._partial_queries.get((asked, settings))
+        if prepared is None:
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            prepared = self._partial().prepare(_query_text(asked), *settings)
+            length = sum(map(len, (query, *unknowns, *disable_inlining)))
+            self._partial_queries.put((asked, settings), prepared, 300 * length + prepared.size)
+        return prepared
 
     def _recording(self, options: Options) -> "Recording":
         if options.inline_budget is not None:
@@ -393,8 +460,15 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     return Tracer(analysis())
 
 
-def _as_it_is(explanation: "Explanation") -> "Explanation":
-    return explanation
+def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
+    from regate.rego.partial.query import PartialEvaluator
+
+    native = engine if isinstance(engine, NativeEngine) else NativeEngine(setup)
+    return PartialEvaluator(native.analysis, native.functions)
+
+
+def _as_it_is(result: Result) -> Result:
+    return result
 
 
 def _same_result(first: Any, second: Any) -> bool:
