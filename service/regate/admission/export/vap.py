@@ -39,29 +39,60 @@ class Export:
     notes: list[str] = field(default_factory=list)  # of what else the objects do not enforce
 
 
-def export_vap(policy: AdmissionPolicy, *, excluded_namespaces: Sequence[str] = ()) -> Export:
-    export, catalogue = Export(), Catalogue(policy.seeds)
+@dataclass(frozen=True, slots=True)
+class ConstraintExport:
+    objects: tuple[Object, ...] = ()  # each policy, and then its binding
+    reason: str = ""  # why there are none, with the file and line if the Rego is the cause
+    notes: tuple[str, ...] = ()  # of what the objects do not enforce
+
+
+def export_constraint(
+    policy: AdmissionPolicy,
+    constraint: Constraint,
+    *,
+    from_rego: bool = False,
+    excluded_namespaces: Sequence[str] = (),
+    exceptions: Sequence[PolicyException] | None = None,
+) -> ConstraintExport:
+    """The `exceptions` are written in, whenever they expire. By default, those that never do."""
+    catalogue, named = (
+        Catalogue(policy.seeds),
+        policy.exceptions.of(constraint.kind, constraint.name),
+    )
     excluded = (*policy.excluded_namespaces["webhook"], *excluded_namespaces)
+    left_out = [each for each in named if each.expires is not None] if exceptions is None else []
+    applied = [each for each in named if each not in left_out] if exceptions is None else exceptions
+    try:
+        spec = _with_exceptions(_policy_spec(constraint, catalogue, excluded), applied)
+        name = _name(constraint)
+        binding = {"policyName": name, "validationActions": _actions(constraint)}
+    except _NotExportableError as reason:
+        return ConstraintExport(reason=str(reason))
+    objects = (
+        _object("ValidatingAdmissionPolicy", name, spec),
+        _object("ValidatingAdmissionPolicyBinding", name, binding),
+    )
+    notes = [*wildcard_notes([Reach(constraint, constraint_needs(constraint, catalogue))])]
+    notes += (
+        f"CEL has no clock, so the exception {each.name}, which expires, is left out: "
+        f"{constraint.kind} {constraint.name} is exported without it"
+        for each in left_out
+    )
+    return ConstraintExport(objects, notes=tuple(notes))
+
+
+def export_vap(
+    policy: AdmissionPolicy, *, from_rego: bool = False, excluded_namespaces: Sequence[str] = ()
+) -> Export:
+    export = Export()
     for constraint in policy.constraints:
-        try:
-            exceptions = policy.exceptions.of(constraint.kind, constraint.name)
-            lasting = [each for each in exceptions if each.expires is None]
-            spec = _with_exceptions(_policy_spec(constraint, catalogue, excluded), lasting)
-            name = _name(constraint)
-            binding = {"policyName": name, "validationActions": _actions(constraint)}
-        except _NotExportableError as reason:
-            export.skipped.append((constraint, str(reason)))
-        else:
-            export.objects.append(_object("ValidatingAdmissionPolicy", name, spec))
-            export.objects.append(_object("ValidatingAdmissionPolicyBinding", name, binding))
-            needs = constraint_needs(constraint, catalogue)
-            export.notes.extend(wildcard_notes([Reach(constraint, needs)]))
-            export.notes.extend(
-                f"CEL has no clock, so the exception {each.name}, which expires, is left out: "
-                f"{constraint.kind} {constraint.name} is exported without it"
-                for each in exceptions
-                if each not in lasting
-            )
+        made = export_constraint(
+            policy, constraint, from_rego=from_rego, excluded_namespaces=excluded_namespaces
+        )
+        export.objects.extend(made.objects)
+        export.notes.extend(made.notes)
+        if made.reason:
+            export.skipped.append((constraint, made.reason))
     if policy.mutators:
         names = ", ".join(f"{each.kind} {each.name}" for each in policy.mutators)
         export.notes.append(f"mutators need the webhook, and are not exported: {names}")
