@@ -169,12 +169,14 @@ def webhooks(
 @click.option(
     "-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True
 )
+@click.option("--from-rego", is_flag=True, help="Translate the Rego of templates that have no CEL.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if any constraint is left out.")
 @_common_options
 def vap(
     *,
     bundles: tuple[str, ...],
     output: str,
+    from_rego: bool,
     strict: bool,
     excluded: tuple[str, ...],
     builtins: tuple[str, ...],
@@ -184,10 +186,11 @@ def vap(
     """Print ValidatingAdmissionPolicies and their bindings.
 
     The API server enforces them without Regate. A constraint can be exported if its template
-    carries CEL; each of the others is named on standard error.
+    carries CEL or, with --from-rego, if its Rego has an exact equivalent in CEL. Each of the
+    others is named on standard error.
     """
     policy = _load(bundles, builtins, ignore, gatekeeper_namespace, allow_cel_only=True)
-    exported = export_vap(policy, excluded_namespaces=excluded)
+    exported = export_vap(policy, from_rego=from_rego, excluded_namespaces=excluded)
     for constraint, reason in exported.skipped:
         show_message(printable(f"not exported: {constraint.kind} {constraint.name}: {reason}"))
     for note in exported.notes:

@@ -63,6 +63,11 @@ _SUBRESOURCE_KINDS = {
 }
 
 
+def is_built_in(group: str, kind: str) -> bool:
+    """Whether no custom resource can have this group and kind. Either may be `*`."""
+    return group in _BUILT_IN_KINDS and kind != "*"
+
+
 def regular_plural(kind: str) -> str:
     """Right for every built-in kind. A CustomResourceDefinition may choose another."""
     name = kind.lower()

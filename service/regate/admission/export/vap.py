@@ -44,6 +44,7 @@ class ConstraintExport:
     objects: tuple[Object, ...] = ()  # each policy, and then its binding
     reason: str = ""  # why there are none, with the file and line if the Rego is the cause
     notes: tuple[str, ...] = ()  # of what the objects do not enforce
+    is_whole: bool = True  # False if the webhook could also warn or annotate
 
 
 def export_constraint(
@@ -63,8 +64,11 @@ def export_constraint(
     left_out = [each for each in named if each.expires is not None] if exceptions is None else []
     applied = [each for each in named if each not in left_out] if exceptions is None else exceptions
     try:
-        spec = _with_exceptions(_policy_spec(constraint, catalogue, excluded), applied)
-        name = _name(constraint)
+        if from_rego and constraint.template.cel is None:
+            spec, notices = _translated_spec(constraint, catalogue, excluded)
+        else:
+            spec, notices = _policy_spec(constraint, catalogue, excluded), []
+        spec, name = _with_exceptions(spec, applied), _name(constraint)
         binding = {"policyName": name, "validationActions": _actions(constraint)}
     except _NotExportableError as reason:
         return ConstraintExport(reason=str(reason))
@@ -78,7 +82,9 @@ def export_constraint(
         f"{constraint.kind} {constraint.name} is exported without it"
         for each in left_out
     )
-    return ConstraintExport(objects, notes=tuple(notes))
+    named_as = f"{constraint.kind} {constraint.name}"
+    notes += (f"the `{rule}` rule of {named_as} needs the webhook, and is left out" for rule in notices)
+    return ConstraintExport(objects, notes=tuple(notes), is_whole=not notices)
 
 
 def export_vap(
@@ -155,6 +161,31 @@ def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequenc
         "variables": _named([*given.items(), *own]),
         "validations": [_validation(each, names) for each in source.validations],
     }
+
+
+def _translated_spec(
+    constraint: Constraint, catalogue: Catalogue, excluded: Sequence[str]
+) -> tuple[Object, list[str]]:
+    """Also the rules that it leaves out."""
+    from regate.admission.export.translation import TranslationError, translate
+
+    if constraint.fault or constraint.template.rules is None:
+        raise _NotExportableError(constraint.fault or "its template has no code")
+    matched = _match_constraints(constraint, catalogue)
+    try:
+        made = translate(constraint, constraint.template.rules)
+    except TranslationError as error:
+        raise _NotExportableError(str(error)) from None
+    tests = match_conditions(constraint.match, excluded)
+    spec = {
+        # Where the Rego fails is written out. Any other error must not let a violation in.
+        "failurePolicy": "Fail",
+        "matchConstraints": matched,
+        "matchConditions": _named([(f"regate.dev/{name}", test) for name, test in tests]),
+        "variables": _named([(each.name, each.expression) for each in made.variables]),
+        "validations": [_validation(each, {}) for each in made.validations],
+    }
+    return spec, made.left_out
 
 
 def _with_exceptions(spec: Object, exceptions: Sequence[PolicyException]) -> Object:

@@ -1,0 +1,224 @@
+"""Writes expressions as text, without the tests already made, and with a name for what repeats."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from regate.admission.export.translation.expressions import (
+    FALSE,
+    TRUE,
+    Expr,
+    all_of,
+    any_of,
+    choice,
+    code,
+    conjuncts,
+    dyn,
+    let,
+    map_of,
+    negation,
+    scalar,
+    unused_name,
+    variable,
+)
+
+_WORTH_A_NAME = 60  # characters
+# A loop's body is easier to read with nothing named in it, so only one of this size gets names.
+_LARGE = 12_000
+_WIDTH = 100
+_ENCLOSED = ("(", "[", ", ", ": ", "[?"), (")", "]", ",", "}")
+
+
+class Layout:
+    """The `variables` of one policy. The API server evaluates each once, and only if it is read."""
+
+    def __init__(self, hints: Mapping[Expr, str], reserved: Iterable[str]) -> None:
+        self._hints, self._taken = dict(hints), set(reserved)
+        self._definitions: dict[Expr, Expr] = {}  # by the expression that reads the variable
+        self._lets = 0
+
+    def define(self, stem: str, value: Expr) -> Expr:
+        name = unused_name(stem, self._taken)
+        self._taken.add(name)
+        self._definitions[reader := code(f"variables.{name}")] = value
+        return reader
+
+    def write(self, roots: Sequence[Expr]) -> tuple[list[tuple[str, str]], list[str]]:
+        """Each variable's name and text, after those that it reads. Then the text of each root."""
+        roots = self._share(roots, least=_LARGE // 10)
+        roots = self._rewrite(roots, lambda each: self._simplified(self._with_lets(each), set()))
+        roots = self._share(roots, least=_WORTH_A_NAME)
+        variables: dict[str, str] = {}
+        seen: set[Expr] = set()
+
+        def visit(expr: Expr) -> None:
+            if expr not in seen:
+                seen.add(expr)
+                definition = self._definitions.get(expr)
+                for part in [definition] if definition else expr.parts:
+                    visit(part)
+                if definition:
+                    variables[expr.words[0].removeprefix("variables.")] = _text(definition, "")
+
+        for root in roots:
+            visit(root)
+        return list(variables.items()), [_text(root, "") for root in roots]
+
+    def _rewrite(self, roots: Sequence[Expr], change: Callable[[Expr], Expr]) -> list[Expr]:
+        for reader, value in list(self._definitions.items()):
+            self._definitions[reader] = change(value)
+        return list(map(change, roots))
+
+    def _share(self, roots: Sequence[Expr], least: int) -> list[Expr]:
+        uses = _uses([*roots, *self._definitions.values()], frozenset())
+
+        def name(old: Expr, new: Expr) -> Expr:
+            if old.free or uses[old] < 2 or new.size < least:
+                return new
+            return self.define(self._hints.get(old, "value"), new)
+
+        return self._rewrite(roots, self._replacer(name, frozenset()))
+
+    def _replacer(
+        self, replace: Callable[[Expr, Expr], Expr], scope: frozenset[str]
+    ) -> Callable[[Expr], Expr]:
+        done: dict[Expr, Expr] = {}
+
+        def visit(expr: Expr) -> Expr:
+            if expr not in done:
+                kept = _hidden_parts(expr, scope)
+                parts = [*expr.parts[:kept], *map(visit, expr.parts[kept:])]
+                done[expr] = replace(expr, self._as_before(expr, expr.with_parts(parts)))
+            return done[expr]
+
+        return visit
+
+    def _as_before(self, old: Expr, new: Expr) -> Expr:
+        if old in self._hints:
+            self._hints.setdefault(new, self._hints[old])
+        return new
+
+    def _with_lets(self, expr: Expr, scope: frozenset[str] = frozenset()) -> Expr:
+        """Names what repeats in each large loop. Unlike a variable, that is always evaluated."""
+        if expr.size < _LARGE:
+            return expr
+        parts = [self._with_lets(part, scope) for part in expr.parts[expr.form == "loop" :]]
+        if expr.form == "loop":
+            own = frozenset(expr.words[1:])
+            parts.insert(0, self._body_with_lets(expr.parts[0], own, scope | own))
+        return self._as_before(expr, expr.with_parts(parts))
+
+    def _body_with_lets(self, body: Expr, own: frozenset[str], scope: frozenset[str]) -> Expr:
+        uses = _uses([body], scope)
+        layers: dict[str, dict[str, Expr]] = {}  # a layer reads only those before it
+
+        def name(old: Expr, new: Expr) -> Expr:
+            is_safe = not (old.is_partial or old.may_fail) and old.free <= scope
+            if not (is_safe and old.free & own) or uses[old] < 2 or new.size < _WORTH_A_NAME:
+                return new
+            depth = max((n + 1 for n, each in enumerate(layers) if each in new.free), default=0)
+            if depth == len(layers):
+                self._lets += 1
+                layers[f"_let{self._lets}"] = {}
+            holder, layer = list(layers.items())[depth]
+            key = unused_name(self._hints.get(old, "value"), layer)
+            layer[key] = new
+            return code("$[$]", variable(holder), scalar(key))
+
+        body = self._replacer(name, scope)(body)
+        inner = scope.union(layers)
+        body = self._with_lets(body, inner)
+        for holder, layer in reversed(layers.items()):
+            entries = [(scalar(k), dyn(self._with_lets(v, inner))) for k, v in layer.items()]
+            body = let(variable(holder), map_of(entries), body)
+        return body
+
+    def _simplified(self, expr: Expr, facts: set[Expr]) -> Expr:
+        """The facts are tests that are true wherever its value matters."""
+        if expr in facts or (facts and negation(expr) in facts):
+            return TRUE if expr in facts else FALSE
+        return self._as_before(expr, self._from_simple_parts(expr, facts)) if expr.parts else expr
+
+    def _from_simple_parts(self, expr: Expr, facts: set[Expr]) -> Expr:
+        simplified = self._simplified
+        if expr.form in ("and", "or"):
+            parts, facts = [], set(facts)
+            for part in expr.parts:
+                parts.append(simplified(part, facts))
+                facts.update(conjuncts(part if expr.form == "and" else negation(part)))
+            return all_of(*parts) if expr.form == "and" else any_of(*parts)
+        if expr.form == "not":
+            return negation(simplified(expr.parts[0], facts))
+        if expr.form in ("if", "guarded"):
+            test, then, otherwise = expr.parts
+            left, then = simplified(test, facts), simplified(then, facts.union(conjuncts(test)))
+            if left == TRUE:
+                return then
+            if expr.form == "if":
+                return choice(left, then, simplified(otherwise, facts | {negation(test)}))
+            return expr.with_parts([left, then, simplified(otherwise, facts)])
+        parts = [simplified(part, facts) for part in expr.parts[expr.form == "loop" :]]
+        if expr.form == "loop":
+            inside = {fact for fact in facts if fact.free.isdisjoint(expr.words[1:])}
+            parts.insert(0, simplified(expr.parts[0], inside))
+        return expr.with_parts(parts)
+
+
+def _hidden_parts(expr: Expr, scope: frozenset[str]) -> int:
+    """1 for a loop in whose body a name of the scope means something else."""
+    return int(expr.form == "loop" and not scope.isdisjoint(expr.words[1:]))
+
+
+def _uses(roots: Iterable[Expr], scope: frozenset[str]) -> Counter[Expr]:
+    uses: Counter[Expr] = Counter()
+    pending = list(roots)
+    while pending:
+        uses[expr := pending.pop()] += 1
+        if uses[expr] == 1:
+            pending += expr.parts[::2] if _is_shorter(expr) else ()
+            pending += () if _is_shorter(expr) else expr.parts[_hidden_parts(expr, scope) :]
+    return uses
+
+
+def _is_shorter(expr: Expr) -> bool:
+    return expr.form == "guarded" and bool(expr.words)
+
+
+def _text(expr: Expr, indent: str) -> str:
+    if _is_shorter(expr):
+        return _text(expr.parts[2], indent)
+    if expr.form in ("and", "or"):
+        symbol = "&&" if expr.form == "and" else "||"
+        tests = [_operand(part, indent, bare=("operator", "not")) for part in expr.parts]
+        is_long = sum(map(len, tests)) + len(indent) > _WIDTH
+        return (f" {symbol}\n{indent}" if is_long else f" {symbol} ").join(tests)
+    if expr.form == "not":
+        return f"!{_operand(expr.parts[0], indent)}"
+    if expr.form in ("if", "guarded"):
+        bare = ("operator", "not", "and", "or")
+        return "{} ? {} : {}".format(*(_operand(part, indent, bare=bare) for part in expr.parts))
+    if expr.form == "loop":
+        return _loop(expr, indent)
+    pieces = [expr.words[0]]
+    for part, before, after in zip(expr.parts, expr.words, expr.words[1:], strict=False):
+        is_enclosed = before.endswith(_ENCLOSED[0]) and after.startswith(_ENCLOSED[1])
+        pieces += (_text(part, indent) if is_enclosed else _operand(part, indent)), after
+    return "".join(pieces)
+
+
+def _operand(expr: Expr, indent: str, bare: Sequence[str] = ()) -> str:
+    if expr.form in ("text", "loop", *bare) or _is_shorter(expr):
+        return _text(expr, indent)
+    return f"({_text(expr, indent + ' ')})"
+
+
+def _loop(expr: Expr, indent: str) -> str:
+    (macro, *names), (body, *domains) = expr.words, expr.parts
+    if len(names) == 2 and names[0] not in body.free:
+        names[0] = "_"
+    inside = _text(body, f"{indent}  ")
+    gap = f"\n{indent}  " if len(inside) > _WIDTH // 2 else " "
+    call = f"{macro}({', '.join(names)},{gap}{inside})"
+    if len(domains) == 1:
+        return f"{_operand(domains[0], indent)}.{call}"
+    listed = ", ".join(_text(dyn(each), indent) for each in domains)
+    return f"[{listed}].{'exists' if macro == 'exists' else 'map'}(_each, _each.{call})"

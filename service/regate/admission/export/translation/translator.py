@@ -1,0 +1,417 @@
+"""A residual's formulas, terms and generators as CEL.
+
+A formula becomes a test that is true or false, and never an error for a field that is missing.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from regate.admission.export.translation import lists
+from regate.admission.export.translation.expressions import (
+    FALSE,
+    NO_ITEMS,
+    NULL,
+    TRUE,
+    ZERO,
+    Expr,
+    added,
+    all_of,
+    any_of,
+    choice,
+    code,
+    dyn,
+    exists,
+    let,
+    list_of,
+    loop,
+    negation,
+    operator,
+    refused,
+    unused_name,
+    variable,
+)
+from regate.admission.export.translation.functions import FUNCTIONS
+from regate.admission.export.translation.numbers import MIRRORED, scaled_comparison
+from regate.admission.export.translation.operands import (
+    JSON,
+    KEYWORDS,
+    Operand,
+    are_equal,
+    array_of,
+    constant,
+    fields_of,
+    item_of,
+    object_of,
+    one_of,
+    typed,
+    unavailable,
+)
+from regate.admission.export.translation.review import review_part
+from regate.admission.export.translation.strings import recased_for_ascii
+from regate.rego.location import NOWHERE, Location
+from regate.rego.partial.atoms import MEMBER
+from regate.rego.partial.residual import (
+    DATA,
+    INPUT,
+    And,
+    Call,
+    Collection,
+    Comprehension,
+    Constant,
+    Defined,
+    Each,
+    Equal,
+    Exists,
+    ForAll,
+    Formula,
+    Generator,
+    Holds,
+    Not,
+    Or,
+    Ref,
+    Term,
+    Use,
+    Variable,
+    When,
+    Yield,
+)
+from regate.rego.partial.values import extended
+from regate.rego.partial.variables import free_variables
+from regate.rego.values import UNDEFINED, Value, order_key, type_name
+from regate.rego.values.json_text import json_text
+
+_RESERVED = KEYWORDS.union(
+    "authorizer bool bytes cidr double duration dyn format int ip list map namespaceObject "  # noqa: SIM905
+    "null_type object oldObject optional optional_type params request sets string strings "
+    "timestamp type uint variables".split()
+)
+_INVENTORY = "it reads the inventory, which the API server does not have"
+_PAIR, _PAIRS = variable("_pair"), variable("_pairs")
+
+
+class Translator:
+    """For the inside of one loop, or for what is outside all loops."""
+
+    def __init__(
+        self,
+        is_typed: bool,
+        note: Callable[[Expr, Location, str], None],
+        bound: Mapping[Variable, Operand] = {},
+        names: frozenset[str] = _RESERVED,
+    ) -> None:
+        self._is_typed = is_typed  # whether every object is of a built-in kind
+        self._note = note  # is told where an expression comes from, or what to call it
+        self._bound, self._names = bound, names
+        self._done: dict[Any, Any] = {}
+
+    def formula(self, formula: Formula) -> Expr:
+        if formula not in self._done:
+            self._done[formula] = made = self._formula(formula)
+            self._note(made, _location(formula), "")
+        test: Expr = self._done[formula]
+        return test
+
+    def _formula(self, formula: Formula) -> Expr:
+        match formula:
+            case And(parts):
+                return all_of(*map(self.formula, parts))
+            case Or(parts):
+                return any_of(*map(self.formula, parts))
+            case Not(part):
+                return negation(self.formula(part))
+            case Defined(term, at):
+                return self.term(term, at).defined
+            case Holds(term, at):
+                found = self.term(term, at)
+                if found.is_always("boolean"):
+                    return all_of(found.defined, found.value)
+                is_set = operator(found.value, "!=", FALSE) if "boolean" in found.types else TRUE
+                return all_of(found.defined, is_set)
+            case Equal(left, right, at):
+                found = self._call("equal", (left, right), at)
+                is_index = self.term(left, at).is_int() if formula.as_index else TRUE
+                return all_of(found.defined, is_index, found.value)
+            case Exists():
+                source, domain, variables, inner = self.enter(formula, [formula.body])
+                return all_of(source.defined, exists(domain, variables, inner.formula(formula.body)))
+            case ForAll():
+                source, domain, variables, inner = self.enter(formula, [formula.body])
+                fails = exists(domain, variables, negation(inner.formula(formula.body)))
+                is_collection = source.has_type("array", "object", "set")
+                return all_of(source.defined, is_collection, negation(fails))
+
+    def enter(
+        self, node: Exists | ForAll | Each, body: Sequence[Formula | Generator]
+    ) -> tuple[Operand, Expr, list[Expr], "Translator"]:
+        """A loop's domain, its entries, the variables for those, and the translator of its body."""
+        at, source = node.location, self.term(node.domain, node.location)
+        stem = node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
+        name = unused_name(stem, self._names)
+        key_name = unused_name(f"{name}_key", self._names)
+        is_keyed = node.key in free_variables(body)
+        value = Operand(variable(name), JSON, at, may_be_list=is_keyed or source.may_be_list)
+        if source.holds_strings:
+            value = typed("string", variable(name), at)
+        key = Operand(variable(key_name), frozenset({"string", "number"}), at, is_integer=True)
+        entries = source.entries()
+        if source.is_always("set"):
+            key = value
+        elif source.members and not is_keyed:
+            entries = source.members
+        entries = entries if len(source.types) > 1 else dyn(entries)
+        if source.types.isdisjoint({"array", "object", "set"}):
+            entries = dyn(NO_ITEMS)
+        elif type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
+            self._note(entries, at, str(last.value))
+        bound = {**self._bound, node.key: key, node.value: value}
+        inner = Translator(self._is_typed, self._note, bound, self._names | {name, key_name})
+        return source, entries, [variable(key_name), variable(name)], inner
+
+    def reaches(self, generators: Sequence[Generator]) -> Expr:
+        """Whether they give any value."""
+        ways = []
+        for each in generators:
+            if type(each) is Each:
+                source, domain, variables, inner = self.enter(each, each.then)
+                found = exists(domain, variables, inner.reaches(each.then))
+                ways.append(all_of(source.defined, found))
+            elif type(each) is When:
+                ways.append(all_of(self.formula(each.condition), self.reaches(each.then)))
+            else:
+                return TRUE
+        return any_of(*ways)
+
+    def term(self, term: Term, at: Location) -> Operand:
+        if term not in self._done:
+            self._done[term] = made = self._term(term, at)
+            self._note(made.value, made.at, "")
+        operand: Operand = self._done[term]
+        return operand
+
+    def _term(self, term: Term, at: Location) -> Operand:
+        match term:
+            case Constant(value):
+                return constant(value, at)
+            case Variable():
+                return self._bound.get(term) or unavailable(f"it reads all of {term.name}", at)
+            case Ref():
+                return self._ref(term)
+            case Call(name, args, at):
+                return self._call(name, args, at)
+            case Collection(kind, parts, at):
+                items = [self.term(part, at) for part in parts]
+                if kind == "object":
+                    return object_of(list(zip(items[::2], items[1::2], strict=True)), at)
+                made = array_of(items, at)
+                as_set = lists.set_of(made.value, at, holds_strings=made.holds_strings)
+                return made if kind == "array" else replace(as_set, defined=made.defined)
+            case Comprehension():
+                return self._comprehension(term)
+            case Use():
+                raise AssertionError("every rule is inlined")
+
+    def _ref(self, ref: Ref) -> Operand:
+        at, path = ref.location, list(ref.path)
+        keys = [each.value if type(each) is Constant else UNDEFINED for each in path]
+        if ref.head is DATA:
+            return unavailable(_INVENTORY, at)
+        if ref.head is INPUT:
+            found, used = review_part(keys[1:], at)
+            path = path[1 + used :]
+        elif type(ref.head) is Comprehension and ref.head.kind == "array" and _is_zero(keys[0]):
+            found, path = self._first(ref.head), path[1:]
+        else:
+            found = self.term(ref.head, at)
+        while path:
+            names = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
+            if names and not found.is_always("set"):
+                found = fields_of(found, names, at, is_typed=self._is_typed)
+                path = path[len(names) :]
+            else:
+                found = item_of(found, self.term(path.pop(0), at), at)
+        return found
+
+    def _call(self, name: str, args: Sequence[Term], at: Location) -> Operand:
+        if name not in FUNCTIONS:
+            return unavailable(f"CEL has no equivalent of `{name}`", at)
+        operands = [self.term(arg, at) for arg in args]
+        if name in ("equal", "neq", MEMBER) and _is_ascii(operands[1].known):
+            match args[0]:
+                case Call("lower" | "upper" as case, (source,)):
+                    text = recased_for_ascii(case, self.term(source, at))
+                    operands[0] = replace(operands[0], value=text)
+        if name == "object.get" and type(args[0]) is Ref and args[0].head is INPUT:
+            path = key if type(key := operands[1].known) is list else [key]
+            if key is not UNDEFINED and (whole := self._ref(extended(args[0], path, at))).value.refusal:
+                return whole  # a part of the review that CEL is not given
+        made = self._get(at, *operands) if name == "object.get" else FUNCTIONS[name](at, *operands)
+        if name in ("equal", "neq", *MIRRORED) and (test := self._scaled(name, *args, at=at)):
+            made = replace(made, value=test)
+        return replace(made, defined=all_of(*(each.defined for each in operands), made.defined))
+
+    def _get(self, at: Location, source: Operand, key: Operand, default: Operand) -> Operand:
+        """`object.get`, more briefly if its key is a name."""
+        if type(key.known) is not str:
+            return FUNCTIONS["object.get"](at, source, key, default)
+        holder = typed("object", source.as_type("object"), at)
+        found = fields_of(holder, [key.known], at, is_typed=True)
+        made = one_of(found.defined, found, default)
+        return replace(made, defined=source.has_type("object"), known=UNDEFINED)
+
+    def _scaled(self, name: str, left: Term, right: Term, *, at: Location) -> Expr | None:
+        """A comparison of a constant with a number that may be a fraction, times constants."""
+        if type(left) is Constant:
+            name, left, right = MIRRORED.get(name, name), right, left
+        if type(right) is not Constant or type_name(right.value) != "number":
+            return None
+        steps: list[tuple[str, Value]] = []
+        while type(left) is Call and left.name in ("mul", "div"):
+            is_swapped = left.name == "mul" and type(left.args[0]) is Constant
+            inner, factor = reversed(left.args) if is_swapped else left.args
+            if not (type(factor) is Constant and _is_positive(factor.value)):
+                return None
+            steps.insert(0, (left.name, factor.value))
+            left = inner
+        if type(left) is Call and left.name == "to_number":
+            left = left.args[0]
+        elif not steps:
+            return None
+        source = self.term(left, at)
+        test = scaled_comparison("equal" if name == "neq" else name, source, steps, right.value)
+        return negation(test) if name == "neq" else test
+
+    def _first(self, values: Comprehension) -> Operand:
+        """The first item of an array, which is how partial evaluation writes a choice."""
+        at, is_there = values.location, self.reaches(values.generators)
+        if cases := _cases(values.generators):
+            found = self.term(cases[-1][1], at)
+            for conditions, value in reversed(cases[:-1]):
+                found = one_of(all_of(*map(self.formula, conditions)), self.term(value, at), found)
+            return replace(found, defined=is_there, known=UNDEFINED, items=None)
+        first = code("$[?0].orValue(null)", dyn(self._items(values.generators, at, "first")))
+        types = JSON | {"set"} if first.refusal else JSON
+        return Operand(first, types, at, is_there, may_be_list=True)
+
+    def _comprehension(self, values: Comprehension) -> Operand:
+        at, generators = values.location, values.generators
+        if values.kind == "object":
+            return typed("object", refused("CEL cannot build this object", at), at)
+        leaves = yields_of(generators)
+        are_strings = all(_is_string(each.value) for each in leaves)
+        if values.kind == "set" and all(type(each.value) is Constant for each in leaves):
+            return self._subset(generators, are_strings, at)
+        members = self._items(generators, at, "any")
+        if values.kind == "set":
+            return lists.set_of(members, at, holds_strings=are_strings)
+        made = typed("array", self._items(generators, at, "all"), at)
+        return replace(made, members=members, holds_strings=are_strings)
+
+    def _subset(self, generators: Sequence[Generator], are_strings: bool, at: Location) -> Operand:
+        """A set of constants, whose order is known."""
+        groups = grouped(generators, lambda leaf: order_key(_known(leaf.value)))
+        parts = []
+        for _, group in sorted(groups.items()):
+            member = lists.one(self.term(yields_of(group)[0].value, at).as_dyn())
+            parts.append(choice(self.reaches(group), member, NO_ITEMS))
+        return replace(typed("set", added(parts, NO_ITEMS), at), holds_strings=are_strings)
+
+    def _items(self, generators: Sequence[Generator], at: Location, wanted: str) -> Expr:
+        """A list of `all` their values in order, of them in `any` order, or with the `first`."""
+        parts = []
+        for each in generators:
+            if type(each) is Yield:
+                parts.append(lists.one(self.term(each.value, at).as_dyn()))
+            elif type(each) is When:
+                then = self._items(each.then, at, wanted)
+                parts.append(choice(self.formula(each.condition), then, NO_ITEMS))
+            elif type(each) is Each:
+                parts.append(self._items_of_loop(each, at, wanted))
+        return added(parts, NO_ITEMS)
+
+    def _items_of_loop(self, each: Each, at: Location, wanted: str) -> Expr:
+        source, domain, variables, inner = self.enter(each, each.then)
+        body = inner._items(each.then, at, wanted)
+        is_single = wanted == "first" or _gives_one_at_most(each.then)
+        if wanted == "any":
+            nested = loop("transformList", domain, variables, body)
+        elif not is_single:
+            return refused("CEL cannot keep the order of nested loops", at)
+        elif source.is_always("array") or source.is_always("set"):
+            nested = loop("transformList", dyn(source.value), variables, body)
+        else:
+            # CEL goes through an object in no fixed order.
+            pairs = loop("transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)]))
+            by_key = lists.ordered(_PAIRS, lambda pair: code("$[0]", pair))
+            in_order = let(_PAIRS, pairs, choice(source.has_type("object"), by_key, dyn(_PAIRS)))
+            nested = loop("map", in_order, [_PAIR], code("$[1]", _PAIR))
+        items = lists.only_items(nested) if is_single else lists.flattened(nested)
+        return choice(source.defined, items, NO_ITEMS)
+
+
+def _is_zero(key: Value) -> bool:
+    return type(key) is int and key == 0
+
+
+def yields_of(generators: Sequence[Generator]) -> list[Yield]:
+    return [
+        leaf
+        for each in generators
+        for leaf in ([each] if isinstance(each, Yield) else yields_of(each.then))
+    ]
+
+
+def grouped(
+    generators: Sequence[Generator], group_of: Callable[[Yield], Any]
+) -> dict[Any, list[Generator]]:
+    """The generators of each group of values."""
+    groups: dict[Any, list[Generator]] = {}
+    for each in generators:
+        if isinstance(each, Yield):
+            groups.setdefault(group_of(each), []).append(each)
+        else:
+            for group, then in grouped(each.then, group_of).items():
+                groups.setdefault(group, []).append(replace(each, then=(*then,)))
+    return groups
+
+
+def _cases(generators: Sequence[Generator]) -> list[tuple[list[Formula], Term]]:
+    """Each value with its conditions. None at all if there is a loop."""
+    cases: list[tuple[list[Formula], Term]] = []
+    for each in generators:
+        if type(each) is Yield:
+            cases.append(([], each.value))
+        elif type(each) is When and (inner := _cases(each.then)):
+            cases += [([each.condition, *conditions], value) for conditions, value in inner]
+        else:
+            return []
+    return cases
+
+
+def _gives_one_at_most(generators: Sequence[Generator]) -> bool:
+    return len(_cases(generators)) == 1
+
+
+def _location(formula: Formula) -> Location:
+    if isinstance(formula, And | Or):
+        return _location(formula.parts[0]) if formula.parts else NOWHERE
+    return formula.location
+
+
+def _known(term: Term) -> Value:
+    return term.value if type(term) is Constant else UNDEFINED
+
+
+def _is_string(term: Term) -> bool:
+    return type(_known(term)) is str or (type(term) is Call and term.types == {"string"})
+
+
+def _is_positive(value: Value) -> bool:
+    return type_name(value) == "number" and float(json_text(value)) > 0
+
+
+def _is_ascii(value: Value) -> bool:
+    texts = value if type(value) in (list, frozenset) else [value]
+    return all(type(each) is str and each.isascii() for each in texts)
