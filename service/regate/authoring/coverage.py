@@ -16,7 +16,9 @@ from regate.rego.values import UNDEFINED
 class Coverage:
     def __init__(self, policy: Policy, tests: Iterable[RegoTest], options: Options) -> None:
         program, reached = ProbedProgram(policy.analysis, LinePlanner), set[Line]()
-        options = replace(options, timeout=options.timeout * PROBE_SLOWDOWN)
+        timeout = options.timeout * PROBE_SLOWDOWN
+        # The operands of `print` count, and are evaluated only if someone listens.
+        options = replace(options, timeout=timeout, on_print=lambda *_: None)
         for test in tests:
             if not test.is_todo:
                 decide = program.decision(test.keys)

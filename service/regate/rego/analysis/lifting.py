@@ -11,6 +11,7 @@ from regate.rego.analysis.terms import (
     COLLECTIONS,
     COMPREHENSIONS,
     PRINT,
+    Change,
     Names,
     is_document,
     map_parts,
@@ -112,7 +113,7 @@ class CallLifter:
         if isinstance(term, nodes.Comprehension):
             body, (*key, value) = self._closure(term.body, [*filter(None, [term.key]), term.value])
             return type(term)(term.kind, key[0] if key else None, value, body, term.location)
-        return map_parts(term, self._term)
+        return _lift_parts(term, self._term)
 
     def _value(self, term: nodes.Term) -> nodes.Term:
         """The term as variables, constants and collections of them."""
@@ -193,17 +194,30 @@ class OperandLifter:
                 return map_parts(term, lambda operands: map_parts(operands, self._side))
         elif isinstance(term, nodes.Comprehension):
             return replace(term, body=self.body(term.body))
-        return map_parts(term, self._operand)
+        return _lift_parts(term, self._operand)
 
     def _operand(self, term: nodes.Term) -> nodes.Term:
         if type(term) is nodes.Var and term.name not in nodes.ROOTS:
             return term
         if not (is_document(term) or type(term) in COMPREHENSIONS):
-            return map_parts(term, self._operand)
+            return _lift_parts(term, self._operand)
         value = self._side(term)
         result = self._names.temporary(term.location)
         self._body.append(nodes.Expr(nodes.Unify(result, value), term.location, False, self._withs))
         return result
+
+
+def _lift_parts(term: nodes.Term, lift: Change) -> nodes.Term:
+    """As in OPA, the values of an object are computed in the order of their keys."""
+    if type(term) is not nodes.ObjectTerm or len(term.entries) < 2:
+        return map_parts(term, lift)
+    named = [
+        (key.value, place, value)
+        for place, (key, value) in enumerate(term.entries)
+        if type(key) is nodes.Constant and type(key.value) is str
+    ]
+    lifted = {value: lift(value) for *_, value in sorted(named)}
+    return map_parts(term, lambda part: lifted.get(part) or lift(part))
 
 
 def _with_sides(form: nodes.Unify, left: nodes.Term, right: nodes.Term) -> nodes.Unify:

@@ -148,6 +148,17 @@ class Orderer:
         self._errors.append(RegoError(UNSAFE_VAR_ERROR, message, variable.location, hint))
 
 
+def outputs_in_order(body: nodes.Body) -> set[str] | None:
+    """The variables that a body binds as it stands. None if it reads one that it has not bound."""
+    safe = set[str]()
+    for expr in body:
+        unbound = [variable for variable in scan([expr])[0] if variable.name not in safe]
+        safe |= _outputs(expr, unbound, safe) if unbound else _NOTHING
+        if any(variable.name not in safe for variable in unbound):
+            return None
+    return safe
+
+
 def _hint(name: str, expr: nodes.Expr) -> str:
     if expr.negated:
         return "`not` binds no variable: iterate outside the negation, or use `every`"

@@ -10,8 +10,8 @@ from regate.rego.runtime.documents import DUPLICATE_KEY
 from regate.rego.syntax.nodes import ArrayTerm, Body, Branch, Constant, ObjectTerm, Rule, Term, Var
 from regate.rego.values import equal, from_key
 
-_RULE_CONFLICT = "complete rules must not produce multiple outputs"
-_FUNCTION_CONFLICT = "functions must not produce multiple outputs for same inputs"
+RULE_CONFLICT = "complete rules must not produce multiple outputs"
+FUNCTION_CONFLICT = "functions must not produce multiple outputs for same inputs"
 
 
 class RulePlanner(BodyPlanner):
@@ -55,7 +55,7 @@ class RulePlanner(BodyPlanner):
         return self.value(branch.value)
 
     def _complete(self, node: RuleNode, params: list[ir.Local]) -> None:
-        conflict = _FUNCTION_CONFLICT if params else _RULE_CONFLICT
+        conflict = FUNCTION_CONFLICT if params else RULE_CONFLICT
         rules = [rule for rule in node.rules if not rule.default]
         defaults = [rule for rule in node.rules if rule.default]
         bodies = [self._definition(rule, params, conflict) for rule in rules]

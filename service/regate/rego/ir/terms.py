@@ -196,7 +196,7 @@ class TermPlanner(StepWriter, ABC):
         source = self.invoke(
             ir.Runtime("cursor_into"), context, ir.DocumentLink(node.path), stored_path
         )
-        for step in path:
+        for depth, step in enumerate(path, start=1):
             if self.is_ground(step):
                 key = self.value(step)
             else:
@@ -204,8 +204,11 @@ class TermPlanner(StepWriter, ABC):
                 names = self.run("cursor_keys", source)
                 self.steps.append(ir.Scan(self.location, None, key, names))
                 self.match(step, key)
-            source = self.invoke(ir.Runtime("cursor_step"), context, source, key)
+            source = self._cursor_step(source, key, path[depth:])
         return self.run("cursor_value", context, source)
+
+    def _cursor_step(self, source: ir.Operand, key: ir.Operand, _rest: Sequence[Term]) -> ir.Local:
+        return self.invoke(ir.Runtime("cursor_step"), self.context, source, key)
 
 
 def _precedence(key: Term) -> tuple[int, int, str]:

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from regate.rego import ir
 from regate.rego.analysis.terms import local_names, written_name
+from regate.rego.analysis.tree import RuleNode
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import Body, Branch, Call, Expr, Form, Rule, Term, Unify, Var
 from regate.rego.syntax.tree import walk
-from regate.rego.tracing.index import IndexingPlanner
-from regate.rego.tracing.tests import TEST_CASE
+from regate.rego.tracing.index_planner import IndexingPlanner
+from regate.rego.tracing.probes import ProbingPlanner
+from regate.rego.tracing.tests import TEST_CASE, case_prefix
 from regate.rego.values import Array, equal
 
 
@@ -26,14 +28,19 @@ class Cases:
         return is_test and self._only is not None and not equal(keys, self._only)
 
 
-class CasePlanner(IndexingPlanner):
+class CasePlanner(ProbingPlanner):
     """Reports the keys in a test's head as soon as its body has bound what they need."""
 
     _prefix: Array | None = None
 
+    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
+        written = (rule for below in node.rule_nodes() for rule in below.written)
+        self._prefixes = {rule.head_location: case_prefix(rule) for rule in written}
+        return super().rule(node, key_count)
+
     def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
         self._current = rule
-        self._prefix = self.case_prefixes.get(rule.head_location)
+        self._prefix = self._prefixes[rule.head_location]
         return super().branch(rule, branch)
 
     def body(self, body: Body) -> None:
@@ -82,9 +89,5 @@ class CasePlanner(IndexingPlanner):
         return {node.name for node in walk(terms) if isinstance(node, Var)} - self.bound.keys()
 
 
-class CaseFinder(CasePlanner):
-    """Meets no conflict that the test itself would not, since that would change its verdict."""
-
-    def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
-        self.apply_index(rule, branch)
-        return super().branch(rule, branch)
+class CaseFinder(CasePlanner, IndexingPlanner):
+    """Meets no conflict in a definition that OPA would not enter."""

@@ -1,6 +1,6 @@
 """Plans rules and queries so that they report to an `EventLog`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -11,7 +11,8 @@ from regate.rego import ir
 from regate.rego.analysis.tree import RuleNode, constant_prefix
 from regate.rego.syntax.nodes import Body, Branch, Call, Constant, Every, Expr, Form, Rule
 from regate.rego.tracing.events import EventLog, Scope, Subject
-from regate.rego.tracing.index import IndexingPlanner
+from regate.rego.tracing.index_planner import IndexingPlanner
+from regate.rego.values import Value
 
 
 class _Cursor(Struct):
@@ -47,7 +48,6 @@ class EventPlanner(IndexingPlanner):
         return replace(procedure, result=either)
 
     def branch(self, rule: Rule, branch: Branch) -> ir.Operand:
-        self.apply_index(rule, branch)
         name, written = self._origins[rule]
         self._heading = Subject(
             _shown(rule, written, rule.branches.index(branch)), branch.location, name
@@ -88,11 +88,18 @@ class EventPlanner(IndexingPlanner):
     def invoke(self, function: ir.Operand, *args: ir.Operand, partial: bool = True) -> ir.Local:
         """Anything but a probe may evaluate a rule, whose caller the log must know."""
         if type(function) is not ir.Const:
-            if cursor := self._cursor:
-                self.probe(Scope.resume, cursor.scope, ir.Const(cursor.expr))
-            else:
-                self.probe(EventLog.return_to_call, self.observer(EventLog))
+            self._name_caller()
         return super().invoke(function, *args, partial=partial)
+
+    def enter_rule(self, function: Callable[..., Value], *operands: ir.Operand) -> ir.Local:
+        self._name_caller()
+        return super().enter_rule(function, *operands)
+
+    def _name_caller(self) -> None:
+        if cursor := self._cursor:
+            self.probe(Scope.resume, cursor.scope, ir.Const(cursor.expr))
+        else:
+            self.probe(EventLog.return_to_call, self.observer(EventLog))
 
     @contextmanager
     def _inside(self, subject: Subject) -> Iterator[None]:

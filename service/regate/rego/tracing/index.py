@@ -1,133 +1,193 @@
-"""The tests by which OPA's rule index leaves a definition out.
+"""OPA's rule index: which definitions it enters, in what order, and whether one is enough.
 
-OPA does not enter such a definition, so none of its lines counts as covered, and a conflict in it
-is never met. Each test repeats a condition of the body, so no value changes.
+OPA walks a trie with a level for each subject. At each level it visits the definitions that ask
+nothing of it, then those that want it defined, and then those that want its value. Here each
+branch is ranked by where that walk would meet it.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import Any, TypeAlias
 
-from regate.rego import ir
-from regate.rego.analysis.terms import PRINT, is_root
-from regate.rego.analysis.tree import Kind, RuleNode, RuleTree
-from regate.rego.syntax.nodes import (
-    ArrayTerm,
-    Body,
-    Branch,
-    Call,
-    Constant,
-    Form,
-    Ref,
-    Rule,
-    Term,
-    Unify,
-    Var,
+from msgspec import Struct
+
+from regate.rego.analysis.tree import RuleTree
+from regate.rego.location import Location
+from regate.rego.runtime.access import lookup_path, lookup_stored_path, values_of
+from regate.rego.runtime.context import Context
+from regate.rego.runtime.documents import conflict
+from regate.rego.syntax.nodes import Branch, Constant, Rule
+from regate.rego.tracing.index_constraints import (
+    Constraints,
+    Defined,
+    Items,
+    Scalar,
+    Subject,
+    Wanted,
+    segments,
 )
-from regate.rego.syntax.tree import walk
-from regate.rego.tracing.probes import ProbingPlanner
-from regate.rego.tracing.tests import TEST_CASE, case_prefix
-from regate.rego.values import COLLECTION_TYPES, to_key
+from regate.rego.values import COLLECTION_TYPES, UNDEFINED, Value, equal, from_key, to_key
+
+_Rank: TypeAlias = tuple[Any, ...]
 
 
-class IndexingPlanner(ProbingPlanner):
-    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
-        self.case_prefixes = {
-            rule.head_location: prefix
-            for below in node.rule_nodes()
-            for rule in below.written
-            if (prefix := case_prefix(rule)) is not None
-        }
-        return super().rule(node, key_count)
-
-    def apply_index(self, rule: Rule, branch: Branch) -> None:
-        """Fails the definition if OPA would not enter it. It enters every test that has cases."""
-        if rule.head_location in self.case_prefixes:
-            return
-        arguments = {arg.name for arg in rule.args or () if isinstance(arg, Var)}
-        for test in _index_tests(branch.body, arguments, self.tree):
-            with self.nested() as refuted:
-                with self.nested() as holding:
-                    self.form(test)
-                refuted.append(ir.Not(self.location, holding))
-            self.steps.append(ir.Not(self.location, refuted))
+class _Level(Struct):
+    depth: int
+    subject: Subject
+    alternatives: list[Wanted]
+    node: object  # of the trie: the same for all branches that ask the same of the levels above
+    delimiters: list[str]  # of its globs
 
 
-def _index_tests(body: Body, arguments: Set[str], tree: RuleTree) -> Iterator[Form]:
-    """Conditions on the input, base data and a function's arguments that the body implies."""
-    if any(isinstance(node, Call) and node.name in (PRINT, TEST_CASE) for node in walk(body)):
-        return
-    known: dict[str, Term] = {}
-    for expr in body:
-        if expr.negated or expr.withs:
-            continue
-        match expr.form:
-            case Ref() as ref if _is_stored(ref, tree):
-                yield _defined(ref)
-            case Unify(left=left, right=right):
-                for side, other in ((left, right), (right, left)):
-                    if isinstance(side, Ref) and isinstance(other, Var) and _is_stored(side, tree):
-                        known[other.name] = side
-                        yield _defined(side)
-                    elif subject := _subject(side, known, arguments, tree):
-                        yield from _comparison(subject, other)
-                    elif isinstance(side, Ref) and _is_scalar(other):
-                        yield from _search(side, other, tree)
-            case Call(name=("internal", "member_2"), args=(item, collection)) as call:
-                yield from _call_test(call, item, collection, known)
-                if _is_scalar(item):
-                    yield from _call_test(call, collection, item, known)
-            case Call(name=("glob", "match"), args=(Constant(), delimiters, text)) as call:
-                yield from _call_test(call, text, delimiters, known)
+class _Entry(Struct):
+    definition: int
+    branch: Branch
+    levels: list[_Level]
 
 
-def _subject(
-    term: Term, known: Mapping[str, Term], arguments: Set[str], tree: RuleTree
-) -> Term | None:
-    if isinstance(term, Var):
-        return term if term.name in arguments else known.get(term.name)
-    return term if isinstance(term, Ref) and _is_stored(term, tree) else None
+class RuleIndex:
+    """Numbers the branches of the definitions. Those in `unindexed` are always entered."""
 
-
-def _comparison(subject: Term, other: Term) -> Iterator[Form]:
-    if _is_scalar(other):
-        yield Unify(subject, other)
-    elif isinstance(other, Constant) and type(other.value) is list:
-        if not any(isinstance(item, COLLECTION_TYPES) for item in other.value):
-            yield Unify(subject, other)
-    elif isinstance(other, ArrayTerm) and all(
-        isinstance(item, Var) or _is_scalar(item) for item in other.items
-    ):
-        items = [
-            Var(f"_#index{place}", item.location) if isinstance(item, Var) else item
-            for place, item in enumerate(other.items)
+    def __init__(self, rules: Sequence[Rule], unindexed: Iterable[Rule], tree: RuleTree) -> None:
+        skipped = set(unindexed)
+        asked = [
+            (n, branch, Constraints(rule.args or (), () if rule in skipped else branch.body, tree))
+            for n, rule in enumerate(rules)
+            for branch in rule.branches
         ]
-        yield Unify(subject, ArrayTerm(tuple(items), other.location))
+        subjects = _in_trie_order([m for *_, each in asked for m in each.mentions])
+        depths = {subject: depth for depth, subject in enumerate(subjects)}
+        self.entries = [_Entry(n, branch, _levels(each, depths)) for n, branch, each in asked]
+        self.numbers = {entry.branch: number for number, entry in enumerate(self.entries)}
+        # A string is also tried in pieces, for every branch that shares a node with a glob.
+        self._delimiters: dict[object, list[str]] = {}
+        for level in (level for entry in self.entries for level in entry.levels):
+            known = self._delimiters.setdefault(level.node, [])
+            known += [each for each in level.delimiters if each not in known]
+
+    def lookup(self, context: Context, *args: Value) -> "Selection":
+        ranked = []
+        for number, entry in enumerate(self.entries):
+            if (rank := self._rank(entry, context, args)) is not None:
+                ranked.append((rank, number))
+        by_definition: dict[int, list[int]] = {}
+        for _, number in sorted(ranked):
+            by_definition.setdefault(self.entries[number].definition, []).append(number)
+        return Selection(self, [n for numbers in by_definition.values() for n in sorted(numbers)])
+
+    def _rank(self, entry: _Entry, context: Context, args: Sequence[Value]) -> _Rank | None:
+        rank: list[_Rank] = []
+        for level in entry.levels:
+            if (value := _value_of(level.subject, context, args)) is UNDEFINED:
+                return None
+            splits = self._delimiters[level.node] if type(value) is str else ()
+            found = [
+                (attempt, *order)
+                for attempt, tried in enumerate([value, *(segments(value, d) for d in splits)])
+                for wanted in level.alternatives
+                if (order := _match(wanted, tried))
+            ]
+            if not found:
+                return None
+            rank.append((-level.depth, min(found)))
+            if len(level.alternatives) > 1:  # OPA asks nothing more of such a branch
+                return tuple(rank)
+        return (*rank, (-inf,)) if rank else ()
 
 
-def _search(ref: Ref, wanted: Term, tree: RuleTree) -> Iterator[Form]:
-    """`input.a[_] == 9`"""
-    *steps, last = ref.path
-    if isinstance(last, Var) and _is_stored(Ref(ref.head, tuple(steps), ref.location), tree):
-        yield Unify(Ref(ref.head, (*steps, Var("_#index", ref.location)), ref.location), wanted)
+class Selection:
+    """One evaluation of a rule. Its methods are probes."""
+
+    def __init__(self, index: RuleIndex, numbers: list[int]) -> None:
+        self._entries = index.entries
+        self._numbers = numbers
+        self._selected = set(numbers)
+        self._solved: dict[int, int] = {}  # the branch that held, by definition
+        self._value: Value = UNDEFINED
+        values = [self._entries[number].branch.value for number in numbers]
+        constants = [value.value for value in values if type(value) is Constant]
+        self._exits_early = len(constants) == len(values) and all(
+            equal(constant, constants[0]) for constant in constants
+        )
+
+    def numbers(self) -> list[int]:
+        return self._numbers
+
+    def has(self, number: int) -> bool:
+        return number in self._selected
+
+    def is_needed(self, number: int) -> bool:
+        """An `else` is not, once a branch above it has held."""
+        return self._entries[number].definition not in self._solved
+
+    def settles(self, number: int, value: Value, message: str, location: Location) -> bool:
+        """Takes a solution, and says whether the search is over."""
+        if self._solved and not equal(value, self._value):
+            raise conflict(message, location)
+        if not self._solved:
+            self._value = value
+        self._solved[self._entries[number].definition] = number
+        return self._exits_early
+
+    def value(self) -> Value:
+        return self._value
 
 
-def _call_test(call: Call, subject: Term, other: Term, known: Mapping[str, Term]) -> Iterator[Form]:
-    if isinstance(subject, Var) and subject.name in known and isinstance(other, Constant):
-        args = tuple([known[subject.name] if arg is subject else arg for arg in call.args])
-        yield Call(call.name, args, call.location)
+def _in_trie_order(mentions: Sequence[tuple[Subject, Location | None]]) -> list[Subject]:
+    """OPA means to sort by frequency and then by place, but leaves the counts where they were.
+
+    So its order depends on that of a Go map, and can change from run to run. This is the likeliest.
+    """
+    counted = Counter(subject for subject, _ in mentions)
+    subjects, counts = list(counted), list(counted.values())
+    places = {s: (0, at.file, at.start) if at else (1, "", 0) for s, at in reversed(mentions)}
+    for start in range(1, len(subjects)):
+        for n in range(start, 0, -1):
+            if (-counts[n], places[subjects[n]]) >= (-counts[n - 1], places[subjects[n - 1]]):
+                break
+            subjects[n - 1], subjects[n] = subjects[n], subjects[n - 1]
+    return subjects
 
 
-def _defined(ref: Ref) -> Form:
-    return Unify(Var("_#index", ref.location), ref)
+def _levels(constraints: Constraints, depths: dict[Subject, int]) -> list[_Level]:
+    levels: list[_Level] = []
+    above: tuple[object, ...] = ()
+    for subject in sorted(constraints.wanted, key=depths.__getitem__):
+        alternatives = constraints.wanted[subject]
+        delimiters = [a.delimiters for a in alternatives if type(a) is Items and a.delimiters]
+        if Defined in map(type, alternatives):
+            alternatives = [Defined()]
+        levels.append(_Level(depths[subject], subject, alternatives, (above, subject), delimiters))
+        edges = (each.keys if type(each) is Items else each for each in alternatives)
+        above = (above, subject, *edges)
+    return levels
 
 
-def _is_scalar(term: Term) -> bool:
-    return isinstance(term, Constant) and not isinstance(term.value, COLLECTION_TYPES)
+def _value_of(subject: Subject, context: Context, args: Sequence[Value]) -> Value:
+    root, *keys = subject
+    if root == "args":
+        return args[keys[0]]
+    if root == "input":
+        return lookup_path(context.input, map(from_key, keys))
+    return lookup_stored_path(context.store.data, map(from_key, keys))
 
 
-def _is_stored(ref: Ref, tree: RuleTree) -> bool:
-    """Whether the ref has constant keys, and reaches no rule."""
-    keys = [to_key(step.value) for step in ref.path if isinstance(step, Constant)]
-    if len(keys) < len(ref.path) or not is_root(ref, "data"):
-        return len(keys) == len(ref.path) and is_root(ref, "input")
-    nodes = [tree.root.find(keys[:length]) for length in range(len(keys) + 1)]
-    return nodes[-1] is None and all(node.kind is Kind.NAMESPACE for node in nodes if node)
+def _match(wanted: Wanted, value: Value) -> _Rank | None:
+    """How soon the walk follows the edge for `wanted`, if it does."""
+    if isinstance(wanted, Defined):
+        return (1,)
+    if isinstance(wanted, Scalar):
+        if not isinstance(value, COLLECTION_TYPES):
+            return (2,) if to_key(value) == wanted.key else None
+        found = (n for n, member in enumerate(values_of(value)) if _is(member, wanted.key))
+        return next(((3, n) for n in found), None)
+    if type(value) is not list or len(value) != len(wanted.keys):
+        return None
+    if not all(key is UNDEFINED or _is(i, key) for i, key in zip(value, wanted.keys, strict=True)):
+        return None
+    return (2, *[key is not UNDEFINED for key in wanted.keys])
+
+
+def _is(value: Value, key: object) -> bool:
+    return not isinstance(value, COLLECTION_TYPES) and to_key(value) == key
