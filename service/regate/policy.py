@@ -246,6 +246,12 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def solver(
+        self, query: str, *, package: str | None = None, imports: Sequence[str] = ()
+    ) -> Callable[[Any, Options], list[Solution]]:
+        """`solve` as a function of the input and the options, with the query compiled."""
+        return partial(self._run, self._solver((query, package, tuple(imports), True)), list)
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -391,6 +397,11 @@ def _same_result(first: Any, second: Any) -> bool:
 
 def _solver_of(engine: Engine, asked: _Asked) -> Solver:
     return engine.solver(_query_text(asked))
+
+
+def query_text(query: str, *, package: str | None, imports: Sequence[str]) -> QueryText:
+    """A query as `Policy.solve` reads it."""
+    return _query_text((query, package, tuple(imports), True))
 
 
 def _query_text(asked: _Asked) -> QueryText:

@@ -41,6 +41,11 @@ clash := 2 if input.clash
 
 
 @pytest.fixture(autouse=True)
+def short_benchmarks(monkeypatch):
+    monkeypatch.setattr("regate.authoring.benchmark._NANOSECONDS", 10**7)
+
+
+@pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     folder = write_tree(tmp_path / "workspace", FILES)
     write_tarball(

@@ -49,6 +49,18 @@ reasons.late contains $"after {hour}" if {
 
 default discount := 0
 """
+TRACED = """package p
+
+allow if {
+	some x in [1, 2]
+	trace(sprintf("x is %v", [x]))
+	x > input.n
+}
+
+test_ok if allow with input.n as 1
+
+test_bad if allow with input.n as 2
+"""
 FILES = {
     "shop/orders.rego": RICH,
     "shop/limits/data.json": '{"max": 3}',
@@ -68,6 +80,7 @@ clash := 2 if input.n
     "inputs/more/b.yaml": "'n': 5\n",
     "inputs/more/c.json": "{}",
     "inputs/notes.txt": "not an input",
+    "traced/p.rego": TRACED,
     "claims.json": '{"keyid": "ci", "scope": "write"}',
     "capabilities.json": '{"features": ["rego_v1"]}',
 }
@@ -102,6 +115,30 @@ def builtins(stdout):
 def field_names(stdout):
     names = {line.partition(":")[0] for line in stdout.splitlines()}
     return names & {"Version", "Platform", "Rego Version", "WebAssembly"}
+
+
+def steps(stdout):
+    """The lines of a trace, and those that count tests."""
+    found = re.findall(r"(?m)^ *(\S+:\d+) +((?:\| )*\w+ .*?) *$|^([A-Z]+(?:: \d.*)?)$", stdout)
+    assert found
+    return found
+
+
+def events(stdout):
+    """OPA numbers bodies and names variables in its own way."""
+    return without("QueryID", "ParentID", "Locals", "LocalMetadata", "Node", "duration")(stdout)
+
+
+def counts(stdout):
+    report = without("total_time_ns", "total_time_ns_stats", "col")(stdout)
+    timers = report.pop("metrics", None) or report.pop("aggregated_metrics")
+    return report, type(timers["timer_rego_query_eval_ns"]) is int
+
+
+def layout(stdout):
+    """The words and the JSON keys, less the figures and what is about memory or loading."""
+    kept = re.sub(r"B/op|allocs/op|timer_rego_(load|module|query_parse)\w+", "", stdout)
+    return re.findall(r"[A-Za-z][\w./%]{3,}", kept)
 
 
 data = without()
@@ -173,9 +210,32 @@ TABLE = [
     ("check --strict unused.rego", text),
     ("eval -b bundle -i ada.json --fail-defined data.b.over", data),
     ("test -b bundle", text),
+    ("test traced --explain fails", steps),
+    ("test traced --explain=notes -v -t rego", steps),
+    ("test traced --explain notes -f json -r test_ok --sort duration", events),
+    ("test traced -r test_ok --count 2", text),
+    ("test traced -r test_ok --bench -f gobench --benchmem=false", layout),
+    ("test traced --bench --coverage", text),
+    ("eval -d traced -i ada.json --explain fails -f pretty data.p.allow", steps),
+    ("eval -d traced -i inputs/a.json --explain notes data.p.allow", events),
+    ("eval -d traced -i inputs/a.json --explain full -f raw data.p.allow", text),
+    ("eval -d traced --explain off data.p.test_ok", data),
+    ("eval -d traced --profile-sort num_eval,line data.p.test_ok", counts),
+    ("eval -d traced --profile-sort line --profile-limit 2 --count 2 data.p.test_bad", counts),
+    ("eval -d traced --profile --profile-sort line -f pretty data.p.test_ok", layout),
+    ("eval --metrics 1", counts),
+    ("bench -d traced -i inputs/a.json data.p.allow", layout),
+    ("bench -d traced -f json --fail=false data.p.allow", layout),
+    ("bench -d traced data.p.allow", status),
+    ("bench -f json x", status),
+    ("bench", text),
+    ("run --skip-version-check missing", status),
 ]
 # The flags in the help of OPA's commands that Regate's do not take.
 LACKING = {
+    "bench": {"--partial", "-p", "--unknowns", "-u", "--schema", "-s"}
+    | {"--e2e", "--config-file", "-c", "--shutdown-grace-period", "--shutdown-wait-period"}
+    | {"--optimize-store-for-read-speed"},
     "fmt": {"--capabilities"},
     "sign": {"--signing-plugin"},
     **{name: set() for name in ("capabilities", "deps", "exec", "inspect", "parse", "version")},

@@ -1,4 +1,4 @@
-"""Coverage is OPA's, line for line. `REGATE_WHOLE_REPOSITORIES=1` compares all of both repositories."""
+"""Coverage is OPA's, line for line. `REGATE_WHOLE_REPOSITORIES=1` leaves out no file."""
 
 import json
 import os
@@ -57,7 +57,7 @@ p if {
     input.v == 1
 }
 p if {
-    input.v == [2, _]
+    input.v = [2, _]
 }
 p if {
     input.v in {3, 4}

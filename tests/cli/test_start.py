@@ -14,7 +14,7 @@ atexit.register(lambda: print("imported", *sys.modules))
 main()
 """
 NEVER = {"asyncio", "cryptography", "grpc", "re2", "tarfile", "yaml", "regate.admission"}
-NEVER |= {"regate.rego.syntax.printer"}
+NEVER |= {"regate.rego.syntax.printer", "regate.rego.tracing.probes", "readline"}
 
 
 @pytest.mark.parametrize(

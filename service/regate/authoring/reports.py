@@ -13,14 +13,28 @@ _RULE = "-" * 80
 _INDENT = "  "
 
 
-def pretty_report(results: Sequence[Result], *, verbose: bool) -> Iterator[str]:
+def pretty_report(
+    results: Sequence[Result], *, verbose: bool, go_names: bool = False
+) -> Iterator[str]:
     """Without `verbose`, a test that passes is only counted."""
-    shown = [result for result in results if verbose or result.verdict is not Verdict.PASS]
+    shown = [r for r in results if verbose or r.benchmark or r.verdict is not Verdict.PASS]
     for result in shown:
-        yield from _result_lines(result, verbose)
+        if result.benchmark:
+            yield result.benchmark.line(result.test.path, as_go=go_names)
+        else:
+            yield from _result_lines(result, verbose)
     if shown:
         yield _RULE
+    if traced := [result for result in results if result.trace and result.verdict is Verdict.FAIL]:
+        yield from ("FAILURES", _RULE, *map(_trace_text, traced), _RULE)
     yield from pretty_totals(results)
+
+
+def _trace_text(result: Result) -> str:
+    from regate.rego.tracing.event_formats import events_text
+
+    test, lines = result.test, indent("\n".join(events_text(result.trace)), _INDENT)
+    return f"{test.package_name}.{test.name}: FAIL ({_duration(result.nanoseconds)})\n\n{lines}\n"
 
 
 def pretty_totals(results: Sequence[Result]) -> Iterator[str]:
@@ -74,10 +88,18 @@ def _result_json(result: Result) -> dict[str, Any]:
         "error": result.error and result.error.as_json(),
         "skip": test.is_todo,
         "duration": result.nanoseconds,
+        "trace": result.trace and _trace_json(result),
         "output": b64encode(output).decode(),
+        "benchmark_result": result.benchmark and result.benchmark.as_json(),
         **_details_json(result.outcome),
     }
     return {name: value for name, value in fields.items() if value or name == "duration"}
+
+
+def _trace_json(result: Result) -> list[dict[str, Any]]:
+    from regate.rego.tracing.event_formats import command_events_json
+
+    return command_events_json(result.trace)
 
 
 def _details_json(group: Case) -> dict[str, Any]:

@@ -10,7 +10,9 @@ from regate.authoring.discovery import RegoTest
 from regate.rego.errors import RegoError
 
 if TYPE_CHECKING:
+    from regate.authoring.benchmark import Benchmark
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.tracing.events import Event
 
 
 class Verdict(Enum):
@@ -45,6 +47,8 @@ class Result(Struct):
     error: RegoError | None = None
     printed: list[str] = field(default_factory=list)
     nanoseconds: int = 0
+    trace: list["Event"] = field(default_factory=list)
+    benchmark: "Benchmark | None" = None
 
     @property
     def verdict(self) -> Verdict:

@@ -1,5 +1,6 @@
 """Runs tests. The policy's own engine gives each value, and probes tell the rest."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from time import perf_counter_ns
@@ -10,9 +11,11 @@ from regate.authoring.results import Case, Result, Verdict
 from regate.policy import Policy
 from regate.rego.errors import EVAL_CONFLICT_ERROR, TYPE_ERROR, RegoError
 from regate.rego.runtime.context import Options
+from regate.rego.values import UNDEFINED
 
 if TYPE_CHECKING:
     from regate.authoring.cases import CaseRunner
+    from regate.rego.tracing.events import Mode
 
 
 class Runner:
@@ -36,15 +39,45 @@ class Runner:
             self._explain(result)
         return result
 
+    def trace(self, result: Result, mode: "Mode") -> None:
+        """The verdict stands if there is no trace to be had."""
+        from regate.rego.tracing.probes import PROBE_SLOWDOWN
+
+        if result.verdict in (Verdict.PASS, Verdict.FAIL):
+            options = replace(self._options, timeout=self._options.timeout * PROBE_SLOWDOWN)
+            with suppress(RegoError):
+                _, result.trace = self._afresh().evaluate_traced(
+                    result.test.path, UNDEFINED, mode, options=options
+                )
+
+    def benchmark(self, result: Result) -> None:
+        from regate.authoring.benchmark import EVALUATION_TIMER, benchmark
+
+        if result.verdict is Verdict.PASS:
+            policy, path = self._afresh(), result.test.path
+
+            def evaluate() -> None:
+                policy.store.memo.clear()
+                policy.evaluate(path, options=self._options)
+
+            try:
+                result.benchmark = found = benchmark(evaluate)
+            except RegoError as error:
+                result.error = error
+            else:
+                found.extra = {f"{EVALUATION_TIMER}/op": found.mean}
+
+    def _afresh(self) -> Policy:
+        """A value that an earlier test left in the cache would not print again."""
+        return self._policy.with_data(self._policy.store.data)
+
     def _evaluate(self, test: RegoTest, result: Result) -> Any:
         if test.is_function:
             message = f"function {test.path} used as reference, not called"
             hint = "a test takes no arguments: give this function another prefix"
             raise RegoError(TYPE_ERROR, message, test.head_location, hint)
         options = replace(self._options, on_print=lambda _, text: result.printed.append(text))
-        # A value that an earlier test left in the cache would not print again.
-        policy = self._policy.with_data(self._policy.store.data)
-        started = perf_counter_ns()
+        policy, started = self._afresh(), perf_counter_ns()
         try:
             return policy.evaluate(test.path, options=options)
         finally:

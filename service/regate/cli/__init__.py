@@ -15,6 +15,7 @@ import click
 # To add a command, add its line: "module:attribute".
 _COMMANDS = {
     "audit": "regate.cli.audit:audit",
+    "bench": "regate.cli.bench:bench",
     "build": "regate.cli.build:build",
     "capabilities": "regate.cli.capabilities:capabilities",
     "check": "regate.cli.check:check",

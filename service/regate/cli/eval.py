@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import click
 
 from regate.bundles import load_sources
-from regate.bundles.documents import parse_text
 from regate.cache import Cache
-from regate.cli.loading import STDIN, read_input, read_stdin
+from regate.cli.loading import read_query
+from regate.cli.measures import Measures, measure_options
 from regate.cli.options import (
     Duration,
     OpaCommand,
@@ -18,8 +18,10 @@ from regate.cli.options import (
     engine_option,
     host_options,
     ignore_option,
+    query_options,
     rego_version_options,
     strict_option,
+    target_option,
     wrong_usage,
 )
 from regate.cli.output import show, show_errors, show_warnings
@@ -42,19 +44,12 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 
 
 @click.command("eval", cls=OpaCommand)
-@click.argument("query", required=False)
-@click.option("-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files.")
-@click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle.")
-@click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
-@click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
-@click.option("--stdin", "stdin_query", is_flag=True, help="Read the query from standard input.")
+@query_options
 @click.option(
     "-f", "--format", "form", type=click.Choice(FORMATS), default="json", help="Default: json."
 )
 @click.option("--fail", is_flag=True, help="Exit with 1 if the query is undefined.")
 @click.option("--fail-defined", is_flag=True, help="Exit with 1 if the query is defined.")
-@click.option("--package", metavar="NAME", help="Evaluate the query inside this package.")
-@click.option("--import", "imports", multiple=True, metavar="PATH", help="An import for the query.")
 @click.option("--strict-builtin-errors", is_flag=True, help="Stop at a built-in's first error.")
 @click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
@@ -66,6 +61,8 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @ignore_option
 @rego_version_options
 @engine_option
+@target_option
+@measure_options
 def evaluate(
     *,
     query: str | None,
@@ -83,6 +80,7 @@ def evaluate(
     show_builtin_errors: bool,
     timeout: float,
     plan: bool,
+    measures: Measures,
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     strict: bool,
@@ -100,16 +98,12 @@ def evaluate(
     Exits with 2 on an error.
     """
     for wrong, advice in (
-        ((query is not None) == stdin_query, "specify either a query argument or --stdin"),
-        (stdin_query and stdin_input, "specify --stdin or --stdin-input but not both"),
-        (input_file and stdin_input, "specify --stdin-input or --input but not both"),
         (fail and fail_defined, "specify --fail or --fail-defined but not both"),
     ):
         if wrong:
             raise wrong_usage(advice)
     try:
-        query = parse_text(STDIN, read_stdin()) if query is None else query
-        document = read_input(input_file, stdin_input)
+        query, document = read_query(query, stdin_query, input_file, stdin_input)
     except RegoError as error:
         show_errors(error.errors)
         sys.exit(_ERROR)
@@ -139,13 +133,15 @@ def evaluate(
         if plan:
             show(policy.plan(text, package=package, imports=imports))
             return
-        solutions = policy.solve(text, document, package=package, imports=imports, options=options)
+        solutions, measured = measures.solve(
+            policy, text, document, package=package, imports=imports, options=options
+        )
         if "opa.runtime" in text:
             show_warnings(_withheld_from_query(policy, text, package, imports))
     except RegoError as error:
         show_results(form, [], error.errors)
         sys.exit(_ERROR)
-    show_results(form, solutions, builtin_errors)
+    show_results(form, solutions, builtin_errors, measured)
     if fail_defined if solutions else fail:
         sys.exit(_FAILED)
 

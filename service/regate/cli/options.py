@@ -37,9 +37,10 @@ class OpaCommand(click.Command):
                     yield f"{flag}={value}"
 
     def _respelled(self, args: list[str]) -> Iterator[str]:
-        """`-f=raw` as `-f raw`, and `--fail=true` as `--fail`."""
+        """`-f=raw` as `-f raw`, `--fail=true` as `--fail`, and `--fail=false` as `--no-fail`."""
         options = [param for param in self.params if isinstance(param, click.Option)]
         is_switch = {name: option.is_flag for option in options for name in option.opts}
+        opposites = {name: each.secondary_opts for each in options for name in each.opts}
         for index, argument in enumerate(args):
             if argument == "--":
                 yield from args[index:]
@@ -51,6 +52,8 @@ class OpaCommand(click.Command):
                 yield from (name, value)
             elif click.BOOL.convert(value, None, None):
                 yield name
+            else:
+                yield from opposites[name]
 
 
 class _WrongUsageError(click.UsageError):
@@ -125,6 +128,38 @@ def host_options(command: Function) -> Function:
     return allow_host(allow_env_option(command))
 
 
+def query_options(command: Function) -> Function:
+    """Gives the command what `read_query` takes, the paths to load, and the query's scope."""
+    options = [
+        click.argument("query", required=False),
+        click.option(
+            "-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files."
+        ),
+        click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle."),
+        click.option(
+            "-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML."
+        ),
+        click.option(
+            "-I", "--stdin-input", is_flag=True, help="Read the input from standard input."
+        ),
+        click.option(
+            "--stdin", "stdin_query", is_flag=True, help="Read the query from standard input."
+        ),
+        click.option("--package", metavar="NAME", help="Evaluate the query inside this package."),
+        click.option(
+            "--import", "imports", multiple=True, metavar="PATH", help="An import for the query."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _warn_of_benchmem(_ctx: click.Context, _param: click.Parameter, given: bool) -> None:
+    if given:
+        click.echo("warning: --benchmem has no effect: Python counts no allocations", err=True)
+
+
 def provider_options(command: Function) -> Function:
     """Gives the command `provider_cert` and `provider_key`, for `provider_settings`."""
     file = click.Path(exists=True, dir_okay=False)
@@ -162,6 +197,12 @@ format_option = click.option(
     type=click.Choice(["pretty", "json"]),
     default="pretty",
     show_default=True,
+)
+benchmem_option = click.option(
+    "--benchmem", is_flag=True, hidden=True, expose_value=False, callback=_warn_of_benchmem
+)
+target_option = click.option(
+    "-t", "--target", type=click.Choice(["rego"]), hidden=True, expose_value=False
 )
 strict_option = click.option(
     "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."

@@ -1,6 +1,7 @@
 """The output formats of `regate eval`."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
 from regate.cli.tables import table
@@ -9,17 +10,28 @@ from regate.rego.query import Solution
 from regate.rego.values import Value
 from regate.rego.values.json_text import json_text
 
+if TYPE_CHECKING:
+    from regate.cli.measurements import Measurements
 
-def show_results(form: str, solutions: Sequence[Solution], errors: Sequence[RegoError]) -> None:
+
+def show_results(
+    form: str,
+    solutions: Sequence[Solution],
+    errors: Sequence[RegoError],
+    measured: "Measurements | None" = None,
+) -> None:
     if form in ("json", "discard"):
         report = Record()
         if errors:
             report["errors"] = errors_json(errors)
         if solutions:
             report["result"] = "discarded" if form == "discard" else list(map(_record, solutions))
+        report.update(measured.as_json() if measured else {})
         show(indented_json(report))
     elif errors:
         show_errors(errors)
+    elif measured and form == "pretty":
+        show("\n".join([*measured.lines_before(), *_pretty(solutions), *measured.lines_after()]))
     elif lines := list(_TEXT_FORMATS[form](solutions)):
         show("\n".join(lines))
 

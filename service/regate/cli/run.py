@@ -153,16 +153,25 @@ _SECONDS: dict[str, Any] = {"type": click.IntRange(0), "metavar": "SECONDS"}
 @click.option("--h2c", is_flag=True, hidden=True)
 @click.option("--pprof", is_flag=True, hidden=True)
 @click.option("--optimize-store-for-read-speed", is_flag=True, hidden=True)
-@click.option("-m", "--max-errors", type=int, hidden=True)
-@click.option("-f", "--format", hidden=True)
-@click.option("-H", "--history", hidden=True)
+@click.option(
+    "-m", "--max-errors", default=10, help="Errors that the REPL shows; 0 shows them all."
+)
+@click.option("-f", "--format", **_choice("pretty", "json"), help="How the REPL prints results.")
+@click.option(
+    "-H", "--history", default="~/.opa_history", metavar="FILE", help="The REPL's history."
+)
 @click.pass_context
 def run(ctx: click.Context, /, **_flags: Any) -> None:
-    """Serve as `opa run --server` does, with its flags, configuration and defaults.
+    """Start a REPL, or serve as `opa run --server` does, with its configuration and defaults.
 
     A PATH is a file or a folder of policies and data, a bundle's .tar.gz, or a bundle's URL.
     Regate's own settings can be given as variables, such as REGATE_WORKERS.
     """
+    if not ctx.params["server"]:
+        from regate.cli.interactive import run_repl
+
+        run_repl(ctx.params, _typed(ctx))
+        return
     try:
         settings = run_settings(ctx)
     except ConfigError as error:
@@ -174,10 +183,8 @@ def run_settings(ctx: click.Context) -> Settings:
     """Raises `ConfigError` or `click.ClickException`."""
     flags = ctx.params
     if not flags["server"]:
-        raise wrong_usage("give --server: there is no REPL", ctx)
-    typed = {
-        name for name in flags if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
+        raise wrong_usage("give --server: this command line starts a REPL", ctx)
+    typed = _typed(ctx)
     warnings = [
         f"--{name.replace('_', '-')} has no effect: {why}"
         for name, why in _WITHOUT_EFFECT.items()
@@ -212,6 +219,10 @@ def run_settings(ctx: click.Context) -> Settings:
         warnings=tuple(warnings),
     )
     return settings.with_config(config)
+
+
+def _typed(ctx: click.Context) -> set[str]:
+    return {n for n in ctx.params if ctx.get_parameter_source(n) is not ParameterSource.DEFAULT}
 
 
 def _from_variables(warnings: list[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Tables, drawn as OPA draws them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from unicodedata import combining, east_asian_width
 
 
@@ -28,6 +28,14 @@ def table(headings: list[str], rows: list[list[str]]) -> Iterator[str]:
     yield rule("├", "┼", "┤")
     yield from (line(cells, centred=False) for cells in rows)
     yield rule("└", "┴", "┘")
+
+
+def figures_table(figures: Mapping[str, str]) -> Iterator[str]:
+    """Names and their figures, with no headings."""
+    left, right = max(map(len, figures)), max(map(len, figures.values()))
+    yield f"┌{'─' * (left + 2)}┬{'─' * (right + 2)}┐"
+    yield from (f"│ {name:<{left}} │ {figure:>{right}} │" for name, figure in figures.items())
+    yield f"└{'─' * (left + 2)}┴{'─' * (right + 2)}┘"
 
 
 def _width(text: str) -> int:

@@ -15,18 +15,22 @@ from regate.authoring.runner import Runner
 from regate.bundles import load_sources
 from regate.cache import Cache
 from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
+from regate.cli.measures import TRACE_MODES
 from regate.cli.options import (
     Duration,
     OpaCommand,
     as_bundles_option,
+    benchmem_option,
     builtins_option,
     cache_option,
     engine_option,
     host_options,
     ignore_option,
     rego_version_options,
+    target_option,
 )
-from regate.cli.output import show, show_message, show_warnings
+from regate.cli.output import indented_json, show, show_message, show_warnings
+from regate.cli.watching import watch_option
 from regate.compat.errors import CompatError
 from regate.net import make_host
 from regate.policy import Policy
@@ -37,9 +41,10 @@ from regate.rego.syntax.nodes import RegoVersion
 
 if TYPE_CHECKING:
     from regate.authoring.coverage import Coverage
+    from regate.rego.tracing.events import Mode
 
 _COULD_NOT_RUN, _FAILED = 1, 2
-_DEFAULT_TIMEOUT = 5.0
+_DEFAULT_TIMEOUT, _BENCHMARK_TIMEOUT = 5.0, 30.0
 _NO_TESTS = "no tests were run"
 
 
@@ -51,7 +56,7 @@ _NO_TESTS = "no tests were run"
     "-f",
     "--format",
     "form",
-    type=click.Choice(["pretty", "json", *CI_FORMATS]),
+    type=click.Choice(["pretty", "json", "gobench", *CI_FORMATS]),
     default="pretty",
     show_default=True,
 )
@@ -65,6 +70,9 @@ _NO_TESTS = "no tests were run"
 )
 @click.option("--timeout", type=Duration(), default=0, help="The limit for each test. Default: 5s.")
 @click.option("--count", type=click.IntRange(min=1), default=1, help="Repeat the run.")
+@click.option("--explain", type=click.Choice(TRACE_MODES), help="Trace the tests that fail.")
+@click.option("--bench", is_flag=True, help="Repeat each test that passes, and time it.")
+@click.option("--sort", type=click.Choice(["none", "duration"]), help="The order of JSON results.")
 @click.option("-z", "--exit-zero-on-skipped", is_flag=True, help="Let todo_ tests pass the run.")
 @click.option("--fail-on-empty", is_flag=True, help="Exit with 1 if no test was run.")
 @click.option("-m", "--max-errors", default=10, help="Compile errors to show; 0 shows them all.")
@@ -78,6 +86,9 @@ _NO_TESTS = "no tests were run"
 @ignore_option
 @rego_version_options
 @engine_option
+@benchmem_option
+@target_option
+@watch_option
 def test(
     *,
     paths: tuple[str, ...],
@@ -88,6 +99,9 @@ def test(
     threshold: float,
     timeout: float,
     count: int,
+    explain: "Mode | None",
+    bench: bool,
+    sort: str | None,
     exit_zero_on_skipped: bool,
     fail_on_empty: bool,
     max_errors: int,
@@ -109,6 +123,12 @@ def test(
     """
     if coverage and form in CI_FORMATS:
         _stop(f"--coverage prints JSON: with --format {form}, use --threshold", _COULD_NOT_RUN)
+    if form == "gobench" and not bench:
+        _stop("--format gobench needs --bench", _COULD_NOT_RUN)
+    if bench and (coverage or threshold or form in CI_FORMATS):
+        _stop("--bench reports no coverage, and only as pretty, json or gobench", _COULD_NOT_RUN)
+    if explain and form in CI_FORMATS:
+        show_message(f"warning: --explain has no effect with --format {form}")
     loose, bundles = ((), paths) if as_bundles else (paths, ())
     try:
         sources = load_sources(
@@ -134,11 +154,18 @@ def test(
         _stop(_NO_TESTS, _COULD_NOT_RUN)
 
     policy.prepare(each.keys for each in tests if not each.is_todo)
-    options = Options(timeout=timeout or _DEFAULT_TIMEOUT)
+    options = Options(timeout=timeout or (_BENCHMARK_TIMEOUT if bench else _DEFAULT_TIMEOUT))
     runner = Runner(policy, options)
     skips_fail = any(each.is_todo for each in tests) and not exit_zero_on_skipped
     for left in reversed(range(count)):
         results = [runner.run(each) for each in tests]
+        for result in results:
+            if explain and (form == "json" or result.verdict is Verdict.FAIL):
+                runner.trace(result, explain)
+            if bench:
+                runner.benchmark(result)
+        if sort == "duration" and form == "json":
+            results.sort(key=lambda result: -result.nanoseconds)
         broken = [r for r in results if r.verdict in (Verdict.FAIL, Verdict.ERROR)]
         covered, shortfall = None, ""
         if (coverage or threshold) and not broken:
@@ -150,7 +177,7 @@ def test(
             if broken or skips_fail or shortfall or not left:  # one report, of the last run
                 _show_cases(results, shortfall, form)
         elif not (coverage or threshold):
-            _show_results(results, form, verbose)
+            _show_results(results, form, verbose or bool(explain))
         elif broken:
             _show_results(broken, "pretty", verbose)
         elif covered and not shortfall:
@@ -174,10 +201,12 @@ def _matching(tests: Sequence[RegoTest], pattern: str) -> list[RegoTest]:
 
 
 def _show_results(results: Sequence[Result], form: str, verbose: bool) -> None:
-    if form == "json":
+    if form == "json" and any(result.trace for result in results):
+        show(indented_json(json_report(results)))  # which keeps the digits of Rego's numbers
+    elif form == "json":
         _show_json(json_report(results))
     else:
-        for line in pretty_report(results, verbose=verbose):
+        for line in pretty_report(results, verbose=verbose, go_names=form == "gobench"):
             show(line)
 
 

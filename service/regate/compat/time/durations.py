@@ -75,3 +75,13 @@ def _in_hours(term: re.Match[str]) -> str:
 
 def _invalid(text: str) -> GoError:
     return GoError(f"time: invalid duration {quote(text)}")
+
+
+def duration_text(nanoseconds: int) -> str:
+    """As Go writes one that is not negative: `1.5ms`, `2m0.25s`."""
+    for unit, digits in (("ns", 0), ("µs", 3), ("ms", 6)):
+        if 0 < nanoseconds < 10 ** (digits + 3):
+            return f"{Decimal(nanoseconds).scaleb(-digits).normalize():f}{unit}"
+    minutes, rest = divmod(nanoseconds, 60 * 10**9)
+    hours = f"{minutes // 60}h" * (minutes >= 60)
+    return hours + f"{minutes % 60}m" * (minutes > 0) + f"{Decimal(rest).scaleb(-9).normalize():f}s"

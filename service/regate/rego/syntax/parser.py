@@ -72,6 +72,20 @@ def parse_query(
         return parser.query()
 
 
+def parse_rules(
+    text: str, version: nodes.RegoVersion, imports: Sequence[nodes.Import]
+) -> list[nodes.Rule]:
+    """Definitions, as they would be read below those imports."""
+    parser = _ModuleParser(_tokenize("", text), version)
+    for statement in imports:
+        parser.apply(statement)
+    with _explained(parser):
+        while parser.kind_allowing_ref() != END:
+            parser.rules += parser.definition()
+    raise_all(parser.v1_faults if version == 1 else ())
+    return parser.rules
+
+
 def parse_import(text: str) -> nodes.Import:
     """What follows the word `import`, such as `data.lib.users as people`."""
     parser = _ModuleParser(_tokenize("", text), 0)

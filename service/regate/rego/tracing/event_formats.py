@@ -1,4 +1,4 @@
-"""A trace in OPA's two forms: events as JSON, and lines for people."""
+"""A trace in OPA's forms: the JSON of its server, that of its commands, and lines for people."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -15,7 +15,7 @@ from regate.rego.tracing.event_trees import (
     variable,
 )
 from regate.rego.tracing.events import Event, Subject, last_note
-from regate.rego.values import Object
+from regate.rego.values import Object, Value, to_plain, type_name
 from regate.rego.values.json_codec import encode_json
 
 Shown = TypeVar("Shown")
@@ -39,6 +39,32 @@ def events_json(events: Iterable[Event]) -> list[Object]:
             "node": subject and tree(subject),
             "locals": [{"key": variable(n), "value": writer.value(v)} for n, v in event.locals],
             **({"message": event.message} if event.message else {}),
+        }
+
+    return list(_bounded(events, as_json))
+
+
+def command_events_json(events: Iterable[Event]) -> list[Object]:
+    """Variables have the names that they were written with, so `LocalMetadata` is empty."""
+    writer = CompiledWriter()
+    tree = cache(writer.subject)
+
+    def local(name: str, value: Value) -> Object:
+        shown = to_plain(value) if writer.fits(value) else "__large__"
+        return {"name": variable(name)["value"], "type": type_name(value), "value": shown}
+
+    def as_json(event: Event) -> Object:
+        place = event.location
+        return {
+            "Op": event.op.title(),
+            "Node": event.subject and tree(event.subject),
+            "Location": {"file": place.file, "row": place.row, "col": place.col},
+            "QueryID": event.query_id,
+            "ParentID": event.parent_id,
+            "Locals": [local(*pair) for pair in event.locals] or None,
+            "LocalMetadata": {},
+            "Message": event.message,
+            "Ref": None,
         }
 
     return list(_bounded(events, as_json))

@@ -30,6 +30,8 @@ class CompiledWriter(TreeWriter):
             return super().form(form)
         if type(form.right) is nodes.Call:  # its result is its last operand
             return self.call(form.right.name, [*form.right.args, form.left])
+        if type(form.left) is nodes.Var and form.left.name.startswith("#value"):  # of a query
+            return self.call(["eq"], [form.right, form.left])
         return self.call(["eq"], [form.left, form.right])
 
     def term(self, term: nodes.Term) -> Object:
@@ -40,6 +42,9 @@ class CompiledWriter(TreeWriter):
 
     def var(self, var: nodes.Var) -> Object:
         return variable(var.name)
+
+    def fits(self, value: Value) -> bool:
+        return self.value(value) is not _TOO_LARGE
 
     def value(self, value: Value) -> Object:
         self._parts = 0

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from regate.rego.analysis.terms import PRINT, is_document
 from regate.rego.analysis.tree import Kind, RuleTree, constant_prefix
 from regate.rego.location import Location
+from regate.rego.runtime.access import values_of
 from regate.rego.syntax.nodes import (
     ArrayTerm,
     Body,
@@ -24,7 +25,6 @@ from regate.rego.syntax.nodes import (
 )
 from regate.rego.tracing.tests import TEST_CASE
 from regate.rego.values import COLLECTION_TYPES, UNDEFINED, Value, to_key
-from regate.rego.runtime.access import values_of
 
 # "input", "data" or "args", and then keys as `to_key` makes them.
 Subject: TypeAlias = tuple[Any, ...]

@@ -1,6 +1,7 @@
 """Probes: calls that a planner adds to a body, to tell an observer what happens there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
+from functools import partial
 from typing import Any
 
 from regate.compat.limits import run_within
@@ -9,6 +10,7 @@ from regate.rego.analysis.pipeline import Analysis
 from regate.rego.compiler import Compiler
 from regate.rego.ir.rules import RulePlanner
 from regate.rego.program import Program
+from regate.rego.query import Query, QueryText, Solution
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.documents import value_at
 from regate.rego.values import Value
@@ -30,8 +32,17 @@ class ProbingPlanner(RulePlanner):
 class ProbedProgram:
     """Never optimised, since the optimiser would move expressions past their probes."""
 
-    def __init__(self, analysis: Analysis, planner: type[ProbingPlanner]) -> None:
-        self._compiler = Compiler(analysis, optimize=False, planner=planner)
+    def __init__(
+        self,
+        analysis: Analysis,
+        planner: type[ProbingPlanner],
+        on_plan: Callable[[ir.Procedure], object] | None = None,
+        also_mocked: Set[str] = frozenset(),
+    ) -> None:
+        self._mocking = partial(ProbedProgram, analysis, planner, on_plan)
+        self._compiler = Compiler(
+            analysis, optimize=False, also_mocked=also_mocked, planner=planner, on_plan=on_plan
+        )
         self._program = Program(analysis.tree.outline(), analysis.builtins)
 
     def decision(self, keys: Sequence[Value]) -> Callable[[Context], Value]:
@@ -40,6 +51,16 @@ class ProbedProgram:
         if paths := program.missing(keys):
             program.link(self._compiler.rules(paths))
         return lambda context: run_within(context, value_at, context, program.root, keys)
+
+    def solver(self, text: QueryText) -> Callable[[Context], list[Solution]]:
+        """Compiles only what the query reaches."""
+        query = Query(self._compiler.analysis, text)
+        if mocked := query.usage.mocked - self._compiler.mocked:
+            return self._mocking(mocked).solver(text)
+        unit, rules = self._compiler.query(query)
+        self._program.link(rules)
+        rows_of = self._program.function(unit)
+        return lambda context: list(map(query.row.solution, run_within(context, rows_of, context)))
 
 
 def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:

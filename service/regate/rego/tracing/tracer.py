@@ -8,16 +8,14 @@ from time import monotonic
 from regate.compat.limits import current, run_within
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import extend
-from regate.rego.compiler import Compiler
 from regate.rego.errors import EVAL_CANCEL_ERROR, ForeignValueError, RegoError
 from regate.rego.location import NOWHERE
-from regate.rego.program import Program
-from regate.rego.query import Query, QueryText
+from regate.rego.query import QueryText
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.syntax.nodes import Constant, Expr, Unify, Var
 from regate.rego.tracing.event_probes import EventPlanner
 from regate.rego.tracing.events import Event, EventLog, Mode, TraceStoppedError, last_note
-from regate.rego.tracing.probes import observed_context
+from regate.rego.tracing.probes import ProbedProgram, observed_context
 from regate.rego.values import Value, to_key
 
 # Of the time that the decision left. The rest is a margin, so that a trace makes none late.
@@ -66,16 +64,8 @@ class Recording:
 class Tracer:
     """Safe to share between threads. It compiles a rule when a trace can first reach it."""
 
-    def __init__(self, analysis: Analysis, also_mocked: frozenset[str] = frozenset()) -> None:
-        self._analysis = analysis
-        self._compiler = Compiler(
-            analysis,
-            optimize=False,
-            also_mocked=also_mocked,
-            planner=EventPlanner,
-            on_plan=_require_time,
-        )
-        self._program = Program(analysis.tree.outline(), analysis.builtins)
+    def __init__(self, analysis: Analysis) -> None:
+        self._program = ProbedProgram(analysis, EventPlanner, _require_time)
 
     def trace(
         self, query: QueryText, input: Value, store: Store, decided: Recording, mode: Mode
@@ -84,7 +74,7 @@ class Tracer:
         log = EventLog(mode)
         context = observed_context(input, store, decided.replay_options(), log)
         try:
-            run_within(context, lambda: self._run(Query(self._analysis, query), context))
+            run_within(context, lambda: self._program.solver(query)(context))
             log.return_to(None)
         except TraceStoppedError as error:
             reason = str(error)
@@ -103,14 +93,6 @@ class Tracer:
         document = extend(Var("data", NOWHERE), [Constant(key, NOWHERE) for key in keys], NOWHERE)
         query = QueryText((Expr(Unify(document, Var("_", NOWHERE)), NOWHERE),))
         return self.trace(query, input, store, decided, mode)
-
-    def _run(self, query: Query, context: Context) -> None:
-        if mocked := frozenset(query.usage.mocked - self._compiler.mocked):
-            Tracer(self._analysis, mocked)._run(query, context)
-            return
-        unit, rules = self._compiler.query(query)
-        self._program.link(rules)
-        self._program.function(unit)(context)
 
 
 def _require_time(_: object) -> None:

@@ -1,0 +1,122 @@
+"""`regate bench`: time one query."""
+
+import sys
+from functools import partial
+
+import click
+
+from regate.authoring.benchmark import EVALUATION_TIMER, Benchmark, benchmark
+from regate.authoring.statistics import summary
+from regate.bundles import load_sources
+from regate.cache import Cache
+from regate.cli.loading import read_query
+from regate.cli.options import (
+    OpaCommand,
+    benchmem_option,
+    builtins_option,
+    cache_option,
+    engine_option,
+    host_options,
+    ignore_option,
+    query_options,
+    rego_version_options,
+    target_option,
+)
+from regate.cli.output import Record, indented_json, show, show_warnings
+from regate.cli.results import show_results
+from regate.cli.tables import figures_table
+from regate.net import make_host
+from regate.policy import Policy
+from regate.rego.builtins.custom import load_builtins
+from regate.rego.errors import RegoError
+from regate.rego.runtime.context import Options
+from regate.rego.syntax.nodes import RegoVersion
+
+_OPTIONS = Options(timeout=24 * 3600.0)
+
+
+@click.command("bench", cls=OpaCommand)
+@query_options
+@click.option(
+    "-f",
+    "--format",
+    "form",
+    type=click.Choice(["pretty", "json", "gobench"]),
+    default="pretty",
+    show_default=True,
+)
+@click.option("--count", type=click.IntRange(min=1), default=1, help="Repeat the benchmark.")
+@click.option("--fail/--no-fail", default=True, help="Exit with 1 if the query is undefined.")
+@click.option("--metrics/--no-metrics", default=True, help="Report the percentiles.")
+@benchmem_option
+@target_option
+@host_options
+@builtins_option
+@cache_option
+@ignore_option
+@rego_version_options
+@engine_option
+def bench(
+    *,
+    query: str | None,
+    paths: tuple[str, ...],
+    bundles: tuple[str, ...],
+    input_file: str | None,
+    stdin_input: bool,
+    stdin_query: bool,
+    package: str | None,
+    imports: tuple[str, ...],
+    form: str,
+    count: int,
+    fail: bool,
+    metrics: bool,
+    allow_host: tuple[str, ...],
+    allow_env: tuple[str, ...],
+    builtins: tuple[str, ...],
+    cache: Cache | None,
+    ignore: tuple[str, ...],
+    rego_version: RegoVersion | None,
+    engine: str,
+) -> None:
+    """Evaluate a query over and over for a second, and report how long it takes.
+
+    \b
+        regate bench -b bundle -i input.json data.authz.allow
+
+    Exits with 1 on an error, or if the query is undefined.
+    """
+    try:
+        query, document = read_query(query, stdin_query, input_file, stdin_input)
+        sources = load_sources(
+            paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
+        )
+        policy = Policy.from_modules(
+            sources.modules,
+            data=sources.data,
+            lazy=True,
+            engine=engine,
+            builtins=load_builtins(builtins),
+            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+        )
+        show_warnings([*sources.warnings, *policy.warnings(traps=False)])
+        solve = partial(policy.solver(query, package=package, imports=imports), document, _OPTIONS)
+        if not solve() and fail:
+            raise RegoError("undefined_result", "the query is undefined", hint="see --fail=false")
+        for _ in range(count):
+            _show(benchmark(solve), form, metrics)
+    except RegoError as error:
+        show_results("json" if form == "json" else "pretty", [], error.errors)
+        sys.exit(1)
+
+
+def _show(result: Benchmark, form: str, with_metrics: bool) -> None:
+    if with_metrics:
+        figures = summary(result.samples).items()
+        result.extra = {f"histogram_{EVALUATION_TIMER}_{name}": value for name, value in figures}
+    if form == "json":
+        show(indented_json(Record(result.as_json())))
+    elif form == "gobench":
+        show(result.line("BenchmarkOPAEval"))
+    else:
+        rows = {"samples": len(result.samples), "ns/op": result.mean} | result.extra
+        show("\n".join(figures_table({name: f"{value:.0f}" for name, value in rows.items()})))
