@@ -52,7 +52,7 @@ default discount := 0
 TRACED = """package p
 
 allow if {
-	some x in [1, 2]
+	some x in numbers.range(1, 2)
 	trace(sprintf("x is %v", [x]))
 	x > input.n
 }
@@ -121,7 +121,7 @@ def steps(stdout):
     """The lines of a trace, and those that count tests."""
     found = re.findall(r"(?m)^ *(\S+:\d+) +((?:\| )*\w+ .*?) *$|^([A-Z]+(?:: \d.*)?)$", stdout)
     assert found
-    return found
+    return re.sub(r"__local\d+__", "_", str(found))
 
 
 def events(stdout):
@@ -224,8 +224,8 @@ TABLE = [
     ("eval -d traced --profile-sort line --profile-limit 2 --count 2 data.p.test_bad", counts),
     ("eval -d traced --profile --profile-sort line -f pretty data.p.test_ok", layout),
     ("eval --metrics 1", counts),
-    ("bench -d traced -i inputs/a.json data.p.allow", layout),
-    ("bench -d traced -f json --fail=false data.p.allow", layout),
+    ("bench -i ada.json count(numbers.range(input.n,50000))", layout),
+    ("bench -f json --fail=false numbers.range(1,50000)[50000]", layout),
     ("bench -d traced data.p.allow", status),
     ("bench -f json x", status),
     ("bench", text),

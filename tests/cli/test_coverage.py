@@ -172,4 +172,6 @@ def test_repositories(workspace, name, flags, part):
     results = json.loads(run_regate("test", "-f", "json", *arguments).stdout)
     passing = [f"{t['package']}.{t['name']}" for t in results if not {"fail", "error"} & t.keys()]
     assert len(passing) > 10
-    assert compare(*arguments, "--run", f"^({'|'.join(map(re.escape, passing))})$") == []
+    if len(passing) < len(results):  # or neither would report coverage
+        arguments += ["--run", f"^({'|'.join(map(re.escape, passing))})$"]
+    assert compare(*arguments) == []

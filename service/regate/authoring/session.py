@@ -11,7 +11,7 @@ from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
-from regate.rego.syntax.cursor import V1_WORDS
+from regate.rego.syntax.lexer import V1_WORDS
 from regate.rego.syntax.nodes import Body, Import, Module, RegoVersion, Rule, Unify, Var
 from regate.rego.syntax.parser import parse_rules
 from regate.rego.values import UNDEFINED, Object, Value

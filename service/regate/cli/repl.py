@@ -163,7 +163,7 @@ class Repl:
             case ["dump", file]:
                 _write(file, json_text(session.policy.store.data))
             case ["help"] | ["help", _]:
-                rows = (f"{f'{n} {given}':>22} : {does}" for n, (given, does) in _COMMANDS.items())
+                rows = (f"{f'{n} {given}':<23}{does}" for n, (given, does) in _COMMANDS.items())
                 show("\n".join([_STATEMENTS, *rows]))
             case ["exit"]:
                 self.is_over = True
