@@ -41,11 +41,16 @@ POLICIES = {
         "s contains x if some x in input.b\nf(x) := 1\nf(2) := 2\np if { some x in s; f(x) }"
     ),
     "keys that clash": 'p[input.a] := 1\np[input.b] := 2\np["a"] := 1',
-    "a member of a rule whose others clash": "q[1] := input.a\nq[1] := 5\nq[2] := 0\np := q[input.b]",
+    "a member of a rule whose others clash": (
+        "q[1] := input.a\nq[1] := 5\nq[2] := 0\np := q[input.b]"
+    ),
     "a later key of a literal wins": "p := {input.a: 1, input.b: 2}",
-    "ref heads": "p[input.a].x := input.b\np[input.b].y.z := 1\np.a.x := 2\np.c[input.a] contains input.b",
+    "ref heads": (
+        "p[input.a].x := input.b\np[input.b].y.z := 1\np.a.x := 2\np.c[input.a] contains input.b"
+    ),
     "an array keeps order and repeats": (
-        "s contains x if some x in input.b\ns contains 1\np := [[x, y] | some x in s; some y in input.a]"
+        "s contains x if some x in input.b\ns contains 1\n"
+        "p := [[x, y] | some x in s; some y in input.a]"
     ),
     "set operations": "s := {x | some x in input.a}\np := [s - {1}, s & {input.b}, s | {3}]",
     "counts": "s contains x if some x in input.a\np := [count(s) > 0, count(s) == 1, s == set()]",
@@ -54,7 +59,9 @@ POLICIES = {
     "patterns": 'p := x if [x, 2] = input.a\nelse := y if input.a = {"a": y}',
     "the whole input": "p := [input, count(input), object.keys(input)]",
     "a loop over the input": "p contains key if input[key] == 1",
-    "object.get on the input": 'p := [object.get(input, "user", 0), object.get(input, ["a", 0], 7)]',
+    "object.get on the input": (
+        'p := [object.get(input, "user", 0), object.get(input, ["a", 0], 7)]'
+    ),
     "with an unknown": "q := [input.n, input.a]\np := x if { x := q with input.n as input.b }",
     "with, into an unknown": "q := input.a\np := x if { x := q with input.a.z as 1 }",
     "with data": "q := data.levels\np := x if { x := q with data.levels.a as input.a }",
