@@ -54,6 +54,11 @@ def test_a_profiled_query_prints_once_and_keeps_its_exit_status():
     assert (outcome.status, outcome.stderr) == (1, "a\n")
 
 
+@pytest.mark.parametrize(("query", "status"), [("input.n > 1", 0), ("input.n > 1; false", 1)])
+def test_a_partial_benchmark_needs_a_query_to_be_left(query, status):
+    assert run_regate("bench", "--partial", query).status == status
+
+
 def test_the_summary_has_the_figures_that_opa_gave_for_these_samples():
     found = summary([337042, 212128, 285606])
     assert (found["75%"], found["median"], found["min"]) == (337042, 285606, 212128)

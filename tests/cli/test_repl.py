@@ -45,6 +45,9 @@ show debug
 notes
 unset-package repl.input
 unset-package repl.input
+unknown input
+input.n > 1 + 1
+unknown
 input
 exit
 1

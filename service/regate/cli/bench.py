@@ -1,7 +1,10 @@
 """`regate bench`: time one query."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
+from typing import Any
 
 import click
 
@@ -9,6 +12,7 @@ from regate.authoring.benchmark import EVALUATION_TIMER, Benchmark, benchmark
 from regate.authoring.statistics import summary
 from regate.bundles import load_sources
 from regate.cache import Cache
+from regate.cli.checks import Checks, check_options
 from regate.cli.loading import read_query
 from regate.cli.options import (
     OpaCommand,
@@ -23,16 +27,17 @@ from regate.cli.options import (
     target_option,
 )
 from regate.cli.output import Record, indented_json, show, show_warnings
+from regate.cli.partial import asked_partial, partial_options
 from regate.cli.results import show_results
 from regate.cli.tables import figures_table
 from regate.net import make_host
 from regate.policy import Policy
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
 
 _OPTIONS = Options(timeout=24 * 3600.0)
+_queries = attrgetter("queries")
 
 
 @click.command("bench", cls=OpaCommand)
@@ -48,10 +53,12 @@ _OPTIONS = Options(timeout=24 * 3600.0)
 @click.option("--count", type=click.IntRange(min=1), default=1, help="Repeat the benchmark.")
 @click.option("--fail/--no-fail", default=True, help="Exit with 1 if the query is undefined.")
 @click.option("--metrics/--no-metrics", default=True, help="Report the percentiles.")
+@partial_options
 @benchmem_option
 @target_option
 @host_options
 @builtins_option
+@check_options
 @cache_option
 @ignore_option
 @rego_version_options
@@ -73,10 +80,12 @@ def bench(
     allow_host: tuple[str, ...],
     allow_env: tuple[str, ...],
     builtins: tuple[str, ...],
+    checks: Checks,
     cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
+    **partial_flags: Any,
 ) -> None:
     """Evaluate a query over and over for a second, and report how long it takes.
 
@@ -85,6 +94,7 @@ def bench(
 
     Exits with 1 on an error, or if the query is undefined.
     """
+    asked = asked_partial("json", **partial_flags)
     try:
         query, document = read_query(query, stdin_query, input_file, stdin_input)
         sources = load_sources(
@@ -95,11 +105,20 @@ def bench(
             data=sources.data,
             lazy=True,
             engine=engine,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+            builtins=checks.builtins(builtins),
+            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
         )
         show_warnings([*sources.warnings, *policy.warnings(traps=False)])
-        solve = partial(policy.solver(query, package=package, imports=imports), document, _OPTIONS)
+        checks.enforce(policy, (query, package, imports))
+        solve: Callable[[], object]
+        if asked:
+            asked.update({"package": package, "imports": imports})
+            solve = partial(
+                policy.partial_rego, query, document, _queries, options=_OPTIONS, **asked
+            )
+        else:
+            solver = policy.solver(query, package=package, imports=imports)
+            solve = partial(solver, document, _OPTIONS)
         if not solve() and fail:
             raise RegoError("undefined_result", "the query is undefined", hint="see --fail=false")
         for _ in range(count):

@@ -3,11 +3,13 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
 from regate.bundles import load_sources
 from regate.cache import Cache
+from regate.cli.checks import Checks, check_options
 from regate.cli.loading import read_query
 from regate.cli.measures import Measures, measure_options
 from regate.cli.options import (
@@ -21,22 +23,20 @@ from regate.cli.options import (
     query_options,
     rego_version_options,
     strict_option,
-    target_option,
     wrong_usage,
 )
 from regate.cli.output import show, show_errors, show_warnings
+from regate.cli.partial import asked_partial, partial_options, show_residual
 from regate.cli.results import FORMATS, show_results
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.analysis.omissions import withheld_from_query
-from regate.rego.analysis.pipeline import analyse_query
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.runtime.context import Options
-from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import RegoVersion
 
+_FORMATS = (*FORMATS, "source")
 _FAILED, _ERROR = 1, 2
 _LONGEST_WAIT = 24 * 3600.0
 # As Rego, `authz/allow` could only divide one unbound variable by another.
@@ -46,7 +46,7 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.command("eval", cls=OpaCommand)
 @query_options
 @click.option(
-    "-f", "--format", "form", type=click.Choice(FORMATS), default="json", help="Default: json."
+    "-f", "--format", "form", type=click.Choice(_FORMATS), default="json", help="Default: json."
 )
 @click.option("--fail", is_flag=True, help="Exit with 1 if the query is undefined.")
 @click.option("--fail-defined", is_flag=True, help="Exit with 1 if the query is defined.")
@@ -54,14 +54,15 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--show-builtin-errors", is_flag=True, help="Report built-ins' errors, and go on.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
 @click.option("--plan", is_flag=True, help="Print how the query is compiled, and do not run it.")
+@partial_options
 @host_options
 @strict_option
 @builtins_option
+@check_options
 @cache_option
 @ignore_option
 @rego_version_options
 @engine_option
-@target_option
 @measure_options
 def evaluate(
     *,
@@ -85,10 +86,12 @@ def evaluate(
     allow_env: tuple[str, ...],
     strict: bool,
     builtins: tuple[str, ...],
+    checks: Checks,
     cache: Cache | None,
     ignore: tuple[str, ...],
     rego_version: RegoVersion | None,
     engine: str,
+    **partial_flags: Any,
 ) -> None:
     """Evaluate a Rego query.
 
@@ -97,8 +100,11 @@ def evaluate(
 
     Exits with 2 on an error.
     """
+    partial = asked_partial(form, **partial_flags)
     for wrong, advice in (
         (fail and fail_defined, "specify --fail or --fail-defined but not both"),
+        (partial and plan, "specify --partial or --plan but not both"),
+        ((partial or plan) and measures, "--partial and --plan have no trace, metrics or profile"),
     ):
         if wrong:
             raise wrong_usage(advice)
@@ -108,6 +114,8 @@ def evaluate(
         show_errors(error.errors)
         sys.exit(_ERROR)
 
+    if partial and "input" in partial["unknowns"] and (input_file or stdin_input):
+        show("warning: the input has no effect, as all of it is unknown: see --unknowns", err=True)
     builtin_errors: list[RegoError] = []
     options = Options(
         timeout=min(timeout or _LONGEST_WAIT, _LONGEST_WAIT),
@@ -125,24 +133,34 @@ def evaluate(
             lazy=True,
             strict=strict,
             engine=engine,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
+            builtins=checks.builtins(builtins),
+            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
         )
         show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         text = query if package or imports else _as_query(query)
+        checks.enforce(policy, (text, package, imports))
         if plan:
             show(policy.plan(text, package=package, imports=imports))
             return
-        solutions, measured = measures.solve(
-            policy, text, document, package=package, imports=imports, options=options
-        )
+        if partial:
+            partial.update({"package": package, "imports": imports})
+            residual = policy.partial_rego(
+                text, document, lambda rego: rego, options=options, **partial
+            )
+        else:
+            solutions, measured = measures.solve(
+                policy, text, document, package=package, imports=imports, options=options
+            )
         if "opa.runtime" in text:
             show_warnings(_withheld_from_query(policy, text, package, imports))
     except RegoError as error:
         show_results(form, [], error.errors)
         sys.exit(_ERROR)
-    show_results(form, solutions, builtin_errors, measured)
-    if fail_defined if solutions else fail:
+    if partial:
+        show_residual(form, residual, builtin_errors)
+    else:
+        show_results(form, solutions, builtin_errors, measured)
+    if fail_defined if (residual.queries if partial else solutions) else fail:
         sys.exit(_FAILED)
 
 
@@ -155,7 +173,5 @@ def _as_query(text: str) -> str:
 def _withheld_from_query(
     policy: Policy, query: str, package: str | None, paths: Sequence[str]
 ) -> Iterator[RegoError]:
-    imports = [parse_import(path) for path in paths]
-    inside = parse_module("", f"package {package}", 1).package if package else ()
-    body, _ = analyse_query(policy.analysis, parse_query(query, None, imports), inside, imports)
+    body, _ = policy.analysed_query(query, package, paths)
     return withheld_from_query(policy.analysis, policy.store.host, body)

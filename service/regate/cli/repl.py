@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from regate.authoring.session import Session, Statement
 from regate.cli.measures import TRACE_MODES, Measures
 from regate.cli.output import show, show_errors, show_message
+from regate.cli.partial import show_residual
 from regate.cli.results import show_results
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
@@ -30,12 +32,13 @@ _COMMANDS = {
     "metrics": ("", "switch timings on or off"),
     "instrument": ("", "the same as `metrics`"),
     "profile": ("", "switch the profile on or off"),
+    "unknown": ("[REF...]", "evaluate partially, with these unknown; with none, fully again"),
     "strict-builtin-errors": ("", "switch stopping at a built-in's error on or off"),
     "dump": ("[FILE]", "print the data, or write it to a file"),
     "help": ("[TOPIC]", "print this"),
     "exit": ("", "leave, as Ctrl+D does"),
 }
-_ONLY_OPAS = ("pretty-limit", "target", "types", "unknown")
+_ONLY_OPAS = ("pretty-limit", "target", "types")
 _STATEMENTS = """Type a query to evaluate it, a rule to define it, or a `package` or `import` line.
 End a statement of several lines with an empty line.
 The input is the document data.repl.input: start with `regate run repl.input:input.json`,
@@ -49,6 +52,7 @@ class Repl:
         self._session, self._form, self._max_errors = session, form, max_errors
         self._measures = Measures()
         self._is_strict = False
+        self._unknowns: list[str] = []
         self._unfinished: list[str] = []
 
     @property
@@ -122,15 +126,23 @@ class Repl:
             on_print=lambda _, text: show(text, err=True),
         )
         session.policy.store.memo.clear()  # a remembered value would not print again
-        solutions, measurements = self._measures.solve(
-            session.policy,
-            query,
-            session.input(options),
-            package=session.package_name,
-            imports=session.imports,
-            options=options,
-        )
-        show_results(self._form, solutions, (), measurements)
+        policy, document = session.policy, session.input(options)
+        scope: dict[str, Any] = {"package": session.package_name, "imports": session.imports}
+        if self._unknowns:
+            residual = policy.partial_rego(
+                query,
+                document,
+                lambda rego: rego,
+                unknowns=self._unknowns,
+                options=options,
+                **scope,
+            )
+            show_residual(self._form, residual, ())
+        else:
+            found, measured = self._measures.solve(
+                policy, query, document, options=options, **scope
+            )
+            show_results(self._form, found, (), measured)
 
     def _command(self, name: str, operands: list[str]) -> None:
         session, measures = self._session, self._measures
@@ -156,6 +168,8 @@ class Repl:
                 self._measures = replace(measures, metrics=not measures.metrics)
             case ["profile"]:
                 self._measures = replace(measures, profile=not measures.profile)
+            case ["unknown", *refs] if refs or self._unknowns:
+                self._unknowns = refs
             case ["strict-builtin-errors"]:
                 self._is_strict = not self._is_strict
             case ["dump"]:
