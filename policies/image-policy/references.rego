@@ -10,7 +10,7 @@ tag_pattern := `[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}`
 digest_pattern := `sha256:[a-f0-9]{64}|sha384:[a-f0-9]{96}|sha512:[a-f0-9]{128}`
 
 reference_pattern := sprintf(
-	`^((?:%s/)?%s(?:/%s)*)(?::(%s))?(?:@(%s))?$`,
+	`^(?:%s/)?%s(?:/%s)*(?::%s)?(?:@(?:%s))?$`,
 	[host_pattern, segment_pattern, segment_pattern, tag_pattern, digest_pattern],
 )
 
@@ -18,9 +18,15 @@ reference_pattern := sprintf(
 parsed(image) := {"repository": repository, "tag": implied_tag(tag, digest), "digest": digest} if {
 	is_string(image)
 	not regex.match(`^(sha256:)?[a-f0-9]{64}$`, image)
-	[[_, name, tag, digest]] := regex.find_all_string_submatch_n(reference_pattern, image, 1)
-	repository := full_name(split(name, "/"))
+	regex.match(reference_pattern, image)
+	digest := trim_prefix(first_match(`@.*`, image), "@")
+	tagged := first_match(`^[^@]*`, image)
+	tag := trim_prefix(first_match(`:[^:/]*$`, tagged), ":")
+	repository := full_name(split(trim_suffix(tagged, concat("", [":", tag])), "/"))
 }
+
+# Or else "". CEL cannot capture a group, and this pack can be exported as CEL.
+first_match(pattern, text) := concat("", regex.find_n(pattern, text, 1))
 
 implied_tag(tag, digest) := "latest" if {
 	tag == ""

@@ -1,12 +1,9 @@
 # The default masks over /proc hide what would expose the node.
 package regate.pod_security
 
-unmasked_proc contains sprintf("remove securityContext.procMount from %s", [container.who]) if {
+finding contains host_users_only({"level": "baseline", "always_at": "restricted", "msg": msg}) if {
 	some container in containers
 	mount := container.spec.securityContext.procMount
 	not mount in {"Default", null}
+	msg := sprintf("remove securityContext.procMount from %s", [container.who])
 }
-
-finding contains host_users_only({"level": "baseline", "msg": msg}) if some msg in unmasked_proc
-
-finding contains {"level": "restricted", "msg": msg} if some msg in unmasked_proc

@@ -48,13 +48,22 @@ enforced contains breach if {
 	some breach in breaches_in("enforce")
 }
 
-# A fix that two standards ask for is named once.
-breaches_in(mode) := {{"standard": max({found[1] | some found in all; found[0] == fix}), "fix": fix} |
-	some [fix, _] in all
-} if {
+breaches_in(mode) := {{"standard": title(standard), "fix": found.msg} |
 	judged
-	all := {[fix, title(standard)] | some standard in standards[mode]; some fix in breaches(standard)}
-} else := set()
+	some standard in standards[mode]
+	standard.level != "privileged"
+	some found in finding
+	forbids(standard, found)
+	not named_by_another(found, standard, mode)
+}
+
+# A fix that two standards ask for is named once.
+named_by_another(found, standard, mode) if {
+	input.parameters.labelsOnlyTighten
+	some other in standards[mode]
+	title(other) > title(standard)
+	forbids(other, found)
+}
 
 would_violate(standard, fix) := sprintf("would violate PodSecurity %q: %s", [standard, fix])
 

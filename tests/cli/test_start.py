@@ -15,7 +15,7 @@ main()
 """
 NEVER = {"asyncio", "cryptography", "grpc", "re2", "tarfile", "yaml", "regate.admission"}
 NEVER |= {"jsonschema", "regate.rego.restrictions", "regate.rego.schemas"}
-NEVER |= {"regate.rego.syntax.printer"}
+NEVER |= {"regate.rego.syntax.printer", "regate.rego.tracing.probes", "readline"}
 
 
 @pytest.mark.parametrize(

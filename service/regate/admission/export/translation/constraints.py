@@ -34,7 +34,7 @@ from regate.rego.analysis.tree import Kind
 from regate.rego.errors import RegoError
 from regate.rego.location import Location
 from regate.rego.partial import residual
-from regate.rego.partial.residual import Residual, TooLargeError
+from regate.rego.partial.residual import Constant, Residual, TooLargeError
 from regate.rego.paths import as_reference
 from regate.rego.runtime.context import Options
 
@@ -124,10 +124,12 @@ class _Translating:
             else:
                 is_sound = negation(any_of(*(test for _, test in conflicts)))
             for group in grouped(found.solutions, wording).values():
-                sites = format_sites(message_term(yields_of(group)[0]))
+                first = yields_of(group)[0]
+                sites = format_sites(message_term(first))
                 name = self._rule_at(sites[0]) if sites else rule
                 test = all_of(is_sound, translator.reaches(group))
-                yield from _checked(name, test, first_message(translator, group), f"violates {named}")
+                given = [first] if type(message_term(first)) is Constant else group
+                yield from _checked(name, test, first_message(translator, given), f"violates {named}")
 
     def _members(self, rule: str, kind: tuple[str, str] | None) -> Residual:
         if (node := self._package[rule]).kind not in (Kind.SET, Kind.OBJECT):
@@ -192,7 +194,9 @@ class _Translating:
         layout, roots = Layout(self._hints, (*RESERVED_VARIABLES, VARIABLE)), []
         for each in denials:
             is_denied = layout.define(each.name, each.test)
-            roots += negation(is_denied), choice(is_denied, each.message, NO_TEXT)
+            is_plain = not each.message.parts
+            message = each.message if is_plain else choice(is_denied, each.message, NO_TEXT)
+            roots += negation(is_denied), message
         variables, texts = layout.write(roots)
         validations = [
             Validation(test, each.fallback, "" if each.message == NO_TEXT else message)

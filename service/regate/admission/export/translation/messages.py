@@ -5,6 +5,7 @@ from itertools import groupby
 
 from regate.admission.export.translation.expressions import (
     NO_TEXT,
+    TRUE,
     Expr,
     choice,
     code,
@@ -14,6 +15,8 @@ from regate.admission.export.translation.expressions import (
     refused,
     variable,
 )
+from regate.admission.export.translation.formats import sprintf
+from regate.admission.export.translation.operands import Operand, array_of
 from regate.admission.export.translation.translator import Translator
 from regate.rego.location import NOWHERE, Location
 from regate.rego.partial.residual import (
@@ -64,23 +67,38 @@ def format_sites(term: Term) -> list[Location]:
 
 def first_message(translator: Translator, generators: Sequence[Generator]) -> Expr:
     """It is empty if there is no violation."""
+    alike = groupby(_texts(translator, generators), _without_domain)
+    texts = [_merged(list(group)) for _, group in alike]
+    if len(texts) == 1:
+        return texts[0]
+    return _first(list_of([code("string($)", each) for each in texts]))
+
+
+def _texts(translator: Translator, generators: Sequence[Generator]) -> list[Expr]:
+    """A message for each generator, or for a loop a list of them."""
     texts = []
     for each in generators:
         if type(each) is Yield:
-            found = translator.term(message_term(each), NOWHERE)
+            found = _shown(translator, message_term(each))
             is_text = "string" in found.types
             texts.append(found.as_type("string") if is_text else refused("no text", NOWHERE))
         elif type(each) is When:
-            then = first_message(translator, each.then)
-            texts.append(choice(translator.formula(each.condition), then, NO_TEXT))
+            if (test := translator.condition(each)) == TRUE:
+                texts += _texts(translator, each.then)
+            else:
+                texts.append(choice(test, first_message(translator, each.then), NO_TEXT))
         elif type(each) is Each:
-            source, domain, variables, inner = translator.enter(each, each.then)
-            domain = choice(source.defined, domain, code("dyn([])")) if source.members else domain
+            _, domain, variables, inner = translator.enter(each, each.then)
             texts.append(loop("transformList", domain, variables, first_message(inner, each.then)))
-    found_texts = [_merged(list(alike)) for _, alike in groupby(texts, _without_domain)]
-    if len(found_texts) == 1:
-        return found_texts[0]
-    return _first(list_of([code("string($)", each) for each in found_texts]))
+    return texts
+
+
+def _shown(translator: Translator, term: Term) -> Operand:
+    match term:
+        case Call("sprintf", (template, Collection("array", items)), at):
+            values = array_of([_shown(translator, item) for item in items], at)
+            return sprintf(at, translator.term(template, at), values, is_message=True)
+    return translator.term(term, NOWHERE)
 
 
 def _without_domain(text: Expr) -> Hashable:

@@ -4,7 +4,7 @@ A formula becomes a test that is true or false, and never an error for a field t
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -24,6 +24,7 @@ from regate.admission.export.translation.expressions import (
     code,
     dyn,
     exists,
+    guarded,
     let,
     list_of,
     loop,
@@ -53,6 +54,7 @@ from regate.admission.export.translation.review import review_part
 from regate.admission.export.translation.strings import recased_for_ascii
 from regate.rego.location import NOWHERE, Location
 from regate.rego.partial.atoms import MEMBER
+from regate.rego.partial.formulas import note_defined
 from regate.rego.partial.residual import (
     DATA,
     INPUT,
@@ -135,8 +137,8 @@ class Translator:
                 is_index = self.term(left, at).is_int() if formula.as_index else TRUE
                 return all_of(found.defined, is_index, found.value)
             case Exists():
-                source, domain, variables, inner = self.enter(formula, [formula.body])
-                return all_of(source.defined, exists(domain, variables, inner.formula(formula.body)))
+                _, domain, variables, inner = self.enter(formula, [formula.body])
+                return exists(domain, variables, inner.formula(formula.body))
             case ForAll():
                 source, domain, variables, inner = self.enter(formula, [formula.body])
                 fails = exists(domain, variables, negation(inner.formula(formula.body)))
@@ -156,15 +158,15 @@ class Translator:
         if source.holds_strings:
             value = typed("string", variable(name), at)
         key = Operand(variable(key_name), frozenset({"string", "number"}), at, is_integer=True)
-        entries = source.entries()
         if source.is_always("set"):
-            key = value
-        elif source.members and not is_keyed:
-            entries = source.members
-        entries = entries if len(source.types) > 1 else dyn(entries)
-        if source.types.isdisjoint({"array", "object", "set"}):
-            entries = dyn(NO_ITEMS)
-        elif type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
+            key, is_keyed = value, False
+        entries = source.members if source.members and not is_keyed else source.value
+        has_entries = all_of(source.defined, source.has_type("array", "object", "set"))
+        if len(source.types) == 1 or has_entries == FALSE:
+            entries = dyn(guarded(has_entries, entries, NO_ITEMS))
+        else:
+            entries = guarded(has_entries, entries, NO_ITEMS)
+        if type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
             self._note(entries, at, str(last.value))
         bound = {**self._bound, node.key: key, node.value: value}
         inner = Translator(self._is_typed, self._note, bound, self._names | {name, key_name})
@@ -175,14 +177,22 @@ class Translator:
         ways = []
         for each in generators:
             if type(each) is Each:
-                source, domain, variables, inner = self.enter(each, each.then)
-                found = exists(domain, variables, inner.reaches(each.then))
-                ways.append(all_of(source.defined, found))
+                _, domain, variables, inner = self.enter(each, each.then)
+                ways.append(exists(domain, variables, inner.reaches(each.then)))
             elif type(each) is When:
-                ways.append(all_of(self.formula(each.condition), self.reaches(each.then)))
+                ways.append(all_of(self.condition(each), self.reaches(each.then)))
             else:
                 return TRUE
         return any_of(*ways)
+
+    def condition(self, when: When) -> Expr:
+        """A loop over what is undefined does nothing, and so needs no test of that."""
+        parts = when.condition.parts if type(when.condition) is And else (when.condition,)
+        needed: set[Hashable] = set()
+        if all(type(each) is Each for each in when.then):
+            needed = set.intersection(*map(_defined_for, when.then))
+        kept = (p for p in parts if type(p) is not Defined or p.term.identity not in needed)
+        return all_of(*map(self.formula, kept))
 
     def term(self, term: Term, at: Location) -> Operand:
         if term not in self._done:
@@ -326,7 +336,7 @@ class Translator:
                 parts.append(lists.one(self.term(each.value, at).as_dyn()))
             elif type(each) is When:
                 then = self._items(each.then, at, wanted)
-                parts.append(choice(self.formula(each.condition), then, NO_ITEMS))
+                parts.append(choice(self.condition(each), then, NO_ITEMS))
             elif type(each) is Each:
                 parts.append(self._items_of_loop(each, at, wanted))
         return added(parts, NO_ITEMS)
@@ -340,15 +350,15 @@ class Translator:
         elif not is_single:
             return refused("CEL cannot keep the order of nested loops", at)
         elif source.is_always("array") or source.is_always("set"):
-            nested = loop("transformList", dyn(source.value), variables, body)
+            in_order = dyn(guarded(source.defined, source.value, NO_ITEMS))
+            nested = loop("transformList", in_order, variables, body)
         else:
             # CEL goes through an object in no fixed order.
             pairs = loop("transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)]))
             by_key = lists.ordered(_PAIRS, lambda pair: code("$[0]", pair))
             in_order = let(_PAIRS, pairs, choice(source.has_type("object"), by_key, dyn(_PAIRS)))
             nested = loop("map", in_order, [_PAIR], code("$[1]", _PAIR))
-        items = lists.only_items(nested) if is_single else lists.flattened(nested)
-        return choice(source.defined, items, NO_ITEMS)
+        return lists.only_items(nested) if is_single else lists.flattened(nested)
 
 
 def _is_zero(key: Value) -> bool:
@@ -375,6 +385,11 @@ def grouped(
             for group, then in grouped(each.then, group_of).items():
                 groups.setdefault(group, []).append(replace(each, then=(*then,)))
     return groups
+
+
+def _defined_for(loop: Any) -> set[Hashable]:
+    note_defined(loop.domain, found := set[Hashable]())
+    return found
 
 
 def _cases(generators: Sequence[Generator]) -> list[tuple[list[Formula], Term]]:
