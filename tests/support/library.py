@@ -16,3 +16,9 @@ def library_tests():
     """Each test, with the folder that its paths start from."""
     for suite in sorted(library_root().rglob("suite.yaml")):
         yield from ((suite.parent, test) for test in read(suite)["tests"])
+
+
+def without_cel(template):
+    for target in template["spec"]["targets"]:
+        target["code"] = [each for each in target.get("code", []) if each["engine"] == "Rego"]
+    return template

@@ -126,7 +126,7 @@ class _Translating:
             for group in grouped(found.solutions, wording).values():
                 first = yields_of(group)[0]
                 sites = format_sites(message_term(first))
-                name = self._rule_at(sites[0]) if sites else rule
+                name = self._rule_at(sites[len(sites) // 2]) if sites else rule
                 test = all_of(is_sound, translator.reaches(group))
                 given = [first] if type(message_term(first)) is Constant else group
                 yield from _checked(name, test, first_message(translator, given), f"violates {named}")

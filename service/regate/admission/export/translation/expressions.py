@@ -149,22 +149,28 @@ def all_of(*parts: Expr) -> Expr:
 
 
 def any_of(*parts: Expr) -> Expr:
-    """Loops that differ only in their domains, as over each kind of container, become one."""
+    """A test that several parts share is made once, and so is a loop that differs in its domain."""
     whole = _joined("or", parts, FALSE, TRUE)
     if whole.form != "or":
         return whole
+    ways = [conjuncts(part) for part in whole.parts]
+    if shared := set(ways[0]).intersection(*ways[1:]):
+        rests = (all_of(*(test for test in way if test not in shared)) for way in ways)
+        return all_of(*(test for test in ways[0] if test in shared), any_of(*rests))
     alike: dict[object, list[Expr]] = {}
-    for part in whole.parts:
-        *tests, last = conjuncts(part)
-        is_loop = last.form == "loop" and last.words[0] == "exists"
-        alike.setdefault((*tests, last.words, last.parts[0]) if is_loop else part, []).append(part)
-    merged = []
-    for first, *others in alike.values():
-        *tests, last = conjuncts(first)
-        domains = [domain for each in others for domain in conjuncts(each)[-1].parts[1:]]
-        both = Expr("loop", last.words, (*last.parts, *domains)) if others else last
-        merged.append(all_of(*tests, both))
+    for part, (first, *_) in zip(whole.parts, ways, strict=True):
+        is_loop = part.form == "loop" and part.words[0] == "exists"
+        alike.setdefault((part.words, part.parts[0]) if is_loop else first, []).append(part)
+    merged = [
+        _merged_loops(group) if type(key) is tuple else any_of(*group)
+        for key, group in alike.items()
+    ]
     return _joined("or", merged, FALSE, TRUE)
+
+
+def _merged_loops(loops: Sequence[Expr]) -> Expr:
+    domains = dict.fromkeys(domain for each in loops for domain in each.parts[1:])
+    return Expr("loop", loops[0].words, (loops[0].parts[0], *domains))
 
 
 def _joined(form: Form, parts: Iterable[Expr], neutral: Expr, decisive: Expr) -> Expr:

@@ -74,7 +74,8 @@ class Layout:
         uses = _uses([*roots, *self._definitions.values()], frozenset())
 
         def name(old: Expr, new: Expr) -> Expr:
-            if old.free or uses[old] < 2 or new.size < least:
+            # The API server compiles a regular expression only once if it is a literal.
+            if old.free or not old.parts or uses[old] < 2 or new.size < least:
                 return new
             return self.define(self._hints.get(old, "value"), new)
 

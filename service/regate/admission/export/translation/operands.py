@@ -31,7 +31,7 @@ from regate.admission.export.translation.expressions import (
 )
 from regate.rego.location import Location
 from regate.rego.runtime.access import entries_of
-from regate.rego.values import UNDEFINED, Value, type_name
+from regate.rego.values import UNDEFINED, Value, equal, type_name
 from regate.rego.values.json_text import json_text
 
 JSON = frozenset({"null", "boolean", "number", "string", "array", "object"})
@@ -207,6 +207,8 @@ def are_equal(left: Operand, right: Operand) -> Expr:
     """Of operands that are defined. On JSON, CEL's equality is Rego's."""
     if left.types.isdisjoint(right.types):
         return FALSE
+    if left.known is not UNDEFINED and right.known is not UNDEFINED:
+        return truth(equal(left.known, right.known))
     if left.is_always("set") and right.is_always("set"):
         return code("sets.equivalent($, $)", dyn(left.entries()), dyn(right.entries()))
     if "set" in left.types | right.types:

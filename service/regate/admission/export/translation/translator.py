@@ -107,14 +107,16 @@ class Translator:
         self._is_typed = is_typed  # whether every object is of a built-in kind
         self._note = note  # is told where an expression comes from, or what to call it
         self._bound, self._names = bound, names
-        self._done: dict[Any, Any] = {}
+        # These hold the nodes too, as the identity of a large constant lasts only as it does.
+        self._formulas: dict[Hashable, tuple[Expr, Formula]] = {}
+        self._terms: dict[Hashable, tuple[Operand, Term]] = {}
+        self._loops: dict[Hashable, tuple[Operand, Expr, list[Expr], Translator]] = {}
 
     def formula(self, formula: Formula) -> Expr:
-        if formula not in self._done:
-            self._done[formula] = made = self._formula(formula)
-            self._note(made, _location(formula), "")
-        test: Expr = self._done[formula]
-        return test
+        if (done := self._formulas.get(formula.identity)) is None:
+            self._formulas[formula.identity] = done = self._formula(formula), formula
+            self._note(done[0], _location(formula), "")
+        return done[0]
 
     def _formula(self, formula: Formula) -> Expr:
         match formula:
@@ -149,11 +151,19 @@ class Translator:
         self, node: Exists | ForAll | Each, body: Sequence[Formula | Generator]
     ) -> tuple[Operand, Expr, list[Expr], "Translator"]:
         """A loop's domain, its entries, the variables for those, and the translator of its body."""
+        only_key = None if type(node) is ForAll else _only_key(node.key, body)
+        entry = node.key, node.domain, node.key in free_variables(body), only_key
+        if entry not in self._loops:
+            self._loops[entry] = self._enter(node, *entry[2:])
+        return self._loops[entry]
+
+    def _enter(
+        self, node: Exists | ForAll | Each, is_keyed: bool, only_key: str | None
+    ) -> tuple[Operand, Expr, list[Expr], "Translator"]:
         at, source = node.location, self.term(node.domain, node.location)
         stem = node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
         name = unused_name(stem, self._names)
         key_name = unused_name(f"{name}_key", self._names)
-        is_keyed = node.key in free_variables(body)
         value = Operand(variable(name), JSON, at, may_be_list=is_keyed or source.may_be_list)
         if source.holds_strings:
             value = typed("string", variable(name), at)
@@ -166,7 +176,12 @@ class Translator:
             entries = dyn(guarded(has_entries, entries, NO_ITEMS))
         else:
             entries = guarded(has_entries, entries, NO_ITEMS)
-        if type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
+        if only_key is not None and "object" in source.types:
+            found = fields_of(source, [only_key], at, is_typed=False)
+            key, value = constant(only_key, at), Operand(variable(name), JSON, at)
+            entries = dyn(guarded(found.defined, lists.one(found.value), NO_ITEMS))
+            self._note(entries, at, only_key)
+        elif type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
             self._note(entries, at, str(last.value))
         bound = {**self._bound, node.key: key, node.value: value}
         inner = Translator(self._is_typed, self._note, bound, self._names | {name, key_name})
@@ -195,11 +210,10 @@ class Translator:
         return all_of(*map(self.formula, kept))
 
     def term(self, term: Term, at: Location) -> Operand:
-        if term not in self._done:
-            self._done[term] = made = self._term(term, at)
-            self._note(made.value, made.at, "")
-        operand: Operand = self._done[term]
-        return operand
+        if (done := self._terms.get(term.identity)) is None:
+            self._terms[term.identity] = done = self._term(term, at), term
+            self._note(done[0].value, done[0].at, "")
+        return done[0]
 
     def _term(self, term: Term, at: Location) -> Operand:
         match term:
@@ -385,6 +399,15 @@ def grouped(
             for group, then in grouped(each.then, group_of).items():
                 groups.setdefault(group, []).append(replace(each, then=(*then,)))
     return groups
+
+
+def _only_key(key: Variable, body: Sequence[Formula | Generator]) -> str | None:
+    """The name that a loop's key must be, as in `labels[key]; key == "team"`."""
+    test = body[0].condition if type(body[0]) is When else body[0]
+    for part in (test.parts if type(test) is And else (test,)) if len(body) == 1 else ():
+        if type(part) is Equal and part.left is key and type(name := _known(part.right)) is str:
+            return name
+    return None
 
 
 def _defined_for(loop: Any) -> set[Hashable]:

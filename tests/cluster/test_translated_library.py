@@ -1,0 +1,97 @@
+"""The Gatekeeper library, translated from its Rego alone, decides in the API server as the Rego does."""
+
+import copy
+import os
+from random import Random
+
+import pytest
+
+from tests.support.cluster import cluster_fixture, manifest
+from tests.support.cluster_policies import kinds, policy_of
+from tests.support.library import library_tests, read, without_cel
+from tests.support.translations import GROUP, Bench, define_kind, varied
+
+cluster = cluster_fixture()
+
+# For each sample. If it is set, all constraints are used, and not only the first of each template.
+VARIATIONS = int(os.environ.get("REGATE_TRANSLATION_VARIATIONS", 0))
+
+
+def library(match=None):
+    templates, constraints = {}, []
+    for index, (folder, test) in enumerate(library_tests()):
+        constraint = read(folder / test["constraint"])
+        if VARIATIONS or constraint["kind"] not in templates:
+            templates[constraint["kind"]] = without_cel(read(folder / test["template"]))
+            constraint["metadata"] = {"name": f"{folder.name}-{index}"}
+            spec = constraint.setdefault("spec", {})
+            spec |= {"enforcementAction": "deny", "match": match or spec.get("match", {})}
+            constraints.append(constraint)
+    return policy_of(*templates.values(), *constraints)
+
+
+def samples():
+    found = []
+    for folder, test in library_tests():
+        for case in test["cases"]:
+            obj = read(folder / case["object"])
+            is_review = obj["kind"] == "AdmissionReview"
+            found += [obj["request"].get(k) for k in ("object", "oldObject")] if is_review else [obj]
+    return [each for place, each in enumerate(found) if each and each not in found[:place]]
+
+
+def compare(bench, objects, *, keeps_types):
+    """Each object and its variations are created, and replace an earlier object."""
+    random, cluster, differences, judged = Random(21), bench.cluster, [], 0
+    for place, obj in enumerate(objects):
+        if not VARIATIONS and place % 3:
+            continue
+        donors = [each for each in objects if each["kind"] == obj["kind"]]
+        tries = [varied(obj, random, donors, keeps_types=keeps_types) for _ in range(VARIATIONS or 1)]
+        found = [bench.differences(each) for each in (obj, *tries)]
+        if place % 2 == 0 and obj["kind"] != "Namespace":
+            stored = copy.deepcopy(obj)
+            stored["metadata"]["name"] = f"stored-{place}"
+            if (response := cluster.create(stored, check=False)).is_success:
+                old = response.json()
+                changed = [varied(old, random, donors, keeps_types=keeps_types) for _ in tries[::2]]
+                found += [bench.differences(each, old) for each in (old, *changed)]
+        judged += sum(each is not None for each in found)
+        differences += [one for each in found for one in each or ()]
+    print(f"\n{judged} requests, {bench.verdicts} verdicts, {bench.denials} of them denials")
+    open("/tmp/tocel/diffs","a").write("\n".join(map(str,differences))+"\n") # DEBUG
+    assert differences == []
+    assert bench.denials > judged > len(objects) / 2
+
+
+@pytest.fixture(scope="module")
+def as_written(cluster):
+    for name in {each["metadata"].get("namespace", "default") for each in samples()} - {"default"}:
+        if not cluster.get(manifest("v1", "Namespace", name)):
+            cluster.namespace(name)
+    return Bench(cluster, library())
+
+
+def test_objects_of_built_in_kinds(cluster, as_written):
+    with as_written.enforced() as bench:
+        compare(bench, list(filter(cluster.serves, samples())), keeps_types=True)
+        container = {
+            "image": "registry.example.com/team/application:1.2.3",
+            "ports": [{"containerPort": 8000 + number} for number in range(5)],
+            "resources": {"limits": {"cpu": "100m", "memory": "100Mi", "ephemeral-storage": "1Mi"}},
+            "securityContext": {"runAsUser": 150, "seccompProfile": {"type": "RuntimeDefault"}},
+        }
+        containers = [container | {"name": f"c{number}"} for number in range(50)]
+        pod = manifest("v1", "Pod", "large", spec={"containers": containers})
+        assert bench.differences(pod) == []
+        assert not any("error" in text for texts in bench.judge(pod)[0].values() for text in texts)
+
+
+def test_custom_resources_whose_fields_have_any_type(cluster):
+    objects = [each | {"apiVersion": f"{GROUP}/v1"} for each in samples()]
+    for each in objects:
+        each["metadata"] = each["metadata"] | {"namespace": "default"}
+    for kind in {each["kind"] for each in objects}:
+        define_kind(cluster, kind)
+    with Bench(cluster, library(kinds(GROUP, "*"))).enforced() as bench:
+        compare(bench, objects, keeps_types=False)
