@@ -125,7 +125,7 @@ class Layout:
             holder, layer = list(layers.items())[depth]
             key = unused_name(self._hints.get(old, "value"), layer)
             layer[key] = new
-            return code("$[$]", variable(holder), scalar(key))
+            return code(f"$.{key}", variable(holder))  # far quicker to type-check than an index
 
         body = self._replacer(name, scope)(body)
         inner = scope.union(layers)
