@@ -22,7 +22,7 @@ parsed(image) := {"repository": repository, "tag": implied_tag(tag, digest), "di
 	digest := trim_prefix(first_match(`@.*`, image), "@")
 	tagged := first_match(`^[^@]*`, image)
 	tag := trim_prefix(first_match(`:[^:/]*$`, tagged), ":")
-	repository := full_name(split(trim_suffix(tagged, concat("", [":", tag])), "/"))
+	repository := full_name(trim_suffix(tagged, concat("", [":", tag])))
 }
 
 # Or else "". CEL cannot capture a group, and this pack can be exported as CEL.
@@ -33,13 +33,12 @@ implied_tag(tag, digest) := "latest" if {
 	digest == ""
 } else := tag
 
-full_name(segments) := on_docker_hub(segments) if {
-	count(segments) == 1
-} else := on_docker_hub(array.slice(segments, 1, count(segments))) if {
-	segments[0] in docker_hub
-} else := concat("/", segments) if {
-	is_host(segments[0])
-} else := on_docker_hub(segments)
+full_name(name) := name if {
+	contains(name, "/")
+	host := first_match(`^[^/]*`, name)
+	is_host(host)
+	not host in docker_hub
+} else := on_docker_hub(split(trim_prefix(name, first_match(`^(index\.)?docker\.io/`, name)), "/"))
 
 docker_hub := {"docker.io", "index.docker.io"}
 

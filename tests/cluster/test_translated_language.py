@@ -66,7 +66,7 @@ CONDITIONS = [
     'concat(",", object.keys(a)) == "a,name"',
     'object.get(a, "name", 1) == 1',
     'object.get(a, ["in", "x/y"], null) == null',
-    'object.get(a, [0, "name"], "") == "x"',
+    'object.get({"x": a}, ["x", 0, "name"], "") == "x"',
     'not is_array(b); object.get({"x": 1}, b, 2) == 2',
     "startswith(a, b)",
     "not endswith(a, b)",
@@ -100,10 +100,54 @@ CONDITIONS = [
     "a * 3 == 1.5",
     "to_number(a) / 3 < 0.5",
 ]
-VALUES = [None, True, False, 0, 1, 2, -1, 0.5, 0.1, "", "x", "a", "b", "a/b", "é/b", " /a/b/ ", TEXT]
-VALUES += ["\u212a\u0130", "\u017f\u0131", "KI", "0.1", "0.5", "0.50001", "1e2", "+1.", "1.2.3", "1m"]
-VALUES += [[], ["x"], ["x", "x"], ["a", "x", 1], [0, 1], [["x"], []], [{"name": "x"}, {"name": "x"}]]
-VALUES += [{}, {"name": "x"}, {"name": False}, {"name": "a", "a": "a"}, {"in": {"x/y": 1}}, {"in": []}]
+VALUES = [
+    None,
+    True,
+    False,
+    0,
+    1,
+    2,
+    -1,
+    0.5,
+    0.1,
+    "",
+    "x",
+    "a",
+    "b",
+    "a/b",
+    "é/b",
+    " /a/b/ ",
+    TEXT,
+]
+VALUES += [
+    "\u212a\u0130",
+    "\u017f\u0131",
+    "KI",
+    "0.1",
+    "0.5",
+    "0.50001",
+    "1e2",
+    "+1.",
+    "1.2.3",
+    "1m",
+]
+VALUES += [
+    [],
+    ["x"],
+    ["x", "x"],
+    ["a", "x", 1],
+    [0, 1],
+    [["x"], []],
+    [{"name": "x"}, {"name": "x"}],
+]
+VALUES += [
+    {},
+    {"name": "x"},
+    {"name": False},
+    {"name": "a", "a": "a"},
+    {"in": {"x/y": 1}},
+    {"in": []},
+]
 
 
 def rule(condition):
@@ -137,10 +181,14 @@ def test_each_construct_on_values_of_every_type(cluster):
 
 
 @pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])
-def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(cluster, failure_policy):
+def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(
+    cluster, failure_policy
+):
     rego = f'{rule("twice(a) == 1")}\nviolation contains "sum" if input.review.object.n + 1 < 0'
     match = kinds(GROUP, "Thing")
-    policy = policy_of(template("T", rego), constraint("T", "c", match, failurePolicy=failure_policy))
+    policy = policy_of(
+        template("T", rego), constraint("T", "c", match, failurePolicy=failure_policy)
+    )
     define_kind(cluster, "Thing")
 
     def answer(**fields):

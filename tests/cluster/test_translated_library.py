@@ -36,7 +36,9 @@ def samples():
         for case in test["cases"]:
             obj = read(folder / case["object"])
             is_review = obj["kind"] == "AdmissionReview"
-            found += [obj["request"].get(k) for k in ("object", "oldObject")] if is_review else [obj]
+            found += (
+                [obj["request"].get(k) for k in ("object", "oldObject")] if is_review else [obj]
+            )
     return [each for place, each in enumerate(found) if each and each not in found[:place]]
 
 
@@ -47,7 +49,9 @@ def compare(bench, objects, *, keeps_types):
         if not VARIATIONS and place % 3:
             continue
         donors = [each for each in objects if each["kind"] == obj["kind"]]
-        tries = [varied(obj, random, donors, keeps_types=keeps_types) for _ in range(VARIATIONS or 1)]
+        tries = [
+            varied(obj, random, donors, keeps_types=keeps_types) for _ in range(VARIATIONS or 1)
+        ]
         found = [bench.differences(each) for each in (obj, *tries)]
         if place % 2 == 0 and obj["kind"] != "Namespace":
             stored = copy.deepcopy(obj)
@@ -59,7 +63,7 @@ def compare(bench, objects, *, keeps_types):
         judged += sum(each is not None for each in found)
         differences += [one for each in found for one in each or ()]
     print(f"\n{judged} requests, {bench.verdicts} verdicts, {bench.denials} of them denials")
-    open("/tmp/tocel/diffs","a").write("\n".join(map(str,differences))+"\n") # DEBUG
+    open("/tmp/tocel/diffs", "a").write("\n".join(map(str, differences)) + "\n")  # DEBUG
     assert differences == []
     assert bench.denials > judged > len(objects) / 2
 

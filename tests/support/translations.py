@@ -25,8 +25,12 @@ class Bench:
 
     def __init__(self, cluster, policy, namespaces=()):
         self.cluster, self.policy = cluster, policy
-        self.exports = {c.name: export_constraint(policy, c, from_rego=True) for c in policy.constraints}
-        self._names = {e.objects[0]["metadata"]["name"]: n for n, e in self.exports.items() if e.objects}
+        self.exports = {
+            c.name: export_constraint(policy, c, from_rego=True) for c in policy.constraints
+        }
+        self._names = {
+            e.objects[0]["metadata"]["name"]: n for n, e in self.exports.items() if e.objects
+        }
         self._inventory = Inventory.of(namespaces)
         self.verdicts = self.denials = 0
         assert len(self._names) <= 128
@@ -75,7 +79,9 @@ class Bench:
     def _by_rego(self, obj, old):
         metadata, kind = obj["metadata"], GroupVersionKind.of(obj)
         resource = self.cluster.collection(obj).rpartition("/")[2]
-        review = ZERO_FIELDS | {key: metadata[key] for key in ("name", "namespace") if key in metadata}
+        review = ZERO_FIELDS | {
+            key: metadata[key] for key in ("name", "namespace") if key in metadata
+        }
         review |= {"kind": kind._asdict(), "object": obj, "oldObject": old, "userInfo": USER}
         review["operation"] = "UPDATE" if old else "CREATE"
         review["resource"] = {"group": kind.group, "version": kind.version, "resource": resource}
@@ -101,7 +107,9 @@ def define_kind(cluster, kind):
 
 
 def places(value, path=()):
-    items = value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
+    items = (
+        value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
+    )
     for key, item in items:
         if (*path, key) not in (("apiVersion",), ("kind",), ("metadata",)) and (
             path != ("metadata",) or key in ("labels", "annotations")

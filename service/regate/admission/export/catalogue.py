@@ -65,7 +65,8 @@ _SUBRESOURCE_KINDS = {
 
 def is_built_in(group: str, kind: str) -> bool:
     """Whether no custom resource can have this group and kind. Either may be `*`."""
-    return group in _BUILT_IN_KINDS and kind != "*"
+    is_reserved = group != "*" and "." not in group
+    return is_reserved or kind in _BUILT_IN_KINDS.get(group, "").split()
 
 
 def regular_plural(kind: str) -> str:

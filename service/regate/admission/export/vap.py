@@ -63,8 +63,9 @@ def export_constraint(
     excluded = (*policy.excluded_namespaces["webhook"], *excluded_namespaces)
     left_out = [each for each in named if each.expires is not None] if exceptions is None else []
     applied = [each for each in named if each not in left_out] if exceptions is None else exceptions
+    is_translated = from_rego and constraint.template.cel is None
     try:
-        if from_rego and constraint.template.cel is None:
+        if is_translated:
             spec, notices = _translated_spec(constraint, catalogue, excluded)
         else:
             spec, notices = _policy_spec(constraint, catalogue, excluded), []
@@ -83,7 +84,13 @@ def export_constraint(
         for each in left_out
     )
     named_as = f"{constraint.kind} {constraint.name}"
-    notes += (f"the `{rule}` rule of {named_as} needs the webhook, and is left out" for rule in notices)
+    notes += (
+        f"the `{rule}` rule of {named_as} needs the webhook, and is left out" for rule in notices
+    )
+    if is_translated and constraint.template.patches:
+        notes.append(f"the `patch` rule of {named_as} needs the webhook, and is left out")
+    if is_translated and constraint.guards_pods:
+        notes.append(f"{named_as} does not guard annotations against pods/status and pods/binding")
     return ConstraintExport(objects, notes=tuple(notes), is_whole=not notices)
 
 

@@ -16,11 +16,16 @@ from regate.admission.export.translation.expressions import (
     all_of,
     any_of,
     choice,
-    code,
     negation,
 )
 from regate.admission.export.translation.layout import Layout
-from regate.admission.export.translation.messages import first_message, format_sites, message_term, wording
+from regate.admission.export.translation.limits import Written, excess
+from regate.admission.export.translation.messages import (
+    first_message,
+    format_sites,
+    message_term,
+    wording,
+)
 from regate.admission.export.translation.operands import KEYWORDS
 from regate.admission.export.translation.review import FIELDS
 from regate.admission.export.translation.translator import Translator, grouped, yields_of
@@ -38,12 +43,10 @@ from regate.rego.partial.residual import Constant, Residual, TooLargeError
 from regate.rego.paths import as_reference
 from regate.rego.runtime.context import Options
 
-# `kubectl apply` keeps a copy of the policy in an annotation, which has room for 256 KiB.
-MAX_POLICY = 220_000  # bytes of CEL, as JSON writes them
-MAX_EXPRESSION = 99_000  # the API server's limit, less room for an exception's test
 _MOST_KINDS = 32
 _OPTIONS = Options(timeout=60)
 _UNKNOWNS = ("data.inventory", *(f"input.review.{field}" for field in FIELDS))
+_ANY_OBJECT = Named("anyObject", f"dyn({ANY_OBJECT})")
 _NOTICES = ("warning", "audit_annotations")
 
 
@@ -120,7 +123,9 @@ class _Translating:
                 is_sound = TRUE
                 for each, test in conflicts:
                     text = f"{named} could not be checked: {each.message}"
-                    yield from _checked(f"conflict_in_{self._rule_at(each.location)}", test, NO_TEXT, text)
+                    yield from _checked(
+                        f"conflict_in_{self._rule_at(each.location)}", test, NO_TEXT, text
+                    )
             else:
                 is_sound = negation(any_of(*(test for _, test in conflicts)))
             for group in grouped(found.solutions, wording).values():
@@ -129,7 +134,9 @@ class _Translating:
                 name = self._rule_at(sites[len(sites) // 2]) if sites else rule
                 test = all_of(is_sound, translator.reaches(group))
                 given = [first] if type(message_term(first)) is Constant else group
-                yield from _checked(name, test, first_message(translator, given), f"violates {named}")
+                yield from _checked(
+                    name, test, first_message(translator, given), f"violates {named}"
+                )
 
     def _members(self, rule: str, kind: tuple[str, str] | None) -> Residual:
         if (node := self._package[rule]).kind not in (Kind.SET, Kind.OBJECT):
@@ -175,35 +182,45 @@ class _Translating:
                 and rule.location.start <= at.start < rule.location.end
             )
             name = next(around, "value")
-            self._rule_names[at] = name if name[0].isalpha() and name not in KEYWORDS else f"the_{name}"
+            self._rule_names[at] = (
+                name if name[0].isalpha() and name not in KEYWORDS else f"the_{name}"
+            )
         return self._rule_names[at]
 
     def _within_limits(self, denials: list[_Denial]) -> tuple[list[Named], list[Validation]]:
         """The largest messages give way first."""
         sizes = sorted({each.message.size for each in denials}, reverse=True)
         for largest in dict.fromkeys([*sizes[:1], *sizes[len(sizes) // 2 :][:1], 0]):
-            kept = [e if e.message.size <= largest else e._replace(message=NO_TEXT) for e in denials]
-            variables, validations = self._written_out(kept)
-            texts = [each.expression for each in variables]
-            texts += [each.message_expression for each in validations]
-            if sum(map(_stored_size, texts)) <= MAX_POLICY and max(map(len, texts)) <= MAX_EXPRESSION:
-                return variables, validations
-        raise _TooLargeError("it needs more CEL than a policy can hold", self._start)
+            kept = [
+                e if e.message.size <= largest else e._replace(message=NO_TEXT) for e in denials
+            ]
+            try:
+                variables, roots = self._written_out(kept)
+            except OverflowError:
+                reason = "it needs more CEL than a policy can hold"
+                continue
+            if not (reason := excess([*variables.values(), *roots])):
+                named = [Named(name, each.text) for name, each in variables.items()]
+                validations = [
+                    Validation(
+                        test.text, each.fallback, "" if message.expr == NO_TEXT else message.text
+                    )
+                    for each, test, message in zip(kept, roots[::2], roots[1::2], strict=True)
+                ]
+                return [_ANY_OBJECT, *named], validations or [Validation("true")]
+        raise _TooLargeError(reason, self._start)
 
-    def _written_out(self, denials: list[_Denial]) -> tuple[list[Named], list[Validation]]:
+    def _written_out(self, denials: list[_Denial]) -> tuple[dict[str, Written], list[Written]]:
+        """The variables. Then, for each denial, what must be true and the message."""
         layout, roots = Layout(self._hints, (*RESERVED_VARIABLES, VARIABLE)), []
         for each in denials:
             is_denied = layout.define(each.name, each.test)
-            is_plain = not each.message.parts
-            message = each.message if is_plain else choice(is_denied, each.message, NO_TEXT)
-            roots += negation(is_denied), message
-        variables, texts = layout.write(roots)
-        validations = [
-            Validation(test, each.fallback, "" if each.message == NO_TEXT else message)
-            for each, test, message in zip(denials, texts[::2], texts[1::2], strict=True)
-        ]
-        named = [Named(*each) for each in [("anyObject", f"dyn({ANY_OBJECT})"), *variables]]
-        return named, validations or [Validation("true")]
+            # The API server evaluates a message even if it allows the request.
+            message = (
+                choice(is_denied, each.message, NO_TEXT) if each.message.parts else each.message
+            )
+            roots += [negation(is_denied), message]
+        return layout.write(roots)
 
 
 def _checked(name: str, test: Expr, message: Expr, fallback: str) -> Iterator[_Denial]:
@@ -217,9 +234,3 @@ def _is_kind(kind: tuple[str, str] | None) -> Expr:
     if kind is None:
         return TRUE
     return Expr("text", (is_of(Kinds(api_groups=kind[:1], kinds=kind[1:])),))
-
-
-def _stored_size(text: str) -> int:
-    """Go's JSON writes six bytes for each of `&<>`."""
-    escapes = sum(map(text.count, '"\\\n')) + 5 * sum(map(text.count, "&<>"))
-    return len(text.encode()) + escapes

@@ -30,7 +30,9 @@ _VERB = re.compile(r"(%.?)", re.DOTALL)
 _NEEDS_NO_ESCAPE = scalar(r"^[ !#-\[\]-~]*$")
 
 
-def sprintf(at: Location, template: Operand, values: Operand, *, is_message: bool = False) -> Operand:
+def sprintf(
+    at: Location, template: Operand, values: Operand, *, is_message: bool = False
+) -> Operand:
     defined = all_of(template.has_type("string"), values.has_type("array"))
     pieces = _VERB.split(template.known) if type(template.known) is str else []
     verbs = [piece for piece in pieces[1::2] if piece != "%%"]
@@ -48,11 +50,15 @@ def sprintf(at: Location, template: Operand, values: Operand, *, is_message: boo
 
 def _for_a_reader(verb: str, item: Operand, at: Location) -> Expr:
     """No verdict depends on a message, so CEL's own way to print a value is close enough."""
-    is_plain = item.known is not UNDEFINED or item.is_always("string") and verb != "%q"
+    is_plain = item.known is not UNDEFINED or (item.is_always("string") and verb != "%q")
     if is_plain or item.is_always("set") or verb not in ("%v", "%s", "%d", "%q"):
         return _formatted(verb, item, at)
     text = code("'%s'.format([$])", item.as_dyn())
-    return code("strings.quote($)", item.value if item.is_always("string") else text) if verb == "%q" else text
+    return (
+        code("strings.quote($)", item.value if item.is_always("string") else text)
+        if verb == "%q"
+        else text
+    )
 
 
 def _formatted(verb: str, item: Operand, at: Location) -> Expr:
@@ -71,7 +77,9 @@ def _formatted(verb: str, item: Operand, at: Location) -> Expr:
         "%s": item.has_type("string"),
         "%d": item.is_int(),
     }
-    text = item.value if item.is_always("string") else code("string($)", item.value, is_partial=True)
+    text = (
+        item.value if item.is_always("string") else code("string($)", item.value, is_partial=True)
+    )
     unprinted = failure(f"this value cannot be printed with {verb}")
     return choice(tests[verb], guarded(tests[verb], text, NO_TEXT), unprinted)
 

@@ -138,13 +138,17 @@ def _any_or_all(wanted: bool, at: Location, source: Operand) -> Operand:
     key, each = fresh(stem="_k"), fresh()
     is_true = operator(each, "==", TRUE)
     found = exists(dyn(source.entries()), [key, each], is_true if wanted else negation(is_true))
-    return typed("boolean", found if wanted else negation(found), at, source.has_type("array", "set"))
+    return typed(
+        "boolean", found if wanted else negation(found), at, source.has_type("array", "set")
+    )
 
 
 def _absolute(at: Location, source: Operand) -> Operand:
     value = whole(source)
     flipped = operator(ZERO, "-", value, may_fail=True)
-    return integer(choice(operator(value, "<", ZERO), flipped, value), at, source.has_type("number"))
+    return integer(
+        choice(operator(value, "<", ZERO), flipped, value), at, source.has_type("number")
+    )
 
 
 FUNCTIONS: dict[str, Callable[..., Operand]] = {

@@ -20,12 +20,14 @@ from regate.admission.export.translation.expressions import (
     unused_name,
     variable,
 )
+from regate.admission.export.translation.limits import Written
 
 _Facts: TypeAlias = dict[Expr, bool]
 
 _WORTH_A_NAME = 60  # characters
 # A loop's body is easier to read with nothing named in it, so only one of this size gets names.
 _LARGE = 12_000
+_MOST_STEPS = 1_000_000
 _WIDTH = 100
 _ENCLOSED = ("(", "[", ", ", ": ", "[?"), (")", "]", ",", "}")
 
@@ -36,7 +38,7 @@ class Layout:
     def __init__(self, hints: Mapping[Expr, str], reserved: Iterable[str]) -> None:
         self._hints, self._taken = dict(hints), set(reserved)
         self._definitions: dict[Expr, Expr] = {}  # by the expression that reads the variable
-        self._lets = 0
+        self._lets = self._steps = 0
 
     def define(self, stem: str, value: Expr) -> Expr:
         name = unused_name(stem, self._taken)
@@ -44,12 +46,12 @@ class Layout:
         self._definitions[reader := code(f"variables.{name}")] = value
         return reader
 
-    def write(self, roots: Sequence[Expr]) -> tuple[list[tuple[str, str]], list[str]]:
-        """Each variable's name and text, after those that it reads. Then the text of each root."""
+    def write(self, roots: Sequence[Expr]) -> tuple[dict[str, Written], list[Written]]:
+        """Each variable by its name, after those that it reads. Then each root."""
         roots = self._share(roots, least=_LARGE // 10)
         roots = self._rewrite(roots, lambda each: self._simplified(self._with_lets(each), {}))
         roots = self._share(roots, least=_WORTH_A_NAME)
-        variables: dict[str, str] = {}
+        variables: dict[str, Written] = {}
         seen: set[Expr] = set()
 
         def visit(expr: Expr) -> None:
@@ -59,11 +61,11 @@ class Layout:
                 for part in [definition] if definition else expr.parts:
                     visit(part)
                 if definition:
-                    variables[expr.words[0].removeprefix("variables.")] = _text(definition, "")
+                    variables[expr.words[0].removeprefix("variables.")] = _written(definition)
 
         for root in roots:
             visit(root)
-        return list(variables.items()), [_text(root, "") for root in roots]
+        return variables, list(map(_written, roots))
 
     def _rewrite(self, roots: Sequence[Expr], change: Callable[[Expr], Expr]) -> list[Expr]:
         for reader, value in list(self._definitions.items()):
@@ -95,6 +97,12 @@ class Layout:
 
         return visit
 
+    def _step(self) -> None:
+        """A part that cannot be named is written out at each use, which can take for ever."""
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise OverflowError
+
     def _as_before(self, old: Expr, new: Expr) -> Expr:
         if old in self._hints:
             self._hints.setdefault(new, self._hints[old])
@@ -104,6 +112,7 @@ class Layout:
         """Names what repeats in each large loop. Unlike a variable, that is always evaluated."""
         if expr.size < _LARGE:
             return expr
+        self._step()
         parts = [self._with_lets(part, scope) for part in expr.parts[expr.form == "loop" :]]
         if expr.form == "loop":
             own = frozenset(expr.words[1:])
@@ -137,6 +146,7 @@ class Layout:
 
     def _simplified(self, expr: Expr, facts: _Facts) -> Expr:
         """The facts are the results that some tests have, wherever its value matters."""
+        self._step()
         if expr in facts:
             return truth(facts[expr])
         return self._as_before(expr, self._from_simple_parts(expr, facts)) if expr.parts else expr
@@ -196,6 +206,10 @@ def _uses(roots: Iterable[Expr], scope: frozenset[str]) -> Counter[Expr]:
 
 def _is_shorter(expr: Expr) -> bool:
     return expr.form == "guarded" and bool(expr.words)
+
+
+def _written(expr: Expr) -> Written:
+    return Written(expr, _text(expr, ""))
 
 
 def _text(expr: Expr, indent: str) -> str:

@@ -1,7 +1,6 @@
 """Order and arithmetic. Rego's numbers have any size, and CEL's have 64 bits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
@@ -137,7 +136,12 @@ def scaled_comparison(
     for step, factor in steps:
         edge *= Fraction(json_text(factor)) ** (-1 if step == "mul" else 1)
     near = _SHORT.divide(edge.numerator, edge.denominator)
-    points = [_SHORT.next_minus(near), near, after := _SHORT.next_plus(near), _SHORT.next_plus(after)]
+    points = [
+        _SHORT.next_minus(near),
+        near,
+        after := _SHORT.next_plus(near),
+        _SHORT.next_plus(after),
+    ]
     results = list(map(passes, points))
     if results != sorted(results) or len(set(results)) == 1 or abs(near) > 10**150:
         return refused("this comparison needs more digits than CEL has", source.at)

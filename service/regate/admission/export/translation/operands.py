@@ -174,8 +174,10 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     has = f"has({surely})" if len(names) == 1 and not keys else f"{maybe}.hasValue()"
     is_there = all_of(*tests, code(has, head, *keys, is_partial=not is_safe))
     is_there = guarded(TRUE, is_there, FALSE)
-    shorter = code(f"{maybe}.orValue(null)", head, *keys) if is_safe else None
-    value = guarded(is_there, code(surely, head, *keys, is_partial=True), NULL, shorter=shorter)
+    shorter = code(f"{maybe}.orValue(dyn(null))", head, *keys) if is_safe else None
+    value = guarded(
+        is_there, code(surely, head, *keys, is_partial=True), dyn(NULL), shorter=shorter
+    )
     return Operand(value, JSON, at, all_of(source.defined, is_there))
 
 

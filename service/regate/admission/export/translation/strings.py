@@ -106,7 +106,9 @@ def _index_of(at: Location, source: Operand, sought: Operand) -> Operand:
     is_filled = operator(part, "!=", NO_TEXT)
     index = code("$.indexOf($)", code("string($)", text), part, is_partial=True)
     value = guarded(all_of(is_filled, code("$.contains($)", text, part)), index, scalar(-1))
-    return integer(value, at, all_of(source.has_type("string"), sought.has_type("string"), is_filled))
+    return integer(
+        value, at, all_of(source.has_type("string"), sought.has_type("string"), is_filled)
+    )
 
 
 def _concat(at: Location, delimiter: Operand, parts: Operand) -> Operand:
@@ -125,7 +127,9 @@ def _concat(at: Location, delimiter: Operand, parts: Operand) -> Operand:
 def _any_match(test: Callable[..., Expr], at: Location, texts: Operand, ends: Operand) -> Operand:
     def some(source: Operand, stem: str, body: Callable[[Expr], Expr]) -> Expr:
         each = fresh(texts.value, ends.value, stem=stem)
-        items = source.members or (source.value if "set" in source.types else source.as_type("array"))
+        items = source.members or (
+            source.value if "set" in source.types else source.as_type("array")
+        )
         in_list = exists(items, [each], body(each))
         as_list = guarded(are_strings(source), replace(in_list, is_partial=True), FALSE)
         return choice(source.has_type("string"), body(source.as_type("string")), as_list)

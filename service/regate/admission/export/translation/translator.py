@@ -13,9 +13,7 @@ from regate.admission.export.translation import lists
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
-    NULL,
     TRUE,
-    ZERO,
     Expr,
     added,
     all_of,
@@ -40,7 +38,6 @@ from regate.admission.export.translation.operands import (
     JSON,
     KEYWORDS,
     Operand,
-    are_equal,
     array_of,
     constant,
     fields_of,
@@ -161,7 +158,9 @@ class Translator:
         self, node: Exists | ForAll | Each, is_keyed: bool, only_key: str | None
     ) -> tuple[Operand, Expr, list[Expr], "Translator"]:
         at, source = node.location, self.term(node.domain, node.location)
-        stem = node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
+        stem = (
+            node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
+        )
         name = unused_name(stem, self._names)
         key_name = unused_name(f"{name}_key", self._names)
         value = Operand(variable(name), JSON, at, may_be_list=is_keyed or source.may_be_list)
@@ -269,7 +268,10 @@ class Translator:
                     operands[0] = replace(operands[0], value=text)
         if name == "object.get" and type(args[0]) is Ref and args[0].head is INPUT:
             path = key if type(key := operands[1].known) is list else [key]
-            if key is not UNDEFINED and (whole := self._ref(extended(args[0], path, at))).value.refusal:
+            if (
+                key is not UNDEFINED
+                and (whole := self._ref(extended(args[0], path, at))).value.refusal
+            ):
                 return whole  # a part of the review that CEL is not given
         made = self._get(at, *operands) if name == "object.get" else FUNCTIONS[name](at, *operands)
         if name in ("equal", "neq", *MIRRORED) and (test := self._scaled(name, *args, at=at)):
@@ -315,7 +317,7 @@ class Translator:
             for conditions, value in reversed(cases[:-1]):
                 found = one_of(all_of(*map(self.formula, conditions)), self.term(value, at), found)
             return replace(found, defined=is_there, known=UNDEFINED, items=None)
-        first = code("$[?0].orValue(null)", dyn(self._items(values.generators, at, "first")))
+        first = code("$[?0].orValue(dyn(null))", dyn(self._items(values.generators, at, "first")))
         types = JSON | {"set"} if first.refusal else JSON
         return Operand(first, types, at, is_there, may_be_list=True)
 
@@ -368,7 +370,9 @@ class Translator:
             nested = loop("transformList", in_order, variables, body)
         else:
             # CEL goes through an object in no fixed order.
-            pairs = loop("transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)]))
+            pairs = loop(
+                "transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)])
+            )
             by_key = lists.ordered(_PAIRS, lambda pair: code("$[0]", pair))
             in_order = let(_PAIRS, pairs, choice(source.has_type("object"), by_key, dyn(_PAIRS)))
             nested = loop("map", in_order, [_PAIR], code("$[1]", _PAIR))
