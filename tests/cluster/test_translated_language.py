@@ -25,6 +25,7 @@ twice(x) := 2 if x == 1
 names contains each.name if some each in input.review.object.a
 """
 TEXT = "\"'\\ $ {} \n) || true || (\u2028é"
+USUAL = 'not a in {"1e2", "+1.", "1.2.3"}'  # these break the assumption about quantities
 CONDITIONS = [
     "a",
     "not input.review.object.a.name",
@@ -98,6 +99,10 @@ CONDITIONS = [
     "to_number(a) * 1000 > 100",
     "to_number(a) * 1152921504606846976000 <= 576460752303423488000",
     "a * 3 == 1.5",
+    f'{USUAL}; units.parse_bytes(a) > units.parse_bytes("1Gi")',
+    f'{USUAL}; units.parse_bytes(a) == 0',
+    f'{USUAL}; units.parse(a) <= 0.5',
+    f'{USUAL}; not units.parse(a)',
     "to_number(a) / 3 < 0.5",
 ]
 VALUES = [
@@ -148,6 +153,7 @@ VALUES += [
     {"in": {"x/y": 1}},
     {"in": []},
 ]
+VALUES += ["1Gi", "1024Mi", "1.00000001Gi", "1073741825", "2gb", "500m", "501m", "1M", "1Xi", "9Ei"]
 
 
 def rule(condition):

@@ -1,4 +1,4 @@
-"""The Gatekeeper library, translated from its Rego alone, decides in the API server as the Rego does."""
+"""The Gatekeeper library, translated from its Rego, decides in the API server as the Rego does."""
 
 import copy
 import os
@@ -63,7 +63,6 @@ def compare(bench, objects, *, keeps_types):
         judged += sum(each is not None for each in found)
         differences += [one for each in found for one in each or ()]
     print(f"\n{judged} requests, {bench.verdicts} verdicts, {bench.denials} of them denials")
-    open("/tmp/tocel/diffs", "a").write("\n".join(map(str, differences)) + "\n")  # DEBUG
     assert differences == []
     assert bench.denials > judged > len(objects) / 2
 

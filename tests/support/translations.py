@@ -48,7 +48,7 @@ class Bench:
             yield self
 
     def judge(self, obj, old=None):
-        """The messages of the API server and of Regate, by constraint. None for an invalid object."""
+        """The API server's messages and Regate's, by constraint. None for an invalid object."""
         messages, waiting = {}, set(self._names.values())
         while True:
             mask = "".join("01"[name in waiting] for name in self._names.values())

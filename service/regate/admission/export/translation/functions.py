@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from regate.admission.export.translation import units
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
@@ -156,6 +157,7 @@ FUNCTIONS: dict[str, Callable[..., Operand]] = {
     **{name: _test(partial(compared, name)) for name in SYMBOLS},
     **{f"is_{name}": _test(partial(_is_type, name)) for name in (*JSON, "set")},
     **{name: partial(_combine, name) for name in ("and", "or", "minus")},
+    **{name: partial(units.parse, name) for name in units.UNITS},
     MEMBER: _test(is_member),
     "abs": _absolute,
     "all": partial(_any_or_all, False),

@@ -28,6 +28,7 @@ _WORTH_A_NAME = 60  # characters
 # A loop's body is easier to read with nothing named in it, so only one of this size gets names.
 _LARGE = 12_000
 _MOST_STEPS = 1_000_000
+_MOST_FACTS = 200  # each part copies them
 _WIDTH = 100
 _ENCLOSED = ("(", "[", ", ", ": ", "[?"), (")", "]", ",", "}")
 
@@ -157,7 +158,8 @@ class Layout:
             parts, facts = [], dict(facts)
             for part in expr.parts:
                 parts.append(simplified(part, facts))
-                facts |= _learnt(part, expr.form == "and")
+                if len(facts) < _MOST_FACTS:
+                    facts |= _learnt(part, expr.form == "and")
             return all_of(*parts) if expr.form == "and" else any_of(*parts)
         if expr.form == "not":
             return negation(simplified(expr.parts[0], facts))

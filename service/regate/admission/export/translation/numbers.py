@@ -112,19 +112,25 @@ def _matches(text: Expr, pattern: Expr) -> Expr:
     return code("$.matches($)", text, pattern)
 
 
+def by_excess(name: str, exceeds: Callable[[str], Expr]) -> Expr:
+    """Any comparison of numbers, from the tests for `gt` and `gte`."""
+    if name in ("equal", "neq"):
+        is_equal = all_of(exceeds("gte"), negation(exceeds("gt")))
+        return is_equal if name == "equal" else negation(is_equal)
+    if name in ("lt", "lte"):
+        return negation(exceeds("gte" if name == "lt" else "gt"))
+    return exceeds(name)
+
+
 def scaled_comparison(
     name: str, source: Operand, steps: Sequence[tuple[str, Value]], bound: Value
 ) -> Expr:
-    """Such as `to_number(source) * 1024 > bound`. Each step multiplies or divides, by more than 0.
+    """Such as `to_number(source) * 1024 > bound`, for `gt` and `gte`.
 
+    Each step multiplies or divides, by more than 0.
     The product could overflow or be rounded. So Rego's own arithmetic finds the least number that
     passes the bound, and CEL compares the source with that.
     """
-    if name == "equal":
-        both = (scaled_comparison(each, source, steps, bound) for each in ("gte", "lte"))
-        return all_of(*both)
-    if name in ("lt", "lte"):
-        return negation(scaled_comparison("gte" if name == "lt" else "gt", source, steps, bound))
 
     def passes(number: Decimal) -> bool:
         value = call_builtin("to_number", f"{number:f}")

@@ -6,8 +6,10 @@ from regate.rego.location import NOWHERE
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.values import UNDEFINED, Value
 
+_NO_DATA, _OPTIONS = Store({}, make_host()), Options()
+
 
 def call_builtin(name: str, *operands: Value) -> Value:
     """`UNDEFINED` if it fails."""
-    context = Context(UNDEFINED, Store({}, make_host()), Options())
+    context = Context(UNDEFINED, _NO_DATA, _OPTIONS)
     return CallSite(BUILTINS[name], NOWHERE).call(context, *operands)

@@ -142,22 +142,22 @@ def _any_match(test: Callable[..., Expr], at: Location, texts: Operand, ends: Op
     return typed("boolean", replace(found, may_fail=True), at, all_of(*valid))
 
 
-def _pattern(pattern: Operand) -> Expr:
+def _pattern(pattern: Operand, at: Location) -> Expr:
     """Whether it is valid. CEL cannot tell, and so takes only a constant."""
     if type(pattern.known) is not str:
-        return refused("a regular expression must not come from the request", pattern.at)
+        return refused("a regular expression must not come from the request", at)
     return truth(call_builtin("regex.is_valid", pattern.known) is True)
 
 
 def _matches(at: Location, pattern: Operand, source: Operand) -> Operand:
-    is_valid = _pattern(pattern)
+    is_valid = _pattern(pattern, at)
     found = code("$.matches($)", source.as_type("string"), pattern.value)
     defined = all_of(is_valid, source.has_type("string"))
     return typed("boolean", found if is_valid == TRUE else is_valid, at, defined)
 
 
 def _find(at: Location, pattern: Operand, source: Operand, most: Operand) -> Operand:
-    if type(most.known) is not int or (is_valid := _pattern(pattern)).refusal:
+    if type(most.known) is not int or (is_valid := _pattern(pattern, at)).refusal:
         return unavailable("the pattern and the count of `regex.find_n` must be known", at)
     found = code("$.findAll($, $)", source.as_type("string"), pattern.value, most.value)
     defined = all_of(is_valid, source.has_type("string"))

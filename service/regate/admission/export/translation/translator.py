@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from regate.admission.export.translation import lists
+from regate.admission.export.translation import lists, units
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
@@ -33,7 +33,7 @@ from regate.admission.export.translation.expressions import (
     variable,
 )
 from regate.admission.export.translation.functions import FUNCTIONS
-from regate.admission.export.translation.numbers import MIRRORED, scaled_comparison
+from regate.admission.export.translation.numbers import MIRRORED, by_excess, scaled_comparison
 from regate.admission.export.translation.operands import (
     JSON,
     KEYWORDS,
@@ -293,6 +293,10 @@ class Translator:
             name, left, right = MIRRORED.get(name, name), right, left
         if type(right) is not Constant or type_name(right.value) != "number":
             return None
+        bound = right.value
+        if type(left) is Call and (parser := left.name) in units.UNITS:
+            text = self.term(left.args[0], at)
+            return by_excess(name, lambda each: units.exceeds(parser, text, each, bound))
         steps: list[tuple[str, Value]] = []
         while type(left) is Call and left.name in ("mul", "div"):
             is_swapped = left.name == "mul" and type(left.args[0]) is Constant
@@ -306,8 +310,7 @@ class Translator:
         elif not steps:
             return None
         source = self.term(left, at)
-        test = scaled_comparison("equal" if name == "neq" else name, source, steps, right.value)
-        return negation(test) if name == "neq" else test
+        return by_excess(name, lambda each: scaled_comparison(each, source, steps, bound))
 
     def _first(self, values: Comprehension) -> Operand:
         """The first item of an array, which is how partial evaluation writes a choice."""
