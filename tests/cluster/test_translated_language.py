@@ -100,9 +100,9 @@ CONDITIONS = [
     "to_number(a) * 1152921504606846976000 <= 576460752303423488000",
     "a * 3 == 1.5",
     f'{USUAL}; units.parse_bytes(a) > units.parse_bytes("1Gi")',
-    f'{USUAL}; units.parse_bytes(a) == 0',
-    f'{USUAL}; units.parse(a) <= 0.5',
-    f'{USUAL}; not units.parse(a)',
+    f"{USUAL}; units.parse_bytes(a) == 0",
+    f"{USUAL}; units.parse(a) <= 0.5",
+    f"{USUAL}; not units.parse(a)",
     "to_number(a) / 3 < 0.5",
 ]
 VALUES = [
@@ -171,7 +171,7 @@ def test_each_construct_on_values_of_every_type(cluster):
     define_kind(cluster, "Thing")
     bench = Bench(cluster, policy_of(*objects))
     assert [each.reason for each in bench.exports.values() if each.reason] == []
-    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1)]
+    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1.0)]
     pairs += [(["a", "x", 1], ["x"]), ([{"name": "x"}], "x"), ({"name": "a", "a": "a"}, "a")]
     pairs += [({"in": {"x/y": 1}}, 1), (["x"], ["x", "x"]), ("a/b", ""), ("x", ["x"])]
     pairs += Random(1).sample(list(itertools.product(VALUES, repeat=2)), 60)
@@ -212,7 +212,6 @@ def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(
 LABEL = "pod-security.kubernetes.io/enforce"
 SAFE = {
     "image": f"registry.example.com/team/application:1.2.3@sha256:{'0' * 64}",
-    "ports": [{"containerPort": 80}],
     "securityContext": {
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},

@@ -80,11 +80,12 @@ def test_objects_of_built_in_kinds(cluster, as_written):
         compare(bench, list(filter(cluster.serves, samples())), keeps_types=True)
         container = {
             "image": "registry.example.com/team/application:1.2.3",
-            "ports": [{"containerPort": 8000 + number} for number in range(5)],
             "resources": {"limits": {"cpu": "100m", "memory": "100Mi", "ephemeral-storage": "1Mi"}},
             "securityContext": {"runAsUser": 150, "seccompProfile": {"type": "RuntimeDefault"}},
         }
-        containers = [container | {"name": f"c{number}"} for number in range(50)]
+        containers = [
+            container | {"name": f"c{n}", "ports": [{"containerPort": 8000 + n}]} for n in range(50)
+        ]
         pod = manifest("v1", "Pod", "large", spec={"containers": containers})
         assert bench.differences(pod) == []
         assert not any("error" in text for texts in bench.judge(pod)[0].values() for text in texts)

@@ -64,6 +64,7 @@ class Bench:
                 messages.setdefault(self._names[found[1]], []).append(text)
             if sum(map(len, warnings)) < _ROOM_FOR_WARNINGS:
                 return messages, self._by_rego(response.json(), old)
+            assert waiting & messages.keys(), f"other warnings leave no room: {warnings}"
             waiting -= messages.keys()
 
     def differences(self, obj, old=None):

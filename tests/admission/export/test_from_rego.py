@@ -20,7 +20,9 @@ def exported(rego, **spec):
 
 
 def denying(condition):
-    return f'violation contains {{"msg": "no"}} if {{\n\tx := input.review.object.x\n\t{condition}\n}}'
+    return (
+        f'violation contains {{"msg": "no"}} if {{\n\tx := input.review.object.x\n\t{condition}\n}}'
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,11 @@ def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason
     [
         ("violation := true", 0, "must be written with `contains`"),
         (denying("some n in input.parameters.names; x == n"), 3000, "more CEL than"),
-        (denying("some c in x; some n in input.parameters.names; regex.match(n, c)"), 1000, "budget"),
+        (
+            denying("some c in x; some n in input.parameters.names; regex.match(n, c)"),
+            1000,
+            "budget",
+        ),
     ],
 )
 def test_a_policy_that_the_api_server_could_not_run_is_refused(rego, names, reason):
@@ -78,7 +84,9 @@ def test_a_message_that_cel_cannot_build_gives_way_to_the_constraints_name():
 
 
 def test_rules_that_need_the_webhook_are_named():
-    rego = denying("x") + '\nwarning contains "w" if { input.parameters.warn; input.review.object.y }'
+    rego = (
+        denying("x") + '\nwarning contains "w" if { input.parameters.warn; input.review.object.y }'
+    )
     quiet, warning = exported(rego), exported(rego, parameters={"warn": True})
     assert (quiet.is_whole, quiet.notes) == (True, ())
     assert not warning.is_whole

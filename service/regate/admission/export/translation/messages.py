@@ -29,6 +29,7 @@ from regate.rego.partial.residual import (
     When,
     Yield,
 )
+from regate.rego.values import Value
 
 _TEXT = variable("_text")
 
@@ -39,7 +40,7 @@ def message_term(leaf: Yield) -> Term:
     return _part(violation, "msg") or violation
 
 
-def _part(term: Term, key: int | str) -> Term | None:
+def _part(term: Term, key: Value) -> Term | None:
     if type(term) is Constant and type(term.value) is (list if key == 0 else dict):
         return Constant(term.value[key]) if key == 0 or key in term.value else None
     if type(term) is Collection and key == 0:

@@ -84,6 +84,15 @@ class Operand:
             return self.has_type("number")
         return operator(code("type($)", self.as_dyn()), "==", code("int"))
 
+    def as_index(self) -> tuple[Expr, Expr]:
+        """Whether it is an integer, and which. A webhook is sent a custom resource's 1.0 as 1."""
+        if self.is_integer or self.known is not UNDEFINED or "number" not in self.types:
+            return self.is_int(), guarded(self.is_int(), self.value, ZERO)
+        number = dyn(self.as_type("number"))
+        is_small = all_of(operator(number, ">=", ZERO), operator(number, "<", scalar(2**31)))
+        index = guarded(is_small, code("int($)", number, is_partial=True), ZERO)
+        return all_of(self.has_type("number"), operator(number, "==", index)), index
+
     def as_type(self, name: str) -> Expr:
         """Its value if it has this type, and otherwise some value that has."""
         return guarded(self.has_type(name), self.value, _FILLERS[name])
@@ -158,7 +167,7 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     """
     if "object" not in source.types:
         return Operand(dyn(NULL), JSON, at, FALSE)
-    head, keys = source.as_dyn(), []
+    head, keys = source.as_dyn(), list[Expr]()
     tests = [negation(source.has_type("array")) if source.may_be_list or not is_typed else TRUE]
     maybe = surely = "$"
     for place, name in enumerate(names):
@@ -190,15 +199,17 @@ def item_of(source: Operand, key: Operand, at: Location) -> Operand:
     in_object = all_of(
         source.has_type("object"), key.has_type("string"), operator(name, "in", entries)
     )
-    index = guarded(key.is_int(), key.value, ZERO)
+    is_index, index = key.as_index()
     in_array = all_of(
         source.has_type("array"),
-        key.is_int(),
+        is_index,
         truth(key.known >= 0) if type(key.known) is int else operator(index, ">=", ZERO),
         operator(index, "<", code("size($)", source.as_type("array"))),
     )
     is_there = any_of(in_object, in_array)
-    found = code("$[$]", source.as_dyn(), key.value, is_partial=True)
+    may_be_double = "number" in key.types and not key.is_integer
+    step = choice(in_array, dyn(index), key.as_dyn()) if may_be_double else key.value
+    found = code("$[$]", source.as_dyn(), step, is_partial=True)
     if source.holds_strings:
         return typed("string", guarded(is_there, found, NO_TEXT), at, all_of(both, is_there))
     value = guarded(is_there, found, dyn(NULL))

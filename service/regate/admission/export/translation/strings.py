@@ -139,7 +139,7 @@ def _any_match(test: Callable[..., Expr], at: Location, texts: Operand, ends: Op
         for each in (texts, ends)
     )
     found = some(texts, "_text", lambda text: some(ends, "_end", partial(test, text)))
-    return typed("boolean", replace(found, may_fail=True), at, all_of(*valid))
+    return typed("boolean", found, at, all_of(*valid))
 
 
 def _pattern(pattern: Operand, at: Location) -> Expr:

@@ -133,7 +133,7 @@ class Translator:
                 return all_of(found.defined, is_set)
             case Equal(left, right, at):
                 found = self._call("equal", (left, right), at)
-                is_index = self.term(left, at).is_int() if formula.as_index else TRUE
+                is_index = self.term(left, at).as_index()[0] if formula.as_index else TRUE
                 return all_of(found.defined, is_index, found.value)
             case Exists():
                 _, domain, variables, inner = self.enter(formula, [formula.body])
@@ -249,7 +249,7 @@ class Translator:
         else:
             found = self.term(ref.head, at)
         while path:
-            names = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
+            names: list[Any] = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
             if names and not found.is_always("set"):
                 found = fields_of(found, names, at, is_typed=self._is_typed)
                 path = path[len(names) :]
@@ -450,7 +450,7 @@ def _known(term: Term) -> Value:
 
 
 def _is_string(term: Term) -> bool:
-    return type(_known(term)) is str or (type(term) is Call and term.types == {"string"})
+    return type(_known(term)) is str or (type(term) is Call and term.types == frozenset({"string"}))
 
 
 def _is_positive(value: Value) -> bool:
