@@ -51,6 +51,7 @@ from regate.rego.values.json_codec import DecodeError, normalise
 if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.explain.stand_ins import StandIns
     from regate.rego.tracing.events import Event, Mode
     from regate.rego.tracing.tracer import Recording, Tracer
 
@@ -199,7 +200,12 @@ class Policy:
             return self._run(decide, _plain_result, input, options)
 
     def explain(
-        self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        stand_ins: "StandIns | None" = None,
     ) -> "Explanation":
         """Decides as `evaluate` does, and says why. What it reaches is compiled again for that."""
         if options.inline_budget is not None:
@@ -211,7 +217,8 @@ class Policy:
         ) is not UNDEFINED:
             keys = numbered
         try:
-            explanation = self._run(partial(explainer.explain, keys), _as_it_is, input, options)
+            trace = partial(explainer.explain, keys, stand_ins=stand_ins)
+            explanation = self._run(trace, _as_it_is, input, options)
         except RegoError as error:
             if error.code not in _TRACING_ERRORS:
                 raise

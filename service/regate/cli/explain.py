@@ -11,6 +11,7 @@ from regate.cli.options import (
     Duration,
     builtins_option,
     cache_option,
+    gatekeeper_namespace_option,
     host_options,
     ignore_option,
     rego_version_options,
@@ -28,11 +29,16 @@ _DEFAULT_TIMEOUT = 30.0
 
 
 @click.command("explain")
-@click.argument("path")
+@click.argument("path", required=False)
 @click.option("-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files.")
 @click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle.")
 @click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
 @click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
+@click.option("--log", metavar="FILE", help="A decision log, or - for standard input.")
+@click.option("--id", "decision_id", metavar="ID", help="The decision in that log to explain.")
+@click.option(
+    "--trust-inventory", is_flag=True, help="With --log, let the bundles' objects be the cluster."
+)
 @click.option(
     "-f",
     "--format",
@@ -44,17 +50,22 @@ _DEFAULT_TIMEOUT = 30.0
 @click.option("--full", is_flag=True, help="Show every reason, not only a screen of them.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long. Default: 30s.")
 @host_options
+@gatekeeper_namespace_option
 @builtins_option
 @cache_option
 @ignore_option
 @rego_version_options
 def explain(
     *,
-    path: str,
+    path: str | None,
     paths: tuple[str, ...],
     bundles: tuple[str, ...],
     input_file: str | None,
     stdin_input: bool,
+    log: str | None,
+    decision_id: str | None,
+    trust_inventory: bool,
+    gatekeeper_namespace: str,
     form: str,
     full: bool,
     timeout: float,
@@ -69,6 +80,7 @@ def explain(
 
     \b
         regate explain -d bundle -i input.json data.authz.allow
+        regate explain -d bundle --log decisions.jsonl --id DECISION_ID
 
     Exits with 0 whatever the decision, and with 2 on an error.
     """
@@ -76,6 +88,35 @@ def explain(
         raise click.UsageError("name the policy with --data or --bundle")
     if input_file and stdin_input:
         raise click.UsageError("specify --stdin-input or --input but not both")
+    if log is not None or decision_id is not None:
+        if not (log and decision_id):
+            raise click.UsageError("give both --log and --id")
+        if path or input_file or stdin_input or allow_host:
+            raise click.UsageError(
+                "a logged decision has its own path and input, and makes no network call"
+            )
+        from regate.cli import logged  # slow to import
+
+        try:
+            record = logged.find_record(log, decision_id)
+            explainer = logged.explainer_for(
+                record,
+                paths,
+                bundles,
+                rego_version=rego_version,
+                ignore=ignore,
+                builtins=load_builtins(builtins),
+                gatekeeper_namespace=gatekeeper_namespace,
+                timeout=timeout or _DEFAULT_TIMEOUT,
+                trust_inventory=trust_inventory,
+                allowed_env=allow_env,
+            )
+            return logged.show_explained(record, explainer, as_json=form == "json", full=full)
+        except RegoError as error:
+            show_errors(error.errors)
+            sys.exit(_COULD_NOT_RUN)
+    if path is None or trust_inventory:
+        raise click.UsageError("name a decision's PATH, or a logged decision with --log and --id")
     options = Options(
         timeout=timeout or _DEFAULT_TIMEOUT, on_print=lambda _, text: show_message(text)
     )
@@ -100,3 +141,4 @@ def explain(
         show(indented_json(Record(explanation.as_json())))
     else:
         show(explanation.text(full=full))
+    return None

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from io import BufferedReader
 from typing import NoReturn, cast
 
@@ -30,6 +31,7 @@ from regate.replay.presentation import as_json, as_text
 from regate.replay.reading import Found, read_log
 from regate.replay.replayer import Replayer
 from regate.replay.report import Report
+from regate.store.snapshot import SnapshotBuilder
 
 _FOUND, _COULD_NOT_RUN = 1, 2
 _RECORDS_A_REDRAW = 2000
@@ -118,14 +120,18 @@ def replay(
     )
     try:
         with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
-            replayer = Replayer(
-                [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles],
+            read = [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles]
+            builder = partial(
+                SnapshotBuilder,
                 builtins=load_builtins(builtins),
+                gatekeeper_namespace=gatekeeper_namespace,
+            )
+            replayer = Replayer(
+                lambda host: builder(host=host).build(read),
                 timeout=timeout or float("inf"),
                 trust_inventory=trust_inventory,
                 allowed_env=allow_env,
                 shows_all_env=allow_all_env,
-                gatekeeper_namespace=gatekeeper_namespace,
                 front_end=checks.input_of,
             )
             for warning in replayer.warnings:

@@ -9,7 +9,7 @@ import msgspec
 from regate.rego.runtime.host import Host
 from regate.rego.values import Value
 from regate.rego.values.json_codec import decode_json
-from regate.replay.errors import UnreliableError
+from regate.replay.errors import UnrecordedCallError, UnreliableError
 from regate.replay.masked_values import Hidden, Keys, as_logged, with_secrets_hidden
 from regate.telemetry.log.records import CALLS, NotRecordedError, Record, call_key, has_placeholder
 
@@ -17,7 +17,7 @@ from regate.telemetry.log.records import CALLS, NotRecordedError, Record, call_k
 Recall: TypeAlias = Callable[[str, Sequence[Value]], Value]
 
 # Given the time, their operands settle these. Any other might reach out, so it is never run.
-_OF_THE_CLOCK = frozenset(
+OF_THE_CLOCK = frozenset(
     {
         "time.now_ns",
         "io.jwt.decode_verify",
@@ -37,8 +37,8 @@ def answer_call(
     try:
         return recall(name, operands)
     except NotRecordedError:
-        if name not in _OF_THE_CLOCK or any(type(each) is Hidden for each in operands):
-            raise UnreliableError(f"a call of {name} is not recorded") from None
+        if name not in OF_THE_CLOCK or any(type(each) is Hidden for each in operands):
+            raise UnrecordedCallError(name) from None
     return call()
 
 

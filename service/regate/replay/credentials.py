@@ -49,6 +49,7 @@ _SETTLED: Mapping[str, Callable[..., bool]] = {
     "trim_prefix": _starts,
     "trim_space": lambda hidden: hidden.place[-1].lower() in _SEPARATORS,
 }
+DISCREET = frozenset(_SETTLED)
 
 
 class _Discreet(Builtin):

@@ -53,14 +53,31 @@ def direction_of(path: str, before: Any, after: Any) -> Direction:
     """For two outcomes that are not the same."""
     if type(after) is Failure:
         return Direction.FAILING
-    *above, name = [""] if path in ADMISSION_PATHS else re.split("[/.]", path)
-    if _sense(name) is None:  # as in `blocked/ada`
-        name = next((each for each in reversed(above) if _sense(each) is not None), name)
+    name = _telling_name(path)
     new = _stance(name, after)
     old = _Stance(False, new.objects is False) if type(before) is Failure else _stance(name, before)
     if _opens(old, new):
         return Direction.ALLOWED
     return Direction.DENIED if _opens(new, old) else Direction.CHANGED
+
+
+def allows(path: str, result: Any) -> bool | None:
+    """None if neither the names nor the result say."""
+    name = _telling_name(path)
+    if result is UNDEFINED and _sense(name):
+        return False
+    grants, objects = _stance(name, result)
+    if objects or grants is False:
+        return False
+    return True if grants or objects is False else None
+
+
+@cached()
+def _telling_name(path: str) -> str:
+    *above, name = [""] if path in ADMISSION_PATHS else re.split("[/.]", path)
+    if _sense(name) is None:  # as in `blocked/ada`
+        return next((each for each in reversed(above) if _sense(each) is not None), name)
+    return name
 
 
 def _opens(old: _Stance, new: _Stance) -> bool:

@@ -8,5 +8,10 @@ class UnreliableError(Exception):
     """
 
 
+class UnrecordedCallError(UnreliableError):
+    def __init__(self, builtin: str) -> None:
+        super().__init__(f"a call of {builtin} is not recorded")
+
+
 class RefusedRequestError(Exception):
     """A live server would refuse the request before it asked the policy."""

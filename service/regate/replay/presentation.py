@@ -74,15 +74,15 @@ def _outcome_json(outcome: Any) -> dict[str, Any]:
 def _lines(report: Report, replayer: Replayer) -> Iterator[str]:
     for direction, groups in report.changes.items():
         for path, group in _largest_first(groups):
-            yield f"{TITLES[direction].upper()}  {_brief(path or 'data')}: {group.count:,}"
+            yield f"{TITLES[direction].upper()}  {one_line(path or 'data')}: {group.count:,}"
             yield from _example_lines(group, replayer)
             yield ""
     for (path, reason), group in _largest_first(report.unreliable):
-        yield f"UNRELIABLE  {_brief(path or 'data')}: {group.count:,}"
-        yield from (f"  {_brief(reason)}", f"  first at {_brief(str(group.place))}", "")
+        yield f"UNRELIABLE  {one_line(path or 'data')}: {group.count:,}"
+        yield from (f"  {one_line(reason)}", f"  first at {one_line(str(group.place))}", "")
     if report.unreadable:
         yield f"UNREADABLE: {report.unreadable:,}"
-        yield from (f"  {_brief(f'{place}: {text}')}" for place, text in report.damage)
+        yield from (f"  {one_line(f'{place}: {text}')}" for place, text in report.damage)
         if unlisted := report.unreadable - len(report.damage):
             yield f"  ... and {unlisted:,} more"
         yield ""
@@ -92,25 +92,27 @@ def _lines(report: Report, replayer: Replayer) -> Iterator[str]:
 def _example_lines(group: Group, replayer: Replayer) -> Iterator[str]:
     assert group.change
     fields, is_review = group.record.fields, path_of(group.record) in ADMISSION_PATHS
-    yield "  first at " + _brief(f"{group.place}, decision {fields['decision_id'] or 'without ID'}")
-    yield f"  input:  {_value_text(fields.get('input', UNDEFINED))}"
+    yield "  first at " + one_line(
+        f"{group.place}, decision {fields['decision_id'] or 'without ID'}"
+    )
+    yield f"  input:  {outcome_text(fields.get('input', UNDEFINED))}"
     for label, outcome in (("before:", group.change.before), ("after: ", group.change.after)):
         if is_review and type(outcome) is dict:
             outcome = outcome.get("response") or outcome.get("status") or outcome
-        yield f"  {label} {_value_text(outcome)}"
+        yield f"  {label} {outcome_text(outcome)}"
     if explanation := _explanation(group, replayer):
         yield indent(explanation.text(summary=False).strip("\n") or explanation.summary, "    ")
 
 
-def _value_text(outcome: Any) -> str:
+def outcome_text(outcome: Any) -> str:
     if type(outcome) is Failure:
-        return _brief(f"an error: {outcome.message}")
-    return "undefined" if outcome is UNDEFINED else _brief(json_text(outcome))
+        return one_line(f"an error: {outcome.message}")
+    return "undefined" if outcome is UNDEFINED else one_line(json_text(outcome))
 
 
-def _brief(text: str) -> str:
+def one_line(text: str, width: int = _LONGEST_VALUE) -> str:
     """Text from a log can neither steer the terminal nor fake a line."""
-    shown = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    shown = text if len(text) <= width else f"{text[:width]}..."
     return "".join(char if char.isprintable() else "?" for char in shown)
 
 

@@ -10,9 +10,7 @@ from urllib.parse import unquote
 from msgspec import structs
 
 from regate.admission import InventorySource, MalformedReviewError
-from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.review.kinds import ADMISSION_PATHS, ADMIT
-from regate.bundles import Bundle
 from regate.compat.caches import cached
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import decision_at
@@ -35,7 +33,7 @@ from regate.replay.errors import RefusedRequestError, UnreliableError
 from regate.replay.masked_values import Keys, Masked, Missing, as_logged
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.reviews import PastCluster, answer_review, explain_review
-from regate.store.snapshot import SnapshotBuilder
+from regate.store.snapshot import Snapshot
 from regate.telemetry.log.records import CALLS, Record, RecordError, masked_keys
 
 QUERIES = "(ad hoc queries)"  # in place of a path
@@ -71,6 +69,7 @@ def path_of(record: Record) -> str:
 class Replayer:
     """Compiles the candidate, and takes one record at a time. Making one raises `RegoError`.
 
+    `build` compiles it for a host with no network.
     With `trust_inventory`, the bundles' own objects stand for the cluster. A live server would
     show a policy `allowed_env` or all, and would make its input as `front_end` does.
     """
@@ -80,14 +79,12 @@ class Replayer:
 
     def __init__(
         self,
-        bundles: Sequence[Bundle],
+        build: Callable[[Host], Snapshot],
         *,
-        builtins: Sequence[Callable[..., Any]],
         timeout: float,
         trust_inventory: bool,
         allowed_env: Sequence[str] = (),
         shows_all_env: bool = False,
-        gatekeeper_namespace: str = GATEKEEPER_NAMESPACE,
         front_end: FrontEnd = lambda record, *_: record.fields["input"],
     ) -> None:
         host = Host(
@@ -97,12 +94,7 @@ class Replayer:
             shows_all_env=shows_all_env,
         )
         self._host, self._front_end = host, front_end
-        builder = SnapshotBuilder(
-            builtins=builtins,
-            host=host,
-            gatekeeper_namespace=gatekeeper_namespace,
-        )
-        self._snapshot = builder.build(bundles)
+        self._snapshot = build(host)
         self.warnings = self._snapshot.warnings
         policy = self._snapshot.policy
         self._policy = policy if trust_inventory else _without_cluster(policy)
@@ -116,21 +108,14 @@ class Replayer:
 
     def replay(self, record: Record, path: str) -> Change | None:
         """None if the outcome is the same. Raises `UnreliableError`."""
-        before, masks = _logged_outcome(record), self._take(record)
+        before, masks = logged_outcome(record), self._take(record)
         try:
             fields = self._as_received(record, path)
         except RefusedRequestError as refusal:
             was_allowed = direction_of(path, False, before) is Direction.ALLOWED
             refused = {"allowed": False, "http_status": 400, "body": str(refusal)}
             return Change(Direction.DENIED if was_allowed else Direction.CHANGED, before, refused)
-        decide = partial(self._decide, path, self._strict if was_strict(before) else self._lenient)
-        if "input" in masks:
-            after = Masked(fields, "input", masks["input"]).settle(decide)
-        else:
-            try:
-                after = decide(fields.get("input", UNDEFINED))
-            except ForeignValueError:
-                raise UnreliableError(_NEEDS_MORE) from None
+        after = self._settled(fields, path, self._strict if was_strict(before) else self._lenient)
         if "result" in masks and type(before) is not Failure:
             result = Masked(fields, "result", masks["result"])
             return _compare_with_masked(path, before, result, after)
@@ -144,14 +129,24 @@ class Replayer:
         try:
             input = Masked(self._as_received(record, path), "input", masked).readable()
             if path == ADMIT:
-                before, inventory = _logged_outcome(record), self._inventory()
+                before, inventory = logged_outcome(record), self._inventory()
                 return explain_review(self._snapshot, input, before, inventory, self._lenient)
             if path not in (QUERIES, *ADMISSION_PATHS):
-                reference = _as_reference(record, path)
+                reference = as_reference(record, path)
                 return self._policy.explain(reference, input, options=self._lenient)
         except (RegoError, UnreliableError, RefusedRequestError, ForeignValueError):
             pass
         return None
+
+    def _settled(self, fields: dict[str, Any], path: str, options: Options) -> Any:
+        """The outcome for the record in hand, if no masked value bears on it."""
+        decide = partial(self._decide, path, options)
+        if "input" in self._masks:
+            return Masked(fields, "input", self._masks["input"]).settle(decide)
+        try:
+            return decide(fields.get("input", UNDEFINED))
+        except ForeignValueError:
+            raise UnreliableError(_NEEDS_MORE) from None
 
     def _take(self, record: Record) -> Mapping[str, list[Keys]]:
         self._record, fields = record, record.fields
@@ -186,7 +181,7 @@ class Replayer:
                 return answer_review(self._snapshot, path, input, self._inventory(), options)
             if path == QUERIES:
                 return answer_query(self._policy, self._record.fields["query"], input, options)
-            reference = _as_reference(self._record, path)
+            reference = as_reference(self._record, path)
             if options is self._strict:
                 return self._policy.evaluate(reference, input, options=options)
             value = self._decision(reference)(input, self._policy.store, options)
@@ -206,7 +201,7 @@ def answer_query(policy: Policy, query: str, input: Value, options: Options) -> 
     return [to_plain(each.bindings) for each in policy.solve(query, input, options=options)]
 
 
-def _as_reference(record: Record, path: str) -> str:
+def as_reference(record: Record, path: str) -> str:
     """OPA logs a path as its URL had it."""
     return path if record.is_from_regate else _url_path(path)
 
@@ -216,7 +211,7 @@ def _url_path(path: str) -> str:
     return url_decision_path([unquote(key) for key in path.split("/") if key])
 
 
-def _logged_outcome(record: Record) -> Any:
+def logged_outcome(record: Record) -> Any:
     fields = record.fields
     if not (error := fields.get("error")):
         has_no_solution = fields.get("result") is None and path_of(record) == QUERIES

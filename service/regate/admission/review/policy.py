@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
@@ -34,6 +34,9 @@ from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
+
+if TYPE_CHECKING:
+    from regate.rego.explain.stand_ins import StandIns
 
 _DEFAULT_OPTIONS = Options()
 _BINDING = GroupVersionKind("", "v1", "Binding")
@@ -230,6 +233,7 @@ class AdmissionPolicy:
         options: Options = _DEFAULT_OPTIONS,
         *,
         point: EnforcementPoint = EnforcementPoint.WEBHOOK,
+        stand_ins: "StandIns | None" = None,
     ) -> Explanation:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
@@ -241,7 +245,7 @@ class AdmissionPolicy:
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
         if rules.calls_host:
             options = judgement.host_calls.answering(options, judgement.wait(options).until)
-        return policy.explain(rules.violation, input, options=options)
+        return policy.explain(rules.violation, input, options=options, stand_ins=stand_ins)
 
     def _refuse_if_empty(self) -> None:
         if not (self.constraints or self.mutators or self.tools.controlled):

@@ -11,6 +11,7 @@ from regate.rego.explain.documents import RefFollower, data_place
 from regate.rego.explain.explanation import Explanation, chains
 from regate.rego.explain.findings import describe_missing_key
 from regate.rego.explain.narrator import Narrator, default_of
+from regate.rego.explain.stand_ins import StandIns
 from regate.rego.explain.wording import brief, clip, counted, subscript
 from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.tracing.probes import ProbedProgram, observed_context
@@ -27,7 +28,13 @@ class Explainer:
         self._program = ProbedProgram(analysis, planner)
 
     def explain(
-        self, keys: Sequence[Value], input: Value, store: Store, options: Options, *also: object
+        self,
+        keys: Sequence[Value],
+        input: Value,
+        store: Store,
+        options: Options,
+        *also: object,
+        stand_ins: StandIns | None = None,
     ) -> Explanation:
         """`also` are the other observers that the planner reports to."""
         recorder = Recorder()
@@ -46,16 +53,21 @@ class Explainer:
             if error.code == EVAL_CONFLICT_ERROR and recorder.held and not error.hint:
                 error.hint = _conflicting_values(recorder.held, error)
             raise
-        return self._explanation(keys, value, context, recorder)
+        return self._explanation(keys, value, context, recorder, stand_ins)
 
     @staticmethod
     def without_reasons(keys: Sequence[Value], result: Value, why: str) -> Explanation:
         return Explanation(result, _summary(keys, result), remarks=[f"Not explained: {why}"])
 
     def _explanation(
-        self, keys: Sequence[Value], value: Value, context: Context, recorder: Recorder
+        self,
+        keys: Sequence[Value],
+        value: Value,
+        context: Context,
+        recorder: Recorder,
+        stand_ins: StandIns | None,
     ) -> Explanation:
-        reading, narrator = RefFollower(context), Narrator(self._root)
+        reading, narrator = RefFollower(context), Narrator(self._root, stand_ins)
         missing_key = reading.follow(data_place(context, self._root), keys)
         reasons = [reason for frame in reading.frames for reason in narrator.frame(frame)]
         node, summary = self._root.find(map(to_key, keys)), _summary(keys, value)
@@ -69,7 +81,7 @@ class Explainer:
         elif not (node or missing_key or reading.frames):
             summary += ", from base data"
         told = [note.text for chain in chains(reasons) for note in chain[-1].notes]
-        for error in recorder.errors.values():
+        for error in () if narrator.met_stand_ins else recorder.errors.values():
             message = clip(error.message, 200)
             if error.location and not any(text.startswith(message) for text in told):
                 place = f"{error.location.file}:{error.location.row}"

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from regate.rego.values import UNDEFINED
 
-NoteKind: TypeAlias = Literal["missing", "empty", "types", "difference", "error", "token", "item"]
+NoteKind: TypeAlias = Literal[
+    "missing", "empty", "types", "difference", "error", "token", "item", "masked"
+]
 _FORMAT_VERSION = 1
 _ROWS, _COLUMNS = 23, 100
 _DEEPEST_INDENT = 10
@@ -38,6 +40,7 @@ class Reason:
     reasons: list["Reason"] = field(default_factory=list)
     nearness: float = 0  # of a miss, from 0 to 1
     decisive: bool = False  # the reason above it came out as it did because of this one
+    has_else: bool = False  # a later branch of its definition failed too
     minor: bool = False  # it assigns, and tests nothing
 
     @property
@@ -166,7 +169,7 @@ def _block(chain: _Chain) -> list[str]:
     reason, margin = chain[-1], 2 * min(len(chain) - 1, _DEEPEST_INDENT)
     facts = filter(None, [reason.stated_values, *(note.text for note in reason.notes)])
     place = reason.place if reason.rule or len(chain) == 1 else f"line {reason.row}"
-    lines = _rows(f"{place}: {reason.statement}", margin)
+    lines = _rows(f"{place}: {reason.statement}" if reason.row else reason.statement, margin)
     return lines + [line for fact in facts for line in _rows(fact, margin + 4)]
 
 

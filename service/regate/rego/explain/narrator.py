@@ -1,6 +1,7 @@
 """Turns the frames of a traced decision into reasons, from the rule asked for down to the cause."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import cast
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from regate.rego.explain.conditions import (
 from regate.rego.explain.documents import InputPaths
 from regate.rego.explain.explanation import Note, Reason
 from regate.rego.explain.findings import Inspector
+from regate.rego.explain.stand_ins import DOUBT_NOTE, Doubts, StandIns
 from regate.rego.explain.wording import argument, brief, clip, counted, listing, source, subscript
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
@@ -35,9 +37,11 @@ _MOST_TERMS, _MOST_VALUES = 6, 3
 class Narrator:
     """Explains each evaluation of a rule once, up to a limit on size and on depth."""
 
-    def __init__(self, root: RuleNode) -> None:
+    def __init__(self, root: RuleNode, stand_ins: StandIns | None = None) -> None:
         self._input_paths = InputPaths()
         self._inspector = Inspector(root, self._input_paths)
+        self._doubts = Doubts(stand_ins, self._inspector) if stand_ins else None
+        self.met_stand_ins = False
         self._told: set[Frame] = set()
         self._room = _MOST_CONDITIONS
         self._depth = 0
@@ -67,10 +71,12 @@ class Narrator:
             self._miss(run, name) if run else _mismatch(name, rule)
             for name, rule, run in missed[:_MOST_DEFINITIONS]
         ]
+        for reason, (earlier, later) in zip(misses, pairwise(missed), strict=False):
+            reason.has_else = earlier[1] is later[1]
         # A default such as `5` is a value like any other, where `false` is a failure.
         is_failure = not held and default_of(frame) in (None, "false")
         for reason in misses:
-            reason.decisive = is_failure
+            reason.decisive &= is_failure
         misses.sort(key=lambda reason: -reason.nearness)
         # Where a set lacked a member, what it might have held comes before what it did.
         return misses + held if frame.node.kind is Kind.SET else held + misses
@@ -102,6 +108,11 @@ class Narrator:
         *passed, failed = conditions_up_to(nearest)
         rivals = [conditions_up_to(step)[-1] for step in others if not nearest.frames]
         reason = self._condition([failed, *rivals], more=run.tried > len(run.attempts))
+        if self._doubts and self._doubts.covers([*passed, failed]):
+            self.met_stand_ins = True
+            doubted = Reason(reason.file, reason.row, False, name, reason.expression, nearness=-1)
+            doubted.notes.append(DOUBT_NOTE)
+            return doubted
         reason.reasons += self._origins(failed, passed)
         owners = set(written_owners(nearest.site.body).values())
         total = sum(not is_lifted(owner) for owner in owners)
@@ -230,7 +241,7 @@ def _drop_repeated_values(reasons: list[Reason]) -> None:
 
 def _mismatch(name: str, rule: nodes.Rule) -> Reason:
     reason = _at(rule.head_location, held=False, rule=name, detail="its head does not match")
-    reason.expression = source(rule.head_location)
+    reason.expression, reason.decisive = source(rule.head_location), True
     return reason
 
 
