@@ -22,6 +22,7 @@ class GroupVersionKind(NamedTuple):
 
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
 # Where each built-in workload keeps its pod template, by group and kind.
 POD_TEMPLATE_PATHS = {
     ("", "ReplicationController"): ("spec", "template"),
@@ -31,6 +32,19 @@ POD_TEMPLATE_PATHS = {
     ("apps", "StatefulSet"): ("spec", "template"),
     ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
     ("batch", "Job"): ("spec", "template"),
+}
+# What a subresource is sent in place of its object, with its group, its name and its operation.
+SUBRESOURCE_KINDS = {
+    ("", "Binding"): ("", "pods/binding", "CREATE"),
+    ("", "NodeProxyOptions"): ("", "nodes/proxy", "CONNECT"),
+    ("", "PodAttachOptions"): ("", "pods/attach", "CONNECT"),
+    ("", "PodExecOptions"): ("", "pods/exec", "CONNECT"),
+    ("", "PodPortForwardOptions"): ("", "pods/portforward", "CONNECT"),
+    ("", "PodProxyOptions"): ("", "pods/proxy", "CONNECT"),
+    ("", "ServiceProxyOptions"): ("", "services/proxy", "CONNECT"),
+    ("authentication.k8s.io", "TokenRequest"): ("", "serviceaccounts/token", "CREATE"),
+    ("autoscaling", "Scale"): ("*", "*/scale", "UPDATE"),
+    ("policy", "Eviction"): ("", "pods/eviction", "CREATE"),
 }
 
 
