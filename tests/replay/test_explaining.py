@@ -29,7 +29,7 @@ TOKEN = 'split(input.headers.authorization, " ")[1]'
 def explain(log, id, *arguments):
     outcome = run_regate("explain", "--log", str(log), "--id", id, *map(str, arguments))
     assert outcome.status == 0, outcome.stderr
-    return outcome.stdout
+    return " ".join(outcome.stdout.split())  # wherever the lines are wrapped
 
 
 def explain_written(folder, rules, *flags, **fields):
