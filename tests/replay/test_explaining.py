@@ -1,6 +1,7 @@
 """`regate explain --log`, on the logs of a real server and on written ones."""
 
 import json
+import re
 
 import pytest
 
@@ -29,7 +30,7 @@ TOKEN = 'split(input.headers.authorization, " ")[1]'
 def explain(log, id, *arguments):
     outcome = run_regate("explain", "--log", str(log), "--id", id, *map(str, arguments))
     assert outcome.status == 0, outcome.stderr
-    return " ".join(outcome.stdout.split())  # wherever the lines are wrapped
+    return re.sub(r"\n +", " ", outcome.stdout)  # wherever the lines are wrapped
 
 
 def explain_written(folder, rules, *flags, **fields):
