@@ -51,21 +51,22 @@ def start_thread(name: str, work: Callable[[], object], stopped: Event) -> Threa
     return thread
 
 
+async def keep_running(name: str, work: Callable[[], Awaitable[object]]) -> None:
+    """The same on an event loop."""
+    backoff = Backoff()
+    while True:
+        started = monotonic()
+        try:
+            await work()
+            return
+        except Exception as error:
+            await asyncio.sleep(_pause_after(error, name, backoff, started))
+
+
 @asynccontextmanager
 async def background(name: str, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
-    """The same on an event loop, for as long as this is entered."""
-
-    async def run() -> None:
-        backoff = Backoff()
-        while True:
-            started = monotonic()
-            try:
-                await work()
-                return
-            except Exception as error:
-                await asyncio.sleep(_pause_after(error, name, backoff, started))
-
-    task = asyncio.create_task(run())
+    """`keep_running`, for as long as this is entered."""
+    task = asyncio.create_task(keep_running(name, work))
     try:
         yield
     finally:

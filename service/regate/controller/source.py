@@ -37,6 +37,10 @@ class ClusterSource(Source):
     is_required: ClassVar[bool] = True
     _seen: dict[str, _Seen] = field(default_factory=dict)  # by uid
 
+    @property
+    def label(self) -> str:
+        return NAME
+
     def open(self) -> Offer:
         self.offer = self._look()
         return self.offer

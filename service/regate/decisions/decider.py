@@ -7,13 +7,13 @@ from functools import partial
 from time import monotonic
 from typing import Any, TypeAlias
 
-from regate.decisions.decision import Decision, decision_ids
+from regate.decisions.decision import CallRecorder, Decision, decision_ids
 from regate.decisions.scheduler import INLINE_BYTES, Scheduler
 from regate.decisions.work import Answer, Work
 from regate.logs import Logger
 from regate.rego.errors import EVAL_CANCEL_ERROR, OverBudgetError, RegoError
 from regate.rego.runtime.context import Options
-from regate.rego.values import UNDEFINED, Value
+from regate.rego.values import UNDEFINED
 from regate.store.live import PolicyStore
 
 # Sees each finished decision on the request's path, so it must be quick and change nothing.
@@ -42,6 +42,15 @@ class Decider:
         self.records_builtins = records_builtins
         self._ids = decision_ids()
 
+    @property
+    def records_builtins(self) -> bool:
+        return self._recorder is not None
+
+    @records_builtins.setter
+    def records_builtins(self, is_on: bool) -> None:
+        self._recorder = CallRecorder() if is_on else None
+        self.scheduler.record_inline_calls(self._recorder)
+
     def submit(self, work: Work[Answer]) -> Answer | Coroutine[Any, Any, Answer]:
         """The work's answer or, if it is slow or must wait, a coroutine that gives it."""
         snapshot = work.snapshot or self.store.snapshot
@@ -54,10 +63,9 @@ class Decider:
             return work.refuse(error)
         started = monotonic()
         try:
-            evaluate = (
-                partial(_recording_builtins, work) if self.records_builtins else work.evaluate
-            )
-            work.conclude(decision, self.scheduler.run_inline(evaluate, decision, started))
+            if recorder := self._recorder:
+                decision.builtin_calls = recorder.calls = []
+            work.conclude(decision, self.scheduler.run_inline(work.evaluate, decision, started))
         except OverBudgetError as stop:
             return self._decide_on_thread(work, decision, started, type(stop))
         except RegoError as error:
@@ -129,13 +137,9 @@ class Decider:
 
 
 def _recording_builtins(work: Work[Any], decision: Decision, options: Options) -> Any:
-    calls = decision.builtin_calls = []  # afresh, since an abandoned run does not count
-
-    def note(name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
-        calls.append((name, operands, result := call()))
-        return result
-
-    return work.evaluate(decision, replace(options, around_nondeterministic=note))
+    recorder = CallRecorder()
+    decision.builtin_calls = recorder.calls  # afresh, since an abandoned run does not count
+    return work.evaluate(decision, replace(options, around_nondeterministic=recorder.note))
 
 
 def _detached(error: RegoError) -> RegoError:

@@ -1,6 +1,6 @@
 """The record of one decision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Protocol
@@ -41,6 +41,17 @@ class Decision:
     trace: tuple[str, str] | None = None  # the IDs of its trace and its span
     # If they are recorded: the name, operands and result of each non-deterministic built-in call.
     builtin_calls: list[tuple[str, Sequence[Value], Value]] | None = None
+
+
+class CallRecorder:
+    """`note` is an `Options.around_nondeterministic` that fills `calls`."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[str, Sequence[Value], Value]] = []
+
+    def note(self, name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
+        self.calls.append((name, operands, result := call()))
+        return result
 
 
 def decision_ids() -> Iterator[str]:

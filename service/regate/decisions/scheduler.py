@@ -12,7 +12,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import TypeAlias, TypeVar
 
-from regate.decisions.decision import Decision
+from regate.decisions.decision import CallRecorder, Decision
 from regate.decisions.limits import Limits
 from regate.decisions.turns import Job, Turns
 from regate.logs import Logger
@@ -59,6 +59,13 @@ class Scheduler:
         )
         self._inline_in_a_burst = replace(self._inline, inline_budget=_BURST_INLINE_SECONDS)
         self._burst_ends = 0.0
+
+    def record_inline_calls(self, recorder: CallRecorder | None) -> None:
+        """Inline runs never overlap, so they share one recorder: options are slow to make."""
+        self._inline, self._inline_in_a_burst = (
+            replace(each, around_nondeterministic=recorder.note if recorder else None)
+            for each in (self._inline, self._inline_in_a_burst)
+        )
 
     def run_inline(self, evaluate: Evaluation[Result], decision: Decision, now: float) -> Result:
         """Raises `OverBudgetError` too. Give that to `run_on_thread` as the `reason`."""

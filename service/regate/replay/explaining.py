@@ -55,9 +55,17 @@ class Explained:
 class RecordExplainer(Replayer):
     """Takes one record at a time. It makes no network call."""
 
-    def explain_logged(self, record: Record) -> Explained:
-        """Why the record's decision came out as it did. Raises `RecordError`."""
-        explained, caveats = self.explain_request(record), [*self._other_revisions(record)]
+    cluster: InventorySource | None = None  # if there is one to read, in place of the past one
+
+    def explain_logged(self, record: Record, *, is_same_policy: bool | None = None) -> Explained:
+        """Why the record's decision came out as it did. Raises `RecordError`.
+
+        A server knows `is_same_policy` better than the record's revisions tell it.
+        """
+        explained = self.explain_request(record)
+        caveats = (
+            [] if is_same_policy else [*self._other_revisions(record, is_same_policy is False)]
+        )
         try:
             logged = logged_outcome(record)
             is_comparable = explained.explanation and not record.hidden("result")
@@ -101,14 +109,19 @@ class RecordExplainer(Replayer):
         explained.caveats += [_REFUSED_TOKEN] * gaps.met_refused_token
         return explained
 
-    def _other_revisions(self, record: Record) -> Iterator[str]:
+    def _inventory(self) -> InventorySource:
+        return self.cluster or super()._inventory()
+
+    def _other_revisions(self, record: Record, has_changed: bool) -> Iterator[str]:
         """By revision alone, since a bundle's name is the path by which it was given."""
         logged = record.fields.get("bundles")
         entries = logged.values() if type(logged) is dict else [record.fields]
         stated = [each.get("revision") for each in entries if type(each) is dict]
         decided = sorted(each for each in stated if type(each) is str and each)
-        given = sorted(each.revision for each in self._snapshot.bundles)
-        if not decided:
+        given = sorted(each.revision for each in self.snapshot.bundles)
+        if has_changed and decided == given:
+            yield "The policy or its data has changed since this decision."
+        elif not decided:
             yield "The log names no revision, so this may not be the policy that decided."
         elif decided != given:
             was, now = (clip(", ".join(each), 160) for each in (decided, given))
@@ -133,7 +146,7 @@ class RecordExplainer(Replayer):
     def _explain_review(
         self, path: str, review: Value, outcome: Any, options: Options, gaps: "_Gaps"
     ) -> Explained:
-        kind, policy, inventory = REVIEW_KINDS[path], self._snapshot.admission, self._inventory()
+        kind, policy, inventory = REVIEW_KINDS[path], self.snapshot.admission, self._inventory()
         request = kind.parse(review)
         verdict = kind.judge(policy, request, inventory, options)
         found = [*verdict.violations, *verdict.ignored, *verdict.waived]
@@ -170,7 +183,7 @@ class RecordExplainer(Replayer):
         gaps: "_Gaps",
     ) -> None:
         with suppress(UnreliableError, RegoError):  # one that did not match may need anything
-            explanation = self._snapshot.admission.explain(
+            explanation = self.snapshot.admission.explain(
                 request, constraint, inventory, gaps.options, stand_ins=gaps
             )
             if bool(explanation.result) == bool(reason.notes):

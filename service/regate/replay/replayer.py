@@ -94,9 +94,9 @@ class Replayer:
             shows_all_env=shows_all_env,
         )
         self._host, self._front_end = host, front_end
-        self._snapshot = build(host)
-        self.warnings = self._snapshot.warnings
-        policy = self._snapshot.policy
+        self.snapshot = build(host)
+        self.warnings = self.snapshot.warnings
+        policy = self.snapshot.policy
         self._policy = policy if trust_inventory else _without_cluster(policy)
         self._trust_inventory = trust_inventory
         around = partial(answer_call, self._recall)
@@ -130,7 +130,7 @@ class Replayer:
             input = Masked(self._as_received(record, path), "input", masked).readable()
             if path == ADMIT:
                 before, inventory = logged_outcome(record), self._inventory()
-                return explain_review(self._snapshot, input, before, inventory, self._lenient)
+                return explain_review(self.snapshot, input, before, inventory, self._lenient)
             if path not in (QUERIES, *ADMISSION_PATHS):
                 reference = as_reference(record, path)
                 return self._policy.explain(reference, input, options=self._lenient)
@@ -173,12 +173,12 @@ class Replayer:
 
     def _inventory(self) -> InventorySource:
         had_cluster = self._record.used_live_inventory and not self._trust_inventory
-        return PastCluster() if had_cluster else self._snapshot.admission.inventory
+        return PastCluster() if had_cluster else self.snapshot.admission.inventory
 
     def _decide(self, path: str, options: Options, input: Value) -> Any:
         try:
             if path in ADMISSION_PATHS:
-                return answer_review(self._snapshot, path, input, self._inventory(), options)
+                return answer_review(self.snapshot, path, input, self._inventory(), options)
             if path == QUERIES:
                 return answer_query(self._policy, self._record.fields["query"], input, options)
             reference = as_reference(self._record, path)

@@ -5,7 +5,7 @@ A request pays for an append to a queue. One thread does the rest, and changes n
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from threading import Event
@@ -61,6 +61,8 @@ class Shadow:
     def __init__(
         self, candidate: PolicyStore, builder: SnapshotBuilder, limits: Limits, *, queue_size: int
     ) -> None:
+        # Is told of each difference, with when the decision ended, on the shadow's thread.
+        self.on_difference: Callable[[Decision, int, Snapshot, Direction], None] | None = None
         self._candidate = candidate
         self._limits = limits
         self._queue_size = queue_size
@@ -127,6 +129,8 @@ class Shadow:
             return UNRELIABLE
         failure = {"error": after.message} if type(after) is Failure else {}
         self._log("shadow difference", decision, candidate, direction=direction, **failure)
+        if self.on_difference:
+            self.on_difference(decision, ended_ns, candidate, Direction(direction))
         return direction
 
     def _decide(self, candidate: Snapshot, decision: Decision, options: Options) -> Any:

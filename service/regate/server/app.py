@@ -1,6 +1,7 @@
 """`regate serve`: load the policy, and then serve it from this process or from workers."""
 
 from contextlib import AsyncExitStack, ExitStack
+from typing import Any
 
 import structlog
 import uvloop
@@ -43,7 +44,7 @@ def run_server(settings: Settings) -> None:
 
 def _warn_of_open_ports(settings: Settings) -> None:
     # What the other ports serve is no secret, and nor is the port of OPA's plugin.
-    guarded = ["http"] if settings.opa_conventions else ["http", "grpc"]
+    guarded = ["http", "console"] + ["grpc"] * (not settings.opa_conventions)
     ports = (each for each in settings.ports if each[0] in guarded)
     warn_of_open_ports(settings, ports, has_policy=settings.authorization == "basic")
 
@@ -63,6 +64,15 @@ async def _serve_alone(security: Security, loader: Loader) -> None:
     async def report() -> Object:
         return loader.report()
 
+    async def ask_all(*question: Any) -> list[Any]:
+        assert server.console
+        return [await server.console.answer(*question)]
+
+    views = None
+    if loader.settings.console:
+        from regate.server.console import ServerViews
+
+        views = ServerViews(loader)
     served = Served(
         builder=loader.builder,
         store=loader.live.store,
@@ -71,6 +81,7 @@ async def _serve_alone(security: Security, loader: Loader) -> None:
         write=loader.write,
         scrape=scrape,
         report=report,
+        console_peers=(views.view, ask_all) if views else None,
     )
     async with AsyncExitStack() as cleanup:
         settings = loader.settings
@@ -78,4 +89,6 @@ async def _serve_alone(security: Security, loader: Loader) -> None:
         loader.metric_sources.append(server.metrics)
         cleanup.enter_context(loader.reconfigurations.subscribed(server.reconfigure))
         await loader.follow()
+        if views:
+            await cleanup.enter_async_context(views.running())
         await listen_until_signal(server.listeners, server.shutdown, settings)

@@ -44,7 +44,7 @@ async def deciding(
         settings = loader.settings  # with what discovery has found
         decider = Decider(loader.live.store, Scheduler(settings.limits))
         cleanup.callback(decider.scheduler.close)
-        Observers(settings, decider, None, cleanup).configure(settings)
+        Observers(settings, decider, None, None, cleanup).configure(settings)
         await loader.follow()
         yield lambda input: decider.decide(
             _Input(path or settings.default_decision, input, deadline)

@@ -60,8 +60,8 @@ class DecisionLogs:
         self.current = successor
 
 
-def _decision_log(settings: Settings, options: Options) -> DecisionLog:
-    formatter = Formatter(
+def formatter_for(settings: Settings, options: Options) -> Formatter:
+    return Formatter(
         options=options,
         labels=settings.labels,
         mask_rule=settings.decision_log_mask,
@@ -70,15 +70,19 @@ def _decision_log(settings: Settings, options: Options) -> DecisionLog:
         omits_empty_bundles=settings.opa_conventions,
         has_live_inventory=bool(settings.kubeconfig),
     )
+
+
+def _decision_log(settings: Settings, options: Options) -> DecisionLog:
     outboxes = [_to_file(settings, settings.decision_log)] if settings.decision_log else []
     if settings.decision_log_url:
         outboxes.append(_to_collector(settings, settings.decision_log_url))
     return DecisionLog(
-        formatter,
+        formatter_for(settings, options),
         outboxes,
         max_bytes=settings.decision_log_buffer_size,
         max_rate=settings.decision_log_max_rate,
         headers=settings.decision_log_header,
+        with_calls=settings.decision_log_builtins,  # others have them recorded too
     )
 
 

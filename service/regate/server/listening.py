@@ -12,7 +12,7 @@ from regate.fronts.http.connection import Port
 from regate.fronts.http.guard import make_guard
 from regate.fronts.http.listener import HttpListener
 from regate.fronts.http.monitor import RequestMonitor
-from regate.fronts.http.router import Authorize, Route, Router
+from regate.fronts.http.router import Authorize, Guard, Route, Router
 from regate.fronts.lifecycle import Listener, Shutdown
 from regate.server.security import Security
 from regate.server.settings.groups import ProcessSettings
@@ -46,11 +46,13 @@ class HttpPorts:
     def route(
         self, listener: HttpListener, routes: Iterable[Route], authorize: Authorize | None = None
     ) -> None:
+        listener.port.router = Router(routes, self.guard(listener, authorize), authorize)
+
+    def guard(self, listener: HttpListener, authorize: Authorize | None) -> Guard | None:
         # On a port that cannot see a certificate, only a policy can say who may do without.
         is_exempt = listener.address.is_plain and authorize
         needs_certificate = bool(self._settings.tls_ca_cert and not is_exempt)
-        guard = make_guard(self._security.tokens, needs_certificate=needs_certificate)
-        listener.port.router = Router(routes, guard, authorize)
+        return make_guard(self._security.tokens, needs_certificate=needs_certificate)
 
 
 async def listen_until_signal(

@@ -131,7 +131,7 @@ class Loader:
         self.reconfigurations = Topic(lambda: self.settings)
         self.metric_sources: list[Callable[[], Metrics]] = []  # for any thread to call
         self.builder = make_builder(settings, builtins)
-        self._given, self._controller = given_sources(settings), controller
+        self._given, self.controller = given_sources(settings), controller
         self._configured: dict[str | None, tuple[object, Source]] = {}
         self._reporter: StatusReporter | None = None
         self._stopped = Event()
@@ -199,8 +199,8 @@ class Loader:
             "expiry", partial(_report_expiries, self.live.store, self._stopped), self._stopped
         )
         self._start_reporter()
-        if self._controller:
-            self._controller.start(self.live.store)
+        if self.controller:
+            self.controller.start(self.live.store)
         if self.settings.follows_changes:
             self.live.follow(after_reload)
             if self._discovery:
@@ -272,7 +272,7 @@ class Loader:
                 source.offer = self.live.live.get(earlier) if earlier else None
             self._configured[bundle.name] = identity, source
         # Last, so that where a bundle and the cluster define the same, the bundle counts.
-        of_cluster = [self._controller.source] if self._controller else []
+        of_cluster = [self.controller.source] if self.controller else []
         return [*self._given, *(source for _, source in self._configured.values()), *of_cluster]
 
     def _apply(self, settings: Settings) -> None:

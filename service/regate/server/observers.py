@@ -1,8 +1,9 @@
-"""Everything that sees each decision: metrics, the decision log, traces and shadow mode."""
+"""Everything that sees each decision: metrics, the log, traces, shadow mode and the console."""
 
 import asyncio
 import os
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from regate.decisions.decider import Decider, Observer, log_decision
 from regate.fronts.errors import StartError
@@ -13,15 +14,23 @@ from regate.telemetry.metrics import Metrics, merge
 from regate.telemetry.metrics.decisions import DecisionMetrics
 from regate.telemetry.metrics.process import process_metrics
 
+if TYPE_CHECKING:
+    from regate.fronts.console.recent import RecentDecisions
+
 
 class Observers:
     """Those of one process. Raises `StartError`."""
 
     def __init__(
-        self, settings: Settings, decider: Decider, shadow: Shadow | None, cleanup: AsyncExitStack
+        self,
+        settings: Settings,
+        decider: Decider,
+        shadow: Shadow | None,
+        recent: "RecentDecisions | None",
+        cleanup: AsyncExitStack,
     ) -> None:
         check_destinations(settings)
-        self._decider, self._shadow = decider, shadow
+        self._decider, self._shadow, self._recent = decider, shadow, recent
         self._counts = DecisionMetrics()
         # The tracer is first, since a record holds the IDs of its span.
         self._fixed = [_tracer(settings, settings.trace_url, cleanup)] if settings.trace_url else []
@@ -29,6 +38,10 @@ class Observers:
         if shadow:
             self._fixed.append(shadow.observe)
             cleanup.enter_context(shadow.running())
+        if recent:
+            self._fixed.append(recent.observe)
+            if shadow:
+                shadow.on_difference = recent.note_difference
         self._events = None
         if settings.writes_events:
             from regate.server.controlling import denial_events  # slow to import
@@ -46,11 +59,11 @@ class Observers:
         log = self._logs.current
         self._decider.observers = [*self._fixed, *([log.observe] if log else [])]
         self._decider.records_builtins = bool(
-            self._shadow or (log and settings.decision_log_builtins)
+            self._shadow or self._recent or (log and settings.decision_log_builtins)
         )
 
     def metrics(self) -> Metrics:
-        parts = (self._counts, self._logs, self._shadow, self._events)
+        parts = (self._counts, self._logs, self._shadow, self._events, self._recent)
         return merge([process_metrics(), *(each.metrics() for each in parts if each)])
 
 

@@ -48,7 +48,20 @@ def security_of(settings: Settings) -> Security:
     is_by_certificate = settings.authentication == "tls"
     if is_by_certificate and settings.tls_cert and not settings.tls_ca_cert:
         raise StartError("--authentication=tls needs the authority of the clients' certificates")
+    _refuse_open_console(settings)
     return read_security(settings, demands_certificate=is_by_certificate)
+
+
+def _refuse_open_console(settings: Settings) -> None:
+    if not (address := settings.console) or _is_local(address):
+        return
+    has_certificates = settings.tls_ca_cert and not address.is_plain
+    has_identities = settings.authorization == "basic" and settings.authentication == "token"
+    if not (settings.token_file or has_certificates or has_identities):
+        raise StartError(
+            f"the console shows policy, data and inputs, so on {address} it needs authentication: "
+            "add --token-file, --tls-ca-cert, or --authentication=token with --authorization=basic"
+        )
 
 
 def without_effect(settings: Settings) -> Iterator[str]:
@@ -56,6 +69,8 @@ def without_effect(settings: Settings) -> Iterator[str]:
         yield "--authentication=token has no effect without --authorization=basic"
     if settings.authentication == "tls" and not settings.tls_cert:
         yield "--authentication=tls has no effect without a TLS certificate"
+    if settings.console_host and not settings.console:
+        yield "--console-host has no effect without --console"
     for name in unusable_ciphers(settings.tls_cipher) if settings.tls_cipher else ():
         yield f"the cipher suite {name} is unknown or unsafe, so no client can use it"
 

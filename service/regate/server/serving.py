@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -26,6 +27,8 @@ from regate.fronts.grpc.status import status_methods
 from regate.fronts.http import Request, Response, Route
 from regate.fronts.http.compression import Gzip
 from regate.fronts.http.health import health_route
+from regate.fronts.http.listener import HttpListener
+from regate.fronts.http.router import Authorize
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.fronts.rest.about import about_routes
 from regate.fronts.rest.documents import document_routes
@@ -37,6 +40,7 @@ from regate.fronts.reviews import Reviews
 from regate.fronts.webhook.routes import local_reviewer, webhook_routes
 from regate.rego.values import Object
 from regate.replay.shadow import Shadow
+from regate.server.decision_logs import formatter_for
 from regate.server.listening import HttpPorts
 from regate.server.loading import offline
 from regate.server.observers import Observers
@@ -49,6 +53,9 @@ from regate.tasks import Backoff
 from regate.telemetry.metrics import Metrics, merge, render
 from regate.telemetry.metrics.families import CONTENT_TYPE
 from regate.telemetry.metrics.gateways import GatewayMetrics
+
+if TYPE_CHECKING:
+    from regate.fronts.console.console import Console
 
 log = structlog.get_logger()
 
@@ -64,6 +71,8 @@ class Served:
     write: Writer
     scrape: Callable[[], Awaitable[Metrics]]  # of the whole server
     report: Callable[[], Awaitable[Object]]  # in the form of OPA's status API
+    # With a console, the parts of its `Peers`.
+    console_peers: tuple[Callable[..., Awaitable[Any]], Callable[..., Awaitable[Any]]] | None = None
 
 
 class Server:
@@ -88,7 +97,9 @@ class Server:
             shadow = Shadow(
                 served.candidate, builder, self._limits, queue_size=settings.shadow_queue
             )
-        self._observers = Observers(settings, self._decider, shadow, cleanup)
+        self.console = _console(settings, served, cleanup) if settings.console else None
+        recent = self.console.recent if self.console else None
+        self._observers = Observers(settings, self._decider, shadow, recent, cleanup)
         self._http_ports = HttpPorts(settings, security, settings.http_bucket)
         self._http = [self._http_ports.listener(*each) for each in ports if each[0] != "grpc"]
         self._grpc = [self._grpc_listener(settings, at) for name, at in ports if name == "grpc"]
@@ -177,9 +188,12 @@ class Server:
             *webhooks,
         ]
         narrower = {"diagnostic": diagnostic, "admission": [health, *webhooks]}
+        authorize = access.authorize if access else None
         for http in self._http:
-            wanted = narrower.get(http.name, routes)
-            self._http_ports.route(http, wanted, access.authorize if access else None)
+            if http.name == "console":
+                self._route_console(settings, http, authorize)
+            else:
+                self._http_ports.route(http, narrower.get(http.name, routes), authorize)
         own = {
             **decide_methods(backend, allow_explain=settings.allow_explain),
             **status_methods(backend),
@@ -194,6 +208,18 @@ class Server:
         )
         for grpc in self._grpc:
             grpc.offer(services)
+
+    def _route_console(
+        self, settings: Settings, listener: HttpListener, authorize: Authorize | None
+    ) -> None:
+        from regate.fronts.console.router import ConsoleRouter
+
+        assert self.console
+        formatter = formatter_for(settings, replace(self._decider.scheduler.options, on_print=None))
+        self.console.configure(formatter, settings.decision_log_header)
+        own = [listener.address.host] if isinstance(listener.address, TcpAddress) else []
+        guard, hosts = self._http_ports.guard(listener, authorize), [*own, *settings.console_host]
+        listener.port.router = ConsoleRouter(self.console.routes(), guard, authorize, hosts)
 
     def _diagnostic_routes(self, backend: Backend) -> list[Route]:
         async def scrape(_request: Request) -> Response:
@@ -225,6 +251,23 @@ class Server:
             *write_routes(backend, self._served.write, _write_refusal(settings)),
             *about_routes(config, self._served.report if has_status else None),
         ]
+
+
+def _console(settings: Settings, served: Served, cleanup: AsyncExitStack) -> "Console":
+    from regate.fronts.console.console import Console, Peers  # only a server with one pays for it
+
+    assert served.console_peers
+    console = Console(
+        store=served.store,
+        candidate=served.candidate,
+        builder=served.builder,
+        inventory=served.inventory,
+        limits=settings.limits,
+        max_bytes=settings.console_buffer_size,
+        peers=Peers(*served.console_peers),
+    )
+    cleanup.callback(console.close)
+    return console
 
 
 def _rooted(path: str) -> str:

@@ -66,6 +66,11 @@ class Source:
     is_independent: ClassVar[bool] = False
     is_required: ClassVar[bool] = False  # the first load waits for it, whatever the settings
 
+    @property
+    def label(self) -> str:
+        """What an operator knows it by."""
+        return self.name or ""
+
     def open(self) -> Offer:
         """Get an offer for the first load. Raises `BundleError`."""
         raise NotImplementedError
@@ -121,6 +126,10 @@ class LocalSource(_OnDisk):
     max_bytes: int = MAX_BYTES
     verification: Verification = field(default_factory=Verification)
 
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
     def _look(self) -> Offer:
         return Offer(fingerprint(self.path, self.ignore), self._read)
 
@@ -136,6 +145,10 @@ class LooseSource(_OnDisk):
     paths: Sequence[str]
     rego_version: RegoVersion | None = None
     cache: Cache | None = None
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.paths)
 
     def _look(self) -> Offer:
         return Offer(loose_fingerprint(self.paths, self.ignore), self._read)

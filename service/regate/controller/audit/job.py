@@ -88,6 +88,7 @@ class Job:
 
     def _gather(self, audit: Audit, outcome: Outcome, reports: Reports) -> None:
         for reviewed in audit.findings():
+            outcome.note_failed_open(reviewed)
             for alike in distinct_violations(reviewed):
                 tally = outcome.tallies.get((alike[0].kind, alike[0].constraint))
                 if tally and tally.is_void:

@@ -25,6 +25,7 @@ from regate.server.settings.parsers import (
     parse_endpoint,
     parse_file_mode,
     parse_gzip_level,
+    parse_host_name,
     parse_http_url,
     parse_https_url,
     parse_label,
@@ -475,7 +476,25 @@ class ShadowSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConsoleSettings:
+    """The console"""
+
+    console: Address | None = value(
+        None, parse_address_or_off, "ADDRESS", "Serve the web console here, such as 127.0.0.1:8282."
+    )
+    console_host: tuple[str, ...] = repeated(
+        "NAME",
+        "A host name by which browsers reach the console, besides localhost.",
+        parse_host_name,
+    )
+    console_buffer_size: int = value(
+        "32MiB", parse_size, "SIZE", "What each worker keeps of its recent decisions."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings(
+    ConsoleSettings,
     ShadowSettings,
     MonitoringSettings,
     DecisionLogSettings,
@@ -563,6 +582,7 @@ class Settings(
         ports += [("http", each) for each in (self.http, *self.also_http)]
         ports += [("diagnostic", each) for each in self.diagnostic_http]
         ports += [("admission", each) for each in self.admission_http]
+        ports += [("console", self.console)] if self.console else []
         if not self.opa_conventions:
             return ports
         # opa-envoy-plugin has no TLS.

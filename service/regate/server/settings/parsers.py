@@ -100,6 +100,12 @@ def parse_cipher(text: str) -> str:
     return text
 
 
+def parse_host_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", text):
+        raise ValueError(f"{text!r} is not a host name: give it with no scheme, port or wildcard")
+    return text
+
+
 def parse_http_url(text: str) -> str:
     with suppress(ServiceError):
         if origin_of(text)[0] in ("http", "https"):

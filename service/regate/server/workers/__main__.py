@@ -54,6 +54,8 @@ async def _work(upstream: Upstream, settings: Settings, ports: list[tuple[str, A
         server = Server(settings, ports, security, served, cleanup)
         await upstream.follow("settings", server.reconfigure)
         upstream.answer("metrics", server.metrics)
+        if server.console:
+            upstream.answer("console", server.console.answer)
         await upstream.enlist()
         begun = server.shutdown.begun
         set_on_signals(begun)
@@ -81,6 +83,7 @@ async def _follow(settings: Settings, upstream: Upstream) -> Served:
         write=partial(upstream.ask, "write"),
         scrape=partial(upstream.ask, "metrics"),
         report=partial(upstream.ask, "report"),
+        console_peers=(partial(upstream.ask, "console view"), partial(upstream.ask, "console")),
     )
 
 

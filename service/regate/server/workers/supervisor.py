@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from typing import Any
 
 import structlog
@@ -60,6 +60,8 @@ async def supervise(loader: Loader) -> None:
         pool.offer("inventory", loader.cluster.watcher.subscribed)
     async with AsyncExitStack() as tasks:
         await tasks.enter_async_context(background("metrics", totals.keep_current))
+        if loader.settings.console:
+            await tasks.enter_async_context(_serve_console(loader, pool))
         for name, reloader in (("policy", loader.live), ("candidate", loader.candidate)):
             if reloader:
                 await tasks.enter_async_context(share_policy(pool, name, reloader))
@@ -69,6 +71,18 @@ async def supervise(loader: Loader) -> None:
             lambda: asyncio.run_coroutine_threadsafe(pool.caught_up(), loop).result()
         )
         await _run_until_signal(loader, pool)
+
+
+def _serve_console(loader: Loader, pool: WorkerPool) -> AbstractAsyncContextManager[None]:
+    from regate.server.console import ServerViews
+
+    async def ask_all(*question: object) -> list[Any]:
+        return list((await pool.ask_all("console", *question)).values())
+
+    views = ServerViews(loader)
+    pool.answer("console view", views.view)
+    pool.answer("console", ask_all)
+    return views.running()
 
 
 async def _run_until_signal(loader: Loader, pool: WorkerPool) -> None:

@@ -35,7 +35,9 @@ class CapturedDecision:
     context: dict[str, Any] | None = None  # the record's fields about the request
 
 
-def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision:
+def capture(
+    decision: Decision, headers: Sequence[str] = (), with_calls: bool = True
+) -> CapturedDecision:
     input = b"" if decision.input is UNDEFINED else encode_json(decision.input)
     result = b"" if decision.result is UNDEFINED else encode_json(decision.result)
     entry = CapturedDecision(
@@ -54,7 +56,7 @@ def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision
     if decision.error:
         entry.error = decision.error.as_json()
         entry.size += len(decision.error.message)
-    if decision.builtin_calls:
+    if decision.builtin_calls and with_calls:
         entry.calls = pack_calls(decision.builtin_calls)
         entry.size += len(entry.calls)
     if decision.verdict and decision.verdict.ignored:

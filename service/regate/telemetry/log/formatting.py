@@ -54,12 +54,14 @@ class Formatter:
     options: Options  # for the mask and drop rules
     labels: Mapping[str, str]
     mask_rule: str
-    drop_rule: str
+    drop_rule: str  # or empty, to keep every record
     masks_by_default: bool
     has_live_inventory: bool
     omits_empty_bundles: bool = False
     mask_failures: int = 0
-    _revisions: WeakKeyDictionary[Policy, _Revision] = field(default_factory=WeakKeyDictionary)
+    _revisions: WeakKeyDictionary[Policy, _Revision] = field(
+        init=False, default_factory=WeakKeyDictionary
+    )
 
     def format(self, entry: CapturedDecision) -> bytes | None:
         """A line, with its end. None if the drop rule leaves it out."""
@@ -180,7 +182,7 @@ class Formatter:
             revision = self._revisions[policy] = _Revision(
                 {each.name: {"revision": each.revision} for each in snapshot.bundles},
                 _may_define(policy, self.mask_rule),
-                _may_define(policy, self.drop_rule),
+                bool(self.drop_rule) and _may_define(policy, self.drop_rule),
             )
         return revision
 

@@ -50,8 +50,9 @@ class DecisionLog:
         max_bytes: int,
         max_rate: int | None = None,
         headers: Sequence[str] = (),
+        with_calls: bool = True,
     ) -> None:
-        self._headers = headers
+        self._headers, self._with_calls = headers, with_calls
         self._formatter = formatter
         self._outboxes = outboxes
         self._max_bytes = max_bytes
@@ -69,7 +70,7 @@ class DecisionLog:
 
     def observe(self, decision: Decision) -> None:
         try:
-            entry = capture(decision, self._headers)
+            entry = capture(decision, self._headers, self._with_calls)
         except Exception:
             self._lost[_ERROR] += 1
             raise

@@ -14,11 +14,11 @@ MOST_LABELS = 200  # of each kind, over the life of the process
 _REMEMBERED_PATHS, _LONGEST_REMEMBERED = 2048, 256
 
 _DECISIONS = Family("regate_decisions_total", "Decisions made.", "counter", ("path", "outcome"))
-_DURATION = Family(
+DURATION = Family(
     "regate_decision_duration_seconds", "Time to decide.", "histogram", ("path",), _BOUNDS
 )
 _ERRORS = Family("regate_decision_errors_total", "Decisions that failed.", "counter", ("code",))
-_FAILED_OPEN = Family(
+FAILED_OPEN = Family(
     "regate_failed_open_total",
     "Requests that a constraint could not check, and let through.",
     "counter",
@@ -66,9 +66,9 @@ class DecisionMetrics:
                 for path, each in series
                 for outcome, count in each.outcomes.copy().items()
             },
-            _DURATION: {(path,): (*each.buckets, each.seconds) for path, each in series},
+            DURATION: {(path,): (*each.buckets, each.seconds) for path, each in series},
             _ERRORS: {(code,): count for code, count in self._errors.copy().items()},
-            _FAILED_OPEN: {(name,): count for name, count in self._failed_open.copy().items()},
+            FAILED_OPEN: {(name,): count for name, count in self._failed_open.copy().items()},
         }
 
     def _look_up(self, decision: Decision) -> _Series:

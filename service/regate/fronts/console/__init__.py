@@ -1,0 +1,1 @@
+"""The web console: what a server decides, and why. It changes nothing."""

@@ -1,0 +1,218 @@
+"""Explains a recent decision, or one that is only tried, with the source that its reasons cite."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from time import time_ns
+from typing import Any
+
+import msgspec
+
+from regate.admission import InventorySource
+from regate.admission.review.kinds import ADMISSION_PATHS, REVIEW_KINDS
+from regate.decisions.decision import Decision
+from regate.fronts.console.recent import Found
+from regate.fronts.console.rows import ERROR, outcome_name, row_of
+from regate.rego.explain.explanation import chains
+from regate.rego.runtime.host import Host
+from regate.rego.syntax.nodes import Module
+from regate.rego.values import UNDEFINED, Object, Value
+from regate.rego.values.json_codec import encode_json
+from regate.replay.explaining import Explained, RecordExplainer
+from regate.replay.outcomes import Failure, same_outcome
+from regate.replay.replayer import path_of
+from regate.replay.reviews import PastCluster
+from regate.store.live import PolicyStore
+from regate.store.retire import retire
+from regate.store.snapshot import Snapshot, SnapshotBuilder
+from regate.telemetry.log.entries import capture
+from regate.telemetry.log.formatting import Formatter
+from regate.telemetry.log.records import (
+    CALLS,
+    FORMAT_VERSION,
+    Record,
+    format_timestamp,
+    masked_keys,
+    read_record,
+)
+
+_WHOLE_FILE, _AROUND = 1500, 20  # lines. Of a longer file, only those around a reason are sent
+_WITHHELD = "The decision log masks this result, and the reasons would show it."
+_LIVE_CLUSTER = "The cluster's objects are read as they are now."
+
+
+class Explanations:
+    """By the policy in `store`, which it compiles again with no network. It is for one thread.
+
+    `serving` is the same store, unless this is for a shadow candidate.
+    """
+
+    formatter: Formatter  # that applies the mask rule, and nothing else
+
+    def __init__(
+        self,
+        store: PolicyStore,
+        serving: PolicyStore,
+        builder: SnapshotBuilder,
+        inventory: InventorySource | None,
+        seconds: float,
+    ) -> None:
+        self._store, self._serving, self._builder = store, serving, builder
+        self._inventory, self._seconds = inventory, seconds
+        self._made: list[Any] = []  # the snapshots, and their explainer
+
+    def of_decision(self, found: Found) -> Object:
+        record, explainer = record_of(found), self._explainer()
+        if self._store is self._serving:
+            explained = explainer.explain_logged(record, is_same_policy=found.is_current)
+        else:
+            explained = explainer.explain_request(record)
+        return self._view(record, explained, explainer, is_masked=bool(record.hidden("result")))
+
+    def of_trial(self, path: str, input: Value, base: Found | None) -> Object:
+        """With a `base`, it has that decision's time and calls. Raises `MalformedReviewError`."""
+        if path in ADMISSION_PATHS:
+            REVIEW_KINDS[path].parse(input if type(input) is dict else {})
+        record, explainer = _trial(path, input, base and record_of(base)), self._explainer()
+        return self._view(record, explainer.explain_request(record), explainer, is_masked=False)
+
+    def release(self) -> None:
+        """Lets go of a revision that has been replaced."""
+        if self._made and self._made[:2] != [self._store.snapshot, self._serving.snapshot]:
+            retire(self._made)
+
+    def _explainer(self) -> RecordExplainer:
+        self.release()
+        if not self._made:
+            snapshot, serving = self._store.snapshot, self._serving.snapshot
+            build = _offline_twin(self._builder, snapshot, serving)
+            explainer = RecordExplainer(build, timeout=self._seconds, trust_inventory=True)
+            self._made = [snapshot, serving, explainer]
+        snapshot, serving, explainer = self._made
+        if self._inventory:
+            sync = snapshot.admission.sync
+            # The log masks a Secret's values, and an explanation would quote them.
+            has_secrets = any(kind.kind == "Secret" for each in sync for kind in each)
+            has_kinds = set(sync) == set(serving.admission.sync) and not has_secrets
+            explainer.cluster = PastCluster(self._inventory.current(), has_needed_kinds=has_kinds)
+        assert isinstance(explainer, RecordExplainer)
+        return explainer
+
+    def _view(
+        self, record: Record, explained: Explained, explainer: RecordExplainer, *, is_masked: bool
+    ) -> Object:
+        path, snapshot, caveats = path_of(record), explainer.snapshot, explained.caveats
+        view: Object = {"revision": snapshot.revision, "caveats": caveats}
+        if not (explanation := explained.explanation):
+            return view
+        outcome, admission = explained.outcome, snapshot.admission
+        if self._inventory and path in ADMISSION_PATHS and admission.sync:
+            caveats.append(_LIVE_CLUSTER)
+        if type(outcome) is Failure:
+            view |= {"outcome": ERROR, "result": outcome.message}
+        else:
+            logged = record.fields.get("result", UNDEFINED)
+            shown = logged if is_masked else self._masked_result(record, outcome, snapshot)
+            if not same_outcome(shown, outcome):
+                return view | {"caveats": [*caveats, _WITHHELD]}
+            view |= {"outcome": outcome_name(path, outcome), "result": pretty(outcome)}
+        told = explanation.as_json()
+        told.pop("result", None)
+        places = [(chain[-1].file, chain[-1].row) for chain in chains(explanation.reasons)]
+        return view | {"explanation": told, "sources": dict(_sources(places, explained.modules))}
+
+    def _masked_result(self, record: Record, result: Any, snapshot: Snapshot) -> Any:
+        """What the mask rule would leave of a result that no record holds."""
+        fields, query = record.fields, record.fields.get("query")
+        input, path = fields.get("input", UNDEFINED), fields.get("path", "")
+        decision = Decision("", path, input, snapshot, result=result, query=query)
+        masked = read_record(self.formatter.format(capture(decision)) or b"{}")
+        return masked.fields.get("result", UNDEFINED) if masked else UNDEFINED
+
+
+def record_of(found: Found) -> Record:
+    record = read_record(found.line)
+    assert record
+    return record
+
+
+def decision_view(found: Found) -> Object:
+    """Documents go as text, since JavaScript would round their numbers."""
+    record = record_of(found)
+    fields, error = record.fields, record.fields.get("error")
+    return row_of(record) | {
+        "path": path_of(record),
+        "can_try": "path" in fields,
+        "revisions": [each["revision"] for each in fields.get("bundles", {}).values()],
+        "client": fields.get("requested_by", ""),
+        "input": pretty(fields.get("input", UNDEFINED)),
+        "result": f"{error['code']}: {error['message']}"
+        if error
+        else pretty(fields.get("result", UNDEFINED)),
+        "masked": [*fields.get("masked", ()), *fields.get("erased", ())],
+    }
+
+
+def pretty(value: Value) -> str:
+    return "" if value is UNDEFINED else msgspec.json.format(encode_json(value)).decode()
+
+
+def _offline_twin(
+    builder: SnapshotBuilder, snapshot: Snapshot, serving: Snapshot
+) -> Callable[[Host], Snapshot]:
+    # With no bundles, it lends its compiled rules, and not its constraints, which hold their host.
+    previous = replace(snapshot, bundles=()) if builder.engine == "native" else None
+    return lambda host: replace(builder, host=host, engine="native").build(
+        snapshot.bundles, previous, serving.written()
+    )
+
+
+def _trial(path: str, input: Value, base: Record | None) -> Record:
+    fields: Object = {
+        "timestamp": format_timestamp(time_ns()),
+        "regate": {"version": FORMAT_VERSION},
+    }
+    if base:
+        fields |= {name: base.fields[name] for name in (*fields, CALLS) if name in base.fields}
+        for name in ("masked", "erased"):
+            pointers = base.fields.get(name, ())
+            fields[name] = [x for x in pointers if _is_still_masked(x, base.fields, input)]
+    return Record(fields | {"path": path} | ({} if input is UNDEFINED else {"input": input}))
+
+
+def _is_still_masked(pointer: str, logged: Object, input: Value) -> bool:
+    """Whoever edits the input may put a real value where the log has none."""
+    keys = masked_keys(pointer)
+    if keys[0] != "input":
+        return keys[0] == CALLS
+    edited = {} if input is UNDEFINED else {"input": input}
+    return _at(edited, keys[:-1]) is not UNDEFINED and same_outcome(
+        _at(logged, keys), _at(edited, keys)
+    )
+
+
+def _at(value: Any, keys: Sequence[str]) -> Value:
+    with suppress(LookupError, TypeError, ValueError):
+        for key in keys:
+            value = value[int(key) if type(value) is list else key]
+        return value
+    return UNDEFINED
+
+
+def _sources(
+    places: Iterable[tuple[str, int]], modules: Sequence[Module]
+) -> Iterator[tuple[str, list[tuple[int, str]]]]:
+    """Numbered lines, by file. Only Rego is shown: the YAML around a template could be a Secret."""
+    rows: dict[str, set[int]] = {}
+    for file, row in places:
+        rows.setdefault(file, set()).add(row)
+    texts: dict[str, dict[int, str]] = {}
+    for source in (each.location.source for each in modules if each.location.file in rows):
+        # Blank lines stand for the YAML above a template's Rego.
+        first = len(source.text) - len(source.text.lstrip("\n"))
+        lines = source.text.rstrip().split("\n")[first:]
+        texts.setdefault(source.file, {}).update(enumerate(lines, first + 1))
+    for file, numbered in texts.items():
+        near = {row + step for row in rows[file] for step in range(-_AROUND, _AROUND + 1)}
+        shown = numbered.keys() if len(numbered) <= _WHOLE_FILE else numbered.keys() & near
+        yield file, [(row, numbered[row].rstrip("\r")) for row in sorted(shown)]
