@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpa
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.cache import Cache, ModuleReader, memo_for
-from regate.compat.caches import cached
+from regate.compat.caches import SharedCache, cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
 from regate.net import make_host
 from regate.rego.analysis.conflicts import data_conflicts
 from regate.rego.analysis.environment import runtime_reads
+from regate.rego.analysis.metadata import schema_blocks
 from regate.rego.analysis.omissions import (
-    unapplied_schemas,
     unused_system_packages,
     withheld_documents,
     withheld_from_reads,
     withheld_input,
 )
-from regate.rego.analysis.pipeline import Analysis, analyse
+from regate.rego.analysis.pipeline import Analysis, analyse, analyse_query
 from regate.rego.analysis.traps import negated_operands
 from regate.rego.analysis.tree import RuleTree
+from regate.rego.analysis.usage import Usage
 from regate.rego.builtins import BUILTINS
 from regate.rego.builtins.custom import with_custom
 from regate.rego.errors import (
@@ -44,7 +45,7 @@ from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options, Store
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
-from regate.rego.syntax.nodes import Module, RegoVersion
+from regate.rego.syntax.nodes import Annotation, Body, Module, RegoVersion
 from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
 
@@ -52,6 +53,9 @@ if TYPE_CHECKING:
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
     from regate.rego.explain.stand_ins import StandIns
+    from regate.rego.partial.lowering import PartialRego
+    from regate.rego.partial.query import PartialEvaluator, PartialQuery
+    from regate.rego.partial.residual import Residual
     from regate.rego.tracing.events import Event, Mode
     from regate.rego.tracing.tracer import Recording, Tracer
 
@@ -76,6 +80,17 @@ class CompileOptions(TypedDict, total=False):
     optimize: bool
     lazy: bool  # compile a rule only when a decision needs it. Errors still come at once
     previous: "Policy | None"  # an earlier revision, whose work may be reused
+
+
+class PartialOptions(TypedDict, total=False):
+    """The keyword arguments of partial evaluation."""
+
+    unknowns: Sequence[str]  # refs, such as "input.docs". By default, all of the input
+    package: str | None
+    imports: Sequence[str]
+    disable_inlining: Sequence[str]  # refs of the rules and packages that stay in the residual
+    shallow_inlining: bool  # so does every rule and function that meets an unknown
+    nondeterministic: bool  # call such built-ins, as `http.send`, where their operands are known
 
 
 class Policy:
@@ -107,6 +122,8 @@ class Policy:
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
+        self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
+        self._partial_queries = SharedCache()
 
     @classmethod
     def compile(
@@ -217,8 +234,8 @@ class Policy:
         ) is not UNDEFINED:
             keys = numbered
         try:
-            trace = partial(explainer.explain, keys, stand_ins=stand_ins)
-            explanation = self._run(trace, _as_it_is, input, options)
+            explain = partial(explainer.explain, keys, stand_ins=stand_ins)
+            explanation: Explanation = self._run(explain, _as_it_is, input, options)
         except RegoError as error:
             if error.code not in _TRACING_ERRORS:
                 raise
@@ -253,6 +270,33 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def partial(
+        self,
+        query: str,
+        input: Any = UNDEFINED,
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
+    ) -> "Residual":
+        """What is left of a query once all is evaluated that does not depend on the unknowns."""
+        prepared = self._partial_query(query, options, **asked)
+        residual: Residual = self._run(prepared.residual, _as_it_is, input, options)
+        return residual
+
+    def partial_rego(
+        self,
+        query: str,
+        input: Any,
+        present: "Callable[[PartialRego], Result]",
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        **asked: Unpack[PartialOptions],
+    ) -> Result:
+        """The residual as OPA's queries and support modules. `present` runs within the limits."""
+        prepared = self._partial_query(query, options, **asked)
+        result: Result = self._run(partial(prepared.rego, present), _as_it_is, input, options)
+        return result
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -282,6 +326,29 @@ class Policy:
         text = _query_text((query, package, tuple(imports), True))
         return found, self._tracer().trace(text, input, self.store, recording, mode)
 
+    def _partial_query(
+        self,
+        query: str,
+        options: Options,
+        *,
+        unknowns: Sequence[str] = ("input",),
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        disable_inlining: Sequence[str] = (),
+        shallow_inlining: bool = False,
+        nondeterministic: bool = False,
+    ) -> "PartialQuery":
+        asked = query, package, tuple(imports), False
+        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
+        prepared: PartialQuery | None = self._partial_queries.get((asked, settings))
+        if prepared is None:
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            prepared = self._partial().prepare(_query_text(asked), *settings)
+            length = sum(map(len, (query, *unknowns, *disable_inlining)))
+            self._partial_queries.put((asked, settings), prepared, 300 * length + prepared.size)
+        return prepared
+
     def _recording(self, options: Options) -> "Recording":
         if options.inline_budget is not None:
             raise OverBudgetError
@@ -305,6 +372,18 @@ class Policy:
         )
         return [*withheld_from_reads(reads, self.store.host), *documents]
 
+    def schema_annotations(self) -> list[Annotation]:
+        """The METADATA blocks that have `schemas`. Only `check`, `eval` and `test` apply them."""
+        modules = [each for each in self.setup.modules if "schemas" in each.location.source.text]
+        return self.remember("schema blocks", lambda: schema_blocks(modules)) if modules else []
+
+    def analysed_query(
+        self, query: str, package: str | None = None, imports: Sequence[str] = ()
+    ) -> tuple[Body, Usage]:
+        """A query as Regate's compiler sees it, and what it uses."""
+        text = _query_text((query, package, tuple(imports), True))
+        return analyse_query(self.analysis, text.body, text.package, text.imports)
+
     def plan(self, query: str, *, package: str | None = None, imports: Sequence[str] = ()) -> str:
         """The plans of a query and of the rules that it reaches, as text for people to read."""
         from regate.rego.compiler import plans_of
@@ -314,12 +393,10 @@ class Policy:
         return plans_text(plans_of(self.analysis, text, optimize=self.setup.optimize))
 
     def _warnings(self, traps: bool) -> list[RegoError]:
-        modules = self.setup.modules
         return [
             *withheld_input(self.analysis),
             *unused_system_packages(self.analysis),
-            *unapplied_schemas(modules),
-            *(negated_operands(modules) if traps else ()),
+            *(negated_operands(self.setup.modules) if traps else ()),
         ]
 
     def _decision(self, path: str) -> tuple[Decision, bool]:
@@ -358,7 +435,8 @@ class Policy:
 def _key_of(setup: Setup) -> tuple[object, ...]:
     """A custom built-in is linked by its name, so compiled code depends only on its signature."""
     custom = sorted(setup.builtins.keys() - BUILTINS.keys())
-    signatures = [(name, setup.builtins[name].operand_annotations) for name in custom]
+    builtins = map(setup.builtins.__getitem__, custom)
+    signatures = [(b.name, b.operand_annotations, b.result_annotation) for b in builtins]
     return setup.strict, setup.optimize, signatures
 
 
@@ -388,8 +466,15 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     return Tracer(analysis())
 
 
-def _as_it_is(explanation: "Explanation") -> "Explanation":
-    return explanation
+def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
+    from regate.rego.partial.query import PartialEvaluator
+
+    native = engine if isinstance(engine, NativeEngine) else NativeEngine(setup)
+    return PartialEvaluator(native.analysis, native.functions)
+
+
+def _as_it_is(result: Result) -> Result:
+    return result
 
 
 def _same_result(first: Any, second: Any) -> bool:
