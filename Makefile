@@ -11,6 +11,7 @@ PIP_lowest := --constraint $(VENV)/lowest.txt
 PIP_newest := --upgrade --upgrade-strategy eager
 GRPC ?= 127.0.0.1:9191
 HTTP ?= 127.0.0.1:8181
+CONSOLE ?= 127.0.0.1:8282
 QUESTION := {"path": "authz/allow", "input": {"user": "ada", "action": "read", "resource": "reports/q3"}}
 
 # The tests find opa and the other real components in .tools, or anywhere else on PATH.
@@ -29,7 +30,9 @@ run: $(VENV)/installed
 	@echo "  $(BIN)/python examples/client.py $(GRPC)"
 	@echo "  grpcurl -plaintext -d '$(subst ",\",$(QUESTION))' $(GRPC) regate.v1.PolicyService/Decide"
 	@echo
-	@exec $(BIN)/regate serve --grpc $(GRPC) --http $(HTTP) examples/bundle
+	@echo "To see each decision and why it came out so, open the console: http://$(CONSOLE)"
+	@echo
+	@exec $(BIN)/regate serve --grpc $(GRPC) --http $(HTTP) --console $(CONSOLE) examples/bundle
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)

@@ -25,6 +25,7 @@ class Running:
     pid: int
     http: str = ""  # HOST:PORT
     grpc: str = ""
+    console: str = ""
 
     def post(self, path, bodies):
         """The answer to each body."""
@@ -69,7 +70,8 @@ def regate(*arguments):
     with server_core():
         server = Server(*arguments, patience=LOAD_SECONDS).__enter__()
     try:
-        yield Running(server.process.pid, server.http_address, server.grpc_address)
+        console = server.addresses.get("console", "")
+        yield Running(server.process.pid, server.http_address, server.grpc_address, console)
     finally:
         server.__exit__()
 

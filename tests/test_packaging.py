@@ -79,6 +79,8 @@ def test_an_install_works_outside_the_checkout(tmp_path, distribute):
     policies = Path(run(python, "-c", PROBE, cwd=tmp_path))
     assert policies == (packages / "regate/policies").resolve()
     assert files_under(policies) == files_under(ROOT / "policies") | {pack}
+    pages = "regate/fronts/console/static"
+    assert files_under(packages / pages) == files_under(ROOT / "service" / pages)
     regate = environment / "bin/regate"
     query = ["-f", "raw", "-d", policies / pack, "data.pack.answer"]
     assert run(regate, "eval", *query, cwd=tmp_path) == "42"

@@ -15,6 +15,7 @@ from tests.support.admission_bundle import (
     write_objects,
 )
 from tests.support.cluster import cluster_fixture, eventually, manifest
+from tests.support.console import view
 from tests.support.controller import (
     apply_and_wait,
     broken,
@@ -86,6 +87,7 @@ def namespace(cluster):
 @pytest.fixture(scope="class")
 def server(cluster, installed):
     flags = [*webhook_flags(cluster), "--audit-interval", "2s", "--violation-limit", "2"]
+    flags += ["--console", "http://127.0.0.1:0"]
     with controller(cluster, *flags, user="regate") as server:
         loaded(cluster, NEEDS_LABEL)
         yield server
@@ -177,6 +179,20 @@ class TestOneController:
     def test_broken_policy_is_refused_when_it_is_applied(self, cluster, obj, reason):
         assert reason in refusal(cluster, obj)
 
+    def test_the_console_lists_the_pods_that_failed_open(self, cluster, server, namespace):
+        cluster.create(manifest("v1", "ServiceAccount", "own", namespace=namespace))
+        spec = {"serviceAccountName": "own", "containers": [{"name": "a", "image": "a.test/a:1"}]}
+        for name, mark in (("marked", "true"), ("verified", "false")):
+            pod = manifest("v1", "Pod", name, namespace=namespace, spec=spec)
+            pod["metadata"]["annotations"] = {"alpha.image-policy.k8s.io/failed-open": mark}
+            cluster.create(pod)
+        rule = constraint("ImagePolicy", "images", ["Pod"], **within(namespace))
+        eventually(lambda: cluster.serves(rule))
+        apply_and_wait(cluster, rule)
+        pods = eventually(lambda: (view(server, "cluster")["audit"] or {}).get("failed_open"))
+        cluster.kubectl("delete", "imagepolicy", "images")
+        assert pods == [[namespace, "marked"]]
+
     def test_the_audit(self, cluster, server, namespace):
         for name in "abc":
             cluster.create(config_map(name=name, namespace=namespace))
@@ -196,6 +212,9 @@ class TestOneController:
         series = 'action="dryrun",constraint="needs-audited",kind="NeedsLabel"'
         assert f"regate_audit_violations{{{series}}} 3.0" in metrics
         assert 'gatekeeper_violations{enforcement_action="dryrun"} 3.0' in metrics
+        shown = {each["name"]: each for each in view(server, "cluster")["constraints"]}
+        assert shown["needs-audited"]["audit"]["namespaces"] == [[namespace, 3]]
+        assert shown["needs-audited"]["enforced"][0] == {"place": "Webhook", "actions": ["dryrun"]}
 
         after_audits(server, 1)
         before = own_writes(cluster)

@@ -48,17 +48,19 @@ def served(tmp_path_factory):
     token = mint_token(example, "ada", "acme", "viewer")
     elsewhere = needs_label("team", match={"namespaces": ["bank"]})
     objects = write_objects(folder / "objects", NEEDS_LABEL, needs_label("owner"), elsewhere)
+    asked = {"tenant": (token, "globex/orders"), "role": (token, "acme/members")}
+    asked["forged"] = token[:-8] + "A" * 8, "acme/orders"
     bundles = example / "policy", objects
     with Server(*bundles, "--decision-log", log, "--decision-log-builtins") as server:
-        for text in (token, token[:-8] + "A" * 8):
+        for text, target in asked.values():
             headers = {"authorization": f"Bearer {text}", "x-forwarded-method": "GET"}
-            headers |= {"x-forwarded-uri": "/tenants/globex/orders", "x-forwarded-host": "api"}
+            headers |= {"x-forwarded-uri": f"/tenants/{target}", "x-forwarded-host": "api"}
             server.http.get("/v1/authorize/traefik", headers=headers)
         for labels in ([], ["owner"]):
             server.http.post("/v1/admit", json=review_of(config_map(*labels)))
         assert server.stop() == 0
     ids = [json.loads(line)["decision_id"] for line in log.read_text().splitlines()]
-    ids = dict(zip(["tenant", "forged", "denied", "admitted"], ids, strict=True))
+    ids = dict(zip([*asked, "denied", "admitted"], ids, strict=True))
     return lambda name, *flags: explain(log, ids[name], "-d", bundles[0], "-d", objects, *flags)
 
 
@@ -72,6 +74,10 @@ def test_a_gateways_denial_is_put_down_to_the_tenant_and_not_to_the_mask(served)
     assert "Likely cause" not in text
 
 
+def test_of_an_else_chain_the_last_branch_that_failed_is_the_cause(served):
+    assert "Cause: data.roles.viewer.members is undefined" in served("role")
+
+
 def test_a_token_that_did_not_verify_is_not_called_malformed(served):
     report = json.loads(served("forged", "-f", "json"))
     assert report["logged"]["result"]["http_status"] == 401
@@ -82,6 +88,7 @@ def test_a_token_that_did_not_verify_is_not_called_malformed(served):
 def test_an_admission_is_explained_by_its_constraints(served):
     denied, admitted = served("denied"), served("admitted")
     assert "CREATE ConfigMap shop/settings is denied by needs-owner" in denied
+    assert "NeedsLabel needs-owner denies: add the label owner" in denied
     assert "not input.review.object.metadata.labels[label]" in denied
     assert "NeedsLabel needs-owner finds nothing" in admitted
     assert "NeedsLabel needs-team does not apply" in admitted
@@ -102,7 +109,7 @@ def test_an_admission_is_explained_by_its_constraints(served):
             "with --decision-log-builtins",
         ),
         (
-            'allow if http.send({"method": "GET", "url": "http://127.0.0.1:1"}).body',
+            'allow if http.send({"method": "GET", "url": "nowhere"}).body',
             {},
             "a call of http.send is not recorded",
         ),
@@ -129,7 +136,7 @@ def test_says_what_the_log_leaves_open(tmp_path, rules, fields, told):
         ("claims.admin", BEARER),
         ("size > 40", BEARER),
         ("is_root", ERASED),
-        ('http.send({"method": "GET", "url": "http://127.0.0.1:1"}).body', BEARER),
+        ('http.send({"method": "GET", "url": "nowhere"}).body', BEARER),
     ],
 )
 def test_a_definition_that_the_index_skipped_does_not_blame_the_mask(tmp_path, condition, fields):

@@ -47,6 +47,7 @@ class Explained:
     """`caveats` say where the explanation may differ from what happened, or why there is none."""
 
     caveats: list[str] = field(default_factory=list)
+    lack: UnreliableError | None = None  # why there is no outcome
     outcome: Any = UNDEFINED  # of this policy. It counts only beside an explanation
     explanation: Explanation | None = None
     modules: Sequence[Module] = ()  # that its reasons point into
@@ -77,6 +78,10 @@ class RecordExplainer(Replayer):
         except UnreliableError:
             caveats.append("The decision was cut off. This is what it would have answered.")
         explained.caveats[:0] = caveats
+        is_unrecorded = (
+            isinstance(explained.lack, UnrecordedCallError) and CALLS not in record.fields
+        )
+        explained.caveats += [_RECORD_THEM] * (is_unrecorded and is_same_policy is None)
         return explained
 
     def explain_request(self, record: Record) -> Explained:
@@ -88,8 +93,9 @@ class RecordExplainer(Replayer):
         try:
             outcome = self._settled(record.fields, path, options)
         except UnreliableError as error:
-            advice = isinstance(error, UnrecordedCallError) and CALLS not in record.fields
-            return Explained([f"No reasons can be given: {error}.", *[_RECORD_THEM] * advice])
+            return Explained(
+                [f"No reasons can be given: {error}."], lack=error.with_traceback(None)
+            )
         input = Masked(record.fields, "input", masks.get("input", [])).readable()
         gaps = _Gaps(self._policy.setup.builtins, options, has_masks=bool(masks))
         try:
@@ -167,7 +173,7 @@ class RecordExplainer(Replayer):
             is_traceable = path != MUTATE and not any(x.failure or x.implied_by for x in violations)
             if constraint and constraint.template.rules and is_traceable:
                 modules += constraint.template.rules.policy.setup.modules
-                self._trace(reason, constraint, request, inventory, gaps)
+                self._trace(reason, constraint, request, inventory, gaps, objects=bool(violations))
         remarks = [f"It patches {step['path']}." for step in verdict.patch]
         if (more := len(by_constraint) - _MOST_CONSTRAINTS) > 0:
             remarks.append(f"The reasons leave out {counted(more, 'more constraint')}.")
@@ -181,16 +187,18 @@ class RecordExplainer(Replayer):
         request: Request,
         inventory: InventorySource,
         gaps: "_Gaps",
+        *,
+        objects: bool,
     ) -> None:
         with suppress(UnreliableError, RegoError):  # one that did not match may need anything
             explanation = self.snapshot.admission.explain(
                 request, constraint, inventory, gaps.options, stand_ins=gaps
             )
-            if bool(explanation.result) == bool(reason.notes):
+            if bool(explanation.result) == objects:
                 reason.reasons = explanation.reasons
-            elif not reason.notes:
+            elif not objects:
                 reason.detail = "does not apply: its match or a Config leaves this request out"
-        for chain in chains(reason.reasons if not reason.notes else ()):
+        for chain in () if objects else chains(reason.reasons):
             # What is odd about a constraint that found nothing is no cause of the answer.
             chain[-1].notes = [note._replace(suspect=False) for note in chain[-1].notes]
 
@@ -271,13 +279,13 @@ def _constraint_reason(
 ) -> Reason:
     file, row = (constraint.resource.file, constraint.resource.line) if constraint else ("", 0)
     reason = Reason(file, row, True, " ".join(key).strip())
-    reason.notes = [Note("item", text) for text in dict.fromkeys(x.message for x in violations)]
     if not violations:
         reason.detail = "finds nothing"
-    elif violations[0] in verdict.ignored:
-        reason.detail = "could not check it, and fails open"
-    else:
-        reason.detail = _VERBS.get(violations[0].action, violations[0].action)
+        return reason
+    first, (message, *others) = violations[0], dict.fromkeys(x.message for x in violations)
+    verb = "fails open" if first in verdict.ignored else _VERBS.get(first.action, first.action)
+    reason.detail, reason.notes = f"{verb}: {message}", [Note("item", text) for text in others]
+    reason.decisive = verb == _VERBS["deny"]
     return reason
 
 

@@ -48,11 +48,11 @@ def security_of(settings: Settings) -> Security:
     is_by_certificate = settings.authentication == "tls"
     if is_by_certificate and settings.tls_cert and not settings.tls_ca_cert:
         raise StartError("--authentication=tls needs the authority of the clients' certificates")
-    _refuse_open_console(settings)
+    refuse_open_console(settings)
     return read_security(settings, demands_certificate=is_by_certificate)
 
 
-def _refuse_open_console(settings: Settings) -> None:
+def refuse_open_console(settings: Settings) -> None:
     if not (address := settings.console) or _is_local(address):
         return
     has_certificates = settings.tls_ca_cert and not address.is_plain

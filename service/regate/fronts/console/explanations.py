@@ -18,6 +18,7 @@ from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import encode_json
+from regate.replay.errors import UnrecordedCallError
 from regate.replay.explaining import Explained, RecordExplainer
 from regate.replay.outcomes import Failure, same_outcome
 from regate.replay.replayer import path_of
@@ -38,6 +39,7 @@ from regate.telemetry.log.records import (
 
 _WHOLE_FILE, _AROUND = 1500, 20  # lines. Of a longer file, only those around a reason are sent
 _WITHHELD = "The decision log masks this result, and the reasons would show it."
+_NO_CALLS = "Try makes no such call, so start from a recent decision that made the same one."
 _LIVE_CLUSTER = "The cluster's objects are read as they are now."
 
 
@@ -74,7 +76,11 @@ class Explanations:
         if path in ADMISSION_PATHS:
             REVIEW_KINDS[path].parse(input if type(input) is dict else {})
         record, explainer = _trial(path, input, base and record_of(base)), self._explainer()
-        return self._view(record, explainer.explain_request(record), explainer, is_masked=False)
+        explained = explainer.explain_request(record)
+        if lack := explained.lack:
+            advice = [_NO_CALLS] * isinstance(lack, UnrecordedCallError)
+            explained.caveats = [" ".join([f"This cannot be tried: {lack}.", *advice])]
+        return self._view(record, explained, explainer, is_masked=False)
 
     def release(self) -> None:
         """Lets go of a revision that has been replaced."""

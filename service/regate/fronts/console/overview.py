@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from operator import sub
 from time import time
@@ -51,22 +51,25 @@ class Traffic:
 
 def policy_view(reloader: Reloader) -> Object:
     status = reloader.store.status
+    revisions = {each.name: each.revision for each in status.bundles}
     return {
         "revision": status.revision,
         "loaded_at": status.loaded_at.timestamp() * 1e3,
         "failure": status.failure and status.failure.message,
         "warnings": list(status.warnings),
-        "sources": [_source_view(each, each in reloader.live) for each in reloader.sources],
+        "sources": [
+            _source_view(each, each in reloader.live, revisions) for each in reloader.sources
+        ],
     }
 
 
-def _source_view(source: Source, is_live: bool) -> Object:
+def _source_view(source: Source, is_live: bool, revisions: Mapping[str, str]) -> Object:
     history, error = source.history, source.problem or source.rejection
     return {
         "name": source.label,
         "health": "failing" if error else "healthy" if is_live else "waiting",
         "error": error and str(error),
-        "revision": history.revision,
+        "revision": revisions.get(source.label, history.revision),
         "loaded_at": history.activated_at / 1e6,
         "loads": history.loads,
         "failures": history.failures,

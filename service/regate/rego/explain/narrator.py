@@ -65,14 +65,15 @@ class Narrator:
                 missed.append((name, rule, None))
         if held:  # a definition with no run may not have been needed
             missed = [miss for miss in missed if with_misses and miss[2]]
+        followed = {one[2] for one, other in pairwise(missed) if one[1] is other[1]}
         missed.sort(key=lambda miss: -miss[2].progress() if miss[2] else 1)
         self.is_complete &= len(missed) <= _MOST_DEFINITIONS
         misses = [
             self._miss(run, name) if run else _mismatch(name, rule)
             for name, rule, run in missed[:_MOST_DEFINITIONS]
         ]
-        for reason, (earlier, later) in zip(misses, pairwise(missed), strict=False):
-            reason.has_else = earlier[1] is later[1]
+        for reason, (*_, run) in zip(misses, missed, strict=False):
+            reason.has_else = run in followed
         # A default such as `5` is a value like any other, where `false` is a failure.
         is_failure = not held and default_of(frame) in (None, "false")
         for reason in misses:

@@ -3,7 +3,7 @@
 import { h, show, withArrowKeys } from "./dom.js";
 import { capital } from "./format.js";
 import { highlight } from "./highlight.js";
-import { notice } from "./parts.js";
+import { notice, TONES } from "./parts.js";
 
 /** `view` has `caveats` and, if there are reasons, an `explanation` and its `sources`. */
 export function explanationOf(view, title = "Why") {
@@ -16,12 +16,17 @@ export function explanationOf(view, title = "Why") {
   const buttons = new Map();
   const choose = (reason) => {
     for (const [each, button] of buttons) button.setAttribute("aria-pressed", each === reason);
-    showSource(pane, reason, sources.get(reason.file) ?? [], [...buttons.keys()]);
+    showSource(pane, reason, sources.get(reason.file) ?? [], toneOf);
   };
   const hasSource = (reason) => sources.get(reason.file)?.some(([row]) => row === reason.row);
   const cause = explanation.causes[0];
   const first = findCause(explanation.reasons, cause, hasSource);
-  const tree = reasonList(explanation.reasons, (reason, content) => {
+  // A line that holds can be the one that denies, so a colour says what the line brought about.
+  const toneOf = (reason) => (reason.held === (first ?? reason).held && TONES[view.outcome]) || "calm";
+  const tree = reasonList(explanation.reasons, (reason, ...rest) => {
+    const mark = h(`span.mark.${toneOf(reason)}`,
+      { role: "img", "aria-label": reason.held ? "holds" : "fails" }, reason.held ? "✓" : "✕");
+    const content = [mark, rest];
     if (!hasSource(reason)) return h("div.reason", content);
     buttons.set(reason, h("button.reason", { onclick: () => choose(reason) }, content));
     return buttons.get(reason);
@@ -32,7 +37,7 @@ export function explanationOf(view, title = "Why") {
     h("header", h("h2", title), h("span.summary", { title: explanation.summary }, explanation.summary)),
     (notes.length > 0 || cause || explanation.remarks.length > 0) && h("div.body",
       notes,
-      explanation.causes.map((each) => notice("bad.cause", each.suspect ? "Likely cause" : "Cause",
+      explanation.causes.map((each) => notice(`${view.outcome === "denied" ? "bad" : "info"}.cause`, each.suspect ? "Likely cause" : "Cause",
         h("span.mono", each.text))),
       explanation.remarks.map((text) => notice("info", null, text))),
     explanation.reasons.length > 0
@@ -59,15 +64,13 @@ function findCause(reasons, cause, hasSource) {
 function reasonList(reasons, wrap, marked, depth = 0) {
   return h("ul", reasons.map((reason) => {
     const line = wrap(reason, [
-      h(`span.mark.${reason.held ? "held" : "failed"}`,
-        { role: "img", "aria-label": reason.held ? "holds" : "fails" }, reason.held ? "✓" : "✕"),
       h("span.statement", statement(reason), facts(reason)),
       reason.row > 0 && h("span.row", { title: `${reason.file}:${reason.row}` }, `:${reason.row}`),
     ]);
     if (!reason.reasons) return h("li", line);
     const below = reasonList(reason.reasons, wrap, marked, depth + 1);
     const leads = [...walk(reason.reasons)];
-    const isOpen = leads.includes(marked) || (depth === 0 && leads.length <= 3);
+    const isOpen = leads.includes(marked) || reason === marked || (depth === 0 && leads.length <= 3);
     const label = `${leads.length} ${leads.length === 1 ? "reason" : "reasons"}`;
     return h("li", line, isOpen ? below : h("details", h("summary", label), below));
   }));
@@ -75,8 +78,8 @@ function reasonList(reasons, wrap, marked, depth = 0) {
 
 function statement({ rule, held, expression, detail }) {
   const code = expression && h("code", highlight(expression));
-  if (held) return code ?? [h("b", rule), " ", h("span.detail", detail)];
-  return [rule && [h("b", rule), " "], "fails at ", code, detail && h("span.quiet", ` (${detail})`)];
+  if (held) return code ?? [h("b", rule), " ", /^(is|contains) /.test(detail) ? h("code", highlight(detail)) : detail];
+  return [rule && [h("b", rule), " "], "fails at ", code, detail && [" ", h("span.aside", `(${detail})`)]];
 }
 
 function facts({ values = {}, notes = [] }) {
@@ -87,14 +90,13 @@ function facts({ values = {}, notes = [] }) {
   ];
 }
 
-function showSource(pane, chosen, lines, reasons) {
-  const failed = new Set(reasons.filter((x) => x.file === chosen.file && !x.held).map((x) => x.row));
-  const tone = chosen.held ? "held" : "failed";
+function showSource(pane, chosen, lines, toneOf) {
+  const tone = toneOf(chosen);
   const stated = facts(chosen).flat();
   const code = h("div.lines", { tabindex: 0, role: "region", "aria-label": "Source" },
     lines.map(([row, text]) => {
       const isChosen = row === chosen.row;
-      const line = h(`div.line.${isChosen ? tone : failed.has(row) ? "missed" : ""}`,
+      const line = h(`div.line.${isChosen ? tone : ""}`,
         { "aria-current": isChosen && "true" }, h("span.number", row), h("code", highlight(text)));
       return [line, isChosen && stated.length > 0 && h(`div.values.${tone}`, stated)];
     }));

@@ -3,7 +3,7 @@
 import { h, withArrowKeys } from "./dom.js";
 import { capital, clock, duration, moment } from "./format.js";
 
-const TONES = {
+export const TONES = {
   allowed: "good", healthy: "good",
   denied: "bad", failing: "bad", deny: "bad",
   error: "warn", warn: "warn", waiting: "warn", expired: "warn", "failed open": "warn",
@@ -37,14 +37,15 @@ export const link = (page, parameters = {}) => {
   return `#/${page}${query && `?${query}`}`;
 };
 
-/** Each row leads to the decision on this page. */
-export function decisionTable(page, rows) {
+/** Each row leads to the decision on this page. `next` is the outcome that it would have instead. */
+export function decisionTable(page, rows, next) {
   const row = (each) => {
     const href = link(page, { id: each.id });
     const open = (event) => event.target.closest("a") || location.assign(href);
     return h("tr", { onclick: open },
       h("td.quiet", { title: moment(each.time) }, clock(each.time)),
-      h("td", badge(each.outcome), each.failed_open && badge("failed open")),
+      h("td", badge(each.outcome),
+        next ? [h("span.arrow", "→"), badge(next)] : each.failed_open && badge("failed open")),
       h("td.mono", { title: each.path }, h("a", { href, "data-key": each.id }, each.path || "data")),
       h("td.mono.subject", { title: each.subject }, each.subject),
       h("td.quiet", duration(each.seconds)));

@@ -100,6 +100,7 @@ export function decisionHeading(decision, origin, href) {
       fact("Time", moment(decision.time)),
       fact("Took", duration(decision.seconds)),
       fact("Revision", revisions && h("code", { title: revisions }, revision(revisions))),
+      fact("Client", decision.client),
       fact("ID", h("code", decision.id))));
 }
 

@@ -73,7 +73,7 @@ function sources(list) {
       h("td.quiet", number(each.loads)), h("td.quiet", number(each.failures))),
     each.error && h("tr.under", h("td", { colspan: 6 }, h("pre.error", each.error))),
   ];
-  const columns = ["Source", "Health", "Manifest revision", "Last loaded", "Loads", "Failures"];
+  const columns = ["Source", "Health", "Revision", "Last loaded", "Loads", "Failures"];
   return card("Sources", counted(list.length, "source"), list.length
     ? table("sources", columns, list.map(row))
     : empty("No sources", "Give regate serve a bundle: a folder, a tarball or a URL."));

@@ -6,6 +6,10 @@ import { badge, card, decisionTable, empty, heading, link, notice, tile } from "
 import { decisionHeading, inputOf } from "./decisions.js";
 
 const TONES = { newly_allowed: "bad", newly_failing: "warn", newly_denied: "warn" };
+const OUTCOMES = {
+  newly_allowed: "allowed", newly_failing: "error", newly_denied: "denied", changed: "changed",
+};
+const AT_FIRST = 6;
 
 export const shadow = (page, { id }, signal) => (id ? one(page, id) : list(page, signal));
 
@@ -31,12 +35,17 @@ function list(page, signal) {
     if (JSON.stringify(found) === shown || results.querySelector("tbody:hover")) return;
     shown = JSON.stringify(found);
     show(results, found.length
-      ? found.map(({ title, rows }) => card(capital(title),
-        `${counted(rows.length, "recent decision")}, with the outcome that was served`,
-        decisionTable("shadow", rows)))
+      ? found.map(groupOf)
       : h("section.card", empty("No differences so far",
         "Send this server its usual requests. Those that the candidate decides otherwise appear here.")));
   });
+}
+
+function groupOf({ title, direction, rows }) {
+  const part = (...range) => decisionTable("shadow", rows.slice(...range), OUTCOMES[direction]);
+  return card(capital(title), counted(rows.length, "recent decision"), part(0, AT_FIRST),
+    rows.length > AT_FIRST && h("details.more",
+      h("summary", { "data-key": direction }, `${rows.length - AT_FIRST} more`), part(AT_FIRST)));
 }
 
 async function one(page, id) {

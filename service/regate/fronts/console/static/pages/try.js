@@ -33,7 +33,7 @@ export async function trial(page, { from }) {
 
   show(page,
     heading("Try", "Ask the policy that is being served. Nothing is logged or changed, and no network call is made."),
-    base && notice("info", null, "This has the time and the results of built-ins of ",
+    base && notice("info", null, "The clock, and calls such as a token's check, answer as they did for ",
       h("a", { href: link("decisions", { id: from }) }, `the decision at ${moment(base.decision.time)}`),
       ". ", h("a", { href: link("try") }, "Start afresh"), "."),
     h("div.pair",

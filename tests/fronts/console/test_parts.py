@@ -1,0 +1,116 @@
+"""The buffer, the charts' figures, and the rule on where a console may listen."""
+
+import gc
+import tracemalloc
+import weakref
+
+import pytest
+
+from regate.decisions.decision import Decision, decision_ids
+from regate.fronts.console.overview import Traffic
+from regate.fronts.console.recent import Query, RecentDecisions
+from regate.fronts.errors import StartError
+from regate.rego.runtime.context import Options
+from regate.rego.runtime.host import Host
+from regate.server.decision_logs import formatter_for
+from regate.server.security import refuse_open_console, security_of
+from regate.store.snapshot import SnapshotBuilder
+from regate.telemetry.metrics import merge
+from regate.telemetry.metrics.decisions import DecisionMetrics
+from tests.support.settings import settings_of
+
+ROOM = 400_000
+IDS = decision_ids()
+
+
+def empty_snapshot():
+    return SnapshotBuilder(host=Host()).build([])
+
+
+def buffer():
+    recent = RecentDecisions(ROOM, has_shadow=False)
+    recent.formatter = formatter_for(settings_of("b"), Options())
+    return recent
+
+
+def decision(snapshot, input, result=True, seconds=1e-5):
+    return Decision(next(IDS), "p/allow", input, snapshot, result=result, seconds=seconds)
+
+
+@pytest.mark.parametrize("input", [{}, {"text": "é" * 2000}, {"cookie": "a=1;" * 200}])
+def test_the_memory_that_it_holds_is_within_its_size(input):
+    recent, snapshot = buffer(), empty_snapshot()
+    tracemalloc.start()
+    try:
+        for number in range(1500):
+            recent.observe(decision(snapshot, input, number % 2 == 0))
+        held = [tracemalloc.get_traced_memory()[0]]
+        recent.search(Query(1, text="masks them all"))
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert all(ROOM / 3 < each < ROOM for each in held), held
+
+
+def test_a_flood_of_allowed_requests_pushes_out_no_denial():
+    recent, snapshot = buffer(), empty_snapshot()
+    recent.observe(decision(snapshot, "denied", False))
+    recent.observe(decision(snapshot, "x" * ROOM, False))
+    for number in range(2000):
+        recent.observe(decision(snapshot, number))
+    found = recent.search(Query(1000))
+    assert [found["rows"][index]["subject"] for index in (0, -1)] == ["1999", '"denied"']
+    assert found["too_large"] == 1
+
+
+def test_it_lets_go_of_a_replaced_revision():
+    recent, snapshot = buffer(), empty_snapshot()
+    recent.observe(decision(snapshot, "kept"))
+    policy = weakref.ref(snapshot.policy)
+    del snapshot
+    assert policy()
+    recent.release(empty_snapshot())
+    gc.collect()
+    assert not policy()
+    assert recent.search(Query(1))["rows"][0]["subject"] == '"kept"'
+
+
+def test_traffic_is_counted_and_its_latency_estimated():
+    recent, snapshot, counts = buffer(), empty_snapshot(), DecisionMetrics()
+    traffic = Traffic(lambda: merge([recent.metrics(), counts.metrics()]))
+    assert traffic.view()["total"]["p50"] is None
+    for number in range(100):
+        each = decision(snapshot, {}, number >= 10, 0.02 if number < 2 else 7e-5)
+        recent.observe(each)
+        counts.observe(each)
+    total = traffic.view()["total"]
+    assert [total[name] for name in ("decisions", "allowed", "denied")] == [100, 90, 10]
+    assert 5e-5 < total["p50"] < 1e-4
+    assert 0.01 < total["p99"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_refused"),
+    [
+        ("--console localhost:1", False),
+        ("--console [::1]:1", False),
+        ("--console :1", True),
+        ("--console regate.example:1", True),
+        ("--console :1 --tls-cert c --tls-key k", True),
+        ("--console :1 --authentication token", True),
+        ("--console :1 --authorization basic", True),
+        ("--console http://:1 --tls-ca-cert a --authentication tls --authorization basic", True),
+        ("--console :1 --tls-ca-cert a", False),
+        ("--console :1 --token-file t", False),
+        ("--console :1 --authentication token --authorization basic", False),
+    ],
+)
+def test_beyond_loopback_it_needs_authentication(flags, is_refused):
+    """Only the settings are checked: nothing listens."""
+    settings = settings_of("b", *flags.split())
+    if is_refused:
+        with pytest.raises(StartError, match="needs authentication"):
+            security_of(settings)
+    else:
+        refuse_open_console(settings)
