@@ -1,7 +1,7 @@
 """What the console costs the REST API: the same server with it, beside one without it.
 
 The work is that of the `server` suite. With a page open, the list of decisions is asked for each
-second, as a browser does. A search that finds nothing is the worst case: it masks every decision.
+second, as a browser does. A search that finds nothing is the worst case: it masks all that it may.
 """
 
 from collections import defaultdict
@@ -56,7 +56,7 @@ def _page_open(server, filters):
         with servers.client_core(), httpx.Client(timeout=PATIENCE, trust_env=False) as client:
             while not closed.wait(1):
                 url = f"http://{server.console}/console/api/decisions"
-                statuses.add(client.get(url, params=filters).status_code)
+                statuses.add(client.get(url, params=filters | {"poll": 1}).status_code)
 
     if filters is None:
         yield

@@ -27,8 +27,8 @@ def empty_snapshot():
     return SnapshotBuilder(host=Host()).build([])
 
 
-def buffer():
-    recent = RecentDecisions(ROOM, has_shadow=False)
+def buffer(room=ROOM):
+    recent = RecentDecisions(room, lambda *_: None, has_shadow=False)
     recent.formatter = formatter_for(settings_of("b"), Options())
     return recent
 
@@ -44,6 +44,7 @@ def test_the_memory_that_it_holds_is_within_its_size(input):
     try:
         for number in range(1500):
             recent.observe(decision(snapshot, input, number % 2 == 0))
+        recent.flush()
         held = [tracemalloc.get_traced_memory()[0]]
         recent.search(Query(1, text="masks them all"))
         gc.collect()
@@ -59,14 +60,26 @@ def test_a_flood_of_allowed_requests_pushes_out_no_denial():
     recent.observe(decision(snapshot, "x" * ROOM, False))
     for number in range(2000):
         recent.observe(decision(snapshot, number))
+    recent.flush()
     found = recent.search(Query(1000))
     assert [found["rows"][index]["subject"] for index in (0, -1)] == ["1999", '"denied"']
     assert found["too_large"] == 1
 
 
+def test_a_poll_says_how_many_decisions_it_had_no_time_for():
+    recent, snapshot = buffer(room=100 * ROOM), empty_snapshot()
+    for number in range(2048):
+        recent.observe(decision(snapshot, f"number {number}."))
+    query = Query(100, text="number 0.", is_poll=True)
+    assert recent.search(query) == {"rows": [], "too_large": 0, "unsearched": 1536}
+    assert len(recent.search(query._replace(is_poll=False))["rows"]) == 1
+    assert recent.search(query)["unsearched"] == 0
+
+
 def test_it_lets_go_of_a_replaced_revision():
     recent, snapshot = buffer(), empty_snapshot()
     recent.observe(decision(snapshot, "kept"))
+    recent.flush()
     policy = weakref.ref(snapshot.policy)
     del snapshot
     assert policy()
@@ -84,6 +97,7 @@ def test_traffic_is_counted_and_its_latency_estimated():
         each = decision(snapshot, {}, number >= 10, 0.02 if number < 2 else 7e-5)
         recent.observe(each)
         counts.observe(each)
+    recent.flush()
     total = traffic.view()["total"]
     assert [total[name] for name in ("decisions", "allowed", "denied")] == [100, 90, 10]
     assert 5e-5 < total["p50"] < 1e-4

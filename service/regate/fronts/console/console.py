@@ -65,7 +65,8 @@ class Console:
         max_bytes: int,
         peers: Peers,
     ) -> None:
-        self.recent = RecentDecisions(max_bytes, has_shadow=bool(candidate))
+        call_later = asyncio.get_running_loop().call_later
+        self.recent = RecentDecisions(max_bytes, call_later, has_shadow=bool(candidate))
         self._store, self._candidate, self._limits, self._peers = store, candidate, limits, peers
         explanations = partial(
             Explanations,
@@ -106,6 +107,7 @@ class Console:
     async def answer(self, question: str, argument: Any) -> Any:
         """This process's part of what `Peers.ask_all` asks."""
         recent, candidate = self.recent, self._candidate
+        recent.flush()
         if question == "search":
             return await _on(self._searching, partial(recent.search, argument))
         if question == "find":
@@ -139,10 +141,13 @@ class Console:
         limit = given.get("limit", str(_ROWS))
         if not (limit.isdecimal() and len(limit) < 9 and 0 < int(limit) <= _MOST_ROWS):
             raise bad_request(f"limit is a number from 1 to {_MOST_ROWS}")
-        query = Query(int(limit), *(given.get(each, "") for each in ("path", "outcome", "text")))
+        path, outcome, text = (given.get(each, "") for each in ("path", "outcome", "text"))
+        query = Query(int(limit), path, outcome, text, is_poll="poll" in given)
         parts = await self._peers.ask_all("search", query)
         rows = _newest([each["rows"] for each in parts], query.limit)
-        return {"rows": rows, "too_large": sum(each["too_large"] for each in parts)}
+        return {"rows": rows} | {
+            x: sum(each[x] for each in parts) for x in ("too_large", "unsearched")
+        }
 
     async def _decision(self, request: Request) -> Object:
         found = await self._find(_parameters(request).get("id", ""))

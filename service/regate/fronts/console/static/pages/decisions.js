@@ -1,7 +1,7 @@
 import { follow, get } from "../api.js";
 import { h, show } from "../dom.js";
 import { explanationOf } from "../explanation.js";
-import { capital, counted, duration, moment, revision } from "../format.js";
+import { capital, counted, duration, moment, number, revision } from "../format.js";
 import { json } from "../highlight.js";
 import { badge, card, decisionTable, empty, heading, link, notice } from "../parts.js";
 
@@ -19,11 +19,18 @@ async function list(page, { path = "", outcome = "", text = "" }, signal) {
   let [limit, isPaused, isPointedAt, latest, asking] = [STEP, false, false, null, null];
 
   const draw = () => {
-    const { rows, too_large: tooLarge } = latest;
-    const more = () => ask((limit += STEP));
+    const { rows, too_large: tooLarge, unsearched } = latest;
+    const more = () => {
+      limit += STEP;
+      search();
+    };
     show(results,
-      tooLarge > 0 && h("div.body", notice("warn", null,
-        `${counted(tooLarge, "decision")} did not fit in --console-buffer-size.`)),
+      tooLarge + unsearched > 0 && h("div.body",
+        tooLarge > 0 && notice("warn", null,
+          `${counted(tooLarge, "decision")} did not fit in --console-buffer-size.`),
+        unsearched > 0 && notice("warn", null,
+          `Decisions come faster than this page searches them, so it has left out ${number(unsearched)}. `,
+          h("button", { onclick: search, "data-key": "all" }, "Search them all"))),
       rows.length ? decisionTable("decisions", rows) : nothing(filters),
       rows.length === limit && limit < MOST &&
         h("footer", h("button", { onclick: more, "data-key": "more" }, "Show older")));
@@ -32,7 +39,8 @@ async function list(page, { path = "", outcome = "", text = "" }, signal) {
     asking?.abort();
     asking = new AbortController();
     let isFirst = true;
-    const load = () => (isPaused && !isFirst ? latest : get("decisions", { ...filters, limit }));
+    const load = () =>
+      isPaused && !isFirst ? latest : get("decisions", { ...filters, limit, poll: isFirst ? "" : 1 });
     await follow(AbortSignal.any([signal, asking.signal]), 1, load, (answer) => {
       const isSame = answer === latest;
       latest = answer;
@@ -40,11 +48,13 @@ async function list(page, { path = "", outcome = "", text = "" }, signal) {
       isFirst = false;
     });
   };
+  const search = () =>
+    ask().catch((error) => show(results, empty("The search failed", `${capital(error.message)}.`)));
   const change = (event) => {
     filters[event.target.name] = event.target.value;
     history.replaceState(null, "", link("decisions", filters));
     limit = STEP;
-    ask().catch((error) => show(results, empty("The search failed", `${capital(error.message)}.`)));
+    search();
   };
   const pause = ({ currentTarget: button }) => {
     isPaused = !isPaused;
