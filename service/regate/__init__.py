@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from regate.filters.filter import Filter
+    from regate.filters.tables import Relation, Table
     from regate.net import make_host
     from regate.policy import Policy
     from regate.rego.builtins.custom import builtin, load_builtins
@@ -16,9 +18,12 @@ __all__ = [
     "UNDEFINED",
     "BuiltinError",
     "Explanation",
+    "Filter",
     "Options",
     "Policy",
     "RegoError",
+    "Relation",
+    "Table",
     "builtin",
     "load_builtins",
     "make_host",
@@ -29,9 +34,12 @@ _HOMES = {
     "UNDEFINED": "regate.rego.values",
     "BuiltinError": "regate.rego.errors",
     "Explanation": "regate.rego.explain.explanation",
+    "Filter": "regate.filters.filter",
     "Options": "regate.rego.runtime.context",
     "Policy": "regate.policy",
     "RegoError": "regate.rego.errors",
+    "Relation": "regate.filters.tables",
+    "Table": "regate.filters.tables",
     "builtin": "regate.rego.builtins.custom",
     "load_builtins": "regate.rego.builtins.custom",
     "make_host": "regate.net",

@@ -49,6 +49,8 @@ from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
 
 if TYPE_CHECKING:
+    from regate.filters.filter import Filter
+    from regate.filters.plans import Plan
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
     from regate.rego.tracing.events import Event, Mode
@@ -105,6 +107,7 @@ class Policy:
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
+        self._filter_plan = cached(growth=20)(partial(_filter_plan_of, self._analysis))
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
 
     @classmethod
@@ -246,6 +249,28 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "Filter":
+        """The rows for which a rule is true, where each unknown, such as `input.docs`, is a row.
+
+        Unless they are given, the rule's `compile` annotations name the unknowns and the mask rule.
+        """
+        if isinstance(unknowns, str):
+            raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
+        plan = self._filter_plan((path, mask_rule, *unknowns))
+        residual = self.partial(
+            plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
+        )
+        masks = self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
+        return plan.filter(residual.condition, masks, options)
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -379,6 +404,13 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     from regate.rego.tracing.tracer import Tracer
 
     return Tracer(analysis())
+
+
+def _filter_plan_of(analysis: Callable[[], Analysis], asked: tuple[str, ...]) -> "Plan":
+    from regate.filters.plans import plan_filter
+
+    path, mask_rule, *unknowns = asked
+    return plan_filter(analysis().tree, path, unknowns, mask_rule)
 
 
 def _as_it_is(explanation: "Explanation") -> "Explanation":

@@ -109,7 +109,7 @@ class Decider:
         self._record(work, decision, started)
 
     def _record(self, work: Work[Any], decision: Decision, started: float) -> None:
-        decision.seconds = monotonic() - started
+        decision.seconds, decision.filter = monotonic() - started, work.filter
         for observer in self.observers if work.is_observed else ():
             try:
                 observer(decision)

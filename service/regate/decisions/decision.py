@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from regate.admission import Inventory, Verdict
+from regate.filters.queries import FilterQuery
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
 from regate.store.snapshot import Snapshot
@@ -34,6 +35,7 @@ class Decision:
     error: RegoError | None = None
     seconds: float = 0.0
     query: str | None = None  # the text of an ad hoc query, whose `path` is empty
+    filter: FilterQuery | None = None  # what else was asked, if the result is a database filter
     # Only for admission, where `path` is one of `ADMISSION_PATHS`, `input` is the AdmissionReview,
     # and `result` is the one that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None

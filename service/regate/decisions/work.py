@@ -3,6 +3,7 @@
 from typing import Any, Generic, TypeVar
 
 from regate.decisions.decision import Decision, Origin
+from regate.filters.queries import FilterQuery
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Value
@@ -16,6 +17,7 @@ class Work(Generic[Answer]):
 
     path: str  # as the decision is recorded
     query: str | None = None  # of an ad hoc query, once it is read
+    filter: FilterQuery | None = None  # of a request for a database filter, once it is read
     size = 0  # the bytes that `read` has to decode
     snapshot: Snapshot | None = None  # to make several decisions from one revision
     origin: Origin | None = None

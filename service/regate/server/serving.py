@@ -22,6 +22,7 @@ from regate.fronts.gateway.inputs import InputMaker
 from regate.fronts.gateway.protobufs import Descriptors
 from regate.fronts.grpc.admission import admission_methods
 from regate.fronts.grpc.decide import decide_methods
+from regate.fronts.grpc.filters import filter_methods
 from regate.fronts.grpc.listener import GrpcListener, Services
 from regate.fronts.grpc.status import status_methods
 from regate.fronts.http import Request, Response, Route
@@ -30,6 +31,7 @@ from regate.fronts.http.health import health_route
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.fronts.rest.about import about_routes
 from regate.fronts.rest.documents import document_routes
+from regate.fronts.rest.filters import filter_route
 from regate.fronts.rest.health import health_rule_routes
 from regate.fronts.rest.policies import policy_route
 from regate.fronts.rest.queries import query_route
@@ -183,6 +185,7 @@ class Server:
             self._http_ports.route(http, wanted, access.authorize if access else None)
         own = {
             **decide_methods(backend, allow_explain=settings.allow_explain),
+            **filter_methods(backend),
             **status_methods(backend),
             **admission_methods(reviews),
         }
@@ -221,6 +224,7 @@ class Server:
                 gzip=gzip,
                 allow_explain=explains,
             ),
+            filter_route(backend, gzip),
             query_route(backend, allow_explain=explains),
             policy_route(backend),
             *write_routes(backend, self._served.write, _write_refusal(settings)),

@@ -11,12 +11,13 @@ from regate.decisions.scheduler import INLINE_BYTES
 from regate.decisions.work import Work
 from regate.fronts.grpc.calls import Answer, Call
 from regate.fronts.grpc.errors import CallError, invalid_request, past_limit, wire_text
+from regate.fronts.grpc.inputs import VALUE_FACTOR, read_input
 from regate.fronts.grpc.methods import Methods, parse
-from regate.fronts.grpc.values import UnfitValueError, fill_value, from_value
+from regate.fronts.grpc.values import UnfitValueError, fill_value
 from regate.fronts.lifecycle import Backend
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED, Value
-from regate.rego.values.json_codec import DecodeError, decode_json, encode_json
+from regate.rego.values.json_codec import encode_json
 from regate.store.snapshot import Snapshot
 from regate.v1.policy_pb2 import (
     DecideBatchRequest,
@@ -27,8 +28,6 @@ from regate.v1.policy_pb2 import (
 
 # A batch lets other calls in this often.
 _TURN_SECONDS = 0.001
-# A protobuf Value takes longer to read than JSON of its size.
-_VALUE_FACTOR = 2
 _BOOLEANS = ("false", "true")
 
 
@@ -68,7 +67,7 @@ class _Service:
             )
         snapshot, answers = self._store.snapshot, DecideBatchResponse()
         add, room = answers.responses.add, limits.request_bytes
-        is_small = len(wire) * _VALUE_FACTOR <= INLINE_BYTES
+        is_small = len(wire) * VALUE_FACTOR <= INLINE_BYTES
         turn_ends = monotonic() + _TURN_SECONDS
         for request in requests:
             size, response = 0 if is_small else request.ByteSize(), add()
@@ -104,7 +103,7 @@ class _Single(Work[DecideResponse]):
         self._service, self._call, self._request, self._response = service, call, request, response
         self.path, self.snapshot, self.is_slow = request.path, snapshot, request.explain
         self._as_json = request.HasField("input_json")
-        self.size = size if self._as_json else size * _VALUE_FACTOR
+        self.size = size if self._as_json else size * VALUE_FACTOR
 
     def time_left(self) -> float | None:
         return self._call.time_remaining()
@@ -116,18 +115,7 @@ class _Single(Work[DecideResponse]):
         if self.is_slow and not self._service.allow_explain:
             message = "explanations reveal policy and data: start the server with --allow-explain"
             raise CallError(StatusCode.PERMISSION_DENIED, "explain_not_allowed", message)
-        try:
-            if not request.HasField("input"):
-                return (
-                    decode_json(request.input_json, max_depth=depth) if self._as_json else UNDEFINED
-                )
-            if self._as_json:
-                raise invalid_request("set input or input_json, not both")
-            return from_value(request.input, depth)
-        except DecodeError as error:
-            raise invalid_request(f"input_json: {error}") from None
-        except UnfitValueError as error:
-            raise invalid_request(f"input {error}") from None
+        return read_input(request, depth)
 
     def evaluate(self, decision: Decision, options: Options) -> Any:
         if not self.is_slow:

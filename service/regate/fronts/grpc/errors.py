@@ -4,6 +4,7 @@ from typing import Self
 
 from grpc import StatusCode
 
+from regate.filters.errors import FRAGMENT_ERROR, INVALID_MASK_RULE, INVALID_UNKNOWN
 from regate.rego import errors
 from regate.rego.errors import RegoError
 from regate.v1.policy_pb2 import Error
@@ -13,6 +14,9 @@ _STATUS_OF_CODE = {
     errors.TYPE_ERROR: StatusCode.INVALID_ARGUMENT,
     errors.UNSAFE_VAR_ERROR: StatusCode.INVALID_ARGUMENT,
     errors.EVAL_INPUT_ERROR: StatusCode.INVALID_ARGUMENT,
+    INVALID_UNKNOWN: StatusCode.INVALID_ARGUMENT,
+    INVALID_MASK_RULE: StatusCode.INVALID_ARGUMENT,
+    FRAGMENT_ERROR: StatusCode.FAILED_PRECONDITION,
     errors.EVAL_CANCEL_ERROR: StatusCode.DEADLINE_EXCEEDED,
     errors.EVAL_LIMIT_ERROR: StatusCode.RESOURCE_EXHAUSTED,
 }
@@ -31,9 +35,9 @@ class CallError(Exception):
         self.decision_id = decision_id
 
     @classmethod
-    def of(cls, error: RegoError, decision_id: str) -> Self:
+    def of(cls, error: RegoError, decision_id: str, message: str = "") -> Self:
         status = _STATUS_OF_CODE.get(error.code, StatusCode.INTERNAL)
-        return cls(status, error.code, error.summary(), decision_id)
+        return cls(status, error.code, message or error.summary(), decision_id)
 
     def trailers(self) -> tuple[tuple[str, str], ...]:
         fields = {"regate-error-code": self.code, "regate-decision-id": self.decision_id}

@@ -50,7 +50,8 @@ def annotated(module: Module) -> Module:
         except RegoError as error:
             errors.append(error)
         else:
-            attached[statement].append(Annotation(fields, replace(title, end=lines[-1].end)))
+            place, for_filters = replace(title, end=lines[-1].end), fields.pop("compile", {})
+            attached[statement].append(Annotation(fields, place, for_filters))
     raise_all(errors)
     rules = tuple(
         replace(rule, annotations=tuple(attached[rule])) if rule in attached else rule
@@ -238,4 +239,5 @@ _FIELDS: dict[str, Callable[[YamlNode], Value]] = {
     "schemas": lambda node: [_schema(item) for item in _items(node)],
     "custom": _object,
     "labels": _object,
+    "compile": _object,
 }

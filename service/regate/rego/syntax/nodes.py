@@ -162,6 +162,7 @@ class Annotation(_Node):
 
     fields: Object
     location: Location
+    compile: Object = {}  # for database filters. OPA does not show it to the policy
 
 
 class Branch(_Node):

@@ -29,6 +29,7 @@ class CapturedDecision:
     ended_ns: int
     size: int
     query: str | None = None
+    custom: bytes = b""  # what a request for a filter asked
     error: dict[str, Any] | None = None
     calls: bytes = b""
     failed_open: Sequence[str] = ()
@@ -51,6 +52,9 @@ def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision
     if decision.query is not None:
         entry.query = decision.query
         entry.size += len(decision.query)
+    if decision.filter:
+        entry.custom = encode_json(decision.filter.as_record())
+        entry.size += len(entry.custom)
     if decision.error:
         entry.error = decision.error.as_json()
         entry.size += len(decision.error.message)

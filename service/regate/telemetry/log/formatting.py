@@ -138,6 +138,8 @@ class Formatter:
             record["path"] = _slashed(entry.path)
         else:
             record["query"] = entry.query
+        if entry.custom:
+            record["custom"] = _decode(entry.custom)
         if entry.error:
             record["error"] = dict(entry.error)
         if self.has_live_inventory and entry.path in ADMISSION_PATHS:

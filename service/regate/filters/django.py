@@ -1,0 +1,203 @@
+"""Spells a predicate as a Django `Q`, by the fields of the model that it is applied to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import FieldDoesNotExist
+from django.db import models
+from django.db.models import F, OuterRef, Q, Value, lookups
+from django.db.models.functions import Collate
+
+from regate.filters import column_types
+from regate.filters.column_types import TEXT, ColumnType, opaque
+from regate.filters.conditions import Condition
+from regate.filters.dialects import SQLITE
+from regate.filters.lowering import lower
+from regate.filters.predicates import (
+    All,
+    AnyOf,
+    Column,
+    Comparison,
+    Exists,
+    InList,
+    IsNull,
+    Like,
+    Predicate,
+)
+
+# The first that fits counts.
+_TYPES: list[tuple[Any, ColumnType]] = [
+    (models.CharField | models.TextField, TEXT),
+    (models.BooleanField, column_types.BOOLEAN),
+    (models.IntegerField, column_types.INTEGER),
+    (models.FloatField, column_types.FLOAT),
+    (models.DecimalField, column_types.DECIMAL),
+    (models.UUIDField, column_types.UUID_TEXT),
+    (models.DateTimeField, opaque("DateTimeField")),
+    (models.DateField, column_types.DATE),
+]
+_LOOKUPS: dict[str, Any] = {
+    "eq": lookups.Exact,
+    "ne": lookups.Exact,
+    "lt": lookups.LessThan,
+    "lte": lookups.LessThanOrEqual,
+    "gt": lookups.GreaterThan,
+    "gte": lookups.GreaterThanOrEqual,
+}
+
+
+def as_q(condition: Condition, table: str) -> Q:
+    """It is never an empty `Q`, which `|` and `~` would ignore."""
+    return Q(_Deferred(condition, table))
+
+
+class _Deferred(models.Expression):
+    """Waits for a queryset, whose model says what the fields are."""
+
+    def __init__(self, condition: Condition, table: str) -> None:
+        super().__init__(output_field=models.BooleanField())
+        self._condition, self._table = condition, table
+
+    # Django compares expressions by their arguments, and Python takes `true` for 1.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Deferred) and other._condition is self._condition
+
+    def __hash__(self) -> int:
+        return id(self._condition)
+
+    def resolve_expression(self, query: Any = None, *args: Any, **options: Any) -> Any:
+        row = _Row(query.model)
+        predicate = lower(self._condition, {self._table: row}.get)
+        return _expression(predicate, [row]).resolve_expression(query, *args, **options)
+
+
+@dataclass(slots=True, eq=False)
+class _Row:
+    model: Any
+    # For a related row: its manager, and its lookup that equals a field of its parent.
+    manager: Any = None
+    lookup: str = ""
+    parent_key: "_Source | None" = None
+
+    def column(self, name: str) -> Column | None:
+        field = self._field(name)
+        if field is None or not field.concrete or field.many_to_many:
+            return None
+        if field.is_relation and name != field.attname:  # `owner` is a row, `owner_id` a column
+            return None
+        while field.is_relation:
+            field = field.target_field
+        return Column(_Source(self, name, field), _column_type(field))
+
+    def relation(self, name: str, *, to_many: bool) -> "_Row | None":
+        field = self._field(name)
+        if isinstance(field, models.ForeignKey) and name == field.name:
+            lookup, key = field.target_field.name, field.attname
+        elif isinstance(field, models.ManyToOneRel):
+            lookup, key = field.field.attname, field.field.target_field.attname
+        elif isinstance(field, models.ManyToManyField | models.ManyToManyRel):
+            lookup, key = field.remote_field.name, "pk"
+        else:
+            return None
+        if bool(field.one_to_many or field.many_to_many) != to_many:
+            return None
+        # The managers that `doc.owner` and `doc.shares.all()` use, so that both see the same rows.
+        model: Any = field.related_model
+        manager = model._default_manager if to_many else model._base_manager
+        return _Row(model, manager, lookup, _Source(self, key, None))
+
+    def _field(self, name: str) -> Any:
+        try:
+            return self.model._meta.get_field(name)
+        except FieldDoesNotExist:
+            return None
+
+
+@dataclass(frozen=True, slots=True)
+class _Source:
+    row: _Row
+    name: str
+    field: Any
+
+    def reference(self, rows: list[_Row]) -> Any:
+        """As seen from the last of these nested queries."""
+        reference: Any = self.name
+        for _ in rows[rows.index(self.row) + 1 :]:
+            reference = OuterRef(reference)
+        return F(reference) if reference is self.name else reference
+
+    def typed(self, rows: list[_Row]) -> Any:
+        return models.ExpressionWrapper(self.reference(rows), self.field)
+
+
+def _column_type(field: Any) -> ColumnType:
+    name = type(field).__name__
+    if hasattr(field, "from_db_value"):
+        return opaque(name)  # the database does not hold what the application sees
+    return next((ours for theirs, ours in _TYPES if isinstance(field, theirs)), opaque(name))
+
+
+def _expression(predicate: Predicate, rows: list[_Row]) -> Q:
+    test: Any
+    match predicate:
+        case All(parts) | AnyOf(parts):
+            is_all = isinstance(predicate, All)
+            children = [_expression(part, rows) for part in parts] or [Value(is_all)]
+            return Q(*children, _connector=Q.AND if is_all else Q.OR)
+        case IsNull(column):
+            return Q(lookups.IsNull(column.source.typed(rows), not predicate.negated))
+        case Comparison():
+            test = _comparison(predicate, rows)
+        case InList(column, values):
+            test = lookups.In(column.source.typed(rows), list(values))
+        case Like(column, position, text):
+            test = _SUBSTRINGS[position](column.source.typed(rows), text)
+        case Exists(row, body):
+            inner = [*rows, row]
+            link = Q(**{row.lookup: row.parent_key.reference(inner)})
+            test = models.Exists(row.manager.filter(link, _expression(body, inner)))
+    return ~Q(test) if predicate.negated else Q(test)
+
+
+def _comparison(test: Comparison, rows: list[_Row]) -> Q:
+    left, operand = test.column.source.typed(rows), test.operand
+    if test.is_ordering and test.column.type is TEXT:
+        left = _ByCodePoint(left, "C")
+    # Given a bare integer that is out of a column's range, Django would select NULLs as well.
+    is_column = isinstance(operand, Column)
+    right = operand.source.typed(rows) if is_column else Value(operand)
+    lookup = Q(_LOOKUPS[test.operator](left, right))
+    return ~lookup if test.operator == "ne" else lookup
+
+
+class _ByCodePoint(Collate):
+    """PostgreSQL would order by the rules of a language."""
+
+    def as_sql(self, compiler: Any, connection: Any, **context: Any) -> Any:  # type: ignore[override]
+        if connection.vendor == "postgresql":
+            return super().as_sql(compiler, connection, **context)
+        return compiler.compile(self.get_source_expressions()[0])
+
+
+class _MindsCase:
+    """SQLite's LIKE does not."""
+
+    def as_sqlite(self: Any, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, parameters = compiler.compile(self.lhs)
+        text = SQLITE.substring(column, self.lookup_name, self.rhs, lambda _: "%s")
+        return text, (*parameters, self.rhs)
+
+
+class _StartsWith(_MindsCase, lookups.StartsWith):
+    pass
+
+
+class _EndsWith(_MindsCase, lookups.EndsWith):
+    pass
+
+
+class _Contains(_MindsCase, lookups.Contains):
+    pass
+
+
+_SUBSTRINGS = {each.lookup_name: each for each in (_StartsWith, _EndsWith, _Contains)}
