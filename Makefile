@@ -63,11 +63,14 @@ bench: $(VENV)/installed-bench
 # What Regate is tested against. Regate itself needs none of it. Needs micromamba and apt-get.
 tools: | $(BIN)/pip
 	micromamba create -y -q -p $(TOOLS) -c conda-forge opa=1.17 cosign=3.0 buf grpcurl etcd=3.4 \
-		kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm traefik docker-compose wrk uv
+		kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm traefik docker-compose wrk uv nodejs
 	cd $(TOOLS) && apt-get download docker-registry nginx && for p in *.deb; do dpkg -x $$p debian; done
 	cp $(TOOLS)/debian/usr/bin/docker-registry $(TOOLS)/debian/usr/sbin/nginx $(TOOLS)/bin/
 # It would overwrite files of other packages, so it stays out of the virtual environment.
 	$(BIN)/pip install $(QUIETLY) --no-deps --no-compile --upgrade --target $(TOOLS)/xds-protos xds-protos
+	micromamba create -y -q -p $(TOOLS)/postgresql -c conda-forge postgresql
+	ln -sf ../postgresql/bin/initdb ../postgresql/bin/postgres $(TOOLS)/bin/
+	npm install --silent --ignore-scripts --prefix $(TOOLS)/opa-sdk @open-policy-agent/opa@2.0.0
 # OPAL needs older libraries than Regate does, and a Python that they support.
 	micromamba create -y -q -p $(TOOLS)/opal -c conda-forge python=3.11
 	uv pip install -q --python $(TOOLS)/opal/bin/python opal-server==0.9.9 opal-client==0.9.9 fastapi==0.125.0

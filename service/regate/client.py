@@ -5,17 +5,19 @@ with Client("127.0.0.1:9191") as regate:
         ...
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 import grpc
 
+from regate.filters.encoding import decode_filter
+from regate.filters.filter import Filter
 from regate.fronts.grpc.values import from_value
 from regate.rego.values import UNDEFINED, to_plain
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json, normalise
-from regate.v1.policy_pb2 import DecideBatchRequest, DecideRequest, DecideResponse
+from regate.v1.policy_pb2 import DecideBatchRequest, DecideRequest, DecideResponse, FilterRequest, FilterResponse
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
 
 __all__ = [
@@ -129,6 +131,15 @@ class _Calls:
         batch = DecideBatchRequest(requests=[_request(path, input) for path, input in requests])
         return self._stub.DecideBatch(batch, **self._call_options(timeout))
 
+    def _filter(
+        self, path: str, input: Any, unknowns: Sequence[str], mask_rule: str, timeout: float | None
+    ) -> Any:
+        if isinstance(unknowns, str):
+            raise InvalidRequestError(f"unknowns is a list, such as [{unknowns!r}]")
+        text = None if input is UNDEFINED else _request(path, input).input_json
+        request = FilterRequest(path=path, input_json=text, unknowns=unknowns, mask_rule=mask_rule)
+        return self._stub.Filter(request, **self._call_options(timeout))
+
     def _call_options(self, timeout: float | None) -> dict[str, Any]:
         return {
             "timeout": self._timeout if timeout is None else timeout,
@@ -151,6 +162,19 @@ class Client(_Calls):
         """A decision for each pair of path and input, in order, all from one revision."""
         with _typed_errors():
             return list(map(_decision, self._decide_batch(requests, timeout).responses))
+
+    def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+        timeout: float | None = None,
+    ) -> Filter:
+        """The rows for which a rule is true, as `Policy.filter` gives them."""
+        with _typed_errors():
+            return _filter(self._filter(path, input, unknowns, mask_rule, timeout))
 
     def close(self) -> None:
         self._channel.close()
@@ -176,6 +200,18 @@ class AsyncClient(_Calls):
     ) -> list[Decision]:
         with _typed_errors():
             return list(map(_decision, (await self._decide_batch(requests, timeout)).responses))
+
+    async def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+        timeout: float | None = None,
+    ) -> Filter:
+        with _typed_errors():
+            return _filter(await self._filter(path, input, unknowns, mask_rule, timeout))
 
     async def close(self) -> None:
         await self._channel.close()
@@ -208,6 +244,14 @@ def _decision(response: DecideResponse) -> Decision:
     return Decision(
         result=result, decision_id=response.decision_id, revision=response.revision, error=error
     )
+
+
+def _filter(response: FilterResponse) -> Filter:
+    try:
+        document = decode_json(response.filter_json, max_depth=_DEEPEST_RESULT)
+        return decode_filter(document, decision_id=response.decision_id, revision=response.revision)
+    except ValueError as error:
+        raise ClientError(f"the server's answer cannot be read: {error}") from None
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.review.kinds import ADMISSION_PATHS, ADMIT
 from regate.bundles import Bundle
 from regate.compat.caches import cached
+from regate.decisions.filtering import answer_filter
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import decision_at
 from regate.net import make_host
@@ -32,6 +33,7 @@ from regate.replay.calls import answer_call, as_host_gives, logged_result
 from regate.replay.credentials import with_discretion
 from regate.replay.directions import Direction, direction_of
 from regate.replay.errors import RefusedRequestError, UnreliableError
+from regate.replay.filters import filter_direction, is_filter, logged_query
 from regate.replay.masked_values import Keys, Masked, Missing, as_logged
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.reviews import PastCluster, answer_review, explain_review
@@ -117,6 +119,10 @@ class Replayer:
     def replay(self, record: Record, path: str) -> Change | None:
         """None if the outcome is the same. Raises `UnreliableError`."""
         before, masks = _logged_outcome(record), self._take(record)
+        if is_filter(record):
+            after = self._filter(record, path)
+            is_same = same_outcome(before, after)
+            return None if is_same else Change(filter_direction(before, after), before, after)
         try:
             fields = self._as_received(record, path)
         except RefusedRequestError as refusal:
@@ -146,7 +152,7 @@ class Replayer:
             if path == ADMIT:
                 before, inventory = _logged_outcome(record), self._inventory()
                 return explain_review(self._snapshot, input, before, inventory, self._lenient)
-            if path not in (QUERIES, *ADMISSION_PATHS):
+            if path not in (QUERIES, *ADMISSION_PATHS) and not is_filter(record):
                 reference = _as_reference(record, path)
                 return self._policy.explain(reference, input, options=self._lenient)
         except (RegoError, UnreliableError, RefusedRequestError, ForeignValueError):
@@ -179,6 +185,15 @@ class Replayer:
     def _inventory(self) -> InventorySource:
         had_cluster = self._record.used_live_inventory and not self._trust_inventory
         return PastCluster() if had_cluster else self._snapshot.admission.inventory
+
+    def _filter(self, record: Record, path: str) -> Any:
+        asked, input = logged_query(record), record.fields.get("input", UNDEFINED)
+        try:
+            return answer_filter(self._policy, path, asked, input, self._lenient)[1]
+        except ForeignValueError:
+            raise UnreliableError(_NEEDS_MORE) from None
+        except RegoError as error:
+            return Failure(error.summary())
 
     def _decide(self, path: str, options: Options, input: Value) -> Any:
         try:

@@ -16,6 +16,7 @@ import structlog
 from regate.admission import InventorySource
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.decisions.decision import Decision
+from regate.decisions.filtering import answer_filter
 from regate.decisions.limits import Limits
 from regate.policy import Policy
 from regate.rego.errors import RegoError
@@ -24,6 +25,7 @@ from regate.rego.values import Value, equal
 from regate.replay.calls import answer_call
 from regate.replay.directions import Direction, direction_of
 from regate.replay.errors import UnreliableError
+from regate.replay.filters import filter_direction
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.replayer import QUERIES, answer_query
 from regate.replay.reviews import PastCluster, answer_review
@@ -119,7 +121,8 @@ class Shadow:
             after = self._decide(candidate, decision, options)
             if same_outcome(before, after):
                 return UNCHANGED
-            direction = direction_of(decision.path, before, after).value
+            judge = filter_direction if decision.filter else partial(direction_of, decision.path)
+            direction = judge(before, after).value
         except Exception as error:  # shadowing must outlive any one fault
             is_expected = isinstance(error, UnreliableError)
             reason = str(error) if is_expected else f"a fault in Regate: {type(error).__name__}"
@@ -136,6 +139,8 @@ class Shadow:
                 inventory = _inventory_for(candidate, decision)
                 return answer_review(candidate, path, input, inventory, options)
             policy = self._with_writes(candidate, decision.snapshot)
+            if decision.filter:
+                return answer_filter(policy, path, decision.filter, input, options)[1]
             if decision.query is not None:
                 return answer_query(policy, decision.query, input, options)
             return policy.evaluate(path, input, options=options)

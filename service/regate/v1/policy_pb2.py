@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16regate/v1/policy.proto\x12\tregate.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"}\n\rDecideRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x05input\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x17\n\ninput_json\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\x42\r\n\x0b_input_json\"\xe6\x01\n\x0e\x44\x65\x63ideResponse\x12\x0f\n\x07\x64\x65\x66ined\x18\x01 \x01(\x08\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\x15\n\x0bresult_json\x18\x03 \x01(\tH\x00\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x10.regate.v1.ErrorH\x00\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x04 \x01(\t\x12\x10\n\x08revision\x18\x05 \x01(\t\x12\x13\n\x0b\x65xplanation\x18\x07 \x01(\t\x12\x18\n\x10\x65xplanation_json\x18\x08 \x01(\tB\t\n\x07outcome\"@\n\x12\x44\x65\x63ideBatchRequest\x12*\n\x08requests\x18\x01 \x03(\x0b\x32\x18.regate.v1.DecideRequest\"C\n\x13\x44\x65\x63ideBatchResponse\x12,\n\tresponses\x18\x01 \x03(\x0b\x32\x19.regate.v1.DecideResponse\"$\n\rReviewRequest\x12\x13\n\x0breview_json\x18\x01 \x01(\t\"\xdd\x01\n\x0eReviewResponse\x12\x0f\n\x07\x61llowed\x18\x01 \x01(\x08\x12(\n\nviolations\x18\x02 \x03(\x0b\x32\x14.regate.v1.Violation\x12\x12\n\npatch_json\x18\x03 \x01(\t\x12\x13\n\x0breview_json\x18\x04 \x01(\t\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12.\n\x10ignored_failures\x18\x06 \x03(\x0b\x32\x14.regate.v1.Violation\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x07 \x01(\t\x12\x10\n\x08revision\x18\x08 \x01(\t\"u\n\tViolation\x12\x12\n\nconstraint\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x05 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x06 \x01(\x08\";\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x13\n\x0bgrpc_status\x18\x03 \x01(\x05\"\x0f\n\rStatusRequest\"\x80\x02\n\x0eStatusResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\"\n\x07\x62undles\x18\x02 \x03(\x0b\x32\x11.regate.v1.Bundle\x12$\n\nlast_error\x18\x03 \x01(\x0b\x32\x10.regate.v1.Error\x12-\n\tloaded_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tfailed_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\"\n\x07workers\x18\x07 \x03(\x0b\x32\x11.regate.v1.Worker\"8\n\x06Worker\x12\x0b\n\x03pid\x18\x01 \x01(\r\x12\x0f\n\x07serving\x18\x02 \x01(\x08\x12\x10\n\x08restarts\x18\x03 \x01(\r\"G\n\x06\x42undle\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\r\n\x05roots\x18\x04 \x03(\t2\xac\x04\n\rPolicyService\x12=\n\x06\x44\x65\x63ide\x12\x18.regate.v1.DecideRequest\x1a\x19.regate.v1.DecideResponse\x12L\n\x0b\x44\x65\x63ideBatch\x12\x1d.regate.v1.DecideBatchRequest\x1a\x1e.regate.v1.DecideBatchResponse\x12G\n\x0c\x44\x65\x63ideStream\x12\x18.regate.v1.DecideRequest\x1a\x19.regate.v1.DecideResponse(\x01\x30\x01\x12<\n\x05\x41\x64mit\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12=\n\x06Mutate\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12\x43\n\x0cReviewImages\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12=\n\x06Status\x12\x18.regate.v1.StatusRequest\x1a\x19.regate.v1.StatusResponse\x12\x44\n\x0bWatchStatus\x12\x18.regate.v1.StatusRequest\x1a\x19.regate.v1.StatusResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16regate/v1/policy.proto\x12\tregate.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"}\n\rDecideRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x05input\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x17\n\ninput_json\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\x42\r\n\x0b_input_json\"\xe6\x01\n\x0e\x44\x65\x63ideResponse\x12\x0f\n\x07\x64\x65\x66ined\x18\x01 \x01(\x08\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\x15\n\x0bresult_json\x18\x03 \x01(\tH\x00\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x10.regate.v1.ErrorH\x00\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x04 \x01(\t\x12\x10\n\x08revision\x18\x05 \x01(\t\x12\x13\n\x0b\x65xplanation\x18\x07 \x01(\t\x12\x18\n\x10\x65xplanation_json\x18\x08 \x01(\tB\t\n\x07outcome\"@\n\x12\x44\x65\x63ideBatchRequest\x12*\n\x08requests\x18\x01 \x03(\x0b\x32\x18.regate.v1.DecideRequest\"C\n\x13\x44\x65\x63ideBatchResponse\x12,\n\tresponses\x18\x01 \x03(\x0b\x32\x19.regate.v1.DecideResponse\"\xb6\x01\n\rFilterRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x05input\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x17\n\ninput_json\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x08unknowns\x18\x04 \x03(\t\x12\x11\n\tmask_rule\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x13\n\x0bplaceholder\x18\x07 \x01(\tB\r\n\x0b_input_json\"\xe0\x01\n\x0e\x46ilterResponse\x12\r\n\x03sql\x18\x01 \x01(\tH\x00\x12\x14\n\nucast_json\x18\x02 \x01(\tH\x00\x12\x15\n\x0b\x66ilter_json\x18\x03 \x01(\tH\x00\x12\x17\n\x0fparameters_json\x18\x04 \x01(\t\x12\x16\n\x0e\x61llows_nothing\x18\x05 \x01(\x08\x12\x19\n\x11\x61llows_everything\x18\x06 \x01(\x08\x12\x12\n\nmasks_json\x18\x07 \x01(\t\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x08 \x01(\t\x12\x10\n\x08revision\x18\t \x01(\tB\x0b\n\tcondition\"$\n\rReviewRequest\x12\x13\n\x0breview_json\x18\x01 \x01(\t\"\xdd\x01\n\x0eReviewResponse\x12\x0f\n\x07\x61llowed\x18\x01 \x01(\x08\x12(\n\nviolations\x18\x02 \x03(\x0b\x32\x14.regate.v1.Violation\x12\x12\n\npatch_json\x18\x03 \x01(\t\x12\x13\n\x0breview_json\x18\x04 \x01(\t\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12.\n\x10ignored_failures\x18\x06 \x03(\x0b\x32\x14.regate.v1.Violation\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x07 \x01(\t\x12\x10\n\x08revision\x18\x08 \x01(\t\"u\n\tViolation\x12\x12\n\nconstraint\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x05 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x06 \x01(\x08\";\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x13\n\x0bgrpc_status\x18\x03 \x01(\x05\"\x0f\n\rStatusRequest\"\x80\x02\n\x0eStatusResponse\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\"\n\x07\x62undles\x18\x02 \x03(\x0b\x32\x11.regate.v1.Bundle\x12$\n\nlast_error\x18\x03 \x01(\x0b\x32\x10.regate.v1.Error\x12-\n\tloaded_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tfailed_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\"\n\x07workers\x18\x07 \x03(\x0b\x32\x11.regate.v1.Worker\"8\n\x06Worker\x12\x0b\n\x03pid\x18\x01 \x01(\r\x12\x0f\n\x07serving\x18\x02 \x01(\x08\x12\x10\n\x08restarts\x18\x03 \x01(\r\"G\n\x06\x42undle\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\r\n\x05roots\x18\x04 \x03(\t2\xeb\x04\n\rPolicyService\x12=\n\x06\x44\x65\x63ide\x12\x18.regate.v1.DecideRequest\x1a\x19.regate.v1.DecideResponse\x12L\n\x0b\x44\x65\x63ideBatch\x12\x1d.regate.v1.DecideBatchRequest\x1a\x1e.regate.v1.DecideBatchResponse\x12G\n\x0c\x44\x65\x63ideStream\x12\x18.regate.v1.DecideRequest\x1a\x19.regate.v1.DecideResponse(\x01\x30\x01\x12=\n\x06\x46ilter\x12\x18.regate.v1.FilterRequest\x1a\x19.regate.v1.FilterResponse\x12<\n\x05\x41\x64mit\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12=\n\x06Mutate\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12\x43\n\x0cReviewImages\x12\x18.regate.v1.ReviewRequest\x1a\x19.regate.v1.ReviewResponse\x12=\n\x06Status\x12\x18.regate.v1.StatusRequest\x1a\x19.regate.v1.StatusResponse\x12\x44\n\x0bWatchStatus\x12\x18.regate.v1.StatusRequest\x1a\x19.regate.v1.StatusResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,22 +41,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DECIDEBATCHREQUEST']._serialized_end=524
   _globals['_DECIDEBATCHRESPONSE']._serialized_start=526
   _globals['_DECIDEBATCHRESPONSE']._serialized_end=593
-  _globals['_REVIEWREQUEST']._serialized_start=595
-  _globals['_REVIEWREQUEST']._serialized_end=631
-  _globals['_REVIEWRESPONSE']._serialized_start=634
-  _globals['_REVIEWRESPONSE']._serialized_end=855
-  _globals['_VIOLATION']._serialized_start=857
-  _globals['_VIOLATION']._serialized_end=974
-  _globals['_ERROR']._serialized_start=976
-  _globals['_ERROR']._serialized_end=1035
-  _globals['_STATUSREQUEST']._serialized_start=1037
-  _globals['_STATUSREQUEST']._serialized_end=1052
-  _globals['_STATUSRESPONSE']._serialized_start=1055
-  _globals['_STATUSRESPONSE']._serialized_end=1311
-  _globals['_WORKER']._serialized_start=1313
-  _globals['_WORKER']._serialized_end=1369
-  _globals['_BUNDLE']._serialized_start=1371
-  _globals['_BUNDLE']._serialized_end=1442
-  _globals['_POLICYSERVICE']._serialized_start=1445
-  _globals['_POLICYSERVICE']._serialized_end=2001
+  _globals['_FILTERREQUEST']._serialized_start=596
+  _globals['_FILTERREQUEST']._serialized_end=778
+  _globals['_FILTERRESPONSE']._serialized_start=781
+  _globals['_FILTERRESPONSE']._serialized_end=1005
+  _globals['_REVIEWREQUEST']._serialized_start=1007
+  _globals['_REVIEWREQUEST']._serialized_end=1043
+  _globals['_REVIEWRESPONSE']._serialized_start=1046
+  _globals['_REVIEWRESPONSE']._serialized_end=1267
+  _globals['_VIOLATION']._serialized_start=1269
+  _globals['_VIOLATION']._serialized_end=1386
+  _globals['_ERROR']._serialized_start=1388
+  _globals['_ERROR']._serialized_end=1447
+  _globals['_STATUSREQUEST']._serialized_start=1449
+  _globals['_STATUSREQUEST']._serialized_end=1464
+  _globals['_STATUSRESPONSE']._serialized_start=1467
+  _globals['_STATUSRESPONSE']._serialized_end=1723
+  _globals['_WORKER']._serialized_start=1725
+  _globals['_WORKER']._serialized_end=1781
+  _globals['_BUNDLE']._serialized_start=1783
+  _globals['_BUNDLE']._serialized_end=1854
+  _globals['_POLICYSERVICE']._serialized_start=1857
+  _globals['_POLICYSERVICE']._serialized_end=2476
 # @@protoc_insertion_point(module_scope)

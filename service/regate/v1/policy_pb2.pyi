@@ -155,6 +155,116 @@ class DecideBatchResponse(_message.Message):
 Global___DecideBatchResponse: _TypeAlias = DecideBatchResponse  # noqa: Y015
 
 @_typing.final
+class FilterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    INPUT_JSON_FIELD_NUMBER: _builtins.int
+    UNKNOWNS_FIELD_NUMBER: _builtins.int
+    MASK_RULE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    PLACEHOLDER_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """The rule, as `data.docs.visible` or `docs/visible`. Required."""
+    input_json: _builtins.str
+    """The same as JSON text."""
+    mask_rule: _builtins.str
+    """The rule that says which columns to mask, in place of the one that the annotations name."""
+    target: _builtins.str
+    """`sql+postgresql`, `sql+mysql`, `sql+sqlserver`, `sql+sqlite`, `ucast+all`, `ucast+prisma`,
+    `ucast+linq` or `ucast+minimal`. If it is empty, the response has `filter_json`.
+    """
+    placeholder: _builtins.str
+    """How SQL marks a parameter: `?`, `%s`, or `$n` for `$1`, `$2` and so on. The default is `%s` for
+    PostgreSQL and MySQL, and `?` for the others.
+    """
+    @_builtins.property
+    def input(self) -> _struct_pb2.Value:
+        """What is known of the input, as in `DecideRequest`. Set this or `input_json`."""
+
+    @_builtins.property
+    def unknowns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The parts of the input that stand for rows, such as `input.docs`. If there are none, the rule's
+        `compile` annotations name them.
+        """
+
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        input: _struct_pb2.Value | None = ...,
+        input_json: _builtins.str | None = ...,
+        unknowns: _abc.Iterable[_builtins.str] | None = ...,
+        mask_rule: _builtins.str = ...,
+        target: _builtins.str = ...,
+        placeholder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_input_json", b"_input_json", "input", b"input", "input_json", b"input_json"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_input_json", b"_input_json", "input", b"input", "input_json", b"input_json", "mask_rule", b"mask_rule", "path", b"path", "placeholder", b"placeholder", "target", b"target", "unknowns", b"unknowns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__input_json: _TypeAlias = _typing.Literal["input_json"]  # noqa: Y015
+    _WhichOneofArgType__input_json: _TypeAlias = _typing.Literal["_input_json", b"_input_json"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__input_json) -> _WhichOneofReturnType__input_json | None: ...
+
+Global___FilterRequest: _TypeAlias = FilterRequest  # noqa: Y015
+
+@_typing.final
+class FilterResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SQL_FIELD_NUMBER: _builtins.int
+    UCAST_JSON_FIELD_NUMBER: _builtins.int
+    FILTER_JSON_FIELD_NUMBER: _builtins.int
+    PARAMETERS_JSON_FIELD_NUMBER: _builtins.int
+    ALLOWS_NOTHING_FIELD_NUMBER: _builtins.int
+    ALLOWS_EVERYTHING_FIELD_NUMBER: _builtins.int
+    MASKS_JSON_FIELD_NUMBER: _builtins.int
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    sql: _builtins.str
+    """The text that follows WHERE. Each table has the name that it has in the policy."""
+    ucast_json: _builtins.str
+    """A UCAST tree as JSON text."""
+    filter_json: _builtins.str
+    """The filter as JSON text with a `version`, from which the Python client makes any form."""
+    parameters_json: _builtins.str
+    """The parameters of `sql`, as the JSON text of an array."""
+    allows_nothing: _builtins.bool
+    """True if it is plain that no row is allowed, so that the query can be spared."""
+    allows_everything: _builtins.bool
+    """True if it is plain that every row is allowed."""
+    masks_json: _builtins.str
+    """The value of the mask rule as JSON text, for the caller to apply. Empty if there is none."""
+    decision_id: _builtins.str
+    """Identifies this decision."""
+    revision: _builtins.str
+    """The revision that decided."""
+    def __init__(
+        self,
+        *,
+        sql: _builtins.str = ...,
+        ucast_json: _builtins.str = ...,
+        filter_json: _builtins.str = ...,
+        parameters_json: _builtins.str = ...,
+        allows_nothing: _builtins.bool = ...,
+        allows_everything: _builtins.bool = ...,
+        masks_json: _builtins.str = ...,
+        decision_id: _builtins.str = ...,
+        revision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "filter_json", b"filter_json", "sql", b"sql", "ucast_json", b"ucast_json"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allows_everything", b"allows_everything", "allows_nothing", b"allows_nothing", "condition", b"condition", "decision_id", b"decision_id", "filter_json", b"filter_json", "masks_json", b"masks_json", "parameters_json", b"parameters_json", "revision", b"revision", "sql", b"sql", "ucast_json", b"ucast_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_condition: _TypeAlias = _typing.Literal["sql", "ucast_json", "filter_json"]  # noqa: Y015
+    _WhichOneofArgType_condition: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_condition) -> _WhichOneofReturnType_condition | None: ...
+
+Global___FilterResponse: _TypeAlias = FilterResponse  # noqa: Y015
+
+@_typing.final
 class ReviewRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -50,6 +50,11 @@ class PolicyServiceStub:
                 request_serializer=regate_dot_v1_dot_policy__pb2.DecideRequest.SerializeToString,
                 response_deserializer=regate_dot_v1_dot_policy__pb2.DecideResponse.FromString,
                 _registered_method=True)
+        self.Filter = channel.unary_unary(
+                '/regate.v1.PolicyService/Filter',
+                request_serializer=regate_dot_v1_dot_policy__pb2.FilterRequest.SerializeToString,
+                response_deserializer=regate_dot_v1_dot_policy__pb2.FilterResponse.FromString,
+                _registered_method=True)
         self.Admit = channel.unary_unary(
                 '/regate.v1.PolicyService/Admit',
                 request_serializer=regate_dot_v1_dot_policy__pb2.ReviewRequest.SerializeToString,
@@ -98,6 +103,14 @@ class PolicyServiceServicer:
     def DecideStream(self, request_iterator, context):
         """Answers each request in order, from the revision that is live when it is read. An item that
         fails carries `error`, and the stream goes on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Filter(self, request, context):
+        """Gives the condition on the rows of a database for which a rule is true. A rule that has no
+        exact filter ends the call with FAILED_PRECONDITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -155,6 +168,11 @@ def add_PolicyServiceServicer_to_server(servicer, server):
                     servicer.DecideStream,
                     request_deserializer=regate_dot_v1_dot_policy__pb2.DecideRequest.FromString,
                     response_serializer=regate_dot_v1_dot_policy__pb2.DecideResponse.SerializeToString,
+            ),
+            'Filter': grpc.unary_unary_rpc_method_handler(
+                    servicer.Filter,
+                    request_deserializer=regate_dot_v1_dot_policy__pb2.FilterRequest.FromString,
+                    response_serializer=regate_dot_v1_dot_policy__pb2.FilterResponse.SerializeToString,
             ),
             'Admit': grpc.unary_unary_rpc_method_handler(
                     servicer.Admit,
@@ -264,6 +282,33 @@ class PolicyService:
             '/regate.v1.PolicyService/DecideStream',
             regate_dot_v1_dot_policy__pb2.DecideRequest.SerializeToString,
             regate_dot_v1_dot_policy__pb2.DecideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Filter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/regate.v1.PolicyService/Filter',
+            regate_dot_v1_dot_policy__pb2.FilterRequest.SerializeToString,
+            regate_dot_v1_dot_policy__pb2.FilterResponse.FromString,
             options,
             channel_credentials,
             insecure,

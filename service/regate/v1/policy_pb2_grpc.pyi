@@ -41,6 +41,10 @@ class PolicyServiceStub:
     """Answers each request in order, from the revision that is live when it is read. An item that
     fails carries `error`, and the stream goes on.
     """
+    Filter: _grpc.UnaryUnaryMultiCallable[_policy_pb2.FilterRequest, _policy_pb2.FilterResponse]
+    """Gives the condition on the rows of a database for which a rule is true. A rule that has no
+    exact filter ends the call with FAILED_PRECONDITION.
+    """
     Admit: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]
     """Judges an AdmissionReview by the constraints. A denial is a response, not a status."""
     Mutate: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]
@@ -64,6 +68,10 @@ class PolicyServiceAsyncStub(PolicyServiceStub):
     DecideStream: _aio.StreamStreamMultiCallable[_policy_pb2.DecideRequest, _policy_pb2.DecideResponse]  # type: ignore[assignment]
     """Answers each request in order, from the revision that is live when it is read. An item that
     fails carries `error`, and the stream goes on.
+    """
+    Filter: _aio.UnaryUnaryMultiCallable[_policy_pb2.FilterRequest, _policy_pb2.FilterResponse]  # type: ignore[assignment]
+    """Gives the condition on the rows of a database for which a rule is true. A rule that has no
+    exact filter ends the call with FAILED_PRECONDITION.
     """
     Admit: _aio.UnaryUnaryMultiCallable[_policy_pb2.ReviewRequest, _policy_pb2.ReviewResponse]  # type: ignore[assignment]
     """Judges an AdmissionReview by the constraints. A denial is a response, not a status."""
@@ -103,6 +111,16 @@ class PolicyServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_policy_pb2.DecideResponse], _abc.AsyncIterator[_policy_pb2.DecideResponse]]:
         """Answers each request in order, from the revision that is live when it is read. An item that
         fails carries `error`, and the stream goes on.
+        """
+
+    @_abc_1.abstractmethod
+    def Filter(
+        self,
+        request: _policy_pb2.FilterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.FilterResponse, _abc.Awaitable[_policy_pb2.FilterResponse]]:
+        """Gives the condition on the rows of a database for which a rule is true. A rule that has no
+        exact filter ends the call with FAILED_PRECONDITION.
         """
 
     @_abc_1.abstractmethod
