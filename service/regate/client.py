@@ -17,7 +17,13 @@ from regate.filters.filter import Filter
 from regate.fronts.grpc.values import from_value
 from regate.rego.values import UNDEFINED, to_plain
 from regate.rego.values.json_codec import DecodeError, decode_json, encode_json, normalise
-from regate.v1.policy_pb2 import DecideBatchRequest, DecideRequest, DecideResponse, FilterRequest, FilterResponse
+from regate.v1.policy_pb2 import (
+    DecideBatchRequest,
+    DecideRequest,
+    DecideResponse,
+    FilterRequest,
+    FilterResponse,
+)
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
 
 __all__ = [

@@ -268,7 +268,9 @@ class Policy:
         residual = self.partial(
             plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
         )
-        masks = self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
+        masks = (
+            self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
+        )
         return plan.filter(residual.condition, masks, options)
 
     def evaluate_traced(

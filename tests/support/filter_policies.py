@@ -198,7 +198,9 @@ class _Writer:
         return f"{text} in {self.known([self.value(values) for _ in range(self.pick([0, 2, 5]))])}"
 
     def substring(self, rows):
-        text, _, values = self.column(rows, (str,) if self.like_opa or self.sometimes(0.9) else (int,))
+        text, _, values = self.column(
+            rows, (str,) if self.like_opa or self.sometimes(0.9) else (int,)
+        )
         self.mixed(values[0], "")
         function = self.pick(["startswith", "endswith", "contains"])
         return f"{function}({text}, {self.known(self.pick(STRINGS))})"

@@ -101,7 +101,9 @@ def _row_of(name: str, model: Any) -> _TableRow | _ModelRow:
 def _column_type(kind: TypeEngine[Any]) -> ColumnType:
     name = type(kind).__name__
     while isinstance(kind, TypeDecorator):
-        if any(getattr(type(kind), each) is not getattr(TypeDecorator, each) for each in _CONVERSIONS):
+        if any(
+            getattr(type(kind), each) is not getattr(TypeDecorator, each) for each in _CONVERSIONS
+        ):
             return opaque(name)  # the database does not hold what the application sees
         kind = kind.impl_instance
     if isinstance(kind, sa.Enum):

@@ -89,7 +89,9 @@ class _Tables:
 
     def _escaped(self, name: str) -> str:
         """OPA quotes no name, and quotes would make PostgreSQL mind its case."""
-        return self.dialect.quoted(name) if self.dialect and not _PLAIN_NAME.fullmatch(name) else name
+        return (
+            self.dialect.quoted(name) if self.dialect and not _PLAIN_NAME.fullmatch(name) else name
+        )
 
 
 @dataclass(frozen=True, slots=True)
