@@ -102,7 +102,7 @@ class _Writer:
         return self.pick([f"count({name}) == 0", f"count({name}) > 0", f'"a" in {name}'])
 
     def known_loop(self, rows, _room):
-        (text, name, values), each = self.column(rows), self.name("each")
+        (text, _, values), each = self.column(rows), self.name("each")
         known = self.known([self.value(values) for _ in range(self.pick([0, 1, 3, 20]))])
         if self.sometimes(0.5):
             return f"some {each} in {known}\n{text} == {each}"

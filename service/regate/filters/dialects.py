@@ -11,6 +11,7 @@ from regate.filters.conditions import Position
 Bind: TypeAlias = Callable[[object], str]
 Placeholder: TypeAlias = Literal["?", "%s", "$n"]
 
+_BACKSLASH = "\\"
 _PATTERNS = {"startswith": "{}%", "endswith": "%{}", "contains": "%{}%"}
 _LINE_CONTINUATION = re.compile(r"(?<=\\)(?=[\r\n])")
 
@@ -18,7 +19,7 @@ _LINE_CONTINUATION = re.compile(r"(?<=\\)(?=[\r\n])")
 @dataclass(frozen=True, slots=True)
 class Dialect:
     name: str
-    quotes: str  # around a name
+    quotes: tuple[str, str]  # around a name
     placeholder: Placeholder  # of its usual driver
     string: Callable[[str], str]
 
@@ -46,9 +47,6 @@ class Dialect:
         return f"{column} LIKE {bind(pattern)}" + ("" if is_plain else " ESCAPE '!'")
 
 
-_BACKSLASH = "\\"
-
-
 def like_pattern(position: Position, text: str, escape: str, *, brackets: bool = False) -> str:
     for special in (escape, "%", "_", *("[" if brackets else "")):
         text = text.replace(special, escape + special)
@@ -69,8 +67,8 @@ def _transact_sql(text: str) -> str:
     return " + ".join(f"N{_standard(piece)}" for piece in _LINE_CONTINUATION.split(text))
 
 
-POSTGRESQL = Dialect("postgresql", '""', "%s", lambda text: f"E{_with_backslashes(text)}")
-MYSQL = Dialect("mysql", "``", "%s", _with_backslashes)
-SQLSERVER = Dialect("sqlserver", "[]", "?", _transact_sql)
-SQLITE = Dialect("sqlite", '""', "?", _standard)
+POSTGRESQL = Dialect("postgresql", ('"', '"'), "%s", lambda text: f"E{_with_backslashes(text)}")
+MYSQL = Dialect("mysql", ("`", "`"), "%s", _with_backslashes)
+SQLSERVER = Dialect("sqlserver", ("[", "]"), "?", _transact_sql)
+SQLITE = Dialect("sqlite", ('"', '"'), "?", _standard)
 DIALECTS = {each.name: each for each in (POSTGRESQL, MYSQL, SQLSERVER, SQLITE)}

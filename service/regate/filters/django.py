@@ -142,7 +142,7 @@ def _expression(predicate: Predicate, rows: list[_Row]) -> Q:
     match predicate:
         case All(parts) | AnyOf(parts):
             is_all = isinstance(predicate, All)
-            children = [_expression(part, rows) for part in parts] or [Value(is_all)]
+            children = [_expression(part, rows) for part in parts] or [Q(Value(is_all))]
             return Q(*children, _connector=Q.AND if is_all else Q.OR)
         case IsNull(column):
             return Q(lookups.IsNull(column.source.typed(rows), not predicate.negated))

@@ -232,7 +232,7 @@ def _ordering(column: Column, operator: Operator, value: Scalar, location: Locat
         return TRUE if holds(compare(sample, value), 0) else FALSE
     nearest = column.type.nearest(value)
     if column.type is BOOLEAN:
-        found = tuple(each for each in (False, True) if holds(each, value))
+        found = tuple(each for each in (False, True) if holds(compare(each, value), 0))
         return InList(column, found, location) if found else FALSE
     if type(value) is bool or not column.type.is_ordered:
         what = "a boolean" if type(value) is bool else column.type.name

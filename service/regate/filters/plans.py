@@ -1,4 +1,4 @@
-"""What to evaluate for a filter: the caller's choices, and else the rule's `compile` annotations."""
+"""What to evaluate for a filter, by the caller's choices or the rule's `compile` annotations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -8,7 +8,8 @@ from regate.replay.errors import UnreliableError
 from regate.replay.outcomes import Failure
 from regate.telemetry.log.records import Record
 
-_UNCONDITIONAL = ("", {}, {"type": "and", "parts": []})  # in SQL, in UCAST, and in Regate's form
+# In SQL, in UCAST, and in Regate's own form.
+_UNCONDITIONAL: tuple[object, ...] = ("", {}, {"type": "and", "parts": []})
 
 
 def is_filter(record: Record) -> bool:
