@@ -57,7 +57,11 @@ def test_filter_selects_what_the_rule_allows(db, form):
         case, allowed, visible = prepared(seed, True)
         if "sql" not in form.split():
             found = getattr(db, form)(allowed)
-        elif "orm" in case.needs or (form == "sql" and case.needs) or (found := selected(db.sql, case, allowed, typed=form != "sql")) is None:
+        elif case.needs <= ({"sql"} if form == "typed sql" else set()):
+            found = selected(db.sql, case, allowed, typed=form == "typed sql")
+        else:
+            found = None
+        if found is None:
             continue
         check(seed, case, found, visible, with_null(case.ordered, case.source))
         telling += 0 < len(found) < len(DOCUMENTS)

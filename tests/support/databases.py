@@ -114,7 +114,7 @@ class _Model(models.Model):
         abstract, apps, app_label = True, Apps(["tests.support"]), "support"
 
 
-def _model(name, table, **fields):
+def _model(name, table, /, **fields):
     meta = type("Meta", (_Model.Meta,), {"db_table": table})
     return type(name, (_Model,), {"Meta": meta, "__module__": __name__, **fields})
 

@@ -1,6 +1,7 @@
 """Random policies over the tables of `databases`, each with a user."""
 
 import random
+import re
 from dataclasses import dataclass, field
 
 from regate.rego.values import parse_number
@@ -118,7 +119,9 @@ class _Writer:
             return f"count({domain}) {self.pick(['== 0', '> 0'])}"
         if self.sometimes(0.5):
             return f"some {each.text} in {domain}\n{self.line([*rows, each], room)}"
-        return f"every {each.text} in {domain} {self.body([*rows, each], room)}"
+        body = self.body([*rows, each], room)
+        is_used = re.search(rf"\b{each.text}\b", body)
+        return f"every {each.text if is_used else '_'} in {domain} {body}"
 
     def reached(self, row, deepest=DEPTH):
         while self.relations and row.table in TO_ONE and row.depth < deepest:
