@@ -32,6 +32,7 @@ class Case:
     ordered: set = field(default_factory=set)  # those of them with an ordering comparison
     # It needs to know the types of columns: "sql" if `Table.types` will do, and else "orm".
     needs: set = field(default_factory=set)
+    may_conflict: bool = False
     mixes_types: bool = False  # text with numbers, which PostgreSQL may refuse
 
 
@@ -92,6 +93,7 @@ class _Writer:
         name, rows = self.name("rank"), [_Row("input.docs", "docs")]
         first, second = self.body(rows, room), self.body(rows, room)
         joint = f"\n{name}" if self.sometimes(0.15) else " else"
+        self.made.may_conflict |= joint != " else"
         self.rules.append(f"{name} := 1 if {first}{joint} := 2 if {second}")
         if self.sometimes(0.5):
             self.rules.append(f"default {name} := 3")
@@ -168,8 +170,9 @@ class _Writer:
 
     def known(self, value):
         """In the policy or from the input."""
-        if type(value) is not list and self.sometimes(0.4):
-            return encode_json(value).decode()
+        text = encode_json(value).decode()
+        if text[0] not in "[-" and self.sometimes(0.4):  # these would continue the line before
+            return text
         self.made.user[name := self.name("value")] = value
         return f"input.user.{name}"
 

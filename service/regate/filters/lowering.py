@@ -78,6 +78,8 @@ class _Lowering:
     def predicate(self, condition: Condition, sense: _Sense) -> Predicate:
         match condition:
             case And(parts) | Or(parts):
+                if isinstance(condition, And) and not self._settles_nulls:
+                    parts = _without_needless_defined(parts)
                 join = all_of if isinstance(condition, And) != sense.negated else any_of
                 return join([self.predicate(part, sense) for part in parts])
             case Not(part):
@@ -119,8 +121,9 @@ class _Lowering:
             raise untranslatable("a row cannot be looped over", some.location, hint)
         if (related := row.relation(key, to_many=True)) is None:
             raise _no_relation(key, "to-many", some.location)
-        self._rows[some.row] = related
+        outer, self._rows = self._rows, self._rows | {some.row: related}
         body = self.predicate(some.body, sense.within_exists())
+        self._rows = outer
         return _exists(related, body, some.location, sense)
 
     def _test(self, test: Test, row: Row | Column, key: str | None, sense: _Sense) -> Predicate:
@@ -161,6 +164,15 @@ class _Lowering:
         if _takes(test.operator == "eq", sense):
             return any_of([*cases, all_of(nulls)])
         return any_of([*cases, all_of([nulls[0], known[1]]), all_of([known[0], nulls[1]])])
+
+
+def _without_needless_defined(parts: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    """Rego looks an operand up before it negates a test. OPA's SQL has no IS NOT NULL for that."""
+    if not any(type(part) is Defined for part in parts):
+        return parts
+    negated = (part.part for part in parts if type(part) is Not)
+    tested = {each.field for each in negated if isinstance(each, Compare | Member | Substring)}
+    return tuple(part for part in parts if not (type(part) is Defined and part.field in tested))
 
 
 def _takes(if_null: bool | None, sense: _Sense) -> bool:
@@ -299,8 +311,8 @@ def _refuse_member(key: str | None, location: Location) -> NoReturn:
 
 def _no_relation(key: str, kind: str, location: Location) -> RegoError:
     hint = (
-        "only a relation that is declared to an ORM or to `sql()` can be followed. "
-        "Otherwise join its table in the query, and make it an unknown too"
+        "declare it in the model or the `Table`. Where there is none, as over REST, "
+        "join the other table in the query and make it an unknown too"
     )
     return untranslatable(f"the table has no {kind} relation `{key}`", location, hint)
 

@@ -45,6 +45,7 @@ _OPERATORS: dict[str, Operator] = {
     "gte": "gte",
 }
 _MIRRORED: dict[Operator, Operator] = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte"}
+_ARITHMETIC = ("plus", "minus", "mul", "div", "rem", "and", "or")
 _IN = "internal.member_2"
 _POSITIONS = ("startswith", "endswith", "contains")
 _ANY_POSITION = {"strings.any_prefix_match": "startswith", "strings.any_suffix_match": "endswith"}
@@ -200,8 +201,8 @@ class _Translator:
         if head is INPUT or head is residual.DATA:
             hint = 'name each table under `input`, as in the unknown "input.docs"'
             raise untranslatable(f"`{head.name}` holds no table here", location, hint)
-        hint = "the rows of a relation have no order: use a column of the row"
-        raise untranslatable("the index of a loop has no translation", location, hint)
+        hint = "use no index of the loop, and join with `else` any definitions that could conflict"
+        raise untranslatable("the result depends on the order of related rows", location, hint)
 
     def _scalars(self, values: Sequence[Value], location: Location) -> tuple[Scalar, ...]:
         self.count(len(values))
@@ -248,5 +249,6 @@ def _no_translation(term: Term, location: Location) -> RegoError:
     if term.name == "count":
         message = "a count can only be tested for being zero"
         return untranslatable(message, term.location, "use `some` or `every`, or store the count")
-    name = term.location.text if term.name.startswith("internal.") else term.name
-    return untranslatable(f"`{name}` of a column has no translation", term.location, _WHAT_WORKS)
+    is_operator = term.name in _ARITHMETIC or term.name.startswith("internal.")
+    what = "this operation on a column" if is_operator else f"`{term.name}` of a column"
+    return untranslatable(f"{what} has no translation", term.location, _WHAT_WORKS)

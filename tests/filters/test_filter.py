@@ -1,0 +1,277 @@
+"""`Policy.filter` and its forms, without a database."""
+
+import pytest
+import sqlalchemy as sa
+
+from regate import Options, Policy, RegoError, Table
+from regate.filters.encoding import decode_filter, encode_filter
+from regate.filters.targets import result_for
+from regate.rego.errors import OverBudgetError
+from regate.rego.values import parse_number
+from tests.support.databases import DjangoDoc, Doc, described
+from tests.support.filters import filter_of
+
+ANNOTATED = """# METADATA
+# scope: subpackages
+# compile:
+#   unknowns: [input.users]
+package docs
+
+# METADATA
+# scope: document
+# compile:
+#   unknowns: [input.docs]
+#   mask_rule: masks
+visible if input.docs.owner == input.users.id
+
+masks.docs.salary.replace.value := 0 if not input.admin
+
+others := {"docs": {"title": {"replace": {"value": ""}}}}
+
+chain := rego.metadata.chain()
+"""
+
+
+def field(name, operator, value):
+    return {"type": "field", "field": name, "operator": operator, "value": value}
+
+
+def compound(operator, *parts):
+    return {"type": "compound", "operator": operator, "value": list(parts)}
+
+
+def test_nothing_cannot_be_taken_for_no_condition():
+    nothing, everything = filter_of("input.admin"), filter_of("input.admin", admin=True)
+    assert (nothing.allows_nothing, nothing.allows_everything) == (True, False)
+    assert (everything.allows_nothing, everything.allows_everything) == (False, True)
+    assert (nothing.sql("mysql"), everything.sql("mysql")) == (("1 = 0", []), ("1 = 1", []))
+    assert (nothing.ucast(), everything.ucast()) == (
+        compound("not", compound("and")),
+        compound("and"),
+    )
+    assert nothing.django()
+    with pytest.raises(TypeError, match="neither true nor false"):
+        bool(nothing)
+
+
+@pytest.mark.parametrize("rules", ["", "visible := false", "visible := input.one"])
+def test_only_true_allows(rules):
+    policy = Policy.compile({"docs.rego": f"package docs\n{rules}"})
+    assert policy.filter("data.docs.visible", {"one": 1}, unknowns=["input.docs"]).allows_nothing
+
+
+def test_a_row_in_the_input_does_not_stand_in_for_the_unknown():
+    allowed = filter_of("input.docs.owner == 1", docs={"owner": 1})
+    assert allowed.sql("postgresql") == ('"docs"."owner" = %s', [1])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('lower(input.docs.title) == "a"', "`lower` of a column"),
+        ('not regex.match("a", input.docs.title)', "`regex.match` of a column"),
+        ("input.docs.level + 1 > 2", "this operation on a column"),
+        ('"a" in input.docs.title', "the collection after `in` must be known"),
+        ('startswith("abc", input.docs.title)', "second operand of `startswith` must be known"),
+        ("input.docs.title == input.list", "a value of type array"),
+        ("not input.docs.title in [input.list]", "a value of type array"),
+        ("input.docs[_].level == 1", "a row cannot be looped over"),
+        ("input.docs", "a whole row"),
+        ("input.docs.shares[0].level == 1", "only a known string"),
+        ("some i; input.docs.shares[i].level == i", "the order of related rows"),
+        ("count(input.docs.shares) > 1", "a count can only be tested for being zero"),
+        ("count(input.docs.title) == 0", "no to-many relation `title`"),
+        ("input.docs.owner == 1", "no column `owner`"),
+        ("input.docs.shares.level == 1", "no to-one relation `shares`"),
+        ("not input.docs.title.text == 1", "no to-one relation `title`"),
+        ("input.docs.title != input.nul", "NUL character"),
+    ],
+)
+@pytest.mark.parametrize("form", ["sql", "sqlalchemy", "django"])
+def test_what_has_no_exact_translation_is_refused(body, message, form):
+    assert message in refusal(body, form).message
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("not input.docs.levle == 1", "no column `levle`"),
+        ('input.docs.created > "2024"', "can only be compared with null"),
+        ("input.docs.created", "can only be compared with null"),
+        ('input.docs.day > "2024"', "not written as a date is"),
+        ('input.docs.token > "a"', "does not order a UUID"),
+        ('startswith(input.docs.token, "a")', "needs a text column"),
+        ("input.docs.token == input.docs.title", "cannot be compared with"),
+        ("input.docs.price > 1 / 3", "no end to its digits"),
+    ],
+)
+@pytest.mark.parametrize("form", ["sqlalchemy", "django"])
+def test_so_is_what_does_not_fit_the_model(body, message, form):
+    assert message in refusal(body, form).message
+
+
+def refusal(body, form):
+    forms = {
+        "sql": lambda allowed: allowed.sql("sqlite", docs=described(typed=False)),
+        "sqlalchemy": lambda allowed: allowed.sqlalchemy(docs=Doc),
+        "django": lambda allowed: DjangoDoc.objects.filter(allowed.django()),
+    }
+    with pytest.raises(RegoError) as raised:
+        forms[form](filter_of(body, list=[1], nul="a\0"))
+    error = raised.value
+    assert (error.code, error.location.file, error.location.row) == (
+        "pe_fragment_error",
+        "docs.rego",
+        3,
+    )
+    assert error.hint
+    return error
+
+
+def test_a_type_that_converts_its_values_is_refused():
+    class Encrypted(sa.TypeDecorator):
+        impl = sa.String
+
+        def process_bind_param(self, value, dialect):
+            return value[::-1]
+
+    table = sa.table("docs", sa.column("title", Encrypted))
+    with pytest.raises(RegoError, match="type Encrypted"):
+        filter_of('input.docs.title != "a"').sqlalchemy(docs=table)
+
+
+def test_a_number_is_never_rounded():
+    allowed = filter_of("input.docs.level != input.x", x=parse_number("0.10000000000000000001"))
+    with pytest.raises(RegoError, match="no 64-bit integer or float"):
+        allowed.sql("sqlite")
+    assert allowed.sql("sqlite", docs=Table("docs", types={"level": float})) == ("1 = 1", [])
+
+
+def test_a_table_that_is_not_unknown_is_a_mistake():
+    """The policy found it undefined, and so `not` was true."""
+    allowed = filter_of("not input.docs.secret", unknowns=["input.doc"])
+    for apply in (lambda: allowed.sqlalchemy(docs=Doc), lambda: allowed.sql("sqlite", docs="d")):
+        with pytest.raises(TypeError, match=r"`input\.docs` is not among the unknowns"):
+            apply()
+    with pytest.raises(TypeError, match="give the model"):
+        filter_of("true").sqlalchemy()
+    with pytest.raises(TypeError, match="say which unknown"):
+        filter_of("true", unknowns=["input.docs", "input.users"]).django()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "placeholder", "text"),
+    [
+        ("postgresql", None, '"d"."a""`]%%" = %s'),
+        ("postgresql", "$n", '"d"."a""`]%" = $1'),
+        ("mysql", None, '`d`.`a"``]%%` = %s'),
+        ("sqlserver", None, '[d].[a"`]]%] = ?'),
+        ("sqlite", None, '"d"."a""`]%" = ?'),
+    ],
+)
+def test_names_and_values_from_the_input_stay_text(dialect, placeholder, text):
+    allowed = filter_of("input.docs[input.name] == input.value", name='a"`]%', value="' --")
+    assert allowed.sql(dialect, placeholder=placeholder, docs="d") == (text, ["' --"])
+
+
+@pytest.mark.parametrize(
+    ("dialect", "query"),
+    [
+        ("postgresql", """docs."a;" = E'\\\\'' \\\\\n' AND docs.b LIKE E'\\\\%\\\\_[!\\\\\\\\%'"""),
+        ("mysql", """docs.`a;` = '\\\\'' \\\\\n' AND docs.b LIKE '!%!_[!!\\\\%' ESCAPE '!'"""),
+        ("sqlserver", "docs.[a;] = N'\\'' \\' + N'\n' AND docs.b LIKE N'!%!_![!!\\%' ESCAPE '!'"),
+        ("sqlite", """docs."a;" = '\\'' \\\n' AND instr(docs.b, '%_[!\\') = 1"""),
+    ],
+)
+def test_so_they_do_as_literals(dialect, query):
+    body = "input.docs[input.name] == input.value; startswith(input.docs.b, input.prefix)"
+    allowed = filter_of(body, name="a;", value="\\' \\\n", prefix="%_[!\\")
+    assert result_for(allowed, f"sql+{dialect}", {}) == {"query": f"WHERE ({query})"}
+
+
+def test_mysql_is_given_no_number_to_compare_text_with():
+    """There, `'acme' = 0` is true."""
+    assert filter_of("input.docs.tenant in [0, false]").sql("mysql")[1] == ["0", "0"]
+
+
+def test_ucast_says_where_null_is_selected():
+    assert filter_of('input.docs.a != "x"; 2 > input.docs.b').ucast() == compound(
+        "and",
+        compound("or", field("docs.a", "ne", "x"), field("docs.a", "eq", None)),
+        field("docs.b", "lt", 2),
+    )
+
+
+def test_ucast_follows_relations():
+    body = "input.docs.owner.rank > 1; every share in input.docs.shares { share.name != null }"
+    assert filter_of(body).ucast() == compound(
+        "and",
+        field("docs.owner", "is", field("rank", "gt", 1)),
+        field("docs.shares", "none", field("name", "eq", None)),
+    )
+
+
+def test_ucast_does_without_what_a_variant_lacks():
+    allowed = filter_of("input.docs.a in [1, 2]; not input.docs.b < 3")
+    either = compound("or", field("docs.a", "eq", 1), field("docs.a", "eq", 2))
+    assert allowed.ucast("minimal") == compound("and", either, field("docs.b", "gte", 3))
+
+
+@pytest.mark.parametrize(
+    ("body", "variant", "message"),
+    [
+        ('startswith(input.docs.a, "50%")', "prisma", "would not be taken literally"),
+        ('contains(input.docs.a, "b")', "linq", r"`contains` is unsupported for UCAST \(linq\)"),
+        ("input.docs.a == input.docs.b", "prisma", "two columns"),
+        ('input.docs["a.b"] == 1', "all", "a name with a dot"),
+        ("input.docs.shares[_].level == input.docs.level", "all", "columns of the related row"),
+    ],
+)
+def test_ucast_refuses_what_an_adapter_would_misread(body, variant, message):
+    with pytest.raises(RegoError, match=message):
+        filter_of(body).ucast(variant)
+
+
+def test_annotations_name_the_unknowns_and_the_mask_rule():
+    policy = Policy.compile({"docs.rego": ANNOTATED})
+    allowed = policy.filter("docs/visible")
+    assert allowed.unknowns == ("input.docs", "input.users")
+    assert allowed.masks == {"docs": {"salary": {"replace": {"value": 0}}}}
+    assert "compile" not in str(policy.evaluate("docs/chain"))  # as in OPA
+
+    asked = {"unknowns": ["input.docs"], "mask_rule": "others"}
+    allowed = policy.filter("docs/visible", {"users": {"id": "a"}}, **asked)
+    assert allowed.sql("sqlite") == ('"docs"."owner" = ?', ["a"])
+    assert list(allowed.masks["docs"]) == ["title"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mask_rule: masks", "mask_rule: mask", "(?s)7:1: .* no mask rule mask.*mean `masks`"),
+        ("mask_rule: masks", "maskRule: masks", "7:1: .* has no field `maskRule`"),
+        ("mask_rule: masks", "mask_rule: chain", "must give an object"),
+        ("[input.docs]", "input.docs", "7:1: .* must be a list"),
+        ("[input.docs]", "[docs]", "7:1: .* must be prefixed with `input` or `data`"),
+        ("# METADATA", "# none", "nothing is unknown for data.docs.visible"),
+    ],
+)
+def test_a_faulty_annotation_is_refused(old, new, message):
+    with pytest.raises(RegoError, match=message):
+        Policy.compile({"docs.rego": ANNOTATED.replace(old, new)}).filter("docs/visible")
+
+
+def test_a_large_filter_leaves_the_event_loop():
+    policy = Policy.compile({"p.rego": "package p\nvisible if input.docs.id in input.ids"})
+    asked = {"unknowns": ["input.docs"], "options": Options(inline_budget=60)}
+    policy.filter("p/visible", {"ids": []}, unknowns=["input.docs"])
+    assert not policy.filter("p/visible", {"ids": [1]}, **asked).allows_nothing
+    with pytest.raises(OverBudgetError):
+        policy.filter("p/visible", {"ids": list(range(2000))}, **asked)
+
+
+def test_a_filter_of_another_version_is_not_guessed_at():
+    document = encode_filter(filter_of("input.docs.a == 1"))
+    for changed in ({"version": 2}, {"condition": {"type": "xor", "parts": []}}):
+        with pytest.raises(ValueError, match="format version 1"):
+            decode_filter(document | changed, decision_id="", revision="")
