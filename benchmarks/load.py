@@ -26,7 +26,7 @@ class Round:
     p99_ms: float | None = None
 
 
-def post(server, path, bodies, *, connections, seconds):
+def post(server, path, bodies, *, connections, seconds, accept=None):
     """Each connection sends the next body as soon as it has an answer."""
     if not shutil.which("wrk"):
         raise click.ClickException("wrk is not on PATH: run `make tools`")
@@ -34,6 +34,7 @@ def post(server, path, bodies, *, connections, seconds):
         print(*map(json.dumps, bodies), sep="\n", file=lines, flush=True)
         flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", f"--script={_SCRIPT}"]
         command = ["wrk", *flags, f"http://{server.http}{path}", "--", lines.name]
+        command += [accept] if accept else []
         before = server.cpu_seconds()
         report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         spent = server.cpu_seconds() - before

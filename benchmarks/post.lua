@@ -1,10 +1,12 @@
--- For wrk: posts each line of a file in turn, and ends its report with a line of JSON.
+-- For wrk: posts each line of a file in turn, with any Accept header that follows the file's name,
+-- and ends its report with a line of JSON.
 
 local requests, last = {}, 0
 
 function init(args)
+  local headers = { ["Content-Type"] = "application/json", ["Accept"] = args[2] }
   for body in io.lines(args[1]) do
-    table.insert(requests, wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body))
+    table.insert(requests, wrk.format("POST", nil, headers, body))
   end
 end
 

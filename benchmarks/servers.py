@@ -26,9 +26,9 @@ class Running:
     http: str = ""  # HOST:PORT
     grpc: str = ""
 
-    def post(self, path, bodies):
+    def post(self, path, bodies, accept="*/*"):
         """The answer to each body."""
-        with httpx.Client(timeout=PATIENCE, trust_env=False) as client:
+        with httpx.Client(timeout=PATIENCE, trust_env=False, headers={"accept": accept}) as client:
             url = f"http://{self.http}{path}"
             return [client.post(url, json=body).raise_for_status().json() for body in bodies]
 

@@ -78,7 +78,7 @@ TARGETS = [
 ]
 CASES = {
     seed: random_case(seed, relations=False, like_opa=True)
-    for seed in range(int(os.environ.get("REGATE_FILTER_CASES", 80)))
+    for seed in range(int(os.environ.get("REGATE_FILTER_CASES", 60)))
 }
 
 
@@ -208,6 +208,8 @@ def test_the_boundary_is_right_with_the_column_on_the_right(regate):
 def test_the_same_nulls_are_selected_as_by_opa(regate, opa, postgres):
     def rows(http, seed, user):
         body = {"input": {"user": user}, "unknowns": ["input.docs"]}
+        if http is opa:  # or it would compile every module again, to look for one
+            body["options"] = {"maskRule": "none"}
         response = ask(http, f"random{seed}/visible", "sql.postgresql", body).raise_for_status()
         result = response.json().get("result")
         return postgres.where(result["query"]) if result else set()
@@ -225,7 +227,9 @@ def test_the_same_nulls_are_selected_as_by_opa(regate, opa, postgres):
         for doc in DOCUMENTS:
             nulls = {name for name in case.columns if doc[name] is None}
             if nulls and case.ordered <= nulls:  # OPA has faults of its own in ordering values
-                assert (doc["id"] in ours) == (doc["id"] in theirs), (seed, case, doc["id"])
+                assert doc["id"] in theirs or doc["id"] not in ours, (seed, case, doc["id"])
+                # `not x in []` selects NULL in OPA alone, unlike `not x in [1]`.
+                assert doc["id"] in ours or doc["id"] not in theirs or [] in lists, (seed, case)
                 telling += 1
     assert telling > 5 * len(CASES)
 

@@ -195,9 +195,6 @@ def _on_null(test: Test) -> bool | None:
 
 
 def _names_null(test: Test) -> bool:
-    """Whether OPA's SQL for a test is never NULL."""
-    if isinstance(test, Member):
-        return not test.values
     return isinstance(test, Compare) and test.operand is None
 
 
