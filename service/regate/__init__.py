@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from regate.filters.filter import Filter
+    from regate.filters.tables import Relation, Table
     from regate.live import LivePolicy
     from regate.net import make_host
     from regate.policy import Policy
@@ -17,10 +19,13 @@ __all__ = [
     "UNDEFINED",
     "BuiltinError",
     "Explanation",
+    "Filter",
     "LivePolicy",
     "Options",
     "Policy",
     "RegoError",
+    "Relation",
+    "Table",
     "builtin",
     "load_builtins",
     "make_host",
@@ -31,10 +36,13 @@ _HOMES = {
     "UNDEFINED": "regate.rego.values",
     "BuiltinError": "regate.rego.errors",
     "Explanation": "regate.rego.explain.explanation",
+    "Filter": "regate.filters.filter",
     "LivePolicy": "regate.live",
     "Options": "regate.rego.runtime.context",
     "Policy": "regate.policy",
     "RegoError": "regate.rego.errors",
+    "Relation": "regate.filters.tables",
+    "Table": "regate.filters.tables",
     "builtin": "regate.rego.builtins.custom",
     "load_builtins": "regate.rego.builtins.custom",
     "make_host": "regate.net",

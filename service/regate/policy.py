@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpa
 
 from regate.bundles import Bundle, merge_bundles, read_bundle
 from regate.cache import Cache, ModuleReader, memo_for
-from regate.compat.caches import cached
+from regate.compat.caches import SharedCache, cached
 from regate.engines import ENGINES, Engine, Setup
 from regate.engines.native import NativeEngine
 from regate.engines.protocol import Decision, Solver, decision_at
@@ -49,8 +49,12 @@ from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
 
 if TYPE_CHECKING:
+    from regate.filters.filter import Filter
+    from regate.filters.plans import Plan
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.partial.query import PartialEvaluator, PartialQuery
+    from regate.rego.partial.residual import Residual
     from regate.rego.tracing.events import Event, Mode
     from regate.rego.tracing.tracer import Recording, Tracer
 
@@ -61,6 +65,7 @@ _Asked: TypeAlias = tuple[str, str | None, tuple[str, ...], bool]
 _DEFAULT_OPTIONS = Options()
 _STRICT_OPTIONS = Options(strict_builtin_errors=True)
 _REMEMBERED_PATHS, _LONGEST_REMEMBERED = 1024, 1024
+_REMEMBERED_PARTIAL_QUERIES = 256
 # Tracing can meet these where deciding does not: it is slower, and has no index to skip a body.
 _TRACING_ERRORS = (EVAL_CANCEL_ERROR, EVAL_LIMIT_ERROR, EVAL_CONFLICT_ERROR)
 
@@ -105,7 +110,10 @@ class Policy:
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
+        self._filter_plans = SharedCache(4 << 20)
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
+        self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
+        self._partial_queries: dict[tuple[_Asked, object], PartialQuery] = {}
 
     @classmethod
     def compile(
@@ -246,6 +254,56 @@ class Policy:
         """The solutions of a query as `opa eval` reports them, in Rego values."""
         return self._run(self._solver((query, package, tuple(imports), True)), list, input, options)
 
+    def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "Filter":
+        """The rows for which a rule is true, where each unknown, such as `input.docs`, is a row.
+
+        Unless they are given, the rule's `compile` annotations name the unknowns and the mask rule.
+        """
+        if isinstance(unknowns, str):
+            raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
+        plan = self._filter_plan(path, unknowns, mask_rule, options)
+        residual = self.partial(
+            plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
+        )
+        masks = (
+            self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
+        )
+        return plan.filter(residual.condition, masks, options)
+
+    def partial(
+        self,
+        query: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = ("input",),
+        package: str | None = None,
+        imports: Sequence[str] = (),
+        disable_inlining: Sequence[str] = (),
+        shallow_inlining: bool = False,
+        nondeterministic: bool = False,
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "Residual":
+        """What is left of a query once all is evaluated that does not depend on the unknowns."""
+        asked = query, package, tuple(imports), False
+        settings = tuple(unknowns), tuple(disable_inlining), shallow_inlining, nondeterministic
+        if not (prepared := self._partial_queries.get((asked, settings))):
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            prepared = self._partial().prepare(_query_text(asked), *settings)
+            if len(self._partial_queries) >= _REMEMBERED_PARTIAL_QUERIES:
+                self._partial_queries.clear()
+            if sum(map(len, (query, *unknowns, *disable_inlining))) <= 4 * _LONGEST_REMEMBERED:
+                self._partial_queries[asked, settings] = prepared
+        return self._run(prepared.evaluate, _as_it_is, input, options)
+
     def evaluate_traced(
         self, path: str, input: Any, mode: "Mode", *, options: Options = _DEFAULT_OPTIONS
     ) -> "tuple[Any, list[Event]]":
@@ -274,6 +332,19 @@ class Policy:
         )
         text = _query_text((query, package, tuple(imports), True))
         return found, self._tracer().trace(text, input, self.store, recording, mode)
+
+    def _filter_plan(
+        self, path: str, unknowns: Sequence[str], mask_rule: str, options: Options
+    ) -> "Plan":
+        plan: Plan | None = self._filter_plans.get(asked := (path, mask_rule, *unknowns))
+        if plan is None:
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            from regate.filters.plans import plan_filter
+
+            plan = plan_filter(self.analysis.tree, path, unknowns, mask_rule)
+            self._filter_plans.put(asked, plan, 1024 + 8 * sum(map(len, asked)))
+        return plan
 
     def _recording(self, options: Options) -> "Recording":
         if options.inline_budget is not None:
@@ -383,6 +454,16 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
 
 def _as_it_is(explanation: "Explanation") -> "Explanation":
     return explanation
+
+def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
+    from regate.rego.partial.query import PartialEvaluator
+
+    native = engine if isinstance(engine, NativeEngine) else NativeEngine(setup)
+    return PartialEvaluator(native.analysis, native.functions)
+
+
+def _as_it_is(result: Result) -> Result:
+    return result
 
 
 def _same_result(first: Any, second: Any) -> bool:
