@@ -107,7 +107,9 @@ def test_under_gunicorn_with_preload(tmp_path):
         wait_until(lambda: reloaded in (tmp_path / "app.log").read_text())
         remote.stop()
         master.send_signal(signal.SIGHUP)
-        assert wait_until(lambda: (answer := ask())[0] not in first and answer)[1] == 2
+        # Both must have started, since gunicorn loses a signal to a worker that has not.
+        wait_until(lambda: len(workers_with(2) - first) == 2)
+        assert workers_with(1) == first
         master.terminate()
         assert master.wait(PATIENCE) == 0
 
