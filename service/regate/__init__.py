@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from regate.filters.filter import Filter
     from regate.filters.tables import Relation, Table
+    from regate.live import LivePolicy
     from regate.net import make_host
     from regate.policy import Policy
     from regate.rego.builtins.custom import builtin, load_builtins
@@ -19,6 +20,7 @@ __all__ = [
     "BuiltinError",
     "Explanation",
     "Filter",
+    "LivePolicy",
     "Options",
     "Policy",
     "RegoError",
@@ -35,6 +37,7 @@ _HOMES = {
     "BuiltinError": "regate.rego.errors",
     "Explanation": "regate.rego.explain.explanation",
     "Filter": "regate.filters.filter",
+    "LivePolicy": "regate.live",
     "Options": "regate.rego.runtime.context",
     "Policy": "regate.policy",
     "RegoError": "regate.rego.errors",
