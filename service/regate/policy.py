@@ -276,7 +276,7 @@ class Policy:
         masks = (
             self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
         )
-        return plan.filter(residual.condition, masks, options)
+        return plan.filter(residual.condition, input, masks, options)
 
     def partial(
         self,
@@ -342,7 +342,7 @@ class Policy:
                 raise OverBudgetError
             from regate.filters.plans import plan_filter
 
-            plan = plan_filter(self.analysis.tree, path, unknowns, mask_rule)
+            plan = plan_filter(self.analysis, path, unknowns, mask_rule)
             self._filter_plans.put(asked, plan, 1024 + 8 * sum(map(len, asked)))
         return plan
 

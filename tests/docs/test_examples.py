@@ -35,6 +35,10 @@ def test_the_python_reference(monkeypatch):
     assert "memory limit" in admit(review)["response"]["status"]["message"]
 
 
+def test_the_filters_guide():
+    assert run_python(read("guides/filters.md"))["allowed"].masks
+
+
 def test_the_grpc_stubs():
     with Server(ROOT / "examples/bundle") as server:
         page = read("reference/grpc.md").replace("127.0.0.1:9191", server.grpc_address)

@@ -85,6 +85,7 @@ def test_a_row_in_the_input_does_not_stand_in_for_the_unknown():
         ("input.docs.shares.level == 1", "no to-one relation `shares`"),
         ("not input.docs.title.text == 1", "no to-one relation `title`"),
         ("input.docs.title != input.nul", "NUL character"),
+        ("input.docs[input.nul] != 1", "printable characters"),
     ],
 )
 @pytest.mark.parametrize("form", ["sql", "sqlalchemy", "django"])
@@ -135,7 +136,9 @@ def test_a_type_that_converts_its_values_is_refused():
         def process_bind_param(self, value, dialect):
             return value[::-1]
 
-    table = sa.table("docs", sa.column("title", Encrypted))
+    table = sa.table("docs", sa.column("title", Encrypted), sa.column("meta", sa.JSON))
+    with pytest.raises(RegoError, match="type JSON"):  # it can hold a null that is not NULL
+        filter_of("input.docs.meta != null").sqlalchemy(docs=table)
     with pytest.raises(RegoError, match="type Encrypted"):
         filter_of('input.docs.title != "a"').sqlalchemy(docs=table)
 
@@ -149,7 +152,11 @@ def test_a_number_is_never_rounded():
 
 def test_a_table_that_is_not_unknown_is_a_mistake():
     """The policy found it undefined, and so `not` was true."""
-    allowed = filter_of("not input.docs.secret", unknowns=["input.doc"])
+    with pytest.raises(RegoError, match=r"3:5: .* `input\.docs` is neither given nor among"):
+        filter_of("not input.docs.secret", unknowns=["input.doc"])
+    assert filter_of("input.user", unknowns=["input.users"], user="ada").allows_everything
+    assert filter_of("input.user", unknowns=["input.users"]).allows_nothing
+    allowed = filter_of("not input.docs.secret", unknowns=["input.files"])
     for apply in (lambda: allowed.sqlalchemy(docs=Doc), lambda: allowed.sql("sqlite", docs="d")):
         with pytest.raises(TypeError, match=r"`input\.docs` is not among the unknowns"):
             apply()
@@ -251,6 +258,7 @@ def test_annotations_name_the_unknowns_and_the_mask_rule():
         ("mask_rule: masks", "mask_rule: mask", "(?s)7:1: .* no mask rule mask.*mean `masks`"),
         ("mask_rule: masks", "maskRule: masks", "7:1: .* has no field `maskRule`"),
         ("mask_rule: masks", "mask_rule: chain", "must give an object"),
+        ("not input.admin", "input.docs.secret", "14:.* reads the unknown `input.docs`"),
         ("[input.docs]", "input.docs", "7:1: .* must be a list"),
         ("[input.docs]", "[docs]", "7:1: .* must be prefixed with `input` or `data`"),
         ("# METADATA", "# none", "nothing is unknown for data.docs.visible"),
@@ -268,6 +276,12 @@ def test_a_large_filter_leaves_the_event_loop():
     assert not policy.filter("p/visible", {"ids": [1]}, **asked).allows_nothing
     with pytest.raises(OverBudgetError):
         policy.filter("p/visible", {"ids": list(range(2000))}, **asked)
+
+
+def test_a_value_cannot_be_repeated_without_bound():
+    body = "some n in numbers.range(1, 100); input.docs.level == n; input.docs.title == input.text"
+    with pytest.raises(RegoError, match="eval_limit_error"):
+        filter_of(body, text="a" * 1_000_000)
 
 
 def test_a_filter_of_another_version_is_not_guessed_at():

@@ -8,7 +8,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -37,6 +37,7 @@ class ColumnType:
     rego_type: str | None  # that a policy sees. None if it is not known
     nearest: Callable[[Any], Nearest | None]  # None if the value is not spelled as the type's are
     is_ordered: bool = True  # the database can sort it as Rego does
+    shows_null: bool = True  # a policy sees `null` for NULL, and for nothing else
 
 
 def choice(stored: Mapping[str, Any]) -> ColumnType:
@@ -52,6 +53,11 @@ def opaque(name: str) -> ColumnType:
         raise UnfitValueError(f"a column of type {name} can only be compared with null")
 
     return ColumnType(name, None, refuse)
+
+
+def converted(name: str) -> ColumnType:
+    """A type that the application sees otherwise than the database holds it, as JSON's `null`."""
+    return replace(opaque(name), shows_null=False)
 
 
 def sendable_text(text: str) -> str:

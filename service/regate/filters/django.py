@@ -9,7 +9,7 @@ from django.db.models import F, OuterRef, Q, Value, lookups
 from django.db.models.functions import Collate
 
 from regate.filters import column_types
-from regate.filters.column_types import TEXT, ColumnType, opaque
+from regate.filters.column_types import TEXT, ColumnType, converted, opaque
 from regate.filters.conditions import Condition
 from regate.filters.dialects import SQLITE
 from regate.filters.lowering import lower
@@ -133,7 +133,7 @@ class _Source:
 def _column_type(field: Any) -> ColumnType:
     name = type(field).__name__
     if hasattr(field, "from_db_value"):
-        return opaque(name)  # the database does not hold what the application sees
+        return converted(name)
     return next((ours for theirs, ours in _TYPES if isinstance(field, theirs)), opaque(name))
 
 

@@ -201,6 +201,9 @@ def _names_null(test: Test) -> bool:
 def _on_values(test: Test, column: Column) -> Predicate:
     """The test for the rows in which the column is not NULL."""
     location = test.location
+    if not (column.type.shows_null or isinstance(test, Defined)):
+        message = f"a column of type {column.type.name} is converted, so it cannot be tested"
+        raise untranslatable(message, location, "store what the policy needs in a plain column")
     match test:
         case Compare(operator=operator, operand=value):
             assert not isinstance(value, Field)

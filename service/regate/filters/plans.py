@@ -1,19 +1,22 @@
 """What to evaluate for a filter, by the caller's choices or the rule's `compile` annotations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from regate.filters.errors import INVALID_MASK_RULE, INVALID_UNKNOWN
 from regate.filters.filter import Filter
 from regate.filters.translation import translate
+from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import RuleNode, RuleTree, step_text
 from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
-from regate.rego.partial.residual import Formula
+from regate.rego.partial.residual import FALSE, Formula
 from regate.rego.paths import as_reference, path_keys
 from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.nodes import Annotation, Constant, Ref, Var
+from regate.rego.syntax.tree import walk
 from regate.rego.values import UNDEFINED, Value, to_key
 
 _KEYS = ("unknowns", "mask_rule")
@@ -26,8 +29,15 @@ class Plan:
     unknowns: tuple[str, ...]
     tables: tuple[str, ...]
     mask_rule: str  # a reference, or empty
+    # If the rule reads none of the tables: the names that it does read, and that resemble them.
+    near_misses: Mapping[str, Location]
 
-    def filter(self, residual: Formula, masks: Value, options: Options) -> Filter:
+    def filter(self, residual: Formula, input: Value, masks: Value, options: Options) -> Filter:
+        for name, location in self.near_misses.items() if residual is not FALSE else ():
+            if not (isinstance(input, Mapping) and name in input):  # so `not` of it allowed all
+                message = f"`input.{name}` is neither given nor among the unknowns"
+                hint = f"the unknowns are {', '.join(self.unknowns)}: check their spelling"
+                raise RegoError(INVALID_UNKNOWN, message, location, hint)
         if masks is not UNDEFINED and type(masks) is not dict:
             raise RegoError(TYPE_ERROR, f"the mask rule {self.mask_rule} must give an object")
         return Filter(
@@ -39,8 +49,8 @@ class Plan:
         )
 
 
-def plan_filter(tree: RuleTree, path: str, unknowns: Sequence[str], mask_rule: str) -> Plan:
-    keys = path_keys(path)
+def plan_filter(analysis: Analysis, path: str, unknowns: Sequence[str], mask_rule: str) -> Plan:
+    tree, keys = analysis.tree, path_keys(path)
     node = tree.root.find(map(to_key, keys))
     package = _package_of(tree, keys) if node and node.written else keys[:-1]
     blocks = list(_compile_blocks(tree, node, package)) if node and node.written else []
@@ -55,13 +65,44 @@ def plan_filter(tree: RuleTree, path: str, unknowns: Sequence[str], mask_rule: s
         mask_rule = _mask_rule(tree, mask_rule, package, None)
     elif block := next((each for each in blocks if "mask_rule" in each.compile), None):
         mask_rule = _mask_rule(tree, block.compile["mask_rule"], package, block.location)
+    if mask_rule:
+        _refuse_masks_by_row(analysis, mask_rule, refs)
     inside = [ref for ref in refs if ref[0] == "input"]
+    tables = () if ("input",) in inside else tuple(dict.fromkeys(ref[1] for ref in inside))
+    read = _input_reads(analysis, keys)
+    is_unread = read.keys().isdisjoint(tables)
+    near = [name for table in tables * is_unread for name in get_close_matches(table, read, 1, 0.8)]
     return Plan(
         f"{as_reference(keys)} == true",
         tuple(dict.fromkeys(map(_text, refs))),
-        () if ("input",) in inside else tuple(dict.fromkeys(ref[1] for ref in inside)),
+        tables,
         mask_rule,
+        {name: read[name] for name in near},
     )
+
+
+def _refuse_masks_by_row(analysis: Analysis, rule: str, refs: Sequence[tuple[str, ...]]) -> None:
+    """The row would be undefined, and so nothing would be masked."""
+    for name, location in _input_reads(analysis, path_keys(rule)).items():
+        if ("input", name) in refs:
+            message = f"the mask rule {rule} reads the unknown `input.{name}`"
+            hint = "one set of masks serves all rows: decide it by the rest of the input"
+            raise RegoError(INVALID_MASK_RULE, message, location, hint)
+
+
+def _input_reads(analysis: Analysis, keys: tuple[Value, ...]) -> dict[str, Location]:
+    """Each NAME of an `input.NAME` in the rules that a document can reach."""
+    root = analysis.tree.root
+    node = root.find(map(to_key, keys))
+    reached = analysis.reach(each.path for each in node.rule_nodes()) if node else ()
+    reads: dict[str, Location] = {}
+    for term in walk(
+        rule for path in sorted(reached, key=str) for rule in root.descend(path).rules
+    ):
+        match term:
+            case Ref(head=Var(name="input"), path=(Constant(value=str(name)), *_)):
+                reads.setdefault(name, term.location)
+    return reads
 
 
 def _package_of(tree: RuleTree, keys: tuple[Value, ...]) -> tuple[Value, ...]:

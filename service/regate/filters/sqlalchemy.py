@@ -15,7 +15,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeDecorator, TypeEngine
 
 from regate.filters import column_types
-from regate.filters.column_types import TEXT, ColumnType, choice, opaque
+from regate.filters.column_types import TEXT, ColumnType, choice, converted, opaque
 from regate.filters.conditions import Condition
 from regate.filters.dialects import like_pattern
 from regate.filters.lowering import OPERATIONS, lower
@@ -41,6 +41,7 @@ _TYPES: list[tuple[type[Any], ColumnType]] = [
     (sa.Float, column_types.FLOAT),
     (sa.Numeric, column_types.DECIMAL),
     (sa.Uuid, column_types.UUID_TEXT),
+    (sa.JSON, converted("JSON")),
     (sa.Date, column_types.DATE),
 ]
 # A value is not given the type of its column, to whose range or scale a driver may cast it.
@@ -104,7 +105,7 @@ def _column_type(kind: TypeEngine[Any]) -> ColumnType:
         if any(
             getattr(type(kind), each) is not getattr(TypeDecorator, each) for each in _CONVERSIONS
         ):
-            return opaque(name)  # the database does not hold what the application sees
+            return converted(name)
         kind = kind.impl_instance
     if isinstance(kind, sa.Enum):
         members: list[Any] = list(kind.enum_class or kind.enums)

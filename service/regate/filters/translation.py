@@ -22,7 +22,7 @@ from regate.filters.conditions import (
     Truthy,
 )
 from regate.filters.errors import untranslatable
-from regate.rego.errors import OverBudgetError, RegoError
+from regate.rego.errors import EVAL_LIMIT_ERROR, OverBudgetError, RegoError
 from regate.rego.location import Location
 from regate.rego.partial import residual
 from regate.rego.partial.residual import INPUT, Call, Constant, Formula, Ref, Term, Variable
@@ -62,6 +62,9 @@ _WANTS_ROWS = {
 
 # Nothing after partial evaluation watches the clock, so a larger filter is made on a thread.
 _INLINE_SIZE = 1000
+MAX_SIZE = 500_000
+_CHARACTERS_A_VALUE = 64  # a longer string counts as several
+_LONGEST_NAME = 128
 # A few alternatives stay as OPA writes them. A thousand would pass SQLite's limit on nesting.
 _MOST_ALTERNATIVES = 16
 
@@ -84,8 +87,17 @@ class _Translator:
 
     def count(self, size: int) -> None:
         self._size += size
-        if self._size > _INLINE_SIZE and self._options.inline_budget is not None:
+        if self._size <= _INLINE_SIZE:
+            return
+        if self._options.inline_budget is not None:
             raise OverBudgetError
+        if self._size > MAX_SIZE:
+            message = f"the filter passed its limit of {MAX_SIZE:,} terms and values"
+            raise RegoError(EVAL_LIMIT_ERROR, message, hint="keep so long a list in a table")
+
+    def _count_values(self, values: Sequence[Value]) -> None:
+        self.count(len(values))
+        self.count(sum(len(each) for each in values if type(each) is str) // _CHARACTERS_A_VALUE)
 
     def condition(self, formula: Formula) -> Condition:
         match formula:
@@ -139,7 +151,7 @@ class _Translator:
             raise untranslatable(message, call.location, hint)
         is_many = call.name in _ANY_POSITION and type(operand.value) in (list, frozenset)
         texts = _members(operand.value) if is_many else [operand.value]
-        self.count(len(texts))
+        self._count_values(texts)
         return texts if all(type(text) is str for text in texts) else None
 
     def _comparison(
@@ -153,7 +165,8 @@ class _Translator:
         value = right.value
         if isinstance(left, Call):
             return self._result_comparison(left, operator, value, location)
-        return Compare(self._field(left, location), operator, _scalar(value, location), location)
+        (scalar,) = self._scalars([value], location)
+        return Compare(self._field(left, location), operator, scalar, location)
 
     def _result_comparison(
         self, call: Call, operator: Operator, value: Value, location: Location
@@ -194,6 +207,9 @@ class _Translator:
         if len(keys) < len(path):
             hint = "name a column, as in `input.docs.owner`, or loop over a to-many relation"
             raise untranslatable("only a known string can select from a row", location, hint)
+        if not all(0 < len(key) <= _LONGEST_NAME and key.isprintable() for key in keys):
+            message = f"the name of a column has 1 to {_LONGEST_NAME} printable characters"
+            raise untranslatable(message, location, "check a name that comes from the input")
         if head is INPUT and keys:
             return Field(keys[0], keys[1:])
         if head in self._rows:
@@ -205,7 +221,7 @@ class _Translator:
         raise untranslatable("the result depends on the order of related rows", location, hint)
 
     def _scalars(self, values: Sequence[Value], location: Location) -> tuple[Scalar, ...]:
-        self.count(len(values))
+        self._count_values(values)
         return tuple(_scalar(value, location) for value in values)
 
 
