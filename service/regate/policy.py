@@ -452,10 +452,6 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     return Tracer(analysis())
 
 
-def _as_it_is(explanation: "Explanation") -> "Explanation":
-    return explanation
-
-
 def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
     from regate.rego.partial.query import PartialEvaluator
 

@@ -279,7 +279,7 @@ def test_a_large_filter_leaves_the_event_loop():
 
 
 def test_a_value_cannot_be_repeated_without_bound():
-    body = "some n in numbers.range(1, 100); input.docs.level == n; input.docs.title == input.text"
+    body = 'some n in numbers.range(1, 100); input.docs[$"column{n}"] == input.text'
     with pytest.raises(RegoError, match="eval_limit_error"):
         filter_of(body, text="a" * 1_000_000)
 

@@ -16,9 +16,7 @@ MODES = {
     "v0": (0, "v0", ["--v0-compatible"]),
     "v0-v1": (0, "v0-v1", ["--v0-v1"]),
 }
-_WITH_RESULT = set(
-    ["plus", "minus", "mul", "div", "rem", "and", "or", "equal", "neq", "lt", "lte", "gt", "gte"]
-)
+_WITH_RESULT = set(["plus", "minus", "mul", "div", "rem", "and", "or", "equal", "neq", "lt", "lte", "gt", "gte"])
 
 
 def parsed(text, version):
