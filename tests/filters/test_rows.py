@@ -8,6 +8,7 @@ from django.db.models import Q
 from sqlalchemy import orm
 
 from regate import Relation, Table
+from regate.filters.targets import result_for
 from tests.support.databases import DOCUMENTS, Doc, User
 from tests.support.filters import filter_of
 
@@ -73,6 +74,18 @@ def test_rows(db, body, test):
         is_high if input.docs.level >= 2
         has_high_share if input.docs.shares[_].level >= 2"""
     assert in_every_form(db, filter_of(body, rules)) == ids(test)
+
+
+@pytest.mark.parametrize(
+    ("function", "holds"),
+    [("startswith", str.startswith), ("endswith", str.endswith), ("contains", str.__contains__)],
+)
+def test_no_character_is_a_wildcard(db, function, holds):
+    for text in "%_\\![*?a":
+        allowed = filter_of(f"{function}(input.docs.title, input.text)", text=text)
+        wanted = {doc["id"] for doc in DOCUMENTS if doc["title"] and holds(doc["title"], text)}
+        assert in_every_form(db, allowed) == wanted
+        assert db.where(result_for(allowed, f"sql+{db.dialect}", {})["query"]) == wanted
 
 
 def test_nothing_and_everything_are_conditions_in_every_form(db):
