@@ -270,9 +270,12 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
-        residual = self.partial(
-            plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
-        )
+        try:
+            residual = self.partial(
+                plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
+            )
+        except RegoError as error:
+            raise plan.reworded(error) from None
         masks = (
             self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
         )

@@ -1,5 +1,7 @@
 """`Policy.filter` and its forms, without a database."""
 
+from contextlib import suppress
+
 import pytest
 import sqlalchemy as sa
 
@@ -58,6 +60,18 @@ def test_nothing_cannot_be_taken_for_no_condition():
 def test_only_true_allows(rules):
     policy = Policy.compile({"docs.rego": f"package docs\n{rules}"})
     assert policy.filter("data.docs.visible", {"one": 1}, unknowns=["input.docs"]).allows_nothing
+
+
+def test_a_rule_that_cannot_be_true_is_refused():
+    policy = Policy.compile({"docs.rego": "package docs\nvisible contains 1"})
+    with pytest.raises(RegoError, match="needs a rule that is true or false"):
+        policy.filter("docs/visible", unknowns=["input.docs"])
+
+
+def test_an_input_that_is_no_object_makes_no_other_table():
+    policy = Policy.compile({"docs.rego": "package docs\nvisible if input.docs.a == input.user.a"})
+    with suppress(RegoError):
+        assert policy.filter("docs/visible", [1], unknowns=["input.docs"]).allows_nothing
 
 
 def test_a_row_in_the_input_does_not_stand_in_for_the_unknown():
@@ -194,6 +208,11 @@ def test_so_they_do_as_literals(dialect, query):
     body = "input.docs[input.name] == input.value; startswith(input.docs.b, input.prefix)"
     allowed = filter_of(body, name="a;", value="\\' \\\n", prefix="%_[!\\")
     assert result_for(allowed, f"sql+{dialect}", {}) == {"query": f"WHERE ({query})"}
+
+
+def test_a_numbered_parameter_keeps_its_type():
+    text, _ = filter_of("input.docs.level in [2.5, 3, true]").sql("postgresql", placeholder="$n")
+    assert text == '"docs"."level" IN ($1::float8, $2::bigint, $3::boolean)'
 
 
 def test_mysql_is_given_no_number_to_compare_text_with():

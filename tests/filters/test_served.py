@@ -288,7 +288,7 @@ def test_other_languages_get_sql_or_ucast(regate):
         return regate.stub.Filter(FilterRequest(**fields), timeout=60)
 
     found = call(path="docs/mirrored", target="sql+postgresql", placeholder="$n")
-    assert (found.sql, found.parameters_json) == ('"docs"."level" < $1', "[2]")
+    assert (found.sql, found.parameters_json) == ('"docs"."level" < $1::bigint', "[2]")
     found = call(path="docs/visible", target="sql+mysql")
     assert (found.sql, found.allows_nothing, found.allows_everything) == ("1 = 0", True, False)
     assert json.loads(call(path="docs/mirrored", target="ucast+linq").ucast_json)["value"] == 2

@@ -21,7 +21,11 @@ _LARGEST_FLOAT = sys.float_info.max
 
 
 class UnfitValueError(Exception):
-    """The message says why a database cannot be given the value."""
+    """A database cannot be given the value."""
+
+    def __init__(self, message: str, hint: str = "check the value in the policy first") -> None:
+        super().__init__(message)
+        self.hint = hint
 
 
 class Nearest(NamedTuple):
@@ -50,7 +54,8 @@ def opaque(name: str) -> ColumnType:
     """A type with no one form in JSON. Its columns can still be tested for NULL."""
 
     def refuse(_value: Any) -> Nearest:
-        raise UnfitValueError(f"a column of type {name} can only be compared with null")
+        hint = "keep what the policy compares in a column of text or numbers, a time as seconds"
+        raise UnfitValueError(f"a column of type {name} can only be compared with null", hint)
 
     return ColumnType(name, None, refuse)
 

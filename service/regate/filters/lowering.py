@@ -133,8 +133,7 @@ class _Lowering:
         try:
             otherwise = _on_values(test, column)
         except UnfitValueError as error:
-            hint = "check the value in the policy first, or compare another column"
-            raise untranslatable(str(error), test.location, hint) from None
+            raise untranslatable(str(error), test.location, error.hint) from None
         if_null = _on_null(test) if self._settles_nulls or _names_null(test) else None
         is_null = IsNull(column, test.location)
         if otherwise is (FALSE if sense.negated else TRUE) and not _takes(if_null, sense):

@@ -32,6 +32,13 @@ class Plan:
     # If the rule reads none of the tables: the names that it does read, and that resemble them.
     near_misses: Mapping[str, Location]
 
+    def reworded(self, error: RegoError) -> RegoError:
+        """A type error can only be in the query, which the caller did not write."""
+        if error.code != TYPE_ERROR:
+            return error
+        hint = f"a filter needs a rule that is true or false ({error.hint or error.message})"
+        return RegoError(TYPE_ERROR, f"{self.query} can never hold", hint=hint)
+
     def filter(self, residual: Formula, input: Value, masks: Value, options: Options) -> Filter:
         for name, location in self.near_misses.items() if residual is not FALSE else ():
             if not (isinstance(input, Mapping) and name in input):  # so `not` of it allowed all
@@ -41,7 +48,7 @@ class Plan:
         if masks is not UNDEFINED and type(masks) is not dict:
             raise RegoError(TYPE_ERROR, f"the mask rule {self.mask_rule} must give an object")
         return Filter(
-            translate(residual, options),
+            translate(residual, self.tables, options),
             tables=self.tables,
             unknowns=self.unknowns,
             mask_rule=self.mask_rule,

@@ -6,12 +6,14 @@ from itertools import count
 
 from regate.filters.column_types import BOOLEAN, FLOAT, INTEGER, TEXT, UNTYPED
 from regate.filters.conditions import Condition
-from regate.filters.dialects import Dialect, Placeholder
+from regate.filters.dialects import POSTGRESQL, Dialect, Placeholder
 from regate.filters.lowering import lower
 from regate.filters.predicates import Column
 from regate.filters.sql import write_sql
 
 _TYPES = {str: TEXT, int: INTEGER, float: FLOAT, bool: BOOLEAN}
+# A `$1` takes the type of its column, and asyncpg would cut 2.5 to 2 to make it fit.
+_POSTGRESQL_TYPES: dict[type, str] = {int: "bigint", float: "float8", bool: "boolean"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,10 @@ def parameterised(
 
     def bind(value: object) -> str:
         parameters.append(value)
-        return f"${len(parameters)}" if placeholder == "$n" else placeholder
+        if placeholder != "$n":
+            return placeholder
+        kind = _POSTGRESQL_TYPES.get(type(value)) if dialect is POSTGRESQL else None
+        return f"${len(parameters)}::{kind}" if kind else f"${len(parameters)}"
 
     names = _Names(dialect, placeholder == "%s", count(1))
 

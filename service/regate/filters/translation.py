@@ -74,15 +74,16 @@ _WHAT_WORKS = (
 )
 
 
-def translate(formula: Formula, options: Options) -> Condition:
-    translator = _Translator(options)
+def translate(formula: Formula, tables: Sequence[str], options: Options) -> Condition:
+    """If there are no `tables`, any key of the input may be one."""
+    translator = _Translator(tables, options)
     translator.count(formula.size)
     return translator.condition(formula)
 
 
 class _Translator:
-    def __init__(self, options: Options) -> None:
-        self._options, self._size = options, 0
+    def __init__(self, tables: Sequence[str], options: Options) -> None:
+        self._tables, self._options, self._size = tables, options, 0
         self._rows: dict[Variable, int] = {}
 
     def count(self, size: int) -> None:
@@ -211,6 +212,9 @@ class _Translator:
             message = f"the name of a column has 1 to {_LONGEST_NAME} printable characters"
             raise untranslatable(message, location, "check a name that comes from the input")
         if head is INPUT and keys:
+            if self._tables and keys[0] not in self._tables:
+                message = f"`input.{keys[0]}` is neither known nor among the unknowns"
+                raise untranslatable(message, location, "give an input that is an object")
             return Field(keys[0], keys[1:])
         if head in self._rows:
             return Field(self._rows[head], keys)
