@@ -1,7 +1,7 @@
 """The tests of a body, as formulas. Each is decided at once if what is known of its values can."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 from regate.rego.location import Location
 from regate.rego.partial.branches import succeeds, where
@@ -18,6 +18,7 @@ from regate.rego.partial.residual import (
     ForAll,
     Formula,
     Holds,
+    Ref,
     Term,
     Variable,
 )
@@ -25,6 +26,7 @@ from regate.rego.partial.values import (
     BOOLEAN,
     Partial,
     can_be,
+    is_always,
     is_known,
     term_of,
     types_of,
@@ -67,7 +69,7 @@ def equality(left: Partial, right: Partial, at: Location) -> Formula:
         if is_known(right):
             return truth(equal(left, right))
         left, right = right, left
-    if (types := types_of(left)) is not None:
+    if type(left) is not Ref and (types := types_of(left)) is not None:
         if not can_be(right, types):
             return FALSE
         if test := _by_parts(term_of(left), right, at):
@@ -151,7 +153,7 @@ def is_collection(value: Partial, at: Location) -> Formula:
     return ForAll(Variable("key"), Variable("x"), value, TRUE, at)
 
 
-def has_shape(value: Partial, kind: type[list[Value]], length: int, at: Location) -> Formula:
+def has_shape(value: Partial, kind: type[Sized], length: int, at: Location) -> Formula:
     """Whether it can match a pattern: an array, or an object, of this length."""
     if is_known(value):
         return truth(access.has_shape(value, kind, length))
@@ -162,4 +164,4 @@ def has_shape(value: Partial, kind: type[list[Value]], length: int, at: Location
         return truth(len(term.items) == length * (1 if kind is list else 2))
     is_kind = Holds(Call(f"is_{name}", (term,), at, BOOLEAN), at)
     size = Call("count", (term,), at, frozenset({"number"}))
-    return conjunction([TRUE if types_of(term) == {name} else is_kind, equality(size, length, at)])
+    return conjunction([TRUE if is_always(term, name) else is_kind, equality(size, length, at)])

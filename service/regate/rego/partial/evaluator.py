@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
+from types import MappingProxyType
 from typing import Any
 
 from regate.rego import ir
-from regate.rego.analysis.tree import Path, RuleNode
+from regate.rego.analysis.pipeline import Analysis
+from regate.rego.analysis.tree import Path
 from regate.rego.builtins.interpolation import is_printing, print_at
 from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError
 from regate.rego.location import Location
@@ -20,7 +22,6 @@ from regate.rego.partial.branches import (
     Leaf,
     Outcome,
     Tree,
-    conflicts_in,
     generators_of,
     provided,
     result_of,
@@ -55,9 +56,10 @@ _KINDS: dict[type, CollectionKind] = {list: "array", frozenset: "set", dict: "ob
 class Rules:
     """How to evaluate each rule that a query can reach."""
 
-    root: RuleNode
+    analysis: Analysis
     plans: Mapping[ir.RuleLink, Plan]
     compiled: Mapping[ir.RuleLink, Callable[..., Value]]  # those that read no unknown
+    unknown_refs: Mapping[ir.Step, Outcome]  # the results of the lookups that end in an unknown
     kept: Set[Path]  # those whose inlining is disabled
     nondeterministic: bool  # whether to call such built-ins
 
@@ -74,10 +76,13 @@ class Evaluator(BodyRunner):
         (body,) = query.procedure.result.bodies
         return self.ways(body, _frame(query, scope, []), Wanted.ALL)
 
-    def perform(self, step: Any, frame: Frame) -> Partial:
-        return _STEPS[type(step)](self, step, frame)
+    def definitions(self) -> tuple[Definition, ...]:
+        return tuple([definition for definition, _ in self._definitions.values()])
 
     def _lookup(self, step: ir.Lookup, frame: Frame) -> Partial:
+        unknown = self._rules.unknown_refs.get(step)
+        if unknown and type(step.source) is ir.Root and frame[step.source.context].is_original:
+            return unknown
         source, keys = source_of(step, frame), [frame[key] for key in step.keys]
         if len(keys) != 1 or type(keys[0]) is str:
             return lookup_names(source, keys, step.location, stored=step.stored)
@@ -109,26 +114,37 @@ class Evaluator(BodyRunner):
     def _not(self, step: ir.Not, frame: Frame) -> Partial:
         ways = self.ways(step.body, frame, Wanted.FIRST)
         fails = negation(succeeds(ways), step.location)
-        return result_of([(fails, True)], conflicts_in(ways, stops_early=True))
+        return result_of([(fails, True)], self.conflicts_in(ways, stops_early=True))
 
     def _collect(self, step: ir.Collect, frame: Frame) -> Partial:
-        kind, at = step.kind, step.location
+        kind, at, bodies = step.kind, step.location, step.bodies
+        if index := frame[Plan].indexes[step]:
+            found = self._lookup(index.lookup, frame)
+            if type(found) is not Outcome and is_known(found):
+                bodies = [bodies[place] for place in index.candidates(found)]
         if kind == "first":
-            bodies: list[Tree] = []
-            for body in step.bodies:
-                if ways := self.ways(body, frame, Wanted.FIRST):
-                    bodies.append(ways)
-                    if type(ways[-1]) is Leaf:
-                        break
-            return collectors.first_value(bodies, at) if bodies else UNDEFINED
+            return self._first(step, bodies, frame)
         wanted, tree = Wanted.IN_ORDER if kind == "array" else Wanted.ALL, Tree()
-        for body in step.bodies:
+        for body in bodies:
             tree += self.ways(body, frame, wanted)
         if kind == "single":
             return collectors.single_value(tree, step.conflict, at)
         assert kind != "groups"
         self.context.reserve(len(tree))
         return collectors.collected(kind, tree, at)
+
+    def _first(self, step: ir.Collect, bodies: list[list[ir.Step]], frame: Frame) -> Partial:
+        trees: list[Tree] = []
+        for body in bodies:
+            if ways := self.ways(body, frame, Wanted.FIRST):
+                trees.append(ways)
+                if type(ways[-1]) is Leaf:
+                    break
+        if not trees:
+            return UNDEFINED
+        if step in (values := frame[Plan].constant_values) and not self.has_met_conflicts:
+            return provided(succeeds([node for tree in trees for node in tree]), values[step])
+        return collectors.first_value(trees, step.location)
 
     def _invoke(self, step: ir.Invoke, frame: Frame) -> Partial:
         args, at = [frame[arg] for arg in step.args], step.location
@@ -140,7 +156,8 @@ class Evaluator(BodyRunner):
     def _operation(self, name: str, args: list[Any], at: Location) -> Partial:
         """What the runtime's operation of this name does with known values."""
         context = self.context
-        match name, *args:
+        operation: list[Any] = [name, *args]
+        match operation:
             case "rule_at_keys", scope, _, link, *keys:
                 return self._member(link, at, scope, keys)
             case "is_collection", value:
@@ -151,7 +168,8 @@ class Evaluator(BodyRunner):
             case "nest", rows, place:
                 return _attempt(at, documents.nest if is_known(rows) else nested, rows, place)
             case "cursor_into", scope, link, _:
-                return self._packages(scope, at).enter(self._rules.root.descend(link.path))
+                package = self._rules.analysis.tree.root.descend(link.path)
+                return self._packages(scope, at).enter(package)
             case "cursor_step", scope, source, key:
                 return self._packages(scope, at).step(source, key)
             case "cursor_value", scope, source:
@@ -238,17 +256,18 @@ class Evaluator(BodyRunner):
         conflicts = inlined.conflicts if type(inlined) is Outcome else ()
         return Outcome([(Defined(use, at), use)] if definition.generators else [], conflicts)
 
-
-_STEPS: dict[type, Callable[[Evaluator, Any, Frame], Partial]] = {
-    ir.Lookup: Evaluator._lookup,
-    ir.Equal: Evaluator._equal,
-    ir.Holds: Evaluator._holds,
-    ir.Build: Evaluator._build,
-    ir.Apply: Evaluator._apply,
-    ir.Not: Evaluator._not,
-    ir.Collect: Evaluator._collect,
-    ir.Invoke: Evaluator._invoke,
-}
+    performers = MappingProxyType(
+        {
+            ir.Lookup: _lookup,
+            ir.Equal: _equal,
+            ir.Holds: _holds,
+            ir.Build: _build,
+            ir.Apply: _apply,
+            ir.Not: _not,
+            ir.Collect: _collect,
+            ir.Invoke: _invoke,
+        }
+    )
 
 
 def _frame(plan: Plan, scope: Scope, args: list[Partial]) -> Frame:

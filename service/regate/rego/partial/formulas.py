@@ -73,6 +73,18 @@ def exists(key: Variable, value: Variable, domain: Term, body: Formula, at: Loca
     return FALSE if body is FALSE else Exists(key, value, domain, body, at)
 
 
+def restates(atom: Formula, earlier: Formula) -> bool:
+    """A quick test of whether the earlier only says that an operand of the atom is defined."""
+    if type(earlier) is not Defined:
+        return False
+    if type(atom) is Equal:
+        return atom.left is earlier.term or atom.right is earlier.term
+    if type(atom) is Holds or type(atom) is Defined:
+        term = atom.term
+        return term is earlier.term or (type(term) is Call and earlier.term in term.args)
+    return False
+
+
 def defined_by(formula: Formula) -> set[Hashable]:
     """The identities of the terms that are defined wherever the formula is true."""
     found: set[Hashable] = set()
@@ -126,7 +138,8 @@ def note_defined(term: Term, found: set[Hashable], *, itself: bool = True) -> No
 
 def _has_opposites(distinct: dict[Hashable, Formula], joined_by: type[And] | type[Or]) -> bool:
     for part in distinct.values():
-        if type(part) is Not:
+        # An author's `p` or `not p` stays, as a database filter can leave out NULL from both.
+        if type(part) is Not and (joined_by is And or part.location is NOWHERE):
             inner = part.part.parts if isinstance(part.part, joined_by) else (part.part,)
             if all(each.identity in distinct for each in inner):
                 return True

@@ -25,6 +25,7 @@ from regate.rego.partial.values import (
     Patched,
     can_be,
     extended,
+    is_always,
     is_known,
     is_object,
     presence,
@@ -38,6 +39,8 @@ from regate.rego.values import UNDEFINED, from_key, to_key
 
 def settled(slot: Partial, at: Location) -> Partial:
     """The result of reading a slot."""
+    if is_known(slot):
+        return slot
     if type(slot) is Ref:
         slot = Ref(slot.head, slot.path, at)
     return provided(presence(slot, at), slot)
@@ -46,7 +49,9 @@ def settled(slot: Partial, at: Location) -> Partial:
 def lookup_names(source: Partial, names: Sequence[str], at: Location, *, stored: bool) -> Partial:
     """The source is a slot."""
     for index, name in enumerate(names):
-        if type(source) is Patched and name in source.slots:
+        if type(source) is dict:
+            source = source.get(name, UNDEFINED)
+        elif type(source) is Patched and name in source.slots:
             source = source.slots[name]
         elif type(source) is Patched and type(source.base) is dict:
             source = source.base.get(name, UNDEFINED)
@@ -80,8 +85,7 @@ def lookup(source: Partial, key: Partial, at: Location, *, stored: bool = False)
         if is_known(key):
             return (access.lookup_stored if stored else access.lookup)(source, key)
         return _in_known(source, key, at, stored)
-    types = types_of(source)
-    if not can_be(source, COLLECTIONS) or (types == {"array"} and not can_be(key, ["number"])):
+    if not can_be(source, COLLECTIONS if can_be(key, ["number"]) else ["object", "set"]):
         return UNDEFINED
     if type(source) is Collection and source.kind == "array" and is_known(key):
         return value_of(item) if (item := access.lookup(list(source.items), key)) else UNDEFINED
@@ -120,6 +124,6 @@ def _in_base(source: Patched, key: Partial, at: Location, stored: bool) -> Parti
     base = source.base
     result = lookup(base, key, at, stored=stored)
     is_json = (base.head if type(base) is Ref else base) in (INPUT, DATA)
-    if types_of(base) == {"object"} or (is_json and type(key) is str):
+    if is_always(base, "object") or (is_json and type(key) is str):
         return result
     return either([narrowed(is_object(base, at), result)])
