@@ -98,7 +98,8 @@ def test_under_gunicorn_with_preload(tmp_path):
         assert http.get("/sidecar").json()[1] == 9
         remote.publish(numbered(2))
         wait_until(lambda: len(workers_with(2)) == 2)
-        assert master.pid not in (first := workers_with(2))
+        first = workers_with(2)
+        assert master.pid not in first
         # The workers went on from what the master had downloaded.
         assert sum("if-none-match" not in each for each in remote.requests) == 1
 

@@ -6,16 +6,15 @@ from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
-import django
 import sqlalchemy as sa
 from django.apps.registry import Apps
-from django.conf import settings
 from django.db import connections, models
 from django.db.utils import ConnectionHandler
 from sqlalchemy import orm
 
 from regate import Relation, Table
 from regate.rego.values import parse_number
+from tests.support.frameworks import configure_django
 
 STRINGS = [
     *("", "a", "A", "ab", "aB", "B", "b", "a b", "a ", "é", "É", "😀", "ｚ"),
@@ -102,9 +101,7 @@ class Doc(Base):
     tags = orm.relationship(Tag, secondary=doc_tags)
 
 
-if not settings.configured:
-    settings.configure()
-    django.setup()
+configure_django()
 
 
 class _Model(models.Model):
