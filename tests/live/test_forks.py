@@ -114,7 +114,7 @@ def test_under_gunicorn_with_preload(tmp_path):
         master.terminate()
         assert master.wait(PATIENCE) == 0
 
-    before, *records = read_log(tmp_path / "decisions.log")
+    before, *records = sorted(read_log(tmp_path / "decisions.log"), key=lambda r: r["timestamp"])
     assert before["input"] == "before the fork"
     ids = sorted(decision_id for _, _, decision_id in answers)
     assert sorted(each["decision_id"] for each in records) == ids
