@@ -270,9 +270,12 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
-        residual = self.partial(
-            plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
-        )
+        try:
+            residual = self.partial(
+                plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
+            )
+        except RegoError as error:
+            raise plan.reworded(error) from None
         masks = (
             self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
         )
@@ -450,10 +453,6 @@ def _tracer_of(analysis: Callable[[], Analysis]) -> "Tracer":
     from regate.rego.tracing.tracer import Tracer
 
     return Tracer(analysis())
-
-
-def _as_it_is(explanation: "Explanation") -> "Explanation":
-    return explanation
 
 
 def _partial_of(engine: Engine, setup: Setup) -> "PartialEvaluator":
