@@ -65,6 +65,10 @@ related if not input.docs.owner.rank == input.rank
 clash := input.first
 
 clash := input.second
+
+either if input.docs.title == "a"
+
+either if not input.docs.title == "a"
 """
 ADA = {"input": {"user": "ada"}}
 RENAMED = {"docs": {"$self": "files", "owner": "author"}}
@@ -203,6 +207,12 @@ def test_the_boundary_is_right_with_the_column_on_the_right(regate):
     response = ask(regate.http, "docs/mirrored?pretty&metrics", "sql.postgresql", None, "GET")
     assert response.json()["result"] == {"query": "WHERE docs.level < 2"}
     assert response.json()["metrics"]
+
+
+def test_a_test_or_its_negation_leaves_out_null_as_in_opa(regate, opa, sqlite):
+    answers = (ask(http, "docs/either", "sql.sqlite", {}).json() for http in (regate.http, opa))
+    ours, theirs = (sqlite.where(each["result"]["query"]) for each in answers)
+    assert ours == theirs == {doc["id"] for doc in DOCUMENTS if doc["title"] is not None}
 
 
 def test_the_same_nulls_are_selected_as_by_opa(regate, opa, postgres):
