@@ -6,7 +6,6 @@ For a longer run: `python -m tests.differential.residuals --programs 2000 --seed
 import random
 import sys
 from collections import Counter
-from copy import deepcopy
 
 import click
 
@@ -72,7 +71,7 @@ def _size(policy, query, input, unknowns):
 
 def _split(documents, unknowns):
     """Two copies: one that lacks the unknowns, and one that has nothing else."""
-    known, hidden = deepcopy(documents), {}
+    known, hidden = _copy(documents), {}
     for path in sorted(each.split(".") for each in unknowns):
         source, target = known, hidden
         for depth, name in enumerate(path):
@@ -86,6 +85,11 @@ def _split(documents, unknowns):
             else:
                 source, target = source[name], target.setdefault(name, {})
     return known, hidden
+
+
+def _copy(value):
+    """Unlike `deepcopy`, it shares no object between two places, as random documents can."""
+    return {key: _copy(item) for key, item in value.items()} if type(value) is dict else value
 
 
 def _answer(query, *arguments):

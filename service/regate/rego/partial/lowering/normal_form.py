@@ -113,7 +113,7 @@ def _ways_to_yield(
 ) -> list[tuple[Way, Yield]]:
     """`ways_for` is given a condition, and the number of ways that follow it."""
     found: list[tuple[Way, Yield]] = []
-    for each in paced(generators):
+    for each in paced({each.identity: each for each in generators}.values()):
         if isinstance(each, Yield):
             found.append(([], each))
             continue
