@@ -7,7 +7,7 @@ from regate.decisions.decision import Decision
 from regate.decisions.filtering import FilterWork
 from regate.filters.queries import FilterQuery
 from regate.filters.targets import MULTITARGET, TARGETS
-from regate.fronts.http.compression import Gzip
+from regate.fronts.http.compression import Gzip, accepts_gzip
 from regate.fronts.http.messages import Request, Response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
@@ -79,7 +79,7 @@ class _Filter(FilterWork[Response]):
         return response if is_short else self._gzip.applied(self.origin, response)
 
     def has_slow_answer(self, decision: Decision) -> bool:
-        return decision.result is not UNDEFINED
+        return decision.result is not UNDEFINED and accepts_gzip(self.origin)
 
 
 def _refused(error: RegoError) -> Response:
