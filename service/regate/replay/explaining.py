@@ -27,6 +27,7 @@ from regate.replay.calls import OF_THE_CLOCK
 from regate.replay.credentials import DISCREET
 from regate.replay.directions import allows
 from regate.replay.errors import UnrecordedCallError, UnreliableError
+from regate.replay.filters import breadth, is_filter, unknowns_of
 from regate.replay.masked_values import Masked
 from regate.replay.outcomes import Failure, same_outcome, was_strict
 from regate.replay.replayer import QUERIES, Replayer, as_reference, logged_outcome, path_of
@@ -91,6 +92,8 @@ class RecordExplainer(Replayer):
             options = self._strict if was_strict(logged_outcome(record)) else options
         masks = self._take(record)
         try:
+            if is_filter(record):
+                return _explain_filter(record, self._filter(record, path))
             outcome = self._settled(record.fields, path, options)
         except UnreliableError as error:
             return Explained(
@@ -253,6 +256,15 @@ def _blame_nearest_miss(reasons: Sequence[Reason]) -> None:
     )
     if misses and len({each.rule for each in reasons}) == 1:
         misses[0].decisive = True
+
+
+def _explain_filter(record: Record, outcome: Any) -> Explained:
+    if type(outcome) is Failure:
+        return replace(_unexplained(outcome), outcome=outcome)
+    rows = ("no", "some", "all")[breadth(outcome)]
+    summary = f"the filter allows {rows} rows of {clip(unknowns_of(record), 100)}"
+    remark = "A filter has no reasons. To see why a row is allowed or not, put it in the input."
+    return Explained(outcome=outcome, explanation=Explanation(outcome, summary, remarks=[remark]))
 
 
 def _unexplained(outcome: Any) -> Explained:

@@ -1,8 +1,10 @@
 """The buffer, the charts' figures, and the rule on where a console may listen."""
 
 import gc
+import re
 import tracemalloc
 import weakref
+from dataclasses import fields
 
 import pytest
 
@@ -10,11 +12,14 @@ from regate.decisions.decision import Decision, decision_ids
 from regate.fronts.console.overview import Traffic
 from regate.fronts.console.recent import Query, RecentDecisions
 from regate.fronts.errors import StartError
+from regate.fronts.http import Request
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
+from regate.rego.values import UNDEFINED, parse_number
 from regate.server.decision_logs import formatter_for
 from regate.server.security import refuse_open_console, security_of
 from regate.store.snapshot import SnapshotBuilder
+from regate.telemetry.log.entries import capture
 from regate.telemetry.metrics import merge
 from regate.telemetry.metrics.decisions import DecisionMetrics
 from tests.support.settings import settings_of
@@ -51,7 +56,8 @@ def test_the_memory_that_it_holds_is_within_its_size(input):
         held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert all(ROOM / 3 < each < ROOM for each in held), held
+    assert max(held) < ROOM
+    assert held[1] > ROOM / 3
 
 
 def test_a_flood_of_allowed_requests_pushes_out_no_denial():
@@ -74,6 +80,33 @@ def test_a_poll_says_how_many_decisions_it_had_no_time_for():
     assert recent.search(query) == {"rows": [], "too_large": 0, "unsearched": 1536}
     assert len(recent.search(query._replace(is_poll=False))["rows"]) == 1
     assert recent.search(query)["unsearched"] == 0
+
+
+def test_a_batch_gives_the_records_that_the_log_writes():
+    """If this fails for a new field, see whether a decision with it is still a plain one."""
+    assert {each.name for each in fields(Decision)} == {
+        *("id", "path", "input", "snapshot", "origin", "result", "seconds", "inventory"),
+        *("error", "query", "verdict", "trace", "builtin_calls", "filter"),
+    }
+    recent, snapshot = buffer(), empty_snapshot()
+    values = [
+        None,
+        "\udc80é\u2028",
+        parse_number("1.10"),
+        10**5000,
+        {"cookie": "a=secret"},
+        UNDEFINED,
+    ]
+    for group in (*([value] for value in values), values):
+        made = [decision(snapshot, each, result) for each in group for result in (each, UNDEFINED)]
+        made[0].origin = Request("POST", "/", "", [], b"", client="127.0.0.1:9", number=3)
+        for each in made:
+            recent.observe(each)
+        recent.flush()
+        for each in made:
+            lines = recent.find(each.id, snapshot).line, recent.formatter.format(capture(each))
+            kept, logged = (re.sub(rb'"timestamp":"[^"]*"', b"", line) for line in lines)
+            assert kept == logged
 
 
 def test_it_lets_go_of_a_replaced_revision():

@@ -14,6 +14,7 @@ from tests.support.admission_bundle import (
     write_objects,
 )
 from tests.support.cluster import manifest
+from tests.support.commands import run_regate
 from tests.support.console import CONSOLE, call, console_url, rows, tried, view
 from tests.support.server import Server, wait_until, write_bundle
 from tests.support.workers import connections, two_workers
@@ -24,6 +25,7 @@ login if input.password == "hunter2-hunter2"
 key := {"user": input.user, "key": concat("-", ["made", "up"])}
 fetched := http.send({"method": "GET", "url": input.url, "timeout": "50ms"}).status_code
 deny contains "root" if input.user == "root"
+visible if input.docs.owner == input.user
 clash := input.n
 clash := 2
 year := time.date(time.now_ns())[0]
@@ -132,6 +134,24 @@ def test_a_recorded_call_is_reused_and_stays_out_of_the_log(server, folder):
     assert tried(server, "p/fetched", input, id)["result"] == "200"
     wait_until(lambda: id in (folder / "log").read_text())
     assert "nd_builtin_cache" not in (folder / "log").read_text()
+
+
+def test_a_filter_is_shown_as_one_in_the_console_and_by_explain(server, folder):
+    body = {"input": {"user": "eve"}, "unknowns": ["input.docs"]}
+    accept = {"accept": "application/vnd.opa.sql.postgresql+json"}
+    server.http.post("/v1/compile/p/visible", json=body, headers=accept).raise_for_status()
+    (row,) = rows(server, outcome="filter")
+    assert row["subject"] == 'rows of input.docs for {"user":"eve"}'
+    shown = view(server, "decision", id=row["id"])
+    assert "docs.owner = E'eve'" in shown["decision"]["result"]
+    assert not shown["decision"]["can_try"]
+    assert (shown["live"]["outcome"], shown["live"]["caveats"]) == ("filter", [])
+
+    wait_until(lambda: row["id"] in (folder / "log").read_text())
+    flags = "-d", folder / "b", "-d", folder / "objects", "--log", folder / "log", "--id", row["id"]
+    text = run_regate("explain", *map(str, flags)).stdout
+    assert "the filter allows some rows of input.docs" in text
+    assert "Note:" not in text
 
 
 def test_numbers_are_not_rounded(server):

@@ -12,7 +12,7 @@ from regate.admission import InventorySource
 from regate.admission.review.kinds import ADMISSION_PATHS, REVIEW_KINDS
 from regate.decisions.decision import Decision
 from regate.fronts.console.recent import Found
-from regate.fronts.console.rows import ERROR, outcome_name, row_of
+from regate.fronts.console.rows import ERROR, FILTER, outcome_name, row_of
 from regate.rego.explain.explanation import chains
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module
@@ -20,6 +20,7 @@ from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import encode_json
 from regate.replay.errors import UnrecordedCallError
 from regate.replay.explaining import Explained, RecordExplainer
+from regate.replay.filters import is_filter
 from regate.replay.outcomes import Failure, same_outcome
 from regate.replay.replayer import path_of
 from regate.replay.reviews import PastCluster
@@ -69,7 +70,7 @@ class Explanations:
             explained = explainer.explain_logged(record, is_same_policy=found.is_current)
         else:
             explained = explainer.explain_request(record)
-        return self._view(record, explained, explainer, is_masked=bool(record.hidden("result")))
+        return self._view(record, explained, explainer)
 
     def of_trial(self, path: str, input: Value, base: Found | None) -> Object:
         """With a `base`, it has that decision's time and calls. Raises `MalformedReviewError`."""
@@ -80,7 +81,7 @@ class Explanations:
         if lack := explained.lack:
             advice = [_NO_CALLS] * isinstance(lack, UnrecordedCallError)
             explained.caveats = [" ".join([f"This cannot be tried: {lack}.", *advice])]
-        return self._view(record, explained, explainer, is_masked=False)
+        return self._view(record, explained, explainer)
 
     def release(self) -> None:
         """Lets go of a revision that has been replaced."""
@@ -104,9 +105,7 @@ class Explanations:
         assert isinstance(explainer, RecordExplainer)
         return explainer
 
-    def _view(
-        self, record: Record, explained: Explained, explainer: RecordExplainer, *, is_masked: bool
-    ) -> Object:
+    def _view(self, record: Record, explained: Explained, explainer: RecordExplainer) -> Object:
         path, snapshot, caveats = path_of(record), explainer.snapshot, explained.caveats
         view: Object = {"revision": snapshot.revision, "caveats": caveats}
         if not (explanation := explained.explanation):
@@ -118,22 +117,25 @@ class Explanations:
             view |= {"outcome": ERROR, "result": outcome.message}
         else:
             logged = record.fields.get("result", UNDEFINED)
-            shown = logged if is_masked else self._masked_result(record, outcome, snapshot)
-            if not same_outcome(shown, outcome):
+            is_shown = same_outcome(logged, outcome) or (
+                not record.hidden("result") and self._is_left_whole(record, outcome, snapshot)
+            )
+            if not is_shown:
                 return view | {"caveats": [*caveats, _WITHHELD]}
-            view |= {"outcome": outcome_name(path, outcome), "result": pretty(outcome)}
+            name = FILTER if is_filter(record) else outcome_name(path, outcome)
+            view |= {"outcome": name, "result": pretty(outcome)}
         told = explanation.as_json()
         told.pop("result", None)
         places = [(chain[-1].file, chain[-1].row) for chain in chains(explanation.reasons)]
         return view | {"explanation": told, "sources": dict(_sources(places, explained.modules))}
 
-    def _masked_result(self, record: Record, result: Any, snapshot: Snapshot) -> Any:
-        """What the mask rule would leave of a result that no record holds."""
+    def _is_left_whole(self, record: Record, result: Any, snapshot: Snapshot) -> bool:
+        """By the mask rule, for a result that no record holds."""
         fields, query = record.fields, record.fields.get("query")
         input, path = fields.get("input", UNDEFINED), fields.get("path", "")
         decision = Decision("", path, input, snapshot, result=result, query=query)
         masked = read_record(self.formatter.format(capture(decision)) or b"{}")
-        return masked.fields.get("result", UNDEFINED) if masked else UNDEFINED
+        return bool(masked and not masked.hidden("result"))
 
 
 def record_of(found: Found) -> Record:
@@ -148,7 +150,7 @@ def decision_view(found: Found) -> Object:
     fields, error = record.fields, record.fields.get("error")
     return row_of(record) | {
         "path": path_of(record),
-        "can_try": "path" in fields,
+        "can_try": "path" in fields and not is_filter(record),
         "revisions": [each["revision"] for each in fields.get("bundles", {}).values()],
         "client": fields.get("requested_by", ""),
         "input": pretty(fields.get("input", UNDEFINED)),

@@ -6,28 +6,27 @@ when its revision is replaced, since they are that revision's rules. Nothing but
 ever leaves this module.
 """
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import merge
-from itertools import islice
+from itertools import groupby, islice
 from math import inf
 from threading import Lock
 from time import sleep, time_ns
 from typing import NamedTuple
-from weakref import ref
 
 from regate.compat.caches import cached
 from regate.decisions.decision import Decision
-from regate.fronts.console.rows import ALLOWED, DENIED, ERROR, outcome_name, row_of
+from regate.fronts.console.batches import Batch, Ended, Masked
+from regate.fronts.console.rows import ALLOWED, DENIED, ERROR, FILTER, outcome_name, row_of
 from regate.logs import Logger
-from regate.policy import Policy
 from regate.rego.values import Object
 from regate.rego.values.json_codec import encode_json
 from regate.replay.directions import Direction
 from regate.store.retire import retire
 from regate.store.snapshot import Snapshot
-from regate.telemetry.log.entries import CapturedDecision, capture
+from regate.telemetry.log.entries import CapturedDecision
 from regate.telemetry.log.formatting import Formatter
 from regate.telemetry.log.records import read_record
 from regate.telemetry.metrics import Family, Metrics
@@ -41,8 +40,7 @@ COUNTS = Family(
 FAILED_OPEN = "failed open"  # a filter, beside the outcomes
 
 _BATCH, _BATCH_SECONDS = 64, 0.01
-_BATCH_BYTES, _ROW_BYTES = 300, 900  # of their own objects
-_SLACK = 1.5  # the JSON encoder leaves up to this much room in what it gives
+_FEWEST_BATCHES = 16  # in a ring, so that no eviction takes much of it
 _SHADOW_SHARE = 4  # a candidate's differences get one part in this many
 _MASKED_BY_A_POLL = 500  # so that an open page takes little from a busy server
 
@@ -62,54 +60,41 @@ class Found(NamedTuple):
     is_current: bool  # whether the policy and data that decided it still serve
 
 
-class _Masked(NamedTuple):
-    line: bytes
-    row: Object
-    policy: ref[Policy]
-
-
-@dataclass(slots=True, eq=False)
-class _Batch:
-    size: float
-    entries: Sequence[CapturedDecision]  # until they are masked
-    masked: Sequence[_Masked] = ()  # without those that the drop rule leaves out
-    is_evicted: bool = False
-
-
 class _Ring:
     def __init__(self, max_bytes: int) -> None:
         self.too_large = 0
-        self._max_bytes, self._bytes = max_bytes, 0.0
-        self._batches = deque[_Batch]()
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._batches = deque[Batch]()
         self._lock = Lock()
 
-    def add(self, entries: Sequence[CapturedDecision]) -> None:
-        size = _BATCH_BYTES + _SLACK * sum([each.size for each in entries])
-        if len(entries) > 1 and size > self._max_bytes / _BATCH:  # too much to evict at once
-            self.add(entries[: len(entries) // 2])
-            self.add(entries[len(entries) // 2 :])
-        elif size > self._max_bytes:
+    def add(self, decisions: Sequence[Ended], headers: Sequence[str]) -> None:
+        """They are of one revision."""
+        batch, half = Batch(decisions, headers), len(decisions) // 2
+        if half and batch.size > self._max_bytes // _FEWEST_BATCHES:
+            self.add(decisions[:half], headers)
+            self.add(decisions[half:], headers)
+        elif batch.size > self._max_bytes:
             self.too_large += 1
-        elif entries:
+        else:
             with self._lock:
-                self._batches.append(_Batch(size, entries))
-                self._grow(size)
+                self._batches.append(batch)
+                self._grow(batch.size)
 
-    def resize(self, batch: _Batch, size: float) -> None:
+    def resize(self, batch: Batch, size: int) -> None:
         with self._lock:
-            if not batch.is_evicted:
+            if batch.size:
                 change, batch.size = size - batch.size, size
                 self._grow(change)
 
-    def newest_first(self) -> Iterator[_Batch]:
+    def newest_first(self) -> Iterator[Batch]:
         with self._lock:
             return reversed(self._batches.copy())
 
-    def _grow(self, change: float) -> None:
+    def _grow(self, change: int) -> None:
         self._bytes += change
         while self._bytes > self._max_bytes:
             oldest = self._batches.popleft()
-            self._bytes, oldest.is_evicted = self._bytes - oldest.size, True
+            self._bytes, oldest.size = self._bytes - oldest.size, 0
 
 
 @dataclass(slots=True)
@@ -138,13 +123,13 @@ class RecentDecisions:
         has_shadow: bool,
     ) -> None:
         self._call_later = call_later
-        self._pending: list[tuple[Decision, int]] = []
+        self._pending: list[Ended] = []
         self._shadow_bytes = max_bytes // _SHADOW_SHARE if has_shadow else 0
         half = (max_bytes - self._shadow_bytes) // 2
         self._allowed, self._others = _Ring(half), _Ring(half)
         self._candidate: object = None
         self._differences: dict[Direction, _Ring] = {}
-        self._counts = Counter[str]()
+        self._counts = defaultdict[str, int](int)
         self._has_failed = False
 
     def observe(self, decision: Decision) -> None:
@@ -156,23 +141,25 @@ class RecentDecisions:
 
     def flush(self) -> None:
         pending, self._pending = self._pending, []
-        allowed, others, outcomes = list[CapturedDecision](), list[CapturedDecision](), list[str]()
-        for decision, ended_ns in pending:
-            try:
-                if (result := decision.result) is True or result is False:
-                    outcome = _boolean_outcomes(decision.path)[result]
-                else:
-                    outcome = _outcome_of(decision)
-                entry = capture(decision, self.headers)
-            except Exception as error:
-                self._report(error)
-                continue
-            entry.ended_ns = ended_ns
-            outcomes.append(outcome)
-            (allowed if outcome is ALLOWED else others).append(entry)
-        self._counts.update(outcomes)
-        self._allowed.add(allowed)
-        self._others.add(others)
+        try:
+            for _, decisions in groupby(pending, lambda ended: ended[0].snapshot):
+                self._keep(decisions)
+        except Exception as error:
+            self._report(error)
+
+    def _keep(self, decisions: Iterable[Ended]) -> None:
+        allowed, others = list[Ended](), list[Ended]()
+        for ended in decisions:
+            decision = ended[0]
+            if (result := decision.result) is True or result is False:
+                outcome = _boolean_outcomes(decision.path)[result]
+            else:
+                outcome = _outcome_of(decision)
+            self._counts[outcome] += 1
+            (allowed if outcome is ALLOWED else others).append(ended)
+        for ring, part in ((self._allowed, allowed), (self._others, others)):
+            if part:
+                ring.add(part, self.headers)
 
     def note_difference(
         self, decision: Decision, ended_ns: int, candidate: Snapshot, direction: Direction
@@ -181,9 +168,7 @@ class RecentDecisions:
             room = self._shadow_bytes // len(Direction)
             self._differences = {each: _Ring(room) for each in Direction}
             self._candidate = _digests(candidate)
-        entry = capture(decision, self.headers)
-        entry.ended_ns = ended_ns
-        self._differences[direction].add([entry])
+        self._differences[direction].add([(decision, ended_ns)], self.headers)
 
     def metrics(self) -> Metrics:
         return {COUNTS: {(outcome,): count for outcome, count in self._counts.copy().items()}}
@@ -191,9 +176,8 @@ class RecentDecisions:
     def search(self, query: Query) -> Object:
         rings = [self._others] + [self._allowed] * (query.outcome not in (DENIED, ERROR))
         allowance = _Allowance(max(_MASKED_BY_A_POLL, 3 * query.limit) if query.is_poll else inf)
-        each_ring = (self._newest_first(ring, allowance) for ring in rings)
-        newest = merge(*each_ring, key=lambda item: -item.row["time"])
-        rows = list(islice((item.row for item in newest if _matches(item, query)), query.limit))
+        each_ring = (self._matching(ring, query, allowance) for ring in rings)
+        rows = list(islice(merge(*each_ring, key=lambda row: -row["time"]), query.limit))
         too_large = self._allowed.too_large + self._others.too_large
         return {"rows": rows, "too_large": too_large, "unsearched": allowance.skipped}
 
@@ -201,57 +185,57 @@ class RecentDecisions:
         """By direction, the latest of those that this candidate would decide otherwise."""
         rings = self._differences if _digests(candidate) == self._candidate else {}
         return {
-            direction.value: [x.row for x in islice(self._newest_first(ring, _Allowance()), limit)]
+            direction.value: list(islice(self._matching(ring, Query(limit), _Allowance()), limit))
             for direction, ring in rings.items()
         }
 
     def find(self, id: str, serving: Snapshot) -> Found | None:
         for ring, batch in self._batches():
-            if any(each.id == id for each in batch.entries):
+            if batch.may_hold(id):
                 self._mask(ring, batch)
-            for item in (each for each in batch.masked if each.row["id"] == id):
-                return Found(item.line, item.policy() is serving.policy)
+                for item in (each for each in batch.newest_first() if each.row["id"] == id):
+                    return Found(item.line, batch.policy() is serving.policy)
         return None
 
     def release(self, serving: Snapshot) -> None:
         """Masks the decisions of replaced revisions, which they would otherwise keep in memory."""
         replaced: dict[int, object] = {}  # one for each load: those of writes share its parts
         for ring, batch in self._batches():
-            if old := _replaced_among(batch.entries, serving):
-                replaced |= old
+            if batch.snapshot and batch.snapshot is not serving:
+                replaced[id(batch.snapshot.bundles)] = batch.snapshot
                 self._mask(ring, batch)
-                old.clear()
         while replaced:
             retire([replaced.popitem()[1]])
 
-    def _batches(self) -> Iterator[tuple[_Ring, _Batch]]:
+    def _batches(self) -> Iterator[tuple[_Ring, Batch]]:
         for ring in (self._others, self._allowed, *self._differences.values()):
             yield from ((ring, batch) for batch in ring.newest_first())
 
-    def _newest_first(self, ring: _Ring, allowance: _Allowance) -> Iterator[_Masked]:
-        for batch in ring.newest_first():
-            if batch.entries and allowance.left > 0:
-                allowance.left -= len(batch.entries)
-                self._mask(ring, batch)
-            allowance.skipped += len(batch.entries)
-            yield from reversed(batch.masked)
+    def _matching(self, ring: _Ring, query: Query, allowance: _Allowance) -> Iterator[Object]:
+        wanted = query.path, query.outcome, query.text
+        for batch in (each for each in ring.newest_first() if each.missed_by != wanted):
+            if batch.snapshot and allowance.left <= 0:
+                allowance.skipped += batch.count
+                continue
+            allowance.left -= batch.count if batch.snapshot else 0
+            self._mask(ring, batch)
+            if not (rows := [each.row for each in batch.newest_first() if _matches(each, query)]):
+                batch.missed_by = wanted
+            yield from rows
 
-    def _mask(self, ring: _Ring, batch: _Batch) -> None:
-        batch.masked, batch.entries = list(self._masked(batch.entries)), ()
-        # A character takes up to four bytes.
-        texts = (
-            _SLACK * len(x.line) + 4 * len(x.row["subject"] + x.row["path"]) for x in batch.masked
-        )
-        ring.resize(batch, _BATCH_BYTES + _ROW_BYTES * len(batch.masked) + sum(texts))
-        sleep(0)  # the event loop gets the GIL at once, if it is waiting
+    def _mask(self, ring: _Ring, batch: Batch) -> None:
+        if batch.snapshot:
+            ring.resize(batch, batch.mask(self._masked))
+            sleep(0)  # the event loop gets the GIL at once, if it is waiting
 
-    def _masked(self, entries: Iterable[CapturedDecision]) -> Iterator[_Masked]:
-        for entry in entries:
-            try:
-                if (line := self.formatter.format(entry)) and (record := read_record(line)):
-                    yield _Masked(line, row_of(record), ref(entry.snapshot.policy))
-            except Exception as error:
-                self._report(error)
+    def _masked(self, entry: CapturedDecision) -> Masked | None:
+        """None if the drop rule leaves it out."""
+        try:
+            if (line := self.formatter.format(entry)) and (record := read_record(line)):
+                return Masked(row_of(record), line)
+        except Exception as error:
+            self._report(error)
+        return None
 
     def _report(self, error: Exception) -> None:
         """Once, and without its text, which might quote a request."""
@@ -266,18 +250,16 @@ def _boolean_outcomes(path: str) -> tuple[str, str]:
 
 
 def _outcome_of(decision: Decision) -> str:
-    return ERROR if decision.error else outcome_name(decision.path, decision.result)
-
-
-def _replaced_among(entries: Iterable[CapturedDecision], serving: Snapshot) -> dict[int, Snapshot]:
-    return {id(x.snapshot.bundles): x.snapshot for x in entries if x.snapshot is not serving}
+    if decision.error:
+        return ERROR
+    return FILTER if decision.filter else outcome_name(decision.path, decision.result)
 
 
 def _digests(snapshot: Snapshot) -> list[str]:
     return [each.digest for each in snapshot.bundles]
 
 
-def _matches(item: _Masked, query: Query) -> bool:
+def _matches(item: Masked, query: Query) -> bool:
     outcomes = ("", item.row["outcome"], FAILED_OPEN * item.row["failed_open"])
     if query.outcome not in outcomes or query.path not in item.row["path"]:
         return False

@@ -8,10 +8,11 @@ from regate.rego.runtime.access import lookup_path
 from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import encode_json
 from regate.replay.directions import allows
+from regate.replay.filters import is_filter, unknowns_of
 from regate.replay.replayer import path_of
 from regate.telemetry.log.records import Record
 
-ALLOWED, DENIED, ERROR, VALUE = "allowed", "denied", "error", "value"
+ALLOWED, DENIED, ERROR, FILTER, VALUE = "allowed", "denied", "error", "filter", "value"
 _WIDTH = 200
 
 
@@ -24,13 +25,14 @@ def outcome_name(path: str, result: Any) -> str:
 
 def row_of(record: Record) -> Object:
     fields, path = record.fields, path_of(record)
+    prefix = f"rows of {unknowns_of(record)} for " if is_filter(record) else ""
     return {
         "id": fields["decision_id"],
         "time": record.time_ns / 1e6,  # in milliseconds, as JavaScript has it
         "seconds": fields["metrics"]["timer_rego_query_eval_ns"] / 1e9,
         "path": clip(path, _WIDTH),
         "outcome": _outcome(record, path),
-        "subject": clip(_subject(record, path), _WIDTH),
+        "subject": clip(prefix + _subject(record, path), _WIDTH),
         "failed_open": bool(fields["regate"].get("failed_open")),
     }
 
@@ -38,6 +40,8 @@ def row_of(record: Record) -> Object:
 def _outcome(record: Record, path: str) -> str:
     if "error" in record.fields:
         return ERROR
+    if is_filter(record):
+        return FILTER
     hidden = record.hidden("result")
     name = outcome_name(path, record.fields.get("result", UNDEFINED))
     is_unknown = () in hidden or (hidden and name not in (ALLOWED, DENIED))

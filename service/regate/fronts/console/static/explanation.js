@@ -2,7 +2,7 @@
 
 import { h, show, withArrowKeys } from "./dom.js";
 import { capital } from "./format.js";
-import { highlight } from "./highlight.js";
+import { highlight, json } from "./highlight.js";
 import { notice, TONES } from "./parts.js";
 
 /** `view` has `caveats` and, if there are reasons, an `explanation` and its `sources`. */
@@ -42,7 +42,7 @@ export function explanationOf(view, title = "Why") {
       explanation.remarks.map((text) => notice("info", null, text))),
     explanation.reasons.length > 0
       ? h("div.beside", withArrowKeys(h("div.reasons", tree), "button"), first && pane)
-      : h("p.body.quiet", "No rule has more to say about it."));
+      : view.result && json(view.result));
 }
 
 function* walk(reasons = []) {
