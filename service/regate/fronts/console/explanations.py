@@ -86,6 +86,9 @@ class Explanations:
     def release(self) -> None:
         """Lets go of a revision that has been replaced."""
         if self._made and self._made[:2] != [self._store.snapshot, self._serving.snapshot]:
+            parts = vars(self._made.pop())
+            self._made += parts.values()
+            parts.clear()  # its clock makes a reference cycle, and full collections are rare
             retire(self._made)
 
     def _explainer(self) -> RecordExplainer:

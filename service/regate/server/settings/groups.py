@@ -423,7 +423,7 @@ class DecisionLogSettings:
         True, "Mask authorization headers, cookies and the data of Secrets."
     )
     decision_log_builtins: bool = switch(
-        False, "Record the results of non-deterministic built-ins, for regate replay."
+        False, "Record the results of non-deterministic built-ins, for regate replay and explain."
     )
     decision_log_header: tuple[str, ...] = repeated(
         "NAME", "A header of the REST request to put in its record."

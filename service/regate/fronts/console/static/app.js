@@ -81,10 +81,12 @@ async function refresh() {
     if (!before) open();
     else if (JSON.stringify(before) !== JSON.stringify(about)) showNavigation();
   } catch (error) {
-    offline.hidden = error.status === 401;
+    // A system.authz with no default is undefined for a stranger, which is answered with a 500.
+    const isRefused = error.status === 401 || error.message.startsWith("authorization policy missing");
+    offline.hidden = isRefused;
     const cause = error.status ? capital(error.message) : "The server cannot be reached";
     offline.textContent = `${cause}. What is shown may be out of date.`;
-    if (error.status === 401 && !isSigningIn) signIn(error);
+    if (isRefused && !isSigningIn) signIn(error);
   }
 }
 
