@@ -77,7 +77,7 @@ class RecordExplainer(Replayer):
                     "own answer, and not of the logged one."
                 )
         except UnreliableError:
-            caveats.append("The decision was cut off. This is what it would have answered.")
+            caveats.append("The decision was cut off. This is a new attempt at it.")
         explained.caveats[:0] = caveats
         is_unrecorded = (
             isinstance(explained.lack, UnrecordedCallError) and CALLS not in record.fields

@@ -3,12 +3,12 @@
 from typing import Any
 
 from regate.admission.review.kinds import ADMISSION_PATHS
-from regate.rego.explain.wording import clip
 from regate.rego.runtime.access import lookup_path
 from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import encode_json
 from regate.replay.directions import allows
 from regate.replay.filters import is_filter, unknowns_of
+from regate.replay.presentation import one_line
 from regate.replay.replayer import path_of
 from regate.telemetry.log.records import Record
 
@@ -30,9 +30,9 @@ def row_of(record: Record) -> Object:
         "id": fields["decision_id"],
         "time": record.time_ns / 1e6,  # in milliseconds, as JavaScript has it
         "seconds": fields["metrics"]["timer_rego_query_eval_ns"] / 1e9,
-        "path": clip(path, _WIDTH),
+        "path": one_line(path, _WIDTH),
         "outcome": _outcome(record, path),
-        "subject": clip(prefix + _subject(record, path), _WIDTH),
+        "subject": one_line(prefix + _subject(record, path), _WIDTH),
         "failed_open": bool(fields["regate"].get("failed_open")),
     }
 
