@@ -1,6 +1,6 @@
 """Each command line runs through Regate and the real OPA, and the outcomes must agree.
 
-To cover a command or a flag, add a row to `TABLE`, and take the flag out of `LACKING`.
+To cover a command or a flag, add a row to `TABLE`. One that is not acted on goes in `DECLINED`.
 """
 
 import base64
@@ -61,6 +61,21 @@ test_ok if allow with input.n as 1
 
 test_bad if allow with input.n as 2
 """
+SKIPS = """package skips
+
+allow if {
+	input.n > 1
+}
+
+allow if {
+	input.n > 2
+}
+
+deny if {
+	to_number(input.user) > 0
+	input.n == 1
+}
+"""
 FILES = {
     "shop/orders.rego": RICH,
     "shop/limits/data.json": '{"max": 3}',
@@ -84,6 +99,7 @@ clash := 2 if input.n
     "schemas/order.json": '{"properties": {"day": {}, "days": {}}}',
     "user.json": '{"properties": {"user": {"type": "string"}}}',
     "traced/p.rego": TRACED,
+    "skips.rego": SKIPS,
     "claims.json": '{"keyid": "ci", "scope": "write"}',
     "capabilities.json": '{"features": ["rego_v1"]}',
 }
@@ -145,7 +161,9 @@ def counts(stdout):
 
 def layout(stdout):
     """The words and the JSON keys, less the figures and what is about memory or loading."""
-    kept = re.sub(r"B/op|allocs/op|timer_rego_(load|module|query_parse)\w+", "", stdout)
+    kept = re.sub(
+        r"B/op|allocs/op|Mem\w+|Bytes|timer_rego_(load|module|query_parse)\w+", "", stdout
+    )
     return re.findall(r"[A-Za-z][\w./%]{3,}", kept)
 
 
@@ -252,6 +270,32 @@ TABLE = [
     ("eval -d traced --profile-sort line --profile-limit 2 --count 2 data.p.test_bad", counts),
     ("eval -d traced --profile --profile-sort line -f pretty data.p.test_ok", layout),
     ("eval --metrics 1", counts),
+    ("eval -d traced --coverage data.p.test_ok", data),
+    ("eval -d traced --coverage -f pretty data.p.test_bad", text),
+    ("eval -d traced --coverage --profile-sort line data.p.test_ok", counts),
+    ("eval -d skips.rego -i ada.json --coverage data.skips.allow", data),
+    ("eval -d skips.rego -i ada.json --coverage --disable-early-exit data.skips.allow", data),
+    ("eval -d skips.rego -i ada.json --coverage --disable-indexing data.skips.deny", data),
+    ("eval -d skips.rego -i ada.json --strict-builtin-errors data.skips.deny", status),
+    (
+        "eval -d skips.rego -i ada.json --strict-builtin-errors --disable-indexing data.skips",
+        status,
+    ),
+    (
+        "eval -d skips.rego -i ada.json --explain fails --disable-indexing -f pretty data.skips.deny",
+        steps,
+    ),
+    ("eval -t rego -O 1 -e d/x -d plain --pretty-limit 5 -f pretty x=data.d", text),
+    ("eval --partial -s user.json input.name", status),
+    ("eval --partial --capabilities v1.12.0 array.flatten(input)", status),
+    ("eval --capabilities v0.70.0 1", status),
+    ("eval --capabilities v0.70.0 --v0-compatible 1", data),
+    ("check --capabilities v0.70.0 -b second", text),
+    ("test --capabilities v0.70.0 messy/a.rego", text),
+    ("test --bench -s user.json -b bundle", text),
+    ("build --capabilities v0.70.0 -o /dev/null messy/a.rego", status),
+    ("bench --partial -s user.json input.name", status),
+    ("help fmt", status),
     ("bench -i ada.json count(numbers.range(input.n,50000))", layout),
     ("bench -f json --fail=false numbers.range(1,50000)[50000]", layout),
     ("bench -d traced data.p.allow", status),
@@ -260,17 +304,34 @@ TABLE = [
     ("bench", text),
     ("run --skip-version-check missing", status),
 ]
-# The flags in the help of OPA's commands that Regate's do not take.
-LACKING = {
-    "bench": {"--e2e", "--config-file", "-c", "--shutdown-grace-period", "--shutdown-wait-period"}
-    | {"--optimize-store-for-read-speed"},
-    "eval": {"--coverage", "--disable-early-exit", "--disable-indexing", "--pretty-limit"}
-    | {"--target", "-t"}
-    | {"--entrypoint", "-e", "--optimize", "-O", "--optimize-store-for-read-speed", "--var-values"},
-    "test": set(),
-    "sign": {"--signing-plugin"},
-    **{name: set() for name in ("capabilities", "check", "deps", "exec", "fmt")},
-    **{name: set() for name in ("inspect", "parse", "version")},
+# The flags of OPA's that Regate does not act on, and a command line that passes without them.
+DECLINED = {
+    "bench 1": {
+        "is not supported": ["--e2e"],
+        "has no effect": [
+            *("--benchmem", "--config-file=c", "--optimize-store-for-read-speed"),
+            *("--shutdown-grace-period=1", "--shutdown-wait-period=1"),
+        ],
+    },
+    "build -o /dev/null plain": {
+        "is not supported": ["--signing-plugin=p"],
+        "has no effect": [
+            "--debug",
+            "--partial-namespace=p",
+            "--prune-unused",
+            "--wasm-include-print",
+        ],
+    },
+    "eval 1": {
+        "has no effect": [
+            *("--entrypoint=a/b", "--optimize=1", "--optimize-store-for-read-speed"),
+            *("--pretty-limit=9", "--var-values"),
+        ]
+    },
+    "run": {"has no effect": ["--h2c", "--optimize-store-for-read-speed", "--pprof"]},
+    f"{SIGN} -b shop": {"is not supported": ["--signing-plugin=p"]},
+    "test policy": {"has no effect": ["--benchmem", "--parallel=2"]},
+    "version": {"has no effect": ["--check"]},
 }
 
 
@@ -304,13 +365,31 @@ def test_both_programs_agree(line, view, workspace, monkeypatch):
     assert outcomes[0] == outcomes[1]
 
 
-@pytest.mark.parametrize("name", LACKING)
-def test_a_command_takes_the_flags_of_opas(name):
-    listed = run_opa(name, "--help").stdout.partition("\nFlags:\n")[2]
-    theirs = {flag for flags in re.findall(r"(?m)^ +(?:(-\w), )?(--\S+)", listed) for flag in flags}
-    ours = {
-        flag
-        for param in regate.get_command(regate.context_class(regate), name).params
-        for flag in param.opts
-    }
-    assert theirs - ours - {"", "-h", "--help"} == LACKING[name]
+def test_every_flag_of_opas_is_in_the_help_or_declined():
+    commands = run_opa("--help").stdout.partition("Available Commands:")[2].partition("Flags:")[0]
+    names = re.findall(r"(?m)^  (\w+)", commands)
+    assert "eval" in names
+    for name in names:
+        listed = run_opa(name, "--help").stdout.partition("\nFlags:\n")[2]
+        command = regate.get_command(regate.context_class(regate), name)
+        ours = {flag: param for param in command.params for flag in param.opts}
+        declined = {flag.partition("=")[0] for line, flag, _ in declined_flags() if line[0] == name}
+        hidden = set()
+        for short, long in re.findall(r"(?m)^ +(?:(-\w), )?(--(?!help)\S+)", listed):
+            assert ours[short or long] is ours[long], (name, long)
+            hidden |= {long} if ours[long].hidden else set()
+        assert hidden == declined, name
+
+
+def declined_flags():
+    for line, groups in DECLINED.items():
+        for verdict, flags in groups.items():
+            yield from ((line.split(), flag, verdict) for flag in flags)
+
+
+@pytest.mark.parametrize(("line", "flag", "verdict"), list(declined_flags()), ids=str)
+def test_a_declined_flag_is_named(line, flag, verdict, workspace):
+    write_tree(workspace, FILES)
+    outcome = run_regate(*line, flag)
+    assert f"{flag.partition('=')[0]} {verdict}" in outcome.stderr
+    assert outcome.status == (verdict == "is not supported")

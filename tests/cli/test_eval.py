@@ -160,3 +160,41 @@ def test_only_allowed_variables_reach_a_policy(monkeypatch):
     monkeypatch.setenv("STAGE", "test")
     outcome = run_regate("eval", "-f", "raw", "--allow-env", "STAGE", "opa.runtime().env")
     assert outcome.stdout == '{"STAGE":"test"}\n'
+
+
+PRINTING = """package p
+f(x) if {
+	print("f", x)
+	x != 0
+}
+g(x) if not f(x)
+h(x) := false if print("h", x)
+equal := [f(input.a), f(input.b), f(1), f(true)]
+undefined if {
+	not f(0)
+	not f(0)
+}
+nested := [g(0), g(0)]
+untrue := [h(1), h(1)]
+mocked if {
+	f(1)
+	f(1) with input as 2
+	f(1)
+}
+"""
+
+
+@pytest.mark.parametrize("rule", ["equal", "undefined", "nested", "untrue", "mocked"])
+def test_a_function_prints_as_often_as_in_opa(rule, workspace):
+    (workspace / "p.rego").write_text(PRINTING)
+    line, document = (
+        ["eval", "-fraw", "-I", "-d", "p.rego", f"data.p.{rule}"],
+        '{"a": [{}], "b": [{}]}',
+    )
+    theirs = run_opa(*line, stdin=document)
+    assert theirs.stderr
+    assert run_regate(*line, stdin=document) == theirs
+    watched = run_regate(
+        *line, "-fjson", "--profile", "--coverage", "--explain=full", stdin=document
+    )
+    assert watched.stderr == theirs.stderr

@@ -92,3 +92,11 @@ def test_watch_runs_again_after_each_change_and_outlives_a_broken_file(workspace
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0
+
+
+def test_a_benchmark_reports_no_figure_that_it_did_not_measure():
+    assert json.loads(run_regate("bench", "-f", "json", "1").stdout).keys() == {"N", "T", "Extra"}
+
+
+def test_a_format_that_hides_what_was_measured_says_so():
+    assert "--format raw shows no trace" in run_regate("eval", "-fraw", "--profile", "1").stderr

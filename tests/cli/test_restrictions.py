@@ -60,6 +60,10 @@ def test_versions_have_what_opa_says():
     ("flags", "rules", "status"),
     [
         ("--capabilities v0.70.0", "r := 1", 1),
+        ("--capabilities v0.59.0", "import rego.v1\nr if true", 1),
+        ("--capabilities v0.70.0", "r { true }", 1),
+        ("--capabilities v0.70.0 --v0-v1", "r := 1", 0),
+        ("--capabilities v0.58.0 --v0-v1", "import rego.v1", 1),
         ("--capabilities v1.0.0", "r := array.flatten([])", 1),
         ("--capabilities v1.13.0", "r := array.flatten([])", 0),
         ("--capabilities v1.0.0", "r if true with array.flatten as 1", 1),
@@ -122,7 +126,11 @@ def test_the_cache_does_not_outlast_the_capabilities(write_capabilities):
 
 @pytest.mark.parametrize(
     "line",
-    ["eval count([])", "test p.rego", "build p.rego", "check t.yaml", "build t.yaml"],
+    [
+        *("eval count([])", "eval --partial count(input)", "eval --plan count([])"),
+        *("eval --coverage -d p.rego 1", "bench count([])", "bench --partial count(input)"),
+        *("test p.rego", "test --bench p.rego", "build p.rego", "check t.yaml", "build t.yaml"),
+    ],
 )
 def test_each_command_refuses_what_is_not_listed(line, write_capabilities):
     write_capabilities(["count"])

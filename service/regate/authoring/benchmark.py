@@ -20,9 +20,8 @@ class Benchmark(Struct):
         return sum(self.samples) / len(self.samples)
 
     def as_json(self) -> dict[str, Any]:
-        """Python does not count its allocations, so those fields are 0."""
-        counts = {"N": len(self.samples), "T": sum(self.samples)}
-        return counts | {"Bytes": 0, "MemAllocs": 0, "MemBytes": 0, "Extra": self.extra}
+        """Python does not count its allocations, so Go's fields for them are left out."""
+        return {"N": len(self.samples), "T": sum(self.samples), "Extra": self.extra}
 
     def line(self, name: str, *, as_go: bool = False) -> str:
         """With `as_go`, `data.p.test_a` is called `BenchmarkDataPTestA`."""

@@ -1,56 +1,70 @@
-"""Which lines of a policy its tests reach, as the report that `opa test --coverage` prints."""
+"""Which lines of a policy its tests or a query reach, in the form of OPA's report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from regate.authoring.discovery import RegoTest
 from regate.policy import Policy
+from regate.rego.query import QueryText, Solution
 from regate.rego.runtime.context import Options
 from regate.rego.tracing.lines import Line, LinePlanner, executable_lines
 from regate.rego.tracing.probes import PROBE_SLOWDOWN, ProbedProgram, observed_context
-from regate.rego.values import UNDEFINED
+from regate.rego.values import UNDEFINED, Value
 
 
 class Coverage:
-    def __init__(self, policy: Policy, tests: Iterable[RegoTest], options: Options) -> None:
-        program, reached = ProbedProgram(policy.analysis, LinePlanner), set[Line]()
+    """Gathers the lines that are reached by all that it runs."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._store, self._program = policy.store, ProbedProgram(policy.analysis, LinePlanner)
+        self._files = sorted({module.location.file for module in policy.setup.modules})
+        self._executable, self._reached = set(executable_lines(policy.analysis)), set[Line]()
+
+    def run_tests(self, tests: Iterable[RegoTest], options: Options) -> None:
         timeout = options.timeout * PROBE_SLOWDOWN
         # The operands of `print` count, and are evaluated only if someone listens.
         options = replace(options, timeout=timeout, on_print=lambda *_: None)
         for test in tests:
             if not test.is_todo:
-                decide = program.decision(test.keys)
-                decide(observed_context(UNDEFINED, policy.store, options, reached))
-        self._files = sorted({module.location.file for module in policy.setup.modules})
-        self._covered = _by_file(reached)
-        self._missed = _by_file(set(executable_lines(policy.analysis)) - reached)
+                decide = self._program.decision(test.keys)
+                decide(observed_context(UNDEFINED, self._store, options, self._reached))
+
+    def solver(self, query: QueryText) -> Callable[[Value, Options], list[Solution]]:
+        return self._program.query_function(query, self._store, self._reached)
 
     @property
     def percent(self) -> float:
-        return _percent(*self._totals())
+        return _percent(*_totals(*self._rows()))
 
     def gaps(self) -> list[str]:
         """Each run of lines that no test reached, as `file:3-5`."""
         return [
             f"{file}:{first}" if first == last else f"{file}:{first}-{last}"
-            for file, rows in self._missed.items()
+            for file, rows in self._rows()[1].items()
             for first, last in _runs(rows)
         ]
 
     def as_json(self) -> dict[str, Any]:
-        files = {file: self._file_json(file) for file in self._files}
-        return {"files": files, **_figures(*self._totals())}
+        covered, missed = self._rows()
+        files = {f: _file_json(covered.get(f, []), missed.get(f, [])) for f in self._files}
+        return {"files": files, **_figures(*_totals(covered, missed))}
 
-    def _totals(self) -> tuple[int, int]:
-        return sum(map(len, self._covered.values())), sum(map(len, self._missed.values()))
+    def _rows(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """Those covered and those missed, by file. A query has no file, and does not count."""
+        covered = (line for line in self._reached if line[0])
+        return _by_file(covered), _by_file(self._executable - self._reached)
 
-    def _file_json(self, file: str) -> dict[str, Any]:
-        covered, missed = self._covered.get(file, []), self._missed.get(file, [])
-        fields = {"covered": _ranges(covered), "not_covered": _ranges(missed)}
-        fields |= _figures(len(covered), len(missed))
-        return {name: value for name, value in fields.items() if value}
+
+def _totals(covered: dict[str, list[int]], missed: dict[str, list[int]]) -> tuple[int, int]:
+    return sum(map(len, covered.values())), sum(map(len, missed.values()))
+
+
+def _file_json(covered: list[int], missed: list[int]) -> dict[str, Any]:
+    fields = {"covered": _ranges(covered), "not_covered": _ranges(missed)}
+    fields |= _figures(len(covered), len(missed))
+    return {name: value for name, value in fields.items() if value}
 
 
 def _by_file(lines: Iterable[Line]) -> dict[str, list[int]]:

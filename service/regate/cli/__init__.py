@@ -27,6 +27,7 @@ _COMMANDS = {
     "explain": "regate.cli.explain:explain",
     "export": "regate.cli.export:export",
     "fmt": "regate.cli.fmt:fmt",
+    "help": "regate.cli.help:show_help",
     "inspect": "regate.cli.inspect:inspect",
     "migrate": "regate.cli.migrate:migrate",
     "parse": "regate.cli.parse:parse",

@@ -10,31 +10,22 @@ import click
 
 from regate.authoring.benchmark import EVALUATION_TIMER, Benchmark, benchmark
 from regate.authoring.statistics import summary
-from regate.bundles import load_sources
-from regate.cache import Cache
-from regate.cli.checks import Checks, check_options
 from regate.cli.loading import read_query
 from regate.cli.options import (
     OpaCommand,
     benchmem_option,
-    builtins_option,
-    cache_option,
-    engine_option,
-    host_options,
-    ignore_option,
+    idle_option,
     query_options,
-    rego_version_options,
-    target_option,
+    read_speed_option,
+    refused_option,
 )
-from regate.cli.output import Record, indented_json, show, show_warnings
+from regate.cli.output import Record, indented_json, show
 from regate.cli.partial import asked_partial, partial_options
+from regate.cli.policy_flags import PolicyFlags, policy_options
 from regate.cli.results import show_results
 from regate.cli.tables import figures_table
-from regate.net import make_host
-from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
-from regate.rego.syntax.nodes import RegoVersion
 
 _OPTIONS = Options(timeout=24 * 3600.0)
 _queries = attrgetter("queries")
@@ -55,14 +46,12 @@ _queries = attrgetter("queries")
 @click.option("--metrics/--no-metrics", default=True, help="Report the percentiles.")
 @partial_options
 @benchmem_option
-@target_option
-@host_options
-@builtins_option
-@check_options
-@cache_option
-@ignore_option
-@rego_version_options
-@engine_option
+@read_speed_option
+@refused_option("--e2e", why="start `regate run --server`, and time it with an HTTP load tool")
+@idle_option("-c", "--config-file", why="it is for --e2e", is_flag=False)
+@idle_option("--shutdown-grace-period", why="it is for --e2e", is_flag=False)
+@idle_option("--shutdown-wait-period", why="it is for --e2e", is_flag=False)
+@policy_options
 def bench(
     *,
     query: str | None,
@@ -77,14 +66,7 @@ def bench(
     count: int,
     fail: bool,
     metrics: bool,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    builtins: tuple[str, ...],
-    checks: Checks,
-    cache: Cache | None,
-    ignore: tuple[str, ...],
-    rego_version: RegoVersion | None,
-    engine: str,
+    flags: PolicyFlags,
     **partial_flags: Any,
 ) -> None:
     """Evaluate a query over and over for a second, and report how long it takes.
@@ -97,19 +79,7 @@ def bench(
     asked = asked_partial("json", **partial_flags)
     try:
         query, document = read_query(query, stdin_query, input_file, stdin_input)
-        sources = load_sources(
-            paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
-        )
-        policy = Policy.from_modules(
-            sources.modules,
-            data=sources.data,
-            lazy=True,
-            engine=engine,
-            builtins=checks.builtins(builtins),
-            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
-        )
-        show_warnings([*sources.warnings, *policy.warnings(traps=False)])
-        checks.enforce(policy, (query, package, imports))
+        policy = flags.policy(flags.sources(paths, bundles), (query, package, imports))
         solve: Callable[[], object]
         if asked:
             asked.update({"package": package, "imports": imports})

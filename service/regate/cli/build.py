@@ -19,12 +19,14 @@ from regate.cli.options import (
     as_bundles_option,
     builtins_option,
     file_patterns,
+    idle_option,
     ignore_option,
     rego_version_options,
+    target_option,
     wrong_usage,
 )
 from regate.cli.output import show_errors, show_message, show_warnings
-from regate.cli.signing import key_of, signature
+from regate.cli.signing import key_of, signature, signing_plugin_option
 from regate.policy import Policy
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all, suggestion
 from regate.rego.paths import path_keys
@@ -56,8 +58,13 @@ from regate.rego.values import UNDEFINED
 @click.option(
     "-e", "--entrypoint", "entrypoints", multiple=True, metavar="PATH", help="A decision to expect."
 )
-@click.option("-t", "--target", default="rego", help="Only rego, the default.")
+@target_option
 @click.option("-O", "--optimize", default=0, metavar="LEVEL", help="Changes nothing in the bundle.")
+@idle_option("--debug", why="there is no optimiser to report on")
+@idle_option("--partial-namespace", why="nothing is partially evaluated", is_flag=False)
+@idle_option("--prune-unused", why="the bundle keeps every rule")
+@idle_option("--wasm-include-print", why="Regate has no Wasm")
+@signing_plugin_option
 @capabilities_option
 @as_bundles_option
 @builtins_option
@@ -76,7 +83,6 @@ def build(
     scope: str,
     exclude_files_verify: tuple[str, ...],
     entrypoints: tuple[str, ...],
-    target: str,
     optimize: int,
     checks: Checks,
     as_bundles: bool,
@@ -94,8 +100,6 @@ def build(
         raise wrong_usage("--verification-key needs -b: only a bundle has a signature")
     if claims_file is not None and signing_key is None:
         raise wrong_usage("--claims-file needs --signing-key")
-    if target != "rego":
-        raise wrong_usage(f"-t {target}: Regate builds only `-t rego`, and has no Wasm or plans")
     if optimize > 0:
         show_message("warning: -O changes nothing: Regate optimises a policy when it loads it")
     for path in loose:
@@ -122,6 +126,7 @@ def build(
         )
         custom = checks.builtins(builtins)
         policy = Policy.from_modules(sources.modules, data=sources.data, builtins=custom, lazy=True)
+        checks.check_version(sources, rego_version)
         checks.check_capabilities(policy)
         _check_entrypoints(policy, entrypoints, are_needed=optimize > 0)
         admission = compile_resources(

@@ -98,6 +98,7 @@ def check(
         of_admission, packs = _check_resources(
             sources, checks, builtins=custom, host=host, gatekeeper_namespace=gatekeeper_namespace
         )
+        checks.check_version(sources, 0 if both_versions else rego_version)
         checks.check_capabilities(policy)
         checks.check_schemas(policy, input_of=_gateway_input(packs) if gateway else None)
     except RegoError as error:

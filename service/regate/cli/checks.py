@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from regate.bundles import Sources
 from regate.cli.capability_files import read_capabilities
 from regate.cli.options import Function
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins, unimplemented, with_custom
-from regate.rego.errors import raise_all
-from regate.rego.syntax.nodes import Module
+from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
+from regate.rego.syntax.nodes import Module, RegoVersion
 
 if TYPE_CHECKING:
     from regate.rego.restrictions.capabilities import Capabilities
@@ -38,9 +39,22 @@ class Checks:
         lowered = set(map(str.lower, listed))
         return [host for host in allow_host if host.lower() in lowered] if allow_host else listed
 
-    def enforce(self, policy: Policy, query: Query | None = None) -> None:
-        self.check_capabilities(policy, query)
-        self.check_schemas(policy, query)
+    def check_version(
+        self, sources: Sources, asked: RegoVersion | None, *, has_query: bool = False
+    ) -> None:
+        """As in OPA, all is Rego v1 unless a flag or a manifest says otherwise."""
+        if not self.capabilities or "rego_v1" in self.capabilities.features:
+            return
+        stated = {
+            file.origin[0]: file.origin[2]
+            for each in sources.bundles
+            for file in each.parsed.values()
+        }
+        places = [m.location for m in sources.modules if stated.get(m.location.file, asked) != 0]
+        if places or (has_query and asked != 0):
+            message = "illegal capabilities: rego_v1 feature required for parsing v1 Rego"
+            hint = "add --v0-compatible. With `import rego.v1`, a file reads the same in v0"
+            raise RegoError(PARSE_ERROR, message, places[0] if places else None, hint)
 
     def check_capabilities(
         self, policy: Policy, query: Query | None = None, *, syntax: bool = True

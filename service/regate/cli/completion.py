@@ -4,12 +4,13 @@ import click
 from click.shell_completion import get_completion_class
 from click.types import StringParamType
 
-from regate.cli.options import OpaCommand
+from regate.cli.options import OpaCommand, idle_option
 from regate.cli.output import show
 
 
 @click.command("completion", cls=OpaCommand)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@idle_option("--no-descriptions", why="zsh and fish always show them")
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
     """Print a script that completes Regate's commands and flags.

@@ -7,34 +7,26 @@ from typing import Any
 
 import click
 
-from regate.bundles import load_sources
-from regate.cache import Cache
-from regate.cli.checks import Checks, check_options
 from regate.cli.loading import read_query
 from regate.cli.measures import Measures, measure_options
 from regate.cli.options import (
     Duration,
     OpaCommand,
-    builtins_option,
-    cache_option,
-    engine_option,
-    host_options,
-    ignore_option,
+    idle_option,
     query_options,
-    rego_version_options,
+    read_speed_option,
     strict_option,
     wrong_usage,
 )
 from regate.cli.output import show, show_errors, show_warnings
 from regate.cli.partial import asked_partial, partial_options, show_residual
+from regate.cli.policy_flags import PolicyFlags, policy_options
 from regate.cli.results import FORMATS, show_results
-from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.analysis.omissions import withheld_from_query
 from regate.rego.errors import RegoError
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.runtime.context import Options
-from regate.rego.syntax.nodes import RegoVersion
 
 _FORMATS = (*FORMATS, "source")
 _FAILED, _ERROR = 1, 2
@@ -55,15 +47,14 @@ _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+",
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long, such as 5s.")
 @click.option("--plan", is_flag=True, help="Print how the query is compiled, and do not run it.")
 @partial_options
-@host_options
+@idle_option("-O", "--optimize", why="Regate optimises every policy", is_flag=False)
+@idle_option("-e", "--entrypoint", why="Regate optimises every policy", is_flag=False)
+@idle_option("--pretty-limit", why="no value is shortened", is_flag=False)
+@idle_option("--var-values", why="with --format json, a trace has the variables' values")
+@read_speed_option
 @strict_option
-@builtins_option
-@check_options
-@cache_option
-@ignore_option
-@rego_version_options
-@engine_option
 @measure_options
+@policy_options
 def evaluate(
     *,
     query: str | None,
@@ -82,15 +73,8 @@ def evaluate(
     timeout: float,
     plan: bool,
     measures: Measures,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
     strict: bool,
-    builtins: tuple[str, ...],
-    checks: Checks,
-    cache: Cache | None,
-    ignore: tuple[str, ...],
-    rego_version: RegoVersion | None,
-    engine: str,
+    flags: PolicyFlags,
     **partial_flags: Any,
 ) -> None:
     """Evaluate a Rego query.
@@ -104,7 +88,7 @@ def evaluate(
     for wrong, advice in (
         (fail and fail_defined, "specify --fail or --fail-defined but not both"),
         (partial and plan, "specify --partial or --plan but not both"),
-        ((partial or plan) and measures, "--partial and --plan have no trace, metrics or profile"),
+        ((partial or plan) and measures, "--partial and --plan take no flags that measure"),
     ):
         if wrong:
             raise wrong_usage(advice)
@@ -116,6 +100,8 @@ def evaluate(
 
     if partial and "input" in partial["unknowns"] and (input_file or stdin_input):
         show("warning: the input has no effect, as all of it is unknown: see --unknowns", err=True)
+    if measures.has_report and form not in ("json", "discard", "pretty"):
+        show(f"warning: --format {form} shows no trace, metrics, profile or coverage", err=True)
     builtin_errors: list[RegoError] = []
     options = Options(
         timeout=min(timeout or _LONGEST_WAIT, _LONGEST_WAIT),
@@ -124,21 +110,10 @@ def evaluate(
         on_builtin_error=builtin_errors.append if show_builtin_errors else None,
     )
     try:
-        sources = load_sources(
-            paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
-        )
-        policy = Policy.from_modules(
-            sources.modules,
-            data=sources.data,
-            lazy=True,
-            strict=strict,
-            engine=engine,
-            builtins=checks.builtins(builtins),
-            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
-        )
-        show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         text = query if package or imports else _as_query(query)
-        checks.enforce(policy, (text, package, imports))
+        policy = flags.policy(
+            flags.sources(paths, bundles), (text, package, imports), strict=strict
+        )
         if plan:
             show(policy.plan(text, package=package, imports=imports))
             return

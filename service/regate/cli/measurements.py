@@ -1,12 +1,13 @@
-"""A trace, metrics and a profile, as `opa eval` prints them beside a result."""
+"""A trace, metrics, a profile and coverage, as `opa eval` prints them beside a result."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from regate.authoring.coverage import Coverage
 from regate.authoring.statistics import summary
 from regate.cli.output import Record
-from regate.cli.tables import table
+from regate.cli.tables import figures_table, table
 from regate.compat.time.durations import duration_text
 from regate.rego.tracing.event_formats import command_events_json, events_text
 from regate.rego.tracing.events import Event
@@ -19,6 +20,7 @@ class Measurements(Struct):
     trace: list[Event] = []
     timers: dict[str, list[int]] = {}  # the nanoseconds of each run
     profile: list[list[LineProfile]] = []  # for each line, each run's
+    coverage: Coverage | None = None
 
     @property
     def _metrics(self) -> dict[str, list[int]]:
@@ -38,6 +40,7 @@ class Measurements(Struct):
                 Record({time: gather([run.nanoseconds for run in runs])} | _line_json(runs[0]))
                 for runs in self.profile
             ],
+            "coverage": self.coverage and Record(self.coverage.as_json()),
         }
         return Record({name: value for name, value in fields.items() if value})
 
@@ -52,6 +55,8 @@ class Measurements(Struct):
         if self.profile:
             headings = [*(spread or ["Time"]), "Num Eval", "Num Redo", "Num Gen Expr", "Location"]
             yield from table(headings, list(map(self._profile_row, self.profile)))
+        if self.coverage:
+            yield from figures_table({"Overall Coverage": f"{self.coverage.percent:.2f}"})
 
     def _figures(self, runs: Sequence[int]) -> list[int]:
         found = summary(runs)

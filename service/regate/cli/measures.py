@@ -1,6 +1,7 @@
-"""The flags of `regate eval` that watch an evaluation: `--explain`, `--profile` and `--metrics`."""
+"""The flags of `regate eval` that watch an evaluation: `--explain`, `--profile` and the like."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
@@ -28,11 +29,22 @@ class Measures(Struct, frozen=True):
     metrics: bool = False
     profile: bool = False
     profile_order: Sequence[str] = ()
-    profile_limit: int = 0  # or all
+    profile_limit: int = _PROFILE_LIMIT  # 0 for all
     count: int = 1
+    coverage: bool = False
+    indexing: bool = True
+    early_exit: bool = True
 
     def __bool__(self) -> bool:
-        return bool(self.explain or self.metrics or self.profile or self.count > 1)
+        return self != Measures()
+
+    @property
+    def has_report(self) -> bool:
+        return bool(self.explain or self.metrics or self.profile or self.coverage)
+
+    @property
+    def needs_probes(self) -> bool:
+        return self.profile or self.coverage or not (self.indexing and self.early_exit)
 
     def solve(
         self,
@@ -48,27 +60,48 @@ class Measures(Struct, frozen=True):
         scope: dict[str, Any] = {"package": package, "imports": imports}
         if not self:
             return policy.solve(query, input, options=options, **scope), None
+        from regate.authoring.coverage import Coverage
         from regate.authoring.profiler import QueryProfiler
         from regate.cli.measurements import Measurements
+        from regate.rego.tracing.index_planner import IndexingPlanner
+        from regate.rego.tracing.probes import ProbedProgram
 
-        found, started = Measurements(), perf_counter_ns()
-        profiler = QueryProfiler(policy, query_text(query, **scope)) if self.profile else None
-        solve = profiler.solve if profiler else policy.solver(query, **scope)
-        compiling, timings = perf_counter_ns() - started, []
-        if self.explain:
+        found, text = Measurements(), query_text(query, **scope)
+        options = replace(options, indexing=self.indexing, early_exit=self.early_exit)
+        if self.explain and not (self.metrics or self.needs_probes):
             solutions, found.trace = policy.solve_traced(
                 query, input, self.explain, options=options, **scope
             )
-        if not self.explain or self.metrics or profiler:
-            for _ in range(self.count):
-                policy.store.memo.clear()  # or later runs would only recall the first
-                started = perf_counter_ns()
-                solutions = solve(input, options)
-                timings.append(perf_counter_ns() - started)
+            return solutions, found
+        started = perf_counter_ns()
+        profiler = QueryProfiler(policy, text) if self.profile else None
+        found.coverage = Coverage(policy) if self.coverage else None
+        solve: Callable[[Value, Options], list[Solution]]
+        if profiler:
+            solve = profiler.solve
+        elif found.coverage:
+            solve = found.coverage.solver(text)
+        elif self.needs_probes:
+            solve = ProbedProgram(policy.analysis, IndexingPlanner).query_function(
+                text, policy.store
+            )
+        else:
+            solve = policy.solver(query, **scope)
+        compiling, timings = perf_counter_ns() - started, []
+        for _ in range(self.count):
+            policy.store.memo.clear()  # or later runs would only recall the first
+            started = perf_counter_ns()
+            solutions = solve(input, options)
+            timings.append(perf_counter_ns() - started)
         if self.metrics or profiler:
             found.timers = {"query_compile": [compiling], "query_eval": timings}
+        quiet = replace(options, on_print=lambda *_: None, on_builtin_error=None)
         if profiler:
             found.profile = profiler.lines(self.profile_order)[: self.profile_limit or None]
+            if found.coverage:
+                found.coverage.solver(text)(input, quiet)
+        if self.explain:
+            _, found.trace = policy.solve_traced(query, input, self.explain, options=quiet, **scope)
         return solutions, found
 
 
@@ -95,6 +128,9 @@ _OPTIONS = (
         help=f"Lines of the profile to show; 0 shows them all. Default: {_PROFILE_LIMIT}.",
     ),
     click.option("--count", type=click.IntRange(min=1), default=1, help="Repeat the evaluation."),
+    click.option("--coverage", is_flag=True, help="Add the lines that the query reaches."),
+    click.option("--disable-indexing", is_flag=True, help="Enter every definition of a rule."),
+    click.option("--disable-early-exit", is_flag=True, help="Go on after a rule's first solution."),
 )
 
 
@@ -110,14 +146,25 @@ def measure_options(command: Callable[..., None]) -> Callable[..., None]:
         profile_sort: list[str],
         profile_limit: int | None,
         count: int,
+        coverage: bool,
+        disable_indexing: bool,
+        disable_early_exit: bool,
         **others: Any,
     ) -> None:
-        profile = profile or bool(profile_sort) or profile_limit is not None
-        if profile and others["engine"] != "native":
-            raise wrong_usage("only the native engine has a profile")
-        limit = _PROFILE_LIMIT if profile_limit is None else profile_limit
-        mode = None if explain == "off" else explain
-        command(measures=Measures(mode, metrics, profile, profile_sort, limit, count), **others)
+        measures = Measures(
+            explain=None if explain == "off" else explain,
+            metrics=metrics,
+            profile=profile or bool(profile_sort) or profile_limit is not None,
+            profile_order=tuple(profile_sort),
+            profile_limit=_PROFILE_LIMIT if profile_limit is None else profile_limit,
+            count=count,
+            coverage=coverage,
+            indexing=not disable_indexing,
+            early_exit=not disable_early_exit,
+        )
+        if measures.needs_probes and others["engine"] != "native":
+            raise wrong_usage("only the native engine has a profile, coverage or --disable flags")
+        command(measures=measures, **others)
 
     decorated: Callable[..., None] = with_measures
     for option in reversed(_OPTIONS):

@@ -161,9 +161,37 @@ def query_options(command: Function) -> Function:
     return command
 
 
-def _warn_of_benchmem(_ctx: click.Context, _param: click.Parameter, given: bool) -> None:
-    if given:
-        click.echo("warning: --benchmem has no effect: Python counts no allocations", err=True)
+def idle_option(*names: str, why: str, is_flag: bool = True) -> Callable[[Function], Function]:
+    """A flag of OPA's that changes nothing here, and says so."""
+
+    def warn(flag: str) -> None:
+        click.echo(f"warning: {flag} has no effect: {why}", err=True)
+
+    return _foreign_option(names, warn, is_flag)
+
+
+def refused_option(*names: str, why: str, is_flag: bool = True) -> Callable[[Function], Function]:
+    """A flag of OPA's that it would be misleading to pass over."""
+
+    def refuse(flag: str) -> None:
+        raise wrong_usage(f"{flag} is not supported: {why}")
+
+    return _foreign_option(names, refuse, is_flag)
+
+
+def _foreign_option(
+    names: tuple[str, ...], react: Callable[[str], None], is_flag: bool
+) -> Callable[[Function], Function]:
+    def callback(ctx: click.Context, _param: click.Parameter, given: object) -> None:
+        if given and not ctx.resilient_parsing:
+            react(names[-1])
+
+    return click.option(*names, is_flag=is_flag, hidden=True, expose_value=False, callback=callback)
+
+
+def _check_target(ctx: click.Context, _param: click.Parameter, given: str) -> None:
+    if given != "rego" and not ctx.resilient_parsing:
+        raise wrong_usage(f"-t {given}: Regate has only `-t rego`, and no Wasm or plans")
 
 
 def provider_options(command: Function) -> Function:
@@ -204,11 +232,12 @@ format_option = click.option(
     default="pretty",
     show_default=True,
 )
-benchmem_option = click.option(
-    "--benchmem", is_flag=True, hidden=True, expose_value=False, callback=_warn_of_benchmem
+benchmem_option = idle_option("--benchmem", why="Python counts no allocations")
+read_speed_option = idle_option(
+    "--optimize-store-for-read-speed", why="data is always ready to be read"
 )
 target_option = click.option(
-    "-t", "--target", type=click.Choice(["rego"]), hidden=True, expose_value=False
+    "-t", "--target", default="rego", expose_value=False, callback=_check_target, help="Only rego."
 )
 strict_option = click.option(
     "-S", "--strict", is_flag=True, help="Refuse unused variables and imports."

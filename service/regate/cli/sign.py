@@ -13,7 +13,7 @@ from regate.bundles.saving import replacing
 from regate.bundles.tarball import read_tarball
 from regate.cli.options import OpaCommand, as_bundles_option, wrong_usage
 from regate.cli.output import show_errors
-from regate.cli.signing import key_of, signature
+from regate.cli.signing import key_of, signature, signing_plugin_option
 from regate.rego.errors import RegoError
 
 
@@ -26,6 +26,7 @@ from regate.rego.errors import RegoError
 @click.option(
     "-o", "--output-file-path", "folder", default=".", metavar="FOLDER", help="Where to write it."
 )
+@signing_plugin_option
 def sign(
     *,
     paths: tuple[str, ...],

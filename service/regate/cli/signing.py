@@ -7,8 +7,12 @@ from regate.bundles.errors import BundleError
 from regate.bundles.keys import Key, read_key
 from regate.bundles.loader import read_named_file
 from regate.bundles.signatures import signature_of
-from regate.cli.options import wrong_usage
+from regate.cli.options import refused_option, wrong_usage
 from regate.rego.values import Object
+
+signing_plugin_option = refused_option(
+    "--signing-plugin", why="Regate has no Go plugins, and signs with --signing-key", is_flag=False
+)
 
 
 def key_of(flag: str, given: str, algorithm: str) -> Key:

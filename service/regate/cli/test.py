@@ -12,32 +12,21 @@ from regate.authoring.reports import json_report, pretty_report, pretty_totals
 from regate.authoring.results import Case as Key
 from regate.authoring.results import Result, Verdict
 from regate.authoring.runner import Runner
-from regate.bundles import load_sources
-from regate.cache import Cache
 from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
-from regate.cli.checks import Checks, check_options
 from regate.cli.measures import TRACE_MODES
 from regate.cli.options import (
     Duration,
     OpaCommand,
     as_bundles_option,
     benchmem_option,
-    builtins_option,
-    cache_option,
-    engine_option,
-    host_options,
-    ignore_option,
-    rego_version_options,
-    target_option,
+    idle_option,
 )
-from regate.cli.output import indented_json, show, show_message, show_warnings
+from regate.cli.output import indented_json, show, show_message
+from regate.cli.policy_flags import PolicyFlags, policy_options
 from regate.cli.watching import watch_option
 from regate.compat.errors import CompatError
-from regate.net import make_host
-from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
-from regate.rego.syntax.nodes import RegoVersion
 
 if TYPE_CHECKING:
     from regate.authoring.coverage import Coverage
@@ -76,20 +65,12 @@ _NO_TESTS = "no tests were run"
 @click.option("-z", "--exit-zero-on-skipped", is_flag=True, help="Let todo_ tests pass the run.")
 @click.option("--fail-on-empty", is_flag=True, help="Exit with 1 if no test was run.")
 @click.option("-m", "--max-errors", default=10, help="Compile errors to show; 0 shows them all.")
-# For scripts written for OPA. Values are always shown, and tests run one at a time.
-@click.option("--var-values", is_flag=True, hidden=True, expose_value=False)
-@click.option("-p", "--parallel", type=int, hidden=True, expose_value=False)
+@click.option("--var-values", is_flag=True, expose_value=False, help="They are always shown.")
+@idle_option("-p", "--parallel", why="tests run one at a time", is_flag=False)
 @as_bundles_option
-@host_options
-@builtins_option
-@check_options
-@cache_option
-@ignore_option
-@rego_version_options
-@engine_option
 @benchmem_option
-@target_option
 @watch_option
+@policy_options
 def test(
     *,
     paths: tuple[str, ...],
@@ -107,14 +88,7 @@ def test(
     fail_on_empty: bool,
     max_errors: int,
     as_bundles: bool,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    builtins: tuple[str, ...],
-    checks: Checks,
-    cache: Cache | None,
-    ignore: tuple[str, ...],
-    rego_version: RegoVersion | None,
-    engine: str,
+    flags: PolicyFlags,
 ) -> None:
     """Run the rules whose names start with test_.
 
@@ -131,25 +105,16 @@ def test(
         _stop("--bench reports no coverage, and only as pretty, json or gobench", _COULD_NOT_RUN)
     if explain and form in CI_FORMATS:
         show_message(f"warning: --explain has no effect with --format {form}")
+    if sort == "duration" and form != "json":
+        show_message("warning: --sort has no effect without --format json")
     loose, bundles = ((), paths) if as_bundles else (paths, ())
     try:
-        sources = load_sources(
-            loose, bundles, rego_version=rego_version, ignore=ignore, cache=cache
-        )
+        sources = flags.sources(loose, bundles)
         modules, tests = discover(sources.modules)
-        policy = Policy.from_modules(
-            modules,
-            data=sources.data,
-            lazy=True,
-            engine=engine,
-            builtins=checks.builtins(builtins),
-            host=make_host(allowed_hosts=checks.hosts(allow_host), allowed_env=allow_env),
-        )
-        checks.enforce(policy)
+        policy = flags.policy(sources, modules=modules)
     except RegoError as error:
         show_fatal(error.errors, form, limit=max_errors)
         sys.exit(_COULD_NOT_RUN)
-    show_warnings([*sources.warnings, *policy.warnings(traps=False)])
     tests = _matching(tests, pattern) if pattern else tests
     if fail_on_empty and not tests:
         if form in CI_FORMATS:
@@ -174,7 +139,8 @@ def test(
         if (coverage or threshold) and not broken:
             from regate.authoring.coverage import Coverage
 
-            covered = Coverage(policy, tests, options)
+            covered = Coverage(policy)
+            covered.run_tests(tests, options)
             shortfall = _shortfall(covered, threshold, verbose)
         if form in CI_FORMATS:
             if broken or skips_fail or shortfall or not left:  # one report, of the last run
@@ -182,7 +148,7 @@ def test(
         elif not (coverage or threshold):
             _show_results(results, form, verbose or bool(explain))
         elif broken:
-            _show_results(broken, "pretty", verbose)
+            _show_results(broken, "pretty", verbose or bool(explain))
         elif covered and not shortfall:
             _show_json(covered.as_json())
         if (coverage or threshold) and broken:

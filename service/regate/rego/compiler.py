@@ -15,6 +15,7 @@ from regate.rego.codegen.functions import compile_procedure
 from regate.rego.codegen.inline import INLINE_BUILTINS
 from regate.rego.ir.rules import RulePlanner
 from regate.rego.ir.walk import all_steps, parts_of
+from regate.rego.optimise.caching import print_once
 from regate.rego.optimise.calls import SmallFunction, small_function
 from regate.rego.optimise.facts import facts_of
 from regate.rego.optimise.growth import Growth, insert_size_checks
@@ -32,6 +33,7 @@ class _Summary(Struct):
     growth: Growth
     small: SmallFunction | None
     is_quick: bool
+    prints: bool  # it, or anything that it reaches
 
 
 class _Entry(Struct):
@@ -120,6 +122,11 @@ class Compiler:
         if (known := self._reusable.get(link)) and known.inputs == inputs:
             return known
         procedure = self._planner(self.analysis, self.mocked).rule(node, link.keys)
+        prints = any(each.prints for each in used.values()) or any(
+            "internal.print" in self.analysis.usage[rule].builtins for rule in node.rules
+        )
+        if prints and node.arity and node.kind is Kind.FUNCTION and not self._planner.shows_calls:
+            print_once(procedure)
         growth = self._optimise(procedure, node.path, used)
         listed: Listed = None
         if facts and node.kind is Kind.SET and not link.keys:
@@ -138,7 +145,8 @@ class Compiler:
             del procedure
             while parts:  # freeing thousands of plans in one step would hold the GIL
                 parts.pop()
-        return _Entry(inputs, rule, _Summary(growth, small, is_quick), list(_keyed_links(unit)))
+        summary = _Summary(growth, small, is_quick, prints)
+        return _Entry(inputs, rule, summary, list(_keyed_links(unit)))
 
     def _optimise(
         self, procedure: ir.Procedure, path: Path | None, used: dict[Path, _Summary]

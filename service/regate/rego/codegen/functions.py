@@ -9,7 +9,7 @@ from types import CodeType
 from regate.rego import ir
 from regate.rego.codegen.blocks import Blocks, Place, Statements
 from regate.rego.codegen.selectors import SelectorWriter
-from regate.rego.codegen.syntax import IN, Syntax
+from regate.rego.codegen.syntax import IN, IS_NOT, Syntax
 from regate.rego.units import Parts, Target, Unit
 
 _UNDEFINED = ir.Runtime("UNDEFINED")
@@ -75,18 +75,18 @@ class FunctionWriter(Blocks):
         statements = [self.assign(self._memo, self.attribute(owner, "memo"))]
         known = self.item(self.load(self._memo), self._memo_key())
         if self._args:
-            # By identity, as hashing a collection could cost more than the call.
-            parts = [
-                self.choice(
-                    self.type_tests(arg, [str]), self.load(arg), self.call("id", self.load(arg))
-                )
-                for arg in self._args
-            ]
+            parts = map(self._argument_key, self._args)
             key = self.row([self.constant(ir.Token()), *parts])
             statements.append(self.assign(self._key, key))
             known = self.item(known, self.constant(0))
         is_known = self.compare(self._memo_key(), IN, self.load(self._memo))
         return [*statements, self.when(is_known, [ast.Return(known, **self.at)])]
+
+    def _argument_key(self, arg: ir.Local) -> ast.expr:
+        """By identity where that will do, as hashing a collection could cost more than the call."""
+        key_of = "to_key" if self._procedure.recalls_equal else "id"
+        is_text = self.type_tests(arg, [str])
+        return self.choice(is_text, self.load(arg), self.call(key_of, self.load(arg)))
 
     def _memo_key(self) -> ast.expr:
         return self.load(self._key) if self._args else self.constant(self._procedure.name)
@@ -97,7 +97,12 @@ class FunctionWriter(Blocks):
             # Holding the arguments keeps their ids from being used again.
             kept = [self.load(each) for each in (value, *self._args)]
             slot = self.item(self.load(self._memo), self._memo_key(), store=True)
-            statements.insert(0, self.assign(slot, self.row(kept) if self._args else kept[0]))
+            keep = self.assign(slot, self.row(kept) if self._args else kept[0])
+            if self._procedure.forgets_undefined:
+                keep = self.when(
+                    self.compare(self.load(value), IS_NOT, self.load(_UNDEFINED)), [keep]
+                )
+            statements.insert(0, keep)
         return statements
 
     def _with_generators(self, main: Statements) -> Statements:

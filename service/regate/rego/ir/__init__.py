@@ -360,6 +360,8 @@ class Procedure(_Node):
     memo: Literal["decision", "store"] | None = None  # how long a result is kept
     watches_clock: bool = False  # calls can fan out without any loop to count their steps
     prefixes: list[Prefix] = []
+    recalls_equal: bool = False  # a result is kept for equal arguments, not only identical ones
+    forgets_undefined: bool = False
 
     @property
     def context(self) -> Local:

@@ -17,6 +17,8 @@ FUNCTION_CONFLICT = "functions must not produce multiple outputs for same inputs
 class RulePlanner(BodyPlanner):
     """Plans one procedure."""
 
+    shows_calls = False  # whether its probes must see every call of a function
+
     def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
         """With keys, plans only the member of a partial rule at those keys."""
         self.location = node.rules[0].head_location

@@ -16,6 +16,12 @@ def remember_costly_calls(procedure: ir.Procedure, path: Path | None, facts: Fac
     """Calls can fan out at each level, so a chain of functions could otherwise run for ever."""
     if path in facts.costly:
         procedure.memo, procedure.watches_clock = "decision", True
+        procedure.forgets_undefined = False
+
+
+def print_once(function: ir.Procedure) -> None:
+    """OPA remembers a function's value for equal operands, so its `print` is not repeated."""
+    function.memo, function.recalls_equal, function.forgets_undefined = "decision", True, True
 
 
 def remembered_comprehension(collect: ir.Collect, procedure: ir.Procedure) -> ir.Step:

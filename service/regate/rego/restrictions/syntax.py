@@ -17,11 +17,6 @@ def unsupported_syntax(module: Module, capabilities: Capabilities) -> Iterator[R
     features = capabilities.features
     has_v1 = "rego_v1" in features
     keywords = capabilities.future_keywords | (V1_WORDS if has_v1 else frozenset())
-    if module.version == 1 and not has_v1 and all(i.path != _REGO_V1 for i in module.imports):
-        message = "illegal capabilities: rego_v1 feature required for parsing v1 Rego"
-        hint = "if the file is Rego v0, say so with --v0-compatible"
-        yield RegoError(PARSE_ERROR, message, module.location, hint)
-        return
     for each in module.imports:
         if each.path == _REGO_V1 and not (has_v1 or "rego_v1_import" in features):
             yield _unsupported("the import `rego.v1`", each.location)

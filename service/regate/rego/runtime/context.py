@@ -54,6 +54,9 @@ class Options:
         None
     )
     job: Job | None = None
+    # For plans that follow OPA's order, such as those of a trace or a profile.
+    indexing: bool = True  # skip the definitions that OPA's rule index skips
+    early_exit: bool = True  # stop at a rule's first solution, if no other could differ
 
     # Worked out once, rather than for each decision.
     patience: float = field(init=False, repr=False)  # seconds until either time limit

@@ -24,6 +24,7 @@ class _Cursor(Struct):
 
 
 class EventPlanner(IndexingPlanner):
+    shows_calls = True
     _cursor: _Cursor | None = None
     _heading: Subject | None = None  # whose body comes next
     _unopened: Expr | None = None  # a `not` or an `every`, which is a scope of its own

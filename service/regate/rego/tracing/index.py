@@ -67,6 +67,9 @@ class RuleIndex:
             known += [each for each in level.delimiters if each not in known]
 
     def lookup(self, context: Context, *args: Value) -> "Selection":
+        may_exit = context.options.early_exit
+        if not context.options.indexing:
+            return Selection(self, list(range(len(self.entries))), may_exit)
         ranked = []
         for number, entry in enumerate(self.entries):
             if (rank := self._rank(entry, context, args)) is not None:
@@ -74,7 +77,8 @@ class RuleIndex:
         by_definition: dict[int, list[int]] = {}
         for _, number in sorted(ranked):
             by_definition.setdefault(self.entries[number].definition, []).append(number)
-        return Selection(self, [n for numbers in by_definition.values() for n in sorted(numbers)])
+        order = [n for numbers in by_definition.values() for n in sorted(numbers)]
+        return Selection(self, order, may_exit)
 
     def _rank(self, entry: _Entry, context: Context, args: Sequence[Value]) -> _Rank | None:
         rank: list[_Rank] = []
@@ -99,7 +103,7 @@ class RuleIndex:
 class Selection:
     """One evaluation of a rule. Its methods are probes."""
 
-    def __init__(self, index: RuleIndex, numbers: list[int]) -> None:
+    def __init__(self, index: RuleIndex, numbers: list[int], may_exit: bool) -> None:
         self._entries = index.entries
         self._numbers = numbers
         self._selected = set(numbers)
@@ -107,8 +111,10 @@ class Selection:
         self._value: Value = UNDEFINED
         values = [self._entries[number].branch.value for number in numbers]
         constants = [value.value for value in values if type(value) is Constant]
-        self._exits_early = len(constants) == len(values) and all(
-            equal(constant, constants[0]) for constant in constants
+        self._exits_early = (
+            may_exit
+            and len(constants) == len(values)
+            and all(equal(constant, constants[0]) for constant in constants)
         )
 
     def numbers(self) -> list[int]:

@@ -18,6 +18,7 @@ from regate.rego.values import UNDEFINED, Array, Value, to_key, type_name
 
 
 class IndexingPlanner(KeyPatternPlanner):
+    shows_calls = False
     _expr: Expr | None = None
 
     def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:

@@ -4,7 +4,7 @@ An expression's line is reached when it is evaluated, and a rule's first line wh
 A `some` counts once it is reached, but is never missed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -44,7 +44,8 @@ def executable_lines(analysis: Analysis) -> Iterator[Line]:
 class LinePlanner(IndexingPlanner):
     """Its observer is a set of lines."""
 
-    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
+    def __init__(self, analysis: Analysis, mocked: Set[str]) -> None:
+        super().__init__(analysis, mocked)
         # OPA evaluates a few expressions that analysis does without, and the reverse.
         self._extra: dict[Location, list[Location]] = {}
         self._true_at: dict[Location, Location] = {}  # by branch, should its body be empty
@@ -52,6 +53,8 @@ class LinePlanner(IndexingPlanner):
         self._written: set[Location] = set()
         self._dropped: set[Location] = set()  # unless there is something to compute
         self._metadata: list[Location] = []  # the calls, which analysis turns into constants
+
+    def rule(self, node: RuleNode, key_count: int) -> ir.Procedure:
         for rule in (rule for below in node.rule_nodes() for rule in below.written):
             self._compare_with_opa(rule)
         return super().rule(node, key_count)

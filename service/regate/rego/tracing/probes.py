@@ -20,6 +20,8 @@ PROBE_SLOWDOWN = 20
 
 
 class ProbingPlanner(RulePlanner):
+    shows_calls = True
+
     def probe(self, function: Callable[..., Any], *operands: ir.Operand) -> ir.Local:
         """A call that cannot fail the body."""
         return self.invoke(ir.Const(function), *operands, partial=False)
@@ -61,6 +63,13 @@ class ProbedProgram:
         self._program.link(rules)
         rows_of = self._program.function(unit)
         return lambda context: list(map(query.row.solution, run_within(context, rows_of, context)))
+
+    def query_function(
+        self, text: QueryText, store: Store, *observers: object
+    ) -> Callable[[Value, Options], list[Solution]]:
+        """`solver`, as a function of the input and the options."""
+        solve = self.solver(text)
+        return lambda input, options: solve(observed_context(input, store, options, *observers))
 
 
 def observed_context(input: Value, store: Store, options: Options, *observers: object) -> Context:
