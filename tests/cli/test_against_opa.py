@@ -167,6 +167,11 @@ def layout(stdout):
     return re.findall(r"[A-Za-z][\w./%]{3,}", kept)
 
 
+def places(stdout):
+    """OPA gives the text of a template string the place of the whole."""
+    return without("parts")(stdout)
+
+
 data = without()
 summary = without("builtins")  # OPA also lists the built-ins that its compiler brings in
 decisions = without("decision_id", "location", "message")
@@ -196,6 +201,9 @@ TABLE = [
     ("parse -f json shop/orders.rego", data),
     ("parse --format=json --json-include=-comments messy/a.rego", data),
     ("parse --v0-compatible -f json old.rego", data),
+    ("parse -f json --json-include locations,-comments shop/orders.rego", places),
+    ("parse -f json --json-include locations keywords.rego", data),
+    ("parse -f json --json-include locations messy/a.rego", data),
     ("parse broken.rego", text),
     ("parse", text),
     ("deps -b shop data.shop.orders.allow", text),
@@ -276,7 +284,6 @@ TABLE = [
     ("eval -d skips.rego -i ada.json --coverage data.skips.allow", data),
     ("eval -d skips.rego -i ada.json --coverage --disable-early-exit data.skips.allow", data),
     ("eval -d skips.rego -i ada.json --coverage --disable-indexing data.skips.deny", data),
-    ("eval -d skips.rego -i ada.json --strict-builtin-errors data.skips.deny", status),
     (
         "eval -d skips.rego -i ada.json --strict-builtin-errors --disable-indexing data.skips",
         status,

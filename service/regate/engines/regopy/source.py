@@ -1,5 +1,6 @@
 """Writes syntax trees as Rego v1, since regopy misreads v0: it takes `p[x] { ... }` for an object.
 
+The printer's text will not do, as regopy refuses many rules on one line, and keywords in heads.
 regopy also compares strings by their spelling, so policy, data and input all spell them one way.
 """
 

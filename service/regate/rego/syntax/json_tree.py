@@ -19,8 +19,8 @@ TYPE_ORDER = [
 ]
 
 
-def json_tree(module: nodes.Module) -> Object:
-    writer = TreeWriter()
+def json_tree(module: nodes.Module, writer: "TreeWriter | None" = None) -> Object:
+    writer = writer or TreeWriter()
     return _present(
         package={"path": path_json(("data", *module.package))},
         imports=[_import(each) for each in module.imports],
@@ -29,9 +29,9 @@ def json_tree(module: nodes.Module) -> Object:
     )
 
 
-def annotated_json_tree(module: nodes.Module) -> Object:
+def annotated_json_tree(module: nodes.Module, writer: "TreeWriter | None" = None) -> Object:
     """With the METADATA blocks."""
-    tree = json_tree(module)
+    tree = json_tree(module, writer)
     blocks = [*module.annotations, *(block for rule in module.rules for block in rule.annotations)]
     for rule, written in zip(module.rules, tree.get("rules", ()), strict=True):
         written |= _present(annotations=list(map(annotation_json, rule.annotations)))
