@@ -6,17 +6,20 @@ threads of its own over the policy that it has inherited. It compiles and downlo
 
 import atexit
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from threading import Lock, local
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from regate import answers
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
+from regate.decisions.filtering import FilterWork
 from regate.decisions.scheduler import Scheduler
 from regate.decisions.work import Answer, Work
+from regate.filters.filter import Filter
+from regate.filters.queries import FilterQuery
 from regate.fronts.errors import StartError
 from regate.logs import Logger
 from regate.rego.errors import EVAL_INPUT_ERROR, RegoError
@@ -79,6 +82,21 @@ class LivePolicy:
     def decide(self, path: str, input: Any = UNDEFINED) -> answers.Decision:
         """The same with its ID and revision, as the client gives it."""
         return self._answer(_Deciding(path, input, self._loader.settings))
+
+    def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+    ) -> Filter:
+        """The rows for which a rule is true, as `Policy.filter` gives them. It is logged too."""
+        if isinstance(unknowns, str):
+            raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
+        work = _Filtering(path, input, self._loader.settings)
+        work.filter = FilterQuery.of(list(unknowns), {"maskRule": mask_rule})
+        return self._answer(work)
 
     def explain(self, path: str, input: Any = UNDEFINED) -> Explanation:
         """Decides, and says why."""
@@ -147,7 +165,7 @@ class LivePolicy:
             log.error("the LivePolicy has stopped", error=self._refusal)
 
 
-class _Asking(Work[Answer], Generic[Answer]):
+class _Asking(Work[Answer]):
     def __init__(self, path: str, input: Any, settings: Settings) -> None:
         self.path, self._input, self._depth = path, input, settings.max_depth
 
@@ -160,14 +178,25 @@ class _Asking(Work[Answer], Generic[Answer]):
         except DecodeError as error:
             raise RegoError(EVAL_INPUT_ERROR, f"input is not JSON: {error}") from None
 
-
-class _Deciding(_Asking[answers.Decision]):
-    def answer(self, decision: Decision) -> answers.Decision:
+    def answer(self, decision: Decision) -> Answer:
         if decision.error:
             raise decision.error
+        return self.success(decision)
+
+    def success(self, decision: Decision) -> Answer:
+        raise NotImplementedError
+
+
+class _Deciding(_Asking[answers.Decision]):
+    def success(self, decision: Decision) -> answers.Decision:
         return answers.Decision(
             result=decision.result, decision_id=decision.id, revision=decision.snapshot.revision
         )
+
+
+class _Filtering(_Asking[Filter], FilterWork[Filter]):
+    def success(self, decision: Decision) -> Filter:
+        return self.allowed
 
 
 class _Explaining(_Asking[Explanation]):
@@ -177,9 +206,7 @@ class _Explaining(_Asking[Explanation]):
     def conclude(self, decision: Decision, outcome: Explanation) -> None:
         decision.result, self._explanation = outcome.result, outcome
 
-    def answer(self, decision: Decision) -> Explanation:
-        if decision.error:
-            raise decision.error
+    def success(self, decision: Decision) -> Explanation:
         return self._explanation
 
 

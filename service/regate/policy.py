@@ -50,6 +50,8 @@ from regate.rego.values import UNDEFINED, Object, Value, equal, to_plain
 from regate.rego.values.json_codec import DecodeError, normalise
 
 if TYPE_CHECKING:
+    from regate.filters.filter import Filter
+    from regate.filters.plans import Plan
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
     from regate.rego.partial.lowering import PartialRego
@@ -120,6 +122,7 @@ class Policy:
         self._solver = cached(max_bytes=32 << 20, growth=300)(partial(_solver_of, self.engine))
         self._analysis = lru_cache(partial(_analysis_of, self.engine, self.setup))
         self._explainer = lru_cache(partial(_explainer_of, self._analysis))
+        self._filter_plans = SharedCache(4 << 20)
         self._tracer = lru_cache(partial(_tracer_of, self._analysis))
         self._partial = lru_cache(partial(_partial_of, self.engine, self.setup))
         self._partial_queries = SharedCache()
@@ -270,6 +273,33 @@ class Policy:
         """`solve` as a function of the input and the options, with the query compiled."""
         return partial(self._run, self._solver((query, package, tuple(imports), True)), list)
 
+    def filter(
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        unknowns: Sequence[str] = (),
+        mask_rule: str = "",
+        options: Options = _DEFAULT_OPTIONS,
+    ) -> "Filter":
+        """The rows for which a rule is true, where each unknown, such as `input.docs`, is a row.
+
+        Unless they are given, the rule's `compile` annotations name the unknowns and the mask rule.
+        """
+        if isinstance(unknowns, str):
+            raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
+        plan = self._filter_plan(path, unknowns, mask_rule, options)
+        try:
+            residual = self.partial(
+                plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
+            )
+        except RegoError as error:
+            raise plan.reworded(error) from None
+        masks = (
+            self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
+        )
+        return plan.filter(residual.condition, input, masks, options)
+
     def partial(
         self,
         query: str,
@@ -325,6 +355,19 @@ class Policy:
         )
         text = _query_text((query, package, tuple(imports), True))
         return found, self._tracer().trace(text, input, self.store, recording, mode)
+
+    def _filter_plan(
+        self, path: str, unknowns: Sequence[str], mask_rule: str, options: Options
+    ) -> "Plan":
+        plan: Plan | None = self._filter_plans.get(asked := (path, mask_rule, *unknowns))
+        if plan is None:
+            if options.inline_budget is not None:
+                raise OverBudgetError
+            from regate.filters.plans import plan_filter
+
+            plan = plan_filter(self.analysis, path, unknowns, mask_rule)
+            self._filter_plans.put(asked, plan, 1024 + 8 * sum(map(len, asked)))
+        return plan
 
     def _partial_query(
         self,
