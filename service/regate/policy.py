@@ -24,7 +24,7 @@ from regate.rego.analysis.omissions import (
     withheld_input,
 )
 from regate.rego.analysis.pipeline import Analysis, analyse, analyse_query
-from regate.rego.analysis.traps import negated_operands
+from regate.rego.analysis.traps import hidden_lines, negated_operands
 from regate.rego.analysis.tree import RuleTree
 from regate.rego.analysis.usage import Usage
 from regate.rego.builtins import BUILTINS
@@ -439,6 +439,7 @@ class Policy:
         return [
             *withheld_input(self.analysis),
             *unused_system_packages(self.analysis),
+            *hidden_lines(self.setup.modules),
             *(negated_operands(self.setup.modules) if traps else ()),
         ]
 

@@ -100,6 +100,7 @@ clash := 2 if input.n
     "user.json": '{"properties": {"user": {"type": "string"}}}',
     "traced/p.rego": TRACED,
     "skips.rego": SKIPS,
+    "wrong.json": '{"builtins": 5}',
     "claims.json": '{"keyid": "ci", "scope": "write"}',
     "capabilities.json": '{"features": ["rego_v1"]}',
 }
@@ -229,6 +230,8 @@ TABLE = [
     ("capabilities --version v0.58.0", of_release),
     ("capabilities --version v99.0.0", text),
     ("capabilities --file capabilities.json", data),
+    ("capabilities --file list.json", text),
+    ("capabilities --file wrong.json", text),
     ("version", field_names),
     (f"{SIGN} -b shop", text),
     (f"{SIGN} -b ./bundle/ policy -o plain --claims-file claims.json", text),
@@ -289,7 +292,7 @@ TABLE = [
         status,
     ),
     (
-        "eval -d skips.rego -i ada.json --explain fails --disable-indexing -f pretty data.skips.deny",
+        "eval -d skips.rego --explain fails --disable-indexing -f pretty data.skips.deny",
         steps,
     ),
     ("eval -t rego -O 1 -e d/x -d plain --pretty-limit 5 -f pretty x=data.d", text),

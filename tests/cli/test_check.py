@@ -75,3 +75,11 @@ def test_custom_builtins(command, workspace, monkeypatch):
     Path("c.rego").write_text("package c\nx if acme.double(2) == 4")
     assert run_regate(*command, "c.rego").status != 0
     assert run_regate(*command, "c.rego", "--builtins", "cli_extras").status == 0
+
+
+@pytest.mark.parametrize(("end", "warns"), [("\r", True), ("\r\n", False), ("\r\r\n", False)])
+def test_a_comment_that_hides_rules_is_named(end, warns, workspace):
+    (workspace / "p.rego").write_bytes(
+        end.join(["package p", "# why", "deny := true", ""]).encode()
+    )
+    assert ("hides what follows" in run_regate("check", "p.rego").stderr) == warns

@@ -198,3 +198,10 @@ def test_a_function_prints_as_often_as_in_opa(rule, workspace):
         *line, "-fjson", "--profile", "--coverage", "--explain=full", stdin=document
     )
     assert watched.stderr == theirs.stderr
+
+
+def test_json_that_passes_only_as_yaml_is_named(workspace):
+    (workspace / "i.json").write_text('// exported\n{"suspended":true}')
+    outcome = run_regate("eval", "-i", "i.json", "--fail-defined", "input.suspended")
+    assert outcome.status == 0
+    assert "i.json: this is not valid JSON, and is read as YAML" in outcome.stderr

@@ -73,7 +73,9 @@ def test_a_duration_is_written_as_go_reads_it(text):
 
 def test_watch_runs_again_after_each_change_and_outlives_a_broken_file(workspace):
     file = write_tree(workspace / "t", {"t.rego": "package t\ntest_a if true\n"}) / "t.rego"
-    command = [sys.executable, "-m", "regate", "test", "--watch", "t"]
+    command = [sys.executable, "-m", "regate", "test", "--watch", "t", "-s", "s.json"]
+    command += ["--capabilities", "v1.12.0"]
+    (workspace / "s.json").write_text('{"properties": {"a": {}}}')
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, **streams) as process:
 
@@ -87,6 +89,10 @@ def test_watch_runs_again_after_each_change_and_outlives_a_broken_file(workspace
             assert "PASS: 1/1" in run()
             file.write_text("package t\ntest_a if {\n")
             assert "rego_parse_error" in run()
+            file.write_text("package t\ntest_a if not input.b\n")
+            assert "undefined ref: input.b" in run()
+            file.write_text("package t\ntest_a if array.flatten([])\n")
+            assert "undefined function array.flatten" in run()
             file.write_text("package t\ntest_a if false\n")
             assert "FAIL: 1/1" in run()
         finally:

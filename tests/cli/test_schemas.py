@@ -192,3 +192,12 @@ def test_an_annotation_overrides_the_gateways_input():
 def test_gateway_takes_a_folder_of_schemas_and_no_file():
     assert "`suspended`?" in run_regate("check", "--gateway", "-s", "schemas", "named.rego").stderr
     assert "only one" in run_regate("check", "--gateway", "-s", "user.json", "fine.rego").stderr
+
+
+def test_an_empty_schema_flag_is_named():
+    assert "--schema has no effect" in run_regate("check", "-s", "", "plain").stderr
+
+
+def test_the_file_of_a_faulty_schema_is_named(workspace):
+    (workspace / "s.json").write_text('{"type": "Object"}')
+    assert "s.json: unable to compile" in run_regate("check", "-s", "s.json", "plain").stderr

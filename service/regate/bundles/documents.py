@@ -71,9 +71,15 @@ def parse_json_or_yaml(file: str, content: bytes, warn: Warn | None = None) -> V
         return parse_json(file, content)
     except BundleError as not_json:
         try:
-            return parse_yaml(file, content, warn)
+            value = parse_yaml(file, content, warn)
         except BundleError as not_yaml:
             raise (not_json if file.endswith(".json") else not_yaml) from None
+        # A `//` comment, for one, becomes part of a key, and no rule finds what it reads.
+        if warn and file.endswith(".json") and content.strip():
+            warn(
+                BundleWarning(file, "this is not valid JSON, and is read as YAML, as OPA reads it")
+            )
+        return value
 
 
 def read_documents(file: str, content: bytes) -> list[YamlNode]:

@@ -1,15 +1,11 @@
 """`regate capabilities`: print the built-ins and features that policies may use."""
 
-import sys
-
 import click
 
 from regate.authoring.capabilities import current_capabilities, release_capabilities
-from regate.bundles.documents import parse_json
-from regate.bundles.errors import BundleError
-from regate.bundles.loader import read_named_file
+from regate.cli.capability_files import read_capabilities_file
 from regate.cli.options import OpaCommand, rego_version_options, wrong_usage
-from regate.cli.output import Record, indented_json, show, show_errors
+from regate.cli.output import Record, indented_json, show
 from regate.net import OPA_VERSION
 from regate.rego.restrictions.releases import NEWEST, OLDEST, capabilities_of
 from regate.rego.syntax.nodes import RegoVersion
@@ -31,12 +27,6 @@ def capabilities(
             raise wrong_usage(f"--version: {version} is no version from {OLDEST} to {NEWEST}")
         show(indented_json(Record(release_capabilities(release))))
     elif file:
-        try:
-            if type(listed := parse_json(file, read_named_file(file))) is not dict:
-                raise BundleError(file, "capabilities must be a JSON object")
-        except BundleError as error:
-            show_errors(error.errors)
-            sys.exit(1)
-        show(indented_json(Record(listed)))
+        show(indented_json(Record(read_capabilities_file(file)[0])))
     else:
         show(f"v{OPA_VERSION}")

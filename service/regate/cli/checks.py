@@ -8,6 +8,7 @@ import click
 from regate.bundles import Sources
 from regate.cli.capability_files import read_capabilities
 from regate.cli.options import Function
+from regate.cli.output import show_message
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins, unimplemented, with_custom
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
@@ -94,7 +95,7 @@ class Checks:
             from regate.rego.schemas.declarations import Declarations
 
             body = policy.analysed_query(*query)[0] if query else ()
-            declared = Declarations(named, fetcher)
+            declared = Declarations(named, fetcher, self.schema_path)
             check_schemas(policy.analysis, declared, query=body, input_of=input_of)
             return bool(fetcher.fetched)
 
@@ -106,6 +107,8 @@ def _choose(ctx: click.Context, param: click.Parameter, given: str | None) -> No
     checks = ctx.params.setdefault("checks", Checks())
     if param.name == "schema":
         checks.schema_path = given
+        if given == "":  # as an unset variable leaves it
+            show_message("warning: --schema has no effect: it names no file")
     elif given is not None:
         checks.capabilities = read_capabilities(given)
 

@@ -6,6 +6,7 @@ from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import Body, Call, Comprehension, Every, Module, Ref, Rule, Term, Var
 from regate.rego.syntax.tree import walk
 
+HIDDEN_LINE_WARNING = "rego_hidden_line_warning"
 NEGATED_OPERAND_WARNING = "rego_negated_operand_warning"
 
 
@@ -50,3 +51,13 @@ def _lifted_refs(call: Call) -> Iterator[Ref]:
     for node in walk(operands, comprehensions=False):
         if isinstance(node, Ref) and isinstance(node.head, Var) and node.head.name != "data":
             yield node
+
+
+def hidden_lines(modules: Iterable[Module]) -> Iterator[RegoError]:
+    """An editor ends a line at a carriage return, but only a line feed ends a comment."""
+    for module in (each for each in modules if "\r" in each.location.source.text):
+        for comment in module.comments:
+            if comment.text.partition("\r")[2].strip():
+                message = "this comment goes on past a carriage return, and hides what follows it"
+                hint = "save the file with LF or CRLF line ends"
+                yield RegoError(HIDDEN_LINE_WARNING, message, comment, hint)

@@ -18,16 +18,20 @@ Roots: TypeAlias = Mapping[str, Type]
 
 
 class Declarations:
-    """Without `named`, an annotation that names a schema is passed over, as in OPA."""
+    """Without `named`, an annotation that names a schema is passed over, as in OPA.
 
-    def __init__(self, named: SchemaSet | None, fetch: Fetch) -> None:
+    `origin` is the file or folder that they came from.
+    """
+
+    def __init__(self, named: SchemaSet | None, fetch: Fetch, origin: str | None = None) -> None:
         self._named, self._fetch = named, fetch
+        self._label = f"{origin}: " if origin else ""
         self._types: dict[int, Type | SchemaError] = {}  # by the identity of a schema
         self.errors: list[RegoError] = []
 
     def everywhere(self) -> Roots:
         schema = self._named.get(()) if self._named else None
-        kind = None if schema is None else self._converted(schema, "", None)
+        kind = None if schema is None else self._converted(schema, self._label, None)
         return {"input": kind} if kind else {}
 
     def within(self, outer: Roots, blocks: Sequence[Annotation], place: Location) -> Roots:
