@@ -169,8 +169,8 @@ def layout(stdout):
 
 
 def places(stdout):
-    """OPA gives the text of a template string the place of the whole."""
-    return without("parts")(stdout)
+    """OPA's places for a template string's text, and within an annotation, are not theirs."""
+    return without("parts", "schemas")(stdout)
 
 
 data = without()

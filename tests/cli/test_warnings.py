@@ -63,8 +63,8 @@ def test_opas_variables_stand_for_flags(monkeypatch, variable, value, arguments)
 
 
 def test_a_variable_of_opas_with_no_flag(monkeypatch):
-    monkeypatch.setenv("OPA_EVAL_TARGET", "wasm")
-    assert "OPA_EVAL_TARGET has no effect" in run_regate("eval", "1").stderr
+    monkeypatch.setenv("OPA_EVAL_COLOUR", "wasm")
+    assert "OPA_EVAL_COLOUR has no effect" in run_regate("eval", "1").stderr
 
 
 @pytest.mark.parametrize(
