@@ -42,7 +42,7 @@ from regate.rego.errors import (
 )
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.query import QueryText, Solution
-from regate.rego.runtime.context import Options, Store
+from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import Annotation, Body, Module, RegoVersion
@@ -289,16 +289,16 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
-        try:
-            residual = self.partial(
-                plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
-            )
-        except RegoError as error:
-            raise plan.reworded(error) from None
+
+        def evaluate(query: str, refs: Sequence[str]) -> "Residual":
+            return self.partial(query, input, unknowns=refs, nondeterministic=True, options=options)
+
+        condition = plan.condition(evaluate, input)
+        plan.check_masks(evaluate)
         masks = (
             self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
         )
-        return plan.filter(residual.condition, input, masks, options)
+        return plan.filter(condition, masks, options)
 
     def partial(
         self,
@@ -387,7 +387,8 @@ class Policy:
         if prepared is None:
             if options.inline_budget is not None:
                 raise OverBudgetError
-            prepared = self._partial().prepare(_query_text(asked), *settings)
+            evaluator, clock = self._partial(), Context(UNDEFINED, self.store, options)
+            prepared = evaluator.prepare(_query_text(asked), *settings, clock.check_time)
             length = sum(map(len, (query, *unknowns, *disable_inlining)))
             self._partial_queries.put((asked, settings), prepared, 300 * length + prepared.size)
         return prepared

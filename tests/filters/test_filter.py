@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
+from sqlalchemy.dialects import mssql, mysql
 
 from regate import Options, Policy, RegoError, Table
 from regate.filters.encoding import decode_filter, encode_filter
@@ -113,6 +114,7 @@ def test_what_has_no_exact_translation_is_refused(body, message, form):
         ("not input.docs.levle == 1", "no column `levle`"),
         ('input.docs.created > "2024"', "can only be compared with null"),
         ("input.docs.created", "can only be compared with null"),
+        ("time.parse_rfc3339_ns(input.docs.title) > 0", "a time cannot be read from"),
         ('input.docs.day > "2024"', "not written as a date is"),
         ('input.docs.token > "a"', "does not order a UUID"),
         ('startswith(input.docs.token, "a")', "needs a text column"),
@@ -170,7 +172,14 @@ def test_a_table_that_is_not_unknown_is_a_mistake():
         filter_of("not input.docs.secret", unknowns=["input.doc"])
     assert filter_of("input.user", unknowns=["input.users"], user="ada").allows_everything
     assert filter_of("input.user", unknowns=["input.users"]).allows_nothing
-    allowed = filter_of("not input.docs.secret", unknowns=["input.files"])
+    with pytest.raises(RegoError, match=r"`input\.docs` is neither given nor among"):
+        filter_of("not input.docs.secret", unknowns=["input.files"])
+    with pytest.raises(RegoError, match=r"`input\.docs\.secret` is neither given nor among"):
+        filter_of("input.docs.a == 1; not input.docs.secret", unknowns=["input.docs.a"])
+    given = {"unknowns": ["input.docs.a"], "docs": {"secret": False}}
+    assert filter_of("input.docs.a == 1; not input.docs.secret", **given).sql("mysql")[1] == ["1"]
+    assert filter_of("input.admin", "visible if input.token.admin", admin=True).allows_everything
+    allowed = filter_of("true", unknowns=["input.files"])
     for apply in (lambda: allowed.sqlalchemy(docs=Doc), lambda: allowed.sql("sqlite", docs="d")):
         with pytest.raises(TypeError, match=r"`input\.docs` is not among the unknowns"):
             apply()
@@ -183,16 +192,28 @@ def test_a_table_that_is_not_unknown_is_a_mistake():
 @pytest.mark.parametrize(
     ("dialect", "placeholder", "text"),
     [
-        ("postgresql", None, '"d"."a""`]%%" = %s'),
-        ("postgresql", "$n", '"d"."a""`]%" = $1'),
-        ("mysql", None, '`d`.`a"``]%%` = %s'),
-        ("sqlserver", None, '[d].[a"`]]%] = ?'),
-        ("sqlite", None, '"d"."a""`]%" = ?'),
+        ("postgresql", None, '"d"."a""`]%%" <> %s'),
+        ("postgresql", "$n", '"d"."a""`]%" <> $1'),
+        ("mysql", None, '`d`.`a"``]%%` <> CAST(CONVERT(%s USING utf8mb4) AS BINARY)'),
+        ("sqlserver", None, '[d].[a"`]]%] <> ? COLLATE Latin1_General_100_BIN2'),
+        ("sqlite", None, '"d"."a""`]%" <> ?'),
     ],
 )
 def test_names_and_values_from_the_input_stay_text(dialect, placeholder, text):
-    allowed = filter_of("input.docs[input.name] == input.value", name='a"`]%', value="' --")
-    assert allowed.sql(dialect, placeholder=placeholder, docs="d") == (text, ["' --"])
+    allowed = filter_of("input.docs[input.name] != input.value", name='a"`]%', value="' --")
+    whole = f"({text} OR {text.partition(' ')[0]} IS NULL)"
+    assert allowed.sql(dialect, placeholder=placeholder, docs="d") == (whole, ["' --"])
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "mark"),
+    [("mysql", mysql, "AS BINARY)"), ("sqlserver", mssql, "COLLATE Latin1_General_100_BIN2")],
+)
+@pytest.mark.parametrize("test", ['{} == "a"', '{} in ["a"]', '{} < "a"', 'endswith({}, "a")'])
+def test_case_counts_where_the_default_collation_ignores_it(name, module, mark, test):
+    allowed = filter_of(test.format("input.docs.title"))
+    assert mark in allowed.sql(name)[0]
+    assert mark in str(allowed.sqlalchemy(docs=Doc).compile(dialect=module.dialect()))
 
 
 @pytest.mark.parametrize(
@@ -286,6 +307,64 @@ def test_annotations_name_the_unknowns_and_the_mask_rule():
 def test_a_faulty_annotation_is_refused(old, new, message):
     with pytest.raises(RegoError, match=message):
         Policy.compile({"docs.rego": ANNOTATED.replace(old, new)}).filter("docs/visible")
+
+
+@pytest.mark.parametrize(
+    ("test", "unknowns"),
+    [
+        ("input.docs.secret", ["input"]),
+        ("input.docs.secret", ["input.docs.owner", "input.docs.secret"]),
+        ('object.get(input, ["docs", "secret"], false)', ["input.docs"]),
+        ("{ whole := input; whole.docs.secret }", ["input.docs"]),
+        ("input[_].secret", ["input.docs"]),
+    ],
+)
+def test_a_mask_rule_cannot_reach_the_row_in_any_way(test, unknowns):
+    policy = Policy.compile({"docs.rego": ANNOTATED.replace("not input.admin", test)})
+    with pytest.raises(RegoError, match=r"14:.* invalid_mask_rule"):
+        policy.filter("docs/visible", {}, unknowns=unknowns)
+
+
+def test_a_mask_rule_may_take_the_whole_input_for_its_known_part():
+    source = ANNOTATED.replace("input.admin", 'object.get(input, "admin", false)')
+    policy = Policy.compile({"docs.rego": source})
+    assert policy.filter("docs/visible", {}).masks["docs"]["salary"] == {"replace": {"value": 0}}
+    assert "value" not in str(policy.filter("docs/visible", {"admin": True}).masks)
+
+
+@pytest.mark.parametrize("rule", ["data", "data.system", "data.system.authz.tokens"])
+def test_a_caller_cannot_read_another_rule_as_the_masks(rule):
+    secrets = 'package system.authz\ntokens := {"s3cret": {"role": "admin"}}'
+    policy = Policy.compile({"docs.rego": "package docs\nvisible := true", "authz.rego": secrets})
+    with pytest.raises(RegoError, match="gives more than masks") as raised:
+        policy.filter("docs/visible", unknowns=["input.docs"], mask_rule=rule)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_two_columns_of_unknown_type_may_be_text():
+    allowed = filter_of("input.docs.a == input.docs.b")
+    assert "IF(CHARSET(`docs`.`a`) = 'binary'" in allowed.sql("mysql")[0]
+    with pytest.raises(RegoError, match="give the type of either"):
+        allowed.sql("sqlserver")
+    assert "COLLATE" in allowed.sql("sqlserver", docs=Table("docs", types={"a": str}))[0]
+    assert "COLLATE" not in allowed.sql("sqlserver", docs=Table("docs", types={"a": int}))[0]
+
+
+def test_a_timestamp_needs_its_time_zone():
+    table = sa.table("docs", sa.column("created", sa.DateTime))
+    with pytest.raises(RegoError, match="DateTime without a time zone"):
+        filter_of("time.parse_rfc3339_ns(input.docs.created) > 0").sqlalchemy(docs=table)
+
+
+def test_preparing_watches_the_time():
+    rules = "".join(f"r{n} if input.docs.level != {n}\n" for n in range(50))
+    body = "; ".join(["input.admin", *(f"r{n}" for n in range(50))])
+    policy = Policy.compile({"docs.rego": f"package docs\nvisible if {{ {body} }}\n{rules}"})
+    asked = {"path": "docs/visible", "input": {}, "unknowns": ["input.docs"]}
+    with pytest.raises(RegoError, match="time limit") as raised:
+        policy.filter(**asked, options=Options(timeout=0))
+    assert "prepare" in [frame.name for frame in raised.traceback]
+    assert policy.filter(**asked).allows_nothing
 
 
 def test_a_large_filter_leaves_the_event_loop():

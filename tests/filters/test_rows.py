@@ -4,12 +4,14 @@ import enum
 
 import pytest
 import sqlalchemy as sa
-from django.db.models import Q
+from django.db import models
+from django.db.models import F, Q
 from sqlalchemy import orm
+from sqlalchemy.dialects import postgresql
 
-from regate import Relation, Table
+from regate import Policy, Relation, Table
 from regate.filters.targets import result_for
-from tests.support.databases import DOCUMENTS, Doc, User
+from tests.support.databases import DOCUMENTS, Doc, User, django_model
 from tests.support.filters import filter_of
 
 EVERY_ID = {doc["id"] for doc in DOCUMENTS}
@@ -45,7 +47,9 @@ def has(name, test):
         ("input.docs.level != 2", lambda doc: doc["level"] != 2),
         ("input.docs.public", lambda doc: doc["public"] is not False),
         ("not input.docs.public", lambda doc: doc["public"] is False),
-        ("input.docs.created == null; input.docs.level == 2.0", lambda doc: doc["level"] == 2),
+        ("input.docs.created == null", lambda doc: doc["created"] is None),
+        ("input.docs.level == 2.0", lambda doc: doc["level"] == 2),
+        ("count(deny) == 0", lambda doc: doc["level"] != 2),
         (
             "every share in input.docs.shares { share.level < 2 }",
             lambda doc: all(map(has("level", lambda level: level < 2), doc["shares"])),
@@ -72,6 +76,7 @@ def has(name, test):
 def test_rows(db, body, test):
     rules = """
         is_high if input.docs.level >= 2
+        deny contains sprintf("%s is closed", [input.docs.title]) if input.docs.level == 2
         has_high_share if input.docs.shares[_].level >= 2"""
     assert in_every_form(db, filter_of(body, rules)) == ids(test)
 
@@ -86,6 +91,71 @@ def test_no_character_is_a_wildcard(db, function, holds):
         wanted = {doc["id"] for doc in DOCUMENTS if doc["title"] and holds(doc["title"], text)}
         assert in_every_form(db, allowed) == wanted
         assert db.where(result_for(allowed, f"sql+{db.dialect}", {})["query"]) == wanted
+
+
+@pytest.mark.parametrize("operator", ["==", "!=", "<", "<=", ">", ">="])
+def test_a_timestamp_is_compared_once_it_is_parsed(db, operator):
+    policy = Policy.compile(
+        {
+            "docs.rego": f"""package docs
+            plain if time.parse_rfc3339_ns(input.docs.created) {operator} input.time
+            mirrored if not input.time {operator} time.parse_rfc3339_ns(input.docs.created)
+            negated if not plain"""
+        }
+    )
+    start = 1735689600 * 10**9  # of 2025
+    for time in (start + 999, start + 1000, start + 1001, 0.5, 10**30):
+        for rule in ("docs/plain", "docs/mirrored", "docs/negated"):
+            allowed = policy.filter(rule, {"time": time}, unknowns=["input.docs"])
+            wanted = {
+                doc["id"] for doc in DOCUMENTS if policy.evaluate(rule, {"time": time, "docs": doc})
+            }
+            assert db.sqlalchemy(allowed) == db.django(allowed) == wanted, (rule, time)
+
+
+class LowerCaseField(models.TextField):
+    def get_prep_value(self, value):
+        return value and value.lower()
+
+
+def test_a_collation_that_the_model_declares_does_not_count(db):
+    collation = "NOCASE" if db.dialect == "sqlite" else "blind"
+    if db.dialect == "postgresql":
+        blind = "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+        db.connection.exec_driver_sql(f"CREATE COLLATION blind {blind}; CREATE EXTENSION citext")
+    name = sa.Text(collation=collation)
+    email = name.with_variant(postgresql.CITEXT(), "postgresql")
+    columns = [sa.Column("id", sa.Integer), sa.Column("name", name), sa.Column("email", email)]
+    table = sa.Table("people", sa.MetaData(), *columns)
+    table.create(db.connection)
+    rows = [(1, "ada", "ada"), (2, "Ada", "ada"), (3, "Bob", "Ada"), (4, None, None)]
+    db.connection.execute(table.insert().values(rows))
+    fields = {each: LowerCaseField(db_collation=collation, null=True) for each in ("name", "email")}
+    people = django_model(f"Person_{db.dialect}", "people", **fields).objects.using(db.dialect)
+    for body, wanted in [
+        ('input.docs.name == "ada"', {1}),
+        ('input.docs.email != "ada"', {3, 4}),
+        ('input.docs.email in {"Ada", "bob"}', {3}),
+        ('not input.docs.name in {"ada", "bob"}', {2, 3, 4}),
+        ('input.docs.name < "a"', {2, 3}),
+        ('startswith(input.docs.email, "A")', {3}),
+        ("input.docs.name == input.docs.email", {1, 4}),
+    ]:
+        allowed = filter_of(body)
+        query = sa.select(table.c.id).where(allowed.sqlalchemy(docs=table))
+        assert set(db.connection.scalars(query)) == wanted, body
+        assert {each.id for each in people.filter(allowed.django())} == wanted, body
+
+
+def test_sqlalchemy_takes_it_as_criteria_of_a_loader_and_in_an_update(db):
+    allowed = filter_of('input.docs.title in {"a", "B"}; startswith(input.docs.title, "B")')
+    wanted, clause = ids(lambda doc: doc["title"] == "B"), allowed.sqlalchemy(docs=Doc)
+    criteria = orm.with_loader_criteria(Doc, clause, include_aliases=True)
+    with orm.Session(db.connection) as session:
+        for model in (Doc, orm.aliased(Doc)):
+            assert {doc.id for doc in session.scalars(sa.select(model).options(criteria))} == wanted
+        changed = session.execute(sa.update(Doc).where(clause).values(level=Doc.level))
+        assert changed.rowcount == len(wanted)
 
 
 def test_nothing_and_everything_are_conditions_in_every_form(db):
@@ -132,7 +202,7 @@ def test_django_takes_it_in_a_subquery_and_an_update(db):
     wanted = ids(lambda doc: doc["owner"] and doc["owner"]["rank"] == doc["level"])
     inner = db.objects.filter(allowed.django()).values("id")
     assert {doc.id for doc in db.objects.filter(id__in=inner)} == wanted
-    assert db.objects.filter(allowed.django()).update(created=None) == len(wanted)
+    assert db.objects.filter(allowed.django()).update(level=F("level")) == len(wanted)
 
 
 def test_sql_takes_other_names(db):

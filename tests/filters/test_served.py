@@ -158,8 +158,20 @@ def test_the_answer_is_opas(regate, opa, path, target, body):
     ours, theirs = (ask(http, path, target, body) for http in (regate.http, opa))
     assert theirs.status_code == 200
     wanted = {name: value for name, value in theirs.json().items() if name != "hints"}
-    assert (ours.status_code, ours.json()) == (200, wanted)
+    found = {name: value for name, value in ours.json().items() if name != "warning"}
+    assert (ours.status_code, found) == (200, wanted)
     assert ours.headers["content-type"] == theirs.headers["content-type"]
+
+
+def test_a_query_that_may_ignore_case_has_a_warning(regate):
+    def warning(path, target, body):
+        return ask(regate.http, path, target, body).json().get("warning", {}).get("message")
+
+    assert "mysql selects too many rows if" in warning("docs/visible", "sql.mysql", ADA)
+    several = with_options(targetDialects=["sql+sqlite", "sql+sqlserver", "ucast+all"])
+    assert "for sqlserver selects" in warning("docs/visible", "multitarget", several)
+    assert not warning("docs/visible", "sql.postgresql", ADA)
+    assert not warning("docs/mirrored", "sql.sqlserver", ADA)
 
 
 @pytest.mark.parametrize(

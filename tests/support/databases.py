@@ -2,8 +2,9 @@
 
 import random
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import cycle
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -26,6 +27,11 @@ FLOATS = [-2.5, 0.0, 0.1, 1.0, 2.5, 3.0]
 DECIMALS = [Decimal(text) for text in ("-1.50", "0.10", "2.50", "3.00")]
 UUIDS = [UUID(f"abcdef00-0000-4000-8000-00000000000{digit}") for digit in "123"]
 DATES = [date(2024, 2, 29), date(2024, 12, 1), date(2025, 1, 1)]
+TIMES = [
+    *(datetime(2025, 1, 1, microsecond=each, tzinfo=UTC) for each in (0, 1, 2)),
+    *(datetime(year, 6, 1, tzinfo=UTC) for year in (1600, 1960, 2030, 9999)),
+    None,
+]
 
 # What each column may hold besides NULL.
 COLUMNS = {
@@ -111,7 +117,7 @@ class _Model(models.Model):
         abstract, apps, app_label = True, Apps(["tests.support"]), "support"
 
 
-def _model(name, table, /, **fields):
+def django_model(name, table, /, **fields):
     meta = type("Meta", (_Model.Meta,), {"db_table": table})
     return type(name, (_Model,), {"Meta": meta, "__module__": __name__, **fields})
 
@@ -120,15 +126,15 @@ def _key(model, name="+"):
     return models.ForeignKey(model, models.DO_NOTHING, related_name=name, null=True)
 
 
-DjangoUser = _model(
+DjangoUser = django_model(
     "User",
     "users",
     name=models.CharField(max_length=20, null=True),
     rank=models.IntegerField(null=True),
     active=models.BooleanField(null=True),
 )
-DjangoTag = _model("Tag", "tags", name=models.TextField(null=True))
-DjangoDoc = _model(
+DjangoTag = django_model("Tag", "tags", name=models.TextField(null=True))
+DjangoDoc = django_model(
     "Doc",
     "docs",
     title=models.TextField(null=True),
@@ -144,7 +150,7 @@ DjangoDoc = _model(
     parent=_key("self", "children"),
     tags=models.ManyToManyField(DjangoTag),
 )
-DjangoShare = _model(
+DjangoShare = django_model(
     "Share",
     "shares",
     name=models.TextField(null=True),
@@ -189,6 +195,8 @@ def _seeded_rows():
             rows[table].append(row | {"id": number})
     for row, title in zip(rows["docs"], STRINGS, strict=False):  # so that each occurs
         row["title"] = title
+    for row, created in zip(rows["docs"], cycle(TIMES)):
+        row["created"] = created
     for row in rows["shares"]:
         row["doc_id"] = chance.choice(rows["docs"])["id"]
     pairs = {(chance.choice(rows["docs"])["id"], chance.randint(1, 6)) for _ in range(60)}
@@ -198,6 +206,8 @@ def _seeded_rows():
 def as_json(value):
     if isinstance(value, Decimal):
         return parse_number(str(value))
+    if isinstance(value, datetime):
+        return value.isoformat()
     return str(value) if isinstance(value, UUID | date) else value
 
 

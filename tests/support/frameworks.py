@@ -9,7 +9,7 @@ from django.conf import settings
 
 def configure_django():
     if not settings.configured:
-        settings.configure(SECRET_KEY="for tests")
+        settings.configure(SECRET_KEY="for tests", USE_TZ=True)
         django.setup()
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -18,6 +18,8 @@ from regate.compat.numbers import INT64
 from regate.rego.values import Number, compare, number_text, parse_number, whole_number
 
 _LARGEST_FLOAT = sys.float_info.max
+_USE_A_PLAIN_COLUMN = "keep what the policy compares in a column of text or numbers"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class UnfitValueError(Exception):
@@ -50,11 +52,10 @@ def choice(stored: Mapping[str, Any]) -> ColumnType:
     return ColumnType("an enumeration", "string", nearest.get, is_ordered=False)
 
 
-def opaque(name: str) -> ColumnType:
+def opaque(name: str, hint: str = _USE_A_PLAIN_COLUMN) -> ColumnType:
     """A type with no one form in JSON. Its columns can still be tested for NULL."""
 
     def refuse(_value: Any) -> Nearest:
-        hint = "keep what the policy compares in a column of text or numbers, a time as seconds"
         raise UnfitValueError(f"a column of type {name} can only be compared with null", hint)
 
     return ColumnType(name, None, refuse)
@@ -70,6 +71,11 @@ def sendable_text(text: str) -> str:
         if b"\0" not in text.encode():
             return text
     raise UnfitValueError("a string with a NUL character, or that is not UTF-8, cannot be sent")
+
+
+def timestamp(nanoseconds: int) -> datetime:
+    """The first whole microsecond that is not earlier."""
+    return _EPOCH + timedelta(microseconds=-(-nanoseconds // 1000))
 
 
 def _integer(value: Number) -> Nearest:
@@ -110,7 +116,8 @@ def _untyped(value: Any) -> Nearest:
     whole = whole_number(value)
     nearest = _integer(whole) if whole is not None and whole in INT64 else _float(value)
     if nearest.order:
-        raise UnfitValueError("a number that is no 64-bit integer or float cannot be sent")
+        hint = "round it in the policy, as with `floor`, or give the type of the column"
+        raise UnfitValueError("a number that is no 64-bit integer or float cannot be sent", hint)
     return nearest
 
 
@@ -121,4 +128,6 @@ INTEGER = ColumnType("an integer", "number", _integer)
 FLOAT = ColumnType("a float", "number", _float)
 DECIMAL = ColumnType("a decimal", "number", _decimal)
 UUID_TEXT = ColumnType("a UUID", "string", _parsed(UUID), is_ordered=False)
+# One time can be written in many ways, so it is compared only once it is parsed.
+TIMESTAMP = opaque("timestamp", "or else compare `time.parse_rfc3339_ns` of it with a known time")
 DATE = ColumnType("a date", "string", _parsed(date.fromisoformat))

@@ -53,6 +53,15 @@ class Substring(Struct, frozen=True):
     location: Location
 
 
+class Period(Struct, frozen=True):
+    """The field is a time in RFC 3339, from `first` to `last` nanoseconds after 1970 began."""
+
+    field: Field
+    first: int
+    last: int
+    location: Location
+
+
 class Some(Struct, frozen=True):
     """The field is a to-many relation, with a row for which the body holds."""
 
@@ -74,7 +83,7 @@ class Not(Struct, frozen=True):
     part: "Condition"
 
 
-Test: TypeAlias = Defined | Truthy | Compare | Member | Substring
+Test: TypeAlias = Defined | Truthy | Compare | Member | Substring | Period
 Condition: TypeAlias = Test | Some | And | Or | Not
 
 ALWAYS, NEVER = And(()), Or(())

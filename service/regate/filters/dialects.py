@@ -22,6 +22,8 @@ class Dialect:
     quotes: tuple[str, str]  # around a name
     placeholder: Placeholder  # of its usual driver
     string: Callable[[str], str]
+    by_code_point: str  # wraps a string, so that no collation counts when it is compared
+    ignores_case: bool = False  # as its default collation does
 
     def quoted(self, name: str) -> str:
         opening, closing = self.quotes
@@ -34,6 +36,9 @@ class Dialect:
             return str(int(value)) if self is SQLSERVER else str(value).upper()
         assert type(value) in (int, float)
         return repr(value)
+
+    def exact(self, operand: str) -> str:
+        return self.by_code_point.format(operand)
 
     def substring(self, column: str, position: Position, text: str, bind: Bind) -> str:
         if self is SQLITE:  # whose LIKE ignores case
@@ -67,8 +72,15 @@ def _transact_sql(text: str) -> str:
     return " + ".join(f"N{_standard(piece)}" for piece in _LINE_CONTINUATION.split(text))
 
 
-POSTGRESQL = Dialect("postgresql", ('"', '"'), "%s", lambda text: f"E{_with_backslashes(text)}")
-MYSQL = Dialect("mysql", ("`", "`"), "%s", _with_backslashes)
-SQLSERVER = Dialect("sqlserver", ("[", "]"), "?", _transact_sql)
-SQLITE = Dialect("sqlite", ('"', '"'), "?", _standard)
+def _extended(text: str) -> str:
+    return f"E{_with_backslashes(text)}"
+
+
+_UTF8_BYTES = "CAST(CONVERT({} USING utf8mb4) AS BINARY)"
+_BIN2 = "{} COLLATE Latin1_General_100_BIN2"
+
+POSTGRESQL = Dialect("postgresql", ('"', '"'), "%s", _extended, 'CAST({} AS text) COLLATE "C"')
+MYSQL = Dialect("mysql", ("`", "`"), "%s", _with_backslashes, _UTF8_BYTES, ignores_case=True)
+SQLSERVER = Dialect("sqlserver", ("[", "]"), "?", _transact_sql, _BIN2, ignores_case=True)
+SQLITE = Dialect("sqlite", ('"', '"'), "?", _standard, "{} COLLATE BINARY")
 DIALECTS = {each.name: each for each in (POSTGRESQL, MYSQL, SQLSERVER, SQLITE)}

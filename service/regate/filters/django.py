@@ -1,17 +1,18 @@
 """Spells a predicate as a Django `Q`, by the fields of the model that it is applied to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.exceptions import FieldDoesNotExist
+from django.conf import settings
+from django.core.exceptions import FieldDoesNotExist, FullResultSet
 from django.db import models
 from django.db.models import F, OuterRef, Q, Value, lookups
-from django.db.models.functions import Collate
 
 from regate.filters import column_types
-from regate.filters.column_types import TEXT, ColumnType, converted, opaque
+from regate.filters.column_types import TEXT, TIMESTAMP, ColumnType, converted, opaque
 from regate.filters.conditions import Condition
-from regate.filters.dialects import SQLITE
+from regate.filters.dialects import DIALECTS, SQLITE, SQLSERVER
 from regate.filters.lowering import lower
 from regate.filters.predicates import (
     All,
@@ -23,6 +24,8 @@ from regate.filters.predicates import (
     IsNull,
     Like,
     Predicate,
+    has_own_order,
+    is_equality,
 )
 
 # The first that fits counts.
@@ -33,9 +36,10 @@ _TYPES: list[tuple[Any, ColumnType]] = [
     (models.FloatField, column_types.FLOAT),
     (models.DecimalField, column_types.DECIMAL),
     (models.UUIDField, column_types.UUID_TEXT),
-    (models.DateTimeField, opaque("DateTimeField")),
+    (models.DateTimeField, TIMESTAMP),
     (models.DateField, column_types.DATE),
 ]
+_DIALECTS = DIALECTS | {"microsoft": SQLSERVER}
 _LOOKUPS: dict[str, Any] = {
     "eq": lookups.Exact,
     "ne": lookups.Exact,
@@ -87,7 +91,10 @@ class _Row:
             return None
         while field.is_relation:
             field = field.target_field
-        return Column(_Source(self, name, field), _column_type(field))
+        kind = _column_type(field)
+        # A subclass may change the values that it is asked for, as by making them lower case.
+        source = _Source(self, name, models.TextField() if kind is TEXT else field)
+        return Column(source, kind, bool(getattr(field, "db_collation", None)))
 
     def relation(self, name: str, *, to_many: bool) -> "_Row | None":
         field = self._field(name)
@@ -134,6 +141,8 @@ def _column_type(field: Any) -> ColumnType:
     name = type(field).__name__
     if hasattr(field, "from_db_value"):
         return converted(name)
+    if isinstance(field, models.DateTimeField) and not settings.USE_TZ:
+        return opaque(f"{name} without USE_TZ")
     return next((ours for theirs, ours in _TYPES if isinstance(field, theirs)), opaque(name))
 
 
@@ -146,12 +155,10 @@ def _expression(predicate: Predicate, rows: list[_Row]) -> Q:
             return Q(*children, _connector=Q.AND if is_all else Q.OR)
         case IsNull(column):
             return Q(lookups.IsNull(column.source.typed(rows), not predicate.negated))
-        case Comparison():
-            test = _comparison(predicate, rows)
-        case InList(column, values):
-            test = lookups.In(column.source.typed(rows), list(values))
-        case Like(column, position, text):
-            test = _SUBSTRINGS[position](column.source.typed(rows), text)
+        case Comparison(column) | InList(column) | Like(column) if column.type is TEXT:
+            test = _test_of_text(predicate, rows)
+        case Comparison() | InList() | Like():
+            test = _test(predicate, lambda column: column.source.typed(rows))
         case Exists(row, body):
             inner = [*rows, row]
             link = Q(**{row.lookup: row.parent_key.reference(inner)})
@@ -159,24 +166,41 @@ def _expression(predicate: Predicate, rows: list[_Row]) -> Q:
     return ~Q(test) if predicate.negated else Q(test)
 
 
-def _comparison(test: Comparison, rows: list[_Row]) -> Q:
-    left, operand = test.column.source.typed(rows), test.operand
-    if test.is_ordering and test.column.type is TEXT:
-        left = _ByCodePoint(left, "C")
+def _test(test: Comparison | InList | Like, operand_of: Callable[[Column], Any]) -> Q:
+    left = operand_of(test.column)
+    if isinstance(test, InList):
+        return Q(lookups.In(left, list(test.values)))
+    if isinstance(test, Like):
+        return Q(_SUBSTRINGS[test.position](left, test.text))
     # Given a bare integer that is out of a column's range, Django would select NULLs as well.
-    is_column = isinstance(operand, Column)
-    right = operand.source.typed(rows) if is_column else Value(operand)
+    right = operand_of(test.operand) if isinstance(test.operand, Column) else Value(test.operand)
     lookup = Q(_LOOKUPS[test.operator](left, right))
     return ~lookup if test.operator == "ne" else lookup
 
 
-class _ByCodePoint(Collate):
-    """PostgreSQL would order by the rules of a language."""
+def _test_of_text(test: Comparison | InList | Like, rows: list[_Row]) -> Q:
+    is_needed, is_second = has_own_order(test), is_equality(test)
+    exact = _test(
+        test, lambda column: _ByCodePoint(column.source.typed(rows), is_needed, is_second)
+    )
+    return _test(test, lambda column: column.source.typed(rows)) & exact if is_second else exact
+
+
+class _ByCodePoint(models.Func):
+    """Where it is not needed, it is the bare column, or drops a test that repeats another."""
+
+    def __init__(self, column: Any, is_always_needed: bool, is_repeat: bool) -> None:
+        super().__init__(column, output_field=models.TextField())
+        self._is_always_needed, self._is_repeat = is_always_needed, is_repeat
 
     def as_sql(self, compiler: Any, connection: Any, **context: Any) -> Any:  # type: ignore[override]
-        if connection.vendor == "postgresql":
-            return super().as_sql(compiler, connection, **context)
-        return compiler.compile(self.get_source_expressions()[0])
+        text, parameters = compiler.compile(self.get_source_expressions()[0])
+        dialect = _DIALECTS.get(connection.vendor)
+        if dialect and (self._is_always_needed or dialect.ignores_case):
+            return dialect.exact(text), parameters
+        if self._is_repeat:
+            raise FullResultSet
+        return text, parameters
 
 
 class _MindsCase:

@@ -13,6 +13,7 @@ from regate.filters.conditions import (
     Member,
     Not,
     Or,
+    Period,
     Some,
     Substring,
     Truthy,
@@ -32,6 +33,7 @@ _NODES: dict[str, Any] = {
     "compare": Compare,
     "member": Member,
     "substring": Substring,
+    "period": Period,
     "field": Field,
 }
 _TAGS = {kind: tag for tag, kind in _NODES.items()}

@@ -12,7 +12,15 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from msgspec.structs import replace
 
-from regate.filters.column_types import BOOLEAN, TEXT, UNTYPED, UnfitValueError, sendable_text
+from regate.filters.column_types import (
+    BOOLEAN,
+    TEXT,
+    TIMESTAMP,
+    UNTYPED,
+    UnfitValueError,
+    sendable_text,
+    timestamp,
+)
 from regate.filters.conditions import (
     And,
     Compare,
@@ -23,6 +31,7 @@ from regate.filters.conditions import (
     Not,
     Operator,
     Or,
+    Period,
     Scalar,
     Some,
     Substring,
@@ -190,7 +199,7 @@ def _on_null(test: Test) -> bool | None:
             return None
         case Member():
             return None in test.values
-    return not isinstance(test, Substring)
+    return not isinstance(test, Substring | Period)
 
 
 def _names_null(test: Test) -> bool:
@@ -223,7 +232,18 @@ def _on_values(test: Test, column: Column) -> Predicate:
                 message = f"`{position}` needs a text column, and this is {column.type.name}"
                 raise untranslatable(message, location, "compare it with `==` or `in`")
             return Like(column, position, sendable_text(text), location)
+        case Period():
+            return _within(column, test)
     return TRUE
+
+
+def _within(column: Column, period: Period) -> Predicate:
+    if column.type is not TIMESTAMP:
+        message = f"a time cannot be read from a column whose type is {column.type.name}"
+        hint = "use a timestamp with a time zone through SQLAlchemy or Django, or store seconds"
+        raise untranslatable(message, period.location, hint)
+    start = Comparison(column, "gte", timestamp(period.first), period.location)
+    return all_of([start, Comparison(column, "lt", timestamp(period.last + 1), period.location)])
 
 
 def _equal_values(column: Column, values: tuple[Scalar, ...]) -> tuple[object, ...]:
@@ -288,9 +308,8 @@ def _test_of_rows(test: Test, row: Row, key: str | None, sense: _Sense) -> Predi
 
 
 def _negated(predicate: Predicate) -> Predicate:
-    """Of one test, or of a constant."""
     if isinstance(predicate, All | AnyOf):
-        return FALSE if predicate is TRUE else TRUE
+        return (any_of if isinstance(predicate, All) else all_of)(map(_negated, predicate.parts))
     return replace(predicate, negated=not predicate.negated)
 
 

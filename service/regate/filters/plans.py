@@ -1,23 +1,26 @@
 """What to evaluate for a filter, by the caller's choices or the rule's `compile` annotations."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+from typing import TypeAlias
 
 from regate.filters.errors import INVALID_MASK_RULE, INVALID_UNKNOWN
 from regate.filters.filter import Filter
+from regate.filters.reads import Reads, input_reads, is_around, is_given, is_within, overlooked
 from regate.filters.translation import translate
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.tree import RuleNode, RuleTree, step_text
 from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
-from regate.rego.partial.residual import FALSE, Formula
+from regate.rego.partial import residual
+from regate.rego.partial.residual import FALSE, TRUE, Formula, Residual
 from regate.rego.paths import as_reference, path_keys
 from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.nodes import Annotation, Constant, Ref, Var
-from regate.rego.syntax.tree import walk
 from regate.rego.values import UNDEFINED, Value, to_key
+
+Evaluate: TypeAlias = Callable[[str, Sequence[str]], Residual]  # a query, with these unknowns
 
 _KEYS = ("unknowns", "mask_rule")
 _LONGEST_REF = 1024
@@ -29,26 +32,41 @@ class Plan:
     unknowns: tuple[str, ...]
     tables: tuple[str, ...]
     mask_rule: str  # a reference, or empty
-    # If the rule reads none of the tables: the names that it does read, and that resemble them.
-    near_misses: Mapping[str, Location]
+    overlooked: Reads  # by the unknowns, though the rule reads them and they look like a row's
+    is_mask_rule_chosen: bool  # by the caller, who could otherwise read any rule as the masks
+    mask_may_read_row: Location | None  # where the mask rule takes more than it may need
 
-    def reworded(self, error: RegoError) -> RegoError:
-        """A type error can only be in the query, which the caller did not write."""
-        if error.code != TYPE_ERROR:
-            return error
-        hint = f"a filter needs a rule that is true or false ({error.hint or error.message})"
-        return RegoError(TYPE_ERROR, f"{self.query} can never hold", hint=hint)
+    def condition(self, evaluate: Evaluate, input: Value) -> Formula:
+        try:
+            found = evaluate(self.query, self.unknowns).condition
+        except RegoError as error:
+            if error.code != TYPE_ERROR:  # which can only be in the query, that is not the caller's
+                raise
+            hint = f"a filter needs a rule that is true or false ({error.hint or error.message})"
+            raise RegoError(TYPE_ERROR, f"{self.query} can never hold", hint=hint) from None
+        missing = [read for read in self.overlooked if not is_given(read, input)]
+        if missing and found is not FALSE:
+            unknowns = (*self.unknowns, *map(_text, missing))
+            if evaluate(self.query, unknowns).condition is not TRUE:
+                message = f"`{_text(missing[0])}` is neither given nor among the unknowns"
+                hint = f"the unknowns are {', '.join(self.unknowns)}: check them, or give it"
+                raise RegoError(INVALID_UNKNOWN, message, self.overlooked[missing[0]], hint)
+        return found
 
-    def filter(self, residual: Formula, input: Value, masks: Value, options: Options) -> Filter:
-        for name, location in self.near_misses.items() if residual is not FALSE else ():
-            if not (isinstance(input, Mapping) and name in input):  # so `not` of it allowed all
-                message = f"`input.{name}` is neither given nor among the unknowns"
-                hint = f"the unknowns are {', '.join(self.unknowns)}: check their spelling"
-                raise RegoError(INVALID_UNKNOWN, message, location, hint)
+    def check_masks(self, evaluate: Evaluate) -> None:
+        if location := self.mask_may_read_row:
+            found = evaluate(f"masks = {self.mask_rule}", self.unknowns)
+            if found.conflicts or not all(map(_is_constant, found.solutions)):
+                raise _masks_by_row(self.mask_rule, "an unknown", location)
+
+    def filter(self, condition: Formula, masks: Value, options: Options) -> Filter:
         if masks is not UNDEFINED and type(masks) is not dict:
             raise RegoError(TYPE_ERROR, f"the mask rule {self.mask_rule} must give an object")
+        if self.is_mask_rule_chosen and masks is not UNDEFINED and not _holds_only_masks(masks):
+            hint = "a mask is written like `masks.docs.salary.replace.value := 0`"
+            raise RegoError(INVALID_MASK_RULE, f"{self.mask_rule} gives more than masks", hint=hint)
         return Filter(
-            translate(residual, self.tables, options),
+            translate(condition, self.tables, options),
             tables=self.tables,
             unknowns=self.unknowns,
             mask_rule=self.mask_rule,
@@ -68,48 +86,44 @@ def plan_filter(analysis: Analysis, path: str, unknowns: Sequence[str], mask_rul
     if node and not refs:  # every column would be undefined, and under `not` that allows all rows
         hint = "pass `unknowns`, or list them under `compile` in the rule's METADATA"
         raise RegoError(INVALID_UNKNOWN, f"nothing is unknown for {node.name}", hint=hint)
-    if mask_rule:
+    if is_chosen := bool(mask_rule):
         mask_rule = _mask_rule(tree, mask_rule, package, None)
     elif block := next((each for each in blocks if "mask_rule" in each.compile), None):
         mask_rule = _mask_rule(tree, block.compile["mask_rule"], package, block.location)
-    if mask_rule:
-        _refuse_masks_by_row(analysis, mask_rule, refs)
+    masks_read = input_reads(analysis, path_keys(mask_rule)) if mask_rule else {}
+    for read, location in masks_read.items():
+        if is_within(read, refs):
+            raise _masks_by_row(mask_rule, f"the unknown `{_text(read[:2])}`", location)
     inside = [ref for ref in refs if ref[0] == "input"]
     tables = () if ("input",) in inside else tuple(dict.fromkeys(ref[1] for ref in inside))
-    read = _input_reads(analysis, keys)
-    is_unread = read.keys().isdisjoint(tables)
-    near = [name for table in tables * is_unread for name in get_close_matches(table, read, 1, 0.8)]
     return Plan(
         f"{as_reference(keys)} == true",
         tuple(dict.fromkeys(map(_text, refs))),
         tables,
         mask_rule,
-        {name: read[name] for name in near},
+        overlooked(input_reads(analysis, keys), refs, tables),
+        is_chosen,
+        next((location for read, location in masks_read.items() if is_around(read, refs)), None),
     )
 
 
-def _refuse_masks_by_row(analysis: Analysis, rule: str, refs: Sequence[tuple[str, ...]]) -> None:
-    """The row would be undefined, and so nothing would be masked."""
-    for name, location in _input_reads(analysis, path_keys(rule)).items():
-        if ("input", name) in refs:
-            message = f"the mask rule {rule} reads the unknown `input.{name}`"
-            hint = "one set of masks serves all rows: decide it by the rest of the input"
-            raise RegoError(INVALID_MASK_RULE, message, location, hint)
+def _masks_by_row(rule: str, what: str, location: Location) -> RegoError:
+    hint = "one set of masks serves all rows: decide it by the rest of the input"
+    return RegoError(INVALID_MASK_RULE, f"the mask rule {rule} reads {what}", location, hint)
 
 
-def _input_reads(analysis: Analysis, keys: tuple[Value, ...]) -> dict[str, Location]:
-    """Each NAME of an `input.NAME` in the rules that a document can reach."""
-    root = analysis.tree.root
-    node = root.find(map(to_key, keys))
-    reached = analysis.reach(each.path for each in node.rule_nodes()) if node else ()
-    reads: dict[str, Location] = {}
-    for term in walk(
-        rule for path in sorted(reached, key=str) for rule in root.descend(path).rules
-    ):
-        match term:
-            case Ref(head=Var(name="input"), path=(Constant(value=str(name)), *_)):
-                reads.setdefault(name, term.location)
-    return reads
+def _holds_only_masks(value: Value) -> bool:
+    if type(value) is not dict:
+        return False
+    return all(
+        (name == "replace" and type(item) is dict and item.keys() <= {"value"})
+        or _holds_only_masks(item)
+        for name, item in value.items()
+    )
+
+
+def _is_constant(solution: residual.Generator) -> bool:
+    return type(solution) is residual.Yield and type(solution.value) is residual.Constant
 
 
 def _package_of(tree: RuleTree, keys: tuple[Value, ...]) -> tuple[Value, ...]:

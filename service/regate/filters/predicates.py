@@ -26,6 +26,7 @@ OPPOSITE: dict[Operator, Operator] = {
 class Column(Struct, frozen=True):
     source: Any  # what the back end knows it by
     type: ColumnType
+    is_collated: bool = False  # its model gives it a way of its own to compare text
 
 
 class Row(Protocol):
@@ -91,6 +92,18 @@ Test: TypeAlias = IsNull | Comparison | InList | Like
 Predicate: TypeAlias = Test | Exists | All | AnyOf
 
 TRUE, FALSE = All(()), AnyOf(())  # the only empty ones, and never a part of another
+
+
+def is_equality(test: Test) -> bool:
+    """Under any collation it finds at least the right rows, and it can use the column's index."""
+    return isinstance(test, InList) or (isinstance(test, Comparison) and test.operator == "eq")
+
+
+def has_own_order(test: Test) -> bool:
+    """Whether a test of text can differ from Rego's even where the database minds case."""
+    if test.column.is_collated or not isinstance(test, Comparison):
+        return test.column.is_collated
+    return test.is_ordering or (isinstance(test.operand, Column) and test.operand.is_collated)
 
 
 def all_of(parts: Iterable[Predicate]) -> Predicate:

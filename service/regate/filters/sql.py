@@ -9,8 +9,11 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from regate.filters.column_types import TEXT, UNTYPED
 from regate.filters.dialects import MYSQL, POSTGRESQL, SQLITE, Bind, Dialect
+from regate.filters.errors import untranslatable
 from regate.filters.predicates import (
     TRUE,
     All,
@@ -22,6 +25,7 @@ from regate.filters.predicates import (
     IsNull,
     Like,
     Predicate,
+    is_equality,
 )
 
 _SYMBOLS = {"eq": "=", "ne": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
@@ -41,9 +45,13 @@ class Subquery(Protocol):
     link: str  # the condition that ties it to its parent
 
 
-def write_sql(predicate: Predicate, dialect: Dialect, bind: Bind) -> str:
-    """The source of each column is its name in SQL. Values are bound in the order of the text."""
-    return _Writer(dialect, bind).text(predicate)
+def write_sql(predicate: Predicate, dialect: Dialect, bind: Bind, *, like_opa: bool = False) -> str:
+    """The source of each column is its name in SQL. Values are bound in the order of the text.
+
+    With `like_opa`, a collation that ignores case is left to do so.
+    """
+    writer = _CaseWriter if dialect.ignores_case and not like_opa else _Writer
+    return writer(dialect, bind).text(predicate)
 
 
 class _Writer:
@@ -58,17 +66,18 @@ class _Writer:
                 return f"({' OR '.join(map(self.text, parts))})" if parts else "1 = 0"
             case IsNull(column):
                 return f"{column.source} IS {'NOT ' * predicate.negated}NULL"
-            case Comparison():
-                text = self._comparison(predicate)
-            case InList():
-                text = self._in_list(predicate)
-            case Like():
-                text = self._like(predicate)
+            case Comparison() | InList() | Like():
+                text = self._test(predicate)
             case Exists(body=body):
                 row: Subquery = predicate.row
                 rest = "" if body is TRUE else f" AND {self.text(body)}"
                 text = f"EXISTS (SELECT 1 FROM {row.source} WHERE {row.link}{rest})"
         return f"NOT {text}" if predicate.negated else text
+
+    def _test(self, test: Comparison | InList | Like) -> str:
+        if isinstance(test, Comparison):
+            return self._comparison(test)
+        return self._in_list(test) if isinstance(test, InList) else self._like(test)
 
     def _comparison(self, test: Comparison) -> str:
         column, operand, symbol = test.column, test.operand, _SYMBOLS[test.operator]
@@ -127,3 +136,53 @@ class _Writer:
     def _collation(self, test: Comparison, is_text: bool) -> str:
         """Rego orders strings by their code points."""
         return ' COLLATE "C"' * (is_text and test.is_ordering and self._dialect is POSTGRESQL)
+
+
+class _CaseWriter(_Writer):
+    """For a database whose default collation takes `Ada` for `ada`.
+
+    It is the value that is marked as exact, since a column of unknown type may be a time.
+    """
+
+    def _test(self, test: Comparison | InList | Like) -> str:
+        operands = (test.column, *_operands(test))
+        if all(isinstance(each, Column) and each.type is UNTYPED for each in operands):
+            exact = self._exact_if_text
+        elif any(map(_is_text, operands)):
+            exact = self._exact
+        else:
+            return super()._test(test)
+        return f"({super()._test(test)} AND {exact(test)})" if is_equality(test) else exact(test)
+
+    def _exact(self, test: Comparison | InList | Like) -> str:
+        # The bytes of ASCII are the same whatever the column's character set.
+        is_ascii = all(isinstance(each, str) and each.isascii() for each in _operands(test))
+        if self._dialect is MYSQL and not is_ascii:
+            test = replace(test, column=self._exact_column(test.column))
+        if isinstance(test, Comparison) and isinstance(test.operand, Column):
+            test = replace(test, operand=self._exact_column(test.operand))
+        return _Writer(self._dialect, self._bind_exactly).text(replace(test, negated=False))
+
+    def _exact_if_text(self, test: Comparison | InList | Like) -> str:
+        if self._dialect is not MYSQL:
+            message = "two columns of unknown type could be text, whose case would be ignored"
+            raise untranslatable(message, test.location, "give the type of either in its `Table`")
+        is_no_text = f"CHARSET({test.column.source}) = 'binary'"
+        return f"IF({is_no_text}, {super()._test(test)}, {self._exact(test)})"
+
+    def _exact_column(self, column: Column) -> Column:
+        return replace(column, source=self._dialect.exact(column.source))
+
+    def _bind_exactly(self, value: object) -> str:
+        text = self._bind(value)
+        return self._dialect.exact(text) if isinstance(value, str) else text
+
+
+def _operands(test: Comparison | InList | Like) -> Sequence[object]:
+    if isinstance(test, InList):
+        return test.values
+    return (test.operand if isinstance(test, Comparison) else test.text,)
+
+
+def _is_text(operand: object) -> bool:
+    return operand.type is TEXT if isinstance(operand, Column) else isinstance(operand, str)

@@ -1,6 +1,6 @@
 """Spells a predicate as a SQLAlchemy expression, by the columns and relationships of models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from uuid import UUID
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import aliased
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -15,9 +16,9 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeDecorator, TypeEngine
 
 from regate.filters import column_types
-from regate.filters.column_types import TEXT, ColumnType, choice, converted, opaque
-from regate.filters.conditions import Condition
-from regate.filters.dialects import like_pattern
+from regate.filters.column_types import TEXT, TIMESTAMP, ColumnType, choice, converted, opaque
+from regate.filters.conditions import Condition, Position
+from regate.filters.dialects import DIALECTS, SQLITE, SQLSERVER, Dialect, like_pattern
 from regate.filters.lowering import OPERATIONS, lower
 from regate.filters.predicates import (
     TRUE,
@@ -30,10 +31,13 @@ from regate.filters.predicates import (
     IsNull,
     Like,
     Predicate,
+    has_own_order,
+    is_equality,
 )
 
 # The first that fits counts. REAL has too few digits to be compared with a policy's numbers.
 _TYPES: list[tuple[type[Any], ColumnType]] = [
+    (mysql.SET, converted("SET")),
     (sa.String, TEXT),
     (sa.Boolean, column_types.BOOLEAN),
     (sa.Integer, column_types.INTEGER),
@@ -50,7 +54,11 @@ _WIDEST: dict[type, TypeEngine[Any]] = {
     float: sa.Double(),
     Decimal: sa.Numeric(),
 }
-_CONVERSIONS = ("process_bind_param", "process_result_value", "bind_processor", "bind_expression")
+_CONVERSIONS = (
+    *("process_bind_param", "bind_processor", "bind_expression"),
+    *("process_result_value", "result_processor", "column_expression"),
+)
+_DIALECTS = DIALECTS | {"mariadb": DIALECTS["mysql"], "mssql": SQLSERVER}
 
 
 def clause(condition: Condition, models: Mapping[str, Any]) -> sa.ColumnElement[bool]:
@@ -64,7 +72,7 @@ class _TableRow:
 
     def column(self, name: str) -> Column | None:
         column = self.table.c.get(name)
-        return None if column is None else Column(column, _column_type(column.type))
+        return None if column is None else _column(column)
 
     def relation(self, name: str, *, to_many: bool) -> None:
         return None
@@ -78,8 +86,7 @@ class _ModelRow:
     def column(self, name: str) -> Column | None:
         if name not in sa.inspect(self.model).mapper.column_attrs:
             return None
-        column = getattr(self.model, name)
-        return Column(column, _column_type(column.type))
+        return _column(getattr(self.model, name))
 
     def relation(self, name: str, *, to_many: bool) -> "_ModelRow | None":
         found = sa.inspect(self.model).mapper.relationships.get(name)
@@ -99,6 +106,18 @@ def _row_of(name: str, model: Any) -> _TableRow | _ModelRow:
     return _ModelRow(found.entity)
 
 
+def _column(source: Any) -> Column:
+    return Column(source, _column_type(source.type), _is_collated(source.type))
+
+
+def _is_collated(kind: TypeEngine[Any]) -> bool:
+    if isinstance(kind, TypeDecorator) and _is_collated(kind.impl_instance):
+        return True
+    if isinstance(kind, postgresql.CITEXT) or getattr(kind, "collation", None):
+        return True
+    return any(map(_is_collated, kind._variant_mapping.values()))
+
+
 def _column_type(kind: TypeEngine[Any]) -> ColumnType:
     name = type(kind).__name__
     while isinstance(kind, TypeDecorator):
@@ -107,6 +126,8 @@ def _column_type(kind: TypeEngine[Any]) -> ColumnType:
         ):
             return converted(name)
         kind = kind.impl_instance
+    if isinstance(kind, sa.DateTime):
+        return TIMESTAMP if kind.timezone else opaque(f"{name} without a time zone")
     if isinstance(kind, sa.Enum):
         members: list[Any] = list(kind.enum_class or kind.enums)
         seen = {each.value if isinstance(each, Enum) else each: each for each in members}
@@ -123,23 +144,45 @@ def _clause(predicate: Predicate) -> sa.ColumnElement[bool]:
             return sa.or_(sa.false(), *map(_clause, parts))
         case IsNull(column):
             test = column.source.is_(None)
-        case Comparison(column, operator, operand):
-            left = column.source
-            right = operand.source if isinstance(operand, Column) else _value(column, operand)
-            if predicate.is_ordering and column.type is TEXT:
-                left = _OnPostgresql(sa.collate(left, "C"), left)
-            test = OPERATIONS[operator](left, right)
-        case InList(column, values):
-            test = column.source.in_(_value(column, list(values), values[0]))
-        case Like():
-            test = _like(predicate)
+        case Comparison(column) | InList(column) | Like(column):
+            test = _test(predicate, _as_it_is)
+            if column.type is TEXT:
+                test = _with_exact_text(predicate, test)
         case Exists(row, body):
             test = row.exists(None if body is TRUE else _clause(body))
     return sa.not_(test) if predicate.negated else test
 
 
-def _value(column: Column, value: Any, sample: Any = None) -> sa.BindParameter[Any]:
-    kind, is_list = column.source.type, sample is not None
+def _test(test: Comparison | InList | Like, wrap: Callable[[Any], Any]) -> sa.ColumnElement[bool]:
+    column, left = test.column, wrap(test.column.source)
+    found: sa.ColumnElement[bool]
+    match test:
+        case Comparison(operator=operator, operand=Column(source)):
+            found = OPERATIONS[operator](left, wrap(source))
+        case Comparison(operator=operator, operand=value):
+            found = OPERATIONS[operator](left, _value(column, left.type, value))
+        case InList(values=values):
+            found = left.in_(_value(column, left.type, list(values), values[0]))
+        case Like(position=position, text=text):
+            found = _like(left, position, text)
+    return found
+
+
+def _as_it_is(source: Any) -> Any:
+    return source
+
+
+def _with_exact_text(
+    test: Comparison | InList | Like, plain: sa.ColumnElement[bool]
+) -> sa.ColumnElement[bool]:
+    exact = _test(test, _ByCodePoint)
+    if is_equality(test):
+        exact = sa.and_(plain, exact)
+    return exact if has_own_order(test) else _WhereCaseIsIgnored(exact, plain).as_comparison(1, 2)
+
+
+def _value(column: Column, kind: Any, value: Any, sample: Any = None) -> sa.BindParameter[Any]:
+    is_list = sample is not None
     if isinstance(sample or value, UUID) and not kind.as_uuid:
         value = list(map(str, value)) if is_list else str(value)
     if column.type.rego_type == "number":
@@ -147,8 +190,7 @@ def _value(column: Column, value: Any, sample: Any = None) -> sa.BindParameter[A
     return sa.bindparam(None, value, kind, expanding=is_list)
 
 
-def _like(test: Like) -> sa.ColumnElement[bool]:
-    column, position, text = test.column.source, test.position, test.text
+def _like(column: Any, position: Position, text: str) -> sa.ColumnElement[bool]:
     if position == "endswith" and text:
         exact = sa.func.substr(column, -len(text)) == text
     else:
@@ -159,29 +201,43 @@ def _like(test: Like) -> sa.ColumnElement[bool]:
     return _OnSqlite(exact, _OnSqlServer(with_brackets, usual)).as_comparison(1, 2)
 
 
-class _ByDialect(FunctionElement[Any]):
-    """The first of two expressions on one database, and the second on any other."""
+class _ByCodePoint(FunctionElement[str]):
+    type, inherit_cache = sa.Unicode(), True
 
-    dialect: ClassVar[str]
+
+@compiles(_ByCodePoint)
+def _compile_exact(element: _ByCodePoint, compiler: SQLCompiler, **options: Any) -> str:
+    text, dialect = compiler.process(element.clauses, **options), _dialect(compiler)
+    return dialect.exact(text) if dialect else text
+
+
+class _ByDialect(FunctionElement[Any]):
+    """The first of two expressions on some databases, and the second on any other."""
+
+    dialects: ClassVar[Sequence[Dialect]]
     inherit_cache = True
 
 
-class _OnPostgresql(_ByDialect):
-    dialect, inherit_cache = "postgresql", True
+class _WhereCaseIsIgnored(_ByDialect):
+    dialects, inherit_cache = [each for each in DIALECTS.values() if each.ignores_case], True
 
 
 class _OnSqlite(_ByDialect):
     """Its LIKE ignores case."""
 
-    dialect, inherit_cache = "sqlite", True
+    dialects, inherit_cache = [SQLITE], True
 
 
 class _OnSqlServer(_ByDialect):
-    dialect, inherit_cache = "mssql", True
+    dialects, inherit_cache = [SQLSERVER], True
 
 
 @compiles(_ByDialect)
 def _compile(element: _ByDialect, compiler: SQLCompiler, **options: Any) -> str:
     special, usual = element.clauses
-    chosen = special if compiler.dialect.name == element.dialect else usual
+    chosen = special if _dialect(compiler) in element.dialects else usual
     return f"({compiler.process(chosen, **options)})"
+
+
+def _dialect(compiler: SQLCompiler) -> Dialect | None:
+    return _DIALECTS.get(compiler.dialect.name)

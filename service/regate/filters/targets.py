@@ -51,8 +51,8 @@ def result_for(allowed: Filter, target: str, mappings: Mapping[str, Any]) -> Any
     if predicate is FALSE:
         return UNDEFINED
     if dialect := tables.dialect:
-        text = "" if predicate is TRUE else write_sql(predicate, dialect, dialect.literal)
-        query = text and f"WHERE {text}"
+        text = write_sql(predicate, dialect, dialect.literal, like_opa=True)
+        query = "" if predicate is TRUE else f"WHERE {text}"
     else:
         query = {} if predicate is TRUE else write_ucast(predicate, VARIANTS[name])
     return {"query": query, "masks": allowed.masks} if allowed.masks else {"query": query}
@@ -66,6 +66,18 @@ def results_for(allowed: Filter, targets: Sequence[str], mappings: Mapping[str, 
         if (result := result_for(allowed, target, mappings)) is not UNDEFINED:
             results[name if language == "sql" else language] = result
     return results
+
+
+def collation_warning(result: Any, target: str) -> str:
+    """For a result that compares strings in a database that by default ignores their case."""
+    results = result if target == MULTITARGET else {target.partition("+")[2]: result}
+    names = [name for name in results if name in DIALECTS and DIALECTS[name].ignores_case]
+    if not (found := [name for name in names if "'" in results[name]["query"]]):
+        return ""
+    return (
+        f"the query for {' and '.join(found)} selects too many rows if a column's collation "
+        "ignores case, as the default does: give the columns a binary collation"
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import cast
 
+from regate.compat.numbers import INT64
 from regate.filters import conditions
+from regate.filters.column_types import INTEGER
 from regate.filters.conditions import (
     ALWAYS,
     NEVER,
@@ -15,6 +17,7 @@ from regate.filters.conditions import (
     Not,
     Operator,
     Or,
+    Period,
     Position,
     Scalar,
     Some,
@@ -47,6 +50,7 @@ _OPERATORS: dict[str, Operator] = {
 _MIRRORED: dict[Operator, Operator] = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte"}
 _ARITHMETIC = ("plus", "minus", "mul", "div", "rem", "and", "or")
 _IN = "internal.member_2"
+_PARSE_TIME = "time.parse_rfc3339_ns"
 _POSITIONS = ("startswith", "endswith", "contains")
 _ANY_POSITION = {"strings.any_prefix_match": "startswith", "strings.any_suffix_match": "endswith"}
 _PREDICATES = frozenset({*_OPERATORS, _IN, *_POSITIONS, *_ANY_POSITION, "is_null"})
@@ -176,6 +180,9 @@ class _Translator:
             if value is (operator == "eq"):
                 return self._call(call)
             return And((self._defined(call, location), Not(self._call(call))))
+        if call.name == _PARSE_TIME and type(value) in NUMBER_TYPES:
+            field = self._field(call.args[0], location)
+            return _any_of([Period(field, *ends, location) for ends in _periods(operator, value)])
         is_count = call.name == "count" and type(value) in NUMBER_TYPES
         if not is_count or (operator, value) not in _WANTS_ROWS:
             raise _no_translation(call, location)
@@ -193,12 +200,17 @@ class _Translator:
         if term.name in _POSITIONS or term.name in _ANY_POSITION:
             field, texts = self._field(term.args[0], location), self._texts(term)
             return NEVER if texts is None else Substring(field, "startswith", "", location)
+        if term.name == _PARSE_TIME:
+            return Period(self._field(term.args[0], location), INT64[0], INT64[-1], location)
         if term.name == "count":  # the loop insists on a relation, whose count never fails
             field = self._field(term.args[0], location)
             return And((conditions.Defined(field, location), Not(Some(field, -1, NEVER, location))))
-        if term.name not in _PREDICATES:
-            raise _no_translation(term, location)
-        return And(tuple(self._defined(operand, location) for operand in term.args))
+        match term.name, term.args:
+            case "sprintf", (Constant(str()), residual.Collection("array", operands)):
+                pass  # as in the message of a `deny`, which is made whatever the values are
+            case name, operands if name not in _PREDICATES:
+                raise _no_translation(term, location)
+        return And(tuple(self._defined(operand, location) for operand in operands))
 
     def _field(self, term: Term, location: Location) -> Field:
         head, path = (term.head, term.path) if isinstance(term, Ref) else (term, ())
@@ -235,6 +247,22 @@ def _members(collection: Value) -> Sequence[Value]:
     if type(collection) is frozenset:
         return sorted_members(collection)
     return collection if type(collection) is list else ()
+
+
+def _periods(operator: Operator, time: Value) -> list[tuple[int, int]]:
+    """Only times that 64 bits hold can be parsed, so 9999-12-31 is neither early nor late."""
+    nearest = INTEGER.nearest(time)
+    assert nearest
+    before, after = nearest.stored - (nearest.order >= 0), nearest.stored + (nearest.order <= 0)
+    earlier, later = (INT64[0], before), (after, INT64[-1])
+    return {
+        "lt": [earlier],
+        "lte": [(INT64[0], after - 1)],
+        "eq": [(before + 1, after - 1)],
+        "ne": [earlier, later],
+        "gte": [(before + 1, INT64[-1])],
+        "gt": [later],
+    }[operator]
 
 
 def _scalar(value: Value, location: Location) -> Scalar:

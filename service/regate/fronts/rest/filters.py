@@ -6,7 +6,7 @@ from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.filtering import FilterWork
 from regate.filters.queries import FilterQuery
-from regate.filters.targets import MULTITARGET, TARGETS
+from regate.filters.targets import MULTITARGET, TARGETS, collation_warning
 from regate.fronts.http.compression import Gzip, accepts_gzip
 from regate.fronts.http.messages import Request, Response, json_response
 from regate.fronts.http.router import Answer, Route
@@ -71,6 +71,8 @@ class _Filter(FilterWork[Response]):
         body: dict[str, Any] = {"decision_id": decision.id} if self._backend.is_logged else {}
         if decision.result is not UNDEFINED:
             body["result"] = decision.result
+            if message := collation_warning(decision.result, self.filter.target):
+                body["warning"] = {"code": "api_usage_warning", "message": message}
         if is_on(flags, "metrics") or is_on(flags, "instrument"):
             body["metrics"] = {"timer_rego_partial_eval_ns": round(decision.seconds * 1e9)}
         response = answer(body, flags)

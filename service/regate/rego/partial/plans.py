@@ -1,6 +1,6 @@
 """The plans that partial evaluation follows, made once for a policy. They are not optimised."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from typing import Any, NamedTuple
 
 from regate.rego import ir
@@ -106,13 +106,14 @@ class Plans:
         self._plans: dict[ir.RuleLink, Plan] = {}
 
     def of_query(
-        self, body: Body, variables: list[str], uses: Set[Path]
+        self, body: Body, variables: list[str], uses: Set[Path], check_time: Callable[[], None]
     ) -> tuple[Plan, dict[ir.RuleLink, Plan]]:
         """With the plans of all rules that it can reach."""
         analysis, reached = self._analysis, self._analysis.reach(uses)
         rules: dict[ir.RuleLink, Plan] = {}
         growths: dict[Path, Growth] = {}
         for link in [ir.RuleLink(node.path) for node in analysis.order if node.path in reached]:
+            check_time()  # what is planned is kept, so the next call gets further
             rules[link] = self._of_rule(link, growths)
             growths[link.path] = rules[link].growth
         procedure = RulePlanner(analysis, self._mocked).query(body, variables, NOWHERE)

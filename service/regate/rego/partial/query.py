@@ -50,6 +50,7 @@ class PartialEvaluator:
         disable_inlining: Sequence[str],
         shallow_inlining: bool,
         nondeterministic: bool,
+        check_time: Callable[[], None],
     ) -> "PartialQuery":
         analysis = self._analysis
         unknowns = [document_path(each, "an unknown") for each in unknown_texts]
@@ -58,7 +59,7 @@ class PartialEvaluator:
         mocked = self._mocked | usage.mocked
         planner = self._plans if mocked == self._mocked else Plans(analysis, mocked)
         variables = named_variables(body)
-        query, plans = planner.of_query(body, variables, usage.rules)
+        query, plans = planner.of_query(body, variables, usage.rules, check_time)
         paths = {link.path for link in plans}
         kept = {p for p in paths if any(("data", *p)[: len(each)] == each for each in disabled)}
         dependent = self._dependent(plans, unknowns, kept, nondeterministic)
