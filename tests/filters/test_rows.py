@@ -205,6 +205,42 @@ def test_django_takes_it_in_a_subquery_and_an_update(db):
     assert db.objects.filter(allowed.django()).update(level=F("level")) == len(wanted)
 
 
+def test_sqlalchemy_follows_a_relation_to_a_subclass_in_the_same_table(sqlite):
+    class Base(orm.DeclarativeBase):
+        id = orm.mapped_column(sa.Integer, primary_key=True)
+
+    pairs = [sa.Column(name, sa.ForeignKey("staff.id")) for name in ("one", "other")]
+    links = sa.Table("mentors", Base.metadata, *pairs)
+
+    class Person(Base):
+        __tablename__ = "staff"
+        kind, boss_id = orm.mapped_column(sa.Text), orm.mapped_column(sa.ForeignKey("staff.id"))
+        boss = orm.relationship("Manager", remote_side="Person.id")
+        mentors = orm.relationship(
+            "Manager",
+            secondary=links,
+            primaryjoin=lambda: Person.id == links.c.one,
+            secondaryjoin=lambda: Person.id == links.c.other,
+        )
+        __mapper_args__ = {"polymorphic_on": kind, "polymorphic_identity": "person"}  # noqa: RUF012
+
+    class Manager(Person):
+        __mapper_args__ = {"polymorphic_identity": "manager"}  # noqa: RUF012
+
+    Base.metadata.create_all(sqlite.connection)
+    rows = [{"kind": "person", "boss_id": 2}, *({"kind": "manager", "boss_id": n} for n in (3, 1))]
+    sqlite.connection.execute(Person.__table__.insert(), rows)
+    sqlite.connection.execute(links.insert().values([(1, 3), (2, 1)]))
+    for body, wanted in [
+        ("input.docs.boss == null", {3}),
+        ("input.docs.boss.boss.id > input.docs.id", {1}),
+        ("count(input.docs.mentors) == 0", {2, 3}),
+    ]:
+        for model in (Person, orm.aliased(Person)):
+            query = sa.select(model.id).where(filter_of(body).sqlalchemy(docs=model))
+            assert set(sqlite.connection.scalars(query)) == wanted, body
+
+
 def test_sql_takes_other_names(db):
     owners = Table("users", columns={"login": "name"})
     relations = {"author": Relation(owners, on={"owner_id": "id"})}

@@ -11,7 +11,7 @@ import httpx
 import psycopg
 import pytest
 
-from regate import Policy, RegoError
+from regate import LivePolicy, Policy, RegoError
 from regate.client import AsyncClient, Client, EvaluationError, InvalidRequestError
 from regate.v1.policy_pb2 import FilterRequest
 from tests.support.databases import DOCUMENTS, Doc
@@ -163,7 +163,7 @@ def test_the_answer_is_opas(regate, opa, path, target, body):
     assert ours.headers["content-type"] == theirs.headers["content-type"]
 
 
-def test_a_query_that_may_ignore_case_has_a_warning(regate):
+def test_what_may_show_too_much_has_a_warning(regate):
     def warning(path, target, body):
         return ask(regate.http, path, target, body).json().get("warning", {}).get("message")
 
@@ -172,6 +172,8 @@ def test_a_query_that_may_ignore_case_has_a_warning(regate):
     assert "for sqlserver selects" in warning("docs/visible", "multitarget", several)
     assert not warning("docs/visible", "sql.postgresql", ADA)
     assert not warning("docs/mirrored", "sql.sqlserver", ADA)
+    misspelled = with_options(mask_rule="masks", disableInlining=[])
+    assert warning("docs/nulls", "sql.sqlite", misspelled).endswith("not act on options.mask_rule")
 
 
 @pytest.mark.parametrize(
@@ -322,6 +324,19 @@ def test_other_languages_get_sql_or_ucast(regate):
         with pytest.raises(grpc.RpcError) as raised:
             call(**fields)
         assert raised.value.code() == status
+
+
+def test_what_the_log_masks_in_the_input_is_not_left_in_the_filter(tmp_path):
+    mask = 'package system.log\nmask contains "/input/user" if input.input.user == "o\'hara"'
+    bundle = write_bundle(tmp_path / "bundle", {"docs.rego": POLICY, "mask.rego": mask})
+    log = tmp_path / "decisions.jsonl"
+    with LivePolicy(bundle, decision_log=str(log), quiet_period=0) as live:
+        for user in ("o'hara", "ada"):
+            assert user in live.filter("docs/visible", {"user": user}).sql("sqlite")[1]
+    masked, plain = log.read_text().splitlines()
+    assert "hara" not in masked
+    assert json.loads(masked)["erased"] == ["/input/user", "/result"]
+    assert "ada" in str(json.loads(plain)["result"])
 
 
 def test_filters_are_logged_shadowed_and_replayed(tmp_path):

@@ -102,10 +102,11 @@ def test_fastapi_with_an_input_that_cannot_be_had(policy):
         return {"result": True}
 
     inputs = {"header": from_header, "foreign": lambda: {"result": True, "user": object()}}
-    for name, input in inputs.items():
+    for name, input in (inputs | {"forgotten": lambda: None}).items():
         guard = for_fastapi.require(policy, "t/allow", input=input)
         app.get(f"/{name}", dependencies=[guard])(lambda: "the view ran")
-    assert [each.status_code for each in ask_asgi(app, ["/header", "/foreign"])] == [422, 503]
+    responses = ask_asgi(app, ["/header", "/foreign", "/forgotten"])
+    assert [each.status_code for each in responses] == [422, 503, 503]
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from regate.filters.targets import MULTITARGET, TARGETS, mappings_for, result_fo
 from regate.rego.values import UNDEFINED
 
 RECORD_TYPE = "open-policy-agent/compile"  # `custom.type` in OPA's decision log
+OPTIONS = frozenset({"maskrule", "targetsqltablemappings", "targetdialects"})
 
 _MOST_UNKNOWNS = 100
 

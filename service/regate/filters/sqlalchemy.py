@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -93,8 +94,20 @@ class _ModelRow:
         if found is None or found.uselist != to_many:
             return None
         related = aliased(found.entity, flat=True)
+        if found.mapper.single:
+            return _ModelRow(related, partial(_exists_by_join, self.model, name, related))
         attribute = getattr(self.model, name).of_type(related)
         return _ModelRow(related, attribute.any if to_many else attribute.has)
+
+
+def _exists_by_join(model: Any, name: str, related: Any, body: Any) -> sa.Exists:
+    """For a subclass that shares a table, `any` and `has` also test the outer row's class."""
+    mapper = sa.inspect(model).mapper
+    again = aliased(mapper, flat=True)
+    keys = [mapper.get_property_by_column(column).key for column in mapper.primary_key]
+    query = sa.select(1).select_from(again).join(getattr(again, name).of_type(related))
+    query = query.where(*(getattr(again, key) == getattr(model, key) for key in keys))
+    return query.where(sa.true() if body is None else body).correlate_except(again, related).exists()
 
 
 def _row_of(name: str, model: Any) -> _TableRow | _ModelRow:

@@ -68,16 +68,15 @@ def results_for(allowed: Filter, targets: Sequence[str], mappings: Mapping[str, 
     return results
 
 
-def collation_warning(result: Any, target: str) -> str:
+def collation_warnings(result: Any, target: str) -> list[str]:
     """For a result that compares strings in a database that by default ignores their case."""
     results = result if target == MULTITARGET else {target.partition("+")[2]: result}
-    names = [name for name in results if name in DIALECTS and DIALECTS[name].ignores_case]
-    if not (found := [name for name in names if "'" in results[name]["query"]]):
-        return ""
-    return (
-        f"the query for {' and '.join(found)} selects too many rows if a column's collation "
-        "ignores case, as the default does: give the columns a binary collation"
-    )
+    return [
+        f"the query for {name} selects too many rows if a column's collation ignores case, "
+        "as the default does: give the columns a binary collation"
+        for name, found in results.items()
+        if name in DIALECTS and DIALECTS[name].ignores_case and "'" in found["query"]
+    ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from regate.answers import ClientError, Decision
 from regate.logs import Logger
-from regate.rego.errors import RegoError
+from regate.rego.errors import EVAL_INPUT_ERROR, RegoError
 from regate.rego.paths import path_keys
 
 log = Logger()
@@ -39,7 +39,7 @@ class Guard:
 
     def check(self, input: Any) -> Decision:
         try:
-            return _allowed(self._decide(self._path, input))
+            return _allowed(self._decide(self._path, _given(input)))
         except (RegoError, ClientError) as error:
             raise self._undecided(error) from None
 
@@ -50,8 +50,8 @@ class Guard:
         if not self.is_async:
             return await on_thread(lambda: self.check(input))
         try:
-            return _allowed(await self._decide(self._path, input))
-        except ClientError as error:
+            return _allowed(await self._decide(self._path, _given(input)))
+        except (RegoError, ClientError) as error:
             raise self._undecided(error) from None
 
     def _undecided(self, error: Exception) -> RefusedError:
@@ -59,6 +59,13 @@ class Guard:
             "no decision was made, so the request is refused", path=self._path, error=str(error)
         )
         return RefusedError(HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def _given(input: Any) -> Any:
+    """After a forgotten `return`, no `deny` rule would fire."""
+    if input is None:
+        raise RegoError(EVAL_INPUT_ERROR, "the input function returned None")
+    return input
 
 
 def _allowed(decision: Decision) -> Decision:

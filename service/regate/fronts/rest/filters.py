@@ -1,26 +1,26 @@
 """Database filters: `/v1/compile/PATH`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.filtering import FilterWork
-from regate.filters.queries import FilterQuery
-from regate.filters.targets import MULTITARGET, TARGETS, collation_warning
+from regate.filters.queries import OPTIONS, FilterQuery
+from regate.filters.targets import MULTITARGET, TARGETS, collation_warnings
 from regate.fronts.http.compression import Gzip, accepts_gzip
 from regate.fronts.http.messages import Request, Response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
+from regate.fronts.rest.compiling import compile_answer
 from regate.fronts.rest.requests import (
     bad_request,
     body_size,
-    is_on,
-    parameters,
     read_fields,
     require_plain_path,
     segments,
 )
-from regate.fronts.rest.responses import answer, evaluation_failed
+from regate.fronts.rest.responses import evaluation_failed
 from regate.rego.errors import INTERNAL_ERROR, RegoError
 from regate.rego.paths import url_decision_path
 from regate.rego.values import UNDEFINED, Value
@@ -61,24 +61,24 @@ class _Filter(FilterWork[Response]):
             self.filter = FilterQuery.of(fields.get("unknowns"), fields.get("options"), target)
         except ValueError as error:
             raise bad_request(f"error(s) occurred while decoding request: {error}") from None
+        given = (fields.get("options") or {}).items()
+        self._unused = [name for name, value in given if value and name.lower() not in OPTIONS]
         return UNDEFINED if (input := fields.get("input")) is None else input
 
     def answer(self, decision: Decision) -> Response:
         if error := decision.error:
             is_ours = error.code.startswith("eval_") or error.code == INTERNAL_ERROR
             return evaluation_failed(error) if is_ours else _refused(error)
-        flags = parameters(self.origin)
         body: dict[str, Any] = {"decision_id": decision.id} if self._backend.is_logged else {}
+        warnings: Sequence[str] = ()
         if decision.result is not UNDEFINED:
             body["result"] = decision.result
-            if message := collation_warning(decision.result, self.filter.target):
-                body["warning"] = {"code": "api_usage_warning", "message": message}
-        if is_on(flags, "metrics") or is_on(flags, "instrument"):
-            body["metrics"] = {"timer_rego_partial_eval_ns": round(decision.seconds * 1e9)}
-        response = answer(body, flags)
+            warnings = collation_warnings(decision.result, self.filter.target)
+        response = compile_answer(
+            body, self.origin, decision, self._gzip, unused_options=self._unused, warnings=warnings
+        )
         response.content_type = self._media_type
-        is_short = len(response.body) < self._gzip.min_bytes
-        return response if is_short else self._gzip.applied(self.origin, response)
+        return response
 
     def has_slow_answer(self, decision: Decision) -> bool:
         return decision.result is not UNDEFINED and accepts_gzip(self.origin)

@@ -10,17 +10,16 @@ from regate.fronts.http.compression import Gzip
 from regate.fronts.http.messages import Request, Response, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
+from regate.fronts.rest.compiling import compile_answer
 from regate.fronts.rest.queries import LONGEST_QUERY, query_text, refuse_network
 from regate.fronts.rest.requests import (
     INVALID_PARAMETER,
     bad_request,
     body_size,
     in_lower_case,
-    is_on,
-    parameters,
     read_fields,
 )
-from regate.fronts.rest.responses import answer, evaluation_failed, refused_rego
+from regate.fronts.rest.responses import evaluation_failed, refused_rego
 from regate.policy import PartialOptions
 from regate.rego.errors import PARSE_ERROR, OverBudgetError
 from regate.rego.runtime.context import Options
@@ -45,7 +44,7 @@ class _Compile(Work[Response]):
 
     def __init__(self, backend: Backend, gzip: Gzip, request: Request) -> None:
         self.origin, self.size = request, body_size(request)
-        self._limits, self._gzip, self._flags = backend.limits, gzip, parameters(request)
+        self._limits, self._gzip = backend.limits, gzip
 
     def read(self) -> Value:
         fields = read_fields(self.origin, self._limits)
@@ -82,16 +81,8 @@ class _Compile(Work[Response]):
                 return json_response(refusal, 400)
             doing = "parsing query" if error.code == PARSE_ERROR else "compiling module(s)"
             return refused_rego(doing, error)
-        body, flags = {"result": decision.result}, self._flags
-        if is_on(flags, "metrics") or is_on(flags, "instrument"):
-            body["metrics"] = {"timer_rego_partial_eval_ns": round(decision.seconds * 1e9)}
-        unused = [f"options.{name[:100]}" for name in self._unused[:10]]
-        if unused := unused + ["?explain"] * (flags.get("explain", "off") != "off"):
-            message = f"/v1/compile does not act on {', '.join(unused)}"
-            body["warning"] = {"code": "api_usage_warning", "message": message}
-        response = answer(body, flags)
-        is_short = len(response.body) < self._gzip.min_bytes
-        return response if is_short else self._gzip.applied(self.origin, response)
+        body = {"result": decision.result}
+        return compile_answer(body, self.origin, decision, self._gzip, unused_options=self._unused)
 
 
 def _field(fields: Mapping[str, Value], name: str, kind: type, described: str) -> Any:

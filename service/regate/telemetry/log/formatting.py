@@ -29,7 +29,7 @@ from regate.telemetry.log.calls import (
 )
 from regate.telemetry.log.default_masks import DefaultMasks, may_hold_secrets
 from regate.telemetry.log.entries import CapturedDecision
-from regate.telemetry.log.mask_rules import MaskError, apply_masks, read_masks
+from regate.telemetry.log.mask_rules import Mask, MaskError, apply_masks, read_masks
 from regate.telemetry.log.records import CALLS, FORMAT_VERSION, format_timestamp, pointer
 from regate.telemetry.log.secrets import rewrite_strings
 
@@ -169,6 +169,9 @@ class Formatter:
             return False
         masks, change = read_masks(value), defaults.secrets.without_any
         apply_masks(record, masks, lambda new: rewrite_strings(new, change, (), []))
+        hidden = (*record.get("erased", ()), *record.get("masked", ()))
+        if entry.custom and any(path.startswith("/input") for path in hidden):
+            apply_masks(record, [Mask(["result"])], change)  # a filter quotes its input
         if any(mask.keys[0] == CALLS for mask in masks):
             forget_unfiled_calls(record)
         return "erased" in record or "masked" in record
