@@ -159,6 +159,13 @@ def test_a_type_that_converts_its_values_is_refused():
         filter_of('input.docs.title != "a"').sqlalchemy(docs=table)
 
 
+def test_a_float_of_single_precision_is_refused():
+    """It holds 0.1 as a little more than 0.1."""
+    table = sa.table("docs", sa.column("score", sa.Float(24)))
+    with pytest.raises(RegoError, match="type REAL"):
+        filter_of("input.docs.score > 0.1").sqlalchemy(docs=table)
+
+
 def test_a_number_is_never_rounded():
     allowed = filter_of("input.docs.level != input.x", x=parse_number("0.10000000000000000001"))
     with pytest.raises(RegoError, match="no 64-bit integer or float"):

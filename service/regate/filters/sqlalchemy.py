@@ -49,6 +49,7 @@ _TYPES: list[tuple[type[Any], ColumnType]] = [
     (sa.JSON, converted("JSON")),
     (sa.Date, column_types.DATE),
 ]
+_PRECISIONS_OF_REAL = range(1, 25)
 # A value is not given the type of its column, to whose range or scale a driver may cast it.
 _WIDEST: dict[type, TypeEngine[Any]] = {
     int: sa.BigInteger(),
@@ -107,7 +108,9 @@ def _exists_by_join(model: Any, name: str, related: Any, body: Any) -> sa.Exists
     keys = [mapper.get_property_by_column(column).key for column in mapper.primary_key]
     query = sa.select(1).select_from(again).join(getattr(again, name).of_type(related))
     query = query.where(*(getattr(again, key) == getattr(model, key) for key in keys))
-    return query.where(sa.true() if body is None else body).correlate_except(again, related).exists()
+    return (
+        query.where(sa.true() if body is None else body).correlate_except(again, related).exists()
+    )
 
 
 def _row_of(name: str, model: Any) -> _TableRow | _ModelRow:
@@ -141,6 +144,8 @@ def _column_type(kind: TypeEngine[Any]) -> ColumnType:
         kind = kind.impl_instance
     if isinstance(kind, sa.DateTime):
         return TIMESTAMP if kind.timezone else opaque(f"{name} without a time zone")
+    if isinstance(kind, sa.Float) and kind.precision in _PRECISIONS_OF_REAL:
+        return opaque("REAL")
     if isinstance(kind, sa.Enum):
         members: list[Any] = list(kind.enum_class or kind.enums)
         seen = {each.value if isinstance(each, Enum) else each: each for each in members}
