@@ -115,6 +115,8 @@ def test_what_has_no_exact_translation_is_refused(body, message, form):
         ('input.docs.created > "2024"', "can only be compared with null"),
         ("input.docs.created", "can only be compared with null"),
         ("time.parse_rfc3339_ns(input.docs.title) > 0", "a time cannot be read from"),
+        ("input.list[input.docs.score]", "a float cannot be the index"),
+        ("numbers.range(1, 20)[input.docs.price]", "a decimal cannot be the index"),
         ('input.docs.day > "2024"', "not written as a date is"),
         ('input.docs.token > "a"', "does not order a UUID"),
         ('startswith(input.docs.token, "a")', "needs a text column"),

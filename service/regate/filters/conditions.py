@@ -38,12 +38,14 @@ class Compare(Struct, frozen=True):
     operator: Operator
     operand: Scalar | Field
     location: Location
+    as_index: bool = False  # the field is the index of an array, which 1.0 cannot be
 
 
 class Member(Struct, frozen=True):
     field: Field
     values: tuple[Scalar, ...]
     location: Location
+    as_index: bool = False
 
 
 class Substring(Struct, frozen=True):

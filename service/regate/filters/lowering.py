@@ -14,6 +14,8 @@ from msgspec.structs import replace
 
 from regate.filters.column_types import (
     BOOLEAN,
+    DECIMAL,
+    FLOAT,
     TEXT,
     TIMESTAMP,
     UNTYPED,
@@ -213,6 +215,9 @@ def _on_values(test: Test, column: Column) -> Predicate:
         message = f"a column of type {column.type.name} is converted, so it cannot be tested"
         raise untranslatable(message, location, "store what the policy needs in a plain column")
     match test:
+        case Compare(as_index=True) | Member(as_index=True) if column.type in (FLOAT, DECIMAL):
+            message = f"{column.type.name} cannot be the index of an array"
+            raise untranslatable(message, location, "use a column of integers")
         case Compare(operator=operator, operand=value):
             assert not isinstance(value, Field)
             if operator not in ("eq", "ne"):

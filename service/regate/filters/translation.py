@@ -106,6 +106,8 @@ class _Translator:
 
     def condition(self, formula: Formula) -> Condition:
         match formula:
+            case residual.Equal(left, Constant(int(index)), location, as_index=True):
+                return Compare(self._field(left, location), "eq", index, location, as_index=True)
             case residual.Equal(left, right, location):
                 return self._comparison(left, "eq", right, location)
             case residual.And(parts):
@@ -279,15 +281,15 @@ def _any_of(parts: Sequence[Condition]) -> Condition:
 
 
 def _with_equalities_joined(parts: Iterable[Condition]) -> Iterable[Condition]:
-    values: dict[tuple[Field, Location], list[Scalar]] = {}
+    values: dict[tuple[Field, Location, bool], list[Scalar]] = {}
     for part in parts:
         match part:
-            case Compare(field, "eq", str() | int() | float() as value, location):
-                values.setdefault((field, location), []).append(value)
+            case Compare(field, "eq", str() | int() | float() as value, location, as_index):
+                values.setdefault((field, location, as_index), []).append(value)
             case _:
                 yield part
-    for (field, location), each in values.items():
-        yield Member(field, tuple(each), location)
+    for (field, location, as_index), each in values.items():
+        yield Member(field, tuple(each), location, as_index)
 
 
 def _no_translation(term: Term, location: Location) -> RegoError:
