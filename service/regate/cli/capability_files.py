@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from regate.bundles.documents import parse_json
 from regate.bundles.loader import read_named_file
@@ -34,5 +35,5 @@ def read_capabilities_file(file: str) -> "tuple[Value, Capabilities]":
         return document, parse_capabilities(document)
     except RegoError as error:
         raise wrong_usage(f"invalid capabilities: {error.message}") from None
-    except (ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise wrong_usage(f"invalid capabilities: {file}: {error}") from None

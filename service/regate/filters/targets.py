@@ -51,8 +51,8 @@ def result_for(allowed: Filter, target: str, mappings: Mapping[str, Any]) -> Any
     if predicate is FALSE:
         return UNDEFINED
     if dialect := tables.dialect:
-        text = "" if predicate is TRUE else write_sql(predicate, dialect, dialect.literal)
-        query = text and f"WHERE {text}"
+        text = write_sql(predicate, dialect, dialect.literal, like_opa=True)
+        query = "" if predicate is TRUE else f"WHERE {text}"
     else:
         query = {} if predicate is TRUE else write_ucast(predicate, VARIANTS[name])
     return {"query": query, "masks": allowed.masks} if allowed.masks else {"query": query}
@@ -66,6 +66,17 @@ def results_for(allowed: Filter, targets: Sequence[str], mappings: Mapping[str, 
         if (result := result_for(allowed, target, mappings)) is not UNDEFINED:
             results[name if language == "sql" else language] = result
     return results
+
+
+def collation_warnings(result: Any, target: str) -> list[str]:
+    """For a result that compares strings in a database that by default ignores their case."""
+    results = result if target == MULTITARGET else {target.partition("+")[2]: result}
+    return [
+        f"the query for {name} selects too many rows if a column's collation ignores case, "
+        "as the default does: give the columns a binary collation"
+        for name, found in results.items()
+        if name in DIALECTS and DIALECTS[name].ignores_case and "'" in found["query"]
+    ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,11 @@ def _learn(message: Descriptor) -> None:
         _FIELDS[field] = field.json_name, _conversion(field)
 
 
+def is_repeated(field: FieldDescriptor) -> bool:
+    """Protobuf 5 lacks `field.is_repeated`, and 7 lacks `field.label`."""
+    return bool(field.default_value == [])
+
+
 def _conversion(field: Any) -> Convert | None:
     if field.message_type and field.message_type.GetOptions().map_entry:
         # Sorted, because protobuf's order differs from process to process.
@@ -42,7 +47,7 @@ def _conversion(field: Any) -> Convert | None:
             return lambda items: {key: each(items[key]) for key in sorted(items)}
         return lambda items: {key: items[key] for key in sorted(items)}
     convert = _item_conversion(field)
-    if field.default_value == []:  # repeated. Protobuf 5 lacks `is_repeated`, and 7 lacks `label`
+    if is_repeated(field):
         return (lambda items: list(map(convert, items))) if convert else list
     return convert
 

@@ -5,6 +5,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.struct_pb2 import Struct
 
+from regate.fronts.gateway.attributes import is_repeated
 from regate.rego.typecheck.types import ANY, NUMBER, SCALARS, ArrayOf, ObjectOf, Record, Type
 from regate.v1.envoy.auth_pb2 import AttributeContext
 
@@ -39,4 +40,4 @@ def _field(field: Any) -> Type:
     if message and message.GetOptions().map_entry:
         return ObjectOf(_STRING, _field(message.fields_by_name["value"]))
     item = _message(message) if message else _NOT_NUMBERS.get(field.cpp_type, NUMBER)
-    return ArrayOf(item) if field.is_repeated else item
+    return ArrayOf(item) if is_repeated(field) else item
