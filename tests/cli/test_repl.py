@@ -121,7 +121,12 @@ def test_a_terminal_has_history_completion_and_reloads(workspace):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "regate", "run", "-w", "-H", history, "plain"]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    process = subprocess.Popen(command, env=os.environ | {"TERM": "dumb"}, **streams)
+    process = subprocess.Popen(
+        command,
+        env=os.environ | {"TERM": "dumb"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
+        **streams,
+    )
 
     def answer(keys, wanted):
         os.write(ours, keys)

@@ -38,18 +38,29 @@ class Compare(Struct, frozen=True):
     operator: Operator
     operand: Scalar | Field
     location: Location
+    as_index: bool = False  # the field is the index of an array, which 1.0 cannot be
 
 
 class Member(Struct, frozen=True):
     field: Field
     values: tuple[Scalar, ...]
     location: Location
+    as_index: bool = False
 
 
 class Substring(Struct, frozen=True):
     field: Field
     position: Position
     text: str
+    location: Location
+
+
+class Period(Struct, frozen=True):
+    """The field is a time in RFC 3339, from `first` to `last` nanoseconds after 1970 began."""
+
+    field: Field
+    first: int
+    last: int
     location: Location
 
 
@@ -74,7 +85,7 @@ class Not(Struct, frozen=True):
     part: "Condition"
 
 
-Test: TypeAlias = Defined | Truthy | Compare | Member | Substring
+Test: TypeAlias = Defined | Truthy | Compare | Member | Substring | Period
 Condition: TypeAlias = Test | Some | And | Or | Not
 
 ALWAYS, NEVER = And(()), Or(())
