@@ -25,10 +25,11 @@ class Running:
     pid: int
     http: str = ""  # HOST:PORT
     grpc: str = ""
+    console: str = ""
 
-    def post(self, path, bodies):
+    def post(self, path, bodies, accept="*/*"):
         """The answer to each body."""
-        with httpx.Client(timeout=PATIENCE, trust_env=False) as client:
+        with httpx.Client(timeout=PATIENCE, trust_env=False, headers={"accept": accept}) as client:
             url = f"http://{self.http}{path}"
             return [client.post(url, json=body).raise_for_status().json() for body in bodies]
 
@@ -69,7 +70,8 @@ def regate(*arguments):
     with server_core():
         server = Server(*arguments, patience=LOAD_SECONDS).__enter__()
     try:
-        yield Running(server.process.pid, server.http_address, server.grpc_address)
+        console = server.addresses.get("console", "")
+        yield Running(server.process.pid, server.http_address, server.grpc_address, console)
     finally:
         server.__exit__()
 

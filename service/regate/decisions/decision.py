@@ -1,12 +1,13 @@
 """The record of one decision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Protocol
 from uuid import uuid4
 
 from regate.admission import Inventory, Verdict
+from regate.filters.queries import FilterQuery
 from regate.rego.errors import RegoError
 from regate.rego.values import UNDEFINED, Value
 from regate.store.snapshot import Snapshot
@@ -34,6 +35,7 @@ class Decision:
     error: RegoError | None = None
     seconds: float = 0.0
     query: str | None = None  # the text of an ad hoc query, whose `path` is empty
+    filter: FilterQuery | None = None  # what else was asked, if the result is a database filter
     # Only for admission, where `path` is one of `ADMISSION_PATHS`, `input` is the AdmissionReview,
     # and `result` is the one that answers it. `verdict.ignored` lists what failed open.
     verdict: Verdict | None = None
@@ -41,6 +43,17 @@ class Decision:
     trace: tuple[str, str] | None = None  # the IDs of its trace and its span
     # If they are recorded: the name, operands and result of each non-deterministic built-in call.
     builtin_calls: list[tuple[str, Sequence[Value], Value]] | None = None
+
+
+class CallRecorder:
+    """`note` is an `Options.around_nondeterministic` that fills `calls`."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[str, Sequence[Value], Value]] = []
+
+    def note(self, name: str, operands: Sequence[Value], call: Callable[[], Value]) -> Value:
+        self.calls.append((name, operands, result := call()))
+        return result
 
 
 def decision_ids() -> Iterator[str]:

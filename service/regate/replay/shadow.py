@@ -5,7 +5,7 @@ A request pays for an append to a queue. One thread does the rest, and changes n
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from threading import Event
@@ -16,6 +16,7 @@ import structlog
 from regate.admission import InventorySource
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.decisions.decision import Decision
+from regate.decisions.filtering import answer_filter
 from regate.decisions.limits import Limits
 from regate.policy import Policy
 from regate.rego.errors import RegoError
@@ -24,6 +25,7 @@ from regate.rego.values import Value, equal
 from regate.replay.calls import answer_call
 from regate.replay.directions import Direction, direction_of
 from regate.replay.errors import UnreliableError
+from regate.replay.filters import filter_direction
 from regate.replay.outcomes import Failure, past_failure, same_outcome, was_strict
 from regate.replay.replayer import QUERIES, answer_query
 from regate.replay.reviews import PastCluster, answer_review
@@ -61,6 +63,8 @@ class Shadow:
     def __init__(
         self, candidate: PolicyStore, builder: SnapshotBuilder, limits: Limits, *, queue_size: int
     ) -> None:
+        # Is told of each difference, with when the decision ended, on the shadow's thread.
+        self.on_difference: Callable[[Decision, int, Snapshot, Direction], None] | None = None
         self._candidate = candidate
         self._limits = limits
         self._queue_size = queue_size
@@ -119,7 +123,8 @@ class Shadow:
             after = self._decide(candidate, decision, options)
             if same_outcome(before, after):
                 return UNCHANGED
-            direction = direction_of(decision.path, before, after).value
+            judge = filter_direction if decision.filter else partial(direction_of, decision.path)
+            direction = judge(before, after).value
         except Exception as error:  # shadowing must outlive any one fault
             is_expected = isinstance(error, UnreliableError)
             reason = str(error) if is_expected else f"a fault in Regate: {type(error).__name__}"
@@ -127,6 +132,8 @@ class Shadow:
             return UNRELIABLE
         failure = {"error": after.message} if type(after) is Failure else {}
         self._log("shadow difference", decision, candidate, direction=direction, **failure)
+        if self.on_difference:
+            self.on_difference(decision, ended_ns, candidate, Direction(direction))
         return direction
 
     def _decide(self, candidate: Snapshot, decision: Decision, options: Options) -> Any:
@@ -136,6 +143,8 @@ class Shadow:
                 inventory = _inventory_for(candidate, decision)
                 return answer_review(candidate, path, input, inventory, options)
             policy = self._with_writes(candidate, decision.snapshot)
+            if decision.filter:
+                return answer_filter(policy, path, decision.filter, input, options)[1]
             if decision.query is not None:
                 return answer_query(policy, decision.query, input, options)
             return policy.evaluate(path, input, options=options)

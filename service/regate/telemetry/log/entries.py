@@ -29,13 +29,16 @@ class CapturedDecision:
     ended_ns: int
     size: int
     query: str | None = None
+    custom: bytes = b""  # what a request for a filter asked
     error: dict[str, Any] | None = None
     calls: bytes = b""
     failed_open: Sequence[str] = ()
     context: dict[str, Any] | None = None  # the record's fields about the request
 
 
-def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision:
+def capture(
+    decision: Decision, headers: Sequence[str] = (), with_calls: bool = True
+) -> CapturedDecision:
     input = b"" if decision.input is UNDEFINED else encode_json(decision.input)
     result = b"" if decision.result is UNDEFINED else encode_json(decision.result)
     entry = CapturedDecision(
@@ -51,10 +54,13 @@ def capture(decision: Decision, headers: Sequence[str] = ()) -> CapturedDecision
     if decision.query is not None:
         entry.query = decision.query
         entry.size += len(decision.query)
+    if decision.filter:
+        entry.custom = encode_json(decision.filter.as_record())
+        entry.size += len(entry.custom)
     if decision.error:
         entry.error = decision.error.as_json()
         entry.size += len(decision.error.message)
-    if decision.builtin_calls:
+    if decision.builtin_calls and with_calls:
         entry.calls = pack_calls(decision.builtin_calls)
         entry.size += len(entry.calls)
     if decision.verdict and decision.verdict.ignored:

@@ -29,7 +29,7 @@ from regate.telemetry.log.calls import (
 )
 from regate.telemetry.log.default_masks import DefaultMasks, may_hold_secrets
 from regate.telemetry.log.entries import CapturedDecision
-from regate.telemetry.log.mask_rules import MaskError, apply_masks, read_masks
+from regate.telemetry.log.mask_rules import Mask, MaskError, apply_masks, read_masks
 from regate.telemetry.log.records import CALLS, FORMAT_VERSION, format_timestamp, pointer
 from regate.telemetry.log.secrets import rewrite_strings
 
@@ -54,12 +54,14 @@ class Formatter:
     options: Options  # for the mask and drop rules
     labels: Mapping[str, str]
     mask_rule: str
-    drop_rule: str
+    drop_rule: str  # or empty, to keep every record
     masks_by_default: bool
     has_live_inventory: bool
     omits_empty_bundles: bool = False
     mask_failures: int = 0
-    _revisions: WeakKeyDictionary[Policy, _Revision] = field(default_factory=WeakKeyDictionary)
+    _revisions: WeakKeyDictionary[Policy, _Revision] = field(
+        init=False, default_factory=WeakKeyDictionary
+    )
 
     def format(self, entry: CapturedDecision) -> bytes | None:
         """A line, with its end. None if the drop rule leaves it out."""
@@ -138,6 +140,8 @@ class Formatter:
             record["path"] = _slashed(entry.path)
         else:
             record["query"] = entry.query
+        if entry.custom:
+            record["custom"] = _decode(entry.custom)
         if entry.error:
             record["error"] = dict(entry.error)
         if self.has_live_inventory and entry.path in ADMISSION_PATHS:
@@ -167,6 +171,9 @@ class Formatter:
             return False
         masks, change = read_masks(value), defaults.secrets.without_any
         apply_masks(record, masks, lambda new: rewrite_strings(new, change, (), []))
+        hidden = (*record.get("erased", ()), *record.get("masked", ()))
+        if entry.custom and any(path.startswith("/input") for path in hidden):
+            apply_masks(record, [Mask(["result"])], change)  # a filter quotes its input
         if any(mask.keys[0] == CALLS for mask in masks):
             forget_unfiled_calls(record)
         return "erased" in record or "masked" in record
@@ -180,7 +187,7 @@ class Formatter:
             revision = self._revisions[policy] = _Revision(
                 {each.name: {"revision": each.revision} for each in snapshot.bundles},
                 _may_define(policy, self.mask_rule),
-                _may_define(policy, self.drop_rule),
+                bool(self.drop_rule) and _may_define(policy, self.drop_rule),
             )
         return revision
 
