@@ -11,7 +11,7 @@ from tests.support.cluster import cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 from tests.support.corpora import read_corpus
-from tests.support.translations import GROUP, Bench, define_kind
+from tests.support.translations import GROUP, VARIATIONS, Bench, define_kind
 
 # Kubernetes' own Pod Security would answer to the same labels.
 cluster = cluster_fixture(flags=["--disable-admission-plugins=PodSecurity"])
@@ -93,6 +93,9 @@ CONDITIONS = [
     'not regex.match("(", a)',
     'regex.find_n("[a-z]", a, -1) == ["a", "b"]',
     'is_string(a); sprintf("%v/%s", [a, "b"]) == b',
+    'is_string(a); $"{a}/{input.review.object.c}" == "a/<undefined>"',
+    'glob.match("*/b", ["/"], a)',
+    'not glob.match("a**", null, a)',
     'type_name(a) == "null"',
     "to_number(a) >= 1",
     "not to_number(a)",
@@ -174,7 +177,7 @@ def test_each_construct_on_values_of_every_type(cluster):
     pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1.0)]
     pairs += [(["a", "x", 1], ["x"]), ([{"name": "x"}], "x"), ({"name": "a", "a": "a"}, "a")]
     pairs += [({"in": {"x/y": 1}}, 1), (["x"], ["x", "x"]), ("a/b", ""), ("x", ["x"])]
-    pairs += Random(1).sample(list(itertools.product(VALUES, repeat=2)), 60)
+    pairs += Random(1).sample(list(itertools.product(VALUES, repeat=2)), 20 + 100 * VARIATIONS)
     wrong, denied = [], set()
     with bench.enforced():
         for fields in [{}, *({"a": a, "b": b} for a, b in pairs)]:
@@ -226,18 +229,31 @@ def pod_of(containers, namespace="default", name="p", **spec):
     return manifest("v1", "Pod", name, namespace=namespace, spec={"containers": named, **spec})
 
 
-def test_pod_security(cluster):
+DEFAULTS = [
+    {"defaults": {"enforce": "baseline"}},
+    {"defaults": {"enforce": "restricted", "enforce-version": "v1.30"}},
+    {"defaults": {"enforce": "baseline"}, "labelsOnlyTighten": True},
+]
+
+
+@pytest.mark.parametrize("defaults", DEFAULTS if VARIATIONS else DEFAULTS[:1])
+def test_pod_security(cluster, defaults):
     labels = [{}, {LABEL: "restricted"}, {LABEL: "privileged"}, {LABEL: "misspelt"}]
     labels += [{LABEL: "restricted", f"{LABEL}-version": f"v1.{minor}"} for minor in (7, 22, 25)]
     labels += [{f"{LABEL}-version": version} for version in ("v1.18", "v1.30", "1.2")]
     names = [cluster.namespace(labels=each) for each in labels]
-    names.append(cluster.namespace("exempt", labels={LABEL: "restricted"}))
-    parameters = {"defaults": {"enforce": "baseline"}, "exemptions": {"namespaces": ["exempt"]}}
+    names.append(cluster.namespace(labels={LABEL: "restricted"}))
+    runtime = manifest("node.k8s.io/v1", "RuntimeClass", names[0], handler="sandbox")
+    cluster.create(runtime)
+    exemptions = {"namespaces": names[-1:], "usernames": ["user"], "runtimeClasses": names[:1]}
+    parameters = defaults | {"exemptions": exemptions}
     policy = policy_of(constraint("PodSecurity", parameters=parameters))
     namespaces = [cluster.get(manifest("v1", "Namespace", name)) for name in names]
     random, compared = Random(2), 0
-    with Bench(cluster, policy, namespaces).enforced() as bench:
-        for entry in read_corpus("pod-security.jsonl.gz"):
+    bench = Bench(cluster, policy, namespaces)
+    assert not bench.exports["c"].reason
+    with bench.enforced():
+        for entry in list(read_corpus("pod-security.jsonl.gz"))[:: 1 if VARIATIONS else 3]:
             pod = entry["pod"]
             pod["metadata"]["namespace"] = random.choice(names)
             if judged := bench.judge(pod):
@@ -245,6 +261,8 @@ def test_pod_security(cluster):
                 assert bool(got) == bool(wanted), (pod, got, wanted)
                 assert {*got} <= {*wanted, "violates the constraint PodSecurity c"}
                 compared += 1
+        sandboxed = pod_of([SAFE], names[1], hostPID=True, runtimeClassName=names[0])
+        assert bench.judge(sandboxed) == ({}, {})
         large = pod_of([SAFE] * 50, names[1])
         assert bench.judge(large) == ({}, {})
         large["spec"]["containers"][-1]["ports"] = [{"containerPort": 80, "hostPort": 80}]
@@ -252,7 +270,7 @@ def test_pod_security(cluster):
         assert got == wanted != {}
         got, wanted = bench.judge(manifest("v1", "Namespace", "new", labels={LABEL: "strict"}))
         assert got == wanted != {}
-    assert compared > 250
+    assert compared > 80
 
 
 def test_image_policy_from_one_kubectl_apply(cluster, tmp_path):

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from regate.admission.model.requests import ZERO_FIELDS, Request
 from regate.kube.objects import GroupVersionKind
 from tests.support.cluster import manifest
 
+# For each sample. Without it, tests use only a part of the constraints and of the samples.
+VARIATIONS = int(os.environ.get("REGATE_TRANSLATION_VARIATIONS", 0))
 GROUP = "test.regate.dev"
 USER = {"username": "admin", "groups": ["system:masters", "system:authenticated"]}
 _WARNING = re.compile(r"ValidatingAdmissionPolicy '([^']*)' with binding '[^']*': (.*)")

@@ -10,6 +10,7 @@ from regate.admission.export.vap import export_constraint
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 from tests.support.library import library_tests, read, without_cel
+from tests.support.translations import VARIATIONS
 
 GUIDE = Path(__file__).parents[3] / "docs/guides/no-webhook.md"
 
@@ -107,6 +108,8 @@ def test_only_the_flag_translates_and_a_templates_own_cel_comes_first(tmp_path):
 def test_the_guide_lists_the_templates_of_the_library_that_do_not_translate():
     reasons = {}
     for folder, test in library_tests():
+        if folder.name in reasons and not VARIATIONS:
+            continue
         objects = without_cel(read(folder / test["template"])), read(folder / test["constraint"])
         policy = policy_of(*objects)
         reason = export_constraint(policy, policy.constraints[0], from_rego=True).reason

@@ -22,6 +22,7 @@ _RUNS = (Wildcard.RUN, Wildcard.ANY_RUN)
 class Glob(NamedTuple):
     matches: Callable[[str], bool]
     memory: int = 0  # the most bytes that its regular expression can take
+    regex: str = ""  # if one matches exactly the same texts
 
 
 def compile_glob(pattern: str, delimiters: tuple[str, ...] | None) -> Callable[[str], bool]:
@@ -46,10 +47,10 @@ def glob_of(key: tuple[str, tuple[str, ...] | None]) -> Glob:
             return Glob(lambda text: text.startswith(prefix) and text.endswith(suffix))
     if not _is_textbook(parts):
         return Glob(as_opa_does)
-    regex = Regex(f"(?s)^{''.join(_regex(part, stops) for part in paced(parts))}$")
+    regex = Regex(written := f"(?s)^{''.join(_regex(part, stops) for part in paced(parts))}$")
     matches = regex.matcher
     if all(isinstance(part, str) or part in _RUNS for part in parts):
-        return Glob(matches, regex.memory)
+        return Glob(matches, regex.memory, written)
     return Glob(
         lambda text: matches(text) if text.isascii() and text else as_opa_does(text), regex.memory
     )

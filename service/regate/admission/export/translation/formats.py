@@ -40,7 +40,7 @@ def sprintf(
         return typed("string", refused("CEL cannot follow this format", at), at, defined)
     items = iter(values.items)
     parts = [
-        (_for_a_reader if is_message else _formatted)(piece, next(items), at)
+        (_for_a_reader if is_message else formatted)(piece, next(items), at)
         if place % 2 and piece != "%%"
         else constant(piece.replace("%%", "%"), at).value
         for place, piece in enumerate(pieces)
@@ -52,7 +52,7 @@ def _for_a_reader(verb: str, item: Operand, at: Location) -> Expr:
     """No verdict depends on a message, so CEL's own way to print a value is close enough."""
     is_plain = item.known is not UNDEFINED or (item.is_always("string") and verb != "%q")
     if is_plain or item.is_always("set") or verb not in ("%v", "%s", "%d", "%q"):
-        return _formatted(verb, item, at)
+        return formatted(verb, item, at)
     text = code("'%s'.format([$])", item.as_dyn())
     return (
         code("strings.quote($)", item.value if item.is_always("string") else text)
@@ -61,7 +61,7 @@ def _for_a_reader(verb: str, item: Operand, at: Location) -> Expr:
     )
 
 
-def _formatted(verb: str, item: Operand, at: Location) -> Expr:
+def formatted(verb: str, item: Operand, at: Location) -> Expr:
     if verb not in ("%v", "%s", "%d", "%q"):
         return refused(f"CEL cannot follow the format {verb}", at)
     if item.known is not UNDEFINED:
@@ -81,6 +81,8 @@ def _formatted(verb: str, item: Operand, at: Location) -> Expr:
         item.value if item.is_always("string") else code("string($)", item.value, is_partial=True)
     )
     unprinted = failure(f"this value cannot be printed with {verb}")
+    if verb == "%v":
+        unprinted = choice(item.has_type("null"), scalar("null"), unprinted)
     return choice(tests[verb], guarded(tests[verb], text, NO_TEXT), unprinted)
 
 

@@ -22,6 +22,7 @@ from regate.admission.export.translation.expressions import (
     loop,
     negation,
     operator,
+    refused,
     scalar,
 )
 from regate.admission.export.translation.lists import distinct, kept, set_of, size
@@ -152,6 +153,11 @@ def _absolute(at: Location, source: Operand) -> Operand:
     )
 
 
+def _marshalled(at: Location, _source: Operand) -> Operand:
+    """It never fails, so a message that uses it does not keep a rule from being translated."""
+    return typed("string", refused("CEL has no equivalent of `json.marshal`", at), at)
+
+
 FUNCTIONS: dict[str, Callable[..., Operand]] = {
     **STRING_FUNCTIONS,
     **{name: _test(partial(compared, name)) for name in SYMBOLS},
@@ -168,6 +174,7 @@ FUNCTIONS: dict[str, Callable[..., Operand]] = {
     "div": divided,
     "equal": _test(are_equal),
     "internal.member_3": _test(_has_entry),
+    "json.marshal": _marshalled,
     "mul": arithmetic("*"),
     "neq": _test(lambda left, right: negation(are_equal(left, right))),
     "object.get": _get,

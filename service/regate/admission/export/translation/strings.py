@@ -29,9 +29,18 @@ from regate.admission.export.translation.expressions import (
 from regate.admission.export.translation.formats import sprintf
 from regate.admission.export.translation.lists import are_strings, size
 from regate.admission.export.translation.numbers import whole
-from regate.admission.export.translation.operands import Operand, integer, typed, unavailable
+from regate.admission.export.translation.operands import (
+    Operand,
+    constant,
+    integer,
+    typed,
+    unavailable,
+)
 from regate.admission.export.translation.rego import call_builtin
+from regate.compat.glob import glob_of
+from regate.rego.builtins.globs import checked_delimiters
 from regate.rego.location import Location
+from regate.rego.values import UNDEFINED
 
 # The only letters beyond ASCII whose other case is in it.
 _INTO_ASCII = {"lower": {"\u212a": "k", "\u0130": "i"}, "upper": {"\u017f": "S", "\u0131": "I"}}
@@ -165,10 +174,21 @@ def _find(at: Location, pattern: Operand, source: Operand, most: Operand) -> Ope
     return replace(made, holds_strings=True)
 
 
+def _glob(at: Location, pattern: Operand, delimiters: Operand, source: Operand) -> Operand:
+    if pattern.known is UNDEFINED or delimiters.known is UNDEFINED:
+        return unavailable("a glob must not come from the request", at)
+    if call_builtin("glob.match", pattern.known, delimiters.known, "") is UNDEFINED:
+        return typed("boolean", FALSE, at, FALSE)
+    if not (regex := glob_of((pattern.known, checked_delimiters(delimiters.known))).regex):
+        return unavailable("CEL has no exact equivalent of this glob", at)
+    return _matches(at, constant(regex, at), source)
+
+
 STRING_FUNCTIONS: dict[str, Callable[..., Operand]] = {
     "concat": _concat,
     "contains": _of_strings("boolean", partial(code, "$.contains($)")),
     "endswith": _of_strings("boolean", _ends),
+    "glob.match": _glob,
     "indexof": _index_of,
     "lower": _of_strings("string", partial(_recased, "lower")),
     "re_match": _matches,

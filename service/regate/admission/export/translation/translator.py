@@ -13,6 +13,7 @@ from regate.admission.export.translation import lists, units
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
+    NO_TEXT,
     TRUE,
     Expr,
     added,
@@ -29,9 +30,11 @@ from regate.admission.export.translation.expressions import (
     negation,
     operator,
     refused,
+    scalar,
     unused_name,
     variable,
 )
+from regate.admission.export.translation.formats import formatted
 from regate.admission.export.translation.functions import FUNCTIONS
 from regate.admission.export.translation.numbers import MIRRORED, by_excess, scaled_comparison
 from regate.admission.export.translation.operands import (
@@ -47,6 +50,7 @@ from regate.admission.export.translation.operands import (
     typed,
     unavailable,
 )
+from regate.admission.export.translation.rego import call_builtin
 from regate.admission.export.translation.review import review_part
 from regate.admission.export.translation.strings import recased_for_ascii
 from regate.rego.location import NOWHERE, Location
@@ -258,6 +262,10 @@ class Translator:
         return found
 
     def _call(self, name: str, args: Sequence[Term], at: Location) -> Operand:
+        if name == "internal.template_string" and type(parts := args[0]) is Collection:
+            texts = [self._interpolated(part, at) for part in parts.items]
+            defined = all_of(*(each.defined for each in texts))
+            return typed("string", added([each.value for each in texts], NO_TEXT), at, defined)
         if name not in FUNCTIONS:
             return unavailable(f"CEL has no equivalent of `{name}`", at)
         operands = [self.term(arg, at) for arg in args]
@@ -277,6 +285,19 @@ class Translator:
         if name in ("equal", "neq", *MIRRORED) and (test := self._scaled(name, *args, at=at)):
             made = replace(made, value=test)
         return replace(made, defined=all_of(*(each.defined for each in operands), made.defined))
+
+    def _interpolated(self, part: Term, at: Location) -> Operand:
+        """A part of a template string: text, or the set of an expression's values."""
+        if type(part) is Constant:
+            return constant(call_builtin("internal.template_string", [part.value]), at)
+        if type(part) is Collection and part.kind == "set" and len(part.items) == 1:
+            value = self.term(part.items[0], at)
+            return typed("string", formatted("%v", value, at), at, value.defined)
+        if type(part) is Comprehension and _gives_one_at_most(part.generators):
+            found = self._first(part)
+            text = choice(found.defined, formatted("%v", found, at), scalar("<undefined>"))
+            return typed("string", text, at)
+        return unavailable("an expression in this template string could have several values", at)
 
     def _get(self, at: Location, source: Operand, key: Operand, default: Operand) -> Operand:
         """`object.get`, more briefly if its key is a name."""
