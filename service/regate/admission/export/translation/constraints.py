@@ -18,6 +18,7 @@ from regate.admission.export.translation.expressions import (
     choice,
     negation,
 )
+from regate.admission.export.translation.generators import grouped, yields_of
 from regate.admission.export.translation.layout import Layout
 from regate.admission.export.translation.limits import Written, excess
 from regate.admission.export.translation.messages import (
@@ -28,7 +29,7 @@ from regate.admission.export.translation.messages import (
 )
 from regate.admission.export.translation.operands import KEYWORDS
 from regate.admission.export.translation.review import FIELDS
-from regate.admission.export.translation.translator import Translator, grouped, yields_of
+from regate.admission.export.translation.translator import Translator
 from regate.admission.export.waivers import VARIABLE
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.matching import Kinds
@@ -131,6 +132,7 @@ class _Translating:
             for group in grouped(found.solutions, wording).values():
                 first = yields_of(group)[0]
                 sites = format_sites(message_term(first))
+                # Of formats within formats, the outer is often a preamble, and the inner a name.
                 name = self._rule_at(sites[len(sites) // 2]) if sites else rule
                 test = all_of(is_sound, translator.reaches(group))
                 given = [first] if type(message_term(first)) is Constant else group

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from regate.admission.export.translation.expressions import (
+    NO_ITEMS,
     ZERO,
     Expr,
     all_of,
@@ -34,10 +35,9 @@ def size(value: Expr) -> Expr:
 
 def kept(items: Expr, index: Expr, item: Expr, test: Expr) -> Expr:
     """As `filter`, with the index."""
-    return only_items(loop("transformList", items, [index, item], choice(test, one(item), _NONE)))
-
-
-_NONE = code("[]")
+    return only_items(
+        loop("transformList", items, [index, item], choice(test, one(item), NO_ITEMS))
+    )
 
 
 def one(item: Expr) -> Expr:

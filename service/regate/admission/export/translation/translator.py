@@ -36,6 +36,12 @@ from regate.admission.export.translation.expressions import (
 )
 from regate.admission.export.translation.formats import formatted
 from regate.admission.export.translation.functions import FUNCTIONS
+from regate.admission.export.translation.generators import (
+    cases_of,
+    gives_one_at_most,
+    grouped,
+    yields_of,
+)
 from regate.admission.export.translation.numbers import MIRRORED, by_excess, scaled_comparison
 from regate.admission.export.translation.operands import (
     JSON,
@@ -293,7 +299,7 @@ class Translator:
         if type(part) is Collection and part.kind == "set" and len(part.items) == 1:
             value = self.term(part.items[0], at)
             return typed("string", formatted("%v", value, at), at, value.defined)
-        if type(part) is Comprehension and _gives_one_at_most(part.generators):
+        if type(part) is Comprehension and gives_one_at_most(part.generators):
             found = self._first(part)
             text = choice(found.defined, formatted("%v", found, at), scalar("<undefined>"))
             return typed("string", text, at)
@@ -336,7 +342,7 @@ class Translator:
     def _first(self, values: Comprehension) -> Operand:
         """The first item of an array, which is how partial evaluation writes a choice."""
         at, is_there = values.location, self.reaches(values.generators)
-        if cases := _cases(values.generators):
+        if cases := cases_of(values.generators):
             found = self.term(cases[-1][1], at)
             for conditions, value in reversed(cases[:-1]):
                 found = one_of(all_of(*map(self.formula, conditions)), self.term(value, at), found)
@@ -384,7 +390,7 @@ class Translator:
     def _items_of_loop(self, each: Each, at: Location, wanted: str) -> Expr:
         source, domain, variables, inner = self.enter(each, each.then)
         body = inner._items(each.then, at, wanted)
-        is_single = wanted == "first" or _gives_one_at_most(each.then)
+        is_single = wanted == "first" or gives_one_at_most(each.then)
         if wanted == "any":
             nested = loop("transformList", domain, variables, body)
         elif not is_single:
@@ -407,28 +413,6 @@ def _is_zero(key: Value) -> bool:
     return type(key) is int and key == 0
 
 
-def yields_of(generators: Sequence[Generator]) -> list[Yield]:
-    return [
-        leaf
-        for each in generators
-        for leaf in ([each] if isinstance(each, Yield) else yields_of(each.then))
-    ]
-
-
-def grouped(
-    generators: Sequence[Generator], group_of: Callable[[Yield], Any]
-) -> dict[Any, list[Generator]]:
-    """The generators of each group of values."""
-    groups: dict[Any, list[Generator]] = {}
-    for each in generators:
-        if isinstance(each, Yield):
-            groups.setdefault(group_of(each), []).append(each)
-        else:
-            for group, then in grouped(each.then, group_of).items():
-                groups.setdefault(group, []).append(replace(each, then=(*then,)))
-    return groups
-
-
 def _only_key(key: Variable, body: Sequence[Formula | Generator]) -> str | None:
     """The name that a loop's key must be, as in `labels[key]; key == "team"`."""
     test = body[0].condition if type(body[0]) is When else body[0]
@@ -441,23 +425,6 @@ def _only_key(key: Variable, body: Sequence[Formula | Generator]) -> str | None:
 def _defined_for(loop: Any) -> set[Hashable]:
     note_defined(loop.domain, found := set[Hashable]())
     return found
-
-
-def _cases(generators: Sequence[Generator]) -> list[tuple[list[Formula], Term]]:
-    """Each value with its conditions. None at all if there is a loop."""
-    cases: list[tuple[list[Formula], Term]] = []
-    for each in generators:
-        if type(each) is Yield:
-            cases.append(([], each.value))
-        elif type(each) is When and (inner := _cases(each.then)):
-            cases += [([each.condition, *conditions], value) for conditions, value in inner]
-        else:
-            return []
-    return cases
-
-
-def _gives_one_at_most(generators: Sequence[Generator]) -> bool:
-    return len(_cases(generators)) == 1
 
 
 def _location(formula: Formula) -> Location:
