@@ -48,19 +48,23 @@ enforced contains breach if {
 	some breach in breaches_in("enforce")
 }
 
-breaches_in(mode) := {{"standard": title(standard), "fix": found.msg} |
+breaches_in(mode) := of_labels | of_floor if {
 	judged
-	some standard in standards[mode]
+	own := labelled(mode, namespace_labels)
+	of_labels := breaches(own, floor(mode))
+	of_floor := {breach | some standard in floor(mode); some breach in breaches(standard, [own])}
+} else := set()
+
+breaches(standard, others) := {{"standard": title(standard), "fix": found.msg} |
 	standard.level != "privileged"
 	some found in finding
 	forbids(standard, found)
-	not named_by_another(found, standard, mode)
+	not named_by_another(found, standard, others)
 }
 
 # A fix that two standards ask for is named once.
-named_by_another(found, standard, mode) if {
-	input.parameters.labelsOnlyTighten
-	some other in standards[mode]
+named_by_another(found, standard, others) if {
+	some other in others
 	title(other) > title(standard)
 	forbids(other, found)
 }

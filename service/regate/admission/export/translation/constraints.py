@@ -109,6 +109,8 @@ class _Translating:
             ]
             left_out = [name for name in _NOTICES if any(self._may_give(name, k) for k in kinds)]
             return Translation(*self._within_limits(denials), left_out)
+        except RegoError as error:  # a built-in has passed a limit on a constant
+            raise TranslationError(error.message, self._start) from None
         except RecursionError:
             raise TranslationError("it is nested too deeply", self._start) from None
 

@@ -38,7 +38,6 @@ from regate.admission.export.translation.operands import (
 )
 from regate.admission.export.translation.rego import call_builtin
 from regate.compat.glob import glob_of
-from regate.rego.builtins.globs import checked_delimiters
 from regate.rego.location import Location
 from regate.rego.values import UNDEFINED
 
@@ -179,7 +178,8 @@ def _glob(at: Location, pattern: Operand, delimiters: Operand, source: Operand) 
         return unavailable("a glob must not come from the request", at)
     if call_builtin("glob.match", pattern.known, delimiters.known, "") is UNDEFINED:
         return typed("boolean", FALSE, at, FALSE)
-    if not (regex := glob_of((pattern.known, checked_delimiters(delimiters.known))).regex):
+    stops = None if delimiters.known is None else tuple(delimiters.known)
+    if not (regex := glob_of((pattern.known, stops)).regex):
         return unavailable("CEL has no exact equivalent of this glob", at)
     return _matches(at, constant(regex, at), source)
 
