@@ -51,11 +51,11 @@ enforced contains breach if {
 breaches_in(mode) := of_labels | of_floor if {
 	judged
 	own := labelled(mode, namespace_labels)
-	of_labels := breaches(own, floor(mode))
-	of_floor := {breach | some standard in floor(mode); some breach in breaches(standard, [own])}
+	of_labels := titled_breaches(own, floor(mode))
+	of_floor := {breach | some standard in floor(mode); some breach in titled_breaches(standard, [own])}
 } else := set()
 
-breaches(standard, others) := {{"standard": title(standard), "fix": found.msg} |
+titled_breaches(standard, others) := {{"standard": title(standard), "fix": found.msg} |
 	standard.level != "privileged"
 	some found in finding
 	forbids(standard, found)

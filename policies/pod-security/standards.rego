@@ -7,6 +7,12 @@ package regate.pod_security
 
 strictness := {"privileged": 0, "baseline": 1, "restricted": 2}
 
+breaches(standard) := {found.msg |
+	standard.level != "privileged"
+	some found in finding
+	forbids(standard, found)
+}
+
 forbids(standard, found) if {
 	standard.level in levels_from[found.level]
 	reaches(standard.version, object.get(found, "since", 0))

@@ -21,9 +21,9 @@ with_context(fields) := sample({}, {"securityContext": fields})
 
 with_annotation(key, value) := object.union(sample({}, {}), {"metadata": {"annotations": {key: value}}})
 
-fixes(level, version, candidate) := {found.msg | some found in all; forbids({"level": level, "version": version}, found)} if {
+fixes(level, version, candidate) := found if {
 	review := {"kind": {"group": "", "kind": "Pod"}, "object": candidate}
-	all := finding with input.review as review
+	found := breaches({"level": level, "version": version}) with input.review as review
 }
 
 meets(level, version, candidate) if count(fixes(level, version, candidate)) == 0

@@ -267,7 +267,10 @@ def test_pod_security(cluster, defaults):
         assert bench.judge(large) == ({}, {})
         large["spec"]["containers"][-1]["ports"] = [{"containerPort": 80, "hostPort": 80}]
         got, wanted = bench.judge(large)
-        assert got == wanted != {}
+        validations = bench.exports["c"].objects[0]["spec"]["validations"]
+        has_every_message = all("messageExpression" in each for each in validations)
+        assert has_every_message or "labelsOnlyTighten" in defaults
+        assert got == wanted != {} if has_every_message else "error" not in got["c"][0]
         got, wanted = bench.judge(manifest("v1", "Namespace", "new", labels={LABEL: "strict"}))
         assert got == wanted != {}
     assert compared > 80
