@@ -174,6 +174,7 @@ class TestRelease:
             ("update", "leases", "coordination.k8s.io", {"namespace": HOME, "name": "another"}),
             ("create", "mutatingwebhookconfigurations", "admissionregistration.k8s.io", {}),
             ("patch", "validatingwebhookconfigurations", "admissionregistration.k8s.io", {}),
+            ("delete", "validatingadmissionpolicies", "admissionregistration.k8s.io", {}),
             ("delete", "customresourcedefinitions", "apiextensions.k8s.io", {}),
             ("patch", "constrainttemplates", "templates.gatekeeper.sh", {}),
             ("delete", "policyreports", "wgpolicyk8s.io", {"name": "another"}),
@@ -181,6 +182,20 @@ class TestRelease:
     )
     def test_what_it_may_not_do(self, cluster, verb, resource, group, where):
         assert not may(cluster, verb, resource, group, **where)
+
+    def test_it_keeps_the_right_to_remove_admission_policies_while_it_has_some(self, cluster):
+        rule = {"apiGroups": ["x"], "apiVersions": ["*"], "operations": ["*"], "resources": ["y"]}
+        spec = {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": "true"}],
+        }
+        group = "admissionregistration.k8s.io"
+        cluster.create(
+            manifest(f"{group}/v1", "ValidatingAdmissionPolicy", "regate.probe", spec=spec)
+        )
+        helm("upgrade", values=VALUES, cluster=cluster)
+        eventually(lambda: may(cluster, "delete", "validatingadmissionpolicies", group))
+        assert not may(cluster, "create", "validatingadmissionpolicies", group)
 
     def test_uninstalling_leaves_the_definitions_and_no_webhook(self, cluster):
         theirs = installed(cluster, *DEFINITION, "clusterpolicyreports.wgpolicyk8s.io")

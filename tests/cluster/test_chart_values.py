@@ -183,6 +183,18 @@ def test_it_may_get_secrets_only_if_told_to():
     assert rule in one(rendered(rbac={"pullSecrets": True}), "ClusterRole")["rules"]
 
 
+@pytest.mark.parametrize(
+    ("value", "verbs"),
+    [(False, ""), ("prune", "list watch update delete"), (True, "list watch update delete create")],
+)
+def test_it_may_write_admission_policies_only_if_told_to(value, verbs):
+    objects = rendered(controller=ON | {"exportVap": value})
+    rules = one(objects, "ClusterRole")["rules"]
+    named = (each for each in rules if "validatingadmissionpolicies" in each["resources"])
+    assert [verb for each in named for verb in each["verbs"]] == verbs.split()
+    assert ("--export-vap" in pod_of(objects)["containers"][0]["args"]) == (value is True)
+
+
 def test_it_renders_from_the_values_of_the_first_release_alone(tmp_path):
     """Those are all that `helm upgrade --reuse-values` gives it."""
     released = """image replicas policy webhooks rbac certificates resources extraArgs env
@@ -204,6 +216,7 @@ def test_it_renders_from_the_values_of_the_first_release_alone(tmp_path):
     [
         ("controller.observeOnly=true", "needs controller.enabled"),
         ("controller.enabled=true,policy.configMap=a", "set controller.handover"),
+        ("controller.exportVap=true", "exportVap needs controller.enabled"),
         ("controller.auditInterval=often", "auditInterval"),
         ("networkPolicy.enabled=true,hostNetwork=true", "no effect"),
         ("networkPolicy.enabled=true,serviceMonitor.enabled=true", "metricsFrom"),

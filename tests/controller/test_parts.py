@@ -28,6 +28,8 @@ URL = ["--webhook-url", "https://127.0.0.1:1"]
         ([*CLUSTER, "--observe-only", *URL], "--observe-only forbids"),
         ([*CLUSTER, "--observe-only", "--leader-lease", "a/b"], "--observe-only forbids"),
         ([*CLUSTER, "--judge-kube-system"], "needs --webhook-service or --webhook-url"),
+        ([*CLUSTER, "--export-vap"], "--export-vap needs --webhook-service or --webhook-url"),
+        ([*CLUSTER, "--observe-only", "--export-vap"], "--observe-only forbids"),
         ([*CLUSTER, *URL], "webhooks need TLS"),
         ([*CLUSTER, *URL, "--webhook-secret", "a/b", "--tls-cert", "c"], "cannot be used with"),
         ([*CLUSTER, "--webhook-url", "http://127.0.0.1:1"], "only https://"),

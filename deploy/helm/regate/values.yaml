@@ -18,6 +18,10 @@ controller:
   events: true # one for each denial
   gatekeeperNamespace: gatekeeper-system # where the Config named config counts
   allowHosts: [] # those that policy may reach; with none, the cluster's templates have no http.send
+  # Have the API server enforce what it can, as ValidatingAdmissionPolicies. `prune` is like false,
+  # but keeps the right to remove them: with Argo CD, sync it once on the way from true to false.
+  exportVap: false
+  vapDelay: 5s # how long API servers get to act on a policy or a webhook
   # Read only by `helm template`, and so by Argo CD, which cannot see what the release runs now.
   # True for the sync that turns the controller on beside a bundle, and false afterwards.
   handover: null

@@ -7,15 +7,19 @@ from itertools import islice
 from threading import Event
 
 from regate.admission import AdmissionPolicy
+from regate.admission.model.constraints import Constraint
+from regate.admission.model.stored import CONSTRAINTS
 from regate.controller.audit.runs import Audits
 from regate.controller.certificates import Certificates
 from regate.controller.definitions import Definitions
+from regate.controller.enforcement import Enforcement, enforcement
 from regate.controller.last_good import LastGood
 from regate.controller.lease import Lease
 from regate.controller.metrics import audit_metrics, policy_metrics
 from regate.controller.objects import ClusterObjects
 from regate.controller.source import ClusterSource
 from regate.controller.status import Statuses
+from regate.controller.vap.policies import AdmissionPolicies
 from regate.controller.webhooks import Webhooks
 from regate.controller.writer import Writer
 from regate.kube.client import ClusterClient
@@ -36,6 +40,7 @@ class Controller:
     observes_only: bool = False
     lease: Lease | None = None
     webhooks: Webhooks | None = None
+    policies: AdmissionPolicies | None = None  # with `webhooks`
     certificates: Certificates | None = None
     ca_bundle: Callable[[], str] = str  # in base64, or empty if something else injects it
     audits: Audits | None = None
@@ -44,6 +49,7 @@ class Controller:
     # The webhooks have a thread of their own, so that no backlog of statuses holds up a rule.
     _objects_due: Event = field(default_factory=Event)
     _webhooks_due: Event = field(default_factory=Event)
+    _policies_due: Event = field(default_factory=Event)
 
     def open(self, cleanup: ExitStack) -> None:
         """Reads all that it needs. Raises `ClusterError`."""
@@ -52,7 +58,8 @@ class Controller:
         self._definitions = Definitions(self._objects)
         watched = self.webhooks.configurations.values() if self.webhooks else ()
         # They close in reverse: the Lease goes last, once nothing writes.
-        for part in (self.lease, self._objects, self.certificates, self.audits, *watched):
+        parts = self.lease, self._objects, self.certificates, self.audits, self.policies
+        for part in (*parts, *watched):
             if part:
                 cleanup.callback(part.close)
         cleanup.callback(self._closed.set)
@@ -76,6 +83,9 @@ class Controller:
         self._repeat("objects", self._objects_due, self._store_objects, store)
         if self.webhooks:
             self._repeat("webhooks", self._webhooks_due, self._store_webhooks, store)
+        if self.policies:
+            self.policies.start(self._wake)
+            self._repeat("admission policies", self._policies_due, self._store_policies, store)
         if self.lease:
             self.lease.start(self._wake)
         if self.audits:
@@ -87,6 +97,12 @@ class Controller:
         of_policy = policy_metrics(self._policy, is_leading=self._leads())
         return of_policy | (audit_metrics(outcome) if outcome else {})
 
+    def enforcement(self, policy: AdmissionPolicy) -> dict[Constraint, Enforcement]:
+        """Only the leader knows, and only if it keeps the webhooks."""
+        if not (self.webhooks and self.policies and self._leads()):
+            return {}
+        return enforcement(policy, self.webhooks.spared, self.policies.reasons(policy))
+
     def _leads(self) -> bool:
         is_out = self.observes_only or self._closed.is_set()
         return not is_out and (not self.lease or self.lease.is_held())
@@ -97,6 +113,7 @@ class Controller:
     def _wake(self) -> None:
         self._objects_due.set()
         self._webhooks_due.set()
+        self._policies_due.set()
 
     def _repeat(
         self,
@@ -129,6 +146,7 @@ class Controller:
                     policy=policy,
                     definitions=self._definitions,
                     unsent=webhooks.unsent if webhooks else {},
+                    enforcement=self.enforcement(policy),
                     tallies=audits.tallies if audits else {},
                 )
                 statuses.store(self._objects.policy(), writer)
@@ -141,12 +159,26 @@ class Controller:
         yield from filter(None, [self.lease and self.lease.problem])
 
     def _store_webhooks(self, policy: AdmissionPolicy, writer: Writer) -> Iterable[str]:
-        if not (self.webhooks and self._leads()):
+        assert self.webhooks
+        if not self._leads():
+            self.webhooks.forget()
             return ()
-        is_new, ca_bundle = self.webhooks.stored_for is not policy, self.ca_bundle()
+        before, ca_bundle = (self.webhooks.stored_for, self.webhooks.spared), self.ca_bundle()
         is_settled = self.webhooks.store(policy, ca_bundle, writer)
-        if is_new:
+        if before != (policy, self.webhooks.spared):
             self._objects_due.set()
         if self.certificates:
             self.certificates.store(writer, trusted=ca_bundle if is_settled else None)
         return self.webhooks.notes
+
+    def _store_policies(self, policy: AdmissionPolicy, writer: Writer) -> Iterable[str]:
+        policies, webhooks = self.policies, self.webhooks
+        assert policies and webhooks  # noqa: PT018
+        if not self._leads():
+            policies.forget()
+            return
+        yield from policies.store(
+            policy, writer, lambda: webhooks.has_stood(policy, policies.delay)
+        )
+        if policies.is_held_up and (problem := webhooks.unsent.get(CONSTRAINTS)):
+            yield f"outdated admission policies stay in force, because {problem}"

@@ -69,6 +69,7 @@ def constraint_definition(kind: str, template: Object | None) -> Object:
         _column("enforcement-action", "string", ".spec.enforcementAction"),
         _column("total-violations", "integer", ".status.totalViolations"),
         _READY,
+        _column("enforced-by", "string", ".status.enforcedBy"),
     ]
     defined, properties = constraint_kind(kind), {"spec": spec, "status": _STATUS}
     versions = [_version(name, properties, columns) for name in _versions(defined)]

@@ -17,6 +17,14 @@ def _resource(api_version: str, kind: str, name: str, *, namespaced: bool = Fals
 DEFINITIONS = _resource(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
 )
+POLICIES = _resource(
+    "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies"
+)
+BINDINGS = _resource(
+    "admissionregistration.k8s.io/v1",
+    "ValidatingAdmissionPolicyBinding",
+    "validatingadmissionpolicybindings",
+)
 EVENTS = _resource("v1", "Event", "events", namespaced=True)
 LEASES = _resource("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
 SECRETS = _resource("v1", "Secret", "secrets", namespaced=True)

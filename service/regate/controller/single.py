@@ -26,6 +26,10 @@ class WatchedObject:
             longest_pause=_LONGEST_PAUSE,
         )
 
+    @property
+    def is_stale(self) -> bool:
+        return bool(self._reflector.error)
+
     def open(self, changed: Callable[[], object]) -> None:
         """Raises `ClusterError`."""
         self._changed = changed

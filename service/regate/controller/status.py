@@ -7,9 +7,11 @@ from http import HTTPStatus
 from time import time
 
 from regate.admission import AdmissionPolicy
+from regate.admission.model.constraints import Constraint
 from regate.admission.model.stored import CONSTRAINTS, StoredResource
 from regate.controller.audit.findings import Tally
 from regate.controller.definitions import Definitions
+from regate.controller.enforcement import Enforcement
 from regate.controller.kinds import EXCEPTIONS, TEMPLATES, PolicyKind, policy_kind
 from regate.controller.last_good import stored_resources
 from regate.controller.writer import Writer
@@ -37,18 +39,28 @@ class Statuses:
     policy: AdmissionPolicy
     definitions: Definitions
     unsent: Mapping[str, str]  # by API group, why the webhooks may not send what its objects match
+    enforcement: Mapping[Constraint, Enforcement]
     tallies: Mapping[str, Tally]  # of the last audit, by the uid of each constraint
 
     def store(self, objects: list[Object], writer: Writer) -> None:
         stored = {metadata_text(each, "uid"): each for each in objects}
+        places = {(x.kind, x.name): each for x, each in self.enforcement.items()}
         for resource in stored_resources(self.policy):
             if obj := stored.get(resource.uid):
-                self._store(resource, obj, writer)
+                self._store(resource, obj, places.get((resource.kind, resource.name)), writer)
 
-    def _store(self, resource: StoredResource, obj: Object, writer: Writer) -> None:
+    def _store(
+        self, resource: StoredResource, obj: Object, enforced: Enforcement | None, writer: Writer
+    ) -> None:
         kind, current = policy_kind(GroupVersionKind.of(obj)), object_at(obj, "status")
         if (wanted := self._status(kind, resource)) is None:
             return
+        if resource.group == CONSTRAINTS:
+            reason = enforced and enforced.reason[:_LONGEST_MESSAGE]
+            wanted |= {
+                "enforcedBy": enforced and enforced.place,
+                "enforcedByReason": reason or None,
+            }
         if tally := self.tallies.get(resource.uid):
             wanted = _with_audit(wanted, tally, current)
         else:  # what an earlier leader found stands until the next audit

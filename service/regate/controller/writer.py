@@ -56,7 +56,7 @@ class Writer:
             attempt = self._attempts[subject] = _Attempt(wanted)
         if now > attempt.written_at + _CALM_SECONDS:
             attempt.writes = 0
-        if current == wanted or (attempt.written_at and current == attempt.result):
+        if self.holds(subject, wanted, current):
             attempt.error = None
             return True
         self.is_behind = True
@@ -71,6 +71,12 @@ class Writer:
         attempt.written_at = monotonic()
         attempt.writes, attempt.due = attempt.writes + 1, attempt.written_at + pause
         return True
+
+    def holds(self, subject: str, wanted: Value, current: Value) -> bool:
+        """Whether `current` itself is right, where `ensure` also trusts a recent write."""
+        attempt = self._attempts.get(subject)
+        is_result = attempt and attempt.wanted == wanted and current == attempt.result
+        return current == wanted or bool(is_result)
 
     def problem(self, subject: str) -> str | None:
         if not (attempt := self._attempts.get(subject)):

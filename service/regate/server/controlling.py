@@ -19,7 +19,12 @@ from regate.controller.audit.runs import Audits
 from regate.controller.certificates import Certificates
 from regate.controller.controller import Controller
 from regate.controller.events import Events
+from regate.controller.jobs.sources import PolicySources
 from regate.controller.lease import Lease
+from regate.controller.vap.job import TranslationJob
+from regate.controller.vap.policies import AdmissionPolicies
+from regate.controller.vap.stored import StoredPolicies
+from regate.controller.vap.translations import Translations
 from regate.controller.webhooks import Webhooks
 from regate.fronts.renewal import Renewable
 from regate.kube.client import ClusterClient
@@ -43,7 +48,10 @@ def open_controller(settings: Settings, cleanup: ExitStack) -> tuple[Settings, C
         controller.lease = Lease(client, name, f"{controller.pod}_{uuid4()}")
     if settings.webhook_service or settings.webhook_url:
         installation = _installation(settings)
-        controller.webhooks = Webhooks(client, installation, has_side_effects=settings.events)
+        policies = controller.policies = _admission_policies(settings, client, installation)
+        controller.webhooks = Webhooks(
+            client, installation, policies.spared, has_side_effects=settings.events
+        )
     if secret := settings.webhook_secret:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="regate-")))
         hosts, rotation = [_host(settings)], settings.webhook_rotation
@@ -107,9 +115,23 @@ def _ca_bundle(contents: Sequence[bytes]) -> str:
     return b64encode(contents[0]).decode()
 
 
+def _admission_policies(
+    settings: Settings, client: ClusterClient, installation: Installation
+) -> AdmissionPolicies:
+    job = TranslationJob(
+        sources=PolicySources(partial(make_builder, settings)),
+        owner=installation.name,
+        account=settings.cluster_account,
+        excluded_namespaces=installation.unjudged_namespaces,
+    )
+    translations = Translations(job) if settings.export_vap else None
+    stored = StoredPolicies(client, installation.name)
+    return AdmissionPolicies(stored, installation.name, translations, settings.vap_delay)
+
+
 def _audit_job(settings: Settings) -> Job:
     return Job(
-        make_builder=partial(make_builder, settings),
+        sources=PolicySources(partial(make_builder, settings)),
         kubeconfig=settings.kubeconfig or "",
         seconds=max(settings.decision_timeout, _SHORTEST_AUDIT_TIMEOUT),
         violation_limit=settings.violation_limit,

@@ -70,6 +70,17 @@ kustomize.toolkit.fluxcd.io/prune: disabled
 {{- if or (include "regate.isAdmissionOnly" .) (.Values.controller).enabled (.Values.serviceMonitor).enabled }}yes{{ end }}
 {{- end }}
 
+{{- define "regate.exportsVap" -}}
+{{- if eq (toString (.Values.controller).exportVap) "true" }}yes{{ end }}
+{{- end }}
+
+{{/* Whether the controller writes admission policies, or has some left to remove. Its probe goes last. */}}
+{{- define "regate.touchesVap" -}}
+{{- if (.Values.controller).exportVap }}yes
+{{- else if lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" (print .Release.Name ".probe") }}yes
+{{- end }}
+{{- end }}
+
 {{/* Whether the controller is on, and has yet to replace the webhooks that the chart wrote. */}}
 {{- define "regate.isHandingOver" -}}
 {{- if (.Values.controller).enabled }}

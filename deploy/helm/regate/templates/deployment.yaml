@@ -92,6 +92,12 @@ spec:
             {{- if not .Values.controller.events }}
             - --no-events
             {{- end }}
+            {{- if include "regate.exportsVap" . }}
+            - --export-vap
+            {{- end }}
+            {{- with .Values.controller.vapDelay }}
+            - --vap-delay={{ . }}
+            {{- end }}
             {{- with .Values.webhooks }}
             - --webhook-service={{ $own }}
             - --webhook-failure-policy={{ .failurePolicy }}

@@ -112,6 +112,12 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ quote $name }}]
     verbs: [list, watch, patch]
+  {{- if include "regate.touchesVap" . }}
+  # Each constraint adds a name, so these cannot be named. Removing a finalizer is an update.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch, update, delete{{ if include "regate.exportsVap" . }}, create{{ end }}]
+  {{- end }}
   {{- if .Values.controller.reportLimit }}
   - apiGroups: [wgpolicyk8s.io]
     resources: [clusterpolicyreports, policyreports]

@@ -9,6 +9,9 @@
 {{- if and (.controller).observeOnly (not .controller.enabled) }}
 {{- fail "controller.observeOnly needs controller.enabled" }}
 {{- end }}
+{{- if and (.controller).exportVap (ne (include "regate.mode" $) "controller") }}
+{{- fail "controller.exportVap needs controller.enabled, without controller.observeOnly" }}
+{{- end }}
 {{- if and (.controller).observeOnly (include "regate.isHandingOver" $) }}
 {{- fail "controller.observeOnly would remove the webhooks that enforce this release's bundle: observe with a second release" }}
 {{- end }}

@@ -1,7 +1,7 @@
 """The requests that each constraint and mutator must be sent, and webhook rules for them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -47,6 +47,13 @@ class Reach(NamedTuple):
     needs: frozenset[Need]
 
 
+class Spared(NamedTuple):
+    """What the webhook need not be sent for a constraint, since the API server enforces it."""
+
+    needs: frozenset[Need]
+    but: frozenset[Need]
+
+
 def judged_kinds(constraint: Constraint) -> list[tuple[str, str]]:
     """Pairs of group and kind, in which `*` is any."""
     return _pairs(constraint.match.kinds)
@@ -70,13 +77,17 @@ def constraint_needs(
     return frozenset(need for need in needs if need.operation in wanted)
 
 
-def validating_reach(policy: AdmissionPolicy) -> Iterator[Reach]:
+def validating_reach(
+    policy: AdmissionPolicy, spared: Mapping[Constraint, Spared] | None = None
+) -> Iterator[Reach]:
     catalogue = Catalogue(policy.seeds)
     for constraint in policy.constraints:
         if constraint.actions[EnforcementPoint.WEBHOOK]:
             needs = constraint_needs(constraint, catalogue, generator_kinds(policy, constraint))
             if constraint.match.source != "Generated":
-                needs |= constraint_needs(constraint, catalogue)
+                own = constraint_needs(constraint, catalogue)
+                less = spared.get(constraint) if spared else None
+                needs |= (own - less.needs) | less.but if less else own
                 if keys := guarded_annotations(constraint):
                     needs |= {Need("", *route, annotations=keys) for route in GUARD_ROUTES}
             yield Reach(constraint, needs)

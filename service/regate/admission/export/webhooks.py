@@ -1,7 +1,7 @@
 """The webhook configurations that a policy needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from regate.admission.export.catalogue import Catalogue
@@ -11,12 +11,14 @@ from regate.admission.export.reach import (
     LEASES,
     Need,
     Reach,
+    Spared,
     as_rules,
     includes,
     left_out,
     mutating_reach,
     validating_reach,
 )
+from regate.admission.model.constraints import Constraint
 from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
@@ -32,8 +34,10 @@ class Phase:
     webhook: str
     path: str
 
-    def reach(self, policy: AdmissionPolicy) -> Iterator[Reach]:
-        return mutating_reach(policy) if self is MUTATING else validating_reach(policy)
+    def reach(
+        self, policy: AdmissionPolicy, spared: Mapping[Constraint, Spared] | None = None
+    ) -> Iterator[Reach]:
+        return mutating_reach(policy) if self is MUTATING else validating_reach(policy, spared)
 
 
 VALIDATING = Phase("ValidatingWebhookConfiguration", "validate.regate.dev", "/v1/admit")
@@ -60,9 +64,13 @@ class Installation:
         return (*system, self.namespace, *self.excluded_namespaces)
 
 
-def webhook_configurations(policy: AdmissionPolicy, installation: Installation) -> list[Object]:
+def webhook_configurations(
+    policy: AdmissionPolicy,
+    installation: Installation,
+    spared: Mapping[Constraint, Spared] | None = None,
+) -> list[Object]:
     """A configuration for each phase that has work to do."""
-    selections = {phase: _selection(phase.reach(policy)) for phase in PHASES}
+    selections = {phase: _selection(phase.reach(policy, spared)) for phase in PHASES}
     return [
         {
             "apiVersion": "admissionregistration.k8s.io/v1",

@@ -14,7 +14,15 @@ from regate.rego.errors import OverBudgetError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object, equal
 
-_REPORTS = {("wgpolicyk8s.io", "ClusterPolicyReport"), ("wgpolicyk8s.io", "PolicyReport")}
+# What the controller writes. Of the last two kinds, only some objects are its own.
+OWN_KINDS = (
+    (OWN_GROUP, "LastGoodVersion"),
+    ("wgpolicyk8s.io", "ClusterPolicyReport"),
+    ("wgpolicyk8s.io", "PolicyReport"),
+)
+DEFINITION, EVENT = ("apiextensions.k8s.io", "CustomResourceDefinition"), ("", "Event")
+OWN_GROUPS = (CONSTRAINTS, OWN_GROUP)  # of its definitions
+
 _CANDIDATE = "candidate"
 
 
@@ -29,11 +37,11 @@ class Vetting:
         if not self.account or request.user.get("username") != self.account:
             return False
         kind, obj = request.kind[::2], request.object
-        if kind == ("apiextensions.k8s.io", "CustomResourceDefinition"):
-            return object_at(obj, "spec").get("group") in (CONSTRAINTS, OWN_GROUP)
-        if kind == ("", "Event"):
+        if kind == DEFINITION:
+            return object_at(obj, "spec").get("group") in OWN_GROUPS
+        if kind == EVENT:
             return obj.get("reportingComponent") == "regate"
-        return kind == (OWN_GROUP, "LastGoodVersion") or kind in _REPORTS
+        return kind in OWN_KINDS
 
     def findings(self, request: Request, policy: Any, options: Options) -> list[Violation]:
         """For an object of policy: its own fault, or warnings of the faults that it would cause."""

@@ -1,6 +1,5 @@
 """One audit, as plain data that another process can run."""
 
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -9,21 +8,16 @@ from typing import Self
 
 from regate.admission import AdmissionPolicy
 from regate.admission.model.constraints import Constraint, EnforcementPoint
-from regate.admission.model.packs import is_shipped
 from regate.admission.model.stored import StoredResource
 from regate.admission.offline.audit import Audit
-from regate.admission.review.loading import compile_resources
-from regate.bundles.resources import Resource
 from regate.controller.audit.findings import Outcome, Tally, distinct_violations
 from regate.controller.audit.reports import Reports
+from regate.controller.jobs.sources import PolicySources
 from regate.controller.kinds import CLUSTER_REPORTS, LAST_GOOD, REPORTS
 from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
 from regate.kube.objects import generation_of
 from regate.rego.runtime.context import Options
-from regate.rego.syntax import parse_module
-from regate.rego.syntax.nodes import RegoVersion
-from regate.store.snapshot import SnapshotBuilder
 
 # Or a constraint on every kind would report on the reports.
 _OWN_KINDS = [each.kind[::2] for each in (CLUSTER_REPORTS, LAST_GOOD, REPORTS)]
@@ -31,26 +25,19 @@ _OWN_KINDS = [each.kind[::2] for each in (CLUSTER_REPORTS, LAST_GOOD, REPORTS)]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
-    make_builder: Callable[[], SnapshotBuilder]  # one that can be pickled
+    sources: PolicySources
     kubeconfig: str
     seconds: float  # for each object
     violation_limit: int
     report_limit: int  # with 0, no report is written
-    resources: Sequence[Resource] = ()
-    modules: Sequence[tuple[str, str, RegoVersion]] = ()
 
     def of(self, policy: AdmissionPolicy) -> Self:
-        packs = (each.pack for each in policy.templates.values() if not is_shipped(each.resource))
-        modules = {m.location.file: m for pack in packs for m in pack}
-        return replace(
-            self,
-            resources=policy.vetting.resources if policy.vetting else (),
-            modules=[(file, m.location.source.text, m.version) for file, m in modules.items()],
-        )
+        resources = policy.vetting.resources if policy.vetting else ()
+        return replace(self, sources=self.sources.of(resources, policy.templates.values()))
 
     def run(self) -> Outcome:
         """Raises `RegoError`."""
-        outcome, policy = Outcome(started_at=time()), self._compile()
+        outcome, policy = Outcome(started_at=time()), self.sources.compile()
         audited = [each for each in policy.constraints if each.actions[EnforcementPoint.AUDIT]]
         outcome.tallies = {(x.kind, x.name): _tally(x, outcome.started_at) for x in audited}
         with closing(ClusterClient.connect(self.kubeconfig)) as client:
@@ -72,19 +59,6 @@ class Job:
                 outcome.errors += dict.fromkeys(reports.store(client))
         outcome.count, outcome.ended_at = audit.count, time()
         return outcome
-
-    def _compile(self) -> AdmissionPolicy:
-        builder = self.make_builder()
-        return compile_resources(
-            self.resources,
-            modules=[parse_module(*each) for each in self.modules],
-            builtins=builder.builtins,
-            host=builder.host,
-            engine=builder.engine,
-            gatekeeper_namespace=builder.gatekeeper_namespace,
-            controlled=builder.controlled,
-            providers=builder.providers,
-        )
 
     def _gather(self, audit: Audit, outcome: Outcome, reports: Reports) -> None:
         for reviewed in audit.findings():

@@ -1,11 +1,6 @@
 """Starts an audit at each interval, while this replica leads."""
 
-import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from threading import Event
 from time import monotonic, time
 
@@ -14,6 +9,7 @@ import structlog
 from regate.admission import AdmissionPolicy
 from regate.controller.audit.findings import Outcome, Tally
 from regate.controller.audit.job import Job
+from regate.controller.jobs.process import JobProcess
 from regate.tasks import start_thread
 
 _LOOK_SECONDS = 0.25
@@ -26,7 +22,7 @@ class Audits:
         self.outcome: Outcome | None = None  # of the last that ran to its end
         self._job, self._interval = job, interval
         self._failure: str | None = None
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process = JobProcess()
         self._closed = Event()
 
     @property
@@ -49,8 +45,7 @@ class Audits:
     def abandon(self) -> None:
         """Ends the audit under way, and forgets the last, when another replica takes over."""
         self.outcome = self._failure = None
-        if process := self._process:
-            process.kill()
+        self._process.kill()
 
     def close(self) -> None:
         self._closed.set()
@@ -72,36 +67,12 @@ class Audits:
                     self.outcome = Outcome(started_at=time(), ended_at=time())
                     continue
                 due = monotonic() + self._interval
-                outcome = self._run(self._job.of(current))
+                outcome = self._process.run(self._job.of(current))
                 if may_run() and not self._closed.is_set():
                     self._note(outcome)
                     was_empty = not (current.constraints or self.problems())
                     due = 0 if was_empty else due
                     finished()
-
-    def _run(self, job: Job) -> Outcome | str:
-        request = pickle.dumps(job)
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "regate.controller.audit"],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            process_group=0,  # Ctrl-C is for the server to pass on
-        ) as process:
-            self._process = process
-            assert process.stdin and process.stdout  # noqa: PT018
-            with (
-                suppress(BrokenPipeError),
-                open(process.stdin.fileno(), "wb", closefd=False) as end,
-            ):
-                end.write(request)
-            answer = process.stdout.read()
-            code = process.wait()
-        if code:
-            return f"its process ended with {code}, as it would for lack of memory"
-        outcome: Outcome | str = pickle.loads(answer)
-        return outcome
 
     def _note(self, outcome: Outcome | str) -> None:
         if isinstance(outcome, str):

@@ -12,7 +12,8 @@ def check_controller(settings: Settings) -> None:
         for name, setting in settings_of(ControllerSettings).items()
         if getattr(settings, name) != setting.value_of(setting.default)
     ]
-    of_webhooks = [name for name in changed if name.startswith(("webhook_", "judge_"))]
+    starts = ("webhook_", "judge_", "export_vap", "vap_")
+    of_webhooks = [name for name in changed if name.startswith(starts)]
     if not settings.controller:
         _refuse(changed, "needs --controller")
         return

@@ -373,6 +373,15 @@ class ControllerSettings:
         "NAME", "Leave this namespace alone. It may have a * at either end.", parse_namespace_glob
     )
     judge_kube_system: bool = switch(False, "Have the webhooks send kube-system's requests too.")
+    export_vap: bool = switch(
+        False, "Keep ValidatingAdmissionPolicies for constraints, and spare the webhook those."
+    )
+    vap_delay: float = value(
+        "5s",
+        parse_time_limit,
+        "DURATION",
+        "How long API servers get to act on a policy or a webhook, before it is relied on.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,11 @@
-"""Reads a `Job` from standard input, and writes its `Outcome`, or why there is none."""
+"""Reads a job from standard input, and writes its result, or why there is none."""
 
 import os
 import pickle
 import sys
 from threading import Thread
 
-from regate.controller.audit.job import Job
+from regate.controller.jobs.process import Runnable
 from regate.rego.errors import RegoError
 
 _NICENESS = 10
@@ -22,9 +22,9 @@ def _main() -> None:
     answer = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
-        job: Job = pickle.load(sys.stdin.buffer)
+        job: Runnable[object] = pickle.load(sys.stdin.buffer)
         Thread(target=_end_with_the_server, daemon=True).start()
-        outcome: object = job.run()
+        outcome = job.run()
     except Exception as error:
         outcome = error.one_line() if isinstance(error, RegoError) else repr(error)
     with answer:

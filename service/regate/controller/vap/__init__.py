@@ -1,0 +1,1 @@
+"""Has the API server enforce constraints by itself, as ValidatingAdmissionPolicies."""
