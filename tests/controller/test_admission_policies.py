@@ -209,10 +209,13 @@ def test_a_policy_that_is_refused_leaves_its_constraint_with_the_webhook(cluster
 @pytest.mark.parametrize("kind", [POLICY, BINDING])
 def test_what_is_deleted_stays_until_the_webhook_has_taken_over(cluster, replicas, kind):
     obj = policy_of(RULE, kind)
-    with judges_meanwhile(cluster) as judges, webhook_stands_in(cluster):
-        with replicas.first.suspended():
-            uid = cluster.delete(obj).json()["metadata"]["uid"]
-            cluster.settle([kind])
+    with (
+        judges_meanwhile(cluster) as judges,
+        webhook_stands_in(cluster),
+        replicas.first.suspended(),
+    ):
+        uid = cluster.delete(obj).json()["metadata"]["uid"]
+        cluster.settle([kind])
     assert cluster.get(obj)["metadata"]["uid"] != uid
     assert judges - {"webhook"} == {"policy"}
 
