@@ -7,7 +7,7 @@ from regate.admission import AdmissionPolicy
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, strings
 from regate.admission.export.reach import Need, constraint_needs, includes
-from regate.admission.export.vap import export_constraint
+from regate.admission.export.vap import ConstraintExport, export_constraint
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.review.vetting import DEFINITION, EVENT, OWN_GROUPS, OWN_KINDS
 from regate.controller.jobs.sources import PolicySources
@@ -61,7 +61,7 @@ class TranslationJob:
             return Translation(reason=export.reason)
         exported = (self._with_own_writes(each, constraint) for each in export.objects)
         objects = tuple(of_constraint(exported, key, self.owner))
-        if reason := _why_all_is_kept(policy, constraint):
+        if reason := _why_all_is_kept(policy, constraint, export):
             return Translation(objects, reason=reason)
         needs = constraint_needs(constraint, Catalogue(policy.seeds))
         kept = dict(_kept(constraint, needs))
@@ -84,7 +84,9 @@ request.userInfo.?username.orValue('') != {literal(self.account)} || ![{kind}].a
         return obj | {"spec": obj["spec"] | {"matchConditions": conditions}}
 
 
-def _why_all_is_kept(policy: AdmissionPolicy, constraint: Constraint) -> str:
+def _why_all_is_kept(
+    policy: AdmissionPolicy, constraint: Constraint, export: ConstraintExport
+) -> str:
     actions, rules = constraint.actions, constraint.template.rules
     if not {*actions[EnforcementPoint.WEBHOOK]} <= {*actions[EnforcementPoint.VAP]}:
         return f"some of its actions are not scoped to {EnforcementPoint.VAP}"
@@ -92,7 +94,8 @@ def _why_all_is_kept(policy: AdmissionPolicy, constraint: Constraint) -> str:
     for each in policy.exceptions.of(constraint.kind, constraint.name):
         if each.expires:
             return f"the exception {each.name} expires at {each.expires}, and a policy has no clock"
-    if rules and rules.admit:
+    # A template's own CEL stands for its `violation` rule alone.
+    if not export.is_whole or (constraint.template.cel and rules and rules.admit):
         return "its template has rules besides `violation`, which only the webhook evaluates"
     return ""
 
