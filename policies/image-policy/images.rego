@@ -14,7 +14,7 @@ pod := input.review.object if {
 old_pod := input.review.oldObject if operation == "UPDATE"
 
 # An image that a pod already has is not judged again, so a ban never keeps a pod from terminating.
-new_uses := [use |
+new_uses := [{"by": owner(use[0], {"name": use[1]}), "image": use[2]} |
 	some use in uses(pod)
 	not use in old_uses
 ]
@@ -27,12 +27,13 @@ container_kinds := [
 	["ephemeralContainers", "ephemeral container"],
 ]
 
+# For each image: the kind of thing that uses it, that thing's name, and the image.
 uses(of) := array.concat(
-	[{"by": owner(noun, container), "image": object.get(container, "image", "")} |
+	[[noun, object.get(container, "name", ""), object.get(container, "image", "")] |
 		some [field, noun] in container_kinds
 		some container in of.spec[field]
 	],
-	[{"by": owner("volume", volume), "image": object.get(volume.image, "reference", "")} |
+	[["volume", object.get(volume, "name", ""), object.get(volume.image, "reference", "")] |
 		some volume in of.spec.volumes
 		is_object(volume.image)
 	],

@@ -41,19 +41,19 @@ labelled(mode, labels) := {"level": level, "version": version} if {
 
 misspelt_level := {"enforce": "restricted", "audit": "privileged", "warn": "privileged"}
 
-labelled_level(mode, labels) := level if {
-	level := label(labels, mode)
-	strictness[level]
-} else := misspelt_level[mode] if {
-	label(labels, mode)
-} else := default_standard(mode).level
+# Lookups in place of `else` keep the policy that `export vap --from-rego` writes small.
+labelled_level(mode, labels) := object.get(
+	{level: level | some level, _ in strictness},
+	label_or(labels, mode, default_standard(mode).level),
+	misspelt_level[mode],
+)
 
 labelled_version(mode, labels, fallback) := version if {
-	version := label(labels, version_key(mode))
+	version := label_or(labels, version_key(mode), fallback)
 	is_version(version)
-} else := "latest" if {
-	label(labels, version_key(mode))
-} else := fallback
+} else := "latest"
+
+label_or(labels, key, fallback) := object.get(labels, concat("", [label_prefix, key]), fallback)
 
 is_version(text) if regex.match(`^(latest|v1\.(0|[1-9][0-9]*))$`, text)
 

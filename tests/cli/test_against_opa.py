@@ -49,6 +49,18 @@ reasons.late contains $"after {hour}" if {
 
 default discount := 0
 """
+TRACED = """package p
+
+allow if {
+	some x in numbers.range(1, 2)
+	trace(sprintf("x is %v", [x]))
+	x > input.n
+}
+
+test_ok if allow with input.n as 1
+
+test_bad if allow with input.n as 2
+"""
 FILES = {
     "shop/orders.rego": RICH,
     "shop/limits/data.json": '{"max": 3}',
@@ -71,6 +83,7 @@ clash := 2 if input.n
     "keywords.rego": "package p.if\nimport data.a.in as b\na.else.c := data.x.not.f(input.if)\n",
     "schemas/order.json": '{"properties": {"day": {}, "days": {}}}',
     "user.json": '{"properties": {"user": {"type": "string"}}}',
+    "traced/p.rego": TRACED,
     "claims.json": '{"keyid": "ci", "scope": "write"}',
     "capabilities.json": '{"features": ["rego_v1"]}',
 }
@@ -110,6 +123,30 @@ def of_release(stdout):
 def field_names(stdout):
     names = {line.partition(":")[0] for line in stdout.splitlines()}
     return names & {"Version", "Platform", "Rego Version", "WebAssembly"}
+
+
+def steps(stdout):
+    """The lines of a trace, and those that count tests."""
+    found = re.findall(r"(?m)^ *(\S+:\d+) +((?:\| )*\w+ .*?) *$|^([A-Z]+(?:: \d.*)?)$", stdout)
+    assert found
+    return re.sub(r"__local\d+__", "_", str(found))
+
+
+def events(stdout):
+    """OPA numbers bodies and names variables in its own way."""
+    return without("QueryID", "ParentID", "Locals", "LocalMetadata", "Node", "duration")(stdout)
+
+
+def counts(stdout):
+    report = without("total_time_ns", "total_time_ns_stats", "col")(stdout)
+    timers = report.pop("metrics", None) or report.pop("aggregated_metrics")
+    return report, type(timers["timer_rego_query_eval_ns"]) is int
+
+
+def layout(stdout):
+    """The words and the JSON keys, less the figures and what is about memory or loading."""
+    kept = re.sub(r"B/op|allocs/op|timer_rego_(load|module|query_parse)\w+", "", stdout)
+    return re.findall(r"[A-Za-z][\w./%]{3,}", kept)
 
 
 data = without()
@@ -201,9 +238,36 @@ TABLE = [
     ("build --capabilities v1.11.0 -o /dev/null shop", status),
     ("eval -b bundle -i ada.json --fail-defined data.b.over", data),
     ("test -b bundle", text),
+    ("test traced --explain fails", steps),
+    ("test traced --explain=notes -v -t rego", steps),
+    ("test traced --explain notes -f json -r test_ok --sort duration", events),
+    ("test traced -r test_ok --count 2", text),
+    ("test traced -r test_ok --bench -f gobench --benchmem=false", layout),
+    ("test traced --bench --coverage", text),
+    ("eval -d traced -i ada.json --explain fails -f pretty data.p.allow", steps),
+    ("eval -d traced -i inputs/a.json --explain notes data.p.allow", events),
+    ("eval -d traced -i inputs/a.json --explain full -f raw data.p.allow", text),
+    ("eval -d traced --explain off data.p.test_ok", data),
+    ("eval -d traced --profile-sort num_eval,line data.p.test_ok", counts),
+    ("eval -d traced --profile-sort line --profile-limit 2 --count 2 data.p.test_bad", counts),
+    ("eval -d traced --profile --profile-sort line -f pretty data.p.test_ok", layout),
+    ("eval --metrics 1", counts),
+    ("bench -i ada.json count(numbers.range(input.n,50000))", layout),
+    ("bench -f json --fail=false numbers.range(1,50000)[50000]", layout),
+    ("bench -d traced data.p.allow", status),
+    ("bench -s user.json input.name", status),
+    ("bench -f json x", status),
+    ("bench", text),
+    ("run --skip-version-check missing", status),
 ]
 # The flags in the help of OPA's commands that Regate's do not take.
 LACKING = {
+    "bench": {"--e2e", "--config-file", "-c", "--shutdown-grace-period", "--shutdown-wait-period"}
+    | {"--optimize-store-for-read-speed"},
+    "eval": {"--coverage", "--disable-early-exit", "--disable-indexing", "--pretty-limit"}
+    | {"--target", "-t"}
+    | {"--entrypoint", "-e", "--optimize", "-O", "--optimize-store-for-read-speed", "--var-values"},
+    "test": set(),
     "sign": {"--signing-plugin"},
     **{name: set() for name in ("capabilities", "check", "deps", "exec", "fmt")},
     **{name: set() for name in ("inspect", "parse", "version")},

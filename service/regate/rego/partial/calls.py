@@ -10,12 +10,13 @@ from regate.rego.partial.branches import (
     Outcome,
     either,
     graft,
+    leaves,
     narrowed,
     succeeds,
     tree_of,
     where,
 )
-from regate.rego.partial.collectors import gathered
+from regate.rego.partial.collectors import built, gathered
 from regate.rego.partial.formulas import negation
 from regate.rego.partial.iteration import entries, is_listed
 from regate.rego.partial.lookups import lookup_path
@@ -120,11 +121,31 @@ def _get(at: Location, source: Partial, key: Partial, default: Partial) -> Parti
     return either([narrowed(TRUE, found), narrowed(is_missing, default)])
 
 
+def _union(at: Location, left: Partial, right: Partial) -> Partial:
+    """Of two object literals, unless values at one key might be merged in turn."""
+    ours, theirs = _literal_entries(left, at), _literal_entries(right, at)
+    if ours is None or theirs is None:
+        return _OPAQUE
+    shared = ours.keys() & theirs.keys()
+    if any(can_be(ours[key], ["object"]) and can_be(theirs[key], ["object"]) for key in shared):
+        return _OPAQUE
+    return built("object", [part for entry in (ours | theirs).items() for part in entry], at)
+
+
+def _literal_entries(value: Partial, at: Location) -> dict[str, Partial] | None:
+    if type(value) not in (dict, Collection) or not is_always(value, "object"):
+        return None
+    found = list(leaves(entries(value, at)))
+    is_named = all(type(leaf.key) is str for leaf in found)
+    return {leaf.key: leaf.value for leaf in found} if is_named else None
+
+
 _SEEN_THROUGH: dict[str, Callable[..., Partial]] = {
     "and": _filter(keeps_members=True),
     "array.concat": _join("array"),
     "count": _count,
     "minus": _filter(keeps_members=False),
     "object.get": _get,
+    "object.union": _union,
     "or": _join("set"),
 }

@@ -6,7 +6,7 @@ assumption about types is broken. One with a `refusal` must not be exported at a
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -14,6 +14,8 @@ from regate.admission.export.cel import literal
 from regate.rego.location import Location
 
 Form: TypeAlias = Literal["text", "operator", "and", "or", "not", "if", "guarded", "loop"]
+_EQUAL, _UNEQUAL = ("", " == ", ""), ("", " != ", "")
+_OPPOSITES: dict[tuple[str, ...], tuple[str, ...]] = {_EQUAL: _UNEQUAL, _UNEQUAL: _EQUAL}
 
 
 class Refusal(NamedTuple):
@@ -133,6 +135,8 @@ def map_of(entries: Sequence[tuple[Expr, Expr]]) -> Expr:
 def negation(part: Expr) -> Expr:
     if part in (TRUE, FALSE):
         return truth(part == FALSE)
+    if part.form == "operator" and part.words in _OPPOSITES:
+        return replace(part, words=_OPPOSITES[part.words])
     return part.parts[0] if part.form == "not" else Expr("not", (), (part,))
 
 

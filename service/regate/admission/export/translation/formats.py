@@ -30,7 +30,7 @@ _VERB = re.compile(r"(%.?)", re.DOTALL)
 _NEEDS_NO_ESCAPE = scalar(r"^[ !#-\[\]-~]*$")
 
 
-def sprintf(at: Location, template: Operand, values: Operand) -> Operand:
+def sprintf(at: Location, template: Operand, values: Operand, *, is_message: bool = False) -> Operand:
     defined = all_of(template.has_type("string"), values.has_type("array"))
     pieces = _VERB.split(template.known) if type(template.known) is str else []
     verbs = [piece for piece in pieces[1::2] if piece != "%%"]
@@ -38,12 +38,21 @@ def sprintf(at: Location, template: Operand, values: Operand) -> Operand:
         return typed("string", refused("CEL cannot follow this format", at), at, defined)
     items = iter(values.items)
     parts = [
-        _formatted(piece, next(items), at)
+        (_for_a_reader if is_message else _formatted)(piece, next(items), at)
         if place % 2 and piece != "%%"
         else constant(piece.replace("%%", "%"), at).value
         for place, piece in enumerate(pieces)
     ]
     return typed("string", added(parts, NO_TEXT), at, defined)
+
+
+def _for_a_reader(verb: str, item: Operand, at: Location) -> Expr:
+    """No verdict depends on a message, so CEL's own way to print a value is close enough."""
+    is_plain = item.known is not UNDEFINED or item.is_always("string") and verb != "%q"
+    if is_plain or item.is_always("set") or verb not in ("%v", "%s", "%d", "%q"):
+        return _formatted(verb, item, at)
+    text = code("'%s'.format([$])", item.as_dyn())
+    return code("strings.quote($)", item.value if item.is_always("string") else text) if verb == "%q" else text
 
 
 def _formatted(verb: str, item: Operand, at: Location) -> Expr:

@@ -2,24 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from regate.admission.export.translation.expressions import (
-    FALSE,
     TRUE,
     Expr,
     all_of,
     any_of,
     choice,
     code,
-    conjuncts,
     dyn,
     let,
     map_of,
     negation,
     scalar,
+    truth,
     unused_name,
     variable,
 )
+
+_Facts: TypeAlias = dict[Expr, bool]
 
 _WORTH_A_NAME = 60  # characters
 # A loop's body is easier to read with nothing named in it, so only one of this size gets names.
@@ -45,7 +47,7 @@ class Layout:
     def write(self, roots: Sequence[Expr]) -> tuple[list[tuple[str, str]], list[str]]:
         """Each variable's name and text, after those that it reads. Then the text of each root."""
         roots = self._share(roots, least=_LARGE // 10)
-        roots = self._rewrite(roots, lambda each: self._simplified(self._with_lets(each), set()))
+        roots = self._rewrite(roots, lambda each: self._simplified(self._with_lets(each), {}))
         roots = self._share(roots, least=_WORTH_A_NAME)
         variables: dict[str, str] = {}
         seen: set[Expr] = set()
@@ -132,35 +134,48 @@ class Layout:
             body = let(variable(holder), map_of(entries), body)
         return body
 
-    def _simplified(self, expr: Expr, facts: set[Expr]) -> Expr:
-        """The facts are tests that are true wherever its value matters."""
-        if expr in facts or (facts and negation(expr) in facts):
-            return TRUE if expr in facts else FALSE
+    def _simplified(self, expr: Expr, facts: _Facts) -> Expr:
+        """The facts are the results that some tests have, wherever its value matters."""
+        if expr in facts:
+            return truth(facts[expr])
         return self._as_before(expr, self._from_simple_parts(expr, facts)) if expr.parts else expr
 
-    def _from_simple_parts(self, expr: Expr, facts: set[Expr]) -> Expr:
+    def _from_simple_parts(self, expr: Expr, facts: _Facts) -> Expr:
         simplified = self._simplified
         if expr.form in ("and", "or"):
-            parts, facts = [], set(facts)
+            parts, facts = [], dict(facts)
             for part in expr.parts:
                 parts.append(simplified(part, facts))
-                facts.update(conjuncts(part if expr.form == "and" else negation(part)))
+                facts |= _learnt(part, expr.form == "and")
             return all_of(*parts) if expr.form == "and" else any_of(*parts)
         if expr.form == "not":
             return negation(simplified(expr.parts[0], facts))
         if expr.form in ("if", "guarded"):
             test, then, otherwise = expr.parts
-            left, then = simplified(test, facts), simplified(then, facts.union(conjuncts(test)))
+            left, then = simplified(test, facts), simplified(then, facts | _learnt(test, True))
             if left == TRUE:
                 return then
             if expr.form == "if":
-                return choice(left, then, simplified(otherwise, facts | {negation(test)}))
-            return expr.with_parts([left, then, simplified(otherwise, facts)])
+                return choice(left, then, simplified(otherwise, facts | _learnt(test, False)))
+            otherwise = simplified(otherwise, facts)
+            return otherwise if _is_shorter(expr) else expr.with_parts([left, then, otherwise])
         parts = [simplified(part, facts) for part in expr.parts[expr.form == "loop" :]]
         if expr.form == "loop":
-            inside = {fact for fact in facts if fact.free.isdisjoint(expr.words[1:])}
+            inside = {k: v for k, v in facts.items() if k.free.isdisjoint(expr.words[1:])}
             parts.insert(0, simplified(expr.parts[0], inside))
         return expr.with_parts(parts)
+
+
+def _learnt(test: Expr, result: bool) -> _Facts:
+    if test.form == "not":
+        return _learnt(test.parts[0], not result)
+    facts = {test: result}
+    if test.form == ("and" if result else "or"):
+        for part in test.parts:
+            facts |= _learnt(part, result)
+    elif test.form == "operator":
+        facts[negation(test)] = not result
+    return facts
 
 
 def _hidden_parts(expr: Expr, scope: frozenset[str]) -> int:
@@ -174,8 +189,7 @@ def _uses(roots: Iterable[Expr], scope: frozenset[str]) -> Counter[Expr]:
     while pending:
         uses[expr := pending.pop()] += 1
         if uses[expr] == 1:
-            pending += expr.parts[::2] if _is_shorter(expr) else ()
-            pending += () if _is_shorter(expr) else expr.parts[_hidden_parts(expr, scope) :]
+            pending += expr.parts[_hidden_parts(expr, scope) :]
     return uses
 
 
@@ -184,8 +198,6 @@ def _is_shorter(expr: Expr) -> bool:
 
 
 def _text(expr: Expr, indent: str) -> str:
-    if _is_shorter(expr):
-        return _text(expr.parts[2], indent)
     if expr.form in ("and", "or"):
         symbol = "&&" if expr.form == "and" else "||"
         tests = [_operand(part, indent, bare=("operator", "not")) for part in expr.parts]
@@ -206,7 +218,7 @@ def _text(expr: Expr, indent: str) -> str:
 
 
 def _operand(expr: Expr, indent: str, bare: Sequence[str] = ()) -> str:
-    if expr.form in ("text", "loop", *bare) or _is_shorter(expr):
+    if expr.form in ("text", "loop", *bare):
         return _text(expr, indent)
     return f"({_text(expr, indent + ' ')})"
 

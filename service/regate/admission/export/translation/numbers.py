@@ -75,7 +75,7 @@ def arithmetic(symbol: str) -> Callable[[Location, Operand, Operand], Operand]:
         if symbol == "%":
             defined = all_of(defined, operator(right.as_dyn(), "!=", ZERO))
         # A size cannot overflow when a small constant is added to it.
-        is_small = left.value.words[0] == "size(" and type(right.known) is int
+        is_small = left.value.words[:1] == ("size(",) and type(right.known) is int
         is_safe = is_small and symbol in "+-" and abs(right.known) < 2**32
         value = operator(whole(left), symbol, whole(right), may_fail=not is_safe)
         return integer(guarded(defined, value, ZERO), at, defined)
