@@ -2,10 +2,12 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date, timedelta
 
 import pytest
@@ -25,6 +27,8 @@ from tests.support.server import wait_until, write_bundle
 POLICY = """package t
 echo := input
 allow if input.user == "ada"
+visible if input.docs.owner == input.user
+untranslatable if crypto.md5(input.docs.owner) == input.user
 clash := 1
 clash := 2
 now := time.now_ns()
@@ -137,6 +141,38 @@ def test_its_log_can_be_replayed(bundle, log):
     assert run_regate("replay", str(log), str(bundle)).status == 0
     write_bundle(bundle, {"t.rego": "package t\nnow := time.now_ns() + 1"})
     assert run_regate("replay", str(log), str(bundle)).status == 1
+
+
+def test_a_filter_follows_the_policy_and_is_logged_like_any_decision(bundle, log):
+    def ask(path):
+        return policy.filter(path, {"user": "ada", "password": "hunter2"}, unknowns=["input.docs"])
+
+    def owners(allowed):
+        where, parameters = allowed.sql("sqlite")
+        docs = "WITH docs(owner) AS (VALUES ('ada'), ('bob'))"
+        with closing(sqlite3.connect(":memory:")) as database:
+            return database.execute(
+                f"{docs} SELECT * FROM docs WHERE {where}", parameters
+            ).fetchall()
+
+    with LivePolicy(bundle, decision_log=log, **QUICK) as policy:
+        first = ask("t/visible")
+        with pytest.raises(RegoError, match=r"t\.rego:5") as caught:
+            ask("t/untranslatable")
+        with pytest.raises(TypeError, match="is a list"):
+            policy.filter("t/visible", unknowns="input.docs")
+        write_bundle(
+            bundle, {"t.rego": POLICY.replace("==", "!="), ".manifest": {"revision": "r2"}}
+        )
+        wait_until(lambda: policy.status().revision == "r2")
+        second = ask("t/visible")
+    assert (owners(first), first.revision) == ([("ada",)], "r1")
+    assert (owners(second), second.revision) == ([("bob",)], "r2")
+    before, failed, after = read_log(log)
+    assert (before["decision_id"], after["decision_id"]) == (first.decision_id, second.decision_id)
+    assert (before["input"], before["custom"]["unknowns"]) == ({"user": "ada"}, ["input.docs"])
+    assert before["result"] != after["result"]
+    assert failed["error"]["code"] == caught.value.code
 
 
 def test_threads_lose_no_record(bundle, log):
