@@ -19,6 +19,7 @@ from regate.controller.writer import Writer
 from regate.kube.client import ClusterClient
 from regate.kube.objects import timestamp
 from tests.support.admission_bundle import config_map
+from tests.support.bundle_server import bundle_server, numbered, quick
 from tests.support.chart import HOME, rendered, webhooks
 from tests.support.cluster import Cluster, cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import constraint, kinds, template
@@ -198,7 +199,7 @@ def test_a_policy_that_is_refused_leaves_its_constraint_with_the_webhook(cluster
         retemplate(cluster, labelled("Labelled", "noSuchFunction(object)"))
         status = enforced(cluster, RULE, "Webhook", "the API server refused it")
         eventually(lambda: judge(cluster) == "webhook")
-        assert own_names(cluster) == {"regate.probe"}
+        eventually(lambda: own_names(cluster) == {"regate.probe"})
         retemplate(cluster, TEMPLATE)
         enforced(cluster, RULE, "AdmissionPolicy")
     assert judges == {"policy", "webhook"}
@@ -260,6 +261,7 @@ class TestBesideOthers:
     READER = needs("reader", kinds("", "LimitRange"), kind="Reader")
     TEAMS = needs("teams", kinds("", "Namespace", namespaceSelector={"matchLabels": {"a": "b"}}))
     OWN = needs("own", kinds("regate.dev", "LastGoodVersion"))
+    IN_REGO = needs("quotas", kinds("", "ResourceQuota"), kind="InRego")
     THEIRS = policy_of(TAKEN) | {
         "spec": {
             "matchConstraints": {
@@ -284,8 +286,8 @@ class TestBesideOthers:
         reads = 'violation contains {"msg": "by the webhook"} if not data.inventory.cluster.x'
         theirs = cluster.create(cls.THEIRS).json()
         expander = manifest(version, "ExpansionTemplate", "deployments", spec=expansion)
-        apply_and_wait(cluster, template("Reader", reads), expander)
-        rules = cls.PODS, cls.TAKEN, cls.READER, cls.TEAMS, cls.OWN
+        apply_and_wait(cluster, template("Reader", reads), template("InRego", REGO), expander)
+        rules = cls.PODS, cls.TAKEN, cls.READER, cls.TEAMS, cls.OWN, cls.IN_REGO
         with judges_meanwhile(cluster) as judges:
             for each in rules:
                 cluster.create(each)
@@ -305,11 +307,14 @@ class TestBesideOthers:
         assert judge(cluster, manifest("v1", "Pod", "a", spec=pod)) == "policy"
         assert "pods" not in sent(cluster)
 
+    def test_rego_is_translated(self, cluster):
+        enforced(cluster, self.IN_REGO, "AdmissionPolicy")
+        denial = refusal(cluster, manifest("v1", "ResourceQuota", "a"))
+        assert f"{POLICY} 'regate.inrego.quotas'" in denial
+        assert not refusal(cluster, manifest("v1", "ResourceQuota", "a", labels={"owner": "b"}))
+
     def test_what_cannot_be_exported_stays_with_the_webhook(self, cluster):
-        status = status_when(
-            cluster, self.READER, lambda x: "on its way" not in x["enforcedByReason"]
-        )
-        assert status["enforcedBy"] == "Webhook"
+        enforced(cluster, self.READER, "Webhook", "it reads the inventory")
         assert judge(cluster, manifest("v1", "LimitRange", "a")) == "webhook"
 
     def test_a_policy_of_someone_else_is_left_alone(self, cluster):
@@ -341,12 +346,24 @@ def test_a_new_leader_takes_over_and_audits_what_policies_enforce(cluster, repli
     assert "from-before" in [each["name"] for each in status["violations"]]
 
 
-def test_policies_hold_while_it_is_down_and_go_when_it_starts_without_the_option(cluster, replicas):
-    with judges_meanwhile(cluster) as judges:
+def test_policies_hold_while_it_is_down_and_go_when_it_starts_without_the_option(
+    cluster, replicas, tmp_path
+):
+    """One is of a constraint that might be in a bundle which has yet to come."""
+    with judges_meanwhile(cluster) as judges, bundle_server(b"no bundle") as remote:
         assert replicas.second.stop() == 0
         assert judge(cluster) == "policy"
-        replicas.start_called("--audit-interval", "0s")
-        eventually(lambda: not own_names(cluster) and judge(cluster) == "webhook")
+        metadata = {"name": "regate.bundled.c", "labels": {"regate.dev/controller": "regate"}}
+        metadata["annotations"] = {"regate.dev/constraint": "Bundled/c"}
+        cluster.create(TestBesideOthers.THEIRS | {"metadata": metadata})
+        flags = ["--no-wait-for-bundles", *quick(tmp_path), "--audit-interval", "0s"]
+        third = replicas.start_called(remote.url, *flags)
+        eventually(lambda: own_names(cluster) == {"regate.probe", "regate.bundled.c"})
+        eventually(lambda: judge(cluster) == "webhook")
+        assert "regate.bundled.c" in own_names(cluster)
+        assert is_warned(third, "Bundled c stay until all policy has loaded")
+        remote.publish(numbered(1))
+        eventually(lambda: not own_names(cluster))
         assert "enforcedByReason" not in enforced(cluster, RULE, "Webhook")
     assert judges == {"policy", "webhook"}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from threading import Event
 
@@ -78,14 +79,15 @@ class Controller:
         self._policy = snapshot.admission
         self._wake()
 
-    def start(self, store: PolicyStore) -> None:
+    def start(self, store: PolicyStore, has_every_bundle: Callable[[], bool]) -> None:
         """After the first load. Its problems become the store's warnings."""
         self._repeat("objects", self._objects_due, self._store_objects, store)
         if self.webhooks:
             self._repeat("webhooks", self._webhooks_due, self._store_webhooks, store)
         if self.policies:
             self.policies.start(self._wake)
-            self._repeat("admission policies", self._policies_due, self._store_policies, store)
+            work = partial(self._store_policies, has_every_bundle)
+            self._repeat("admission policies", self._policies_due, work, store)
         if self.lease:
             self.lease.start(self._wake)
         if self.audits:
@@ -171,14 +173,21 @@ class Controller:
             self.certificates.store(writer, trusted=ca_bundle if is_settled else None)
         return self.webhooks.notes
 
-    def _store_policies(self, policy: AdmissionPolicy, writer: Writer) -> Iterable[str]:
+    def _store_policies(
+        self, has_every_bundle: Callable[[], bool], policy: AdmissionPolicy, writer: Writer
+    ) -> Iterable[str]:
         policies, webhooks = self.policies, self.webhooks
         assert policies and webhooks  # noqa: PT018
         if not self._leads():
             policies.forget()
             return
-        yield from policies.store(
-            policy, writer, lambda: webhooks.has_stood(policy, policies.delay)
-        )
+
+        def webhook_is_ready() -> bool:
+            return policy is self._policy and webhooks.has_stood(policy, policies.delay)
+
+        def knows_all() -> bool:
+            return has_every_bundle() and self._objects.is_current
+
+        yield from policies.store(policy, writer, webhook_is_ready, knows_all)
         if policies.is_held_up and (problem := webhooks.unsent.get(CONSTRAINTS)):
             yield f"outdated admission policies stay in force, because {problem}"

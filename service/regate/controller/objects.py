@@ -78,6 +78,10 @@ class ClusterObjects:
     def has(self, resource: APIResource) -> bool:
         return resource.kind in self._objects
 
+    @property
+    def is_current(self) -> bool:
+        return not any(map(_staleness, list(self._reflectors.values())))
+
     def policy(self) -> list[Object]:
         """As in Gatekeeper, an object that is being deleted counts as gone."""
         with self._lock:
@@ -93,7 +97,7 @@ class ClusterObjects:
             yield f"the cluster has no definition of {names}: `regate export crds` prints them"
         stale: dict[str, list[str]] = {}
         for kind, reflector in reflectors.items():
-            if (error := reflector.error) and error.status != HTTPStatus.NOT_FOUND:
+            if error := _staleness(reflector):
                 stale.setdefault(error.message, []).append(kind.kind)
         for reason, kinds in stale.items():
             others = f" and {len(kinds) - 1} more kinds" if kinds[1:] else ""
@@ -187,6 +191,11 @@ class ClusterObjects:
     def _tell(self) -> None:
         for listener in self._listeners:
             listener()
+
+
+def _staleness(reflector: Reflector) -> ClusterError | None:
+    error = reflector.error
+    return error if error and error.status != HTTPStatus.NOT_FOUND else None
 
 
 def is_established(definition: Object | None) -> bool:

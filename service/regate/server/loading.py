@@ -176,6 +176,10 @@ class Loader:
             )
         cleanup.callback(self.stop)
 
+    def _has_every_bundle(self) -> bool:
+        with self.live.following:
+            return self._is_discovered and all(x in self.live.live for x in self.live.sources)
+
     def load(self) -> None:
         """The first load, which must succeed."""
         store = self.live.store
@@ -200,7 +204,7 @@ class Loader:
         )
         self._start_reporter()
         if self._controller:
-            self._controller.start(self.live.store)
+            self._controller.start(self.live.store, self._has_every_bundle)
         if self.settings.follows_changes:
             self.live.follow(after_reload)
             if self._discovery:

@@ -51,6 +51,7 @@ class _InForce(NamedTuple):
 class _Round:
     writer: Writer
     webhook_is_ready: Callable[[], bool]
+    knows_all: Callable[[], bool]  # whether no constraint can be missing from the revision
     is_held_up: bool = False
 
     def may_disturb(self) -> bool:
@@ -123,7 +124,11 @@ class AdmissionPolicies:
         return reasons
 
     def store(
-        self, policy: AdmissionPolicy, writer: Writer, webhook_is_ready: Callable[[], bool]
+        self,
+        policy: AdmissionPolicy,
+        writer: Writer,
+        webhook_is_ready: Callable[[], bool],
+        knows_all: Callable[[], bool],
     ) -> Iterator[str]:
         """Gives its problems."""
         if self.translations:
@@ -141,10 +146,10 @@ class AdmissionPolicies:
         before = self._in_force, self._obstacles, self._arrivals.probe.problem
         if self.translations:
             self._note_arrivals(made, writer)
-        now = _Round(writer, webhook_is_ready)
+        now = _Round(writer, webhook_is_ready, knows_all)
         obstacles = {_key(x): self._store(_key(x), each, now) for x, each in made.items()}
         self._obstacles = {key: each for key, each in obstacles.items() if each}
-        self._prune(policy, made, now)
+        yield from self._prune(policy, made, now)
         self.is_held_up = now.is_held_up
         if before != (self._in_force, self._obstacles, self._arrivals.probe.problem):
             self._changed()
@@ -211,7 +216,7 @@ class AdmissionPolicies:
 
     def _prune(
         self, policy: AdmissionPolicy, made: Mapping[Constraint, Translation], now: _Round
-    ) -> None:
+    ) -> Iterator[str]:
         wanted, undecided = set[Key](), set[Key]()
         for constraint in policy.constraints if self.translations else ():
             key, translation = _key(constraint), made.get(constraint)
@@ -222,6 +227,11 @@ class AdmissionPolicies:
         self._refused = {key: x for key, x in self._refused.items() if key in self._obstacles}
         own, probe = self._stored.own(), self._arrivals.probe.name
         others = [each for each in own if key_of(each)[1] != probe]
+        orphans = {*map(constraint_of, others)} - {*map(_key, policy.constraints)}
+        if orphans and not now.knows_all():
+            undecided |= orphans
+            names = ", ".join(map(" ".join, sorted(orphans)))
+            yield f"the admission policies of {names} stay until all policy has loaded"
         # The probe goes last: the chart keeps the right to remove policies while it finds that.
         for each in others if others or self.translations else own:
             if key_of(each) not in wanted and constraint_of(each) not in undecided:
