@@ -203,7 +203,7 @@ def test_a_policy_that_is_refused_leaves_its_constraint_with_the_webhook(cluster
         retemplate(cluster, TEMPLATE)
         enforced(cluster, RULE, "AdmissionPolicy")
     assert judges == {"policy", "webhook"}
-    assert "noSuchFunction" in status["enforcedByReason"]
+    assert "validations[0].expression: compilation failed" in status["enforcedByReason"]
     assert is_warned(replicas.first, "Labelled maps has no admission policy")
 
 
@@ -351,7 +351,7 @@ def test_policies_hold_while_it_is_down_and_go_when_it_starts_without_the_option
 ):
     """One is of a constraint that might be in a bundle which has yet to come."""
     with judges_meanwhile(cluster) as judges, bundle_server(b"no bundle") as remote:
-        assert replicas.second.stop() == 0
+        assert (replicas.first.stop(), replicas.second.stop()) == (0, 0)
         assert judge(cluster) == "policy"
         metadata = {"name": "regate.bundled.c", "labels": {"regate.dev/controller": "regate"}}
         metadata["annotations"] = {"regate.dev/constraint": "Bundled/c"}

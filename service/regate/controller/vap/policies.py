@@ -9,6 +9,7 @@ Every replica still judges what it is sent by all constraints, so only the leade
 of this. A new leader knows nothing, and so starts by having the webhook sent everything.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +41,8 @@ _REFUSALS = (
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
+# It can be so long that a status has no room left for what is wrong with it.
+_QUOTED_EXPRESSION = re.compile(r'Invalid value: "(?:[^"\\]|\\.)*+": ')
 
 
 class _InForce(NamedTuple):
@@ -204,10 +207,8 @@ class AdmissionPolicies:
             return self._stored.put(wanted, current)
         except ClusterError as error:
             if error.status in _REFUSALS:
-                self._refused[key] = (
-                    translation.objects,
-                    f"the API server refused it: {error.message}",
-                )
+                cause = _QUOTED_EXPRESSION.sub("", error.message)
+                self._refused[key] = translation.objects, f"the API server refused it: {cause}"
             raise
 
     def _refusal(self, key: Key, translation: Translation) -> str | None:
