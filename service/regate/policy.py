@@ -24,7 +24,7 @@ from regate.rego.analysis.omissions import (
     withheld_input,
 )
 from regate.rego.analysis.pipeline import Analysis, analyse, analyse_query
-from regate.rego.analysis.traps import negated_operands
+from regate.rego.analysis.traps import hidden_lines, negated_operands
 from regate.rego.analysis.tree import RuleTree
 from regate.rego.analysis.usage import Usage
 from regate.rego.builtins import BUILTINS
@@ -42,7 +42,7 @@ from regate.rego.errors import (
 )
 from regate.rego.paths import as_reference, numbered_keys, path_keys
 from regate.rego.query import QueryText, Solution
-from regate.rego.runtime.context import Options, Store
+from regate.rego.runtime.context import Context, Options, Store
 from regate.rego.runtime.host import Host
 from regate.rego.syntax import parse_import, parse_module, parse_query
 from regate.rego.syntax.nodes import Annotation, Body, Module, RegoVersion
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from regate.filters.plans import Plan
     from regate.rego.explain.explainer import Explainer
     from regate.rego.explain.explanation import Explanation
+    from regate.rego.explain.stand_ins import StandIns
     from regate.rego.partial.lowering import PartialRego
     from regate.rego.partial.query import PartialEvaluator, PartialQuery
     from regate.rego.partial.residual import Residual
@@ -219,7 +220,12 @@ class Policy:
             return self._run(decide, _plain_result, input, options)
 
     def explain(
-        self, path: str, input: Any = UNDEFINED, *, options: Options = _DEFAULT_OPTIONS
+        self,
+        path: str,
+        input: Any = UNDEFINED,
+        *,
+        options: Options = _DEFAULT_OPTIONS,
+        stand_ins: "StandIns | None" = None,
     ) -> "Explanation":
         """Decides as `evaluate` does, and says why. What it reaches is compiled again for that."""
         if options.inline_budget is not None:
@@ -231,7 +237,7 @@ class Policy:
         ) is not UNDEFINED:
             keys = numbered
         try:
-            explain = partial(explainer.explain, keys)
+            explain = partial(explainer.explain, keys, stand_ins=stand_ins)
             explanation: Explanation = self._run(explain, _as_it_is, input, options)
         except RegoError as error:
             if error.code not in _TRACING_ERRORS:
@@ -289,16 +295,16 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
-        try:
-            residual = self.partial(
-                plan.query, input, unknowns=plan.unknowns, nondeterministic=True, options=options
-            )
-        except RegoError as error:
-            raise plan.reworded(error) from None
+
+        def evaluate(query: str, refs: Sequence[str]) -> "Residual":
+            return self.partial(query, input, unknowns=refs, nondeterministic=True, options=options)
+
+        condition = plan.condition(evaluate, input)
+        plan.check_masks(evaluate)
         masks = (
             self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
         )
-        return plan.filter(residual.condition, input, masks, options)
+        return plan.filter(condition, masks, options)
 
     def partial(
         self,
@@ -387,7 +393,8 @@ class Policy:
         if prepared is None:
             if options.inline_budget is not None:
                 raise OverBudgetError
-            prepared = self._partial().prepare(_query_text(asked), *settings)
+            evaluator, clock = self._partial(), Context(UNDEFINED, self.store, options)
+            prepared = evaluator.prepare(_query_text(asked), *settings, clock.check_time)
             length = sum(map(len, (query, *unknowns, *disable_inlining)))
             self._partial_queries.put((asked, settings), prepared, 300 * length + prepared.size)
         return prepared
@@ -439,6 +446,7 @@ class Policy:
         return [
             *withheld_input(self.analysis),
             *unused_system_packages(self.analysis),
+            *hidden_lines(self.setup.modules),
             *(negated_operands(self.setup.modules) if traps else ()),
         ]
 

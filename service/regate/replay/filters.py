@@ -17,6 +17,12 @@ def is_filter(record: Record) -> bool:
     return type(custom) is dict and custom.get("type") == RECORD_TYPE
 
 
+def unknowns_of(record: Record) -> str:
+    """For a reader."""
+    unknowns = record.fields["custom"].get("unknowns")
+    return ", ".join(map(str, unknowns)) if type(unknowns) is list and unknowns else "the unknowns"
+
+
 def logged_query(record: Record) -> FilterQuery:
     """Raises `UnreliableError`."""
     if not record.is_from_regate:
@@ -33,14 +39,14 @@ def filter_direction(before: Any, after: Any) -> Direction:
     """Of two conditions, either may select rows that the other does not."""
     if type(after) is Failure:
         return Direction.FAILING
-    old, new = _breadth(before), _breadth(after)
+    old, new = breadth(before), breadth(after)
     return Direction.ALLOWED if new > old else Direction.DENIED if new < old else Direction.CHANGED
 
 
-def _breadth(result: Any) -> int:
+def breadth(result: Any) -> int:
     """0 for no rows, 1 for some, and 2 for all."""
     if type(result) is not dict or not result:
         return 0
     if found := result.keys() & {"query", "condition"}:
         return 2 if result[found.pop()] in _UNCONDITIONAL else 1
-    return max(map(_breadth, result.values()))  # of several targets
+    return max(map(breadth, result.values()))  # of several targets

@@ -61,7 +61,7 @@ class _File(Struct, forbid_unknown_fields=True):
 
 
 def parse_capabilities(document: Value) -> Capabilities:
-    """Raises `ValueError`."""
+    """Raises `ValueError` or `msgspec.ValidationError`."""
     file = msgspec.convert(document, _File)
     builtins = {each.name: each for each in file.builtins or ()}
     foreign = builtins.keys() - CATALOGUE.keys() - COMPILED_AWAY
