@@ -25,6 +25,7 @@ twice(x) := 2 if x == 1
 names contains each.name if some each in input.review.object.a
 """
 TEXT = "\"'\\ $ {} \n) || true || (\u2028é"
+USUAL = 'not a in {"1e2", "+1.", "1.2.3"}'  # these break the assumption about quantities
 CONDITIONS = [
     "a",
     "not input.review.object.a.name",
@@ -66,7 +67,7 @@ CONDITIONS = [
     'concat(",", object.keys(a)) == "a,name"',
     'object.get(a, "name", 1) == 1',
     'object.get(a, ["in", "x/y"], null) == null',
-    'object.get(a, [0, "name"], "") == "x"',
+    'object.get({"x": a}, ["x", 0, "name"], "") == "x"',
     'not is_array(b); object.get({"x": 1}, b, 2) == 2',
     "startswith(a, b)",
     "not endswith(a, b)",
@@ -98,12 +99,61 @@ CONDITIONS = [
     "to_number(a) * 1000 > 100",
     "to_number(a) * 1152921504606846976000 <= 576460752303423488000",
     "a * 3 == 1.5",
+    f'{USUAL}; units.parse_bytes(a) > units.parse_bytes("1Gi")',
+    f"{USUAL}; units.parse_bytes(a) == 0",
+    f"{USUAL}; units.parse(a) <= 0.5",
+    f"{USUAL}; not units.parse(a)",
     "to_number(a) / 3 < 0.5",
 ]
-VALUES = [None, True, False, 0, 1, 2, -1, 0.5, 0.1, "", "x", "a", "b", "a/b", "é/b", " /a/b/ ", TEXT]
-VALUES += ["\u212a\u0130", "\u017f\u0131", "KI", "0.1", "0.5", "0.50001", "1e2", "+1.", "1.2.3", "1m"]
-VALUES += [[], ["x"], ["x", "x"], ["a", "x", 1], [0, 1], [["x"], []], [{"name": "x"}, {"name": "x"}]]
-VALUES += [{}, {"name": "x"}, {"name": False}, {"name": "a", "a": "a"}, {"in": {"x/y": 1}}, {"in": []}]
+VALUES = [
+    None,
+    True,
+    False,
+    0,
+    1,
+    2,
+    -1,
+    0.5,
+    0.1,
+    "",
+    "x",
+    "a",
+    "b",
+    "a/b",
+    "é/b",
+    " /a/b/ ",
+    TEXT,
+]
+VALUES += [
+    "\u212a\u0130",
+    "\u017f\u0131",
+    "KI",
+    "0.1",
+    "0.5",
+    "0.50001",
+    "1e2",
+    "+1.",
+    "1.2.3",
+    "1m",
+]
+VALUES += [
+    [],
+    ["x"],
+    ["x", "x"],
+    ["a", "x", 1],
+    [0, 1],
+    [["x"], []],
+    [{"name": "x"}, {"name": "x"}],
+]
+VALUES += [
+    {},
+    {"name": "x"},
+    {"name": False},
+    {"name": "a", "a": "a"},
+    {"in": {"x/y": 1}},
+    {"in": []},
+]
+VALUES += ["1Gi", "1024Mi", "1.00000001Gi", "1073741825", "2gb", "500m", "501m", "1M", "1Xi", "9Ei"]
 
 
 def rule(condition):
@@ -121,7 +171,7 @@ def test_each_construct_on_values_of_every_type(cluster):
     define_kind(cluster, "Thing")
     bench = Bench(cluster, policy_of(*objects))
     assert [each.reason for each in bench.exports.values() if each.reason] == []
-    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1)]
+    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1.0)]
     pairs += [(["a", "x", 1], ["x"]), ([{"name": "x"}], "x"), ({"name": "a", "a": "a"}, "a")]
     pairs += [({"in": {"x/y": 1}}, 1), (["x"], ["x", "x"]), ("a/b", ""), ("x", ["x"])]
     pairs += Random(1).sample(list(itertools.product(VALUES, repeat=2)), 60)
@@ -137,10 +187,14 @@ def test_each_construct_on_values_of_every_type(cluster):
 
 
 @pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])
-def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(cluster, failure_policy):
+def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(
+    cluster, failure_policy
+):
     rego = f'{rule("twice(a) == 1")}\nviolation contains "sum" if input.review.object.n + 1 < 0'
     match = kinds(GROUP, "Thing")
-    policy = policy_of(template("T", rego), constraint("T", "c", match, failurePolicy=failure_policy))
+    policy = policy_of(
+        template("T", rego), constraint("T", "c", match, failurePolicy=failure_policy)
+    )
     define_kind(cluster, "Thing")
 
     def answer(**fields):
@@ -158,7 +212,6 @@ def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(cl
 LABEL = "pod-security.kubernetes.io/enforce"
 SAFE = {
     "image": f"registry.example.com/team/application:1.2.3@sha256:{'0' * 64}",
-    "ports": [{"containerPort": 80}],
     "securityContext": {
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from regate.admission.export.translation import units
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
@@ -138,13 +139,17 @@ def _any_or_all(wanted: bool, at: Location, source: Operand) -> Operand:
     key, each = fresh(stem="_k"), fresh()
     is_true = operator(each, "==", TRUE)
     found = exists(dyn(source.entries()), [key, each], is_true if wanted else negation(is_true))
-    return typed("boolean", found if wanted else negation(found), at, source.has_type("array", "set"))
+    return typed(
+        "boolean", found if wanted else negation(found), at, source.has_type("array", "set")
+    )
 
 
 def _absolute(at: Location, source: Operand) -> Operand:
     value = whole(source)
     flipped = operator(ZERO, "-", value, may_fail=True)
-    return integer(choice(operator(value, "<", ZERO), flipped, value), at, source.has_type("number"))
+    return integer(
+        choice(operator(value, "<", ZERO), flipped, value), at, source.has_type("number")
+    )
 
 
 FUNCTIONS: dict[str, Callable[..., Operand]] = {
@@ -152,6 +157,7 @@ FUNCTIONS: dict[str, Callable[..., Operand]] = {
     **{name: _test(partial(compared, name)) for name in SYMBOLS},
     **{f"is_{name}": _test(partial(_is_type, name)) for name in (*JSON, "set")},
     **{name: partial(_combine, name) for name in ("and", "or", "minus")},
+    **{name: partial(units.parse, name) for name in units.UNITS},
     MEMBER: _test(is_member),
     "abs": _absolute,
     "all": partial(_any_or_all, False),

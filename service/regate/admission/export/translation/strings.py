@@ -106,7 +106,9 @@ def _index_of(at: Location, source: Operand, sought: Operand) -> Operand:
     is_filled = operator(part, "!=", NO_TEXT)
     index = code("$.indexOf($)", code("string($)", text), part, is_partial=True)
     value = guarded(all_of(is_filled, code("$.contains($)", text, part)), index, scalar(-1))
-    return integer(value, at, all_of(source.has_type("string"), sought.has_type("string"), is_filled))
+    return integer(
+        value, at, all_of(source.has_type("string"), sought.has_type("string"), is_filled)
+    )
 
 
 def _concat(at: Location, delimiter: Operand, parts: Operand) -> Operand:
@@ -125,7 +127,9 @@ def _concat(at: Location, delimiter: Operand, parts: Operand) -> Operand:
 def _any_match(test: Callable[..., Expr], at: Location, texts: Operand, ends: Operand) -> Operand:
     def some(source: Operand, stem: str, body: Callable[[Expr], Expr]) -> Expr:
         each = fresh(texts.value, ends.value, stem=stem)
-        items = source.members or (source.value if "set" in source.types else source.as_type("array"))
+        items = source.members or (
+            source.value if "set" in source.types else source.as_type("array")
+        )
         in_list = exists(items, [each], body(each))
         as_list = guarded(are_strings(source), replace(in_list, is_partial=True), FALSE)
         return choice(source.has_type("string"), body(source.as_type("string")), as_list)
@@ -135,25 +139,25 @@ def _any_match(test: Callable[..., Expr], at: Location, texts: Operand, ends: Op
         for each in (texts, ends)
     )
     found = some(texts, "_text", lambda text: some(ends, "_end", partial(test, text)))
-    return typed("boolean", replace(found, may_fail=True), at, all_of(*valid))
+    return typed("boolean", found, at, all_of(*valid))
 
 
-def _pattern(pattern: Operand) -> Expr:
+def _pattern(pattern: Operand, at: Location) -> Expr:
     """Whether it is valid. CEL cannot tell, and so takes only a constant."""
     if type(pattern.known) is not str:
-        return refused("a regular expression must not come from the request", pattern.at)
+        return refused("a regular expression must not come from the request", at)
     return truth(call_builtin("regex.is_valid", pattern.known) is True)
 
 
 def _matches(at: Location, pattern: Operand, source: Operand) -> Operand:
-    is_valid = _pattern(pattern)
+    is_valid = _pattern(pattern, at)
     found = code("$.matches($)", source.as_type("string"), pattern.value)
     defined = all_of(is_valid, source.has_type("string"))
     return typed("boolean", found if is_valid == TRUE else is_valid, at, defined)
 
 
 def _find(at: Location, pattern: Operand, source: Operand, most: Operand) -> Operand:
-    if type(most.known) is not int or (is_valid := _pattern(pattern)).refusal:
+    if type(most.known) is not int or (is_valid := _pattern(pattern, at)).refusal:
         return unavailable("the pattern and the count of `regex.find_n` must be known", at)
     found = code("$.findAll($, $)", source.as_type("string"), pattern.value, most.value)
     defined = all_of(is_valid, source.has_type("string"))

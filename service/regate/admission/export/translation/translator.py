@@ -9,13 +9,11 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from regate.admission.export.translation import lists
+from regate.admission.export.translation import lists, units
 from regate.admission.export.translation.expressions import (
     FALSE,
     NO_ITEMS,
-    NULL,
     TRUE,
-    ZERO,
     Expr,
     added,
     all_of,
@@ -35,12 +33,11 @@ from regate.admission.export.translation.expressions import (
     variable,
 )
 from regate.admission.export.translation.functions import FUNCTIONS
-from regate.admission.export.translation.numbers import MIRRORED, scaled_comparison
+from regate.admission.export.translation.numbers import MIRRORED, by_excess, scaled_comparison
 from regate.admission.export.translation.operands import (
     JSON,
     KEYWORDS,
     Operand,
-    are_equal,
     array_of,
     constant,
     fields_of,
@@ -136,7 +133,7 @@ class Translator:
                 return all_of(found.defined, is_set)
             case Equal(left, right, at):
                 found = self._call("equal", (left, right), at)
-                is_index = self.term(left, at).is_int() if formula.as_index else TRUE
+                is_index = self.term(left, at).as_index()[0] if formula.as_index else TRUE
                 return all_of(found.defined, is_index, found.value)
             case Exists():
                 _, domain, variables, inner = self.enter(formula, [formula.body])
@@ -161,7 +158,9 @@ class Translator:
         self, node: Exists | ForAll | Each, is_keyed: bool, only_key: str | None
     ) -> tuple[Operand, Expr, list[Expr], "Translator"]:
         at, source = node.location, self.term(node.domain, node.location)
-        stem = node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
+        stem = (
+            node.value.name if re.fullmatch(r"[A-Za-z]\w*", node.value.name, re.ASCII) else "item"
+        )
         name = unused_name(stem, self._names)
         key_name = unused_name(f"{name}_key", self._names)
         value = Operand(variable(name), JSON, at, may_be_list=is_keyed or source.may_be_list)
@@ -250,7 +249,7 @@ class Translator:
         else:
             found = self.term(ref.head, at)
         while path:
-            names = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
+            names: list[Any] = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
             if names and not found.is_always("set"):
                 found = fields_of(found, names, at, is_typed=self._is_typed)
                 path = path[len(names) :]
@@ -269,7 +268,10 @@ class Translator:
                     operands[0] = replace(operands[0], value=text)
         if name == "object.get" and type(args[0]) is Ref and args[0].head is INPUT:
             path = key if type(key := operands[1].known) is list else [key]
-            if key is not UNDEFINED and (whole := self._ref(extended(args[0], path, at))).value.refusal:
+            if (
+                key is not UNDEFINED
+                and (whole := self._ref(extended(args[0], path, at))).value.refusal
+            ):
                 return whole  # a part of the review that CEL is not given
         made = self._get(at, *operands) if name == "object.get" else FUNCTIONS[name](at, *operands)
         if name in ("equal", "neq", *MIRRORED) and (test := self._scaled(name, *args, at=at)):
@@ -291,6 +293,10 @@ class Translator:
             name, left, right = MIRRORED.get(name, name), right, left
         if type(right) is not Constant or type_name(right.value) != "number":
             return None
+        bound = right.value
+        if type(left) is Call and (parser := left.name) in units.UNITS:
+            text = self.term(left.args[0], at)
+            return by_excess(name, lambda each: units.exceeds(parser, text, each, bound))
         steps: list[tuple[str, Value]] = []
         while type(left) is Call and left.name in ("mul", "div"):
             is_swapped = left.name == "mul" and type(left.args[0]) is Constant
@@ -304,8 +310,7 @@ class Translator:
         elif not steps:
             return None
         source = self.term(left, at)
-        test = scaled_comparison("equal" if name == "neq" else name, source, steps, right.value)
-        return negation(test) if name == "neq" else test
+        return by_excess(name, lambda each: scaled_comparison(each, source, steps, bound))
 
     def _first(self, values: Comprehension) -> Operand:
         """The first item of an array, which is how partial evaluation writes a choice."""
@@ -315,7 +320,7 @@ class Translator:
             for conditions, value in reversed(cases[:-1]):
                 found = one_of(all_of(*map(self.formula, conditions)), self.term(value, at), found)
             return replace(found, defined=is_there, known=UNDEFINED, items=None)
-        first = code("$[?0].orValue(null)", dyn(self._items(values.generators, at, "first")))
+        first = code("$[?0].orValue(dyn(null))", dyn(self._items(values.generators, at, "first")))
         types = JSON | {"set"} if first.refusal else JSON
         return Operand(first, types, at, is_there, may_be_list=True)
 
@@ -368,7 +373,9 @@ class Translator:
             nested = loop("transformList", in_order, variables, body)
         else:
             # CEL goes through an object in no fixed order.
-            pairs = loop("transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)]))
+            pairs = loop(
+                "transformList", domain, variables, list_of([dyn(variables[0]), dyn(body)])
+            )
             by_key = lists.ordered(_PAIRS, lambda pair: code("$[0]", pair))
             in_order = let(_PAIRS, pairs, choice(source.has_type("object"), by_key, dyn(_PAIRS)))
             nested = loop("map", in_order, [_PAIR], code("$[1]", _PAIR))
@@ -443,7 +450,7 @@ def _known(term: Term) -> Value:
 
 
 def _is_string(term: Term) -> bool:
-    return type(_known(term)) is str or (type(term) is Call and term.types == {"string"})
+    return type(_known(term)) is str or (type(term) is Call and term.types == frozenset({"string"}))
 
 
 def _is_positive(value: Value) -> bool:
