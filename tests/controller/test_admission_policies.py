@@ -23,6 +23,7 @@ from tests.support.bundle_server import bundle_server, numbered, quick
 from tests.support.chart import HOME, rendered, webhooks
 from tests.support.cluster import Cluster, cluster_fixture, eventually, manifest
 from tests.support.cluster_policies import constraint, kinds, template
+from tests.support.console import CONSOLE
 from tests.support.control_plane import free_port
 from tests.support.controller import (
     WEBHOOK_KINDS,
@@ -79,7 +80,7 @@ class Replicas:
             *("--webhook-ca-cert", self._cluster.ca_file, *self._cluster.tls_flags),
             *("--webhook-timeout", "30s", "--webhook-failure-policy", "Ignore"),
             # Shorter than the API server may take, so that only the probe makes a move safe.
-            *("--vap-delay", "300ms"),
+            *("--vap-delay", "300ms", *CONSOLE),
         ]
         return self._running.enter_context(controller(self._cluster, *common, *flags, user="user"))
 
@@ -306,6 +307,18 @@ class TestBesideOthers:
         assert judge(cluster, manifest("apps/v1", "Deployment", "a", spec=spec)) == "webhook"
         assert judge(cluster, manifest("v1", "Pod", "a", spec=pod)) == "policy"
         assert "pods" not in sent(cluster)
+
+    def test_each_console_shows_where_constraints_are_enforced(self, cluster, replicas):
+        def shown(server):
+            url = f"https://{server.addresses['console']}/console/api/cluster"
+            listed = server.http.get(url).raise_for_status().json()["constraints"]
+            return {x["name"]: [each["place"] for each in x["enforced"]] for x in listed}.items()
+
+        places = {"maps": [POLICY, "Audit"], "pods": ["Webhook", POLICY, "Audit"]}
+        places["reader"] = ["Webhook", "Audit"]
+        eventually(
+            lambda: all(shown(x) >= places.items() for x in (replicas.first, replicas.second))
+        )
 
     def test_rego_is_translated(self, cluster):
         enforced(cluster, self.IN_REGO, "AdmissionPolicy")

@@ -13,7 +13,7 @@ from regate.admission.model.stored import CONSTRAINTS
 from regate.controller.audit.runs import Audits
 from regate.controller.certificates import Certificates
 from regate.controller.definitions import Definitions
-from regate.controller.enforcement import Enforcement, enforcement
+from regate.controller.enforcement import Enforcement, enforcement, recorded_enforcement
 from regate.controller.last_good import LastGood
 from regate.controller.lease import Lease
 from regate.controller.metrics import audit_metrics, policy_metrics
@@ -100,9 +100,11 @@ class Controller:
         return of_policy | (audit_metrics(outcome) if outcome else {})
 
     def enforcement(self, policy: AdmissionPolicy) -> dict[Constraint, Enforcement]:
-        """Only the leader knows, and only if it keeps the webhooks."""
-        if not (self.webhooks and self.policies and self._leads()):
+        """It is known only if the controller keeps the webhooks."""
+        if not (self.webhooks and self.policies):
             return {}
+        if not self._leads():
+            return recorded_enforcement(policy, self._objects.policy())
         return enforcement(policy, self.webhooks.spared, self.policies.reasons(policy))
 
     def _leads(self) -> bool:

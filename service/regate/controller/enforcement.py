@@ -1,13 +1,15 @@
 """Where each constraint is enforced."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from regate.admission import AdmissionPolicy
 from regate.admission.export.guards import guarded_annotations
 from regate.admission.export.reach import Spared
 from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.kube.objects import metadata_text, object_at
+from regate.rego.values import Object
 
 Place = Literal["Webhook", "AdmissionPolicy", "Both", "None"]
 
@@ -32,6 +34,19 @@ def enforcement(
         else:
             found[each] = Enforcement("AdmissionPolicy")
     return found
+
+
+def recorded_enforcement(
+    policy: AdmissionPolicy, objects: Iterable[Object]
+) -> dict[Constraint, Enforcement]:
+    """As the leader has written it into the status of the cluster's constraints."""
+    statuses = {(x["kind"], metadata_text(x, "name")): object_at(x, "status") for x in objects}
+    found = {each: statuses.get((each.kind, each.name), {}) for each in policy.constraints}
+    return {
+        each: Enforcement(status["enforcedBy"], str(status.get("enforcedByReason", "")))
+        for each, status in found.items()
+        if status.get("enforcedBy") in get_args(Place)
+    }
 
 
 def _other_routes(policy: AdmissionPolicy, constraint: Constraint) -> str:

@@ -45,7 +45,9 @@ class ServerViews:
     def _cluster(self) -> Object:
         loader = self._loader
         audits = loader.controller.audits if loader.controller else None
-        return cluster_view(loader.live.store.snapshot.admission, audits, loader.metrics())
+        policy = loader.live.store.snapshot.admission
+        enforcement = loader.controller.enforcement(policy) if loader.controller else {}
+        return cluster_view(policy, audits, loader.metrics(), enforcement)
 
     def _shadow(self) -> Object:
         loader = self._loader

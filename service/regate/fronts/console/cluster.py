@@ -14,6 +14,7 @@ from regate.telemetry.metrics.decisions import FAILED_OPEN
 if TYPE_CHECKING:
     from regate.controller.audit.findings import Tally
     from regate.controller.audit.runs import Audits
+    from regate.controller.enforcement import Enforcement
 
 _POINTS: Mapping[EnforcementPoint, str] = {
     EnforcementPoint.WEBHOOK: "Webhook",
@@ -24,19 +25,28 @@ _POINTS: Mapping[EnforcementPoint, str] = {
 _MOST_NAMESPACES = 50
 
 
-def where_enforced(constraint: Constraint) -> list[Object]:
+def where_enforced(constraint: Constraint, known: "Enforcement | None" = None) -> list[Object]:
     """Each `place`, with the `actions` that a violation has there."""
     # Unless a constraint is scoped, it has actions at the last two points without naming them.
     is_scoped = constraint.stated_action == "scoped"
-    unnamed = () if is_scoped else (EnforcementPoint.VAP, EnforcementPoint.OFFLINE)
+    unused = set() if is_scoped else {EnforcementPoint.VAP, EnforcementPoint.OFFLINE}
+    if known and known.place in ("AdmissionPolicy", "Both"):
+        unused.discard(EnforcementPoint.VAP)
+    if known and known.place == "AdmissionPolicy":
+        unused.add(EnforcementPoint.WEBHOOK)
     return [
         {"place": place, "actions": list(actions)}
         for point, place in _POINTS.items()
-        if (actions := constraint.actions[point]) and point not in unnamed
+        if (actions := constraint.actions[point]) and point not in unused
     ]
 
 
-def cluster_view(policy: AdmissionPolicy, audits: "Audits | None", metrics: Metrics) -> Object:
+def cluster_view(
+    policy: AdmissionPolicy,
+    audits: "Audits | None",
+    metrics: Metrics,
+    enforcement: "Mapping[Constraint, Enforcement]",
+) -> Object:
     outcome, let_through = audits and audits.outcome, metrics.get(FAILED_OPEN, {})
     tallies = outcome.tallies if outcome else {}
     constraints = [
@@ -44,7 +54,8 @@ def cluster_view(policy: AdmissionPolicy, audits: "Audits | None", metrics: Metr
             "kind": each.kind,
             "name": each.name,
             "fault": each.fault,
-            "enforced": where_enforced(each),
+            "enforced": where_enforced(each, known := enforcement.get(each)),
+            "enforced_reason": known.reason if known else "",
             "audit": (tally := tallies.get((each.kind, each.name))) and _tally_view(tally),
             "exceptions": list(map(_exception_view, policy.exceptions.of(each.kind, each.name))),
             "failed_open": let_through.get((each.name,), 0),

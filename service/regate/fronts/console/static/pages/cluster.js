@@ -39,7 +39,8 @@ function constraintOf(constraint) {
     h("div.parts",
       part("Enforced at", enforced.length
         ? h("ul", enforced.map((each) => h("li.spread", each.place, h("span", each.actions.map((x) => badge(x))))))
-        : h("p.quiet", "Nowhere")),
+        : h("p.quiet", "Nowhere"),
+        constraint.enforced_reason !== "" && h("p.quiet", `Not by a policy alone: ${constraint.enforced_reason}`)),
       part("Violations by namespace", namespaces(audit)),
       part("Exceptions", exceptions.length ? h("ul", exceptions.map(exceptionOf)) : h("p.quiet", "None"),
         audit?.waived > 0 && h("p.quiet", `${counted(audit.waived, "violation")} waived`))),
