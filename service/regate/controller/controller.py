@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from threading import Event
 
 from regate.admission import AdmissionPolicy
+from regate.admission.model.constraints import Constraint
+from regate.admission.model.stored import CONSTRAINTS
 from regate.controller.audit.runs import Audits
 from regate.controller.certificates import Certificates
 from regate.controller.definitions import Definitions
+from regate.controller.enforcement import Enforcement, enforcement, recorded_enforcement
 from regate.controller.last_good import LastGood
 from regate.controller.lease import Lease
 from regate.controller.metrics import audit_metrics, policy_metrics
 from regate.controller.objects import ClusterObjects
 from regate.controller.source import ClusterSource
 from regate.controller.status import Statuses
+from regate.controller.vap.policies import AdmissionPolicies
 from regate.controller.webhooks import Webhooks
 from regate.controller.writer import Writer
 from regate.kube.client import ClusterClient
@@ -36,6 +41,7 @@ class Controller:
     observes_only: bool = False
     lease: Lease | None = None
     webhooks: Webhooks | None = None
+    policies: AdmissionPolicies | None = None  # with `webhooks`
     certificates: Certificates | None = None
     ca_bundle: Callable[[], str] = str  # in base64, or empty if something else injects it
     audits: Audits | None = None
@@ -44,6 +50,7 @@ class Controller:
     # The webhooks have a thread of their own, so that no backlog of statuses holds up a rule.
     _objects_due: Event = field(default_factory=Event)
     _webhooks_due: Event = field(default_factory=Event)
+    _policies_due: Event = field(default_factory=Event)
 
     def open(self, cleanup: ExitStack) -> None:
         """Reads all that it needs. Raises `ClusterError`."""
@@ -52,7 +59,8 @@ class Controller:
         self._definitions = Definitions(self._objects)
         watched = self.webhooks.configurations.values() if self.webhooks else ()
         # They close in reverse: the Lease goes last, once nothing writes.
-        for part in (self.lease, self._objects, self.certificates, self.audits, *watched):
+        parts = self.lease, self._objects, self.certificates, self.audits, self.policies
+        for part in (*parts, *watched):
             if part:
                 cleanup.callback(part.close)
         cleanup.callback(self._closed.set)
@@ -71,11 +79,15 @@ class Controller:
         self._policy = snapshot.admission
         self._wake()
 
-    def start(self, store: PolicyStore) -> None:
+    def start(self, store: PolicyStore, has_every_bundle: Callable[[], bool]) -> None:
         """After the first load. Its problems become the store's warnings."""
         self._repeat("objects", self._objects_due, self._store_objects, store)
         if self.webhooks:
             self._repeat("webhooks", self._webhooks_due, self._store_webhooks, store)
+        if self.policies:
+            self.policies.start(self._wake)
+            work = partial(self._store_policies, has_every_bundle)
+            self._repeat("admission policies", self._policies_due, work, store)
         if self.lease:
             self.lease.start(self._wake)
         if self.audits:
@@ -87,6 +99,14 @@ class Controller:
         of_policy = policy_metrics(self._policy, is_leading=self._leads())
         return of_policy | (audit_metrics(outcome) if outcome else {})
 
+    def enforcement(self, policy: AdmissionPolicy) -> dict[Constraint, Enforcement]:
+        """It is known only if the controller keeps the webhooks."""
+        if not (self.webhooks and self.policies):
+            return {}
+        if not self._leads():
+            return recorded_enforcement(policy, self._objects.policy())
+        return enforcement(policy, self.webhooks.spared, self.policies.reasons(policy))
+
     def _leads(self) -> bool:
         is_out = self.observes_only or self._closed.is_set()
         return not is_out and (not self.lease or self.lease.is_held())
@@ -97,6 +117,7 @@ class Controller:
     def _wake(self) -> None:
         self._objects_due.set()
         self._webhooks_due.set()
+        self._policies_due.set()
 
     def _repeat(
         self,
@@ -129,6 +150,7 @@ class Controller:
                     policy=policy,
                     definitions=self._definitions,
                     unsent=webhooks.unsent if webhooks else {},
+                    enforcement=self.enforcement(policy),
                     tallies=audits.tallies if audits else {},
                 )
                 statuses.store(self._objects.policy(), writer)
@@ -141,12 +163,33 @@ class Controller:
         yield from filter(None, [self.lease and self.lease.problem])
 
     def _store_webhooks(self, policy: AdmissionPolicy, writer: Writer) -> Iterable[str]:
-        if not (self.webhooks and self._leads()):
+        assert self.webhooks
+        if not self._leads():
+            self.webhooks.forget()
             return ()
-        is_new, ca_bundle = self.webhooks.stored_for is not policy, self.ca_bundle()
+        before, ca_bundle = (self.webhooks.stored_for, self.webhooks.spared), self.ca_bundle()
         is_settled = self.webhooks.store(policy, ca_bundle, writer)
-        if is_new:
+        if before != (policy, self.webhooks.spared):
             self._objects_due.set()
         if self.certificates:
             self.certificates.store(writer, trusted=ca_bundle if is_settled else None)
         return self.webhooks.notes
+
+    def _store_policies(
+        self, has_every_bundle: Callable[[], bool], policy: AdmissionPolicy, writer: Writer
+    ) -> Iterable[str]:
+        policies, webhooks = self.policies, self.webhooks
+        assert policies and webhooks  # noqa: PT018
+        if not self._leads():
+            policies.forget()
+            return
+
+        def webhook_is_ready() -> bool:
+            return policy is self._policy and webhooks.has_stood(policy, policies.delay)
+
+        def knows_all() -> bool:
+            return has_every_bundle() and self._objects.is_current
+
+        yield from policies.store(policy, writer, webhook_is_ready, knows_all)
+        if policies.is_held_up and (problem := webhooks.unsent.get(CONSTRAINTS)):
+            yield f"outdated admission policies stay in force, because {problem}"
