@@ -56,6 +56,8 @@ CONDITIONS = [
     "count(a) - 1 > count(b) * 2",
     "count(a) % 2 == 1",
     "count({x | some x in a}) < count([x | some x in a])",
+    "count([x | some x in {y | some y in a}]) < count(a)",
+    "count([x | some x in {a, b} - {1}]) == 1",
     "count([y | some x in a; some y in x]) == 1",
     "[x | some x in a][0] == b",
     '[k | some k, _ in a] == ["a", "name"]',

@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from regate.admission.export.vap import export_constraint
+from regate.controller.vap.job import TranslationJob
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 from tests.support.library import library_tests, read, without_cel
 from tests.support.translations import VARIATIONS
 
 GUIDE = Path(__file__).parents[3] / "docs/guides/no-webhook.md"
+METADATA = 'object.get(input.review.namespaceObject, "metadata", {})'
 
 
 def exported(rego, **spec):
@@ -43,9 +45,14 @@ def denying(condition):
         ('sprintf("%5d", [x]) == x', "format"),
         ("[z | some y in x; some z in y] == x", "order of nested loops"),
         ("{y: 1 | some y in x} == x", "cannot build this object"),
+        ('[v | some v in [{x}, null]; x.b][0]["a"]', "cannot tell a set from other values"),
         ("input.review.uid == x", "not given input.review.uid"),
         ("input.review.namespaceObject.metadata.ownerReferences", "part of the Namespace"),
         ('object.get(input.review.namespaceObject, "kind", 0) == x', "part of the Namespace"),
+        (f"{METADATA}.ownerReferences", "part of the Namespace"),
+        (f'object.get({METADATA}, ["managedFields", 0], 0) == x', "part of the Namespace"),
+        (f'"ownerReferences" in object.keys({METADATA})', "part of the Namespace"),
+        (f"{METADATA}[x]", "part of the Namespace"),
     ],
 )
 def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason):
@@ -69,6 +76,29 @@ def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason
 def test_a_policy_that_the_api_server_could_not_run_is_refused(rego, names, reason):
     parameters = {"names": [f"a-rather-long-name-{number}" for number in range(names)]}
     assert reason in exported(rego, parameters=parameters).reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "operator", "is_missed"),
+    [
+        ("PodExecOptions", "DoesNotExist", True),
+        ("PodExecOptions", "Exists", False),
+        ("Pod", "DoesNotExist", False),
+    ],
+)
+def test_a_connect_that_no_object_selector_can_match_keeps_the_webhook(kind, operator, is_missed):
+    match = kinds(
+        "", kind, labelSelector={"matchExpressions": [{"key": "a", "operator": operator}]}
+    )
+    in_cel = template("Cel", cel={"validations": [{"expression": "false"}]})
+    policy = policy_of(
+        in_cel, constraint("Cel", match=match), template("T"), constraint("T", match=match)
+    )
+    job = TranslationJob(sources=None, owner="regate", account="", excluded_namespaces=())
+    written, translated = (job._translate(policy, each) for each in policy.constraints)
+    assert [*map(str, written.keeps)] == ["CONNECT pods/exec"] * is_missed
+    assert bool(translated.objects) != is_missed
+    assert ("not shown CONNECT pods/exec" in translated.reason) == is_missed
 
 
 def test_what_only_parameters_that_are_not_set_would_reach_is_no_obstacle():

@@ -10,6 +10,7 @@ from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
 from regate.admission.export.operations import guarded_operations
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.matching import Kinds
+from regate.admission.model.selectors import Selector
 from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
@@ -75,6 +76,16 @@ def constraint_needs(
     heeded = _named(template.operations) or _OPERATIONS
     wanted = {*heeded} - {"DELETE"} if match.skip_teardown else {*heeded}
     return frozenset(need for need in needs if need.operation in wanted)
+
+
+def unselected(constraint: Constraint, needs: Iterable[Need]) -> list[Need]:
+    """Those that its `labelSelector` matches, but no `objectSelector` can.
+
+    The options of a CONNECT have no metadata. Regate takes that as having no labels.
+    """
+    selector = constraint.match.label_selector
+    is_selected = selector and selector != Selector() and selector.selects({})
+    return [need for need in needs if is_selected and need.operation == "CONNECT"]
 
 
 def validating_reach(

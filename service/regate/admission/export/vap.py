@@ -12,7 +12,7 @@ import msgspec
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
 from regate.admission.export.notes import wildcard_notes
-from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out
+from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out, unselected
 from regate.admission.export.waivers import VARIABLE, waiver
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.exceptions import WAIVED, PolicyException
@@ -179,6 +179,8 @@ def _translated_spec(
     if constraint.fault or constraint.template.rules is None:
         raise _NotExportableError(constraint.fault or "its template has no code")
     matched = _match_constraints(constraint, catalogue)
+    if missed := unselected(constraint, constraint_needs(constraint, catalogue)):
+        raise _NotExportableError(f"a policy with a labelSelector is not shown {min(missed)}")
     try:
         made = translate(constraint, constraint.template.rules)
     except TranslationError as error:

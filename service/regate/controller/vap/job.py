@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from regate.admission import AdmissionPolicy
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, strings
-from regate.admission.export.reach import Need, constraint_needs, includes
+from regate.admission.export.reach import Need, constraint_needs, includes, unselected
 from regate.admission.export.vap import ConstraintExport, export_constraint
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.review.vetting import DEFINITION, EVENT, OWN_GROUPS, OWN_KINDS
@@ -103,6 +103,8 @@ def _why_all_is_kept(
 def _kept(constraint: Constraint, needs: frozenset[Need]) -> Iterator[tuple[Need, str]]:
     match = constraint.match
     selects = match.namespace_selector and match.covers_kind("", "Namespace")
+    for need in unselected(constraint, needs):
+        yield need, f"a policy with a labelSelector is not shown {need}"
     for need in needs:
         if need.group in _REVIEW_GROUPS or need.resource.endswith("reviews"):
             yield need, f"no policy is shown {need}"

@@ -36,6 +36,7 @@ from regate.admission.export.translation.numbers import (
 )
 from regate.admission.export.translation.operands import (
     JSON,
+    UNSEEN,
     Operand,
     are_equal,
     constant,
@@ -95,6 +96,8 @@ def _get(at: Location, source: Operand, key: Operand, default: Operand) -> Opera
 
 
 def _keys(at: Location, source: Operand) -> Operand:
+    if source.unseen:
+        return unavailable(UNSEEN, at)
     keys = loop("map", source.as_type("object"), [key := fresh()], key)
     return replace(set_of(keys, at, holds_strings=True), defined=source.has_type("object"))
 

@@ -52,6 +52,7 @@ _CEL_TYPES = {
 _FILLERS = {"string": NO_TEXT, "number": ZERO, "array": NO_ITEMS, "object": code("{}")}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+UNSEEN = "CEL is not given this part of the Namespace"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,7 @@ class Operand:
     is_integer: bool = False  # if it is a number
     holds_strings: bool = False  # and nothing else, if it is a collection
     may_be_list: bool = False  # even in a built-in kind, where Rego reads a named field of it
+    unseen: tuple[tuple[str, ...], ...] = ()  # paths in a Namespace that only Rego is shown
 
     def is_always(self, name: str) -> bool:
         return self.types == {name}
@@ -167,6 +169,9 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     """
     if "object" not in source.types:
         return Operand(dyn(NULL), JSON, at, FALSE)
+    below = (path for path in source.unseen if all(map(str.__eq__, path, names)))
+    if () in (unseen := tuple(path[len(names) :] for path in below)):
+        return unavailable(UNSEEN, at)
     head, keys = source.as_dyn(), list[Expr]()
     tests = [negation(source.has_type("array")) if source.may_be_list or not is_typed else TRUE]
     maybe = surely = "$"
@@ -187,11 +192,15 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     value = guarded(
         is_there, code(surely, head, *keys, is_partial=True), dyn(NULL), shorter=shorter
     )
-    return Operand(value, JSON, at, all_of(source.defined, is_there))
+    return Operand(value, JSON, at, all_of(source.defined, is_there), unseen=unseen)
 
 
 def item_of(source: Operand, key: Operand, at: Location) -> Operand:
     """`source[key]`, for any key."""
+    if source.unseen and type(key.known) is str:
+        return fields_of(source, [key.known], at, is_typed=False)
+    if source.unseen:
+        return unavailable(UNSEEN, at)
     both = all_of(source.defined, key.defined)
     if source.is_always("set"):
         return replace(key, defined=all_of(both, is_member(key, source)))
@@ -246,6 +255,9 @@ def one_of(test: Expr, then: Operand, otherwise: Operand) -> Operand:
     if test in (TRUE, FALSE):
         return then if test == TRUE else otherwise
     types = then.types | otherwise.types
+    if "set" in types and len(types) > 1:
+        refusal = then.value.refusal or otherwise.value.refusal
+        return unavailable(*refusal or ("CEL cannot tell a set from other values", then.at))
     if types in ({"string"}, {"boolean"}):
         value = choice(test, then.value, otherwise.value)
     else:
@@ -255,4 +267,5 @@ def one_of(test: Expr, then: Operand, otherwise: Operand) -> Operand:
         value = choice(test, dyn(then.value), dyn(otherwise.value))
         return Operand(value, types, then.at, members=members)
     is_integer = all(each.is_integer or "number" not in each.types for each in (then, otherwise))
-    return Operand(value, types, then.at, is_integer=is_integer, may_be_list=then.may_be_list)
+    made = Operand(value, types, then.at, is_integer=is_integer, may_be_list=then.may_be_list)
+    return replace(made, unseen=then.unseen + otherwise.unseen)

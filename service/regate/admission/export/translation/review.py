@@ -23,10 +23,10 @@ _OF_THE_REQUEST = (
 )
 # The API server shows CEL a copy of the Namespace without these.
 _NOT_IN_A_NAMESPACE = (
-    ["apiVersion"],
-    ["kind"],
-    ["metadata", "managedFields"],
-    ["metadata", "ownerReferences"],
+    ("apiVersion",),
+    ("kind",),
+    ("metadata", "managedFields"),
+    ("metadata", "ownerReferences"),
 )
 FIELDS = (*_OBJECTS, *_OF_THE_REQUEST.split(), "namespaceObject", "_unstable", "uid")
 
@@ -40,9 +40,9 @@ def review_part(keys: Sequence[Value], at: Location) -> tuple[Operand, int]:
         if keys[: len(path)] == path:
             return typed("string", code(f"request.{'.'.join(path)}"), at), len(path)
     if field == "namespaceObject":
-        return _namespace(keys[1:], at), 1
+        return _namespace(at), 1
     if keys[:2] == ["_unstable", "namespace"]:
-        found = _namespace(keys[2:], at)
+        found = _namespace(at)
         return replace(found, defined=all_of(found.defined, operator(found.value, "!=", NULL))), 2
     if field in ("uid", "_unstable"):
         return unavailable(f"CEL is not given input.review.{field}", at), 1
@@ -52,8 +52,6 @@ def review_part(keys: Sequence[Value], at: Location) -> tuple[Operand, int]:
     return found, 1
 
 
-def _namespace(keys: Sequence[Value], at: Location) -> Operand:
+def _namespace(at: Location) -> Operand:
     found = Operand(code("dyn(namespaceObject)"), JSON & {"object", "null"}, at)
-    if any(keys[: len(path)] == path for path in _NOT_IN_A_NAMESPACE):
-        return unavailable("CEL is not given this part of the Namespace", at)
-    return found
+    return replace(found, unseen=_NOT_IN_A_NAMESPACE)

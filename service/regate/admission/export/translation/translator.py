@@ -309,7 +309,7 @@ class Translator:
         """`object.get`, more briefly if its key is a name."""
         if type(key.known) is not str:
             return FUNCTIONS["object.get"](at, source, key, default)
-        holder = typed("object", source.as_type("object"), at)
+        holder = replace(typed("object", source.as_type("object"), at), unseen=source.unseen)
         found = fields_of(holder, [key.known], at, is_typed=True)
         made = one_of(found.defined, found, default)
         return replace(made, defined=source.has_type("object"), known=UNDEFINED)
@@ -359,7 +359,7 @@ class Translator:
         are_strings = all(_is_string(each.value) for each in leaves)
         if values.kind == "set" and all(type(each.value) is Constant for each in leaves):
             return self._subset(generators, are_strings, at)
-        members = self._items(generators, at, "any")
+        members = self._items(generators, at, "members" if values.kind == "set" else "any")
         if values.kind == "set":
             return lists.set_of(members, at, holds_strings=are_strings)
         made = typed("array", self._items(generators, at, "all"), at)
@@ -375,7 +375,10 @@ class Translator:
         return replace(typed("set", added(parts, NO_ITEMS), at), holds_strings=are_strings)
 
     def _items(self, generators: Sequence[Generator], at: Location, wanted: str) -> Expr:
-        """A list of `all` their values in order, of them in `any` order, or with the `first`."""
+        """A list of `all` their values in order, of them in `any` order, or with the `first`.
+
+        Among the `members` of a set, a value may also come more often than they give it.
+        """
         parts = []
         for each in generators:
             if type(each) is Yield:
@@ -391,7 +394,9 @@ class Translator:
         source, domain, variables, inner = self.enter(each, each.then)
         body = inner._items(each.then, at, wanted)
         is_single = wanted == "first" or gives_one_at_most(each.then)
-        if wanted == "any":
+        if wanted == "any" and source.is_always("set") and source.members:
+            nested = loop("transformList", lists.distinct(domain), variables, body)
+        elif wanted in ("any", "members"):
             nested = loop("transformList", domain, variables, body)
         elif not is_single:
             return refused("CEL cannot keep the order of nested loops", at)
