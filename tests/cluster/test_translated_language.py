@@ -81,6 +81,7 @@ CONDITIONS = [
     'count(split(a, "")) == 3',
     'concat("/", array.slice(split(a, "/"), 1, 5)) == "b"',
     'concat("", a) == "xx"',
+    'concat(",", {"x", trim_prefix(a, "/")}) == "a,x"',
     "count(array.concat(a, b)) == 3",
     'lower(a) == "ki"',
     'upper(a) in {"X", "SI"}',

@@ -150,7 +150,9 @@ def _number(exact: Decimal, at: Location) -> Operand:
 
 def array_of(items: Sequence[Operand], at: Location) -> Operand:
     are_strings = all(item.is_always("string") for item in items)
-    value = list_of([item.value if are_strings else item.as_dyn() for item in items])
+    # CEL may take a computed string for `dyn`, and refuses a list that mixes types.
+    are_literals = are_strings and not any(item.value.parts or item.value.free for item in items)
+    value = list_of([item.value if are_literals else item.as_dyn() for item in items])
     made = typed("array", value, at, all_of(*(item.defined for item in items)))
     return replace(made, items=(*items,), holds_strings=are_strings)
 
