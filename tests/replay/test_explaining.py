@@ -155,6 +155,60 @@ def test_a_definition_that_the_index_skipped_does_not_blame_the_mask(tmp_path, c
     assert report["reasons"][-1]["notes"][0]["kind"] == "masked"
 
 
+@pytest.mark.parametrize(
+    ("condition", "fields"),
+    [
+        ("data.p.users[input.login]", ERASED),
+        (f"users[{TOKEN}].admin", BEARER),
+        ("not input.login", ERASED),
+        ("some user in input.login", ERASED),
+        ('startswith(input.login, "root")', ERASED),
+        ('split(input.login, ":")[1]', ERASED),
+        ('startswith(input.headers.authorization, "Bearer root")', BEARER),
+        (f'split({TOKEN}, ".")[2]', BEARER),
+        ('input.headers == {"authorization": "Bearer root"}', BEARER),
+        ('"Bearer root" in input.headers', BEARER),
+        ("is_admin(input.login)", ERASED),
+    ],
+)
+def test_nor_does_a_rule_that_such_a_definition_uses(tmp_path, condition, fields):
+    rules = f"""
+        allow if {{ input.method; holds; input.method == "DELETE" }}
+        allow if input.method == "HEAD"
+        holds if {{ {condition} }}
+        users := {{"root": {{"admin": true}}}}
+        is_admin("root")
+    """
+    report = json.loads(explain_written(tmp_path, rules, "-f", "json", **fields))
+    assert [each["text"] for each in report["causes"]] == [
+        'input.method == "HEAD" fails: input.method is "GET"'
+    ]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'startswith(input.headers.authorization, "Basic ")',
+        "not input.headers.authorization",
+        'object.get(input.headers, "tenant", "") == "acme"',
+        "input.headers == null",
+        '{ input.headers != {}; input.method == "HEAD" }',
+        '{ input.headers["x-api-key"]; input.method == "HEAD" }',
+    ],
+)
+def test_what_the_mask_leaves_of_a_header_can_be_the_cause(tmp_path, condition):
+    fields = BEARER | {"erased": ["/input/headers/x-api-key"]} if "key" in condition else BEARER
+    text = explain_written(tmp_path, f"allow if {condition}", "-f", "json", **fields)
+    assert json.loads(text)["causes"]
+    assert "not kept" not in text
+
+
+def test_a_path_that_is_named_like_the_queries_is_a_path(tmp_path):
+    (tmp_path / "log").write_text(as_lines([record("(ad hoc queries)", regate={"version": 1})]))
+    bundle = write_bundle(tmp_path / "b", {"p.rego": "package p"})
+    assert "is undefined" in explain(tmp_path / "log", "d", "-d", bundle)
+
+
 def test_every_decision_of_a_version_1_log_is_explained():
     log = RELEASE / "decisions.jsonl"
     with log.open("rb") as file:

@@ -50,6 +50,10 @@ def logged_result(
         result = _look_up(record, name, operands)
     except ValueError:
         raise UnreliableError(f"the recorded calls of {name} are malformed") from None
+    except NotRecordedError:
+        if () in masked and name not in OF_THE_CLOCK:
+            raise UnreliableError(f"the recorded result of {name} is masked") from None
+        raise
     if not masked or not (places := [keys for keys in masked if keys[:1] in ((), (name,))]):
         return result
     if record.is_from_regate and places == [(name,)] and has_placeholder(str(result)):

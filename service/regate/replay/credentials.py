@@ -4,7 +4,8 @@ These string built-ins answer for a masked string when its visible part settles 
 token stays `Hidden`, so all that a policy can do with it is make a call that the log has recorded.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -49,7 +50,14 @@ _SETTLED: Mapping[str, Callable[..., bool]] = {
     "trim_prefix": _starts,
     "trim_space": lambda hidden: hidden.place[-1].lower() in _SEPARATORS,
 }
-DISCREET = frozenset(_SETTLED)
+
+
+def is_settled(builtin: str, operands: Sequence[Value]) -> bool:
+    """Whether a call on a masked header, as it is logged, gives what it gave on the real one."""
+    if builtin in _SETTLED and type(text := operands[0]) is str and has_placeholder(text):
+        with suppress(AttributeError, TypeError):  # an operand of the wrong type
+            return any(_SETTLED[builtin](Hidden((x,), text), *operands[1:]) for x in _SEPARATORS)
+    return False
 
 
 class _Discreet(Builtin):

@@ -24,11 +24,11 @@ from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import UNDEFINED, Value
 from regate.replay.calls import OF_THE_CLOCK
-from regate.replay.credentials import DISCREET
+from regate.replay.credentials import is_settled
 from regate.replay.directions import allows
 from regate.replay.errors import UnrecordedCallError, UnreliableError
 from regate.replay.filters import breadth, is_filter, unknowns_of
-from regate.replay.masked_values import Masked
+from regate.replay.masked_values import OPAQUE, Masked
 from regate.replay.outcomes import Failure, same_outcome, was_strict
 from regate.replay.replayer import QUERIES, Replayer, as_reference, logged_outcome, path_of
 from regate.telemetry.log.records import CALLS, Record
@@ -38,8 +38,8 @@ _MOST_CONSTRAINTS = 12
 _VERBS = {"deny": "denies", "warn": "warns", "dryrun": "would deny", "waived": "is waived"}
 _RECORD_THEM = "A server logs the results of built-ins with --decision-log-builtins."
 _REFUSED_TOKEN = (
-    "A token did not verify: it had expired, or its signature, issuer or audience was wrong. "
-    "The token is masked, so the log cannot tell which."
+    "A token did not verify. It is masked, so the log cannot tell whether the fault was in its "
+    "form, its signature, its times or its claims, or in the policy's key."
 )
 
 
@@ -222,11 +222,30 @@ class _Gaps:
         return self._has_masks and _STAND_IN.search(text) is not None
 
     def spoils(self, builtin: str, operands: Sequence[Value]) -> bool:
-        if builtin not in self._builtins or builtin in DISCREET:
+        if builtin not in self._builtins or is_settled(builtin, operands):
             return False
         if self._builtins[builtin].nondeterministic:
             return (builtin, list(operands)) in self._unrecorded
-        return self._are_masked(operands)
+        if self._are_masked(operands):
+            return True
+        if not self._has_masks:
+            return False
+        if builtin == "internal.member_2" and type(items := operands[1]) in (dict, list):
+            members = items.values() if type(items) is dict else items
+            if operands[0] not in members:
+                return any(self._may_equal(operands[0], each) for each in members)
+        is_comparison = builtin in ("equal", "neq")
+        return is_comparison and operands[0] != operands[1] and self._may_equal(*operands)
+
+    def _may_equal(self, one: Value, other: Value) -> bool:
+        if type(one) is dict and type(other) is dict and one.keys() == other.keys():
+            return all(self._may_equal(each, other[key]) for key, each in one.items())
+        if type(one) is list and type(other) is list and len(one) == len(other):
+            return all(map(self._may_equal, one, other))
+        return bool(one == other) or self._are_masked((one, other))
+
+    def hides_truth(self, value: Value) -> bool:
+        return self._has_masks and value == OPAQUE
 
     def _are_masked(self, operands: Sequence[Value]) -> bool:
         return any(type(each) is str and self.occur_in(each) for each in operands)

@@ -8,6 +8,7 @@ a hidden value is known to be none of those, the decision must also come out the
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Any, NoReturn, TypeAlias
 
@@ -19,6 +20,7 @@ from regate.telemetry.log.records import has_placeholder, pointer
 
 Keys: TypeAlias = tuple[str, ...]
 
+OPAQUE = "[masked]"  # in an explanation, for a value that has no placeholder
 _MOST_GUESSED = 3  # fields, since every combination of guesses is tried
 
 
@@ -131,7 +133,7 @@ class Masked:
         """For an explanation, with text for each `Hidden`."""
         root = self._root
         for keys in self._places:
-            root = _with(root, keys, _at(root, keys).text or "[masked]")
+            root = _with(root, keys, _at(root, keys).text or OPAQUE)
         return root.get(self._part, UNDEFINED)
 
     def _attempt(self, decide: Callable[[Value], Any], root: Value) -> Any:
@@ -198,6 +200,13 @@ def _is_secret_data(value: dict[str, Value]) -> bool:
     """Of a Secret's data, Regate's log keeps the keys."""
     items = [each for each in value.values() if type(each) is Hidden or each]
     return bool(items) and all(type(each) is str and has_placeholder(each) for each in items)
+
+
+def value_at(value: Value, keys: Keys) -> Value:
+    """`UNDEFINED` if there is nothing at that place."""
+    with suppress(LookupError, TypeError, ValueError):
+        return _at(value, keys)
+    return UNDEFINED
 
 
 def _at(value: Value, keys: Keys) -> Value:

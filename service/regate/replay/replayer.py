@@ -61,7 +61,8 @@ def path_of(record: Record) -> str:
     if type(path) is not str or type(query) is not str:
         raise RecordError("`path` or `query` is not a string")
     if path or not query:
-        return path.strip("/")
+        path = path.strip("/")
+        return f'data["{path}"]' if path == QUERIES else path  # a client may ask for any path
     # OPA's Envoy plugin can log a query, with that document for its result.
     if _PLAIN_REFERENCE.fullmatch(query) and type(record.fields.get("result")) in (bool, dict):
         return query.removeprefix("data.").replace(".", "/")
@@ -85,6 +86,7 @@ class Replayer:
         *,
         timeout: float,
         trust_inventory: bool,
+        max_items: int | None = None,
         allowed_env: Sequence[str] = (),
         shows_all_env: bool = False,
         front_end: FrontEnd = lambda record, *_: record.fields["input"],
@@ -103,6 +105,8 @@ class Replayer:
         self._trust_inventory = trust_inventory
         around = partial(answer_call, self._recall)
         self._lenient = Options(timeout=timeout, around_nondeterministic=around)
+        if max_items is not None:
+            self._lenient = replace(self._lenient, max_items=max_items)
         self._strict = replace(self._lenient, strict_builtin_errors=True)
         setup = policy.setup
         engine = NativeEngine(structs.replace(setup, builtins=with_discretion(setup.builtins)))

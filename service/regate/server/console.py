@@ -47,7 +47,8 @@ class ServerViews:
         audits = loader.controller.audits if loader.controller else None
         policy = loader.live.store.snapshot.admission
         enforcement = loader.controller.enforcement(policy) if loader.controller else {}
-        return cluster_view(policy, audits, loader.metrics(), enforcement)
+        warnings = loader.live.store.status.warnings
+        return cluster_view(policy, audits, loader.metrics(), enforcement, warnings)
 
     def _shadow(self) -> Object:
         loader = self._loader

@@ -8,7 +8,9 @@ from dataclasses import fields
 
 import pytest
 
+from regate.admission.export.gaps import Gap
 from regate.decisions.decision import Decision, decision_ids
+from regate.fronts.console.cluster import cluster_view
 from regate.fronts.console.overview import Traffic
 from regate.fronts.console.recent import Query, RecentDecisions
 from regate.fronts.errors import StartError
@@ -22,6 +24,7 @@ from regate.store.snapshot import SnapshotBuilder
 from regate.telemetry.log.entries import capture
 from regate.telemetry.metrics import merge
 from regate.telemetry.metrics.decisions import DecisionMetrics
+from tests.support.cluster_policies import constraint, policy_of, template
 from tests.support.settings import settings_of
 
 ROOM = 400_000
@@ -161,3 +164,10 @@ def test_beyond_loopback_it_needs_authentication(flags, is_refused):
             security_of(settings)
     else:
         refuse_open_console(settings)
+
+
+def test_a_constraint_that_no_webhook_calls_says_so():
+    policy = policy_of(template("T"), constraint("T", "c"), constraint("T", "c-too"))
+    gap = str(Gap(kind="T", name="c", path="/v1/admit", never_called=True, missing=()))
+    shown = cluster_view(policy, None, {}, {}, [gap])["constraints"]
+    assert {each["name"]: each["warnings"] for each in shown} == {"c": [gap], "c-too": []}

@@ -5,6 +5,7 @@ every later request over cold memory, which costs more than all the copying.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias, cast
 from weakref import ref
 
@@ -22,6 +23,8 @@ _OWN_BYTES = 500
 # What masking adds to a decision. It counts from the start, or a search would push others out.
 _RECORD_BYTES = 800
 _SLACK = 1.5  # the JSON encoder leaves up to this much room in what it gives
+# Of one decision. A cached response costs a decision nothing, and copying it would stall them all.
+_RESPONSE_CHARS = 64 << 10
 
 
 class Masked(NamedTuple):
@@ -116,6 +119,19 @@ def _restored(plain: _Plain, snapshot: Snapshot) -> CapturedDecision:
 
 
 def _captured(decision: Decision, ended_ns: int, headers: Sequence[str]) -> CapturedDecision:
-    entry = capture(decision, headers)
+    entry = capture(_without_large_responses(decision), headers)
     entry.ended_ns = ended_ns
     return entry
+
+
+def _without_large_responses(decision: Decision) -> Decision:
+    calls, kept, room = decision.builtin_calls or (), [], _RESPONSE_CHARS
+    for call in calls:
+        name, _, result = call
+        size = (
+            len(result.get("raw_body", "")) if name == "http.send" and type(result) is dict else 0
+        )
+        if size <= room:
+            kept.append(call)
+            room -= size
+    return decision if len(kept) == len(calls) else replace(decision, builtin_calls=kept)

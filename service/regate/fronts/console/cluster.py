@@ -1,6 +1,6 @@
 """What the Cluster page shows: each constraint, with what the last audit found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from time import time_ns
 from typing import TYPE_CHECKING
 
@@ -46,6 +46,7 @@ def cluster_view(
     audits: "Audits | None",
     metrics: Metrics,
     enforcement: "Mapping[Constraint, Enforcement]",
+    warnings: Sequence[str],
 ) -> Object:
     outcome, let_through = audits and audits.outcome, metrics.get(FAILED_OPEN, {})
     tallies = outcome.tallies if outcome else {}
@@ -54,6 +55,8 @@ def cluster_view(
             "kind": each.kind,
             "name": each.name,
             "fault": each.fault,
+            # Such as that no webhook sends it what it matches.
+            "warnings": [x for x in warnings if f" {each.kind} {each.name} " in f" {x}"],
             "enforced": where_enforced(each, known := enforcement.get(each)),
             "enforced_reason": known.reason if known else "",
             "audit": (tally := tallies.get((each.kind, each.name))) and _tally_view(tally),

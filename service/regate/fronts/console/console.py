@@ -6,7 +6,6 @@ Any worker may get a page's request. It asks the others, through the supervisor,
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -73,7 +72,7 @@ class Console:
             serving=store,
             builder=builder,
             inventory=inventory,
-            seconds=limits.seconds,
+            limits=limits,
         )
         self._live = explanations(store)
         self._shadow = explanations(candidate) if candidate else None
@@ -85,7 +84,7 @@ class Console:
     def configure(self, formatter: Formatter, headers: Sequence[str]) -> None:
         self.recent.formatter, self.recent.headers = formatter, headers
         for each in filter(None, (self._live, self._shadow)):
-            each.formatter = replace(formatter, masks_by_default=False, drop_rule="")
+            each.use_masks_of(formatter)
 
     def close(self) -> None:
         self._releasing.cancel()

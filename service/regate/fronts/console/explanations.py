@@ -1,26 +1,30 @@
 """Explains a recent decision, or one that is only tried, with the source that its reasons cite."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from time import time_ns
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
 from regate.admission import InventorySource
 from regate.admission.review.kinds import ADMISSION_PATHS, REVIEW_KINDS
 from regate.decisions.decision import Decision
+from regate.decisions.limits import Limits
 from regate.fronts.console.recent import Found
+from regate.fronts.console.results import hides_more
 from regate.fronts.console.rows import ERROR, FILTER, outcome_name, row_of
 from regate.rego.explain.explanation import chains
 from regate.rego.runtime.host import Host
 from regate.rego.syntax.nodes import Module
 from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import encode_json
+from regate.replay.calls import answer_call
 from regate.replay.errors import UnrecordedCallError
 from regate.replay.explaining import Explained, RecordExplainer
 from regate.replay.filters import is_filter
+from regate.replay.masked_values import value_at
 from regate.replay.outcomes import Failure, same_outcome
 from regate.replay.replayer import path_of
 from regate.replay.reviews import PastCluster
@@ -32,6 +36,7 @@ from regate.telemetry.log.formatting import Formatter
 from regate.telemetry.log.records import (
     CALLS,
     FORMAT_VERSION,
+    NotRecordedError,
     Record,
     format_timestamp,
     masked_keys,
@@ -40,6 +45,9 @@ from regate.telemetry.log.records import (
 
 _WHOLE_FILE, _AROUND = 1500, 20  # lines. Of a longer file, only those around a reason are sent
 _WITHHELD = "The decision log masks this result, and the reasons would show it."
+_MAY_BE_MASKED = (
+    "The decision log may mask this result: its mask rule makes a call, so it is not run."
+)
 _NO_CALLS = "Try makes no such call, so start from a recent decision that made the same one."
 _LIVE_CLUSTER = "The cluster's objects are read as they are now."
 
@@ -50,7 +58,7 @@ class Explanations:
     `serving` is the same store, unless this is for a shadow candidate.
     """
 
-    formatter: Formatter  # that applies the mask rule, and nothing else
+    _formatter: Formatter
 
     def __init__(
         self,
@@ -58,11 +66,16 @@ class Explanations:
         serving: PolicyStore,
         builder: SnapshotBuilder,
         inventory: InventorySource | None,
-        seconds: float,
+        limits: Limits,
     ) -> None:
         self._store, self._serving, self._builder = store, serving, builder
-        self._inventory, self._seconds = inventory, seconds
+        self._inventory, self._limits = inventory, limits
         self._made: list[Any] = []  # the snapshots, and their explainer
+
+    def use_masks_of(self, formatter: Formatter) -> None:
+        offline = partial(answer_call, _nothing_recorded)
+        options = replace(formatter.options, around_nondeterministic=offline)
+        self._formatter = replace(formatter, options=options, drop_rule="")
 
     def of_decision(self, found: Found) -> Object:
         record, explainer = record_of(found), self._explainer()
@@ -95,8 +108,10 @@ class Explanations:
         self.release()
         if not self._made:
             snapshot, serving = self._store.snapshot, self._serving.snapshot
-            build = _offline_twin(self._builder, snapshot, serving)
-            explainer = RecordExplainer(build, timeout=self._seconds, trust_inventory=True)
+            build, limits = _offline_twin(self._builder, snapshot, serving), self._limits
+            explainer = RecordExplainer(
+                build, timeout=limits.seconds, max_items=limits.items, trust_inventory=True
+            )
             self._made = [snapshot, serving, explainer]
         snapshot, serving, explainer = self._made
         if self._inventory:
@@ -119,12 +134,8 @@ class Explanations:
         if type(outcome) is Failure:
             view |= {"outcome": ERROR, "result": outcome.message}
         else:
-            logged = record.fields.get("result", UNDEFINED)
-            is_shown = same_outcome(logged, outcome) or (
-                not record.hidden("result") and self._is_left_whole(record, outcome, snapshot)
-            )
-            if not is_shown:
-                return view | {"caveats": [*caveats, _WITHHELD]}
+            if why := self._why_withheld(record, outcome, snapshot):
+                return view | {"caveats": [*caveats, why]}
             name = FILTER if is_filter(record) else outcome_name(path, outcome)
             view |= {"outcome": name, "result": pretty(outcome)}
         told = explanation.as_json()
@@ -132,13 +143,27 @@ class Explanations:
         places = [(chain[-1].file, chain[-1].row) for chain in chains(explanation.reasons)]
         return view | {"explanation": told, "sources": dict(_sources(places, explained.modules))}
 
-    def _is_left_whole(self, record: Record, result: Any, snapshot: Snapshot) -> bool:
-        """By the mask rule, for a result that no record holds."""
+    def _why_withheld(self, record: Record, result: Any, snapshot: Snapshot) -> str | None:
+        """A result that no record holds must pass the masks: a candidate's and the live ones."""
         fields, query = record.fields, record.fields.get("query")
+        if same_outcome(fields.get("result", UNDEFINED), result):
+            return None
+        if record.hidden("result"):
+            return _WITHHELD
         input, path = fields.get("input", UNDEFINED), fields.get("path", "")
-        decision = Decision("", path, input, snapshot, result=result, query=query)
-        masked = read_record(self.formatter.format(capture(decision)) or b"{}")
-        return bool(masked and not masked.hidden("result"))
+        for each in [snapshot] + [self._serving.snapshot] * (self._store is not self._serving):
+            decision = Decision("", path, input, each, result=result, query=query)
+            try:
+                masked = read_record(self._formatter.format(capture(decision)) or b"{}")
+            except UnrecordedCallError:
+                return _MAY_BE_MASKED
+            if not masked or hides_more(masked, result):
+                return _WITHHELD
+        return None
+
+
+def _nothing_recorded(name: str, _operands: Sequence[Value]) -> NoReturn:
+    raise NotRecordedError(name)
 
 
 def record_of(found: Found) -> Record:
@@ -197,17 +222,9 @@ def _is_still_masked(pointer: str, logged: Object, input: Value) -> bool:
     if keys[0] != "input":
         return keys[0] == CALLS
     edited = {} if input is UNDEFINED else {"input": input}
-    return _at(edited, keys[:-1]) is not UNDEFINED and same_outcome(
-        _at(logged, keys), _at(edited, keys)
+    return value_at(edited, keys[:-1]) is not UNDEFINED and same_outcome(
+        value_at(logged, keys), value_at(edited, keys)
     )
-
-
-def _at(value: Any, keys: Sequence[str]) -> Value:
-    with suppress(LookupError, TypeError, ValueError):
-        for key in keys:
-            value = value[int(key) if type(value) is list else key]
-        return value
-    return UNDEFINED
 
 
 def _sources(

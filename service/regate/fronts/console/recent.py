@@ -19,6 +19,7 @@ from typing import NamedTuple
 from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.fronts.console.batches import Batch, Ended, Masked
+from regate.fronts.console.results import hides_more, without_calls
 from regate.fronts.console.rows import ALLOWED, DENIED, ERROR, FILTER, outcome_name, row_of
 from regate.logs import Logger
 from regate.rego.values import Object
@@ -28,7 +29,7 @@ from regate.store.retire import retire
 from regate.store.snapshot import Snapshot
 from regate.telemetry.log.entries import CapturedDecision
 from regate.telemetry.log.formatting import Formatter
-from regate.telemetry.log.records import read_record
+from regate.telemetry.log.records import CALLS, read_record
 from regate.telemetry.metrics import Family, Metrics
 
 COUNTS = Family(
@@ -168,7 +169,10 @@ class RecentDecisions:
             room = self._shadow_bytes // len(Direction)
             self._differences = {each: _Ring(room) for each in Direction}
             self._candidate = _digests(candidate)
-        self._differences[direction].add([(decision, ended_ns)], self.headers)
+        try:
+            self._differences[direction].add([(decision, ended_ns)], self.headers)
+        except Exception as error:
+            self._report(error)
 
     def metrics(self) -> Metrics:
         return {COUNTS: {(outcome,): count for outcome, count in self._counts.copy().items()}}
@@ -232,6 +236,9 @@ class RecentDecisions:
         """None if the drop rule leaves it out."""
         try:
             if (line := self.formatter.format(entry)) and (record := read_record(line)):
+                if CALLS in record.fields and hides_more(record):
+                    # What is masked may have come from a call, which no mask had to name.
+                    line = encode_json(without_calls(record).fields)
                 return Masked(row_of(record), line)
         except Exception as error:
             self._report(error)

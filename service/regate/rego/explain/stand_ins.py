@@ -10,7 +10,7 @@ from typing import Protocol
 from regate.rego.explain.conditions import Condition, Evaluation, conditions_up_to
 from regate.rego.explain.explanation import Note
 from regate.rego.explain.findings import Inspector
-from regate.rego.syntax.nodes import Unify
+from regate.rego.syntax.nodes import Ref, Unify
 from regate.rego.tracing.records import Frame, Run
 from regate.rego.values import Value
 
@@ -22,6 +22,9 @@ class StandIns(Protocol):
 
     def spoils(self, builtin: str, operands: Sequence[Value]) -> bool:
         """Whether the call's result may differ from the real one."""
+
+    def hides_truth(self, value: Value) -> bool:
+        """Whether it stands in for what may have been `false`, or undefined."""
 
 
 class Doubts:
@@ -43,20 +46,32 @@ class Doubts:
             operands = [evaluation.value(each) for each in call.args]
             if spoils(".".join(call.name), operands):
                 return True
-        is_test = isinstance(form, Unify) and not evaluation.binds
-        if is_test and spoils("equal", [evaluation.value(side) for side in evaluation.terms]):
+        values = [evaluation.value(term) for term in evaluation.terms]
+        is_unify = isinstance(form, Unify)
+        if is_unify and not evaluation.binds and spoils("equal", values):
+            return True
+        if not (is_unify or evaluation.passed) and any(map(self._stand_ins.hides_truth, values)):
+            return True
+        refs = (term for term in evaluation.terms if isinstance(term, Ref))
+        if self._has_stand_in([evaluation.value(key) for ref in refs for key in ref.path]):
             return True
         inner = evaluation.step.runs.values()
         return any(map(self._frame, self._inspector.frames(evaluation))) or any(
             map(self._run, inner)
         )
 
+    def _has_stand_in(self, values: Sequence[Value]) -> bool:
+        return any(type(each) is str and self._stand_ins.occur_in(each) for each in values)
+
     def _frame(self, frame: Frame) -> bool:
         """A rule that also fails for a reason of its own is not in doubt."""
         if frame not in self._known:
             runs = [run for run in frame.runs.values() if run.attempts]
             held = [run for run in runs if run.solved]
-            self._known[frame] = bool(runs) and all(map(self._run, held or runs))
+            if runs:
+                self._known[frame] = all(map(self._run, held or runs))
+            else:  # no definition matched the arguments
+                self._known[frame] = self._has_stand_in(frame.args)
         return self._known[frame]
 
     def _run(self, run: Run) -> bool:

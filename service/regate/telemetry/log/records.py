@@ -105,6 +105,10 @@ def has_placeholder(text: str) -> bool:
     return _PLACEHOLDER.search(text) is not None
 
 
+def placeholders_in(text: str) -> list[str]:
+    return _PLACEHOLDER.findall(text)
+
+
 def pointer(keys: Sequence[str | int]) -> str:
     """A path for `erased` or `masked`, escaped as OPA escapes them."""
     names = list(map(str, keys))

@@ -52,9 +52,10 @@ function constraintOf(constraint) {
           h("td", each.message))))));
 }
 
-function alerts({ name, fault, audit, failed_open: failedOpen }) {
+function alerts({ name, fault, warnings, audit, failed_open: failedOpen }) {
   const found = [...new Set([fault, ...(audit?.errors ?? [])])].filter(Boolean)
     .map((text) => notice("bad", null, text));
+  found.push(...warnings.map((text) => notice("warn", null, text)));
   if (failedOpen) {
     const href = link("decisions", { outcome: "failed open", text: name });
     found.push(notice("warn", null, "It could not check ",
