@@ -215,6 +215,16 @@ def test_a_conflict_follows_the_failure_policy_and_a_broken_assumption_denies(
         assert "an integer is required" in answer(n=0.5)
 
 
+def test_an_integer_that_has_the_same_double_as_its_limit_is_not_let_in(cluster):
+    rego = rule(f"a * 2 > {2 * 10**16}")
+    define_kind(cluster, "Thing")
+    policy = policy_of(template("T", rego), constraint("T", "c", kinds(GROUP, "Thing")))
+    with Bench(cluster, policy).enforced() as bench:
+        for a, is_denied in [(10**15, False), (10**16 + 1, True), (10**17, True)]:
+            got, wanted = bench.judge(manifest(f"{GROUP}/v1", "Thing", "t", a=a))
+            assert bool(got) == bool(wanted) == is_denied
+
+
 LABEL = "pod-security.kubernetes.io/enforce"
 SAFE = {
     "image": f"registry.example.com/team/application:1.2.3@sha256:{'0' * 64}",

@@ -98,6 +98,8 @@ def _get(at: Location, source: Operand, key: Operand, default: Operand) -> Opera
 def _keys(at: Location, source: Operand) -> Operand:
     if source.unseen:
         return unavailable(UNSEEN, at)
+    if source.value.refusal:
+        return unavailable(*source.value.refusal)
     keys = loop("map", source.as_type("object"), [key := fresh()], key)
     return replace(set_of(keys, at, holds_strings=True), defined=source.has_type("object"))
 

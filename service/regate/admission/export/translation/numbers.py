@@ -33,6 +33,7 @@ SYMBOLS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 MIRRORED = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte"}
 _TYPE_ORDER = ("null", "boolean", "number", "string", "array", "object", "set")
 _DIGITS = 15  # numbers of this many digits keep their order, and stay apart, as doubles
+_EXACT = 2**53  # from here on, several integers have the same double
 _SHORT = Context(prec=_DIGITS, rounding=ROUND_FLOOR, Emin=-150)
 _MANTISSA = r"^[+-]?([0-9]{1,50}(\.[0-9]{0,50})?|\.[0-9]{1,50})"
 _PLAIN = scalar(rf"{_MANTISSA}([eE][+-]?[0-9]{{1,2}})?$")
@@ -151,8 +152,9 @@ def scaled_comparison(
     results = list(map(passes, points))
     if results != sorted(results) or len(set(results)) == 1 or abs(near) > 10**150:
         return refused("this comparison needs more digits than CEL has", source.at)
-    below, least = (scalar(float(points[results.index(True) + n])) for n in (-1, 0))
-    number, is_short = _as_double(source, below, least)
+    edges = [float(points[results.index(True) + n]) for n in (-1, 0)]
+    below, least = map(scalar, edges)
+    number, is_short = _as_double(source, *(scalar(e) for e in edges if abs(e) < _EXACT))
     is_close = all_of(operator(number, ">=", below), operator(number, "<=", least))
     unsure = failure(f"a number this close to its limit can have {_DIGITS} digits at most")
     return choice(all_of(negation(is_short), is_close), unsure, operator(number, ">=", least))

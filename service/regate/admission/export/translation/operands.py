@@ -120,6 +120,10 @@ def integer(value: Expr, at: Location, defined: Expr = TRUE) -> Operand:
 
 
 def unavailable(reason: str, at: Location) -> Operand:
+    """Also for a part of a refused value, which may hold sets, or keys that are no strings.
+
+    With fewer types, a test of it could be settled as false, and the refusal be lost with it.
+    """
     return Operand(refused(reason, at), JSON | {"set"}, at, refused(reason, at))
 
 
@@ -171,6 +175,8 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     """
     if "object" not in source.types:
         return Operand(dyn(NULL), JSON, at, FALSE)
+    if source.value.refusal:
+        return unavailable(*source.value.refusal)
     below = (path for path in source.unseen if all(map(str.__eq__, path, names)))
     if () in (unseen := tuple(path[len(names) :] for path in below)):
         return unavailable(UNSEEN, at)
@@ -206,6 +212,8 @@ def item_of(source: Operand, key: Operand, at: Location) -> Operand:
     both = all_of(source.defined, key.defined)
     if source.is_always("set"):
         return replace(key, defined=all_of(both, is_member(key, source)))
+    if source.value.refusal and not source.types.isdisjoint({"array", "object"}):
+        return unavailable(*source.value.refusal)
     name, entries = key.as_type("string"), source.as_type("object")
     in_object = all_of(
         source.has_type("object"), key.has_type("string"), operator(name, "in", entries)

@@ -192,6 +192,8 @@ class Translator:
             self._note(entries, at, only_key)
         elif type(node.domain) is Ref and type(last := node.domain.path[-1]) is Constant:
             self._note(entries, at, str(last.value))
+        if entries.refusal:
+            key = value = unavailable(*entries.refusal)
         bound = {**self._bound, node.key: key, node.value: value}
         inner = Translator(self._is_typed, self._note, bound, self._names | {name, key_name})
         return source, entries, [variable(key_name), variable(name)], inner
