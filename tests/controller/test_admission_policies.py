@@ -173,7 +173,8 @@ def test_a_constraint_moves_to_a_policy(cluster, replicas):
     cluster.create(RULE)
     eventually(lambda: judge(cluster) != "nobody")
     with judges_meanwhile(cluster) as judges:
-        assert "enforcedByReason" not in enforced(cluster, RULE, "AdmissionPolicy")
+        status = enforced(cluster, RULE, "AdmissionPolicy")
+    assert status["enforcedByReason"].startswith("its policy runs the template's CEL")
     assert judges - {"webhook"} == {"policy"}
     assert not sent(cluster)
     assert judge(cluster, config_map("owner")) == "nobody"

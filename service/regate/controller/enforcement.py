@@ -12,12 +12,13 @@ from regate.kube.objects import metadata_text, object_at
 from regate.rego.values import Object
 
 Place = Literal["Webhook", "AdmissionPolicy", "Both", "None"]
+_OWN_CEL = "its policy runs the template's CEL, while the webhook and the audit run its Rego"
 
 
 @dataclass(frozen=True, slots=True)
 class Enforcement:
     place: Place
-    reason: str = ""  # why a policy does not enforce it, or not alone
+    reason: str = ""  # why a policy does not enforce it, or not alone, or not by its Rego
 
 
 def enforcement(
@@ -27,12 +28,13 @@ def enforcement(
     found = {}
     for each in policy.constraints:
         has_webhook, reason = bool(each.actions[EnforcementPoint.WEBHOOK]), reasons.get(each, "")
+        caveat = _OWN_CEL if each.template.cel and each.template.rules else ""
         if each not in spared:
             found[each] = Enforcement("Webhook" if has_webhook else "None", reason)
         elif has_webhook and (reason := reason or _other_routes(policy, each)):
-            found[each] = Enforcement("Both", reason)
+            found[each] = Enforcement("Both", f"{reason}; {caveat}" if caveat else reason)
         else:
-            found[each] = Enforcement("AdmissionPolicy")
+            found[each] = Enforcement("AdmissionPolicy", caveat)
     return found
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from regate.admission.export.vap import export_constraint
+from regate.controller.enforcement import enforcement
 from regate.controller.vap.job import TranslationJob
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
@@ -51,6 +52,7 @@ def denying(condition):
         ('object.get({"a": {1}}, x, null) == {1}', "a set inside another value"),
         ('is_set(object.get({"a": {x}}, x, {}).b)', "a set inside another value"),
         ("some s in array.concat([{1}], x); s == {1}", "a set inside another value"),
+        ("not x[1.0]", "written as an integer"),
         ("input.review.uid == x", "not given input.review.uid"),
         ("input.review.namespaceObject.metadata.ownerReferences", "part of the Namespace"),
         ('object.get(input.review.namespaceObject, "kind", 0) == x', "part of the Namespace"),
@@ -136,8 +138,21 @@ def test_only_the_flag_translates_and_a_templates_own_cel_comes_first(tmp_path):
     assert "not exported: T c: its template has no CEL" in plain.stderr
     translated = run_regate("export", "vap", "-ojson", "--from-rego", "--strict", bundle)
     assert translated.status == 0
+    assert "warning: Both c is exported from its template's own CEL" in translated.stderr
+    assert "T c" not in translated.stderr
     before, after = (json.loads(each.stdout)["items"] for each in (plain, translated))
     assert (after[:2], len(after)) == (before, 4)
+
+
+def test_the_status_says_when_a_policy_runs_cel_in_place_of_the_rego():
+    both = template("Both", cel={"validations": [{"expression": "true"}]})
+    policy = policy_of(both, constraint("Both"), template("T"), constraint("T"))
+    spared, reasons = dict.fromkeys(policy.constraints), dict.fromkeys(policy.constraints, "why")
+    alone, shared = (enforcement(policy, spared, each).values() for each in ({}, reasons))
+    caveat = "its policy runs the template's CEL, while the webhook and the audit run its Rego"
+    assert [each.place for each in (*alone, *shared)] == ["AdmissionPolicy"] * 2 + ["Both"] * 2
+    assert [each.reason for each in (*alone, *shared)] == [caveat, "", f"why; {caveat}", "why"]
+    assert not any(each.reason for each in enforcement(policy, {}, {}).values())
 
 
 def test_the_guide_lists_the_templates_of_the_library_that_do_not_translate():

@@ -87,6 +87,8 @@ def export_constraint(
     notes += (
         f"the `{rule}` rule of {named_as} needs the webhook, and is left out" for rule in notices
     )
+    if from_rego and not is_translated and constraint.template.rules:
+        notes.append(f"{named_as} is exported from its template's own CEL, and not from its Rego")
     if is_translated and constraint.template.patches:
         notes.append(f"the `patch` rule of {named_as} needs the webhook, and is left out")
     if is_translated and constraint.guards_pods:

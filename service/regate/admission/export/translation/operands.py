@@ -88,8 +88,10 @@ class Operand:
 
     def as_index(self) -> tuple[Expr, Expr]:
         """Whether it is an integer, and which. A webhook is sent a custom resource's 1.0 as 1."""
-        if self.is_integer or self.known is not UNDEFINED or "number" not in self.types:
+        if self.is_integer or "number" not in self.types:
             return self.is_int(), guarded(self.is_int(), self.value, ZERO)
+        if self.known is not UNDEFINED:
+            return refused("an index must be written as an integer", self.at), ZERO
         number = dyn(self.as_type("number"))
         is_small = all_of(operator(number, ">=", ZERO), operator(number, "<", scalar(2**31)))
         index = guarded(is_small, code("int($)", number, is_partial=True), ZERO)
