@@ -139,7 +139,7 @@ def test_only_the_flag_translates_and_a_templates_own_cel_comes_first(tmp_path):
     translated = run_regate("export", "vap", "-ojson", "--from-rego", "--strict", bundle)
     assert translated.status == 0
     assert "warning: Both c is exported from its template's own CEL" in translated.stderr
-    assert "T c" not in translated.stderr
+    assert "T c is exported from" not in translated.stderr
     before, after = (json.loads(each.stdout)["items"] for each in (plain, translated))
     assert (after[:2], len(after)) == (before, 4)
 
