@@ -144,8 +144,8 @@ def test_its_log_can_be_replayed(bundle, log):
 
 
 def test_a_filter_follows_the_policy_and_is_logged_like_any_decision(bundle, log):
-    def ask(path):
-        return policy.filter(path, {"user": "ada", "password": "hunter2"}, unknowns=["input.docs"])
+    def ask(path, **more):
+        return policy.filter(path, {"user": "ada", **more}, unknowns=["input.docs"])
 
     def owners(allowed):
         where, parameters = allowed.sql("sqlite")
@@ -156,7 +156,7 @@ def test_a_filter_follows_the_policy_and_is_logged_like_any_decision(bundle, log
             ).fetchall()
 
     with LivePolicy(bundle, decision_log=log, **QUICK) as policy:
-        first = ask("t/visible")
+        first = ask("t/visible", password="hunter2")
         with pytest.raises(RegoError, match=r"t\.rego:5") as caught:
             ask("t/untranslatable")
         with pytest.raises(TypeError, match="is a list"):
@@ -171,7 +171,8 @@ def test_a_filter_follows_the_policy_and_is_logged_like_any_decision(bundle, log
     before, failed, after = read_log(log)
     assert (before["decision_id"], after["decision_id"]) == (first.decision_id, second.decision_id)
     assert (before["input"], before["custom"]["unknowns"]) == ({"user": "ada"}, ["input.docs"])
-    assert before["result"] != after["result"]
+    assert "result" not in before  # it could quote what the mask erased
+    assert "ada" in str(after["result"])
     assert failed["error"]["code"] == caught.value.code
 
 
