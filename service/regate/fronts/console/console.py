@@ -192,7 +192,7 @@ class Console:
     async def _try(self, request: Request) -> Object:
         try:
             trial = await _on(self._explaining, partial(_decode_trial, request.body))
-        except ValueError as error:
+        except (msgspec.DecodeError, ValueError) as error:
             raise bad_request(f"the request is malformed: {error}") from None
         base = await self._find(trial.decision) if trial.decision else None
 
