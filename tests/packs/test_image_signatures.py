@@ -28,7 +28,7 @@ from tests.support.commands import run_regate
 from tests.support.cosign import FORMATS, private_view, pull_secret, sign_with, signed_registry
 from tests.support.packs import MARK, deployment, load_pack, pod, policy_bundle, verifier
 from tests.support.registry import INDEX_TYPE, MANIFEST_TYPE
-from tests.support.web import refusing_url
+from tests.support.web import in_background, refusing_url
 
 OTHER_KEY = certificates.public_pem(certificates.new_key())
 LOGIN = f"Basic {b64encode(b'ada:hunter2').decode()}"
@@ -87,12 +87,8 @@ def in_front_of(registry):
         server.host = f"127.0.0.1:{server.server_port}"
         server.requests, server.stopping = [], threading.Event()
         server.respond, server.passed_headers = lambda *_: None, {"docker-content-digest"}
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
+        with in_background(server):
             yield server
-        finally:
-            server.stopping.set()
-            server.shutdown()
 
 
 @pytest.fixture

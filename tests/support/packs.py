@@ -13,6 +13,7 @@ from tests.support.admission import as_yaml, constraint, load, manifest
 from tests.support.cluster import eventually
 from tests.support.commands import run_regate
 from tests.support.server import Server, wait_until, write_bundle
+from tests.support.web import in_background
 
 MARK = "alpha.image-policy.k8s.io/failed-open"
 _HOST = make_host()
@@ -71,12 +72,8 @@ def verifier(tls=None):
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/review"
         server.banned, server.reviews, server.stopping = {"unsigned"}, [], threading.Event()
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
+        with in_background(server):
             yield server
-        finally:
-            server.stopping.set()
-            server.shutdown()
 
 
 def exported(*arguments):

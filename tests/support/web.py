@@ -100,14 +100,20 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
+def in_background(server):
+    """Its `stopping` is set at the end, which releases the handlers that hang."""
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield
+    finally:
+        server.stopping.set()
+        server.shutdown()
+
+
+@contextmanager
 def serving(*, tls=None, socket_path=None):
-    with Server(tls, socket_path) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.stopping.set()
-            server.shutdown()
+    with Server(tls, socket_path) as server, in_background(server):
+        yield server
 
 
 @contextmanager

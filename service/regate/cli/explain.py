@@ -11,6 +11,7 @@ from regate.cli.options import (
     Duration,
     builtins_option,
     cache_option,
+    format_option,
     gatekeeper_namespace_option,
     host_options,
     ignore_option,
@@ -39,14 +40,7 @@ _DEFAULT_TIMEOUT = 30.0
 @click.option(
     "--trust-inventory", is_flag=True, help="With --log, let the bundles' objects be the cluster."
 )
-@click.option(
-    "-f",
-    "--format",
-    "form",
-    type=click.Choice(["pretty", "json"]),
-    default="pretty",
-    show_default=True,
-)
+@format_option
 @click.option("--full", is_flag=True, help="Show every reason, not only a screen of them.")
 @click.option("--timeout", type=Duration(), default=0, help="Stop after this long. Default: 30s.")
 @host_options
