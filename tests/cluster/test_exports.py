@@ -1,6 +1,7 @@
 """The real API server takes what `regate export` prints, and acts on it as the policy means."""
 
 import json
+from random import Random
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from tests.support.cluster_policies import bundle_of, config, constraint, kinds,
 from tests.support.commands import run_regate
 from tests.support.exceptions import NAMESPACES, OBJECTS, UNLESS_PROD, WAIVERS, exception
 from tests.support.library import library_tests, read
+from tests.support.matches import ROUNDS, Comparison
 from tests.support.requirements import require_shared
 
 cluster = cluster_fixture(audit=True, users={"robot": "system:masters"})
@@ -313,3 +315,15 @@ def test_an_exported_exception_waives_nothing_by_labels_that_are_not_shown(clust
         assert "failed expression" in cluster.create(account).headers["Warning"]
         token = cluster.request("POST", f"{cluster.path(account)}/token", json={"spec": {}})
     assert "failed expression" in token.headers["Warning"]
+
+
+def test_random_matches_are_enforced_as_by_the_webhook_or_named_in_a_warning(cluster, tmp_path):
+    comparison, differences = Comparison(cluster, tmp_path), []
+    for seed in range(ROUNDS):
+        random = Random(seed)
+        # In a small bundle, the webhook is sent little for the sake of other constraints.
+        size = random.choice([4, 12, 60]) if seed else 60
+        differences += comparison.differences(random, size, with_known=not seed)
+    print(*(f"\n{count:9,} {outcome}" for outcome, count in comparison.counts.most_common()))
+    assert not differences, "\n".join(differences[:20])
+    assert min(comparison.counts[f"both {each}"] for each in ("deny", "warn", "admit")) > 20
