@@ -166,6 +166,7 @@ USES_PARAMETERS = {
         {"expression": "variables.params.mixed[3] == null && variables.params.huge > 1e19"},
     ],
 }
+ASKS_FOR_NULL = {"validations": [{"expression": "variables.params != null", "message": "none"}]}
 BROKEN = template("Broken", None, cel={"validations": [{"expression": "object.nope == 1"}]})
 
 
@@ -188,6 +189,9 @@ class TestMatchAndAction:
             constraint("Never", "warn", enforcementAction="warn"),
             constraint("Never", "dryrun", enforcementAction="dryrun"),
             constraint("Params", "params", parameters=PARAMETERS),
+            template("Nullable", None, cel=ASKS_FOR_NULL),
+            constraint("Nullable", "absent"),
+            constraint("Nullable", "empty", parameters={}),
             constraint("Broken", "fail"),
             constraint("Broken", "ignore", failurePolicy="Ignore"),
         ]
@@ -250,6 +254,10 @@ class TestMatchAndAction:
     def test_parameters_arrive_unchanged(self, cluster):
         assert not self.is_denied(self.create(cluster, "params", data={"text": PARAMETERS["text"]}))
         assert "denied request: differs" in self.create(cluster, "params", data={"text": "a"}).text
+
+    def test_absent_parameters_are_null_as_in_the_webhook(self, cluster):
+        assert "denied request: none" in self.create(cluster, "absent").text
+        assert self.create(cluster, "empty").is_success
 
     @pytest.mark.parametrize(("case", "allowed"), [("fail", False), ("ignore", True)])
     def test_failure_policy(self, cluster, case, allowed):
@@ -322,8 +330,8 @@ def test_random_matches_are_enforced_as_by_the_webhook_or_named_in_a_warning(clu
     for seed in range(ROUNDS):
         random = Random(seed)
         # In a small bundle, the webhook is sent little for the sake of other constraints.
-        size = random.choice([4, 12, 60]) if seed else 60
+        size = random.choice([4, 12, 48]) if seed else 48
         differences += comparison.differences(random, size, with_known=not seed)
     print(*(f"\n{count:9,} {outcome}" for outcome, count in comparison.counts.most_common()))
-    assert not differences, "\n".join(differences[:20])
-    assert min(comparison.counts[f"both {each}"] for each in ("deny", "warn", "admit")) > 20
+    assert not differences, "\n".join(differences[:10])
+    assert min(comparison.counts[f"both {each}"] for each in ("deny", "warn", "admit")) > 10

@@ -263,6 +263,7 @@ class TestBesideOthers:
     READER = needs("reader", kinds("", "LimitRange"), kind="Reader")
     TEAMS = needs("teams", kinds("", "Namespace", namespaceSelector={"matchLabels": {"a": "b"}}))
     OWN = needs("own", kinds("regate.dev", "LastGoodVersion"))
+    HOOKS = needs("hooks", kinds("admissionregistration.k8s.io", WEBHOOK_KINDS[0]))
     IN_REGO = needs("quotas", kinds("", "ResourceQuota"), kind="InRego")
     THEIRS = policy_of(TAKEN) | {
         "spec": {
@@ -289,7 +290,7 @@ class TestBesideOthers:
         theirs = cluster.create(cls.THEIRS).json()
         expander = manifest(version, "ExpansionTemplate", "deployments", spec=expansion)
         apply_and_wait(cluster, template("Reader", reads), template("InRego", REGO), expander)
-        rules = cls.PODS, cls.TAKEN, cls.READER, cls.TEAMS, cls.OWN, cls.IN_REGO
+        rules = cls.PODS, cls.TAKEN, cls.READER, cls.TEAMS, cls.OWN, cls.HOOKS, cls.IN_REGO
         with judges_meanwhile(cluster) as judges:
             for each in rules:
                 cluster.create(each)
@@ -348,6 +349,11 @@ class TestBesideOthers:
         version = manifest("regate.dev/v1", "LastGoodVersion", "a")
         assert judge(cluster, version) == "policy"
         cluster.create(version, dry_run=True, user="user")
+
+    def test_no_policy_keeps_the_webhook_from_taking_over(self, cluster):
+        enforced(cluster, self.HOOKS, "AdmissionPolicy")
+        assert judge(cluster, manifest(ADMISSION, WEBHOOK_KINDS[0], "other")) == "policy"
+        cluster.patch(CONFIGURATION, {"webhooks": []}, params={"dryRun": "All"})
 
 
 def test_a_new_leader_takes_over_and_audits_what_policies_enforce(cluster, replicas):

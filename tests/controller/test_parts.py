@@ -52,14 +52,14 @@ class Subject:
         monkeypatch.setattr(writer_module, "monotonic", lambda: self.now)
         self.writer = Writer(None, lambda: may_write)
 
-    def round(self, wanted, after=60):
+    def round(self, wanted, after=60, **options):
         def send():
             self.sent += 1
             self.value = self._stores(wanted)
             return self.value
 
         self.now += after
-        self.writer.ensure("it", wanted, self.value, send)
+        self.writer.ensure("it", wanted, self.value, send, **options)
         return self.writer.end_round()
 
 
@@ -67,6 +67,16 @@ def test_what_the_api_server_prunes_is_written_once(monkeypatch):
     subject = Subject(monkeypatch, stores=lambda value: value[:1])
     assert [subject.round("ab") for _ in range(3)] == [[]] * 3
     assert subject.sent == 1
+
+
+def test_what_was_pruned_is_written_again_in_case_the_schema_is_new(monkeypatch):
+    kept = 1
+    subject = Subject(monkeypatch, stores=lambda value: value[:kept])
+    assert [subject.round("ab", schema_may_change=True) for _ in range(30)] == [[]] * 30
+    assert (subject.value, subject.sent) == ("a", 5)
+    kept = 2
+    assert [subject.round("ab", schema_may_change=True) for _ in range(30)] == [[]] * 30
+    assert (subject.value, subject.sent) == ("ab", 6)
 
 
 def test_a_follower_writes_nothing(monkeypatch):

@@ -53,7 +53,7 @@ _KINDS += [("policy", "Eviction"), ("authentication.k8s.io", "TokenRequest")]
 _KINDS += [("authorization.k8s.io", f"{each}SubjectAccessReview") for each in ("", "Self", "Local")]
 
 _NEVER = {"validations": [{"expression": "false", "message": "no"}]}
-_FAILS = {"validations": [{"expression": "dyn(1).x"}]}
+_FAILS = {"validations": [{"expression": "dyn(1).x == 1"}]}
 _GUARD = f'{REFUSE}\nviolation contains 1 if input.review.operation == "DELETE"'
 _CONFLICT = """x := 1 if input.review.object
 x := 2 if input.review.kind.kind
@@ -157,10 +157,10 @@ def _constraint(random, name):
 
 
 def _exception(random, name, constraints):
-    match = _match(random, 0.2)
+    match = _match(random, 0.15)
     if match.keys().isdisjoint(("kinds", "name", "namespaces", "labelSelector")):
-        match["namespaceSelector"] = _selector(random)
-    named = [{"kind": x["kind"], "name": x["metadata"]["name"]} for x in _some(random, constraints)]
+        match[random.choice(["labelSelector", "namespaceSelector"])] = _selector(random)
+    named = [{"kind": x["kind"], "name": x["metadata"]["name"]} for x in constraints]
     spec = {"constraints": named, "match": match, "reason": "for now"}
     if random.random() < 0.2:
         spec["expires"] = random.choice(["2001-01-01T00:00:00Z", "2200-01-01T00:00:00Z"])
@@ -168,7 +168,7 @@ def _exception(random, name, constraints):
 
 
 class Comparison:
-    """It stores objects for the requests to change. All those requests are dry runs."""
+    """It stores objects for the requests to be about. No request changes one."""
 
     def __init__(self, cluster, folder):
         self._cluster, self._folder = cluster, folder
@@ -183,11 +183,15 @@ class Comparison:
                 cluster.create(each)
 
     def differences(self, random, size, *, with_known):
-        """Where a policy and the webhook disagree, and the export gives no warning of it."""
+        """A request for each policy that disagrees with the webhook, with no warning of that."""
         known = _KNOWN if with_known else ()
         constraints = [constraint(kind, f"c{n}", match) for n, (kind, match) in enumerate(known)]
         drawn = [_constraint(random, f"c{n}") for n in range(len(known), len(known) + size)]
-        others = [_exception(random, f"e{n}", drawn) for n in range(size // 2)]
+        others = [_exception(random, f"e{n}", _some(random, drawn)) for n in range(size // 4)]
+        for number in range(size // 6):  # these match so much that their exceptions decide
+            match = kinds("*", *sorted({kind for _, kind in _KINDS}), operations=["*"])
+            drawn.append(constraint(random.choice(["Rego", "Cel"]), f"c{100 + number}", match))
+            others.append(_exception(random, f"e{100 + number}", drawn[-1:]))
         process = random.choice(["webhook", "*", "audit"])
         excluded = {"excludedNamespaces": [random.choice(["blue-*", "*-b"])]}
         others.append(config(match=[excluded | {"processes": [process]}]))
@@ -205,21 +209,22 @@ class Comparison:
             export = _Export(run_regate("export", "vap", "--from-rego", *flags))
             with cluster.admission([*export.objects, *_items(webhooks)]):
                 answers = [(x, self._answer(x, random.choice(_USERS))) for x in self._calls(random)]
-        found = []
+        missing = written.keys() - export.actions.keys() - export.skipped
+        found = {name: f"not exported: {written[name]}" for name in missing}
         for (call, (by_webhook, fired)), name in product(answers, export.actions):
             wanted = by_webhook.get(name)
             got = export.actions[name] if name in fired else None
             outcome = export.explanation(written[name], call, wanted, got)
             self.counts[outcome] += 1
             if not outcome:
-                found.append(f"webhook: {wanted}, policy: {got}, {call}, {written[name]}")
-        assert export.actions.keys() | export.skipped == written.keys()
-        return found
+                found[name] = f"webhook: {wanted}, policy: {got}, {call}, {written[name]}"
+        return list(found.values())
 
     def _answer(self, call, user):
         """The webhook's action for each constraint, and the policies that found a violation."""
         headers = {"Content-Type": "application/merge-patch+json"} if call.method == "PATCH" else {}
-        options = {"json": call.body, "params": {"dryRun": "All"} | (call.query or {})}
+        dry_run = {} if call.operation == "CONNECT" else {"dryRun": "All"}
+        options = {"json": call.body, "params": dry_run | (call.query or {})}
         response = self._cluster.request(
             call.method, call.path, user=user, check=False, headers=headers, **options
         )
@@ -295,7 +300,10 @@ def _subresources(random, home, name):
     yield call("CREATE", "serviceaccounts/token", token)
     root, asked = "/apis/authorization.k8s.io/v1", {"resourceAttributes": {"namespace": home}}
     yield call("CREATE", "localsubjectaccessreviews", {"spec": asked | {"user": "a"}}, root)
-    for resource, who in (("selfsubjectaccessreviews", {}), ("subjectaccessreviews", {"user": "a"})):
+    for resource, who in (
+        ("selfsubjectaccessreviews", {}),
+        ("subjectaccessreviews", {"user": "a"}),
+    ):
         yield Call("CREATE", resource, "POST", f"{root}/{resource}", {"spec": asked | who})
 
 
@@ -310,11 +318,15 @@ class _Export:
     def __init__(self, outcome):
         self.objects, self.actions, self._lines = _items(outcome), {}, outcome.stderr.splitlines()
         reasons = "only generated objects|no request has|none of its actions"
-        self.skipped = set(re.findall(rf"not exported: \w+ (c\d+): .*(?:{reasons})", outcome.stderr))
+        self.skipped = set(
+            re.findall(rf"not exported: \w+ (c\d+): .*(?:{reasons})", outcome.stderr)
+        )
         for each in self.objects:
             name = each["metadata"]["name"] = each["metadata"]["name"].rpartition("-")[2]
             if actions := each["spec"].get("validationActions"):
-                self.actions[name] = next((x.lower() for x in ("Deny", "Warn") if x in actions), None)
+                self.actions[name] = next(
+                    (x.lower() for x in ("Deny", "Warn") if x in actions), None
+                )
                 each["spec"] = {"policyName": name, "validationActions": ["Warn"]}
 
     def explanation(self, written, call, wanted, got):
@@ -322,12 +334,17 @@ class _Export:
         if wanted == got:
             return f"both {got or 'admit'}"
         name, resource = written["metadata"]["name"], re.escape(call.resource)
+        is_mistaken = call.resource == "namespaces" and call.path.startswith("/apis/")
         if wanted and got != "deny":
             patterns = {
                 "an action that is left out": f"the action {wanted} ",
                 "what a wildcard is not sent": rf"is not sent .*(?<![\w/]){resource}[,:]",
                 "what no policy is shown": rf"webhook for .*{call.operation} {resource}\b",
             }
+            if call.resource == "namespaces":
+                patterns["what no policy is shown"] += (
+                    ".*mistakes" if is_mistaken else ".*old labels"
+                )
             if call.operation == "DELETE":
                 patterns["a deletion that is sent for another"] = "deletions"
         else:
@@ -336,6 +353,8 @@ class _Export:
             if got not in _scoped_to_the_webhook(written["spec"]):
                 return "stricter: by its scoped actions"
             patterns = {"an exception that expires": "which expires, is left out"}
+            if is_mistaken and call.operation != "DELETE":
+                patterns["what no policy is shown"] = "mistakes custom resources"
         own = [line for line in self._lines if re.search(rf" {name}\b", line)]
         named = (why for why, text in patterns.items() if any(re.search(text, x) for x in own))
         return next((f"warned of: {why}" for why in named), None)

@@ -22,12 +22,12 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from regate.controller.kinds import MANAGED_BY, SECRETS
 from regate.controller.single import WatchedObject
 from regate.controller.writer import Writer
 from regate.kube.client import ClusterClient
+from regate.kube.discovery import SECRETS
 from regate.kube.errors import ClusterError
-from regate.kube.objects import object_at
+from regate.kube.objects import MANAGED_BY, object_at
 from regate.rego.values import Object, Value
 
 _CLOCK_SKEW = timedelta(hours=1)

@@ -10,11 +10,13 @@ from typing import Any
 from msgspec import inspect
 
 from regate.admission.model.constraints import ConstraintSpec
+from regate.admission.model.templates import has_legacy_schema
 from regate.controller.kinds import (
     CLUSTER_REPORTS,
     EXCEPTIONS,
     LAST_GOOD,
     POLICY_KINDS,
+    REPORT_OUTCOMES,
     REPORTS,
     TEMPLATES,
     PolicyKind,
@@ -103,8 +105,7 @@ def _template_spec(*, is_legacy: bool) -> Object:
 
 
 def _report_definition(resource: APIResource, short_name: str) -> Object:
-    outcomes = ("pass", "fail", "warn", "error", "skip")
-    columns = [_column(name, "integer", f".summary.{name}") for name in outcomes]
+    columns = [_column(name, "integer", f".summary.{name}") for name in REPORT_OUTCOMES]
     properties = dict.fromkeys(("scope", "scopeSelector", "summary"), _OPEN)
     properties["results"] = {"type": "array", "items": _OPEN}
     version = _version(resource.kind.version, properties, [*columns, _AGE])
@@ -160,8 +161,7 @@ def _schema_of(kind: Any) -> Object:
 
 def _parameters(template: Object) -> Object:
     validation = object_at(template, "spec", "crd", "spec", "validation")
-    is_legacy = validation.get("legacySchema", not template["apiVersion"].endswith("/v1"))
-    return _structural(validation.get("openAPIV3Schema"), is_legacy=is_legacy)
+    return _structural(validation.get("openAPIV3Schema"), is_legacy=has_legacy_schema(template))
 
 
 def _structural(schema: Value, *, is_legacy: bool) -> Object:

@@ -12,7 +12,7 @@ from regate.controller.kinds import DEFINITIONS, TEMPLATES, constraint_kind, def
 from regate.controller.objects import ClusterObjects, is_established
 from regate.controller.writer import Writer
 from regate.kube.errors import ClusterError
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import conditions_of, metadata_text, object_at
 from regate.rego.values import Object, Value
 
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
@@ -108,7 +108,7 @@ def _put(writer: Writer, wanted: Object) -> Object:
 
 
 def _name_conflict(definition: Object | None) -> str | None:
-    for each in object_at(definition, "status").get("conditions") or ():
-        if (each["type"], each["status"]) == ("NamesAccepted", "False"):
+    for each in conditions_of(object_at(definition, "status"), "NamesAccepted"):
+        if each["status"] == "False":
             return f"its definition's names are refused: {each.get('message')}"
     return None

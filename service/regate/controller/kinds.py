@@ -6,33 +6,19 @@ from regate.admission.model.stored import CONSTRAINTS
 from regate.kube.discovery import APIResource
 from regate.kube.objects import GroupVersionKind
 
-MANAGED_BY = "app.kubernetes.io/managed-by"
-
-
-def _resource(api_version: str, kind: str, name: str, *, namespaced: bool = False) -> APIResource:
-    group, _, version = api_version.rpartition("/")
-    return APIResource(GroupVersionKind(group, version, kind), name, namespaced)
-
-
-DEFINITIONS = _resource(
+DEFINITIONS = APIResource.of(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
 )
-POLICIES = _resource(
-    "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies"
+EVENTS = APIResource.of("v1", "Event", "events", namespaced=True)
+LEASES = APIResource.of("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
+LAST_GOOD = APIResource.of("regate.dev/v1", "LastGoodVersion", "lastgoodversions")
+REPORTS = APIResource.of(
+    "wgpolicyk8s.io/v1alpha2", "PolicyReport", "policyreports", namespaced=True
 )
-BINDINGS = _resource(
-    "admissionregistration.k8s.io/v1",
-    "ValidatingAdmissionPolicyBinding",
-    "validatingadmissionpolicybindings",
-)
-EVENTS = _resource("v1", "Event", "events", namespaced=True)
-LEASES = _resource("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
-SECRETS = _resource("v1", "Secret", "secrets", namespaced=True)
-LAST_GOOD = _resource("regate.dev/v1", "LastGoodVersion", "lastgoodversions")
-REPORTS = _resource("wgpolicyk8s.io/v1alpha2", "PolicyReport", "policyreports", namespaced=True)
-CLUSTER_REPORTS = _resource(
+CLUSTER_REPORTS = APIResource.of(
     "wgpolicyk8s.io/v1alpha2", "ClusterPolicyReport", "clusterpolicyreports"
 )
+REPORT_OUTCOMES = ("pass", "fail", "warn", "error", "skip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +34,14 @@ class PolicyKind:
 def _kind(group: str, versions: str, kind: str, plural: str, *fields: str) -> PolicyKind:
     stored, *others = versions.split()
     api_version = f"{group}.gatekeeper.sh/{stored}"
-    resource = _resource(api_version, kind, plural, namespaced=kind == "Config")
+    resource = APIResource.of(api_version, kind, plural, namespaced=kind == "Config")
     return PolicyKind(resource, tuple(others), *fields)
 
 
 _ALL, _MUTATOR = "v1 v1alpha1 v1beta1", ("mutatorUID", "enforced")
 TEMPLATES = _kind("templates", _ALL, "ConstraintTemplate", "constrainttemplates", "templateUID")
 EXCEPTIONS = PolicyKind(
-    _resource("regate.dev/v1", "Exception", "exceptions"), (), "exceptionUID", "enforced"
+    APIResource.of("regate.dev/v1", "Exception", "exceptions"), (), "exceptionUID", "enforced"
 )
 POLICY_KINDS = (
     TEMPLATES,
@@ -73,7 +59,7 @@ CONSTRAINT_VERSION = f"{CONSTRAINTS}/v1beta1"
 
 
 def constraint_kind(kind: str) -> PolicyKind:
-    resource = _resource(CONSTRAINT_VERSION, kind, kind.lower())
+    resource = APIResource.of(CONSTRAINT_VERSION, kind, kind.lower())
     return PolicyKind(resource, ("v1alpha1",), "constraintUID", "enforced")
 
 

@@ -9,10 +9,10 @@ from functools import partial
 
 from regate.admission import AdmissionPolicy
 from regate.admission.model.stored import StoredResource
-from regate.controller.kinds import LAST_GOOD, MANAGED_BY
+from regate.controller.kinds import LAST_GOOD
 from regate.controller.objects import ClusterObjects
 from regate.controller.writer import Writer
-from regate.kube.objects import generation_of, metadata_text, object_at
+from regate.kube.objects import MANAGED_BY, generation_of, metadata_text, object_at, qualified_name
 from regate.rego.values import Object, Value
 from regate.store.snapshot import Snapshot
 
@@ -56,7 +56,7 @@ class LastGood:
         stored = self._stored()
         for uid, version in self.versions().items():
             if uid in present:
-                subject = f"the last good version of {version['kind']} {_name(version)}"
+                subject = f"the last good version of {version['kind']} {qualified_name(version)}"
                 send = partial(_put, writer, uid, version, exists=uid in names)
                 writer.ensure(subject, version, stored.get(uid), send)
         for uid in names - present:
@@ -81,10 +81,6 @@ def _put(writer: Writer, uid: str, version: Object, *, exists: bool) -> Value:
     metadata = {"name": uid, "labels": {MANAGED_BY: "regate"}}
     body = LAST_GOOD.whole({"metadata": metadata, "object": version})
     return writer.client.create(LAST_GOOD.path(), body)["object"]
-
-
-def _name(obj: Object) -> str:
-    return "/".join(filter(None, (metadata_text(obj, "namespace"), metadata_text(obj, "name"))))
 
 
 def _is_whole(obj: Object) -> bool:

@@ -6,7 +6,7 @@ from threading import Event, Lock
 from time import monotonic
 
 from regate.admission.inventory.changes import Change, Listed
-from regate.admission.inventory.reflector import Reflector
+from regate.admission.inventory.reflector import BRIEF_PAUSE, Reflector
 from regate.admission.model.stored import CONSTRAINTS, is_policy
 from regate.controller.crds import CONSTRAINT_LABEL
 from regate.controller.kinds import (
@@ -22,13 +22,18 @@ from regate.controller.kinds import (
 from regate.kube.client import ClusterClient, Query
 from regate.kube.discovery import APIResource, resources_of
 from regate.kube.errors import ClusterError
-from regate.kube.objects import GroupVersionKind, metadata_text, object_at
+from regate.kube.objects import (
+    GroupVersionKind,
+    conditions_of,
+    is_deleted,
+    metadata_text,
+    object_at,
+)
 from regate.rego.values import Object
 from regate.tasks import start_thread
 
 _DISCOVERY_SECONDS = 3.0
 _LIST_SECONDS = 120.0
-_LONGEST_PAUSE = 2.0
 _INSTALL = "install it with `regate export crds | kubectl apply -f -`"
 _FIXED = (*(each.resource for each in POLICY_KINDS), LAST_GOOD)
 _OF_CONSTRAINTS: Query = {"labelSelector": "=".join(*CONSTRAINT_LABEL.items())}
@@ -87,7 +92,7 @@ class ClusterObjects:
         with self._lock:
             kinds = sorted(kind for kind in self._objects if is_policy(kind.group, kind.kind))
             objects = [each for kind in kinds for _, each in sorted(self._objects[kind].items())]
-        return [each for each in objects if not metadata_text(each, "deletionTimestamp")]
+        return [each for each in objects if not is_deleted(each)]
 
     def problems(self) -> Iterator[str]:
         reflectors = dict(self._reflectors)
@@ -163,7 +168,7 @@ class ClusterObjects:
 
     def _follow(self, resource: APIResource, query: Query | None = None) -> Reflector:
         reflector = Reflector(
-            self._client, resource, self._report, query=query, longest_pause=_LONGEST_PAUSE
+            self._client, resource, self._report, query=query, longest_pause=BRIEF_PAUSE
         )
         with self._lock:
             old, self._reflectors[resource.kind] = self._reflectors.get(resource.kind), reflector
@@ -199,5 +204,5 @@ def _staleness(reflector: Reflector) -> ClusterError | None:
 
 
 def is_established(definition: Object | None) -> bool:
-    conditions = object_at(definition, "status").get("conditions") or ()
-    return any(each["type"] == "Established" and each["status"] == "True" for each in conditions)
+    conditions = conditions_of(object_at(definition, "status"), "Established")
+    return any(each["status"] == "True" for each in conditions)

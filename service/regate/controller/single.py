@@ -3,12 +3,10 @@
 from collections.abc import Callable
 
 from regate.admission.inventory.changes import Change, Listed
-from regate.admission.inventory.reflector import Reflector
+from regate.admission.inventory.reflector import BRIEF_PAUSE, Reflector
 from regate.kube.client import REQUEST_SECONDS, ClusterClient
 from regate.kube.discovery import APIResource
 from regate.rego.values import Object
-
-_LONGEST_PAUSE = 2.0
 
 
 class WatchedObject:
@@ -23,7 +21,7 @@ class WatchedObject:
             self._report,
             namespace=namespace,
             query={"fieldSelector": f"metadata.name={name}"},
-            longest_pause=_LONGEST_PAUSE,
+            longest_pause=BRIEF_PAUSE,
         )
 
     @property

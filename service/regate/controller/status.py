@@ -16,7 +16,15 @@ from regate.controller.kinds import EXCEPTIONS, TEMPLATES, PolicyKind, policy_ki
 from regate.controller.last_good import stored_resources
 from regate.controller.writer import Writer
 from regate.kube.errors import ClusterError
-from regate.kube.objects import GroupVersionKind, generation_of, metadata_text, object_at, timestamp
+from regate.kube.objects import (
+    GroupVersionKind,
+    conditions_of,
+    generation_of,
+    metadata_text,
+    object_at,
+    qualified_name,
+    timestamp,
+)
 from regate.rego.values import Object, Value
 
 _LONGEST_MESSAGE = 4096
@@ -64,12 +72,13 @@ class Statuses:
         if tally := self.tallies.get(resource.uid):
             wanted = _with_audit(wanted, tally, current)
         else:  # what an earlier leader found stands until the next audit
-            wanted["conditions"] += [_untimed(each) for each in _conditions(current, "Audited")]
-        namespace = metadata_text(obj, "namespace")
-        path = f"{kind.resource.path(namespace, resource.name)}/status"
-        subject = f"the status of {resource.kind} {f'{namespace}/{resource.name}'.lstrip('/')}"
+            wanted["conditions"] += [_untimed(each) for each in conditions_of(current, "Audited")]
+        path = f"{kind.resource.path(metadata_text(obj, 'namespace'), resource.name)}/status"
+        subject = f"the status of {resource.kind} {qualified_name(obj)}"
         send = partial(_send, writer, path, resource.uid, wanted, current)
-        writer.ensure(subject, [resource.uid, wanted], [resource.uid, _view(current, wanted)], send)
+        found = [resource.uid, _view(current, wanted)]
+        # Gatekeeper's definitions drop the conditions, until someone replaces them with Regate's.
+        writer.ensure(subject, [resource.uid, wanted], found, send, schema_may_change=True)
 
     def _status(self, kind: PolicyKind, resource: StoredResource) -> Object | None:
         """None while there is nothing to say yet."""
@@ -148,26 +157,22 @@ def _condition(name: str, holds: bool, reason: str, message: str, generation: in
     return fields | {"observedGeneration": generation}
 
 
-def _conditions(status: Object, name: str | None = None) -> list[Object]:
-    listed = status.get("conditions")
-    conditions = [object_at(each) for each in listed] if type(listed) is list else []
-    return [each for each in conditions if name in (None, each.get("type"))]
-
-
 def _untimed(condition: Object) -> Object:
     return {key: each for key, each in condition.items() if key != "lastTransitionTime"}
 
 
 def _view(status: Object, wanted: Object) -> Object:
     """Its values for the wanted fields."""
-    conditions = [_untimed(each) for each in _conditions(status)]
+    conditions = [_untimed(each) for each in conditions_of(status)]
     return {key: status.get(key) for key in wanted} | {"conditions": conditions}
 
 
 def _send(writer: Writer, path: str, uid: str, wanted: Object, current: Object) -> Value:
     conditions = []
     for each in wanted["conditions"]:
-        same = [x for x in _conditions(current, each["type"]) if x.get("status") == each["status"]]
+        same = [
+            x for x in conditions_of(current, each["type"]) if x.get("status") == each["status"]
+        ]
         since = same[0].get("lastTransitionTime") if same else None
         conditions.append(each | {"lastTransitionTime": since or timestamp(time())})
     # With its uid, the patch cannot land on another object of the same name.

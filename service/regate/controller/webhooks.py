@@ -18,9 +18,8 @@ from regate.controller.kinds import POLICY_KINDS
 from regate.controller.single import WatchedObject
 from regate.controller.writer import Writer
 from regate.kube.client import ClusterClient
-from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
-from regate.kube.objects import GroupVersionKind, object_at
+from regate.kube.objects import object_at
 from regate.rego.errors import RegoError
 from regate.rego.values import Object, Value
 
@@ -40,8 +39,7 @@ class Webhooks:
         has_side_effects: bool,
     ) -> None:
         self.configurations = {
-            phase: WatchedObject(client, _resource(phase), "", installation.name)
-            for phase in PHASES
+            phase: WatchedObject(client, phase.resource, "", installation.name) for phase in PHASES
         }
         self.stored_for: AdmissionPolicy | None = None  # or at least tried
         self.spared: Mapping[Constraint, Spared] = {}  # in what was stored
@@ -97,7 +95,7 @@ class Webhooks:
             self._failure = f"the webhooks cannot follow the policy: {error.one_line()}"
             self.notes, self._right_since = [self._failure], None
             return
-        notes = [*webhook_gaps(policy, whole), *unsent_notes(policy, installation)]
+        notes = [*webhook_gaps(policy, whole), *unsent_notes(policy, installation, spared)]
         hooks = {each["kind"]: each["webhooks"] for each in needed}
         hooks.setdefault(VALIDATING.kind, []).append(policy_webhook(installation, _GROUPS))
         wanted = {kind: list(map(self._as_stored, each)) for kind, each in hooks.items()}
@@ -122,20 +120,13 @@ class Webhooks:
         return next(filter(None, bundles), "")
 
     def _send(self, writer: Writer, phase: Phase, webhooks: list[Object]) -> Value:
-        resource, name = _resource(phase), self._installation.name
+        resource, name = phase.resource, self._installation.name
         try:
             return _webhooks(writer.client.merge(resource.path(name=name), {"webhooks": webhooks}))
         except ClusterError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
-        metadata = {"name": name, "labels": {"app.kubernetes.io/name": "regate"}}
-        configuration = resource.whole({"metadata": metadata, "webhooks": webhooks})
-        return _webhooks(writer.client.create(resource.path(), configuration))
-
-
-def _resource(phase: Phase) -> APIResource:
-    kind = GroupVersionKind("admissionregistration.k8s.io", "v1", phase.kind)
-    return APIResource(kind, f"{phase.kind.lower()}s", namespaced=False)
+        return _webhooks(writer.client.create(resource.path(), phase.configuration(name, webhooks)))
 
 
 def _webhooks(configuration: Object | None) -> list[Object]:

@@ -43,12 +43,19 @@ class Writer:
         self._wanted_now: set[str] = set()
 
     def ensure(
-        self, subject: str, wanted: Value, current: Value, send: Callable[[], Value]
+        self,
+        subject: str,
+        wanted: Value,
+        current: Value,
+        send: Callable[[], Value],
+        *,
+        schema_may_change: bool = False,
     ) -> bool:
         """Calls `send` unless `current` is right. True if it is right now.
 
         `send` gives what the API server then holds, which may differ from what it was sent:
-        it drops unknown fields, and adds defaults.
+        it drops unknown fields, and adds defaults. If the `schema_may_change`, what it dropped is
+        sent again after each calm period.
         """
         self._wanted_now.add(subject)
         attempt, now = self._attempts.get(subject), monotonic()
@@ -56,6 +63,7 @@ class Writer:
             attempt = self._attempts[subject] = _Attempt(wanted)
         if now > attempt.written_at + _CALM_SECONDS:
             attempt.writes = 0
+            attempt.result = UNDEFINED if schema_may_change else attempt.result
         if self.holds(subject, wanted, current):
             attempt.error = None
             return True

@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http import HTTPStatus
 from time import monotonic
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 from urllib.parse import unquote, urlencode
 
 import structlog
@@ -32,6 +32,7 @@ from regate.net.client import Client, RetryPolicy
 from regate.net.errors import HttpError, SettingsError
 from regate.net.messages import Request, Response
 from regate.rego.errors import BuiltinError
+from regate.rego.values import Object
 from regate.rego.values.json_codec import DecodeError, LimitError, decode_json, encode_json
 
 PAGE_SIZE = 500
@@ -46,17 +47,16 @@ _STRING_OR_BRACKET = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[][{}]')
 
 log = structlog.get_logger()
 
-Json = dict[str, Any]
 Query = Mapping[str, str | int]
 
 
 class Page(NamedTuple):
-    items: list[Json]
+    items: list[Object]
     version: str  # the resourceVersion that a watch continues from
 
 
 class Watch(NamedTuple):
-    events: Iterator[Json]
+    events: Iterator[Object]
     interrupt: Callable[[], None]  # for another thread, to end a wait for the next event
 
 
@@ -87,10 +87,10 @@ class ClusterClient:
         path: str,
         query: Query | None = None,
         *,
-        body: Json | list[Json] | None = None,
+        body: Object | list[Object] | None = None,
         content_type: str = "application/json",
         seconds: float = REQUEST_SECONDS,
-    ) -> Json:
+    ) -> Object:
         """Any verb. For a PATCH, `content_type` says which kind of patch the body is."""
         headers = {} if body is None else {"Content-Type": content_type}
         content = b"" if body is None else encode_json(body)
@@ -99,13 +99,13 @@ class ClusterClient:
 
     def get(
         self, path: str, query: Query | None = None, *, seconds: float = REQUEST_SECONDS
-    ) -> Json:
+    ) -> Object:
         return self.request("GET", path, query, seconds=seconds)
 
-    def create(self, path: str, obj: Json) -> Json:
+    def create(self, path: str, obj: Object) -> Object:
         return self.request("POST", path, body=obj)
 
-    def replace(self, path: str, obj: Json) -> Json:
+    def replace(self, path: str, obj: Object) -> Object:
         return self.request("PUT", path, body=obj)
 
     def delete(self, path: str) -> None:
@@ -115,10 +115,10 @@ class ClusterClient:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
 
-    def merge(self, path: str, patch: Json) -> Json:
+    def merge(self, path: str, patch: Object) -> Object:
         return self.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
 
-    def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Json | None:
+    def find(self, path: str, *, seconds: float = REQUEST_SECONDS) -> Object | None:
         try:
             return self.get(path, seconds=seconds)
         except ClusterError as error:
@@ -175,7 +175,7 @@ class ClusterClient:
         with self._send("GET", path, query, headers, b"", seconds + REQUEST_SECONDS) as response:
             yield Watch(self._events(response), response.interrupt)
 
-    def _events(self, response: Response) -> Iterator[Json]:
+    def _events(self, response: Response) -> Iterator[Object]:
         pending = b""
         for chunk in response.chunks():
             *lines, pending = (pending + chunk).split(b"\n")
@@ -214,7 +214,7 @@ class ClusterClient:
             reason = error.__cause__ or error  # for a certificate, OpenSSL's own complaint
             raise ClusterError(f"cannot reach the API server at {self.url}: {reason}") from None
 
-    def _decode(self, content: bytes) -> Json:
+    def _decode(self, content: bytes) -> Object:
         with suppress(DecodeError):
             try:
                 answer = decode_json(content, max_depth=_MAX_DEPTH)

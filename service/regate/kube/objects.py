@@ -13,8 +13,12 @@ class GroupVersionKind(NamedTuple):
 
     @classmethod
     def of(cls, obj: Object) -> Self:
-        group, _, version = obj["apiVersion"].rpartition("/")
-        return cls(group, version, obj["kind"])
+        return cls.parse(obj["apiVersion"], obj["kind"])
+
+    @classmethod
+    def parse(cls, api_version: str, kind: str) -> Self:
+        group, _, version = api_version.rpartition("/")
+        return cls(group, version, kind)
 
     @property
     def api_version(self) -> str:
@@ -23,6 +27,8 @@ class GroupVersionKind(NamedTuple):
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
+NAME_LABEL = "kubernetes.io/metadata.name"  # the API server sets it on each Namespace
+APP_LABEL, MANAGED_BY = "app.kubernetes.io/name", "app.kubernetes.io/managed-by"
 # Where each built-in workload keeps its pod template, by group and kind.
 POD_TEMPLATE_PATHS = {
     ("", "ReplicationController"): ("spec", "template"),
@@ -60,6 +66,22 @@ def metadata_text(obj: Value, field: str) -> str:
     return text if type(text) is str else ""
 
 
+def qualified_name(obj: Value) -> str:
+    return "/".join(filter(None, (metadata_text(obj, "namespace"), metadata_text(obj, "name"))))
+
+
+def is_deleted(obj: Value) -> bool:
+    """Whether it only waits for its finalizers."""
+    return bool(metadata_text(obj, "deletionTimestamp"))
+
+
+def conditions_of(status: Object, name: str | None = None) -> list[Object]:
+    """Those of one type, or else all."""
+    listed = status.get("conditions")
+    conditions = [object_at(each) for each in listed] if type(listed) is list else []
+    return [each for each in conditions if name in (None, each.get("type"))]
+
+
 def generation_of(obj: Value) -> int:
     generation = object_at(obj, "metadata").get("generation")
     return generation if type(generation) is int else 0
@@ -78,6 +100,6 @@ def as_stored(obj: Object) -> Object:
     """The object as the API server stores it, which labels a Namespace with its own name."""
     if GroupVersionKind.of(obj) != NAMESPACE:
         return obj
-    labels = labels_of(obj) | {"kubernetes.io/metadata.name": metadata_text(obj, "name")}
+    labels = labels_of(obj) | {NAME_LABEL: metadata_text(obj, "name")}
     metadata = {k: v for k, v in object_at(obj, "metadata").items() if k != "namespace"}
     return obj | {"metadata": metadata | {"labels": labels}}

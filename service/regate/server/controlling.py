@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from regate.admission.export import Installation
 from regate.compat.pem import holds_only_certificates
-from regate.controller.audit.job import Job
+from regate.controller.audit.job import AuditJob
 from regate.controller.audit.runs import Audits
 from regate.controller.certificates import Certificates
 from regate.controller.controller import Controller
@@ -129,8 +129,8 @@ def _admission_policies(
     return AdmissionPolicies(stored, installation.name, translations, settings.vap_delay)
 
 
-def _audit_job(settings: Settings) -> Job:
-    return Job(
+def _audit_job(settings: Settings) -> AuditJob:
+    return AuditJob(
         sources=PolicySources(partial(make_builder, settings)),
         kubeconfig=settings.kubeconfig or "",
         seconds=max(settings.decision_timeout, _SHORTEST_AUDIT_TIMEOUT),

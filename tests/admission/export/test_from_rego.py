@@ -8,7 +8,6 @@ import pytest
 
 from regate.admission.export.vap import export_constraint
 from regate.controller.enforcement import enforcement
-from regate.controller.vap.job import TranslationJob
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
 from tests.support.library import library_tests, read, without_cel
@@ -83,29 +82,6 @@ def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason
 def test_a_policy_that_the_api_server_could_not_run_is_refused(rego, names, reason):
     parameters = {"names": [f"a-rather-long-name-{number}" for number in range(names)]}
     assert reason in exported(rego, parameters=parameters).reason
-
-
-@pytest.mark.parametrize(
-    ("kind", "operator", "is_missed"),
-    [
-        ("PodExecOptions", "DoesNotExist", True),
-        ("PodExecOptions", "Exists", False),
-        ("Pod", "DoesNotExist", False),
-    ],
-)
-def test_a_connect_that_no_object_selector_can_match_keeps_the_webhook(kind, operator, is_missed):
-    match = kinds(
-        "", kind, labelSelector={"matchExpressions": [{"key": "a", "operator": operator}]}
-    )
-    in_cel = template("Cel", cel={"validations": [{"expression": "false"}]})
-    policy = policy_of(
-        in_cel, constraint("Cel", match=match), template("T"), constraint("T", match=match)
-    )
-    job = TranslationJob(sources=None, owner="regate", account="", excluded_namespaces=())
-    written, translated = (job._translate(policy, each) for each in policy.constraints)
-    assert [*map(str, written.keeps)] == ["CONNECT pods/exec"] * is_missed
-    assert bool(translated.objects) != is_missed
-    assert ("not shown CONNECT pods/exec" in translated.reason) == is_missed
 
 
 def test_what_only_parameters_that_are_not_set_would_reach_is_no_obstacle():

@@ -69,6 +69,10 @@ def is_built_in(group: str, kind: str) -> bool:
     return is_reserved or kind in _BUILT_IN_KINDS.get(group, "").split()
 
 
+def is_built_in_group(group: str) -> bool:
+    return group in _BUILT_IN_KINDS
+
+
 def regular_plural(kind: str) -> str:
     """Right for every built-in kind. A CustomResourceDefinition may choose another."""
     name = kind.lower()
@@ -106,7 +110,7 @@ class Catalogue:
         keys = list(dict.fromkeys(key for key in keys if group in ("*", key[0])))
         if keys:
             return [route for key in keys for route in self._known_routes(key, group)]
-        if group not in _BUILT_IN_KINDS:
+        if not is_built_in_group(group):
             return [Route(group, "*", likely=regular_plural(kind))]
         # `apiGroups: ["", apps]` with `kinds: [Pod, Deployment]` also names pairs that don't exist.
         return [] if kind in self._built_in else [Route(group, regular_plural(kind))]

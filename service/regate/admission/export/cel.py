@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from regate.admission.model.matching import Kinds, Match
 from regate.admission.model.requests import BOOKKEEPING
+from regate.admission.model.selectors import Selector
 from regate.rego.values import Value
 
 ANY_OBJECT = "object == null ? oldObject : object"
@@ -36,12 +37,14 @@ def with_names(expression: str, names: Mapping[str, str]) -> str:
     return expression
 
 
-def match_conditions(match: Match, excluded: Sequence[str]) -> Iterator[tuple[str, str]]:
+def match_conditions(
+    match: Match, excluded: Sequence[str], *, has_object_selector: bool
+) -> Iterator[tuple[str, str]]:
     """The name and expression of each test that a policy's rules and selectors cannot make."""
     if match.kinds:
         yield "kinds", " || ".join(map(is_of, match.kinds))
-    if match.name:
-        yield "name", _is_named(match.name)
+    if tests := " && ".join(_object_tests(match, has_object_selector)):
+        yield "object", f"[object, oldObject].exists(o, o != null && {tests})"
     if match.namespaces:
         yield "namespaces", f"[{HOME}].all(n, n == '' || {globs('n', match.namespaces)})"
     if excluded := (*match.excluded_namespaces, *excluded):
@@ -85,6 +88,20 @@ def globs(subject: str, patterns: Iterable[str]) -> str:
     return " || ".join(_glob(subject, pattern) for pattern in patterns)
 
 
+def selects(selector: Selector, obj: str) -> str:
+    tests = [_has_label(key, [value]) for key, value in selector.match_labels.items()]
+    for each in selector.match_expressions:
+        test = _has_label(each.key, each.values)
+        tests.append(test if each.operator in ("In", "Exists") else f"!({test})")
+    labels = f"dyn({obj}.?metadata.?labels.orValue({{}}))"
+    return f"[{labels}].all(labels, {' && '.join(tests) or 'true'})"
+
+
+def _has_label(key: str, values: Sequence[str]) -> str:
+    is_there = f"{literal(key)} in labels"
+    return f"{is_there} && labels[{literal(key)}] in {strings(values)}" if values else is_there
+
+
 def _glob(subject: str, pattern: str) -> str:
     stem = literal(pattern.strip("*"))
     if pattern.startswith("*"):
@@ -92,10 +109,18 @@ def _glob(subject: str, pattern: str) -> str:
     return f"{subject}.startsWith({stem})" if pattern.endswith("*") else f"{subject} == {stem}"
 
 
-def _is_named(pattern: str) -> str:
-    fields = ("name", "generateName") if pattern.endswith("*") else ("name",)
-    tests = (_glob(f"o.?metadata.?{field}.orValue('')", pattern) for field in fields)
-    return f"[{ANY_OBJECT}].all(o, {' || '.join(tests)})"
+def _object_tests(match: Match, has_object_selector: bool) -> Iterator[str]:
+    """Of the old object or the new, as `o`. One of them must pass all the tests."""
+    if pattern := match.name:
+        fields = ("name", "generateName") if pattern.endswith("*") else ("name",)
+        tests = (_glob(f"o.?metadata.?{field}.orValue('')", pattern) for field in fields)
+        yield f"({' || '.join(tests)})"
+    if labels := match.label_selector:
+        namespaces = match.namespace_selector if match.covers_kind("", "Namespace") else None
+        if match.name or namespaces or not has_object_selector:
+            yield selects(labels, "o")
+        if namespaces:
+            yield f"(!({IS_NAMESPACE}) || {selects(namespaces, 'o')})"
 
 
 def _same(path: str, ignored: Sequence[str]) -> str:

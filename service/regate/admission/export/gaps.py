@@ -6,11 +6,10 @@ from urllib.parse import urlsplit
 
 from regate.admission.export.cel import excluded_globs
 from regate.admission.export.guards import GUARD_CONDITION, condition_sends
-from regate.admission.export.reach import Need, Reach, resource_matches
+from regate.admission.export.reach import NEVER_SENT, Need, Reach, resource_matches
 from regate.admission.export.webhooks import (
     EXCLUDED_NAMESPACES,
     LEAVE_OUT,
-    NAME_LABEL,
     PHASES,
     Phase,
 )
@@ -18,18 +17,12 @@ from regate.admission.model.matching import Match
 from regate.admission.model.selectors import Globs
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.client import ClusterClient
-from regate.kube.objects import labels_of, object_at
+from regate.kube.discovery import list_objects
+from regate.kube.objects import NAME_LABEL, labels_of, object_at
 from regate.rego.values import Object
 
-_API_VERSION = "admissionregistration.k8s.io/v1"
 # Gatekeeper serves the same paths, and during a migration it runs beside Regate.
-_GATEKEEPER_LABEL = "gatekeeper.sh/system"
-# The API server keeps these from every webhook, so that a broken one can be repaired.
-NEVER_SENT = {
-    f"{phase}{resource}"
-    for phase in ("mutating", "validating")
-    for resource in ("webhookconfigurations", "admissionpolicies", "admissionpolicybindings")
-}
+GATEKEEPER_LABEL = "gatekeeper.sh/system"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +41,13 @@ class Gap:
 
 def read_webhook_configurations(client: ClusterClient) -> list[Object]:
     """All of a cluster's, of both kinds. Raises `ClusterError`."""
-    return [
-        {"apiVersion": _API_VERSION, "kind": phase.kind, **item}
-        for phase in PHASES
-        for page in client.pages(f"/apis/{_API_VERSION}/{phase.kind.lower()}s")
-        for item in page.items
-    ]
+    return [each for phase in PHASES for each in list_objects(client, phase.resource)]
+
+
+def called_path(webhook: Object) -> str:
+    client = object_at(webhook, "clientConfig")
+    path: str = object_at(client, "service").get("path") or urlsplit(client.get("url", "")).path
+    return path.rstrip("/")
 
 
 def webhook_gaps(policy: AdmissionPolicy, configurations: Sequence[Object]) -> list[Gap]:
@@ -71,13 +65,9 @@ def webhook_gaps(policy: AdmissionPolicy, configurations: Sequence[Object]) -> l
 
 def _webhooks_of(phase: Phase, configurations: Iterable[Object]) -> Iterator[Object]:
     for each in configurations:
-        if each["kind"] == phase.kind and _GATEKEEPER_LABEL not in labels_of(each):
+        if each["kind"] == phase.kind and GATEKEEPER_LABEL not in labels_of(each):
             for webhook in each.get("webhooks") or ():
-                client = object_at(webhook, "clientConfig")
-                path = (
-                    object_at(client, "service").get("path") or urlsplit(client.get("url", ""))[2]
-                )
-                if path.rstrip("/").endswith(phase.path):
+                if called_path(webhook).endswith(phase.path):
                     yield webhook
 
 

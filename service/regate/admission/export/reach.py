@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from regate.admission.export.catalogue import Catalogue, connect_routes
+from regate.admission.export.catalogue import Catalogue, connect_routes, is_built_in_group
 from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
 from regate.admission.export.operations import guarded_operations
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.matching import Kinds
-from regate.admission.model.selectors import Selector
 from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
 from regate.rego.values import Object
@@ -26,6 +25,23 @@ _ESSENTIAL = (
     ("authorization.k8s.io", "subjectaccessreviews"),
     ("certificates.k8s.io", "certificatesigningrequests"),
 )
+# The API server keeps these from admission policies, though not from webhooks.
+REVIEWS = {
+    "authentication.k8s.io": ("selfsubjectreviews", "tokenreviews"),
+    "authorization.k8s.io": (
+        "localsubjectaccessreviews",
+        "selfsubjectaccessreviews",
+        "selfsubjectrulesreviews",
+        "subjectaccessreviews",
+    ),
+}
+_OF_POLICIES = {
+    f"{phase}admission{resource}"
+    for phase in ("mutating", "validating")
+    for resource in ("policies", "policybindings")
+}
+# It keeps these from every webhook, so that a broken one can be repaired.
+NEVER_SENT = {*_OF_POLICIES, "mutatingwebhookconfigurations", "validatingwebhookconfigurations"}
 
 
 class Need(NamedTuple):
@@ -78,14 +94,37 @@ def constraint_needs(
     return frozenset(need for need in needs if need.operation in wanted)
 
 
-def unselected(constraint: Constraint, needs: Iterable[Need]) -> list[Need]:
-    """Those that its `labelSelector` matches, but no `objectSelector` can.
+def unshown(constraint: Constraint, needs: Collection[Need]) -> dict[Need, str]:
+    """The requests among its needs that no admission policy can judge exactly, each with why."""
+    found = dict.fromkeys(_withheld(needs), "the API server shows that to no policy")
+    if constraint.match.namespace_selector:
+        found.update(_misselected(constraint, needs))
+    return found
 
-    The options of a CONNECT have no metadata. Regate takes that as having no labels.
-    """
-    selector = constraint.match.label_selector
-    is_selected = selector and selector != Selector() and selector.selects({})
-    return [need for need in needs if is_selected and need.operation == "CONNECT"]
+
+def _withheld(needs: Collection[Need]) -> Iterator[Need]:
+    """A need of every resource in every group is left to `wildcard_notes`."""
+    yield from (need for need in needs if need.resource in _OF_POLICIES)
+    unsent = left_out(needs)
+    for group, resources in REVIEWS.items():
+        reviews = [Need(group, each, "CREATE") for each in resources if (group, each) not in unsent]
+        for need, review in product(needs, reviews):
+            if includes(need, review) and need[:2] != ("*", "*"):
+                yield review
+
+
+def _misselected(constraint: Constraint, needs: Collection[Need]) -> Iterator[tuple[Need, str]]:
+    """In a write to any resource named `namespaces`, a `namespaceSelector` reads the new object."""
+    groups = {group for group, kind in judged_kinds(constraint) if kind in ("*", "Namespace")}
+    scope = constraint.match.scope
+    for group, operation in product(sorted(groups), _MUTABLE):
+        write = Need(group, "namespaces", operation)
+        if not any(includes(need, write) for need in needs):
+            continue
+        if group in ("", "*") and operation == "UPDATE" and scope != "Namespaced":
+            yield write._replace(group=""), "a namespaceSelector does not see their old labels"
+        if not is_built_in_group(group) and scope != "Cluster":
+            yield write, "a namespaceSelector mistakes custom resources of that name for Namespaces"
 
 
 def validating_reach(
@@ -158,6 +197,13 @@ def includes(wide: Need, narrow: Need) -> bool:
         and wide.group in ("*", narrow.group)
         and resource_matches(wide.resource, narrow.resource)
     )
+
+
+def overlap(one: Need, other: Need) -> bool:
+    """Whether some request is of both sorts."""
+    if "*" in (one.group, other.group):
+        one, other = one._replace(group="*"), other._replace(group="*")
+    return includes(one, other) or includes(other, one)
 
 
 def _mutator_needs(mutator: Mutator, catalogue: Catalogue) -> Iterator[Need]:

@@ -4,26 +4,33 @@ Each constraint becomes one policy with its parameters written in, so no CRD has
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, match_conditions, with_names
-from regate.admission.export.notes import wildcard_notes
-from regate.admission.export.reach import Reach, as_rules, constraint_needs, left_out, unselected
+from regate.admission.export.notes import deletion_notes, unshown_notes, wildcard_notes
+from regate.admission.export.reach import Need, Reach, as_rules, constraint_needs, left_out, unshown
 from regate.admission.export.waivers import VARIABLE, waiver
-from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.constraints import Action, Constraint, EnforcementPoint
 from regate.admission.model.exceptions import WAIVED, PolicyException
+from regate.admission.model.selectors import Selector
 from regate.admission.model.validations import RESERVED_VARIABLES, CelSource, Validation
 from regate.admission.review.policy import AdmissionPolicy
-from regate.kube.objects import object_at
+from regate.kube.discovery import BINDINGS, POLICIES, APIResource
+from regate.kube.objects import MANAGED_BY, object_at
 from regate.rego.values import Object
 
-_API_VERSION = "admissionregistration.k8s.io/v1"
 _ACTIONS = {"deny": "Deny", "warn": "Warn", "dryrun": "Audit"}
 _MAX_EXPRESSION = 100_000  # characters, the API server's limit
+_NOT_IN_A_CONDITION = re.compile(
+    rf"(?<![\w.])(namespaceObject|variables\.\??(?!(?:{'|'.join(RESERVED_VARIABLES)})\b)\w+)\b"
+)
+_ASKS_FOR_NULL = re.compile(
+    r"variables\.params *[!=]= *null|null *[!=]= *variables\.params\b(?![.[])"
+)
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{,253}}\Z){_LABEL}(\.{_LABEL})*")
 
@@ -56,44 +63,55 @@ def export_constraint(
     exceptions: Sequence[PolicyException] | None = None,
 ) -> ConstraintExport:
     """The `exceptions` are written in, whenever they expire. By default, those that never do."""
-    catalogue, named = (
-        Catalogue(policy.seeds),
-        policy.exceptions.of(constraint.kind, constraint.name),
-    )
+    needs = constraint_needs(constraint, Catalogue(policy.seeds))
     excluded = (*policy.excluded_namespaces["webhook"], *excluded_namespaces)
-    left_out = [each for each in named if each.expires is not None] if exceptions is None else []
-    applied = [each for each in named if each not in left_out] if exceptions is None else exceptions
+    expiring = []
+    if exceptions is None:
+        named = policy.exceptions.of(constraint.kind, constraint.name)
+        expiring = [each for each in named if each.expires is not None]
+        exceptions = [each for each in named if each.expires is None]
     is_translated = from_rego and constraint.template.cel is None
     try:
         if is_translated:
-            spec, notices = _translated_spec(constraint, catalogue, excluded)
+            spec, notices = _translated_spec(constraint, needs, excluded)
         else:
-            spec, notices = _policy_spec(constraint, catalogue, excluded), []
-        spec, name = _with_exceptions(spec, applied), _name(constraint)
+            spec, notices = _policy_spec(constraint, needs, excluded), []
+        spec, name = _with_exceptions(spec, exceptions), _name(constraint)
         binding = {"policyName": name, "validationActions": _actions(constraint)}
     except _NotExportableError as reason:
         return ConstraintExport(reason=str(reason))
-    objects = (
-        _object("ValidatingAdmissionPolicy", name, spec),
-        _object("ValidatingAdmissionPolicyBinding", name, binding),
+    named_as = f"{constraint.kind} {constraint.name}"
+    notes = [
+        *wildcard_notes([Reach(constraint, needs)], [constraint]),
+        *unshown_notes(constraint, unshown(constraint, needs)),
+    ]
+    notes += (
+        f"the action {action} of {named_as} is not scoped to {EnforcementPoint.VAP}, "
+        "and is left out"
+        for action in unexported_actions(constraint)
     )
-    notes = [*wildcard_notes([Reach(constraint, constraint_needs(constraint, catalogue))])]
     notes += (
         f"CEL has no clock, so the exception {each.name}, which expires, is left out: "
-        f"{constraint.kind} {constraint.name} is exported without it"
-        for each in left_out
+        f"{named_as} is exported without it"
+        for each in expiring
     )
-    named_as = f"{constraint.kind} {constraint.name}"
+    patches = ["patch"] if is_translated and constraint.template.patches else []
     notes += (
-        f"the `{rule}` rule of {named_as} needs the webhook, and is left out" for rule in notices
+        f"the `{rule}` rule of {named_as} needs the webhook, and is left out"
+        for rule in (*notices, *patches)
     )
     if from_rego and not is_translated and constraint.template.rules:
         notes.append(f"{named_as} is exported from its template's own CEL, and not from its Rego")
-    if is_translated and constraint.template.patches:
-        notes.append(f"the `patch` rule of {named_as} needs the webhook, and is left out")
     if is_translated and constraint.guards_pods:
         notes.append(f"{named_as} does not guard annotations against pods/status and pods/binding")
+    objects = _object(POLICIES, name, spec), _object(BINDINGS, name, binding)
     return ConstraintExport(objects, notes=tuple(notes), is_whole=not notices)
+
+
+def unexported_actions(constraint: Constraint) -> list[Action]:
+    """Those that the webhook takes, and its policy would not."""
+    actions = constraint.actions
+    return [x for x in actions[EnforcementPoint.WEBHOOK] if x not in actions[EnforcementPoint.VAP]]
 
 
 def export_vap(
@@ -108,6 +126,8 @@ def export_vap(
         export.notes.extend(made.notes)
         if made.reason:
             export.skipped.append((constraint, made.reason))
+    exported = {*policy.constraints} - {constraint for constraint, _ in export.skipped}
+    export.notes.extend(deletion_notes(policy, exported))
     if policy.mutators:
         names = ", ".join(f"{each.kind} {each.name}" for each in policy.mutators)
         export.notes.append(f"mutators need the webhook, and are not exported: {names}")
@@ -117,9 +137,9 @@ def export_vap(
     return export
 
 
-def _object(kind: str, name: str, spec: Object) -> Object:
-    metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "regate"}}
-    return {"apiVersion": _API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+def _object(resource: APIResource, name: str, spec: Object) -> Object:
+    metadata = {"name": name, "labels": {MANAGED_BY: "regate"}}
+    return resource.whole({"metadata": metadata, "spec": spec})
 
 
 def _name(constraint: Constraint) -> str:
@@ -146,26 +166,34 @@ def _source(constraint: Constraint) -> CelSource:
         raise _NotExportableError(f"its template's CEL source is malformed: {error}") from None
     if taken := {*RESERVED_VARIABLES, VARIABLE} & {variable.name for variable in source.variables}:
         raise _NotExportableError(f"its template defines the reserved variable {min(taken)}")
+    for each in (*source.match_condition, *source.match_conditions):
+        if found := _NOT_IN_A_CONDITION.search(each.expression):
+            reason = f"reads {found[0]}, which the API server gives only to validations"
+            raise _NotExportableError(f"its match condition {each.name} {reason}")
     return source
 
 
-def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequence[str]) -> Object:
+def _policy_spec(
+    constraint: Constraint, needs: Collection[Need], excluded: Sequence[str]
+) -> Object:
     source = _source(constraint)
     written = object_at(constraint.resource.value, "spec")
-    given = {"anyObject": ANY_OBJECT, "params": f"dyn({literal(constraint.parameters)})"}
+    # Absent parameters are null in the webhook. CEL that does not ask may rely on an empty map.
+    is_absent = not constraint.parameters and written.get("parameters") is None
+    parameters = None if is_absent and _ASKS_FOR_NULL.search(str(source)) else constraint.parameters
+    given = {"anyObject": ANY_OBJECT, "params": f"dyn({literal(parameters)})"}
     # Gatekeeper passes the whole constraint as `params`. Match conditions have no variables.
     whole = constraint.resource.value | {"spec": written | {"parameters": constraint.parameters}}
     names = {"params": f"dyn({literal(whole)})"}
     variables = ", ".join(f"'{name}': dyn({value})" for name, value in given.items())
     early_names = names | {"variables": f"{{{variables}}}"}
-    tests = match_conditions(constraint.match, excluded)
-    conditions = [(f"regate.dev/{name}", test) for name, test in tests]
+    matched, conditions = _criteria(constraint, needs, excluded)
     for each in (*source.match_condition, *source.match_conditions):
         conditions.append((each.name, with_names(each.expression, early_names)))
     own = [(each.name, with_names(each.expression, names)) for each in source.variables]
     return {
         "failurePolicy": written.get("failurePolicy") or source.failure_policy,
-        "matchConstraints": _match_constraints(constraint, catalogue),
+        "matchConstraints": matched,
         "matchConditions": _named(conditions),
         "variables": _named([*given.items(), *own]),
         "validations": [_validation(each, names) for each in source.validations],
@@ -173,26 +201,23 @@ def _policy_spec(constraint: Constraint, catalogue: Catalogue, excluded: Sequenc
 
 
 def _translated_spec(
-    constraint: Constraint, catalogue: Catalogue, excluded: Sequence[str]
+    constraint: Constraint, needs: Collection[Need], excluded: Sequence[str]
 ) -> tuple[Object, list[str]]:
     """Also the rules that it leaves out."""
     from regate.admission.export.translation import TranslationError, translate
 
     if constraint.fault or constraint.template.rules is None:
         raise _NotExportableError(constraint.fault or "its template has no code")
-    matched = _match_constraints(constraint, catalogue)
-    if missed := unselected(constraint, constraint_needs(constraint, catalogue)):
-        raise _NotExportableError(f"a policy with a labelSelector is not shown {min(missed)}")
+    matched, conditions = _criteria(constraint, needs, excluded)
     try:
         made = translate(constraint, constraint.template.rules)
     except TranslationError as error:
         raise _NotExportableError(str(error)) from None
-    tests = match_conditions(constraint.match, excluded)
     spec = {
         # Where the Rego fails is written out. Any other error must not let a violation in.
         "failurePolicy": "Fail",
         "matchConstraints": matched,
-        "matchConditions": _named([(f"regate.dev/{name}", test) for name, test in tests]),
+        "matchConditions": _named(conditions),
         "variables": _named([(each.name, each.expression) for each in made.variables]),
         "validations": [_validation(each, {}) for each in made.validations],
     }
@@ -205,7 +230,7 @@ def _with_exceptions(spec: Object, exceptions: Sequence[PolicyException]) -> Obj
         return spec
     waived = f"variables.{VARIABLE}"
     validations = [
-        each | {"expression": _within_limit(f"{waived} != '' || (\n{each['expression']}\n)")}
+        each | {"expression": _within_limit(f"{waived} != '' || {_enclosed(each['expression'])}")}
         for each in spec["validations"]
     ]
     return spec | {
@@ -213,6 +238,11 @@ def _with_exceptions(spec: Object, exceptions: Sequence[PolicyException]) -> Obj
         "validations": validations,
         "auditAnnotations": [{"key": WAIVED, "valueExpression": f"string({waived})"}],
     }
+
+
+def _enclosed(expression: str) -> str:
+    """A comment must end. But an error quotes the expression, and a line break drops a warning."""
+    return f"(\n{expression}\n)" if "//" in expression else f"({expression})"
 
 
 def _named(expressions: Sequence[tuple[str, str]]) -> list[Object]:
@@ -236,21 +266,30 @@ def _within_limit(expression: str) -> str:
     return expression
 
 
-def _match_constraints(constraint: Constraint, catalogue: Catalogue) -> Object:
-    match, needs = constraint.match, constraint_needs(constraint, catalogue)
+def _criteria(
+    constraint: Constraint, needs: Collection[Need], excluded: Sequence[str]
+) -> tuple[Object, list[tuple[str, str]]]:
+    """A policy's `matchConstraints`, and the name and expression of each match condition."""
+    match = constraint.match
     if match.source == "Generated":
         raise _NotExportableError("it matches only generated objects, which no API server sees")
     if not needs:
         raise _NotExportableError("no request has the kinds and operations that it matches")
     everything = {"apiVersions": ["*"], "operations": ["*"]}
     written = object_at(constraint.resource.value, "spec", "match")
+    # No `objectSelector` matches the options of a CONNECT, which Regate takes to have no labels.
+    labels = match.label_selector or Selector()
+    connects = any(need.operation == "CONNECT" for need in needs)
+    has_selector = labels == Selector() or not (connects and labels.selects({}))
+    tests = match_conditions(match, excluded, has_object_selector=has_selector)
     fields = {
         "resourceRules": [rule | {"scope": match.scope or "*"} for rule in as_rules(needs)],
         "excludeResourceRules": [
             {"apiGroups": [group], "resources": [resource], **everything}
             for group, resource in left_out(needs)
         ],
-        "objectSelector": written.get("labelSelector"),
+        "objectSelector": has_selector and written.get("labelSelector"),
         "namespaceSelector": written.get("namespaceSelector"),
     }
-    return {name: value for name, value in fields.items() if value}
+    matched = {name: value for name, value in fields.items() if value}
+    return matched, [(f"regate.dev/{name}", test) for name, test in tests]

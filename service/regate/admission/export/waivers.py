@@ -9,17 +9,17 @@ from regate.admission.export.cel import (
     globs,
     is_of,
     literal,
+    outside_namespaces,
+    selects,
     strings,
 )
 from regate.admission.model.exceptions import PolicyException
 from regate.admission.model.matching import Match
-from regate.admission.model.selectors import Selector
 from regate.kube.objects import SUBRESOURCE_KINDS
 
 VARIABLE = "regateWaiver"
 
-_METADATA = f"dyn({ANY_OBJECT}).?metadata"
-_LABELS = f"{_METADATA}.?labels.orValue({{}})"
+_OBJECT = f"dyn({ANY_OBJECT})"
 _NAMESPACE = f"dyn({IS_NAMESPACE} ? dyn({ANY_OBJECT}) : dyn(namespaceObject))"
 _STAND_INS = strings(map("/".join, SUBRESOURCE_KINDS))
 _SHOWS_LABELS = f"!(request.kind.group + '/' + request.kind.kind in {_STAND_INS})"
@@ -46,27 +46,13 @@ def _tests(match: Match) -> Iterator[str]:
         is_inside = f"!({IS_NAMESPACE}) && request.?namespace.orValue('') != ''"
         yield is_inside if match.scope == "Namespaced" else f"!({is_inside})"
     if match.name:
-        yield f"[{_METADATA}.?name.orValue('')].all(n, {globs('n', [match.name])})"
+        yield f"[{_OBJECT}.?metadata.?name.orValue('')].all(n, {globs('n', [match.name])})"
     if match.namespaces:
         yield f"[{HOME}].all(n, n != '' && ({globs('n', match.namespaces)}))"
     if match.excluded_namespaces:
-        yield f"[{HOME}].all(n, n == '' || !({globs('n', match.excluded_namespaces)}))"
+        yield outside_namespaces(match.excluded_namespaces)
     if match.label_selector:
         yield _SHOWS_LABELS
-        yield _selects(match.label_selector, _LABELS)
+        yield selects(match.label_selector, _OBJECT)
     if match.namespace_selector:
-        labels = f"{_NAMESPACE}.?metadata.?labels.orValue({{}})"
-        yield f"({HOME}) != '' && {_selects(match.namespace_selector, labels)}"
-
-
-def _selects(selector: Selector, labels: str) -> str:
-    tests = [_has(key, [value]) for key, value in selector.match_labels.items()]
-    for each in selector.match_expressions:
-        test = _has(each.key, each.values)
-        tests.append(test if each.operator in ("In", "Exists") else f"!({test})")
-    return f"[dyn({labels})].all(labels, {' && '.join(tests)})"
-
-
-def _has(key: str, values: Sequence[str]) -> str:
-    is_there = f"{literal(key)} in labels"
-    return f"{is_there} && labels[{literal(key)}] in {strings(values)}" if values else is_there
+        yield f"({HOME}) != '' && {selects(match.namespace_selector, _NAMESPACE)}"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import outside_namespaces
@@ -21,9 +22,10 @@ from regate.admission.export.reach import (
 from regate.admission.model.constraints import Constraint
 from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.discovery import ADMISSION_VERSION, APIResource
+from regate.kube.objects import APP_LABEL, NAME_LABEL
 from regate.rego.values import Object
 
-NAME_LABEL = "kubernetes.io/metadata.name"
 LEAVE_OUT = "leave-out-"  # starts the name of the match condition that leaves a resource out
 EXCLUDED_NAMESPACES = "excluded-namespaces"  # names the match condition for globs
 
@@ -33,6 +35,14 @@ class Phase:
     kind: str
     webhook: str
     path: str
+
+    @property
+    def resource(self) -> APIResource:
+        return APIResource.of(ADMISSION_VERSION, self.kind, f"{self.kind.lower()}s")
+
+    def configuration(self, name: str, webhooks: list[Object]) -> Object:
+        metadata = {"name": name, "labels": {APP_LABEL: "regate"}}
+        return self.resource.whole({"metadata": metadata, "webhooks": webhooks})
 
     def reach(
         self, policy: AdmissionPolicy, spared: Mapping[Constraint, Spared] | None = None
@@ -72,12 +82,7 @@ def webhook_configurations(
     """A configuration for each phase that has work to do."""
     selections = {phase: _selection(phase.reach(policy, spared)) for phase in PHASES}
     return [
-        {
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": phase.kind,
-            "metadata": {"name": installation.name, "labels": {"app.kubernetes.io/name": "regate"}},
-            "webhooks": [_webhook(phase, installation, selection)],
-        }
+        phase.configuration(installation.name, [_webhook(phase, installation, selection)])
         for phase, selection in selections.items()
         if selection["rules"]
     ]
@@ -96,13 +101,22 @@ def policy_webhook(installation: Installation, groups: Sequence[str]) -> Object:
 def chart_values(policy: AdmissionPolicy) -> Object:
     """The values of the Helm chart that follow from the policy."""
     nothing: Object = {"matchConditions": []}
+    plural, synced = Catalogue(policy.seeds).plural, chain.from_iterable(policy.sync)
     return {
         "webhooks": {
             "validating": nothing | _selection(VALIDATING.reach(policy)),
             "mutating": nothing | _selection(MUTATING.reach(policy)),
         },
-        "rbac": {"inventory": _inventory_rules(policy)},
+        "rbac": {"inventory": rbac_rules((x.group, plural(x.group, x.kind)) for x in synced)},
     }
+
+
+def rbac_rules(resources: Iterable[tuple[str, str]]) -> list[Object]:
+    """For the chart, from pairs of group and resource."""
+    names = defaultdict(list)
+    for group, resource in sorted({*resources}):
+        names[group].append(resource)
+    return [{"apiGroups": [group], "resources": listed} for group, listed in names.items()]
 
 
 def namespaces_other_than(names: Iterable[str]) -> Object:
@@ -157,13 +171,3 @@ def _webhook(phase: Phase, installation: Installation, selection: Object) -> Obj
     }
     # Another webhook may add a container after Regate has seen the pod.
     return webhook | ({"reinvocationPolicy": "IfNeeded"} if phase is MUTATING else {}) | selection
-
-
-def _inventory_rules(policy: AdmissionPolicy) -> list[Object]:
-    catalogue, resources = Catalogue(policy.seeds), defaultdict(set)
-    for kind in (kind for alternatives in policy.sync for kind in alternatives):
-        resources[kind.group].add(catalogue.plural(kind.group, kind.kind))
-    return [
-        {"apiGroups": [group], "resources": sorted(names)}
-        for group, names in sorted(resources.items())
-    ]

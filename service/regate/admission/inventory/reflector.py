@@ -16,6 +16,7 @@ from regate.kube.discovery import APIResource
 from regate.kube.errors import ClusterError
 from regate.tasks import Backoff, start_thread
 
+BRIEF_PAUSE = 2.0  # a `longest_pause` for what decides whether policy is enforced
 _WATCH_SECONDS = (300, 600)  # spread out, so that replicas do not reconnect together
 
 log = structlog.get_logger()

@@ -111,6 +111,12 @@ def template_kind(resource: Resource) -> str:
     return str(object_at(resource.value, "spec", "crd", "spec", "names").get("kind", ""))
 
 
+def has_legacy_schema(template: Object) -> bool:
+    """Whether an object in its parameters may hold fields that the schema omits."""
+    stated = object_at(template, *map(str, _SCHEMA[:-1])).get("legacySchema")
+    return not template["apiVersion"].endswith("/v1") if stated is None else bool(stated)
+
+
 def names_a_package(resource: Resource) -> bool:
     """Whether a template's Rego is in the files beside it."""
     return _PACKAGE in _annotations(resource)
@@ -187,9 +193,7 @@ def _default_match(resource: Resource) -> DefaultMatch:
 
 
 def _schema(resource: Resource, validation: _Validation) -> Object:
-    legacy = validation.legacy_schema
-    if legacy is None:
-        legacy = not resource.value["apiVersion"].endswith("/v1")
+    legacy = has_legacy_schema(resource.value)
     return read_schema(resource, _SCHEMA, validation.schema, legacy) if validation.schema else {}
 
 

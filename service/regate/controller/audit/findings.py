@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from regate.admission.model.verdicts import Violation
 from regate.admission.offline.audit import FAILED_OPEN
 from regate.admission.offline.reviewing import Reviewed
+from regate.rego.explain.wording import clip
 from regate.rego.values import Object
 
 _LONGEST_MESSAGE = 256  # as in Gatekeeper
@@ -37,7 +38,7 @@ class Tally:
             return
         entry: Object = request.kind._asdict() | {"name": request.name}
         entry |= {"namespace": request.namespace} if request.namespace else {}
-        entry["message"] = shortened(first.message, _LONGEST_MESSAGE)
+        entry["message"] = clip(first.message, _LONGEST_MESSAGE)
         if first.waived_by:
             listed.append(entry | {"exception": first.waived_by})
             return
@@ -77,10 +78,6 @@ def distinct_violations(reviewed: Reviewed) -> Iterator[list[Violation]]:
             alike = []
         alike.append(each)
     yield alike
-
-
-def shortened(message: str, length: int) -> str:
-    return message if len(message) <= length else f"{message[: length - 3]}..."
 
 
 def _identity(violation: Violation) -> tuple[str, ...]:

@@ -10,21 +10,18 @@ from regate.admission import AdmissionPolicy
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.stored import StoredResource
 from regate.admission.offline.audit import Audit
+from regate.admission.review.vetting import OWN_KINDS
 from regate.controller.audit.findings import Outcome, Tally, distinct_violations
 from regate.controller.audit.reports import Reports
 from regate.controller.jobs.sources import PolicySources
-from regate.controller.kinds import CLUSTER_REPORTS, LAST_GOOD, REPORTS
 from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
 from regate.kube.objects import generation_of
 from regate.rego.runtime.context import Options
 
-# Or a constraint on every kind would report on the reports.
-_OWN_KINDS = [each.kind[::2] for each in (CLUSTER_REPORTS, LAST_GOOD, REPORTS)]
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Job:
+class AuditJob:
     sources: PolicySources
     kubeconfig: str
     seconds: float  # for each object
@@ -46,7 +43,7 @@ class Job:
                 policy,
                 options=Options(timeout=self.seconds),
                 failed_open=any(each.kind == "ImagePolicy" for each in audited),
-                only_if_named=_OWN_KINDS,
+                only_if_named=OWN_KINDS,  # or a constraint on every kind would report on reports
             )
             reports = Reports(self.report_limit)
             self._gather(audit, outcome, reports)

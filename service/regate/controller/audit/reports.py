@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 from regate.admission.model.verdicts import Violation
 from regate.admission.offline.reviewing import Reviewed
-from regate.controller.audit.findings import shortened
-from regate.controller.kinds import CLUSTER_REPORTS, MANAGED_BY, REPORTS
+from regate.controller.kinds import CLUSTER_REPORTS, REPORT_OUTCOMES, REPORTS
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource, find_resource
 from regate.kube.errors import ClusterError
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import MANAGED_BY, metadata_text, object_at
+from regate.rego.explain.wording import clip
 from regate.rego.values import Object
 
 _NAME = "regate"
 _OMITTED = "regate.dev/omitted-results"
-_OUTCOMES = ("pass", "fail", "warn", "error", "skip")
 _LONGEST_MESSAGE = 1024
 _PAGE_SIZE = 10  # each may be half a megabyte
 
@@ -59,7 +58,7 @@ class Reports:
         if len(results := self._results[namespace]) < self._limit:
             if self._subject[0] is not reviewed:
                 self._subject = reviewed, _reference(reviewed.resource.value)
-            message = shortened(violation.message, _LONGEST_MESSAGE)
+            message = clip(violation.message, _LONGEST_MESSAGE)
             named = violation.kind, violation.constraint
             results.append(_Result(self._subject[1], *named, action, outcome, message))
 
@@ -102,7 +101,7 @@ class Reports:
             client.delete(path)
             return
         results = [each.as_json() for each in self._results[namespace]]
-        content = {"results": results, "summary": {name: counts[name] for name in _OUTCOMES}}
+        content = {"results": results, "summary": {name: counts[name] for name in REPORT_OUTCOMES}}
         if stored and all(stored.get(key) == each for key, each in content.items()):
             return
         metadata = dict(object_at(stored, "metadata")) | {"name": _NAME}

@@ -8,7 +8,7 @@ import structlog
 
 from regate.admission import AdmissionPolicy
 from regate.controller.audit.findings import Outcome, Tally
-from regate.controller.audit.job import Job
+from regate.controller.audit.job import AuditJob
 from regate.controller.jobs.process import JobProcess
 from regate.tasks import start_thread
 
@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 class Audits:
-    def __init__(self, job: Job, interval: float) -> None:
+    def __init__(self, job: AuditJob, interval: float) -> None:
         self.outcome: Outcome | None = None  # of the last that ran to its end
         self._job, self._interval = job, interval
         self._failure: str | None = None

@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from urllib.parse import urlsplit
 
 import msgspec
 
-from regate.admission.export import read_webhook_configurations
+from regate.admission.export.gaps import GATEKEEPER_LABEL, called_path, read_webhook_configurations
 from regate.admission.export.reach import resource_matches
 from regate.admission.export.webhooks import PHASES, Phase
 from regate.admission.model.config import GATEKEEPER_NAMESPACE
 from regate.admission.model.selectors import Selector
-from regate.controller.migration.routes import Route
+from regate.controller.migration.routes import ServedRoute
 from regate.kube.client import ClusterClient
+from regate.kube.discovery import APIResource, list_objects
 from regate.kube.objects import labels_of, metadata_text, object_at
 from regate.rego.values import Object
 
-_LABEL = "gatekeeper.sh/system"
+_DEPLOYMENTS = APIResource.of("apps/v1", "Deployment", "deployments", namespaced=True)
 _GUARD_OF_ITS_LABEL = "/v1/admitlabel"
 
 
@@ -40,7 +40,7 @@ class Gatekeeper:
         """Whether a container sets a boolean flag to this."""
         return any((each.lower() in ("true", "t", "1")) == on for each in self.flag(name))
 
-    def sends(self, phase: Phase, route: Route) -> bool:
+    def sends(self, phase: Phase, route: ServedRoute) -> bool:
         return any(
             _covers(rule, route, is_exact=webhook.get("matchPolicy") == "Exact")
             for webhook in self.webhooks[phase]
@@ -57,8 +57,7 @@ def read_gatekeeper(client: ClusterClient, namespace: str | None) -> Gatekeeper:
     """Without a `namespace`, it is that of the Deployments, or else of the webhooks' Service."""
     configurations = read_webhook_configurations(client)
     webhooks = {phase: list(_webhooks(phase, configurations)) for phase in PHASES}
-    pages = client.pages("/apis/apps/v1/deployments", query={"labelSelector": _LABEL})
-    deployments = [each for page in pages for each in page.items]
+    deployments = list_objects(client, _DEPLOYMENTS, {"labelSelector": GATEKEEPER_LABEL})
     homes = [metadata_text(each, "namespace") for each in deployments]
     for each in (each for listed in webhooks.values() for each in listed):
         homes.append(object_at(each, "clientConfig", "service").get("namespace", ""))
@@ -71,11 +70,10 @@ def read_gatekeeper(client: ClusterClient, namespace: str | None) -> Gatekeeper:
 
 def _webhooks(phase: Phase, configurations: Sequence[Object]) -> Iterator[Object]:
     for configuration in (each for each in configurations if each["kind"] == phase.kind):
+        is_labelled = GATEKEEPER_LABEL in labels_of(configuration)
         for webhook in configuration.get("webhooks") or ():
-            client = webhook["clientConfig"]
-            path = object_at(client, "service").get("path") or urlsplit(client.get("url", "")).path
-            is_own = _LABEL in labels_of(configuration) or webhook["name"].endswith("gatekeeper.sh")
-            if is_own and not path.endswith(_GUARD_OF_ITS_LABEL):
+            is_own = is_labelled or webhook["name"].endswith("gatekeeper.sh")
+            if is_own and not called_path(webhook).endswith(_GUARD_OF_ITS_LABEL):
                 yield webhook
 
 
@@ -88,7 +86,7 @@ def _flags(container: Object) -> Iterator[tuple[str, str]]:
             yield name, value if equals else "true" if following.startswith("-") else following
 
 
-def _covers(rule: Object, route: Route, *, is_exact: bool) -> bool:
+def _covers(rule: Object, route: ServedRoute, *, is_exact: bool) -> bool:
     group, resource, operation, *_ = route.need
     return (
         not {"*", operation}.isdisjoint(rule["operations"])

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from regate.admission import AdmissionPolicy
-from regate.admission.export.webhooks import MUTATING, NAME_LABEL, PHASES, VALIDATING, Phase
+from regate.admission.export.webhooks import MUTATING, PHASES, VALIDATING, Phase
 from regate.admission.model.config import Process
 from regate.controller.migration.findings import Findings
 from regate.controller.migration.gatekeeper import Gatekeeper
-from regate.kube.objects import labels_of, metadata_text, object_at
+from regate.kube.objects import NAME_LABEL, labels_of, metadata_text, object_at
 from regate.rego.values import Object
 
 _PROCESSES: Mapping[Phase, Process] = {VALIDATING: "webhook", MUTATING: "mutation-webhook"}

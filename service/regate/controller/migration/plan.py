@@ -19,11 +19,10 @@ from regate.controller.migration.rights import rights
 from regate.controller.migration.routes import Served, discover
 from regate.controller.migration.settings import carried_over
 from regate.kube.client import ClusterClient
+from regate.kube.discovery import POLICIES, list_objects
 from regate.kube.errors import ClusterError
-from regate.kube.objects import labels_of, metadata_text, object_at
+from regate.kube.objects import APP_LABEL, is_deleted, labels_of, metadata_text, object_at
 from regate.rego.values import Object
-
-_NAME_LABEL = "app.kubernetes.io/name"
 
 
 def plan_migration(
@@ -39,9 +38,8 @@ def plan_migration(
         raise ClusterError("the cluster has no ConstraintTemplate kind, and so no Gatekeeper")
 
     def listed(group: str, kind: str) -> list[Object]:
-        if not (resource := served.resources.get((group, kind))):
-            return []
-        return [resource.whole(x) for page in client.pages(resource.path()) for x in page.items]
+        resource = served.resources.get((group, kind))
+        return list_objects(client, resource) if resource else []
 
     gatekeeper = read_gatekeeper(client, gatekeeper_namespace)
     objects = [x for key in sorted(served.resources) if is_policy(*key) for x in listed(*key)]
@@ -55,9 +53,7 @@ def plan_migration(
     if home not in values["webhooks"].get("excludedNamespaces", ()):
         _check_home(client, home, found)
     found.unmatched += _connections(listed("connection.gatekeeper.sh", "Connection"))
-    found.unmatched += _generated(
-        listed("admissionregistration.k8s.io", "ValidatingAdmissionPolicy")
-    )
+    found.unmatched += _generated(listed(*POLICIES.kind[::2]))
     return values, found
 
 
@@ -65,7 +61,7 @@ def _load(objects: Sequence[Object], gatekeeper: Gatekeeper, found: Findings) ->
     """As the controller would. A template that Gatekeeper keeps off the network stays off it."""
     is_offline = any("http.send" in each for each in gatekeeper.flag("disable-opa-builtin"))
     policy = compile_resources(
-        [StoredResource.of(x) for x in objects if not metadata_text(x, "deletionTimestamp")],
+        [StoredResource.of(x) for x in objects if not is_deleted(x)],
         gatekeeper_namespace=gatekeeper.namespace,
         controlled=Controlled(may_send=not is_offline),
     )
@@ -99,11 +95,11 @@ def _has_others_reports(client: ClusterClient, served: Served) -> bool:
     if REPORTS.kind[::2] not in served.resources:
         return False
     definition = client.find(DEFINITIONS.path(name=definition_name(REPORTS)))
-    return labels_of(definition).get(_NAME_LABEL) != "regate"
+    return labels_of(definition).get(APP_LABEL) != "regate"
 
 
 def _check_home(client: ClusterClient, home: str, found: Findings) -> None:
-    query = {"labelSelector": f"{_NAME_LABEL}!=regate"}
+    query = {"labelSelector": f"{APP_LABEL}!=regate"}
     pages = client.pages(f"/api/v1/namespaces/{home}/pods", size=1, query=query)
     if any(page.items for page in pages):
         found.unjudged.append(

@@ -14,7 +14,7 @@ from regate.admission.model.matching import Match
 from regate.admission.mutation import Mutator
 from regate.controller.migration.findings import Findings
 from regate.controller.migration.gatekeeper import Gatekeeper
-from regate.controller.migration.routes import Route
+from regate.controller.migration.routes import ServedRoute
 from regate.kube.objects import object_at
 
 # Gatekeeper mutates nothing of these groups.
@@ -26,7 +26,7 @@ _OWN_MATCH_FIELDS = ("operations", "exemptUsers", "exemptGroups", "skipTeardown"
 
 
 def compare_requests(
-    policy: AdmissionPolicy, gatekeeper: Gatekeeper, routes: Sequence[Route], found: Findings
+    policy: AdmissionPolicy, gatekeeper: Gatekeeper, routes: Sequence[ServedRoute], found: Findings
 ) -> None:
     configurations = webhook_configurations(policy, Installation())
     webhooks = {each["kind"]: each["webhooks"] for each in configurations}
@@ -36,7 +36,7 @@ def compare_requests(
         return any(sends(each, need) for each in webhooks.get(phase.kind, ()))
 
     @cache
-    def is_sent_by_gatekeeper(phase: Phase, route: Route) -> bool:
+    def is_sent_by_gatekeeper(phase: Phase, route: ServedRoute) -> bool:
         is_skipped = phase is MUTATING and route.kind.group in _UNMUTATED
         return not is_skipped and gatekeeper.sends(phase, route)
 
@@ -57,8 +57,8 @@ def compare_requests(
 
 
 def _matched(
-    policy: AdmissionPolicy, phase: Phase, reach: Reach, routes: Iterable[Route]
-) -> Iterator[Route]:
+    policy: AdmissionPolicy, phase: Phase, reach: Reach, routes: Iterable[ServedRoute]
+) -> Iterator[ServedRoute]:
     """The requests that it would act on, if it were sent them."""
     owner, match = reach.owner, reach.owner.match
     if isinstance(owner, Mutator):
@@ -79,7 +79,7 @@ def _matched(
                 yield each
 
 
-def _is_in_scope(match: Match, route: Route) -> bool:
+def _is_in_scope(match: Match, route: ServedRoute) -> bool:
     return match.scope != ("Cluster" if route.namespaced else "Namespaced")
 
 

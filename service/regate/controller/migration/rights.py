@@ -1,18 +1,19 @@
 """What the chart's account must read, for the inventory and for the audit."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from regate.admission import AdmissionPolicy
 from regate.admission.export.catalogue import regular_plural
 from regate.admission.export.reach import judged_kinds
+from regate.admission.export.webhooks import rbac_rules
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.stored import is_policy
 from regate.controller.migration.findings import Findings
 from regate.controller.migration.routes import Served
+from regate.kube.discovery import SECRETS
 from regate.rego.values import Object
 
-_SECRETS = ("", "Secret")
+_SECRETS = SECRETS.kind[::2]
 
 
 def rights(policy: AdmissionPolicy, served: Served, found: Findings) -> Object:
@@ -40,8 +41,5 @@ def _audits(policy: AdmissionPolicy, constraint: Constraint, key: tuple[str, str
 
 
 def _rules(kinds: Iterable[tuple[str, str]], served: Served) -> list[Object]:
-    resources = defaultdict(list)
-    for group, kind in sorted(kinds):
-        resource = served.resources.get((group, kind))
-        resources[group].append(resource.name if resource else regular_plural(kind))
-    return [{"apiGroups": [group], "resources": names} for group, names in resources.items()]
+    plurals = {key: resource.name for key, resource in served.resources.items()}
+    return rbac_rules((key[0], plurals.get(key) or regular_plural(key[1])) for key in kinds)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from regate.admission.export.gaps import NEVER_SENT
-from regate.admission.export.reach import Need
+from regate.admission.export.reach import NEVER_SENT, Need
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import APIResource, api_versions, root_of
 from regate.kube.errors import ClusterError
@@ -15,7 +14,7 @@ _OPERATIONS = {"create": "CREATE", "update": "UPDATE", "delete": "DELETE"}
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ServedRoute:
     """One operation on a resource or a subresource, in one version."""
 
     need: Need
@@ -26,7 +25,7 @@ class Route:
 
 @dataclass(slots=True)
 class Served:
-    routes: list[Route] = field(default_factory=list)
+    routes: list[ServedRoute] = field(default_factory=list)
     # Those that can be listed, by group and kind, in the version that the cluster prefers.
     resources: dict[tuple[str, str], APIResource] = field(default_factory=dict)
     unknown: dict[str, ClusterError] = field(default_factory=dict)  # by `apiVersion`
@@ -44,18 +43,17 @@ def discover(client: ClusterClient) -> Served:
             version = api_version.rpartition("/")[2]
             for entry in entries:
                 served.routes += _routes(group, version, entry)
-                if "list" in (entry.get("verbs") or ()) and "/" not in entry["name"]:
-                    kind = GroupVersionKind(group, version, entry["kind"])
-                    resource = APIResource(kind, entry["name"], entry["namespaced"])
-                    served.resources.setdefault((group, kind.kind), resource)
+                resource = APIResource.discovered(api_version, entry)
+                if "list" in resource.verbs and "/" not in resource.name:
+                    served.resources.setdefault(resource.kind[::2], resource)
     return served
 
 
-def _routes(group: str, version: str, entry: Object) -> Iterator[Route]:
+def _routes(group: str, version: str, entry: Object) -> Iterator[ServedRoute]:
     name = entry["name"]
     kind = GroupVersionKind(entry.get("group", group), entry.get("version", version), entry["kind"])
     operations = [each for verb, each in _OPERATIONS.items() if verb in (entry.get("verbs") or ())]
     if "/" in name and kind.kind.endswith("Options"):  # as for `kubectl exec`
         operations = ["CONNECT"]
     for operation in () if name.partition("/")[0] in NEVER_SENT else operations:
-        yield Route(Need(group, name, operation), version, kind, entry["namespaced"])
+        yield ServedRoute(Need(group, name, operation), version, kind, entry["namespaced"])

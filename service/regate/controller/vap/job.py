@@ -6,18 +6,22 @@ from dataclasses import dataclass
 from regate.admission import AdmissionPolicy
 from regate.admission.export.catalogue import Catalogue
 from regate.admission.export.cel import ANY_OBJECT, literal, strings
-from regate.admission.export.reach import Need, constraint_needs, includes, unselected
-from regate.admission.export.vap import ConstraintExport, export_constraint
+from regate.admission.export.reach import Need, constraint_needs, unshown
+from regate.admission.export.vap import ConstraintExport, export_constraint, unexported_actions
+from regate.admission.export.webhooks import PHASES
 from regate.admission.model.constraints import Constraint, EnforcementPoint
+from regate.admission.model.matching import Match
 from regate.admission.review.vetting import DEFINITION, EVENT, OWN_GROUPS, OWN_KINDS
 from regate.controller.jobs.sources import PolicySources
-from regate.controller.kinds import POLICIES
+from regate.controller.kinds import LEASES
 from regate.controller.vap.objects import Key, of_constraint, resource_of
+from regate.kube.discovery import POLICIES
 from regate.rego.values import Object
 
-_NAMESPACE_UPDATES = Need("", "namespaces", "UPDATE")
-# The API server keeps the resources of these groups from admission policies.
-_REVIEW_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
+_KIND = "request.kind.group + '/' + request.kind.kind"
+_CONFIGURATIONS = [phase.resource.kind[::2] for phase in PHASES]
+# No webhook is sent a Lease, so only a policy could keep a replica from leading.
+_OWN_KINDS = (*OWN_KINDS, LEASES.kind[::2])
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,31 +68,41 @@ class TranslationJob:
         if reason := _why_all_is_kept(policy, constraint, export):
             return Translation(objects, reason=reason)
         needs = constraint_needs(constraint, Catalogue(policy.seeds))
-        kept = dict(_kept(constraint, needs))
-        return Translation(objects, needs, frozenset(kept), min(kept.values(), default=""))
+        kept = unshown(constraint, needs)
+        reason = f"it needs the webhook for {min(kept)}: {kept[min(kept)]}" if kept else ""
+        return Translation(objects, needs, frozenset(kept), reason)
 
     def _with_own_writes(self, obj: Object, constraint: Constraint) -> Object:
-        """As `Vetting.is_own_write` lets them pass the webhook."""
-        is_met = any(constraint.match.covers_kind(*x) for x in (*OWN_KINDS, DEFINITION, EVENT))
-        if not (self.account and is_met and resource_of(obj) is POLICIES):
+        if resource_of(obj) is not POLICIES:
             return obj
-        kind, written = "request.kind.group + '/' + request.kind.kind", f"dyn({ANY_OBJECT})"
-        expression = f"""\
-request.userInfo.?username.orValue('') != {literal(self.account)} || ![{kind}].all(kind,
-  kind in {strings(map("/".join, OWN_KINDS))} ||
+        conditions = [*obj["spec"]["matchConditions"], *self._own_writes(constraint.match)]
+        return obj | {"spec": obj["spec"] | {"matchConditions": conditions}}
+
+    def _own_writes(self, match: Match) -> Iterator[Object]:
+        """Match conditions that leave out what the webhook lets the controller write."""
+        # A policy that refused these could never be changed or removed. The account may be unknown.
+        if any(match.covers_kind(*each) for each in _CONFIGURATIONS):
+            expression = f"""\
+request.?name.orValue('') != {literal(self.owner)} ||
+  !({_KIND} in {strings(map("/".join, _CONFIGURATIONS))})"""
+            yield {"name": "regate.dev/own-webhooks", "expression": expression}
+        # As `Vetting.is_own_write` does.
+        if self.account and any(match.covers_kind(*x) for x in (*_OWN_KINDS, DEFINITION, EVENT)):
+            written = f"dyn({ANY_OBJECT})"
+            expression = f"""\
+request.userInfo.?username.orValue('') != {literal(self.account)} || ![{_KIND}].all(kind,
+  kind in {strings(map("/".join, _OWN_KINDS))} ||
   kind == {literal("/".join(DEFINITION))} &&
     {written}.?spec.?group.orValue('') in {strings(OWN_GROUPS)} ||
   kind == {literal("/".join(EVENT))} && {written}.?reportingComponent.orValue('') == 'regate')"""
-        own = {"name": "regate.dev/own-writes", "expression": expression}
-        conditions = [*obj["spec"].get("matchConditions", ()), own]
-        return obj | {"spec": obj["spec"] | {"matchConditions": conditions}}
+            yield {"name": "regate.dev/own-writes", "expression": expression}
 
 
 def _why_all_is_kept(
     policy: AdmissionPolicy, constraint: Constraint, export: ConstraintExport
 ) -> str:
-    actions, rules = constraint.actions, constraint.template.rules
-    if not {*actions[EnforcementPoint.WEBHOOK]} <= {*actions[EnforcementPoint.VAP]}:
+    rules = constraint.template.rules
+    if unexported_actions(constraint):
         return f"some of its actions are not scoped to {EnforcementPoint.VAP}"
     # A policy would go on waiving if Regate were down when the time came.
     for each in policy.exceptions.of(constraint.kind, constraint.name):
@@ -98,15 +112,3 @@ def _why_all_is_kept(
     if not export.is_whole or (constraint.template.cel and rules and rules.admit):
         return "its template has rules besides `violation`, which only the webhook evaluates"
     return ""
-
-
-def _kept(constraint: Constraint, needs: frozenset[Need]) -> Iterator[tuple[Need, str]]:
-    match = constraint.match
-    selects = match.namespace_selector and match.covers_kind("", "Namespace")
-    for need in unselected(constraint, needs):
-        yield need, f"a policy with a labelSelector is not shown {need}"
-    for need in needs:
-        if need.group in _REVIEW_GROUPS or need.resource.endswith("reviews"):
-            yield need, f"no policy is shown {need}"
-        elif selects and includes(need, _NAMESPACE_UPDATES):
-            yield _NAMESPACE_UPDATES, "a policy's namespaceSelector does not see old labels"

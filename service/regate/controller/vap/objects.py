@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
-from regate.controller.kinds import BINDINGS, MANAGED_BY, POLICIES
-from regate.kube.discovery import APIResource
-from regate.kube.objects import labels_of, metadata_text, object_at
+from regate.kube.discovery import BINDINGS, POLICIES, APIResource
+from regate.kube.objects import MANAGED_BY, labels_of, metadata_text, object_at
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import encode_json
 
@@ -71,10 +70,6 @@ def digest_of(obj: Object) -> str:
 
 def finalizers_of(obj: Object) -> list[str]:
     return object_at(obj, "metadata").get("finalizers") or []
-
-
-def is_deleted(obj: Object) -> bool:
-    return bool(metadata_text(obj, "deletionTimestamp"))
 
 
 def essence(obj: Object | None) -> Value:

@@ -26,7 +26,6 @@ from regate.controller.vap.objects import (
     constraint_of,
     digest_of,
     essence,
-    is_deleted,
     key_of,
 )
 from regate.controller.vap.probe import Probe
@@ -34,6 +33,7 @@ from regate.controller.vap.stored import StoredPolicies
 from regate.controller.vap.translations import Translations
 from regate.controller.writer import Writer
 from regate.kube.errors import ClusterError
+from regate.kube.objects import is_deleted
 from regate.rego.values import Object, Value
 
 _REFUSALS = (

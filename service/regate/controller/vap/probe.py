@@ -9,10 +9,11 @@ from functools import partial
 from time import monotonic
 from uuid import uuid4
 
-from regate.controller.kinds import BINDINGS, LAST_GOOD, POLICIES
+from regate.controller.kinds import LAST_GOOD
 from regate.controller.vap.objects import essence, own_object
 from regate.controller.vap.stored import StoredPolicies
 from regate.controller.writer import Writer
+from regate.kube.discovery import BINDINGS, POLICIES
 from regate.kube.errors import ClusterError
 from regate.rego.values import Object
 

@@ -5,25 +5,22 @@ from http import HTTPStatus
 from threading import Lock
 
 from regate.admission.inventory.changes import Change, Listed
-from regate.admission.inventory.reflector import Reflector
-from regate.controller.kinds import BINDINGS, POLICIES
+from regate.admission.inventory.reflector import BRIEF_PAUSE, Reflector
 from regate.controller.vap.objects import (
     FINALIZER,
     OWNER,
     Key,
     essence,
     finalizers_of,
-    is_deleted,
     key_of,
     owner_of,
     resource_of,
 )
 from regate.kube.client import ClusterClient
+from regate.kube.discovery import BINDINGS, POLICIES
 from regate.kube.errors import ClusterError
-from regate.kube.objects import generation_of, metadata_text, object_at
+from regate.kube.objects import generation_of, is_deleted, metadata_text, object_at
 from regate.rego.values import Object, Value
-
-_LONGEST_PAUSE = 2.0
 
 Version = tuple[str, int]  # a uid and a generation
 
@@ -55,7 +52,7 @@ class StoredPolicies:
     def watch(self, changed: Callable[[], object]) -> None:
         self._changed = changed
         self._reflectors = [
-            Reflector(self._client, each, self._report, longest_pause=_LONGEST_PAUSE)
+            Reflector(self._client, each, self._report, longest_pause=BRIEF_PAUSE)
             for each in (POLICIES, BINDINGS)
         ]
         for each in self._reflectors:
