@@ -69,17 +69,29 @@ def cached(
     """
 
     def decorate(compute: Callable[[Key], Result]) -> Callable[[Key], Result]:
-        class Results(SharedCache):
-            def __missing__(self, key: Key) -> Result:
-                if (size := _key_size(key)) > LONG_TEXT:
-                    before_long_work()
-                result = compute(key)
-                self.put(key, result, _BYTES_PER_ENTRY + size * growth + size_of(result))
-                return result
-
-        return Results(max_bytes).__getitem__
+        return _Results(compute, max_bytes, growth, size_of).__getitem__
 
     return decorate
+
+
+class _Results(SharedCache):
+    # A class for each function would be a reference cycle, and keep a replaced policy in memory.
+    def __init__(
+        self,
+        compute: Callable[[Any], Any],
+        max_bytes: int,
+        growth: int,
+        size_of: Callable[[Any], int],
+    ) -> None:
+        super().__init__(max_bytes)
+        self._compute, self._growth, self._size_of = compute, growth, size_of
+
+    def __missing__(self, key: Hashable) -> Any:
+        if (size := _key_size(key)) > LONG_TEXT:
+            before_long_work()
+        result = self._compute(key)
+        self.put(key, result, _BYTES_PER_ENTRY + size * self._growth + self._size_of(result))
+        return result
 
 
 def _key_size(key: object) -> int:

@@ -21,10 +21,13 @@ def compile_procedure(procedure: ir.Procedure) -> Unit:
     return _unit(file, writer.write(), writer)
 
 
-def _unit(file: str, function: ast.stmt, syntax: Syntax) -> Unit:
+def _unit(file: str, function: ast.FunctionDef, syntax: Syntax) -> Unit:
+    # From Python 3.12, a name that a module binds is never freed.
+    name, function.name = function.name, "rule"
     module = compile(ast.Module([function], []), file, "exec", dont_inherit=True)
     (code,) = [each for each in module.co_consts if type(each) is CodeType]
-    return Unit(code, syntax.constants, {name: _target(to) for name, to in syntax.links.items()})
+    links = {link: _target(to) for link, to in syntax.links.items()}
+    return Unit(code.replace(co_name=name, co_qualname=name), syntax.constants, links)
 
 
 def _target(link: ir.Link | ir.BuiltinLink) -> Target:
@@ -50,7 +53,7 @@ class FunctionWriter(Blocks):
         self._args = procedure.params[1:]
         self._memo, self._key = ir.Local("memo"), ir.Local("key")
 
-    def write(self) -> ast.stmt:
+    def write(self) -> ast.FunctionDef:
         procedure, result = self._procedure, self._procedure.result
         self.move_to(result.location)
         statements = self._recall() if procedure.memo else []

@@ -19,7 +19,7 @@ class SelectorWriter(Operations):
         self._reads: list[ast.stmt] = []
         self._values: dict[ir.Probe, ir.Operand] = {}
 
-    def write(self) -> ast.stmt:
+    def write(self) -> ast.FunctionDef:
         selector = self._selector
         found = [self._found_in(table) for table in selector.tables]
         if selector.always:

@@ -137,7 +137,7 @@ class Syntax:
         handler = ast.ExceptHandler(self.runtime(error), name, [rescue], **self.at)
         return ast.Try([statement], [handler], [], [], **self.at)
 
-    def function(self, name: str, params: list[str], body: list[ast.stmt]) -> ast.stmt:
+    def function(self, name: str, params: list[str], body: list[ast.stmt]) -> ast.FunctionDef:
         args = [ast.arg(param, **self.at) for param in params]
         signature = ast.arguments([], args, None, [], [], None, [])
         return ast.FunctionDef(name=name, args=signature, body=body, decorator_list=[], **self.at)
