@@ -11,7 +11,7 @@ from regate.compat.strings import bytes_string, quote, string_bytes
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):")
-_BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2}).{0,2}", re.DOTALL)
+BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2}).{0,2}", re.DOTALL)
 _USERINFO = re.compile(r"[A-Za-z0-9._:~!$&'()*+,;=%@-]*")
 _HOST_CHARACTER = r"""[-A-Za-z0-9._~!$&'()*+,;=:\[\]<>"]"""
 # In a host, only `%` itself and bytes outside ASCII may be escaped.
@@ -106,7 +106,7 @@ def unescape(text: str) -> str:
 def unescape_strictly(text: str) -> str:
     if "%" not in text:
         return text
-    if bad := _BAD_ESCAPE.search(text):
+    if bad := BAD_ESCAPE.search(text):
         raise GoError(f"invalid URL escape {quote(bad[0])}")
     return unescape(text)
 

@@ -1,5 +1,6 @@
 """What a front end hands to the `Decider`: one request, with the ways to read and to answer it."""
 
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from regate.decisions.decision import Decision, Origin
@@ -21,12 +22,13 @@ class Work(Generic[Answer]):
     size = 0  # the bytes that `read` has to decode
     snapshot: Snapshot | None = None  # to make several decisions from one revision
     origin: Origin | None = None
+    deadline: float | None = None  # the caller's, by the monotonic clock
     is_observed = True  # false for a question of the server's own, such as who may call
     is_slow = False  # known to be too slow for the event loop, whatever its size
 
     def time_left(self) -> float | None:
         """Until the caller's deadline, if there is one."""
-        return None
+        return self.deadline and self.deadline - monotonic()
 
     def read(self) -> Value:
         """The input. If this raises, there is no decision, and `refuse` is given the error."""

@@ -8,14 +8,16 @@ from urllib.parse import parse_qs, unquote
 
 import structlog
 
+from regate.compat.url import BAD_ESCAPE
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
-from regate.fronts.gateway.targets import BAD_ESCAPE
-from regate.fronts.http.messages import Request, Response, error_response
+from regate.fronts.errors import UNAUTHORIZED
+from regate.fronts.http.messages import Request, Response, bad_request, error_response
 from regate.fronts.http.router import Answer, Handler
 from regate.fronts.identities import certificate_input
 from regate.fronts.lifecycle import Backend
-from regate.fronts.rest.requests import bad_request, body_size, read_body
+from regate.fronts.rest.requests import body_size, read_body
+from regate.rego.errors import INTERNAL_ERROR
 from regate.rego.values import UNDEFINED, Object, Value
 
 _BEARER = re.compile(r"Bearer\s+(\S+)", re.ASCII)
@@ -118,10 +120,10 @@ class _Question(Work[Denial | None]):
         if error := decision.error:
             # Its text can quote a token, and the caller is nobody known.
             log.error("the authorization policy failed", code=error.code, at=str(error.location))
-            return Denial(500, "internal_error", f"authorization policy failed: {error.code}")
+            return Denial(500, INTERNAL_ERROR, f"authorization policy failed: {error.code}")
         if result is UNDEFINED:
-            return Denial(500, "internal_error", "authorization policy missing or undefined")
+            return Denial(500, INTERNAL_ERROR, "authorization policy missing or undefined")
         if type(result) is dict and "allowed" not in result:
-            return Denial(500, "internal_error", "document missing or undefined")
+            return Denial(500, INTERNAL_ERROR, "document missing or undefined")
         reason = result.get("reason") if type(result) is dict else None
-        return Denial(401, "unauthorized", reason if type(reason) is str else _DENIED)
+        return Denial(401, UNAUTHORIZED, reason if type(reason) is str else _DENIED)

@@ -38,10 +38,7 @@ class _Review(Work[Decision]):
     ) -> None:
         self.path, self.size = path, len(text)
         self._reviews, self._kind, self._text = reviews, REVIEW_KINDS[path], text
-        self._deadline = None if seconds is None else monotonic() + seconds
-
-    def time_left(self) -> float | None:
-        return self._deadline and self._deadline - monotonic()
+        self.deadline = None if seconds is None else monotonic() + seconds
 
     def read(self) -> Value:
         review = decode_review(self._text, self._reviews.backend.limits.depth)

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
-from time import monotonic
 
 from regate.decisions.decider import Decider
 from regate.decisions.decision import Decision
@@ -17,10 +16,7 @@ from regate.server.settings.groups import Settings
 
 class _Input(Work[Decision]):
     def __init__(self, path: str, input: Value, deadline: float | None) -> None:
-        self.path, self._input, self._deadline = path, input, deadline
-
-    def time_left(self) -> float | None:
-        return self._deadline and self._deadline - monotonic()
+        self.path, self._input, self.deadline = path, input, deadline
 
     def read(self) -> Value:
         return self._input

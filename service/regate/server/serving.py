@@ -25,10 +25,11 @@ from regate.fronts.grpc.decide import decide_methods
 from regate.fronts.grpc.filters import filter_methods
 from regate.fronts.grpc.listener import GrpcListener, Services
 from regate.fronts.grpc.status import status_methods
-from regate.fronts.http import Request, Response, Route
+from regate.fronts.http import Route
 from regate.fronts.http.compression import Gzip
 from regate.fronts.http.health import health_route
 from regate.fronts.http.listener import HttpListener
+from regate.fronts.http.metrics import metrics_route
 from regate.fronts.http.router import Authorize
 from regate.fronts.lifecycle import Backend, Listener, Shutdown
 from regate.fronts.rest.about import about_routes
@@ -53,8 +54,7 @@ from regate.server.settings.opa.sections import GATEWAY_PLUGIN
 from regate.store.live import PolicyStore
 from regate.store.snapshot import SnapshotBuilder
 from regate.tasks import Backoff
-from regate.telemetry.metrics import Metrics, merge, render
-from regate.telemetry.metrics.families import CONTENT_TYPE
+from regate.telemetry.metrics import Metrics, merge
 from regate.telemetry.metrics.gateways import GatewayMetrics
 
 if TYPE_CHECKING:
@@ -182,7 +182,11 @@ class Server:
                 authentication=settings.authentication,
             )
         health = health_route(self.shutdown, self._plugins)
-        diagnostic = [health, *self._diagnostic_routes(backend)]
+        diagnostic = [
+            health,
+            metrics_route(self._served.scrape),
+            *health_rule_routes(backend, self._plugins),
+        ]
         webhooks = webhook_routes(local_reviewer(reviews))
         routes = [
             *diagnostic,
@@ -224,15 +228,6 @@ class Server:
         own = [listener.address.host] if isinstance(listener.address, TcpAddress) else []
         guard, hosts = self._http_ports.guard(listener, authorize), [*own, *settings.console_host]
         listener.port.router = ConsoleRouter(self.console.routes(), guard, authorize, hosts)
-
-    def _diagnostic_routes(self, backend: Backend) -> list[Route]:
-        async def scrape(_request: Request) -> Response:
-            return Response(render(await self._served.scrape()), 200, CONTENT_TYPE)
-
-        return [
-            Route("/metrics", scrape, methods=("GET", "HEAD"), label=""),
-            *health_rule_routes(backend, self._plugins),
-        ]
 
     def _rest_routes(self, settings: Settings, backend: Backend) -> list[Route]:
         config = settings.config.for_clients() | {

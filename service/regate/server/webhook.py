@@ -3,8 +3,8 @@
 import structlog
 import uvloop
 
-from regate.fronts.http import Response, Route
 from regate.fronts.http.health import health_route
+from regate.fronts.http.metrics import metrics_route
 from regate.fronts.lifecycle import Shutdown
 from regate.fronts.webhook.remote import RemoteReviewer
 from regate.fronts.webhook.routes import webhook_routes
@@ -13,7 +13,7 @@ from regate.server.listening import HttpPorts, listen_until_signal
 from regate.server.logs import configure_logging_from
 from regate.server.security import read_security, warn_of_open_ports
 from regate.server.settings.groups import WebhookSettings
-from regate.telemetry.metrics.families import CONTENT_TYPE, render
+from regate.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
 
@@ -38,14 +38,12 @@ async def _serve(settings: WebhookSettings) -> None:
         token=settings.upstream_token_file,
     )
     reviewer = RemoteReviewer(upstream, fail_open=settings.fail_open, max_depth=settings.max_depth)
-    scrape = Route(
-        "/metrics",
-        lambda _: Response(render(reviewer.metrics() | ports.monitor.metrics()), 200, CONTENT_TYPE),
-        methods=("GET", "HEAD"),
-        label="",
-    )
+
+    async def scrape() -> Metrics:
+        return reviewer.metrics() | ports.monitor.metrics()
+
     # It stays ready while the service is down: that is when its own answer is needed.
-    routes = [*webhook_routes(reviewer), scrape, health_route(shutdown)]
+    routes = [*webhook_routes(reviewer), metrics_route(scrape), health_route(shutdown)]
     try:
         ports.route(listener := ports.listener("http", settings.http), routes)
         await listen_until_signal([listener], shutdown, settings)

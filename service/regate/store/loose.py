@@ -7,13 +7,13 @@ from regate.bundles.manifest import root_keys
 from regate.rego.runtime.access import lookup_path
 from regate.rego.values import UNDEFINED
 from regate.store.snapshot import Written
-from regate.store.writes import modules_outside
+from regate.store.writes import modules_outside, policy_id_of
 
 
 class LooseFiles:
     def __init__(self, loaded: Sources) -> None:
         self._data = loaded.data
-        self._modules = {module.location.file.strip("/"): module for module in loaded.modules}
+        self._modules = {policy_id_of(module): module for module in loaded.modules}
         self._warnings = [warning.one_line() for warning in loaded.warnings]
 
     def over(self, written: Written, earlier: "LooseFiles | None") -> Written:

@@ -69,6 +69,11 @@ class WriteError(Exception):
         self.message = message
 
 
+def policy_id_of(module: Module) -> str:
+    """What REST clients know it by."""
+    return module.location.file.lstrip("/")
+
+
 def modules_after(
     modules: Mapping[str, Module],
     write: PutPolicy | DeletePolicy,
@@ -77,7 +82,7 @@ def modules_after(
 ) -> Mapping[str, Module]:
     """Raises `WriteError`, or `RegoError` for a policy that does not parse."""
     for bundle in bundles:
-        if any(module.location.file.lstrip("/") == write.id for module in bundle.modules):
+        if any(policy_id_of(module) == write.id for module in bundle.modules):
             raise WriteError(Refusal.INVALID, f"{write.id} is part of the bundle {bundle.name}")
     if isinstance(write, PutPolicy):
         module = parse_module(write.id, write.text, version)

@@ -16,7 +16,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from regate.decisions.decision import Decision
-from regate.telemetry.metrics.labels import QUERY, outcome_of, path_label
+from regate.telemetry.metrics.labels import outcome_of, path_label
 
 # Where inputs keep a request's headers: the gateways' first.
 _HEADERS_AT = (
@@ -61,13 +61,12 @@ class Spans:
             return
         ids = span.get_span_context()
         decision.trace = f"{ids.trace_id:032x}", f"{ids.span_id:016x}"
-        snapshot, is_query = decision.snapshot, decision.query is not None
         span.set_attributes(
             {
                 "opa.decision_id": decision.id,
-                "regate.path": QUERY if is_query else path_label(snapshot.policy, decision.path),
+                "regate.path": path_label(decision),
                 "regate.outcome": outcome_of(decision),
-                "regate.revision": snapshot.revision,
+                "regate.revision": decision.snapshot.revision,
             }
         )
         if decision.error:

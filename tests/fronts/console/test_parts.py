@@ -171,3 +171,20 @@ def test_a_constraint_that_no_webhook_calls_says_so():
     gap = str(Gap(kind="T", name="c", path="/v1/admit", never_called=True, missing=()))
     shown = cluster_view(policy, None, {}, {}, [gap])["constraints"]
     assert {each["name"]: each["warnings"] for each in shown} == {"c": [gap], "c-too": []}
+
+
+@pytest.mark.parametrize(
+    "large",
+    ["x" * 200_000, [[0] * 100] * 100, {"k" * 200_000: 1}, frozenset(range(10_000))],
+    ids=["text", "nested", "key", "set"],
+)
+@pytest.mark.parametrize("is_operand", [False, True])
+def test_a_large_call_of_any_built_in_is_left_out(large, is_operand):
+    recent, snapshot = buffer(10_000_000), empty_snapshot()
+    made = decision(snapshot, {})
+    made.builtin_calls = [("acme.large", [large], 1) if is_operand else ("acme.large", [], large)]
+    made.builtin_calls.append(("acme.small", [], "kept"))
+    recent.observe(made)
+    recent.flush()
+    line = recent.find(made.id, snapshot).line
+    assert (b"acme.large" in line, b"acme.small" in line) == (False, True)

@@ -12,7 +12,7 @@ from weakref import ref
 import msgspec
 
 from regate.decisions.decision import Decision, Origin
-from regate.rego.values import UNDEFINED, Object
+from regate.rego.values import UNDEFINED, Key, Object, Value
 from regate.rego.values.json_codec import encode_json
 from regate.store.snapshot import Snapshot
 from regate.telemetry.log.entries import CapturedDecision, capture
@@ -23,11 +23,12 @@ _OWN_BYTES = 500
 # What masking adds to a decision. It counts from the start, or a search would push others out.
 _RECORD_BYTES = 800
 _SLACK = 1.5  # the JSON encoder leaves up to this much room in what it gives
-# Of one decision. A cached response costs a decision nothing, and copying it would stall them all.
-_RESPONSE_CHARS = 64 << 10
+# Of one decision. A cached result costs a decision nothing, and copying it would stall them all.
+_CALL_CHARS = 128 << 10
+_ITEM_CHARS = 16
 
 
-class Masked(NamedTuple):
+class MaskedDecision(NamedTuple):
     row: Object
     line: bytes  # its record
 
@@ -46,7 +47,7 @@ class _Plain(msgspec.Struct, array_like=True):
 
 
 _decode_plain = msgspec.json.Decoder(list[_Plain]).decode
-_decode_masked = msgspec.msgpack.Decoder(list[Masked]).decode
+_decode_masked = msgspec.msgpack.Decoder(list[MaskedDecision]).decode
 
 
 class Batch:
@@ -90,7 +91,7 @@ class Batch:
             text in self._plain or text in self._masked or any(x.id == id for x in self._captured)
         )
 
-    def mask(self, masked: Callable[[CapturedDecision], Masked | None]) -> int:
+    def mask(self, masked: Callable[[CapturedDecision], MaskedDecision | None]) -> int:
         """Gives its new size. Call it once."""
         assert self.snapshot
         entries = [
@@ -103,7 +104,7 @@ class Batch:
         self.snapshot, self._plain, self._captured = None, b"", []
         return _OWN_BYTES + len(self._masked)
 
-    def newest_first(self) -> list[Masked]:
+    def newest_first(self) -> list[MaskedDecision]:
         """Once it is masked."""
         return _decode_masked(self._masked)
 
@@ -119,19 +120,31 @@ def _restored(plain: _Plain, snapshot: Snapshot) -> CapturedDecision:
 
 
 def _captured(decision: Decision, ended_ns: int, headers: Sequence[str]) -> CapturedDecision:
-    entry = capture(_without_large_responses(decision), headers)
+    entry = capture(_without_large_calls(decision), headers)
     entry.ended_ns = ended_ns
     return entry
 
 
-def _without_large_responses(decision: Decision) -> Decision:
-    calls, kept, room = decision.builtin_calls or (), [], _RESPONSE_CHARS
+def _without_large_calls(decision: Decision) -> Decision:
+    calls, kept, room = decision.builtin_calls or (), [], _CALL_CHARS
     for call in calls:
-        name, _, result = call
-        size = (
-            len(result.get("raw_body", "")) if name == "http.send" and type(result) is dict else 0
-        )
-        if size <= room:
+        _, operands, result = call
+        if (left := _room_after([*operands, result], room)) >= 0:
             kept.append(call)
-            room -= size
+            room = left
     return decision if len(kept) == len(calls) else replace(decision, builtin_calls=kept)
+
+
+def _room_after(pending: list[Value], room: int) -> int:
+    """Below zero if the values do not fit, which it finds without looking at all of them."""
+    for value in pending:  # which grows
+        kind = type(value)
+        if kind is str:
+            room -= len(value)
+        elif kind in (dict, list, frozenset) and (room := room - _ITEM_CHARS * len(value)) >= 0:
+            pending += [*value, *value.values()] if kind is dict else value
+        elif kind is Key:
+            pending.append(value.value)
+        if room < 0:
+            break
+    return room

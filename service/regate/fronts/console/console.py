@@ -11,7 +11,6 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -21,8 +20,10 @@ from regate.decisions.limits import Limits
 from regate.fronts.console.explanations import Explanations, decision_view
 from regate.fronts.console.recent import Found, Query, RecentDecisions
 from regate.fronts.console.router import API
+from regate.fronts.errors import NOT_FOUND
 from regate.fronts.http import HttpError, Request, Response, Route, json_response
-from regate.fronts.rest.requests import bad_request
+from regate.fronts.http.messages import bad_request
+from regate.fronts.rest.requests import parameters
 from regate.rego.values import UNDEFINED, Object
 from regate.rego.values.json_codec import DecodeError, decode_json
 from regate.replay.directions import TITLES
@@ -136,12 +137,12 @@ class Console:
         ]
 
     async def _decisions(self, request: Request) -> Object:
-        given = _parameters(request)
+        given = parameters(request)
         limit = given.get("limit", str(_ROWS))
         if not (limit.isdecimal() and len(limit) < 9 and 0 < int(limit) <= _MOST_ROWS):
             raise bad_request(f"limit is a number from 1 to {_MOST_ROWS}")
         path, outcome, text = (given.get(each, "") for each in ("path", "outcome", "text"))
-        query = Query(int(limit), path, outcome, text, is_poll="poll" in given)
+        query = Query(int(limit), path, outcome, text, is_poll=bool(given.get("poll")))
         parts = await self._peers.ask_all("search", query)
         rows = _newest([each["rows"] for each in parts], query.limit)
         return {"rows": rows} | {
@@ -149,7 +150,7 @@ class Console:
         }
 
     async def _decision(self, request: Request) -> Object:
-        found = await self._find(_parameters(request).get("id", ""))
+        found = await self._find(parameters(request).get("id", ""))
 
         def view() -> Object:
             return {"decision": decision_view(found), "live": self._live.of_decision(found)}
@@ -169,7 +170,7 @@ class Console:
         return await self._peers.ask_loader("shadow") | {"groups": groups}
 
     async def _difference(self, request: Request) -> Object:
-        found, shadow = await self._find(_parameters(request).get("id", "")), self._shadow
+        found, shadow = await self._find(parameters(request).get("id", "")), self._shadow
         assert shadow
 
         def view() -> Object:
@@ -212,7 +213,7 @@ class Console:
         answers: list[Found | None] = await self._peers.ask_all("find", id)
         for found in filter(None, answers):
             return found
-        raise HttpError(404, "resource_not_found", _GONE)
+        raise HttpError(404, NOT_FOUND, _GONE)
 
 
 def _decode_trial(body: bytes) -> _Trial:
@@ -221,10 +222,6 @@ def _decode_trial(body: bytes) -> _Trial:
 
 def _on(thread: ThreadPoolExecutor, function: Callable[[], Result]) -> Awaitable[Result]:
     return asyncio.wrap_future(thread.submit(function))
-
-
-def _parameters(request: Request) -> dict[str, str]:
-    return dict(parse_qsl(request.query))
 
 
 def _newest(lists: Sequence[Sequence[Object]], limit: int) -> list[Object]:

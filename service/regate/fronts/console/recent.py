@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from regate.compat.caches import cached
 from regate.decisions.decision import Decision
-from regate.fronts.console.batches import Batch, Ended, Masked
+from regate.fronts.console.batches import Batch, Ended, MaskedDecision
 from regate.fronts.console.results import hides_more, without_calls
 from regate.fronts.console.rows import ALLOWED, DENIED, ERROR, FILTER, outcome_name, row_of
 from regate.logs import Logger
@@ -232,14 +232,14 @@ class RecentDecisions:
             ring.resize(batch, batch.mask(self._masked))
             sleep(0)  # the event loop gets the GIL at once, if it is waiting
 
-    def _masked(self, entry: CapturedDecision) -> Masked | None:
+    def _masked(self, entry: CapturedDecision) -> MaskedDecision | None:
         """None if the drop rule leaves it out."""
         try:
             if (line := self.formatter.format(entry)) and (record := read_record(line)):
                 if CALLS in record.fields and hides_more(record):
                     # What is masked may have come from a call, which no mask had to name.
                     line = encode_json(without_calls(record).fields)
-                return Masked(row_of(record), line)
+                return MaskedDecision(row_of(record), line)
         except Exception as error:
             self._report(error)
         return None
@@ -266,7 +266,7 @@ def _digests(snapshot: Snapshot) -> list[str]:
     return [each.digest for each in snapshot.bundles]
 
 
-def _matches(item: Masked, query: Query) -> bool:
+def _matches(item: MaskedDecision, query: Query) -> bool:
     outcomes = ("", item.row["outcome"], FAILED_OPEN * item.row["failed_open"])
     if query.outcome not in outcomes or query.path not in item.row["path"]:
         return False

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from regate.compat.url import BAD_ESCAPE
 from regate.fronts.gateway.errors import RefusedError
-from regate.fronts.gateway.targets import BAD_ESCAPE, parse_parameters
+from regate.fronts.gateway.targets import parse_parameters
 from regate.rego.values import Value, bytes_string, string_bytes
 from regate.rego.values.json_codec import DecodeError, decode_json
 

@@ -17,10 +17,10 @@ from regate.fronts.gateway.inputs import Check
 from regate.fronts.gateway.targets import parse_parameters
 from regate.fronts.gateway.verdicts import FORBIDDEN, Verdict
 from regate.fronts.http import Request, Response, Route
+from regate.fronts.http.messages import TEXT
 from regate.fronts.http.router import Answer
 from regate.rego.values import bytes_string
 
-_TEXT = "text/plain; charset=utf-8"
 _ENVOY_ONLY = (
     "request_headers_to_remove",
     "response_headers_to_add",
@@ -145,7 +145,7 @@ class _Forwarded:
             headers.append(("X-Regate-Status", str(status)))
             status = FORBIDDEN
         has_type = any(name.lower() == "content-type" for name, _ in headers)
-        return Response(verdict.body.encode(), status, None if has_type else _TEXT, headers)
+        return Response(verdict.body.encode(), status, None if has_type else TEXT, headers)
 
     def _report_unsupported(self, verdict: Verdict) -> None:
         for field in self._unreported:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from urllib.parse import unquote_to_bytes
 
+from regate.compat.url import BAD_ESCAPE
 from regate.fronts.gateway.ambiguities import (
     BAD_ESCAPES,
     DOT_SEGMENTS,
@@ -20,7 +21,6 @@ from regate.rego.values import bytes_string, string_bytes
 
 MAX_PARAMETERS = 10_000
 
-BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 # Most URLs have none of these, and need no closer look.
 _SUSPECT = re.compile(r"[^!-~]|[%;#\\]|/[/.]")
 _UNESCAPED = re.compile(r"[\x00- \x7f#]")

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from regate.fronts.gateway.errors import ResultError
+from regate.fronts.http.messages import HEADER_NAME
 from regate.rego.values import type_name, valid_text
 
 Pairs: TypeAlias = Sequence[tuple[str, str]]
 
 FORBIDDEN = 403
 
-_HEADER_NAME = re.compile(r":?[!#$%&'*+.^_`|~0-9A-Za-z-]+")  # `:path` is a header to Envoy
+_HEADER_NAME = re.compile(f":?{HEADER_NAME.pattern}")  # `:path` is a header to Envoy
 _UNFIT_IN_HEADER = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 

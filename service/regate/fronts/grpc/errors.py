@@ -5,6 +5,7 @@ from typing import Self
 from grpc import StatusCode
 
 from regate.filters.errors import FRAGMENT_ERROR, INVALID_MASK_RULE, INVALID_UNKNOWN
+from regate.fronts.errors import INVALID_PARAMETER, LIMIT_EXCEEDED
 from regate.rego import errors
 from regate.rego.errors import RegoError
 from regate.v1.policy_pb2 import Error
@@ -48,11 +49,11 @@ class CallError(Exception):
 
 
 def invalid_request(message: str) -> CallError:
-    return CallError(StatusCode.INVALID_ARGUMENT, "invalid_parameter", message)
+    return CallError(StatusCode.INVALID_ARGUMENT, INVALID_PARAMETER, message)
 
 
 def past_limit(message: str) -> CallError:
-    return CallError(StatusCode.RESOURCE_EXHAUSTED, "limit_exceeded", message)
+    return CallError(StatusCode.RESOURCE_EXHAUSTED, LIMIT_EXCEEDED, message)
 
 
 def wire_text(text: str, max_bytes: int = 1 << 16) -> str:

@@ -10,6 +10,7 @@ from grpc import StatusCode
 
 from regate.fronts.access import AccessPolicy, Denial
 from regate.fronts.addresses import Address, ListenError, TcpAddress, check_available
+from regate.fronts.errors import UNAUTHORIZED
 from regate.fronts.grpc.calls import Call, Handler
 from regate.fronts.grpc.core import CoreServer, Event, peer_certificate
 from regate.fronts.grpc.errors import CallError
@@ -131,9 +132,7 @@ class GrpcListener:
             Call(opening, poller).fail(CallError(StatusCode.UNIMPLEMENTED, "", "Method not found!"))
         elif route.tokens and not has_token(opening.invocation_metadata, route.tokens):
             message = "a valid bearer token is required"
-            Call(opening, poller).fail(
-                CallError(StatusCode.UNAUTHENTICATED, "unauthorized", message)
-            )
+            Call(opening, poller).fail(CallError(StatusCode.UNAUTHENTICATED, UNAUTHORIZED, message))
         elif not route.access:
             self._serve(opening, route, None)
         else:

@@ -20,6 +20,8 @@ class Gzip:
     level: int = 9
 
     def applied(self, request: Request, response: Response) -> Response:
+        if len(response.body) < self.min_bytes:
+            return response
         if not accepts_gzip(request):
             return replace(response, headers=[_VARY])
         body = gzip.compress(response.body, self.level, mtime=0)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from regate.fronts.errors import UNAUTHORIZED
 from regate.fronts.http.messages import Request, Response, error_response
 from regate.fronts.http.router import Guard
 from regate.fronts.tokens import BearerTokens
 
-_NO_CERTIFICATE = error_response(401, "unauthorized", "a client certificate is required")
+_NO_CERTIFICATE = error_response(401, UNAUTHORIZED, "a client certificate is required")
 _NO_TOKEN = replace(
-    error_response(401, "unauthorized", "a valid bearer token is required"),
+    error_response(401, UNAUTHORIZED, "a valid bearer token is required"),
     headers=[("WWW-Authenticate", "Bearer")],
 )
 

@@ -9,11 +9,12 @@ from http.client import responses
 from typing import Any
 
 from regate.compat.caches import cached
+from regate.fronts.errors import INVALID_PARAMETER
 from regate.rego.values.json_codec import encode_json
 
-JSON = "application/json"
+JSON, TEXT = "application/json", "text/plain; charset=utf-8"
 
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _FRAMING_HEADERS = frozenset({"connection", "content-length", "transfer-encoding"})
 _BODILESS = (204, 304)
@@ -70,6 +71,10 @@ class HttpError(Exception):
         self.response = error_response(status, code, message)
 
 
+def bad_request(message: str) -> HttpError:
+    return HttpError(400, INVALID_PARAMETER, message)
+
+
 def redirect_to_plain_path(request: Request) -> HttpError | None:
     """OPA sends `//a`, `a//b`, `a/../b` and `a/` on to the plain form of the path."""
     plain = plain_form(request.path)
@@ -103,6 +108,6 @@ def _head(status: int, content_type: str | None) -> bytes:
 
 
 def _header_line(name: str, value: str) -> bytes:
-    if not _HEADER_NAME.fullmatch(name) or _CONTROL_CHARACTER.search(value):
+    if not HEADER_NAME.fullmatch(name) or _CONTROL_CHARACTER.search(value):
         raise ValueError(f"the header {name!r} has a character that HTTP forbids")
     return b"" if name.lower() in _FRAMING_HEADERS else f"{name}: {value}\r\n".encode()

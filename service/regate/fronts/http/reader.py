@@ -4,7 +4,8 @@ from collections import deque
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
-from regate.fronts.http.messages import Request, Response, error_response
+from regate.fronts.errors import LIMIT_EXCEEDED
+from regate.fronts.http.messages import Request, Response, bad_request, error_response
 
 MAX_HEAD_BYTES = 128 << 10
 
@@ -44,7 +45,9 @@ class RequestReader:
             except HttpParserUpgrade as upgrade:
                 data = self._decline_upgrade() + data[upgrade.args[0] :]
             except HttpParserError as error:
-                self.refusal = self.refusal or _bad_request(f"malformed HTTP request: {error}")
+                self.refusal = (
+                    self.refusal or bad_request(f"malformed HTTP request: {error}").response
+                )
         if self._held > MAX_HEAD_BYTES:
             self.refusal = self.refusal or _head_too_large()
 
@@ -93,7 +96,7 @@ class RequestReader:
         try:
             path, _, query = self._target.decode().partition("?")
         except UnicodeError:
-            raise self._refuse(_bad_request("the URL is not UTF-8")) from None
+            raise self._refuse(bad_request("the URL is not UTF-8").response) from None
         if path[:1] != "/":  # the form with a scheme and a host
             path = "/" + path.partition("://")[2].partition("/")[2]
         request = Request(
@@ -119,7 +122,7 @@ class RequestReader:
         method, version = self._parser.get_method(), self._parser.get_http_version().encode()
         offers = [header for header in self._headers if header[0].lower() == b"upgrade"]
         if method == b"CONNECT" or not offers:
-            self.refusal = _bad_request("this server opens no tunnels")
+            self.refusal = bad_request("this server opens no tunnels").response
         lines = [b"%b %b HTTP/%b" % (method, self._target, version)]
         lines += (b"%b: %b" % each for each in self._headers if each[0].lower() != b"upgrade")
         self._parser = HttpRequestParser(self)
@@ -130,17 +133,13 @@ class RequestReader:
     def _check_body_size(self, size: int) -> None:
         if size > self._max_body:
             message = f"the request is larger than the limit of {self._max_body:,} bytes"
-            raise self._refuse(error_response(413, "limit_exceeded", message))
+            raise self._refuse(error_response(413, LIMIT_EXCEEDED, message))
 
     def _refuse(self, refusal: Response) -> _RefusedError:
         self.refusal = refusal
         return _RefusedError()
 
 
-def _bad_request(message: str) -> Response:
-    return error_response(400, "invalid_parameter", message)
-
-
 def _head_too_large() -> Response:
     message = f"the URL and headers are larger than the limit of {MAX_HEAD_BYTES:,} bytes"
-    return error_response(431, "limit_exceeded", message)
+    return error_response(431, LIMIT_EXCEEDED, message)

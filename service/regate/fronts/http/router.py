@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from regate.fronts.http.messages import Request, Response, plain_form, redirect_to_plain_path
+from regate.fronts.http.messages import TEXT, Request, Response, plain_form, redirect_to_plain_path
 
 Answer: TypeAlias = Response | Coroutine[Any, Any, Response]
 Handler: TypeAlias = Callable[[Request], Answer]
@@ -15,7 +15,6 @@ Guard: TypeAlias = Callable[[Request], Response | None]
 Authorize: TypeAlias = Callable[[Request, Handler], Answer]
 
 _ANY_METHOD = "*"
-_TEXT = "text/plain; charset=utf-8"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +59,11 @@ class Router:
 
     def _answer_unrouted(self, routes: dict[str, Route], request: Request) -> Response:
         if routes:
-            return Response(b"Method Not Allowed\n", 405, _TEXT, [("Allow", ", ".join(routes))])
+            return Response(b"Method Not Allowed\n", 405, TEXT, [("Allow", ", ".join(routes))])
         redirect = redirect_to_plain_path(request)
         if redirect and self._routes_at(plain_form(request.path)):
             return redirect.response
-        return Response(b"404 page not found\n", 404, _TEXT)
+        return Response(b"404 page not found\n", 404, TEXT)
 
     def _routes_at(self, path: str) -> dict[str, Route]:
         if exact := self._exact.get(path):

@@ -8,6 +8,7 @@ from regate.fronts.http.router import Route
 from regate.fronts.rest.requests import parameters
 from regate.fronts.rest.responses import answer
 from regate.net import OPA_VERSION
+from regate.rego.errors import INTERNAL_ERROR
 from regate.rego.values import Object
 
 _PAGE = """<!doctype html>
@@ -30,7 +31,7 @@ def about_routes(config: Object, report: Callable[[], Awaitable[Object]] | None)
 
     async def status(request: Request) -> Response:
         if not report:
-            return error_response(500, "internal_error", "status plugin not enabled")
+            return error_response(500, INTERNAL_ERROR, "status plugin not enabled")
         return answer({"result": await report()}, parameters(request))
 
     return [

@@ -7,8 +7,8 @@ from typing import Any
 from regate.decisions.decision import Decision
 from regate.fronts.http.compression import Gzip
 from regate.fronts.http.messages import Request, Response
-from regate.fronts.rest.requests import is_on, parameters
-from regate.fronts.rest.responses import answer
+from regate.fronts.rest.requests import parameters
+from regate.fronts.rest.responses import answer, asked_metrics, usage_warning
 
 
 def compile_answer(
@@ -21,12 +21,10 @@ def compile_answer(
     warnings: Sequence[str] = (),
 ) -> Response:
     flags = parameters(request)
-    if is_on(flags, "metrics") or is_on(flags, "instrument"):
-        body["metrics"] = {"timer_rego_partial_eval_ns": round(decision.seconds * 1e9)}
+    body |= asked_metrics(flags, "timer_rego_partial_eval_ns", decision)
     unused = [f"options.{name[:100]}" for name in islice(unused_options, 10)]
     if unused := unused + ["?explain"] * (flags.get("explain", "off") != "off"):
         warnings = [f"/v1/compile does not act on {', '.join(unused)}", *warnings]
     if warnings:
-        body["warning"] = {"code": "api_usage_warning", "message": "; ".join(warnings)}
-    response = answer(body, flags)
-    return response if len(response.body) < gzip.min_bytes else gzip.applied(request, response)
+        body |= usage_warning("; ".join(warnings))
+    return gzip.applied(request, answer(body, flags))

@@ -9,12 +9,18 @@ from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
 from regate.fronts.http.compression import Gzip, accepts_gzip
-from regate.fronts.http.messages import Request, Response, error_response, json_response
+from regate.fronts.http.messages import (
+    Request,
+    Response,
+    bad_request,
+    error_response,
+    json_response,
+)
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.requests import (
-    bad_request,
     body_size,
+    given_input,
     is_on,
     parameters,
     read_body,
@@ -22,7 +28,7 @@ from regate.fronts.rest.requests import (
     require_plain_path,
     segments,
 )
-from regate.fronts.rest.responses import answer, evaluation_failed
+from regate.fronts.rest.responses import answer, asked_metrics, evaluation_failed, usage_warning
 from regate.fronts.rest.traces import asked_mode, explanation, untraced
 from regate.rego.paths import url_decision_path
 from regate.rego.runtime.context import Options
@@ -30,7 +36,7 @@ from regate.rego.tracing.events import Mode
 from regate.rego.values import UNDEFINED, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
 
-_NO_INPUT = {"code": "api_usage_warning", "message": "'input' key missing from the request"}
+_NO_INPUT = usage_warning("'input' key missing from the request")
 
 
 def document_routes(
@@ -81,10 +87,7 @@ class _Document(Work[Response]):
 
     def answer(self, decision: Decision) -> Response:
         response = evaluation_failed(decision.error) if decision.error else self.present(decision)
-        gzip = self._gzip
-        return (
-            response if len(response.body) < gzip.min_bytes else gzip.applied(self.origin, response)
-        )
+        return self._gzip.applied(self.origin, response)
 
     def present(self, decision: Decision) -> Response:
         raise NotImplementedError
@@ -108,8 +111,7 @@ class _Wrapped(_Document):
 
     def read(self) -> Value:
         if self.origin.method == "POST":
-            input = read_fields(self.origin, self._backend.limits).get("input")
-            return UNDEFINED if input is None else input
+            return given_input(read_fields(self.origin, self._backend.limits))
         if "input" not in self._flags:
             return UNDEFINED
         try:
@@ -122,7 +124,7 @@ class _Wrapped(_Document):
         if decision.result is not UNDEFINED:
             body["result"] = decision.result
         if decision.input is UNDEFINED and self.origin.method == "POST":
-            body["warning"] = _NO_INPUT
+            body |= _NO_INPUT
         if not self._flags:
             return json_response(body)
         return answer(
@@ -159,9 +161,7 @@ class _Traced(_Wrapped):
 
 
 def _extras(decision: Decision, flags: Mapping[str, str]) -> dict[str, Any]:
-    extras: dict[str, Any] = {}
-    if is_on(flags, "metrics") or is_on(flags, "instrument"):
-        extras["metrics"] = {"timer_rego_query_eval_ns": round(decision.seconds * 1e9)}
+    extras = asked_metrics(flags, "timer_rego_query_eval_ns", decision)
     if is_on(flags, "provenance"):
         bundles = {each.name: {"revision": each.revision} for each in decision.snapshot.bundles}
         extras["provenance"] = {"version": version("regate"), "bundles": bundles}

@@ -9,13 +9,13 @@ from regate.decisions.filtering import FilterWork
 from regate.filters.queries import OPTIONS, FilterQuery
 from regate.filters.targets import MULTITARGET, TARGETS, collation_warnings
 from regate.fronts.http.compression import Gzip, accepts_gzip
-from regate.fronts.http.messages import Request, Response, json_response
+from regate.fronts.http.messages import Request, Response, bad_request, json_response
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.compiling import compile_answer
 from regate.fronts.rest.requests import (
-    bad_request,
     body_size,
+    given_input,
     read_fields,
     require_plain_path,
     segments,
@@ -63,7 +63,7 @@ class _Filter(FilterWork[Response]):
             raise bad_request(f"error(s) occurred while decoding request: {error}") from None
         given = (fields.get("options") or {}).items()
         self._unused = [name for name, value in given if value and name.lower() not in OPTIONS]
-        return UNDEFINED if (input := fields.get("input")) is None else input
+        return given_input(fields)
 
     def answer(self, decision: Decision) -> Response:
         if error := decision.error:

@@ -7,23 +7,17 @@ from regate.compat.caches import cached
 from regate.decisions.decision import Decision
 from regate.decisions.work import Work
 from regate.fronts.http.compression import Gzip
-from regate.fronts.http.messages import Request, Response, json_response
+from regate.fronts.http.messages import Request, Response, bad_request
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.compiling import compile_answer
 from regate.fronts.rest.queries import LONGEST_QUERY, query_text, refuse_network
-from regate.fronts.rest.requests import (
-    INVALID_PARAMETER,
-    bad_request,
-    body_size,
-    in_lower_case,
-    read_fields,
-)
+from regate.fronts.rest.requests import body_size, given_input, in_lower_case, read_fields
 from regate.fronts.rest.responses import evaluation_failed, refused_rego
 from regate.policy import PartialOptions
 from regate.rego.errors import PARSE_ERROR, OverBudgetError
 from regate.rego.runtime.context import Options
-from regate.rego.values import UNDEFINED, Value
+from regate.rego.values import Value
 
 _LONGEST_INLINE = 1024  # characters of a query that are parsed on the event loop
 _OPTIONS = frozenset({"disableinlining", "nondeterministicbuiltins"})
@@ -59,7 +53,7 @@ class _Compile(Work[Response]):
             disable_inlining=_refs(given, "disableInlining") or (),
             nondeterministic=bool(_field(given, "nondeterministicBuiltins", bool, "a boolean")),
         )
-        return UNDEFINED if (input := fields.get("input")) is None else input
+        return given_input(fields)
 
     def evaluate(self, decision: Decision, options: Options) -> Value:
         if len(self._text) > _LONGEST_INLINE and options.inline_budget is not None:
@@ -77,8 +71,7 @@ class _Compile(Work[Response]):
             if not error.code.startswith("rego_"):
                 return evaluation_failed(error)
             if error.location is None:  # it is not in the query, but in a ref beside it
-                refusal = {"code": INVALID_PARAMETER, "message": error.one_line()}
-                return json_response(refusal, 400)
+                return bad_request(error.one_line()).response
             doing = "parsing query" if error.code == PARSE_ERROR else "compiling module(s)"
             return refused_rego(doing, error)
         body = {"result": decision.result}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from regate.fronts.errors import NOT_FOUND
 from regate.fronts.http.messages import HttpError, Request, Response
 from regate.fronts.http.router import Route
 from regate.fronts.lifecycle import Backend
@@ -11,6 +12,7 @@ from regate.fronts.rest.requests import parameters, require_plain_path, segments
 from regate.fronts.rest.responses import answer
 from regate.rego.syntax.json_tree import json_tree
 from regate.rego.syntax.nodes import Module
+from regate.store.writes import policy_id_of
 
 PREFIX = "/v1/policies"
 
@@ -23,7 +25,7 @@ def policy_route(backend: Backend) -> Route:
     async def get(request: Request) -> Response:
         require_plain_path(request)
         modules = backend.decider.store.snapshot.policy.setup.modules
-        by_id = {module.location.file.lstrip("/"): module for module in modules}
+        by_id = {policy_id_of(module): module for module in modules}
         listing = partial(_listing, by_id, policy_id(request), parameters(request))
         return await backend.decider.scheduler.run_aside(listing)
 
@@ -34,7 +36,7 @@ def _listing(modules: Mapping[str, Module], wanted: str, flags: Mapping[str, str
     if not wanted:
         return answer({"result": [_described(*entry) for entry in modules.items()]}, flags)
     if wanted not in modules:
-        raise HttpError(404, "resource_not_found", f"there is no policy with the id {wanted!r}")
+        raise HttpError(404, NOT_FOUND, f"there is no policy with the id {wanted!r}")
     return answer({"result": _described(wanted, modules[wanted])}, flags)
 
 

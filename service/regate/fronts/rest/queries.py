@@ -3,13 +3,13 @@
 from regate.decisions.decision import Decision
 from regate.decisions.limits import Limits
 from regate.decisions.work import Work
-from regate.fronts.http.messages import HttpError, Request, Response
+from regate.fronts.http.messages import HttpError, Request, Response, bad_request
 from regate.fronts.http.router import Answer, Route
 from regate.fronts.lifecycle import Backend
-from regate.fronts.rest.requests import bad_request, body_size, parameters, read_fields
+from regate.fronts.rest.requests import body_size, given_input, parameters, read_fields
 from regate.fronts.rest.responses import answer, evaluation_failed, refused_rego
 from regate.fronts.rest.traces import asked_mode, explanation, untraced
-from regate.rego.errors import PARSE_ERROR, TYPE_ERROR, RegoError
+from regate.rego.errors import INTERNAL_ERROR, PARSE_ERROR, TYPE_ERROR, RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.nodes import Call, Ref
@@ -42,15 +42,15 @@ class _Query(Work[Response]):
     def read(self) -> Value:
         if self.origin.method == "POST":
             fields = read_fields(self.origin, self._limits)
-            text, input = fields.get("query", ""), fields.get("input")
+            text, input = fields.get("query", ""), given_input(fields)
         elif "q" in self._flags:
-            text, input = self._flags["q"], None
+            text, input = self._flags["q"], UNDEFINED
         else:
             raise bad_request("missing parameter 'q'")
         if not query_text(text).strip():
-            raise HttpError(500, "internal_error", "cannot evaluate empty query")
+            raise HttpError(500, INTERNAL_ERROR, "cannot evaluate empty query")
         self.query: str = text
-        return UNDEFINED if input is None else input
+        return input
 
     def evaluate(self, decision: Decision, options: Options) -> tuple[list[Value], list[Event]]:
         refuse_network(self.query)

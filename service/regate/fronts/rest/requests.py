@@ -5,21 +5,15 @@ from collections.abc import Mapping
 from urllib.parse import parse_qsl, unquote
 
 from regate.decisions.limits import Limits
-from regate.fronts.http.messages import HttpError, Request, redirect_to_plain_path
+from regate.fronts.http.messages import Request, bad_request, redirect_to_plain_path
 from regate.rego.values import UNDEFINED, Object, Value
 from regate.rego.values.json_codec import DecodeError, decode_json
-
-INVALID_PARAMETER = "invalid_parameter"
 
 _LONGEST_YAML = 65_536  # it is slow to read
 _YAML_FACTOR = 32
 _GZIP_FACTOR = 1000  # about the most that it can shrink anything by
 _GZIP_MAGIC = b"\x1f\x8b"
 _NO_PARAMETERS: Mapping[str, str] = {}
-
-
-def bad_request(message: str) -> HttpError:
-    return HttpError(400, INVALID_PARAMETER, message)
 
 
 def require_plain_path(request: Request) -> None:
@@ -79,6 +73,11 @@ def read_fields(request: Request, limits: Limits) -> Mapping[str, Value]:
     if document is UNDEFINED or document is None:
         return {}
     raise bad_request("body contains malformed input document: it must be an object")
+
+
+def given_input(fields: Mapping[str, Value]) -> Value:
+    """As in OPA, a null one is no input."""
+    return UNDEFINED if (input := fields.get("input")) is None else input
 
 
 def in_lower_case(fields: Object) -> Object:

@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 
-from regate.fronts.http.messages import Response, json_response
-from regate.fronts.rest.requests import INVALID_PARAMETER, is_on
-from regate.rego.errors import PARSE_ERROR, RegoError
+from regate.decisions.decision import Decision
+from regate.fronts.errors import INVALID_PARAMETER
+from regate.fronts.http.messages import Response, error_response, json_response
+from regate.fronts.rest.requests import is_on
+from regate.rego.errors import INTERNAL_ERROR, PARSE_ERROR, RegoError
 
 
 def answer(document: Any, flags: Mapping[str, str]) -> Response:
@@ -17,10 +19,19 @@ def answer(document: Any, flags: Mapping[str, str]) -> Response:
     return response
 
 
+def usage_warning(message: str) -> dict[str, Any]:
+    return {"warning": {"code": "api_usage_warning", "message": message}}
+
+
+def asked_metrics(flags: Mapping[str, str], timer: str, decision: Decision) -> dict[str, Any]:
+    is_asked = is_on(flags, "metrics") or is_on(flags, "instrument")
+    return {"metrics": {timer: round(decision.seconds * 1e9)}} if is_asked else {}
+
+
 def evaluation_failed(error: RegoError) -> Response:
     if not error.code.startswith("eval_"):
-        return json_response({"code": "internal_error", "message": error.summary()}, 500)
-    return _with_errors(500, "internal_error", "evaluating query", error)
+        return error_response(500, INTERNAL_ERROR, error.summary())
+    return _with_errors(500, INTERNAL_ERROR, "evaluating query", error)
 
 
 def refused_rego(doing: str, error: RegoError, code: str = INVALID_PARAMETER) -> Response:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from regate.fronts.rest.requests import is_on
+from regate.fronts.rest.responses import usage_warning
 from regate.rego.tracing.events import MODES, Event, Mode
 
 _NOT_ALLOWED = "?explain reveals policy and data: start the server with --allow-explain"
@@ -26,5 +27,4 @@ def untraced(flags: Mapping[str, str]) -> dict[str, Any]:
     if flags.get("explain", "off") in ("off", ""):
         return {}
     unknown = f"?explain takes {', '.join(MODES)} or off"
-    message = _NOT_ALLOWED if asked_mode(flags) else unknown
-    return {"warning": {"code": "api_usage_warning", "message": message}}
+    return usage_warning(_NOT_ALLOWED if asked_mode(flags) else unknown)

@@ -4,15 +4,20 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from regate.compat.json_pointer import storage_keys, unescape_key
+from regate.compat.url import BAD_ESCAPE
 from regate.decisions.limits import Limits
-from regate.fronts.gateway.targets import BAD_ESCAPE
-from regate.fronts.http.messages import Request, Response, error_response, json_response
+from regate.fronts.errors import INVALID_PARAMETER, NOT_FOUND, UNAUTHORIZED
+from regate.fronts.http.messages import (
+    Request,
+    Response,
+    bad_request,
+    error_response,
+    json_response,
+)
 from regate.fronts.http.router import Route
 from regate.fronts.lifecycle import Backend
 from regate.fronts.rest.policies import PREFIX, policy_id
 from regate.fronts.rest.requests import (
-    INVALID_PARAMETER,
-    bad_request,
     body_size,
     in_lower_case,
     read_body,
@@ -36,10 +41,10 @@ from regate.store.writes import (
 Writer = Callable[[Write], Awaitable[None]]
 
 _ERRORS = {
-    Refusal.INVALID: (400, "invalid_parameter"),
-    Refusal.NOT_FOUND: (404, "resource_not_found"),
+    Refusal.INVALID: (400, INVALID_PARAMETER),
+    Refusal.NOT_FOUND: (404, NOT_FOUND),
     Refusal.CONFLICT: (404, "resource_conflict"),
-    Refusal.FORBIDDEN: (403, "unauthorized"),
+    Refusal.FORBIDDEN: (403, UNAUTHORIZED),
 }
 
 
@@ -48,7 +53,7 @@ def write_routes(backend: Backend, writer: Writer, refusal: str | None) -> list[
 
     async def change(request: Request) -> Response:
         if refusal:
-            return error_response(403, "unauthorized", refusal)
+            return error_response(403, UNAUTHORIZED, refusal)
         require_plain_path(request)
         is_policy = request.path.startswith(PREFIX)
         read = partial(

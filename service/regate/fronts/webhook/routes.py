@@ -10,6 +10,7 @@ from regate.admission.review.kinds import ADMIT, IMAGE_REVIEW, MUTATE
 from regate.compat.caches import cached
 from regate.compat.time.durations import parse_duration
 from regate.fronts.http import Request, Response, Route
+from regate.fronts.http.messages import TEXT
 from regate.fronts.reviews import Reviews
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.values.json_codec import encode_json
@@ -49,7 +50,7 @@ async def _answer(reviewer: Reviewer, path: str, request: Request) -> Response:
         text = f"{error.message} ({error.hint})" if error.hint else error.message
         status = 400 if isinstance(error, MalformedReviewError) else 500
         body = f"{text}\n".encode(errors="backslashreplace")
-        return Response(body, status, "text/plain; charset=utf-8")
+        return Response(body, status, TEXT)
 
 
 @cached()

@@ -7,7 +7,7 @@ from weakref import ref
 
 from regate.decisions.decision import Decision
 from regate.telemetry.metrics.families import Family, Metrics
-from regate.telemetry.metrics.labels import OTHER, QUERY, outcome_of, path_label
+from regate.telemetry.metrics.labels import OTHER, outcome_of, path_label
 
 _BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0)
 MOST_LABELS = 200  # of each kind, over the life of the process
@@ -75,7 +75,7 @@ class DecisionMetrics:
         policy, path = decision.snapshot.policy, decision.path
         if policy.engine is not self._engine() or len(self._by_path) >= _REMEMBERED_PATHS:
             self._engine, self._by_path = ref(policy.engine), {}
-        label = path_label(policy, path) if decision.query is None else QUERY
+        label = path_label(decision)
         is_known = label in self._series or len(self._series) < MOST_LABELS
         series = self._series[label if is_known else OTHER]
         if 0 < len(path) <= _LONGEST_REMEMBERED:  # a query's is empty

@@ -4,19 +4,21 @@ from weakref import WeakKeyDictionary
 
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.decisions.decision import Decision
-from regate.policy import Policy
 from regate.rego.errors import RegoError
 from regate.rego.paths import path_keys
 from regate.rego.values import UNDEFINED
 
-OTHER, QUERY = "(other)", "(query)"
+OTHER, _QUERY = "(other)", "(query)"
 _DEEPEST = 32
 
 _names: WeakKeyDictionary[object, frozenset[tuple[str, ...]]] = WeakKeyDictionary()
 
 
-def path_label(policy: Policy, path: str) -> str:
-    """The rule or package that a path leads to or into."""
+def path_label(decision: Decision) -> str:
+    """The rule or package that its path leads to or into."""
+    policy, path = decision.snapshot.policy, decision.path
+    if decision.query is not None:
+        return _QUERY
     if path in ADMISSION_PATHS:
         return path
     if (names := _names.get(policy.engine)) is None:

@@ -11,7 +11,7 @@ from regate.server.settings.parsers import one_of, parse_number
 
 # A setting's name, and the entry that holds its value, or else that value as it would be typed.
 # A `Service` says how to reach the URL of the setting.
-Settings: TypeAlias = Iterator[tuple[str, Entry | str | bool | list[str] | Service]]
+Assignments: TypeAlias = Iterator[tuple[str, Entry | str | bool | list[str] | Service]]
 
 GATEWAY_PLUGIN = "envoy_ext_authz_grpc"
 
@@ -46,11 +46,11 @@ _TRACE_RESOURCE = {
 _MOST_CACHE = "1000GiB"
 
 
-def _renamed(fields: Fields, names: Mapping[str, str]) -> Settings:
+def _renamed(fields: Fields, names: Mapping[str, str]) -> Assignments:
     return ((names[key], entry) for key, entry in fields.items() if key in names)
 
 
-def _decision_logs(section: Entry, services: Services) -> Settings:
+def _decision_logs(section: Entry, services: Services) -> Assignments:
     own = ("service", "resource", "partition_name", "console", "reporting", "request_context")
     fields = section.fields((*own, *_RULES), ["plugin"])
     reporting = fields.below(
@@ -87,7 +87,7 @@ def _decision_logs(section: Entry, services: Services) -> Settings:
         section.warn("has neither a `service` nor `console`, so it sends decisions nowhere")
 
 
-def _status(section: Entry, services: Services) -> Settings:
+def _status(section: Entry, services: Services) -> Assignments:
     names = {"console": "status_console", "prometheus": "status_metrics"}
     own = ("service", "partition_name", "trigger")
     fields = section.fields((*own, *names), ["plugin"], ["prometheus_config"])
@@ -104,7 +104,7 @@ def _status(section: Entry, services: Services) -> Settings:
         section.warn("has no `service`, `console` or `prometheus`, so it reports nowhere")
 
 
-def _plugins(section: Entry, _services: Services) -> Settings:
+def _plugins(section: Entry, _services: Services) -> Assignments:
     for name, plugin in section.children().items():
         if name not in (GATEWAY_PLUGIN, "envoy.ext_authz.grpc"):
             plugin.fault(f"Regate has no such plugin; its only one is {GATEWAY_PLUGIN}")
@@ -118,7 +118,7 @@ def _plugins(section: Entry, _services: Services) -> Settings:
             yield "gateway_parse_body", not fields.is_on("skip-request-body-parse")
 
 
-def _caching(section: Entry, _services: Services) -> Settings:
+def _caching(section: Entry, _services: Services) -> Assignments:
     fields = section.fields(
         ["inter_query_builtin_cache"], tuning=["inter_query_builtin_value_cache"]
     )
@@ -128,7 +128,7 @@ def _caching(section: Entry, _services: Services) -> Settings:
         yield "http_send_cache_size", size if size.parse(parse_number) else _MOST_CACHE
 
 
-def _server(section: Entry, _services: Services) -> Settings:
+def _server(section: Entry, _services: Services) -> Assignments:
     fields = section.fields(("decoding", "encoding", "metrics"), tuning=["logger_plugin"])
     decoding = fields.below("decoding", ("max_length", "gzip"))
     yield from _renamed(decoding, {"max_length": "max_request_size"})
@@ -142,7 +142,7 @@ def _server(section: Entry, _services: Services) -> Settings:
     yield from _renamed(histogram, {"buckets": "http_bucket"})
 
 
-def _distributed_tracing(section: Entry, _services: Services) -> Settings:
+def _distributed_tracing(section: Entry, _services: Services) -> Assignments:
     own = ("type", "address", "service_name", "sample_percentage", "encryption", "resource")
     tuning = ("batch_span_processor_options", "exclude_paths")
     fields = section.fields((*own, "allow_insecure_tls", *_TRACE_FILES), tuning=tuning)
@@ -168,13 +168,13 @@ def _distributed_tracing(section: Entry, _services: Services) -> Settings:
         yield "trace_attribute", pairs
 
 
-def _storage(section: Entry, _services: Services) -> Settings:
+def _storage(section: Entry, _services: Services) -> Assignments:
     if disk := section.fields(["disk"]).get("disk"):
         disk.fault("Regate keeps data in memory, so a restart would lose what clients have written")
     yield from ()
 
 
-def _metrics_export(section: Entry, _services: Services) -> Settings:
+def _metrics_export(section: Entry, _services: Services) -> Assignments:
     section.warn("has no effect: Regate pushes no metrics, so have the collector read /metrics")
     yield from ()
 
