@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
+from regate.bundles.manifest import paths_overlap
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.errors import RefusedError
 from regate.fronts.gateway.inputs import Check, InputMaker
@@ -34,14 +36,15 @@ class LoggedChecks:
         http = lookup_path(input, _HTTP)
         if type(http) is not dict or not ("parsed_path" in input or path == self._path):
             return input
+        hides_url, hides_body, hidden_fields = _hidden_by(tuple(masked))
         try:
             check = Check.of(input["attributes"])
             kept: tuple[str, ...] = ("version",)
-            if _is_masked(masked, (*_HTTP, "path")):
+            if hides_url:
                 if not record.is_from_regate:
                     raise UnreliableError("the URL is masked, and the gateway may refuse it")
                 check.target, kept = "", (*kept, *_OF_THE_URL)
-            if _is_masked(masked, (*_HTTP, "body"), (*_HTTP, "rawBody")) or not check.body:
+            if hides_body or not check.body:
                 check.body, kept = b"", (*kept, "parsed_body")
             made = (self._own_inputs if record.is_from_regate else self._inputs).input_of(check)
         except RefusedError as error:
@@ -52,12 +55,17 @@ class LoggedChecks:
             kept += ("truncated_body",)
         if "parsed_path" in input and not input.keys() & _OF_THE_BODY:  # parsing was turned off
             kept += _OF_THE_BODY
-        return input | {
-            key: value
-            for key, value in made.items()
-            if key not in kept and not _is_masked(masked, (key,))
-        }
+        for field in (*kept, *(made if () in masked else hidden_fields)):
+            made.pop(field, None)
+        return input | made
 
 
-def _is_masked(masked: Sequence[Keys], *places: Keys) -> bool:
-    return any(keys[: len(place)] == place[: len(keys)] for keys in masked for place in places)
+@lru_cache(256)  # most records of a log have the same masks
+def _hidden_by(masked: tuple[Keys, ...]) -> tuple[bool, bool, frozenset[str]]:
+    """Whether the URL is, whether the body is, and the input's fields with a mask in them."""
+
+    def hides(field: str) -> bool:
+        return any(paths_overlap(keys, (*_HTTP, field)) for keys in masked)
+
+    fields = frozenset(keys[0] for keys in masked if keys)
+    return hides("path"), hides("body") or hides("rawBody"), fields
