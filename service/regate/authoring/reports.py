@@ -81,7 +81,7 @@ def _result_json(result: Result) -> dict[str, Any]:
     test, place = result.test, result.test.location
     output = string_bytes("".join(f"{line}\n" for line in result.printed))
     fields = {
-        "location": {"file": place.file, "row": place.row, "col": place.col},
+        "location": place.as_json(),
         "package": test.package_name,
         "name": test.name,
         "fail": result.verdict is Verdict.FAIL,

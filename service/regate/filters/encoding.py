@@ -71,7 +71,7 @@ def _encoded(part: Any, locations: bool) -> Any:
     if type(part) is tuple:
         return [_encoded(each, locations) for each in part]
     if type(part) is Location:
-        return None if part is NOWHERE else {"file": part.file, "row": part.row, "col": part.col}
+        return None if part is NOWHERE else part.as_json()
     if type(part) not in _TAGS:
         return part
     fields = (each for each in asdict(part).items() if locations or each[0] != "location")

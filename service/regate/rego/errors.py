@@ -71,8 +71,8 @@ class RegoError(Exception):
     def as_json(self) -> dict[str, Any]:
         """This error alone, in the shape of OPA's JSON output."""
         fields: dict[str, Any] = {"message": self.message, "code": self.code}
-        if place := self.location:
-            fields["location"] = {"file": place.file, "row": place.row, "col": place.col}
+        if self.location:
+            fields["location"] = self.location.as_json()
         return fields
 
 

@@ -56,6 +56,10 @@ class Location(Struct, frozen=True, gc=False):
         """The whole source line on which this starts."""
         return self.source.lines[self.row - 1].rstrip("\r")
 
+    def as_json(self) -> dict[str, str | int]:
+        """In the shape of OPA's JSON output."""
+        return {"file": self.file, "row": self.row, "col": self.col}
+
     def __str__(self) -> str:
         position = f"{self.row}:{self.col}"
         return f"{self.file}:{position}" if self.file else position

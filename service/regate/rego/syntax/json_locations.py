@@ -136,5 +136,4 @@ def _placed(node: Object, place: Location) -> Object:
 
 
 def _location_json(place: Location) -> Object:
-    text = b64encode(place.text.encode()).decode()
-    return {"file": place.file, "row": place.row, "col": place.col, "text": text}
+    return {**place.as_json(), "text": b64encode(place.text.encode()).decode()}

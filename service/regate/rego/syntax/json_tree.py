@@ -201,8 +201,8 @@ def _import(statement: nodes.Import) -> Object:
 
 
 def _comment(comment: Location) -> Object:
-    place = {"file": comment.file, "row": comment.row, "col": comment.col}
-    return {"Location": place, "Text": b64encode(comment.text[1:].encode()).decode() or None}
+    text = b64encode(comment.text[1:].encode()).decode()
+    return {"Location": comment.as_json(), "Text": text or None}
 
 
 def _order(term: Object) -> tuple[Any, ...]:

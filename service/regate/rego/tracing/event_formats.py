@@ -54,11 +54,10 @@ def command_events_json(events: Iterable[Event]) -> list[Object]:
         return {"name": variable(name)["value"], "type": type_name(value), "value": shown}
 
     def as_json(event: Event) -> Object:
-        place = event.location
         return {
             "Op": event.op.title(),
             "Node": event.subject and tree(event.subject),
-            "Location": {"file": place.file, "row": place.row, "col": place.col},
+            "Location": event.location.as_json(),
             "QueryID": event.query_id,
             "ParentID": event.parent_id,
             "Locals": [local(*pair) for pair in event.locals] or None,
