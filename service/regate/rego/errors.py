@@ -103,6 +103,11 @@ def unsupported(message: str, hint: str | None = None) -> RegoError:
     return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
 
 
+def deprecated_call(name: str, location: Location) -> RegoError:
+    message = f"deprecated built-in function calls in expression: {name}"
+    return RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
+
+
 def raise_all(errors: Iterable[RegoError]) -> None:
     """Raise the given errors as one, in source order. Do nothing if there are none."""
     if not errors:

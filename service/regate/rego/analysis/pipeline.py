@@ -16,7 +16,7 @@ from regate.rego.analysis.terms import Names
 from regate.rego.analysis.tree import Path, RuleNode, RuleTree
 from regate.rego.analysis.usage import Usage, dependency_order, usage_of
 from regate.rego.builtins import Builtin
-from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError, raise_all
+from regate.rego.errors import COMPILE_ERROR, RegoError, deprecated_call, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
 from regate.rego.syntax.shadowing import shadowing_errors
 from regate.rego.typecheck.documents import DocumentTypes
@@ -146,8 +146,7 @@ def _analyse_rule(
 def _deprecated_calls(usage: Usage, builtins: Mapping[str, Builtin]) -> Iterator[RegoError]:
     for name, location in usage.builtins.items():
         if builtins[name].deprecated:
-            message = f"deprecated built-in function calls in expression: {name}"
-            yield RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
+            yield deprecated_call(name, location)
 
 
 def analyse_query(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from regate.rego.catalogue import CATALOGUE
 from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Source
 from regate.rego.syntax import nodes
@@ -22,8 +23,7 @@ from regate.rego.syntax.shadowing import shadowing_errors
 from regate.rego.syntax.tree import describe, static_path, walk
 
 DEPRECATED_CALLS = frozenset(
-    {("all",), ("any",), ("re_match",), ("set_diff",), ("net", "cidr_overlap")}
-    | {(f"cast_{kind}",) for kind in ("array", "boolean", "null", "object", "set", "string")}
+    tuple(name.split(".")) for name, declared in CATALOGUE.items() if declared.deprecated
 )
 _DEPRECATED_WORDS = frozenset(name[0] for name in DEPRECATED_CALLS)
 _IMPORT_ROOTS = ("data", "future", "input", "rego")

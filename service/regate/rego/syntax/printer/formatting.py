@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from regate.rego.errors import TYPE_ERROR, RegoError, raise_all
+from regate.rego.errors import TYPE_ERROR, RegoError, deprecated_call, raise_all
 from regate.rego.location import Location
 from regate.rego.stack import allow_deep_body
 from regate.rego.syntax import nodes
@@ -57,8 +57,7 @@ def _faults(module: nodes.Module, *, as_v1: bool) -> Iterator[RegoError]:
             continue
         name = ".".join(node.name)
         if as_v1 and node.name in DEPRECATED_CALLS:
-            message = f"deprecated built-in function calls in expression: {name}"
-            yield RegoError(TYPE_ERROR, message, node.location, "only Rego v0 has this built-in")
+            yield deprecated_call(name, node.location)
         extra = len(node.args) - operand_count(node.name)
         if node.name in MARKS and extra and not (extra == 1 and node in statements):
             yield RegoError(TYPE_ERROR, f"{name}: arity mismatch", node.location)
