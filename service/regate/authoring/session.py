@@ -77,7 +77,7 @@ class Session:
         if expr.form.declares:
             return True
         left = expr.form.left
-        imported = {each.alias or each.path[-1] for each in self.module.imports}
+        imported = {each.name for each in self.module.imports}
         known = self.policy.analysis.tree.exports.get(self._package, set())
         return type(left) is Var and left.name not in {"input", "data", *imported, *known}
 
@@ -125,7 +125,7 @@ class Session:
         tree = self.policy.analysis.tree
         yield from (node.name for node in tree.root.rule_nodes())
         yield from tree.exports.get(self._package, ())
-        yield from (each.alias or each.path[-1] for each in self.module.imports)
+        yield from (each.name for each in self.module.imports)
         yield from (name for name in self.policy.setup.builtins if not name.startswith("internal."))
 
     def _change(self, module: Module) -> None:

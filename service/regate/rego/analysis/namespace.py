@@ -20,7 +20,7 @@ class Namespace:
         self.builtins = builtins
         self._package = package
         self._rules = tree.exports.get(package, set())
-        self._imports = {i.alias or i.path[-1]: i for i in imports if i.path[0] in ROOTS}
+        self._imports = {i.name: i for i in imports if i.path[0] in ROOTS}
         self._used: set[str] = set()
         self._arities: dict[tuple[str, ...], int] = {}
 

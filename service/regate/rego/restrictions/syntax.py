@@ -6,11 +6,8 @@ from regate.rego.errors import COMPILE_ERROR, PARSE_ERROR, TYPE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.restrictions.capabilities import Capabilities
 from regate.rego.syntax.lexer import RESERVED_WORDS, TEMPLATE_START, V1_WORDS, tokenize
-from regate.rego.syntax.nodes import Constant, Module, Rule
+from regate.rego.syntax.nodes import FUTURE_KEYWORDS, REGO_V1, Constant, Module, Rule
 from regate.rego.syntax.parser import parse_source
-
-_REGO_V1 = ("rego", "v1")
-_FUTURE = ("future", "keywords")
 
 
 def unsupported_syntax(module: Module, capabilities: Capabilities) -> Iterator[RegoError]:
@@ -18,9 +15,9 @@ def unsupported_syntax(module: Module, capabilities: Capabilities) -> Iterator[R
     has_v1 = "rego_v1" in features
     keywords = capabilities.future_keywords | (V1_WORDS if has_v1 else frozenset())
     for each in module.imports:
-        if each.path == _REGO_V1 and not (has_v1 or "rego_v1_import" in features):
+        if each.path == REGO_V1 and not (has_v1 or "rego_v1_import" in features):
             yield _unsupported("the import `rego.v1`", each.location)
-        elif each.path[:2] == _FUTURE and not keywords.issuperset(each.path[2:]):
+        elif each.path[:2] == FUTURE_KEYWORDS and not keywords.issuperset(each.path[2:]):
             yield _unsupported(f"the keyword `{each.path[2]}`", each.location)
     yield from _token_errors(module, features, keywords)
     if not (has_v1 or "rule_head_refs" in features):
@@ -29,7 +26,7 @@ def unsupported_syntax(module: Module, capabilities: Capabilities) -> Iterator[R
 
 
 def _token_errors(module: Module, features: Set[str], keywords: Set[str]) -> Iterator[RegoError]:
-    imports = [each.path[2:] for each in module.imports if each.path[:2] == _FUTURE]
+    imports = [each.path[2:] for each in module.imports if each.path[:2] == FUTURE_KEYWORDS]
     lacking = V1_WORDS - keywords if () in imports and module.version == 0 else frozenset()
     imported = {word for each in imports for word in each}
     if module.version == 1 or () in imports or "not" in imported:

@@ -146,6 +146,10 @@ class Cursor:
         return RegoError(PARSE_ERROR, mismatch.message, self.place(mismatch.position), hint)
 
 
+def import_hint(keyword: str) -> str:
+    return f"`{keyword}` needs Rego v1, or `import future.keywords.{keyword}`"
+
+
 def _guess_hint(tokens: Tokens, kinds: list[str], position: int) -> str | None:
     """What the author may have meant, judging by the tokens around the one at `position`."""
     text, kind = tokens.source.text, kinds[position]
@@ -156,7 +160,7 @@ def _guess_hint(tokens: Tokens, kinds: list[str], position: int) -> str | None:
         if spelling in _BY_TEXT:
             return _BY_TEXT[spelling]
     if kind == NAME and word in V1_WORDS:
-        return f"`{word}` needs Rego v1, or `import future.keywords.{word}`"
+        return import_hint(word)
     if kind == "not" and kinds[position + 1] == "in":
         return "write `not x in xs`"
     if kind == ILLEGAL:

@@ -3,7 +3,7 @@
 from regate.compat.limits import check_time
 from regate.rego.stack import USUAL_NESTING, allow_deep_body
 from regate.rego.syntax import nodes
-from regate.rego.syntax.cursor import MismatchError
+from regate.rego.syntax.cursor import MismatchError, import_hint
 from regate.rego.syntax.lexer import END, NAME
 from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY, TermParser
 
@@ -42,7 +42,7 @@ class ExpressionParser(TermParser):
 
     def _keyword_hint(self, previous: nodes.Expr) -> str | None:
         if isinstance(previous.form, nodes.Var) and previous.form.name == "every":
-            return "`every` needs Rego v1, or `import future.keywords.every`"
+            return import_hint("every")
         return None
 
     def interpolation(self) -> nodes.Expr:

@@ -10,6 +10,8 @@ from regate.rego.values import Object, Value
 RegoVersion: TypeAlias = Literal[0, 1]
 
 ROOTS = frozenset({"input", "data"})  # the names of the root documents
+# The paths of the imports that switch keywords on.
+REGO_V1, FUTURE_KEYWORDS = ("rego", "v1"), ("future", "keywords")
 
 
 class _Node(Struct, eq=False):
@@ -196,6 +198,11 @@ class Import(_Node):
     path: tuple[str, ...]  # from its root: ("data", "lib"), ("future", "keywords", "in")
     alias: str | None
     location: Location
+
+    @property
+    def name(self) -> str:
+        """The one that the module knows it by."""
+        return self.alias or self.path[-1]
 
 
 class Module(_Node):

@@ -27,7 +27,7 @@ DEPRECATED_CALLS = frozenset(
 )
 _DEPRECATED_WORDS = frozenset(name[0] for name in DEPRECATED_CALLS)
 _IMPORT_ROOTS = ("data", "future", "input", "rego")
-_FUTURE_KEYWORDS = sorted({*V1_WORDS, "not"})
+_IMPORTABLE_WORDS = sorted({*V1_WORDS, "not"})
 _PACKAGE_HINT = "a module starts with a line such as `package authz`"
 
 
@@ -126,7 +126,7 @@ class _ModuleParser(RuleParser):
                 self.rules += self.definition()
                 if self.v1_faults and not every_fault:
                     break
-        version = 1 if any(each.path == ("rego", "v1") for each in imports) else self.version
+        version = 1 if any(each.path == nodes.REGO_V1 for each in imports) else self.version
         if version == 1:
             raise_all(self.v1_faults)
         comments = tuple(self.tokens.comments)
@@ -178,10 +178,10 @@ class _ModuleParser(RuleParser):
                 return "invalid import, must be `future.keywords`"
             if alias:
                 return "`future` imports cannot be aliased"
-            if len(path) == 3 and path[2] not in _FUTURE_KEYWORDS:
-                return f"unexpected keyword, must be one of [{' '.join(_FUTURE_KEYWORDS)}]"
+            if len(path) == 3 and path[2] not in _IMPORTABLE_WORDS:
+                return f"unexpected keyword, must be one of [{' '.join(_IMPORTABLE_WORDS)}]"
         elif path[0] == "rego":
-            if path != ("rego", "v1"):
+            if path != nodes.REGO_V1:
                 return f"invalid import `{'.'.join(path)}`, must be `rego.v1`"
             if alias and self.version == 0:
                 return "`rego` imports cannot be aliased"

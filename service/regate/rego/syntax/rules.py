@@ -7,7 +7,7 @@ from regate.rego.catalogue import CATALOGUE
 from regate.rego.errors import PARSE_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
-from regate.rego.syntax.cursor import KEYWORDS, MismatchError
+from regate.rego.syntax.cursor import KEYWORDS, MismatchError, import_hint
 from regate.rego.syntax.expressions import ExpressionParser
 from regate.rego.syntax.lexer import NAME, Tokens
 from regate.rego.syntax.tree import describe, walk
@@ -231,7 +231,7 @@ class RuleParser(ExpressionParser):
     def _name_hint(self, position: int) -> str | None:
         following = self.texts[position + 1]
         if following in ("if", "contains"):
-            return f"`{following}` needs Rego v1, or `import future.keywords.{following}`"
+            return import_hint(following)
         if self.texts[position] in (*KEYWORDS, "and", "or"):
             return None
         return "a rule reads `name := value` or `name if condition`"

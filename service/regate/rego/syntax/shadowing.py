@@ -13,8 +13,7 @@ _ROOT_ASSIGNED = re.compile(r"(?:input|data)[\s)]*(?::=|#)")
 def shadowing_errors(module: Module) -> Iterator[RegoError]:
     imported: dict[str, str] = {}
     for each in module.imports:
-        name = each.alias or each.path[-1]
-        if name in imported:
+        if (name := each.name) in imported:
             message = f"import must not shadow import {imported[name]}"
             yield RegoError(COMPILE_ERROR, message, each.location)
         imported[name] = ".".join(each.path)

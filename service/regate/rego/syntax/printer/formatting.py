@@ -107,7 +107,7 @@ def _verify(module: nodes.Module, formatted: str, version: nodes.RegoVersion) ->
 
 def _imported(module: nodes.Module) -> dict[str, tuple[str, ...]]:
     named = (each for each in module.imports if each.path[0] in nodes.ROOTS)
-    return {each.alias or each.path[-1]: each.path for each in named}
+    return {each.name: each.path for each in named}
 
 
 def _comment_texts(module: nodes.Module) -> Counter[str]:

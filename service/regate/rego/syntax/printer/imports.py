@@ -4,14 +4,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from regate.rego.location import NOWHERE
 from regate.rego.syntax import nodes
+from regate.rego.syntax.nodes import FUTURE_KEYWORDS, REGO_V1
 from regate.rego.syntax.printer.layout import Layout
 from regate.rego.syntax.printer.operators import mark_of
 from regate.rego.syntax.tree import walk
 
 Target: TypeAlias = Literal["v0", "v1", "v0-v1"]  # the last is read by both versions
-
-_REGO_V1 = ("rego", "v1")
-_ALL_KEYWORDS = ("future", "keywords")
 
 
 class PlacedImport(NamedTuple):
@@ -24,17 +22,17 @@ def imports_for(
 ) -> list[PlacedImport]:
     imports = [PlacedImport(layout.row_at(each.location), each) for each in module.imports]
     if target == "v1" and drop_v0_imports:
-        imports = [each for each in imports if each.statement.path != _REGO_V1]
+        imports = [each for each in imports if each.statement.path != REGO_V1]
     elif target == "v0-v1":
-        _ensure(imports, _REGO_V1)
-    has_rego_v1 = any(each.statement.path == _REGO_V1 for each in imports)
+        _ensure(imports, REGO_V1)
+    has_rego_v1 = any(each.statement.path == REGO_V1 for each in imports)
     if has_rego_v1 or (drop_v0_imports and target != "v0"):
         imports = [each for each in imports if each.statement.path[0] != "future"]
     for word in _keywords_used(module):
         if word == "not":
-            _ensure(imports, (*_ALL_KEYWORDS, word))
+            _ensure(imports, (*FUTURE_KEYWORDS, word))
         elif target == "v0" and not has_rego_v1:
-            _ensure(imports, (*_ALL_KEYWORDS, word), _ALL_KEYWORDS, (*_ALL_KEYWORDS, "every"))
+            _ensure(imports, (*FUTURE_KEYWORDS, word), FUTURE_KEYWORDS, (*FUTURE_KEYWORDS, "every"))
     # OPA may put a new import below a rule that needs it.
     limit = layout.row_at(module.rules[0].location) if module.rules else None
     return [

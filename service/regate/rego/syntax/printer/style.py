@@ -24,7 +24,7 @@ def style_of(
 ) -> Style:
     paths = {each.path for each in imports}
     words = {path[2] for path in paths if path[0] == "future" and len(path) == 3}
-    has_all = version == 1 or not paths.isdisjoint([("future", "keywords"), ("rego", "v1")])
+    has_all = version == 1 or not paths.isdisjoint([nodes.FUTURE_KEYWORDS, nodes.REGO_V1])
     return Style(
         v1=version == 1,
         keywords=KEYWORDS if version == 1 else RESERVED_WORDS | words,
