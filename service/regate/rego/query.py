@@ -73,9 +73,7 @@ def named_variables(body: nodes.Body) -> list[str]:
 def _gives_value(form: nodes.Form, namespace: Namespace) -> TypeGuard[nodes.Term]:
     if isinstance(form, nodes.Call):
         return len(form.args) == namespace.arity(namespace.function_name(form.name))
-    return not isinstance(
-        form, nodes.Unify | nodes.SomeDecl | nodes.SomeIn | nodes.Every | nodes.NotBody
-    )
+    return isinstance(form, nodes.Term)
 
 
 def _iterates(expr: nodes.Expr) -> bool:

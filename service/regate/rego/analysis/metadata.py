@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from regate.rego.analysis.tree import RuleTree
 from regate.rego.errors import TYPE_ERROR, RegoError
 from regate.rego.syntax.nodes import Annotation, Module, Rule
+from regate.rego.syntax.tree import annotations_in
 from regate.rego.values import Array, Object, from_key
+
+RULE_CALL, CHAIN_CALL = ("rego", "metadata", "rule"), ("rego", "metadata", "chain")
+METADATA_CALLS = (RULE_CALL, CHAIN_CALL)
 
 
 class Metadata:
@@ -49,9 +53,7 @@ def redeclared_annotations(modules: Sequence[Module], tree: RuleTree) -> Iterato
 
 
 def schema_blocks(modules: Sequence[Module]) -> list[Annotation]:
-    blocks: list[Annotation] = []
-    for module in modules:
-        blocks += (*module.annotations, *(b for rule in module.rules for b in rule.annotations))
+    blocks = (block for module in modules for block in annotations_in(module))
     return [block for block in blocks if "schemas" in block.fields]
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from regate.rego.analysis.conflicts import rule_conflicts
 from regate.rego.analysis.lifting import CallLifter, OperandLifter
-from regate.rego.analysis.metadata import Metadata, redeclared_annotations
+from regate.rego.analysis.metadata import CHAIN_CALL, RULE_CALL, Metadata, redeclared_annotations
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.resolve import Resolver
 from regate.rego.analysis.reuse import AnalysedModule, ShapeChange
@@ -126,8 +126,8 @@ def _analyse_rule(
 ) -> tuple[Rule, Usage]:
     names, errors = Names(), list[RegoError]()
     constants: dict[tuple[str, ...], Callable[[], Value]] = {
-        ("rego", "metadata", "rule"): partial(metadata.of_rule, rule),
-        ("rego", "metadata", "chain"): partial(metadata.chain, rule, module.package),
+        RULE_CALL: partial(metadata.of_rule, rule),
+        CHAIN_CALL: partial(metadata.chain, rule, module.package),
     }
     try:
         rule = Resolver(namespace, names, errors, constants, strict=strict).rule(rule)

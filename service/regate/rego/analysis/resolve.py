@@ -292,9 +292,7 @@ class Resolver:
     def _interpolation(self, expr: nodes.Expr) -> nodes.Term:
         value = self._names.temporary(expr.location)
         resolved = self._expr(expr)
-        if isinstance(
-            resolved.form, nodes.Unify | nodes.SomeDecl | nodes.SomeIn | nodes.Every | nodes.NotBody
-        ):
+        if not isinstance(resolved.form, nodes.Term):
             self._fail("expected a value", expr.location)
             return value
         body = (replace(resolved, form=nodes.Unify(value, resolved.form)),)

@@ -39,11 +39,7 @@ class Evaluation:
         form = self.expr.form
         if isinstance(form, nodes.Unify):
             return form.left, form.right
-        return (
-            ()
-            if isinstance(form, nodes.Every | nodes.NotBody | nodes.SomeDecl | nodes.SomeIn)
-            else (form,)
-        )
+        return (form,) if isinstance(form, nodes.Term) else ()
 
     @property
     def calls(self) -> list[nodes.Call]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Set
 
+from regate.rego.analysis.metadata import METADATA_CALLS
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.usage import Usage
 from regate.rego.builtins import BUILTINS
@@ -11,7 +12,6 @@ from regate.rego.restrictions.capabilities import COMPILED_AWAY
 from regate.rego.syntax.nodes import Call, Expr, FunctionName, Unify
 from regate.rego.syntax.tree import Node, walk
 
-_METADATA = (("rego", "metadata", "chain"), ("rego", "metadata", "rule"))
 _WRITTEN_AS = {
     "eq": "`=` and `:=`",
     "internal.member_2": "`in`",
@@ -51,7 +51,7 @@ def _compiled_away(written: Iterable[Node]) -> Iterator[tuple[str, Location]]:
     for node in walk(written):
         if type(node) is Expr and type(node.form) is Unify:
             yield "eq", node.location
-        elif type(node) is Call and node.name in _METADATA:
+        elif type(node) is Call and node.name in METADATA_CALLS:
             yield ".".join(node.name), node.location
 
 

@@ -18,7 +18,7 @@ from regate.rego.errors import PARSE_ERROR, RegoError, raise_all
 from regate.rego.location import Location, Source
 from regate.rego.syntax.cursor import MismatchError
 from regate.rego.syntax.expressions import ExpressionParser
-from regate.rego.syntax.lexer import END, tokenize
+from regate.rego.syntax.lexer import END, is_metadata_title, tokenize
 from regate.rego.syntax.nodes import ROOTS, Annotation, Constant, Import, Module, Ref, Rule, Var
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import DecodeError
@@ -65,7 +65,7 @@ def _blocks(comments: Sequence[Location]) -> list[list[Location]]:
     blocks: list[list[Location]] = []
     block: list[Location] = []
     for comment in comments:
-        if comment.text[1:].lstrip().startswith("METADATA") and comment.col == 1:
+        if is_metadata_title(comment.text) and comment.col == 1:
             block = [comment]
             blocks.append(block)
         elif block and comment.source.text[block[-1].end : comment.start] in ("\n", "\r\n"):

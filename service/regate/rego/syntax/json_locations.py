@@ -8,6 +8,7 @@ from regate.rego.location import Location, Source
 from regate.rego.syntax import nodes
 from regate.rego.syntax.json_tree import TreeWriter, annotated_json_tree
 from regate.rego.syntax.lexer import tokenize
+from regate.rego.syntax.tree import annotations_in
 from regate.rego.values import Array, Object, Value
 
 
@@ -21,8 +22,7 @@ def located_json_tree(module: nodes.Module) -> Object:
     for statement, written in zip(module.imports, tree.get("imports", ()), strict=True):
         keyword = writer.token_at(statement.location.start)
         writer.place_ref(_placed(written, keyword)["path"], keyword.end)
-    blocks = [*module.annotations, *(block for rule in module.rules for block in rule.annotations)]
-    _place_annotations(tree, blocks)
+    _place_annotations(tree, annotations_in(module))
     for rule, written in zip(module.rules, tree.get("rules", ()), strict=True):
         _place_annotations(written, rule.annotations)
     for comment, written in zip(module.comments, tree.get("comments", ()), strict=True):

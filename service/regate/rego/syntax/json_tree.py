@@ -9,7 +9,7 @@ from regate.compat.limits import check_time
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
 from regate.rego.syntax.terms import MEMBER, MEMBER_WITH_KEY
-from regate.rego.syntax.tree import Node, describe, walk
+from regate.rego.syntax.tree import Node, annotations_in, describe, walk
 from regate.rego.values import Array, Object, Value, order_key, type_name
 
 # The order in which OPA sorts the members of a set, and the keys of an object.
@@ -32,10 +32,9 @@ def json_tree(module: nodes.Module, writer: "TreeWriter | None" = None) -> Objec
 def annotated_json_tree(module: nodes.Module, writer: "TreeWriter | None" = None) -> Object:
     """With the METADATA blocks."""
     tree = json_tree(module, writer)
-    blocks = [*module.annotations, *(block for rule in module.rules for block in rule.annotations)]
     for rule, written in zip(module.rules, tree.get("rules", ()), strict=True):
         written |= _present(annotations=list(map(annotation_json, rule.annotations)))
-    return tree | _present(annotations=list(map(annotation_json, blocks)))
+    return tree | _present(annotations=list(map(annotation_json, annotations_in(module))))
 
 
 def annotation_json(annotation: nodes.Annotation) -> Object:

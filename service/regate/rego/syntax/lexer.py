@@ -92,6 +92,10 @@ class Tokens:
         self.add(ILLEGAL, offset, offset + 1)
 
 
+def is_metadata_title(comment: str) -> bool:
+    return comment[1:].lstrip().startswith("METADATA")
+
+
 def tokenize(source: Source) -> Tokens:
     tokens, text = Tokens(source), source.text
     if ("\0" in text or not text.isascii()) and (forbidden := _FORBIDDEN.search(text)):

@@ -42,6 +42,19 @@ def static_path(head: nodes.Term, path: Sequence[nodes.Term] = ()) -> tuple[str,
     return tuple(names)
 
 
+def is_unconditional(body: nodes.Body) -> bool:
+    """Whether the body is left out, or is just `true`."""
+    match body:
+        case (nodes.Expr(form=nodes.Constant(value=True), negated=False, withs=()),):
+            return True
+    return not body
+
+
+def annotations_in(module: nodes.Module) -> list[nodes.Annotation]:
+    """The METADATA blocks of the package, and then those of the rules."""
+    return [*module.annotations, *(block for rule in module.rules for block in rule.annotations)]
+
+
 def walk(roots: Iterable[Node], *, comprehensions: bool = True) -> Iterator[Node]:
     """The nodes and all below them, in source order."""
     pending = list(roots)[::-1]

@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from regate.compat.patterns import lazy_pattern
 from regate.rego import ir
+from regate.rego.analysis.metadata import METADATA_CALLS
 from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_document
 from regate.rego.analysis.tree import RuleNode
 from regate.rego.location import Location
 from regate.rego.syntax import nodes
-from regate.rego.syntax.tree import Node, walk
+from regate.rego.syntax.tree import Node, is_unconditional, walk
 from regate.rego.tracing.index_planner import IndexingPlanner
 from regate.rego.values import COLLECTION_TYPES
 
 Line: TypeAlias = tuple[str, int]  # a file and a row
 
 _OPENING = lazy_pattern(r"(?:[(\s]|#.*)*")
-_METADATA = {("rego", "metadata", "rule"), ("rego", "metadata", "chain")}
 
 
 def executable_lines(analysis: Analysis) -> Iterator[Line]:
@@ -65,7 +65,7 @@ class LinePlanner(IndexingPlanner):
             self._metadata += [call.location for call in calls]
             firsts = {call.name: call.location for call in reversed(calls)}
             self._extra[branch.location] = list(firsts.values())
-            if len(branch.body) == 1 and _is_true(branch.body[0]):
+            if branch.body and is_unconditional(branch.body):
                 self._only_true.add(branch.location)
             self._true_at[branch.location] = _place_of_true(rule, branch)
         parts = list(walk([rule]))
@@ -133,18 +133,15 @@ def _in_templates(parts: Iterable[Node]) -> Iterator[nodes.Expr]:
 
 def _metadata_calls(branch: nodes.Branch) -> list[nodes.Call]:
     parts: list[Node] = [branch.value, *branch.body]
-    return [node for node in walk(parts) if type(node) is nodes.Call and node.name in _METADATA]
+    return [
+        node for node in walk(parts) if type(node) is nodes.Call and node.name in METADATA_CALLS
+    ]
 
 
 def _past_parentheses(location: Location) -> Location:
     """For OPA, `(a + b) * c` starts at `a`."""
     opening = _OPENING.match(location.source.text, location.start)
     return replace(location, start=opening.end()) if opening else location
-
-
-def _is_true(expr: nodes.Expr) -> bool:
-    is_plain = not (expr.negated or expr.withs)
-    return is_plain and type(expr.form) is nodes.Constant and expr.form.value is True
 
 
 def _is_some(expr: nodes.Expr) -> bool:

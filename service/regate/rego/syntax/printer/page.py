@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from regate.rego.location import Location
+from regate.rego.syntax.lexer import is_metadata_title
 
 _ROW = attrgetter("row")
 
@@ -110,7 +111,7 @@ class Page:
         """Writes them, with one blank line for each gap. Returns the last one's row."""
         previous, in_metadata = 0, False
         while (comment := self.next_comment) and comment.row < row:
-            is_title = comment.text[1:].lstrip().startswith("METADATA")
+            is_title = is_metadata_title(comment.text)
             if previous and (comment.row > previous + 1 or (in_metadata and is_title)):
                 self.blank_line()
                 in_metadata = False

@@ -12,8 +12,8 @@ from regate.rego.syntax.printer.expressions import (
 )
 from regate.rego.syntax.printer.layout import Layout, SourceLayout
 from regate.rego.syntax.printer.operators import mark_of
-from regate.rego.syntax.printer.shapes import expanded, is_unconditional
-from regate.rego.syntax.tree import walk
+from regate.rego.syntax.printer.shapes import expanded
+from regate.rego.syntax.tree import is_unconditional, walk
 
 
 class RulePrinter(ExpressionPrinter):

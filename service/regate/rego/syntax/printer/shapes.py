@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from regate.rego.syntax import nodes
 from regate.rego.syntax.json_tree import TYPE_ORDER
 from regate.rego.syntax.printer.operators import normal_form
-from regate.rego.syntax.tree import describe, walk
+from regate.rego.syntax.tree import describe, is_unconditional, walk
 from regate.rego.values import COLLECTION_TYPES, from_key, order_key, rego_text
 
 Shape: TypeAlias = tuple[Any, ...]
@@ -127,14 +127,6 @@ def _form(form: nodes.Form) -> Shape:
         case nodes.NotBody():
             return "not", _body(form.body)
     return "term", term_shape(form)
-
-
-def is_unconditional(body: nodes.Body) -> bool:
-    """Whether the body is left out, or is just `true`."""
-    match body:
-        case (nodes.Expr(form=nodes.Constant(value=True), negated=False, withs=()),):
-            return True
-    return not body
 
 
 def rule_shape(rule: nodes.Rule) -> Shape:
