@@ -64,7 +64,7 @@ def decode(compact: str) -> Array:
 def decode_verify(context: Context, compact: str, constraints: Object) -> Array:
     demands = read_constraints(constraints, context.now_ns())
     token, header = innermost_verified(compact, demands)
-    if header and demands.admit(claims := token.claims()):
+    if header and not demands.refused_claim(claims := token.claims()):
         return [True, header, claims]
     return [False, {}, {}]
 
@@ -144,16 +144,17 @@ class Constraints:
     audience: str
     seconds: float
 
-    def admit(self, claims: Object) -> bool:
+    def refused_claim(self, claims: Object) -> str | None:
+        """The name of the first claim that does not meet them."""
         if self.issuer and claims.get("iss") != self.issuer:
-            return False
+            return "iss"
         # A token meant for someone is refused by a policy that names no audience.
         audience = claims.get("aud", "")
         if self.audience not in (audience if type(audience) is list else [audience]):
-            return False
+            return "aud"
         if "exp" in claims and self.seconds >= _time_claim(claims, "exp"):
-            return False
-        return "nbf" not in claims or self.seconds >= _time_claim(claims, "nbf")
+            return "exp"
+        return None if "nbf" not in claims or self.seconds >= _time_claim(claims, "nbf") else "nbf"
 
 
 def read_constraints(given: Object, now_ns: int) -> Constraints:

@@ -121,11 +121,11 @@ def _token_note(
     from regate.rego.explain import tokens
 
     # Under `with`, the result may be a mock's, and the operands anything at all.
-    with suppress(CompatError, KeyError):
+    with suppress(CompatError):
         match args:
             case [str(token), dict(constraints)] if result == [False, {}, {}]:
                 text = tokens.refusal(token, constraints, evaluation.step.context.now_ns())
-                return Note("token", text, suspect=True)
+                return Note("token", text, suspect=True) if text else None
             case [str(token), str()] if result is False:
                 algorithm = name.removeprefix("io.jwt.verify_").upper()
                 return Note("token", tokens.signature_refusal(token, algorithm), suspect=True)

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from regate.compat.crypto import jws
 from regate.rego.builtins.jwt import Constraints, Token, innermost_verified, read_constraints
 from regate.rego.explain.wording import brief, counted
-from regate.rego.values import NUMBER_TYPES, UNDEFINED, Object, string_bytes
+from regate.rego.values import UNDEFINED, Object, string_bytes
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _BAD_SIGNATURE = "the token's signature does not match the key"
 
 
-def refusal(compact: str, constraints: Object, now_ns: int) -> str:
+def refusal(compact: str, constraints: Object, now_ns: int) -> str | None:
     """Why `io.jwt.decode_verify` refused. A claim is blamed only if the signature is good."""
     demands = read_constraints(constraints, now_ns)
     token, header = innermost_verified(compact, demands)
@@ -41,18 +41,18 @@ def _refused_header(header: Object, algorithm: str) -> str:
     return _BAD_SIGNATURE
 
 
-def _refused_claim(claims: Object, demands: Constraints) -> str:
-    issuer, audience = claims.get("iss", UNDEFINED), claims.get("aud", UNDEFINED)
-    if demands.issuer and issuer != demands.issuer:
-        wanted = brief(demands.issuer)
-        return f"the token's issuer is {brief(issuer)}, and the policy wants {wanted}"
-    if demands.audience not in (audience if type(audience) is list else [claims.get("aud", "")]):
+def _refused_claim(claims: Object, demands: Constraints) -> str | None:
+    if (name := demands.refused_claim(claims)) is None:
+        return None
+    claim = claims.get(name, UNDEFINED)
+    if name == "iss":
+        return f"the token's issuer is {brief(claim)}, and the policy wants {brief(demands.issuer)}"
+    if name == "aud":
         wanted = f"wants {brief(demands.audience)}" if demands.audience else "names no `aud`"
-        return f"the token's audience is {brief(audience)}, and the policy {wanted}"
-    now, expiry = demands.seconds, claims.get("exp")
-    if type(expiry) in NUMBER_TYPES and now >= claims["exp"]:
-        return f"the token expired {_relative_time(claims['exp'], now, 'before')}"
-    return f"the token becomes valid only {_relative_time(claims['nbf'], now, 'after')}"
+        return f"the token's audience is {brief(claim)}, and the policy {wanted}"
+    if name == "exp":
+        return f"the token expired {_relative_time(claim, demands.seconds, 'before')}"
+    return f"the token becomes valid only {_relative_time(claim, demands.seconds, 'after')}"
 
 
 def _relative_time(seconds: float, now: float, direction: str) -> str:
