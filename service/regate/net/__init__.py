@@ -9,15 +9,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from regate.rego.runtime.host import Host
+from regate.rego.runtime.host import OPA_VERSION, Host
 
 if TYPE_CHECKING:
     from regate.net.http_send import PolicyClient
 
 __all__ = ["OPA_VERSION", "make_host"]
-
-# Policies compare `opa.runtime().version` to learn what the language can do.
-OPA_VERSION = "1.17.0"
 
 
 def make_host(

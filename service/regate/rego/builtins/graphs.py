@@ -8,8 +8,8 @@ from regate.rego.builtins.registry import builtin
 from regate.rego.runtime.access import entries_of
 from regate.rego.runtime.context import Context
 from regate.rego.values import Array, Set, Value, from_key, to_key, type_name
+from regate.rego.values.model import SCALAR_TYPES
 
-_SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
 # How many items are built between two looks at the limits.
 _BATCH = 1024
 
@@ -39,7 +39,7 @@ def walk(context: Context, document: Value) -> list[Array]:
     while pending:
         path, node = pair = pending.pop()
         pairs.append(pair)
-        if type(node) not in _SCALAR_TYPES and (children := entries_of(node)):
+        if type(node) not in SCALAR_TYPES and (children := entries_of(node)):
             growth.add(len(children) * (1 + len(path) // 16))
             pending += [[[*path, key], child] for key, child in reversed(children)]
     return pairs

@@ -43,7 +43,7 @@ def _precedence(version: str) -> tuple[Any, ...] | None:
         return None
     *numbers, prerelease = found.groups("")
     core = tuple(map(int, numbers))
-    if max(core) >= 2**63:
+    if max(core) not in INT64:
         return None
     return (core, not prerelease, *map(_identifier_rank, paced(prerelease.split("."))))
 

@@ -9,6 +9,7 @@ from regate.rego.builtins.arithmetic import bounded_number
 from regate.rego.builtins.registry import builtin, wrong_type
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Number, Value, from_ratio, quote, type_name
+from regate.rego.values.model import TYPE_NAMES
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # What Go's `strconv.ParseFloat` takes as well: `+1`, `007`, `.5`, `1_000`, `0x1p4`.
@@ -34,7 +35,7 @@ def _declare_type_test(name: str) -> None:
         return type_name(value) == name
 
 
-for _name in ("array", "boolean", "null", "number", "object", "set", "string"):
+for _name in set(TYPE_NAMES.values()):
     _declare_type_test(_name)
 
 

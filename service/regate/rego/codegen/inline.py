@@ -74,10 +74,7 @@ _FORMS: dict[str, list[InlineForm]] = {
     "startswith": _method("startswith", _STRING, _STRING),
     "trim_prefix": _method("removeprefix", _STRING, _STRING),
     "trim_suffix": _method("removesuffix", _STRING, _STRING),
-    **{
-        f"is_{name}": _type_test(name)
-        for name in ("array", "boolean", "null", "number", "object", "set", "string")
-    },
+    **{f"is_{name}": _type_test(name) for name in set(TYPE_NAMES.values())},
 }
 INLINE_BUILTINS = frozenset({*_FORMS, "equal", "neq"})
 

@@ -14,11 +14,8 @@ def put_guards_first(procedure: ir.Procedure) -> None:
         body = pending.pop()
         if len(body) > 2:
             _reorder(body, procedure)
-        for step in body:
-            if type(step) is ir.Collect and step.kind in (
-                "single",
-                "first",
-            ):  # `default` and `else`
+        for step in body:  # into `default` and `else`
+            if type(step) is ir.Collect and step.kind in ("single", "first"):
                 pending += step.bodies
 
 

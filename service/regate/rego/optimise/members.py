@@ -12,9 +12,8 @@ from regate.rego.ir.walk import all_steps, locals_read
 from regate.rego.optimise.inference import infer_types
 from regate.rego.units import Members
 from regate.rego.values import Value
-from regate.rego.values.model import PLAIN_KEY_TYPES
+from regate.rego.values.model import SCALAR_TYPES
 
-_SCALARS = PLAIN_KEY_TYPES | {bool}
 _LARGEST_CONSTANT = 4  # in items, of one that is built for each member instead of copied
 
 
@@ -48,7 +47,7 @@ class _Member:
         }
 
     def is_plain(self, operand: ir.Operand) -> bool:
-        if (types := ir.types_of(operand)) and types <= _SCALARS:
+        if (types := ir.types_of(operand)) and types <= SCALAR_TYPES:
             return True
         if type(operand) is ir.Const:
             return _is_small(operand.value)
@@ -63,7 +62,7 @@ class _Member:
         def built(operand: ir.Operand) -> ir.Operand:
             if operand in self._builds:
                 self.build_constants(self._builds[operand])
-            elif type(operand) is ir.Const and (kind := type(operand.value)) not in _SCALARS:
+            elif type(operand) is ir.Const and (kind := type(operand.value)) not in SCALAR_TYPES:
                 items = tuple(map(ir.Const, _parts(operand.value)))
                 build = ir.Build(step.location, ir.Local(types=frozenset({kind})), kind, items)
                 self._body.insert(self._body.index(step), build)
@@ -99,5 +98,5 @@ def _is_small(value: Value) -> bool:
     if not (type(value) is list or (type(value) is dict and {*map(type, value)} <= {str})):
         return False
     return len(value) <= _LARGEST_CONSTANT and all(
-        type(part) in _SCALARS or part in ([], {}) for part in _parts(value)
+        type(part) in SCALAR_TYPES or part in ([], {}) for part in _parts(value)
     )

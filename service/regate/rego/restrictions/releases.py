@@ -5,10 +5,11 @@ from typing import TypeAlias
 
 from regate.rego.catalogue import CATALOGUE
 from regate.rego.restrictions.capabilities import COMPILED_AWAY, Capabilities
+from regate.rego.runtime.host import OPA_VERSION
 
 _Release: TypeAlias = tuple[int, int, int, float]
 
-OLDEST, NEWEST = "v0.17.0", "v1.17.0"
+OLDEST, NEWEST = "v0.17.0", f"v{OPA_VERSION}"
 _LAST_V0 = "v0.70.0"
 _NAME = re.compile(r"v([01])\.(\d{1,3})\.(\d{1,3})(?:-rc(\d))?", re.ASCII)
 

@@ -11,6 +11,9 @@ from regate.compat.caches import SharedCache
 from regate.rego.errors import BuiltinError
 from regate.rego.values import Object
 
+# Policies compare `opa.runtime().version` to learn what the language can do.
+OPA_VERSION = "1.17.0"
+
 
 class PemSource(Struct, frozen=True, kw_only=True):
     """The three ways in which a policy can give PEM text. Each is empty when not used."""

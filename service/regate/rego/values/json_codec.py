@@ -17,13 +17,18 @@ from regate.rego.values.invisible import FALSE_SPACE, character_name
 from regate.rego.values.json_pieces import PIECE_BYTES, decode_in_pieces
 from regate.rego.values.json_text import json_text
 from regate.rego.values.model import Key, Value, make_set
-from regate.rego.values.numbers import Exact, Number, NumberTooBigError, parse_number
+from regate.rego.values.numbers import (
+    EXACT_FLOAT_BOUND,
+    Exact,
+    Number,
+    NumberTooBigError,
+    parse_number,
+)
 
 MAX_DEPTH = 256
 
 _CONTAINER_TYPES = frozenset({dict, list})
 _READY_TYPES = frozenset({str, int, bool, type(None), Exact})
-_EXACT_FLOAT_BOUND = 2.0**53
 
 
 class DecodeError(ValueError):
@@ -223,7 +228,7 @@ def _normalise_key(key: object) -> str:
 
 
 def _normalise_number(number: float | Decimal) -> Number:
-    if type(number) is float and abs(number) < _EXACT_FLOAT_BOUND:
+    if type(number) is float and abs(number) < EXACT_FLOAT_BOUND:
         return number
     if not (number.is_finite() if isinstance(number, Decimal) else math.isfinite(number)):
         raise _NotJsonError(f"{number} is not a JSON number")

@@ -8,7 +8,7 @@ from regate.compat.limits import FEW_ITEMS, LONG_TEXT, in_pieces, paced
 from regate.compat.numbers import number_text
 from regate.compat.patterns import lazy_pattern
 from regate.rego.values.model import (
-    PLAIN_KEY_TYPES,
+    SCALAR_TYPES,
     Key,
     Object,
     Value,
@@ -19,7 +19,6 @@ from regate.rego.values.model import (
 )
 
 _ESCAPED_BY_GO = lazy_pattern("[<>&\u2028\u2029\ud800-\udfff]")
-_SCALAR_TYPES = PLAIN_KEY_TYPES | {bool}
 
 
 def json_text(value: Value) -> str:
@@ -73,7 +72,7 @@ def to_plain(value: Value) -> Any:
             return []
         items = []
         for item in value if len(value) <= FEW_ITEMS else paced(value):
-            items.append(item if type(item) in _SCALAR_TYPES else to_plain(item))
+            items.append(item if type(item) in SCALAR_TYPES else to_plain(item))
         return items
     if kind is dict:
         if not value:
@@ -82,7 +81,7 @@ def to_plain(value: Value) -> Any:
         for key, item in value.items():
             if type(key) is not str:
                 return {key: to_plain(item) for key, item in string_keyed(value).items()}
-            if type(item) is not str and type(item) not in _SCALAR_TYPES:
+            if type(item) is not str and type(item) not in SCALAR_TYPES:
                 entries[key] = to_plain(item)
         return entries
     if kind is frozenset:

@@ -55,6 +55,7 @@ TYPE_NAMES: Final[dict[type, str]] = {
 COLLECTION_TYPES: Final = (list, dict, frozenset)
 # The types whose values are their own keys.
 PLAIN_KEY_TYPES: Final = frozenset({str, int, float, Exact, type(None)})
+SCALAR_TYPES: Final = PLAIN_KEY_TYPES | {bool}
 
 # An `order_key` starts with the rank of its type.
 _NULL, _BOOLEAN, _NUMBER, _STRING, _ARRAY, _OBJECT, _SET = range(7)

@@ -16,7 +16,7 @@ Number: TypeAlias = int | float
 # OPA's parser draws the line at about the same place.
 MAX_DIGITS = 100_000
 # Below this, a whole float equals the integer that it spells.
-_EXACT_FLOAT_BOUND = 2.0**53
+EXACT_FLOAT_BOUND = 2.0**53
 # Python converts longer integers from text only through `Decimal`.
 _INT_TEXT_DIGITS = 4_000
 
@@ -50,14 +50,14 @@ class Exact(float):
         return self.text
 
     def __hash__(self) -> int:
-        if abs(self) < _EXACT_FLOAT_BOUND:
+        if abs(self) < EXACT_FLOAT_BOUND:
             return float.__hash__(self)
         exact = self._ratio or Decimal(self.text)  # hashes as an equal integer does
         return hash(exact) if math.isinf(self) or exact == int(exact) else float.__hash__(self)
 
     def _compare(self, other: float) -> int:
         # Rounding keeps order, so the nearest floats decide unless they are the same.
-        is_float = isinstance(other, float) or abs(other) < _EXACT_FLOAT_BOUND
+        is_float = isinstance(other, float) or abs(other) < EXACT_FLOAT_BOUND
         if is_float and float.__ne__(self, other):
             return 1 if float.__gt__(self, other) else -1
         exact, other_exact = self.ratio, to_ratio(other)
@@ -94,7 +94,7 @@ def parse_number(text: str) -> Number:
     if len(text) < _INT_TEXT_DIGITS and text.lstrip("-").isdigit() and text != "-0":
         return int(text)
     number = float(text)
-    if repr(number) == text and abs(number) < _EXACT_FLOAT_BOUND:
+    if repr(number) == text and abs(number) < EXACT_FLOAT_BOUND:
         return number
     exponent = text.lower().partition("e")[2].lstrip("+-0")
     if len(text) > MAX_DIGITS or len(exponent) > 6 or int(exponent or 0) > MAX_DIGITS:
@@ -123,7 +123,7 @@ def from_ratio(ratio: Fraction | int) -> Number:
     rounded = TWENTY_DIGITS.divide(Decimal(top), Decimal(bottom))
     text = shortest_text(rounded)
     number = float(text)
-    if repr(number) == text and abs(number) < _EXACT_FLOAT_BOUND and Fraction(rounded) == ratio:
+    if repr(number) == text and abs(number) < EXACT_FLOAT_BOUND and Fraction(rounded) == ratio:
         return number
     return Exact(text, Fraction(ratio))
 
