@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from regate.compat.limits import check_length, check_time, paced
 from regate.compat.numbers import number_text, shortest_text
 from regate.compat.patterns import lazy_pattern
-from regate.compat.strings import quote, string_bytes, valid_text
+from regate.compat.strings import quote, string_bytes, unicode_escape, valid_text
 
 Scalar = str | int | float  # to Go: a string, an `int` or a `*big.Int`, or a `float64`
 
@@ -115,11 +115,7 @@ def _fits_in_backquotes(char: str) -> bool:
 def _quote(spec: Spec, text: str) -> str:
     if "+" not in spec.flags:
         return quote(text)
-    return "".join(char if char.isascii() else _escape(ord(char)) for char in paced(quote(text)))
-
-
-def _escape(code: int) -> str:
-    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+    return "".join(char if char.isascii() else unicode_escape(char) for char in paced(quote(text)))
 
 
 def _integer(spec: Spec, number: int) -> str:

@@ -1,6 +1,6 @@
 """IP addresses. As in Go, each is 128 bits, and `a.b.c.d` is the same as `::ffff:a.b.c.d`."""
 
-from ipaddress import IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 _MAPPED = 0xFFFF
 _OCTETS = {str(octet): octet for octet in range(256)}
@@ -24,3 +24,9 @@ def address_text(address: int) -> str:
     if is_v4(address):
         return ".".join(map(str, address.to_bytes(16)[12:]))
     return str(IPv6Address(address))
+
+
+def unmapped_address(written: str | bytes) -> IPv4Address | IPv6Address:
+    """As `ip_address`, which raises `ValueError`, but `::ffff:a.b.c.d` is `a.b.c.d`."""
+    address = ip_address(written)
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address

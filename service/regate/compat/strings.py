@@ -62,6 +62,11 @@ def _escape(char: str) -> str:
     code = ord(char)
     if code < 0x80 or code in _ESCAPED_BYTES:
         return f"\\x{code & 0xFF:02x}"
+    return unicode_escape(char)
+
+
+def unicode_escape(char: str) -> str:
+    code = ord(char)
     return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 

@@ -15,7 +15,6 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from ipaddress import IPv6Address, ip_address
 from threading import TIMEOUT_MAX, Event, Lock, Thread
 from time import monotonic
 from typing import Any, TypeVar
@@ -23,6 +22,7 @@ from typing import Any, TypeVar
 import httpcore
 
 from regate.compat.forks import call_after_fork
+from regate.compat.ip import unmapped_address
 
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
 _MAX_IDLE = 128
@@ -262,7 +262,7 @@ class _Tls(_Stream):
 def resolve(name: str, timeout: float) -> list[str]:
     """A name's addresses, best first. Raises `OSError`, or `TimeoutError` in particular."""
     with suppress(ValueError):
-        return [_canonical(name)]
+        return [str(unmapped_address(name))]
     answer: Future[list[str]] = Future()
     # The system's resolver cannot be interrupted, so a slow one is left behind on its thread.
     Thread(target=_look_up, args=(name, answer), name="regate-resolver", daemon=True).start()
@@ -274,11 +274,7 @@ def _look_up(name: str, answer: Future[list[str]]) -> None:
         if not name or "\0" in name:
             raise ValueError(name)
         found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
-        answer.set_result(list(dict.fromkeys(_canonical(str(entry[4][0])) for entry in found)))
+        addresses = (unmapped_address(str(entry[4][0])) for entry in found)
+        answer.set_result(list(dict.fromkeys(map(str, addresses))))
     except (OSError, ValueError):
         answer.set_exception(OSError(f"lookup {name}: no such host"))
-
-
-def _canonical(text: str) -> str:
-    address = ip_address(text)
-    return str(address.ipv4_mapped or address if isinstance(address, IPv6Address) else address)

@@ -20,15 +20,20 @@ _HASHES = {"256": hashes.SHA256(), "384": hashes.SHA384(), "512": hashes.SHA512(
 
 
 def sign(key: object, algorithm: str, message: bytes) -> bytes:
-    """An ECDSA signature comes as JWS has it: `r` and `s`, side by side."""
+    """An ECDSA signature comes as JWS has it."""
     if not isinstance(key, PrivateKey) or (scheme := _scheme(key.public_key(), algorithm)) is None:
         raise GoError(f"invalid key type: {algorithm} needs a private key of its own kind")
     signer: Any = key
     with reading(f"the key cannot sign with {algorithm}"):
         signature: bytes = signer.sign(message, *scheme)
     if isinstance(key, ec.EllipticCurvePrivateKey):
-        return b"".join(half.to_bytes(_half_size(key)) for half in decode_dss_signature(signature))
+        return side_by_side(signature, _half_size(key))
     return signature
+
+
+def side_by_side(der: bytes, half_size: int) -> bytes:
+    """An ECDSA signature in DER, as JWS has it: `r` and `s`, each of that many bytes."""
+    return b"".join(half.to_bytes(half_size) for half in decode_dss_signature(der))
 
 
 def verify_jws(key: object, algorithm: str, message: bytes, signature: bytes, lax: bool) -> bool:

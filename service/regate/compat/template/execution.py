@@ -9,9 +9,8 @@ from regate.compat.limits import check_time, reserve
 from regate.compat.template.functions import CallError, call
 from regate.compat.template.lexer import fault
 from regate.compat.template.parser import Block, Include, Jump, Node, Operand, Pipeline
-from regate.compat.template.printing import go_type, plain_text
+from regate.compat.template.printing import NO_VALUE, go_type, plain_text
 
-NO_VALUE = "<no value>"
 _MISSING: Any = frozenset()  # false in a condition, and of a type that no JSON value has
 
 

@@ -7,7 +7,14 @@ from typing import Any
 from regate.compat.fmt import parse_format
 from regate.compat.limits import reserve
 from regate.compat.strings import bytes_string, string_bytes
-from regate.compat.template.printing import Byte, TemplatePrinter, go_type, plain_text, spaced_text
+from regate.compat.template.printing import (
+    NO_VALUE,
+    Byte,
+    TemplatePrinter,
+    go_type,
+    plain_text,
+    spaced_text,
+)
 from regate.compat.url import escape_query
 
 _HTML = str.maketrans(
@@ -118,7 +125,7 @@ def _slice(value: Any, *indexes: Any) -> Any:
 
 
 def _escapable(values: tuple[Any, ...]) -> str:
-    return spaced_text(["<no value>" if value is None else value for value in values])
+    return spaced_text([NO_VALUE if value is None else value for value in values])
 
 
 def _for_javascript(char: str) -> str:

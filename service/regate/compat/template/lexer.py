@@ -13,6 +13,7 @@ from regate.compat.errors import GoError, UnsupportedError
 from regate.compat.numbers import INT64
 from regate.compat.strings import bytes_string, string_bytes
 
+END = "end of template"  # the kind of the last token
 _SPACE = " \t\r\n"
 
 _OPEN = re.compile(r"\{\{(-[ \t\r\n])?")
@@ -57,7 +58,7 @@ def tokenize(source: str) -> Iterator[Token]:
         if text:
             yield Token("text", text, offset)
         if opening is None:
-            yield Token("end of template", "", len(source))
+            yield Token(END, "", len(source))
             return
         offset = opening.end()
         if source.startswith("/*", offset):

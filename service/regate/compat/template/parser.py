@@ -8,6 +8,7 @@ from regate.compat.errors import GoError
 from regate.compat.limits import check_time
 from regate.compat.template.functions import FUNCTION_NAMES
 from regate.compat.template.lexer import (
+    END,
     Token,
     char_value,
     fault,
@@ -18,7 +19,6 @@ from regate.compat.template.lexer import (
 
 MAIN = "template"
 
-_END = "end of template"
 _CONSTANTS = {"true": True, "false": False, "nil": None}
 _LITERALS: dict[str, Callable[[str], Any]] = {
     "string": string_value,
@@ -69,7 +69,7 @@ Node: TypeAlias = str | Pipeline | Block | Include | Jump
 def parse(source: str) -> dict[str, list[Node]]:
     """The templates that the source defines, by name. `MAIN` is the source itself."""
     parser = _Parser(source)
-    parser.define(MAIN, parser.nodes(until=(_END,))[0])
+    parser.define(MAIN, parser.nodes(until=(END,))[0])
     return parser.templates
 
 
@@ -100,13 +100,13 @@ class _Parser:
             if token.kind == "text":
                 nodes.append(token.text)
                 continue
-            word = _END if token.kind == _END else self._peek().text
-            if word in (_END, "end", "else"):
+            word = END if token.kind == END else self._peek().text
+            if word in (END, "end", "else"):
                 if word not in until:
                     raise self._fault(f"unexpected {word}")
                 self._next()
                 return nodes, word
-            if word == "define" and _END in until:
+            if word == "define" and END in until:
                 self._next()
                 name = self._template_name()
                 self._expect("close")
@@ -240,7 +240,7 @@ class _Parser:
 
     def _next(self) -> Token:
         token = self._peek()
-        if token.kind != _END:
+        if token.kind != END:
             self._at += 2 if self._tokens[self._at].kind == "space" else 1
         return token
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from regate.compat.fmt import Printer, Spec, format_value
 from regate.compat.limits import reserve
 
+NO_VALUE = "<no value>"
 _PLAIN = Spec("v")
 
 

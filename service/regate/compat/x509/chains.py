@@ -13,9 +13,10 @@ from typing import Any
 
 from regate.compat import JsonObject
 from regate.compat.crypto.signatures import verify
+from regate.compat.ip import unmapped_address
 from regate.compat.url import parse_url
 from regate.compat.x509.certificates import Certificate
-from regate.compat.x509.extensions import EXTENDED_KEY_USAGES
+from regate.compat.x509.extensions import EXTENDED_KEY_USAGES, SKIP_COUNTS
 
 USAGES = {f"KeyUsage{name}": number for number, name in enumerate(EXTENDED_KEY_USAGES.values())}
 _ANY_USAGE, _SERVER_AUTH = 0, 1
@@ -102,9 +103,7 @@ def _allows_usage(path: list[JsonObject], usages: frozenset[int]) -> bool:
 def _has_required_policy(path: list[JsonObject]) -> bool:
     """RFC 5280, section 6.1, for a user who accepts any policy: only the tree's leaves matter."""
     # How many more certificates may follow before each restriction sets in.
-    grace = dict.fromkeys(
-        ("RequireExplicitPolicy", "InhibitPolicyMapping", "InhibitAnyPolicy"), len(path)
-    )
+    grace = dict.fromkeys(SKIP_COUNTS, len(path))
     expected = {_ANY_POLICY}
     for link in reversed(path[:-1]):
         is_leaf = link is path[0]
@@ -157,10 +156,9 @@ def _obeys_constraints(certificate: JsonObject, issuer: JsonObject) -> bool:
 
 def _address(text: str) -> IPv4Address | IPv6Address | None:
     try:
-        address = ip_address(text)
+        return unmapped_address(text)
     except ValueError:
         return None
-    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
 
 
 def _in_domain(name: str, constraint: str) -> bool:

@@ -4,13 +4,13 @@ Malformed content raises `ValueError`.
 """
 
 from collections.abc import Callable
-from ipaddress import IPv6Address, ip_address
 from typing import Any
 
 from regate.compat import JsonObject
 from regate.compat.base64 import to_base64
 from regate.compat.crypto import der
 from regate.compat.crypto.der import EXPLICIT, IMPLICIT, Node, Oid, dotted
+from regate.compat.ip import unmapped_address
 from regate.compat.url import Url, parse_url
 
 SUBJECT_ALT_NAME = (2, 5, 29, 17)
@@ -38,11 +38,11 @@ EXTENDED_KEY_USAGES = {
 _USAGE_NUMBERS = {oid: number for number, oid in enumerate(EXTENDED_KEY_USAGES)}
 _ACCESS_FIELDS = {"1.3.6.1.5.5.7.48.1": "OCSPServer", "1.3.6.1.5.5.7.48.2": "IssuingCertificateURL"}
 _NEVER_CRITICAL = {(2, 5, 29, 14), (2, 5, 29, 35), (1, 3, 6, 1, 5, 5, 7, 1, 1)}
-_SKIP_COUNTS = ("RequireExplicitPolicy", "InhibitPolicyMapping", "InhibitAnyPolicy")
+SKIP_COUNTS = ("RequireExplicitPolicy", "InhibitPolicyMapping", "InhibitAnyPolicy")
 _ALT_NAME_FIELDS = ("DNSNames", "EmailAddresses", "IPAddresses", "URIs", "URIStrings")
 _DEFAULTS: JsonObject = {
-    **dict.fromkeys(["KeyUsage", "MaxPathLen", *_SKIP_COUNTS], 0),
-    **{f"{name}Zero": False for name in ("MaxPathLen", *_SKIP_COUNTS)},
+    **dict.fromkeys(["KeyUsage", "MaxPathLen", *SKIP_COUNTS], 0),
+    **{f"{name}Zero": False for name in ("MaxPathLen", *SKIP_COUNTS)},
     **dict.fromkeys(["BasicConstraintsValid", "IsCA", "PermittedDNSDomainsCritical"], False),
     **dict.fromkeys(["SubjectKeyId", "AuthorityKeyId", "ExtKeyUsage", "UnknownExtKeyUsage"]),
     **dict.fromkeys(["Policies", "PolicyIdentifiers", "PolicyMappings", "CRLDistributionPoints"]),
@@ -99,8 +99,7 @@ def _texts(names: list[Node], tag: int) -> list[str]:
 
 
 def _ip_text(packed: bytes) -> str:
-    address = ip_address(packed)
-    return str(address.ipv4_mapped or address if isinstance(address, IPv6Address) else address)
+    return str(unmapped_address(packed))
 
 
 def _uri(text: str) -> Url:
@@ -215,7 +214,7 @@ def _policy_constraints(node: Node) -> JsonObject:
     fields: JsonObject = {}
     for tag, count in node.by_tag().items():
         if tag in (IMPLICIT, IMPLICIT + 1):
-            fields |= _count(_SKIP_COUNTS[tag - IMPLICIT], count, tag)
+            fields |= _count(SKIP_COUNTS[tag - IMPLICIT], count, tag)
     return fields
 
 

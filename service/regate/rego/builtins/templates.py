@@ -3,9 +3,9 @@
 from typing import Any
 
 from regate.compat.limits import paced
-from regate.compat.template.execution import NO_VALUE, Execution
+from regate.compat.template.execution import Execution
 from regate.compat.template.parser import MAIN, parse
-from regate.compat.template.printing import JsonNumber
+from regate.compat.template.printing import NO_VALUE, JsonNumber
 from regate.rego.builtins.operands import bounded_nesting
 from regate.rego.builtins.registry import builtin
 from regate.rego.errors import BuiltinError

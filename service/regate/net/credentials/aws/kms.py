@@ -20,8 +20,7 @@ class KmsKey:
         return ALGORITHMS[self.kms_algorithm]
 
     def sign_digest(self, digest: bytes, deadline: float) -> bytes:
-        from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
-
+        from regate.compat.crypto.signatures import side_by_side
         from regate.net.credentials.aws.clients import client
 
         key = first_key(self.sources, deadline)
@@ -32,6 +31,4 @@ class KmsKey:
                 MessageType="DIGEST",
                 SigningAlgorithm=self.kms_algorithm,
             )
-            # KMS answers in DER, and JWS wants the two numbers side by side.
-            halves = decode_dss_signature(answer["Signature"])
-            return b"".join(half.to_bytes(_HALF_BYTES[self.algorithm]) for half in halves)
+            return side_by_side(answer["Signature"], _HALF_BYTES[self.algorithm])
