@@ -46,8 +46,7 @@ class Request:
 
     @property
     def origin(self) -> tuple[str, str, str]:
-        port = self.url.port or ("80" if self.url.scheme == "http" else "443")
-        return self.url.scheme, self.url.hostname.lower(), port
+        return self.url.scheme, self.url.hostname.lower(), port_of(self.url)
 
     @property
     def asks_for_gzip(self) -> bool:
@@ -142,6 +141,10 @@ class Response:
         The request must say `Connection: close`, or this could end a later one on its connection.
         """
         self._wire.extensions["network_stream"].get_extra_info("interrupt")()
+
+
+def port_of(url: Url) -> str:
+    return url.port or ("80" if url.scheme == "http" else "443")
 
 
 def login_of(url: Url) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import httpcore
 
 from regate.compat.url import Url, parse_url
 from regate.net.errors import SettingsError
-from regate.net.messages import login_of
+from regate.net.messages import login_of, port_of
 from regate.net.tls import TlsSettings, make_context
 from regate.rego.errors import BuiltinError
 from regate.rego.values import string_bytes
@@ -25,8 +25,7 @@ class Proxies:
         address = self._by_scheme.get(url.scheme)
         if not address:
             return None
-        host = url.hostname.lower()
-        port = url.port or ("443" if url.scheme == "https" else "80")
+        host, port = url.hostname.lower(), port_of(url)
         exemptions = ("127.0.0.0/8", "::1", *self._exemptions)
         if host == "localhost" or any(_exempts(entry, host, port) for entry in exemptions):
             return None

@@ -173,7 +173,7 @@ def request(
     """
     # `Service` is part of the settings, which must load without the HTTP libraries.
     from regate.net.client import Client, RetryPolicy, strict_redirect
-    from regate.net.messages import Request, retry_after
+    from regate.net.messages import Request
 
     deadline = monotonic() + seconds + wait_seconds
     url, service = split_login(url, service)
@@ -208,15 +208,21 @@ def request(
             content = response.read(max_bytes) if response.status // 100 == 2 else b""
     except HttpError as error:
         raise ServiceError(str(error)) from None
-    received = {
-        name: ", ".join(values) if name == "www-authenticate" else values[-1]
-        for name, values in response.headers.items()
-    }
     is_foreign = response.request.origin != first.origin
     if credentials and response.status == 401 and not is_foreign:
         credentials.forget()
-    wait = retry_after(response.status, received.get("retry-after"))
-    return Reply(response.status, received, content, is_foreign, wait)
+    return reply_of(response, content, is_foreign=is_foreign)
+
+
+def reply_of(response: "Response", body: bytes, *, is_foreign: bool = False) -> Reply:
+    from regate.net.messages import retry_after
+
+    headers = {
+        name: ", ".join(values) if name == "www-authenticate" else values[-1]
+        for name, values in response.headers.items()
+    }
+    wait = retry_after(response.status, headers.get("retry-after"))
+    return Reply(response.status, headers, body, is_foreign, wait)
 
 
 def _headers(service: Service, given: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from regate.net.errors import HttpError
-from regate.net.services import Reply, ServiceError, parse_target
+from regate.net.services import Reply, ServiceError, parse_target, reply_of
 
 Answer = TypeVar("Answer")
 
@@ -40,7 +40,7 @@ def exchange(
 ) -> Reply:
     """The answer with its body, whatever its status. Raises `ServiceError`."""
     from regate.net.client import Client
-    from regate.net.messages import Request, retry_after
+    from regate.net.messages import Request
     from regate.net.tls import TlsSettings
 
     request = Request(
@@ -56,9 +56,7 @@ def exchange(
             content = response.read(_MAX_BYTES)
     except HttpError as error:
         raise ServiceError(str(error)) from None
-    received = {name: values[-1] for name, values in response.headers.items()}
-    wait = retry_after(response.status, received.get("retry-after"))
-    return Reply(response.status, received, content, retry_after=wait)
+    return reply_of(response, content)
 
 
 def granted(reply: Reply) -> bytes:
