@@ -20,7 +20,7 @@ class SettingsError(HttpError):
     """A certificate, a key or a proxy's address is unusable, so nothing was sent."""
 
 
-class TooLargeError(HttpError):
+class ResponseTooLargeError(HttpError):
     def __init__(self, max_bytes: int) -> None:
         super().__init__(f"larger than the limit of {max_bytes:,} bytes")
 

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 from regate.compat.url import Url, parse_url
 from regate.net.client import Client, go_redirect
 from regate.net.connections import resolve
-from regate.net.errors import GzipError, HttpError, SettingsError, TooLargeError
+from regate.net.errors import GzipError, HttpError, ResponseTooLargeError, SettingsError
 from regate.net.messages import TOKEN, Request, Response
 from regate.net.tls import TlsSettings
 from regate.rego.errors import EVAL_LIMIT_ERROR, BuiltinError, RegoError, unsupported
@@ -50,7 +50,7 @@ class PolicyClient:
         try:
             with self._client.send(first, timeout, redirect=follow) as response:
                 return _as_go_response(response, response.read(max_bytes))
-        except TooLargeError:
+        except ResponseTooLargeError:
             # This ends the decision. Were the call just undefined, a deny rule would pass.
             message = f"http.send: the response passed the limit of {max_bytes:,} bytes"
             raise RegoError(EVAL_LIMIT_ERROR, message) from None

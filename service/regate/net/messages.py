@@ -16,7 +16,7 @@ from urllib.parse import quote_from_bytes
 import httpcore
 
 from regate.compat.url import Url, unescape
-from regate.net.errors import GzipError, HttpError, TooLargeError
+from regate.net.errors import GzipError, HttpError, ResponseTooLargeError
 from regate.net.tls import TlsSettings
 from regate.rego.values import bytes_string, quote, string_bytes
 
@@ -123,7 +123,7 @@ class Response:
         """The whole body. The limit holds both before and after it is unpacked."""
         has_body = self.request.method != "HEAD" and self.status not in (204, 304)
         if has_body and int(self.header("content-length") or 0) > max_bytes:
-            raise TooLargeError(max_bytes)
+            raise ResponseTooLargeError(max_bytes)
         body = _join(self.chunks(), max_bytes)
         if (
             body
@@ -192,7 +192,7 @@ def _join(chunks: Iterable[bytes], max_bytes: int) -> bytes:
     kept, size = [], 0
     for chunk in chunks:
         if (size := size + len(chunk)) > max_bytes:
-            raise TooLargeError(max_bytes)
+            raise ResponseTooLargeError(max_bytes)
         kept.append(chunk)
     return b"".join(kept)
 
