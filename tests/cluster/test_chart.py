@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 from base64 import b64decode
 from contextlib import closing
 
@@ -14,6 +13,7 @@ from cryptography import x509
 from regate.admission.export import read_webhook_configurations, webhook_gaps
 from regate.admission.inventory.watcher import ClusterWatcher
 from regate.kube.client import ClusterClient
+from tests.support.certificates import client_context
 from tests.support.chart import HOME, NO_SERVICE_NETWORK, helm, installed
 from tests.support.cluster import PATIENCE, cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
@@ -127,8 +127,7 @@ class TestInstalled:
         arguments = container["args"][1:]
         for old, new in outside_a_pod.items():
             arguments = [argument.replace(old, str(new)) for argument in arguments]
-        trust = ssl.create_default_context(cafile=tmp_path / "ca.crt")
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        trust = client_context((tmp_path / "ca.crt").read_text())
         as_service = {"sni_hostname": f"regate.{HOME}.svc"}
         with (
             Server(*arguments, env=image) as server,

@@ -1,7 +1,6 @@
 """The chart with its controller on, against a real API server and controller manager."""
 
 import json
-import ssl
 from base64 import b64decode
 
 import httpx
@@ -10,6 +9,7 @@ import yaml
 
 from regate.kube.client import ClusterClient
 from regate.kube.discovery import api_versions, resources_of
+from tests.support.certificates import client_context
 from tests.support.chart import (
     HOME,
     NO_SERVICE_NETWORK,
@@ -103,8 +103,7 @@ class TestUnderItsOwnAccount:
 
     def test_the_webhook_s_port_serves_only_admission(self, cluster, server):
         authority = webhooks(cluster)["policy.regate.dev"]["clientConfig"]["caBundle"]
-        trust = ssl.create_default_context(cadata=b64decode(authority).decode())
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        trust = client_context(b64decode(authority).decode())
         assert "grpc" not in server.addresses
         assert server.addresses["http"].startswith("unix:")
         admission = f"https://{server.addresses['admission']}"

@@ -4,7 +4,6 @@ import json
 import select
 import socket
 import socketserver
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
@@ -14,7 +13,7 @@ from regate.kube.client import ClusterClient
 from regate.kube.errors import ClusterError
 from regate.rego.values.json_codec import decode_json, encode_json
 from tests.support.cluster import cluster_fixture, eventually, manifest
-from tests.support.web import serving
+from tests.support.web import in_background, serving
 
 cluster = cluster_fixture()
 
@@ -132,14 +131,11 @@ def tunnel(port, tls):
                     (far if source is near else near).sendall(received)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
+        with in_background(server):
             yield (
                 f"{'https' if tls else 'http'}://a:b@127.0.0.1:{server.server_address[1]}",
                 requests,
             )
-        finally:
-            server.shutdown()
 
 
 @pytest.mark.parametrize("is_https", [False, True])

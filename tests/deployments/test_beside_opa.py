@@ -17,7 +17,14 @@ import pytest
 
 from regate.v1.envoy.auth_pb2 import CheckRequest, CheckResponse
 from tests.support.bundle_server import archive
-from tests.support.certificates import authority, issue, new_key, private_pem, public_pem
+from tests.support.certificates import (
+    authority,
+    client_context,
+    issue,
+    new_key,
+    private_pem,
+    public_pem,
+)
 from tests.support.collector import samples
 from tests.support.commands import run_opa
 from tests.support.deployments import site, steady
@@ -65,8 +72,7 @@ def bearer(token):
 
 def trusting(here, client=None, **settings):
     SERVER.write(here.folder)
-    context = ssl.create_default_context(cadata=SERVER_AUTHORITY.pem)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context = client_context(SERVER_AUTHORITY.pem)
     if client:
         context.load_cert_chain(*client.write(here.folder, "client"))
     for name, value in settings.items():

@@ -15,6 +15,7 @@ from regate.v1.policy_pb2_grpc import PolicyServiceStub
 from tests.support.collector import metric, read_log
 from tests.support.faults import rounds
 from tests.support.server import PATIENCE, Server, json_request, wait_until, write_bundle
+from tests.support.web import in_background
 
 POLICY = """package p
 x := true
@@ -95,15 +96,14 @@ def test_decisions_that_compute_and_then_wait_all_wait_at_once(bundle):
 
     with (
         Service(("127.0.0.1", 0), Handler) as service,
+        in_background(service),
         Server(bundle, "--decision-timeout=2m") as server,
         ThreadPoolExecutor(30) as clients,
     ):
-        threading.Thread(target=service.serve_forever, args=(0.01,), daemon=True).start()
         for size in (1, 6000, 20_000):  # quick, over the budget, and too large to start on the loop
             names = [f"N{n}" for n in range(size)]
             input = {"url": f"http://127.0.0.1:{service.server_port}", "names": names}
             assert set(clients.map(server.decide, ["p/lookup"] * 30, [input] * 30)) == {True}
-        service.shutdown()
 
 
 def test_abandoned_uploads_are_freed(bundle):

@@ -1,7 +1,6 @@
 """ImagePolicy's signatures, as the real cosign writes them to a real registry."""
 
 import json
-import threading
 from base64 import b64encode
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -85,7 +84,7 @@ def in_front_of(registry):
         httpx.Client(base_url=registry.origin, verify=False, trust_env=False) as server.upstream,
     ):
         server.host = f"127.0.0.1:{server.server_port}"
-        server.requests, server.stopping = [], threading.Event()
+        server.requests = []
         server.respond, server.passed_headers = lambda *_: None, {"docker-content-digest"}
         with in_background(server):
             yield server

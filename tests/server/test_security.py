@@ -1,7 +1,5 @@
 """TLS, client certificates and bearer tokens, on both ports."""
 
-import ssl
-
 import grpc
 import httpx
 import pytest
@@ -12,7 +10,7 @@ from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from regate.v1.policy_pb2 import StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
-from tests.support.certificates import authority, issue
+from tests.support.certificates import authority, client_context, issue
 from tests.support.server import PATIENCE, Server, fail_to_start, wait_until, write_bundle
 
 AUTHORITY, STRANGER = authority(), authority("Another authority")
@@ -39,8 +37,7 @@ def grpc_code(channel, metadata=()):
 
 def outcomes(server, folder, trusted=AUTHORITY, identity=None):
     """Over new connections: the HTTP status or None, and the gRPC code."""
-    context, pair = ssl.create_default_context(cadata=trusted.pem), ()
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context, pair = client_context(trusted.pem), ()
     if identity:
         context.load_cert_chain(*identity.write(folder, "client"))
         pair = identity.key_pem.encode(), identity.pem.encode()

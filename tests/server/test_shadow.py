@@ -2,7 +2,6 @@ import re
 import tarfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
@@ -14,6 +13,7 @@ from tests.support.admission_bundle import (
     write_objects,
 )
 from tests.support.server import Server, wait_until, write_bundle
+from tests.support.web import in_background
 
 LIVE = """package p
 default allow := false
@@ -50,9 +50,8 @@ def site(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as web:
         web.requests, web.url = [], f"http://127.0.0.1:{web.server_port}"
-        Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
-        yield web
-        web.shutdown()
+        with in_background(web):
+            yield web
 
 
 def start(folder, candidate, *flags):

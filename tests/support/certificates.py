@@ -86,6 +86,13 @@ def authority(name="Test authority", issuer=None, *, path_length=None, extension
     return issue(name, issuer, extensions=[constraints, *extensions], **options)
 
 
+def client_context(pem):
+    """It trusts only these, and unlike Python 3.13 demands no key identifiers of them."""
+    context = ssl.create_default_context(cadata=pem)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 def general_name(text):
     try:
         return x509.IPAddress(ip_address(text))

@@ -4,7 +4,6 @@ Every secret that it knows or issues has `SECRET` in it, so a test can search an
 """
 
 import json
-import threading
 import time
 from base64 import b64decode, b64encode, urlsafe_b64decode, urlsafe_b64encode
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from tests.support.aws_signatures import Signer, signer_of
 from tests.support.bundle_server import numbered
 from tests.support.certificates import new_key
 from tests.support.registry import LAYER_TYPE, MANIFEST_TYPE, digest_of
+from tests.support.web import in_background
 
 SECRET = "hush"
 BUNDLE = numbered(1)
@@ -119,11 +119,8 @@ class Cloud:
             listener.cloud, port = self, listener.socket.getsockname()[1]
             if tls:
                 listener.socket = tls.wrap_socket(listener.socket, server_side=True)
-            threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
-            try:
+            with in_background(listener):
                 yield f"{'https' if tls else 'http'}://{host}:{port}"
-            finally:
-                listener.shutdown()
 
     def answer(self, request):
         request.signer = signer_of(request, self.aws_keys)

@@ -14,7 +14,6 @@ There is no kubelet and no scheduler: pods stay Pending.
 import itertools
 import json
 import secrets
-import ssl
 import subprocess
 import tempfile
 import time
@@ -268,8 +267,7 @@ class Cluster:
         self.kubeconfig = self.kubeconfigs["admin"]
 
     def _start(self):
-        trust = ssl.create_default_context(cadata=self.authority.pem)
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        trust = certificates.client_context(self.authority.pem)
         client = httpx.Client(base_url=self.url, verify=trust, trust_env=False, timeout=PATIENCE)
         self._http = self._cleanup.enter_context(client)
         self.etcd_url = etcd_url = f"http://127.0.0.1:{control_plane.free_port()}"

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.web import in_background
+
 
 class Upload(NamedTuple):
     path: str
@@ -63,13 +65,11 @@ class Collector(ThreadingHTTPServer):
 
 @contextmanager
 def collecting(tls=None):
-    with Collector(tls) as collector:
-        threading.Thread(target=collector.serve_forever, args=(0.01,), daemon=True).start()
+    with Collector(tls) as collector, in_background(collector):
         try:
             yield collector
         finally:
             collector.answering.set()
-            collector.shutdown()
 
 
 def read_log(path):

@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +19,7 @@ import httpx
 from tests.support.control_plane import free_port
 from tests.support.requirements import require_program
 from tests.support.server import PATIENCE, wait_until, write_bundle
+from tests.support.web import in_background
 
 # As the image has them, but on loopback, and on a port that nothing may open.
 IMAGE_VARIABLES = {"REGATE_GRPC": "127.0.0.1:1", "REGATE_HTTP": "127.0.0.1:1"}
@@ -199,9 +199,5 @@ class Site:
 @contextmanager
 def site(folder, program):
     (folder / program).mkdir()
-    with ManagementServer() as management:
-        threading.Thread(target=management.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield Site(folder / program, program, management)
-        finally:
-            management.shutdown()
+    with ManagementServer() as management, in_background(management):
+        yield Site(folder / program, program, management)

@@ -1,7 +1,6 @@
 """For the shipped packs: pods, a loopback image verifier, and a way to put a bundle in force."""
 
 import json
-import threading
 from contextlib import contextmanager, suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -71,7 +70,7 @@ def verifier(tls=None):
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/review"
-        server.banned, server.reviews, server.stopping = {"unsigned"}, [], threading.Event()
+        server.banned, server.reviews = {"unsigned"}, []
         with in_background(server):
             yield server
 

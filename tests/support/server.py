@@ -8,7 +8,6 @@ with Server(write_bundle(tmp_path, {"p.rego": source})) as server:
 import json
 import os
 import signal
-import ssl
 import subprocess
 import sys
 import threading
@@ -26,6 +25,7 @@ from regate.rego.values import UNDEFINED, parse_number
 from regate.rego.values.json_codec import encode_json
 from regate.v1.policy_pb2 import DecideRequest, StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
+from tests.support.certificates import client_context
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 # A later flag wins over these, and so does a test's own environment.
@@ -165,9 +165,7 @@ class Server:
     @cached_property
     def http(self):
         kind, _, path = self.http_address.partition(":")
-        trust = self._trusted and ssl.create_default_context(cadata=self._trusted)
-        if trust:  # since Python 3.13 it would demand key identifiers of the test certificates
-            trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        trust = self._trusted and client_context(self._trusted)
         transport = httpx.HTTPTransport(uds=path if kind == "unix" else None, verify=trust or False)
         return httpx.Client(
             base_url=self.url, transport=transport, timeout=PATIENCE, trust_env=False

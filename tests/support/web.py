@@ -84,7 +84,6 @@ class Server(socketserver.ThreadingTCPServer):
         self.tls = tls
         self.tunnel_tls = None
         self.requests = []
-        self.stopping = threading.Event()
         self.hung_up = threading.Event()
 
     def url(self, path="/", host="127.0.0.1", **script):
@@ -101,7 +100,8 @@ class Server(socketserver.ThreadingTCPServer):
 
 @contextmanager
 def in_background(server):
-    """Its `stopping` is set at the end, which releases the handlers that hang."""
+    """It gains the event `stopping`, set at the end, which releases the handlers that hang."""
+    server.stopping = threading.Event()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield
