@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import yaml
 
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Sample:
 
 def samples():
     found = []
-    for file in sorted(require_shared("corpora/gatekeeper-library/library").rglob("template.yaml")):
+    for file in sorted(library_root().rglob("template.yaml")):
         suite = yaml.safe_load(file.with_name("suite.yaml").read_text())
         constraint = yaml.safe_load((file.parent / suite["tests"][0]["constraint"]).read_text())
         spec = constraint.get("spec") or {}

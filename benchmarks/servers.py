@@ -5,8 +5,9 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 import click
@@ -32,6 +33,10 @@ class Running:
         with httpx.Client(timeout=PATIENCE, trust_env=False, headers={"accept": accept}) as client:
             url = f"http://{self.http}{path}"
             return [client.post(url, json=body).raise_for_status().json() for body in bodies]
+
+    def connected(self):
+        """One connection of the standard library's client."""
+        return closing(HTTPConnection(self.http, timeout=LOAD_SECONDS))
 
     def cpu_seconds(self):
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()

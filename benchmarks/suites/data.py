@@ -2,8 +2,6 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
@@ -49,10 +47,6 @@ def _users(count, level=0):
     }
 
 
-def _connected(server):
-    return closing(HTTPConnection(server.http, timeout=servers.LOAD_SECONDS))
-
-
 def _ask(connection, method, path, body=None):
     connection.request(method, path, body)
     response = connection.getresponse()
@@ -62,7 +56,7 @@ def _ask(connection, method, path, body=None):
 
 
 def _patches(server, _bundle):
-    with _connected(server) as connection:
+    with server.connected() as connection:
         _ask(connection, "PUT", "/v1/data/staff", json.dumps(_users(100_000)).encode())
         sleep(1)
         before = server.cpu_seconds()
@@ -77,7 +71,7 @@ def _patches(server, _bundle):
 def _large_inputs(server, _bundle):
     for work, (rule, input, want) in INPUTS.items():
         body = json.dumps({"input": input}).encode()
-        with _connected(server) as connection, ThreadPoolExecutor(1) as client:
+        with server.connected() as connection, ThreadPoolExecutor(1) as client:
             decision = client.submit(_ask, connection, "POST", f"/v1/data/p/{rule}", body)
             yield f"longest wait for /health beside {work}", _longest_wait(server, decision)
         require_agreement(work, decision.result(), want)
@@ -90,7 +84,7 @@ def _reload(server, bundle):
         sleep(3)  # while the old data is freed
 
     write_bundle(bundle.parent, {"next": json.dumps(_users(400_000, level=1))})
-    with _connected(server) as connection, ThreadPoolExecutor(1) as client:
+    with server.connected() as connection, ThreadPoolExecutor(1) as client:
         reloading = client.submit(reload, connection)
         wait = _longest_wait(server, reloading, "/v1/data/p/constant")
         yield "longest wait for a decision while 27 MB of JSON reloads", wait
@@ -99,7 +93,7 @@ def _reload(server, bundle):
 
 def _longest_wait(server, until, path="/health"):
     longest = 0
-    with _connected(server) as connection:
+    with server.connected() as connection:
         while not until.done():
             asked = perf_counter()
             _ask(connection, "GET", path)

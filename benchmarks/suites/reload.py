@@ -6,8 +6,7 @@ wait is seen by a client of a real server, beside `opa run --watch`.
 
 import gc
 import json
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -135,7 +134,7 @@ def _rest(server):
         connection.request("POST", f"/v1/data/{PATH}", json.dumps({"input": input}).encode())
         return json.load(connection.getresponse())["result"]
 
-    with closing(HTTPConnection(server.http, timeout=servers.LOAD_SECONDS)) as connection:
+    with server.connected() as connection:
         yield ask
 
 

@@ -20,7 +20,7 @@ from tests.support.admission import (
 )
 from tests.support.cel import ERRORS, TRUE, cel_template, regates_results
 from tests.support.commands import run_regate
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 from tests.support.server import write_bundle
 from tests.support.upstream import upstream_files
 
@@ -43,7 +43,7 @@ def test_expressions_have_the_results_that_the_api_server_gives():
 
 
 def test_the_library_s_templates_pass_their_suites_without_their_rego(tmp_path):
-    for path in require_shared("corpora/gatekeeper-library/library").rglob("template.yaml"):
+    for path in library_root().rglob("template.yaml"):
         if "K8sNativeValidation" in (text := path.read_text()):
             template = yaml.load(text, yaml.CSafeLoader)
             [target] = template["spec"]["targets"]

@@ -20,7 +20,7 @@ from tests.support.admission import (
     request,
     template,
 )
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 
 POD = request(manifest())
 V0 = 'package p\nimport data.lib.words\nviolation[{"msg": words.no}] { true }'
@@ -276,7 +276,7 @@ def test_a_copy_of_a_pack_is_a_bundle(kind):
 
 
 def test_the_whole_library_loads_together():
-    templates = sorted(require_shared("corpora/gatekeeper-library/library").rglob("template.yaml"))
+    templates = sorted(library_root().rglob("template.yaml"))
     files = [
         *templates,
         *(min(path.parent.glob("samples/*/constraint.yaml")) for path in templates),

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from regate.cli.verify import verify
 from tests.support.admission import as_yaml, constraint, manifest, template
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 
 TWICE = 'violation contains {"msg": m} if some m in ["one", "two"]'
 ERRING = "x := 1 if input.review\nx := 2 if input.review\nviolation contains 1 if x"
@@ -14,7 +14,7 @@ def run_verify(*arguments):
 
 
 def test_the_gatekeeper_library():
-    result = run_verify(str(require_shared("corpora/gatekeeper-library/library")))
+    result = run_verify(str(library_root()))
     assert result.stdout.endswith("270 cases in 49 suites: 270 passed\n")
     assert result.exit_code == 0
 

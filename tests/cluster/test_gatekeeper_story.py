@@ -18,7 +18,7 @@ from tests.support.certificates import issue
 from tests.support.cluster import cluster_fixture, eventually, manifest
 from tests.support.control_plane import free_port
 from tests.support.controller import refusal
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 from tests.support.server import Server, fail_to_start
 
 cluster = cluster_fixture(audit=True)
@@ -178,7 +178,7 @@ def test_the_thin_webhook_with_its_upstream_up_and_down(cluster, namespace, tmp_
 
 
 def test_the_whole_library_in_one_server(cluster, namespace, tmp_path):
-    templates = sorted(require_shared("corpora/gatekeeper-library/library").rglob("template.yaml"))
+    templates = sorted(library_root().rglob("template.yaml"))
     assert len(templates) == 49
     for path in templates:
         folder = tmp_path / path.parent.name

@@ -16,7 +16,6 @@ import json
 import secrets
 import subprocess
 import tempfile
-import time
 from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -26,6 +25,7 @@ import pytest
 
 from tests.support import certificates, control_plane
 from tests.support.requirements import require_program
+from tests.support.server import wait_until
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 # `user` is authenticated and may do nothing until `Cluster.grant` says so.
@@ -51,11 +51,7 @@ def cluster_fixture(scope="module", **options):
 
 def eventually(condition, what="the condition"):
     """The first true value of `condition()`, asked at a pace that spares the API server."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
+    return wait_until(condition, what, PATIENCE, pause=0.05)
 
 
 def manifest(api_version, kind, name, *, namespace=None, labels=None, **fields):

@@ -7,7 +7,6 @@ here.seen  # what was answered, less what differs from one run to the next
 
 import gzip
 import json
-import os
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -18,7 +17,7 @@ import httpx
 
 from tests.support.control_plane import free_port
 from tests.support.requirements import require_program
-from tests.support.server import PATIENCE, wait_until, write_bundle
+from tests.support.server import PATIENCE, inherited_environment, wait_until, write_bundle
 from tests.support.web import in_background
 
 # As the image has them, but on loopback, and on a port that nothing may open.
@@ -156,12 +155,11 @@ class Site:
             [require_program("opa")] if self.program == "opa" else [sys.executable, "-m", "regate"]
         )
         usual = ["run", "--server", "--skip-version-check", f"--addr={address or self.address}"]
-        inherited = {key: text for key, text in os.environ.items() if not key.startswith("REGATE_")}
         with (self.folder.parent / f"{self.folder.name}.log").open("w") as log:
             process = subprocess.Popen(
                 [*program, *usual, *map(str, arguments)],
                 cwd=self.folder,
-                env=inherited | IMAGE_VARIABLES | (env or {}),
+                env=inherited_environment() | IMAGE_VARIABLES | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stderr=log,
             )

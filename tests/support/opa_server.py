@@ -1,11 +1,11 @@
 """The real `opa`, serving on loopback."""
 
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
 
+from tests.support.control_plane import free_port
 from tests.support.requirements import require_program
 from tests.support.server import wait_until
 
@@ -13,8 +13,7 @@ from tests.support.server import wait_until
 @contextmanager
 def opa_server(*arguments, env=None):
     """Takes the arguments of `opa run --server`, and gives the base URL once it is healthy."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     quiet = ["--skip-version-check", "--log-level=error"]
     command = [require_program("opa"), "run", "--server", f"--addr={address}", *quiet, *arguments]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=env) as process:

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.requirements import require_program
-from tests.support.server import PATIENCE, write_bundle
+from tests.support.server import PATIENCE, inherited_environment, write_bundle
 
 _BLOCK = re.compile(r"(?:Save\sthis\sas\s`([^`]+)`:\n\n)?^```(\w*)\n(.*?)^```", re.M | re.S)
 _STEP = re.compile(r"^\$ ((?:.*[\\|]\n)*.*\n)((?:(?!\$ ).*\n)*)", re.M)
@@ -67,8 +67,8 @@ def _shell(folder, env):
 
     inherited = {
         name: text
-        for name, text in os.environ.items()
-        if not (name.startswith("REGATE_") or name.lower().endswith("_proxy"))
+        for name, text in inherited_environment().items()
+        if not name.lower().endswith("_proxy")
     }
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with subprocess.Popen(

@@ -1,7 +1,6 @@
 """A real OCI registry on loopback."""
 
 import json
-import socket
 import ssl
 import subprocess
 from contextlib import contextmanager, suppress
@@ -9,6 +8,7 @@ from hashlib import sha256
 
 import httpx
 
+from tests.support.control_plane import free_port
 from tests.support.requirements import require_program
 from tests.support.server import PATIENCE, wait_until
 
@@ -27,9 +27,7 @@ class Registry:
     """`sections` join or replace those of its configuration. With `identity` it serves TLS."""
 
     def __init__(self, folder, identity=None, **sections):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.host = f"127.0.0.1:{probe.getsockname()[1]}"
+        self.host = f"127.0.0.1:{free_port()}"
         self._folder, self._process = folder, None
         folder.mkdir()
         http = {"addr": self.host}

@@ -26,6 +26,7 @@ from regate.rego.values.json_codec import encode_json
 from regate.v1.policy_pb2 import DecideRequest, StatusRequest
 from regate.v1.policy_pb2_grpc import PolicyServiceStub
 from tests.support.certificates import client_context
+from tests.support.trees import write_tree
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 # A later flag wins over these, and so does a test's own environment.
@@ -38,20 +39,16 @@ _DEFAULTS = {
 
 def write_bundle(folder, files):
     """Write text as it is and anything else as JSON. Returns the folder."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        text = content if isinstance(content, str) else encode_json(content).decode()
-        path.write_text(text, encoding="utf-8")
-    return folder
+    texts = {name: v if isinstance(v, str) else encode_json(v) for name, v in files.items()}
+    return write_tree(folder, texts)
 
 
-def wait_until(condition, what="the condition", patience=PATIENCE):
+def wait_until(condition, what="the condition", patience=PATIENCE, pause=0.01):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 
@@ -80,8 +77,13 @@ def result_of(response):
     return MessageToDict(response.result)
 
 
+def inherited_environment():
+    """This process's, without what Regate would take for settings."""
+    return {key: text for key, text in os.environ.items() if not key.startswith("REGATE_")}
+
+
 def _command(arguments, env, name="serve"):
-    inherited = {key: text for key, text in os.environ.items() if not key.startswith("REGATE_")}
+    inherited = inherited_environment()
     own = {key: str(value) for key, value in (env or {}).items()}
     if "PYTHONPATH" in own and "PYTHONPATH" in inherited:  # which may say which Regate is tested
         own["PYTHONPATH"] += os.pathsep + inherited["PYTHONPATH"]
