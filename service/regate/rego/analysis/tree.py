@@ -35,7 +35,7 @@ class RuleNode(Struct, eq=False):
 
     @property
     def name(self) -> str:
-        return "data" + "".join(step_text(from_key(key)) for key in self.path)
+        return ref_text(["data", *map(from_key, self.path)])
 
     @property
     def arity(self) -> int:
@@ -120,6 +120,10 @@ def constant_prefix(path: Sequence[Term]) -> list[Value]:
             break
         values.append(step.value)
     return values
+
+
+def ref_text(ref: Sequence[Value]) -> str:
+    return str(ref[0]) + "".join(map(step_text, ref[1:]))
 
 
 def step_text(key: Value) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from regate.rego.analysis.tree import step_text
+from regate.rego.analysis.tree import ref_text
 from regate.rego.builtins.json_schema.references import Fetch
 from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
@@ -71,7 +71,7 @@ class Declarations:
 
 
 def schema_name(keys: Sequence[str]) -> str:
-    return "schema" + "".join(map(step_text, keys))
+    return ref_text(["schema", *keys])
 
 
 def _overridden(kind: Type, path: Sequence[str], new: Type, *, is_open: bool = True) -> Type:
