@@ -39,6 +39,11 @@ def test_the_header_as_a_date():
     assert 50 < retry_after(429, formatdate(time() + 100, usegmt=True)) <= 100
 
 
+@pytest.mark.parametrize("form", ["{} 00:00:00 GMT", "2030 {}:00:00 GMT", "2030 00:00:00 +{}"])
+def test_a_date_with_a_vast_number_asks_for_no_wait(form):
+    assert retry_after(429, f"Tue, 01 Jan {form.format('9' * 30)}") is None
+
+
 def test_a_download_waits():
     respond, times = busy("1")
     with bundle_server(numbered(1), respond=respond) as remote:

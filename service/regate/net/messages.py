@@ -156,7 +156,7 @@ def retry_after(status: int, header: str | None) -> float | None:
     """The seconds to wait, if the answer is one by which a busy server asks for a wait."""
     if status not in (429, 503) or not header:
         return None
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         is_count = header.strip().isdecimal()
         seconds = float(header) if is_count else parsedate_to_datetime(header).timestamp() - time()
         return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
