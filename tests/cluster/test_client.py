@@ -130,12 +130,14 @@ def tunnel(port, tls):
                         return
                     (far if source is near else near).sendall(received)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        with in_background(server):
-            yield (
-                f"{'https' if tls else 'http'}://a:b@127.0.0.1:{server.server_address[1]}",
-                requests,
-            )
+    with (
+        socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server,
+        in_background(server),
+    ):
+        yield (
+            f"{'https' if tls else 'http'}://a:b@127.0.0.1:{server.server_address[1]}",
+            requests,
+        )
 
 
 @pytest.mark.parametrize("is_https", [False, True])
