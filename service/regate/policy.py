@@ -295,15 +295,14 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
+        deadline = _Deadline(self.store, options)
 
         def evaluate(query: str, refs: Sequence[str]) -> "Residual":
-            return self.partial(query, input, unknowns=refs, nondeterministic=True, options=options)
+            return deadline.run(self.partial, query, input, unknowns=refs, nondeterministic=True)
 
         condition = plan.condition(evaluate, input)
         plan.check_masks(evaluate)
-        masks = (
-            self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
-        )
+        masks = deadline.run(self.evaluate, plan.mask_rule, input) if plan.mask_rule else UNDEFINED
         return plan.filter(condition, masks, options)
 
     def partial(
@@ -372,6 +371,7 @@ class Policy:
             from regate.filters.plans import plan_filter
 
             plan = plan_filter(self.analysis, path, unknowns, mask_rule)
+            self._partial()  # loading it takes none of the decision's time
             self._filter_plans.put(asked, plan, 1024 + 8 * sum(map(len, asked)))
         return plan
 
@@ -481,6 +481,26 @@ class Policy:
         except (RecursionError, MemoryError):
             message = "a value or a chain of rules is too large or too deeply nested"
             raise RegoError(EVAL_LIMIT_ERROR, message) from None
+
+
+class _Deadline:
+    """Holds several evaluations in a row to the one time limit of their options."""
+
+    def __init__(self, store: Store, options: Options) -> None:
+        self._clock, self._is_first = Context(UNDEFINED, store, options), True
+
+    def run(self, evaluate: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        options = self._clock.options
+        if self._is_first:  # it is usually the only one, and a new `Options` is costly
+            self._is_first = False
+            return evaluate(*arguments, options=options, **keywords)
+        options = replace(options, timeout=max(self._clock.seconds_left(), 0))
+        try:
+            return evaluate(*arguments, options=options, **keywords)
+        except RegoError as error:
+            if error.code == EVAL_CANCEL_ERROR:
+                self._clock.check_time()  # its message has the whole limit, and not what was left
+            raise
 
 
 def _key_of(setup: Setup) -> tuple[object, ...]:

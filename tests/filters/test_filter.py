@@ -1,6 +1,7 @@
 """`Policy.filter` and its forms, without a database."""
 
 from contextlib import suppress
+from time import sleep
 
 import pytest
 import sqlalchemy as sa
@@ -374,6 +375,31 @@ def test_preparing_watches_the_time():
         policy.filter(**asked, options=Options(timeout=0))
     assert "prepare" in [frame.name for frame in raised.traceback]
     assert policy.filter(**asked).allows_nothing
+
+
+@pytest.mark.parametrize(
+    ("rules", "asked"),
+    [
+        ("masks.docs.level.replace.value := slow(2)", {"mask_rule": "masks"}),
+        # This makes it evaluate the rule again, to see whether the other column matters.
+        ("visible if input.docs.owner", {}),
+    ],
+)
+def test_all_evaluations_share_one_time_limit(rules, asked):
+    def slow(number: int) -> int:
+        sleep(0.2)
+        return number
+
+    source = f"package docs\nvisible if input.docs.level == slow(1)\n{rules}"
+    policy = Policy.compile({"docs.rego": source}, builtins=[slow])
+    with pytest.raises(RegoError, match=r"time limit of 0\.35 s"):
+        policy.filter(
+            "docs/visible",
+            {},
+            unknowns=["input.docs.level"],
+            options=Options(timeout=0.35),
+            **asked,
+        )
 
 
 def test_a_large_filter_leaves_the_event_loop():
