@@ -2,7 +2,6 @@
 
 import glob
 import os
-import sys
 from collections.abc import Sequence
 
 import click
@@ -25,7 +24,7 @@ from regate.cli.options import (
     target_option,
     wrong_usage,
 )
-from regate.cli.output import show_errors, show_message, show_warnings
+from regate.cli.output import exit_on_error, show_message, show_warnings
 from regate.cli.signing import key_of, signature, signing_plugin_option
 from regate.policy import Policy
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all, suggestion
@@ -108,7 +107,7 @@ def build(
     if output.endswith(".tar.gz"):
         # Or `regate build .` would pack the last build's policies into the next.
         ignore += (glob.escape(os.path.basename(output)),)
-    try:
+    with exit_on_error(1):
         signer = _key("--signing-key", signing_key, signing_alg)
         verifier = _key("--verification-key", verification_key, signing_alg)
         sources = load_sources(
@@ -140,9 +139,6 @@ def build(
         if signer:
             contents[SIGNATURES] = signature(contents, signer, verification_key_id, claims_file)
         save_tarball(contents, output)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(1)
 
 
 def _check_entrypoints(policy: Policy, paths: Sequence[str], *, are_needed: bool) -> None:

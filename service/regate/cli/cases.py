@@ -46,6 +46,10 @@ def show_cases(cases: Iterable[Case], form: str) -> None:
             show(line)
 
 
+def could_not_run(message: str, file: str = "", line: int = 0) -> Case:
+    return Case("regate", "could not run", "error", message, file, line)
+
+
 def error_cases(errors: Iterable[RegoError]) -> Iterator[Case]:
     for error in errors:
         file, line = "", 0
@@ -53,7 +57,7 @@ def error_cases(errors: Iterable[RegoError]) -> Iterator[Case]:
             file, line = error.file, error.line or 0
         elif error.location:
             file, line = error.location.file, error.location.row
-        yield Case("regate", "could not run", "error", error.describe(), file, line)
+        yield could_not_run(error.describe(), file, line)
 
 
 def show_fatal(errors: Sequence[RegoError], form: str, *, limit: int = 0) -> None:

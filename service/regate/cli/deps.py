@@ -1,6 +1,5 @@
 """`regate deps`: list the documents that a query reads."""
 
-import sys
 from itertools import zip_longest
 
 import click
@@ -14,12 +13,11 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import indented_json, show, show_errors, show_warnings
+from regate.cli.output import exit_on_error, indented_json, show, show_warnings
 from regate.cli.tables import table
 from regate.policy import Policy
 from regate.rego.analysis.tree import step_text
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.json_tree import path_json
 from regate.rego.syntax.nodes import RegoVersion
@@ -44,14 +42,11 @@ def deps(
     rego_version: RegoVersion | None,
 ) -> None:
     """List what a query reads: base documents, which are input and data, and rules."""
-    try:
+    with exit_on_error(1):
         body = parse_query(query, rego_version)
         sources = load_sources(data, bundles, rego_version=rego_version, ignore=ignore)
         policy = Policy.from_modules(sources.modules, builtins=load_builtins(builtins), lazy=True)
         found = dependencies(policy.analysis, body)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(1)
     show_warnings(sources.warnings)
     kinds = {kind: paths for kind, paths in found._asdict().items() if paths}
     if form == "json":

@@ -18,7 +18,7 @@ from regate.cli.options import (
     strict_option,
     wrong_usage,
 )
-from regate.cli.output import show, show_errors, show_warnings
+from regate.cli.output import exit_on_error, show, show_warnings
 from regate.cli.partial import asked_partial, partial_options, show_residual
 from regate.cli.policy_flags import PolicyFlags, policy_options
 from regate.cli.results import FORMATS, show_results
@@ -92,11 +92,8 @@ def evaluate(
     ):
         if wrong:
             raise wrong_usage(advice)
-    try:
+    with exit_on_error(_ERROR):
         query, document = read_query(query, stdin_query, input_file, stdin_input)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(_ERROR)
 
     if partial and "input" in partial["unknowns"] and (input_file or stdin_input):
         show("warning: the input has no effect, as all of it is unknown: see --unknowns", err=True)

@@ -1,7 +1,5 @@
 """`regate explain`: say why a decision came out as it did."""
 
-import sys
-
 import click
 
 from regate.bundles import load_sources
@@ -17,11 +15,17 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import Record, indented_json, show, show_errors, show_message, show_warnings
+from regate.cli.output import (
+    Record,
+    exit_on_error,
+    indented_json,
+    show,
+    show_message,
+    show_warnings,
+)
 from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.syntax.nodes import RegoVersion
 
@@ -91,7 +95,7 @@ def explain(
             )
         from regate.cli import logged  # slow to import
 
-        try:
+        with exit_on_error(_COULD_NOT_RUN):
             record = logged.find_record(log, decision_id)
             explainer = logged.explainer_for(
                 record,
@@ -106,15 +110,12 @@ def explain(
                 allowed_env=allow_env,
             )
             return logged.show_explained(record, explainer, as_json=form == "json", full=full)
-        except RegoError as error:
-            show_errors(error.errors)
-            sys.exit(_COULD_NOT_RUN)
     if path is None or trust_inventory:
         raise click.UsageError("name a decision's PATH, or a logged decision with --log and --id")
     options = Options(
         timeout=timeout or _DEFAULT_TIMEOUT, on_print=lambda _, text: show_message(text)
     )
-    try:
+    with exit_on_error(_COULD_NOT_RUN):
         document = read_input(input_file, stdin_input)
         sources = load_sources(
             paths, bundles, rego_version=rego_version, ignore=ignore, cache=cache
@@ -128,9 +129,6 @@ def explain(
         )
         show_warnings([*sources.warnings, *policy.warnings(traps=False)])
         explanation = policy.explain(path, document, options=options)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(_COULD_NOT_RUN)
     if form == "json":
         show(indented_json(Record(explanation.as_json())))
     else:

@@ -21,11 +21,10 @@ from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
 from regate.cli.loading import load_admission
 from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option
-from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
 from regate.compat.pem import holds_only_certificates
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.values import Object
 from regate.rego.values.yaml_codec import encode_yaml
 from regate.server.settings.parsers import parse_namespace_glob
@@ -152,11 +151,8 @@ def webhooks(
         failure_policy=failure_policy,
         timeout_seconds=timeout_seconds,
     )
-    try:
+    with exit_on_error(2):
         configurations = webhook_configurations(policy, installation)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(2)
     for note in (*webhook_gaps(policy, configurations), *webhook_notes(policy, installation)):
         show_message(printable(f"warning: {note}"))
     if output == "helm-values":
@@ -235,7 +231,7 @@ def _load(
     *,
     allow_cel_only: bool,
 ) -> AdmissionPolicy:
-    try:
+    with exit_on_error(2):
         policy = load_admission(
             bundles,
             ignore,
@@ -245,9 +241,6 @@ def _load(
         )
         if policy.is_empty:
             raise BundleError(", ".join(bundles), "no constraint or mutator to export")
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(2)
     return policy
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,9 +16,8 @@ from regate.bundles.saving import replacing
 from regate.cli.capability_files import read_capabilities
 from regate.cli.loading import STDIN, read_stdin
 from regate.cli.options import OpaCommand, rego_version_options
-from regate.cli.output import show_errors, show_message
+from regate.cli.output import exit_on_error, show_message
 from regate.cli.walking import files_in
-from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.syntax.printer import format_source
 
@@ -73,7 +72,7 @@ def fmt(
         _format_stdin(formatter)
         return
     for file in _files(paths):
-        try:
+        with exit_on_error(2):
             before = read_named_file(file)
             text = formatter(file, parse_text(file, before), drop_v0_imports=drop_v0_imports)
             changed = text.encode() != before
@@ -85,25 +84,19 @@ def fmt(
                     _overwrite(file, text)
             elif not (fail and changed):
                 _print(text)
-        except RegoError as error:
-            _stop(error, 2)
         if fail and changed:
             show_message(f"unexpected diff: {file} is not formatted")
             sys.exit(2)
 
 
 def _format_stdin(formatter: Callable[[str, str], str]) -> None:
-    try:
+    with exit_on_error(1):
         _print(formatter(STDIN, parse_text(STDIN, read_stdin())))
-    except RegoError as error:
-        _stop(error, 1)
 
 
 def _files(paths: tuple[str, ...]) -> Iterator[str]:
-    try:
+    with exit_on_error(1):
         yield from files_in(paths, (".rego",))
-    except BundleError as error:
-        _stop(error, 1)
 
 
 def _overwrite(file: str, text: str) -> None:
@@ -127,8 +120,3 @@ def _lines(text: str) -> list[str]:
 
 def _print(text: str) -> None:
     click.echo(text.encode(errors="surrogateescape"), nl=False)  # a file's name may not be UTF-8
-
-
-def _stop(error: RegoError, status: int) -> NoReturn:
-    show_errors(error.errors)
-    sys.exit(status)

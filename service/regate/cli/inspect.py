@@ -1,6 +1,5 @@
 """`regate inspect`: summarise a bundle or a Rego file."""
 
-import sys
 from collections.abc import Iterator, Sequence
 
 import click
@@ -11,10 +10,9 @@ from regate.authoring.inspection import Annotated, Inspection
 from regate.bundles import Manifest
 from regate.bundles.loader import local_path
 from regate.cli.options import OpaCommand, format_option, rego_version_options
-from regate.cli.output import Record, indented_json, show, show_errors, show_warnings
+from regate.cli.output import Record, exit_on_error, indented_json, show, show_warnings
 from regate.cli.tables import table
 from regate.rego.analysis.tree import step_text
-from regate.rego.errors import RegoError
 from regate.rego.syntax.json_tree import annotation_json, path_json
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object, Value
@@ -31,11 +29,8 @@ def inspect(*, path: str, annotations: bool, form: str, rego_version: RegoVersio
 
     A signature is shown, and not verified.
     """
-    try:
+    with exit_on_error(1):
         found = inspection.inspect(local_path(path), rego_version)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(1)
     show_warnings(found.warnings)
     annotated = found.annotations() if annotations else []
     if form == "json":

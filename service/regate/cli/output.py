@@ -1,6 +1,8 @@
 """Printing values and errors in OPA's forms."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -62,6 +64,15 @@ def show_errors(errors: Sequence[RegoError], *, limit: int = 0) -> None:
     if len(shown) < len(errors):
         lines.append(f"... and {len(errors) - len(shown)} more")
     show_message(heading + "\n".join(lines))
+
+
+@contextmanager
+def exit_on_error(status: int) -> Iterator[None]:
+    try:
+        yield
+    except RegoError as error:
+        show_errors(error.errors)
+        sys.exit(status)
 
 
 def show_warnings(warnings: Iterable[RegoError], *, in_full: bool = False) -> None:

@@ -19,12 +19,11 @@ from regate.cli.options import (
     ignore_option,
     rego_version_options,
 )
-from regate.cli.output import show, show_errors, show_message
+from regate.cli.output import exit_on_error, show, show_message
 from regate.cli.reporting import counted, show_json
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.logged import LoggedChecks
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.replay.directions import Direction
 from regate.replay.presentation import as_json, as_text
@@ -119,7 +118,10 @@ def replay(
         path=gateway_path, tolerated=AMBIGUITIES if "all" in tolerated else tolerated
     )
     try:
-        with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
+        with (
+            exit_on_error(_COULD_NOT_RUN),
+            nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file,
+        ):
             read = [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles]
             builder = partial(
                 SnapshotBuilder,
@@ -140,9 +142,6 @@ def replay(
                 report.add(replayer, name, line, found)
     except OSError as error:
         _give_up(f"{name}: {error.strerror or error}")
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(_COULD_NOT_RUN)
     if not report.decisions:
         damage = [f"{place}: {complaint}\n" for place, complaint in report.damage[:1]]
         _give_up("".join([*damage, f"{name}: {_NO_DECISIONS}"]))

@@ -1,6 +1,5 @@
 """`regate shape register`: print a `PodShape` constraint."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,10 +15,9 @@ from regate.cli.options import (
     ignore_option,
     provider_options,
 )
-from regate.cli.output import show, show_errors, show_message, show_warnings
+from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.net import make_host
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.values.yaml_codec import encode_yaml
 
 _HEADER = (
@@ -129,7 +127,7 @@ def register(
     """
     if namespace is not None and not bundles:
         raise click.UsageError("--namespace is for --policy. To limit a shape, use --only-in")
-    try:
+    with exit_on_error(2):
         policy = None
         if bundles:
             policy = load_admission(
@@ -152,9 +150,6 @@ def register(
             policy=policy,
             namespace=namespace,
         )
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(2)
     for warning in registration.warnings:
         show_message(f"warning: {warning}")
     show(_HEADER + encode_yaml(registration.constraint).removesuffix("\n"))

@@ -1,7 +1,6 @@
 """`regate sign`: write the `.signatures.json` of bundles as they stand."""
 
 import os
-import sys
 
 import click
 
@@ -12,9 +11,8 @@ from regate.bundles.loader import local_path
 from regate.bundles.saving import replacing
 from regate.bundles.tarball import read_tarball
 from regate.cli.options import OpaCommand, as_bundles_option, wrong_usage
-from regate.cli.output import show_errors
+from regate.cli.output import exit_on_error
 from regate.cli.signing import key_of, signature, signing_plugin_option
-from regate.rego.errors import RegoError
 
 
 @click.command("sign", cls=OpaCommand)
@@ -42,7 +40,7 @@ def sign(
     """
     if not as_bundles:
         raise wrong_usage("give -b: only a bundle has a signature")
-    try:
+    with exit_on_error(1):
         key = key_of("--signing-key", signing_key, signing_alg)
         contents: dict[str, bytes] = {}
         for path in map(local_path, paths):
@@ -52,9 +50,6 @@ def sign(
         signed = signature(contents, key, "", claims_file)
         with replacing(os.path.join(folder, SIGNATURES)) as file:
             file.write(signed)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(1)
 
 
 def _every_file(path: str) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ from regate.authoring.reports import json_report, pretty_report, pretty_totals
 from regate.authoring.results import Case as Key
 from regate.authoring.results import Result, Verdict
 from regate.authoring.runner import Runner
-from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
+from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
 from regate.cli.measures import TRACE_MODES
 from regate.cli.options import (
     Duration,
@@ -118,7 +118,7 @@ def test(
     tests = _matching(tests, pattern) if pattern else tests
     if fail_on_empty and not tests:
         if form in CI_FORMATS:
-            show_cases([Case("regate", "could not run", "error", _NO_TESTS)], form)
+            show_cases([could_not_run(_NO_TESTS)], form)
         _stop(_NO_TESTS, _COULD_NOT_RUN)
 
     policy.prepare(each.keys for each in tests if not each.is_todo)

@@ -10,7 +10,7 @@ import click
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cache import Cache
-from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
+from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
 from regate.cli.loading import provider_settings
 from regate.cli.options import (
     Duration,
@@ -105,7 +105,7 @@ def verify(
         if output == "pretty":
             _show_suite(suite.file, outcomes, verbose)
     if output in CI_FORMATS:
-        show_cases(cases or [Case("regate", "could not run", "error", _NO_CASE)], output)
+        show_cases(cases or [could_not_run(_NO_CASE)], output)
     if not totals:
         show_message(f"error: {_NO_CASE}")
         sys.exit(2)
