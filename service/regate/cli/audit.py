@@ -18,6 +18,7 @@ from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
+    cluster_options,
     engine_option,
     gatekeeper_namespace_option,
     host_options,
@@ -51,10 +52,7 @@ from regate.replay.audits import changes_among
     metavar="BUNDLE",
     help="List what would change if these bundles took the place of all those of --policy.",
 )
-@click.option(
-    "--kubeconfig", metavar="FILE", help="A file, or in-cluster. By default, the one kubectl uses."
-)
-@click.option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
+@cluster_options
 @report_options
 @click.option(
     "--failed-open/--no-failed-open",

@@ -12,6 +12,7 @@ from regate.authoring.benchmark import EVALUATION_TIMER, Benchmark, benchmark
 from regate.authoring.statistics import summary
 from regate.cli.loading import read_query
 from regate.cli.options import (
+    LONGEST_WAIT,
     OpaCommand,
     benchmem_option,
     idle_option,
@@ -27,7 +28,7 @@ from regate.cli.tables import figures_table
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
-_OPTIONS = Options(timeout=24 * 3600.0)
+_OPTIONS = Options(timeout=LONGEST_WAIT)
 _queries = attrgetter("queries")
 
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from regate.rego.typecheck.types import Type
 
 _SCHEMA_WARNING = "rego_schema_warning"
+_VERSION_WARNING = "rego_version_warning"
 
 
 @click.command("check", cls=OpaCommand)
@@ -165,7 +166,7 @@ def _check_versions(sources: Sources) -> list[RegoError]:
     )
     message = "this file is not both Rego v0 and v1, and passes as its manifest states a version"
     return [
-        RegoError("rego_version_warning", message, module.location)
+        RegoError(_VERSION_WARNING, message, module.location)
         for module in sources.modules
         if module in stated and any(other_version_errors(module))
     ]
@@ -188,7 +189,7 @@ def _read_as_v0(sources: Sources) -> Iterator[RegoError]:
     if not any(each.rego_version == 0 or each.file_rego_versions for each in manifests):
         for module in (each for each in sources.modules if each.version == 0):
             message = "this file is Rego v0, which OPA refuses without --v0-compatible"
-            yield RegoError("rego_version_warning", message, module.location)
+            yield RegoError(_VERSION_WARNING, message, module.location)
 
 
 def _show_json(field: str, errors: Sequence[RegoError]) -> None:

@@ -10,6 +10,7 @@ import click
 from regate.cli.loading import read_query
 from regate.cli.measures import Measures, measure_options
 from regate.cli.options import (
+    LONGEST_WAIT,
     Duration,
     OpaCommand,
     idle_option,
@@ -30,7 +31,6 @@ from regate.rego.runtime.context import Options
 
 _FORMATS = (*FORMATS, "source")
 _FAILED, _ERROR = 1, 2
-_LONGEST_WAIT = 24 * 3600.0
 # As Rego, `authz/allow` could only divide one unbound variable by another.
 _DECISION_PATH = re.compile(r"/?(?!(?:data|input)/)[A-Za-z_][\w-]*(?:/[\w-]+)+", re.ASCII)
 
@@ -101,7 +101,7 @@ def evaluate(
         show(f"warning: --format {form} shows no trace, metrics, profile or coverage", err=True)
     builtin_errors: list[RegoError] = []
     options = Options(
-        timeout=min(timeout or _LONGEST_WAIT, _LONGEST_WAIT),
+        timeout=min(timeout or LONGEST_WAIT, LONGEST_WAIT),
         strict_builtin_errors=strict_builtin_errors,
         on_print=lambda _, text: show(text, err=True),
         on_builtin_error=builtin_errors.append if show_builtin_errors else None,

@@ -12,7 +12,7 @@ import click
 from regate.bundles.documents import parse_json_or_yaml
 from regate.bundles.loader import read_named_file
 from regate.cli.loading import read_stdin
-from regate.cli.options import Duration, OpaCommand, wrong_usage
+from regate.cli.options import Duration, OpaCommand, flag_of, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_message, show_warnings
 from regate.cli.run import run, run_settings
 from regate.cli.settings import override_options
@@ -82,8 +82,8 @@ def execute(
         results = [each.result for each in outcomes if isinstance(each, Decision)]
         failures, errors = sum(map(_FAILS[name], results)), len(outcomes) - len(results)
         if failures or errors:
-            flag = name.replace("_", "-")
-            show_message(f"there were {failures} failures and {errors} errors, and --{flag} is set")
+            flag = flag_of(name)
+            show_message(f"there were {failures} failures and {errors} errors, and {flag} is set")
             sys.exit(1)
 
 
@@ -98,7 +98,7 @@ def _spelled(flags: dict[str, Any]) -> Iterator[str]:
     for name, given in flags.items():
         for value in given if isinstance(given, tuple) else [given]:
             if value is not None:
-                yield f"--{name.replace('_', '-')}={value}"
+                yield f"{flag_of(name)}={value}"
 
 
 async def _decide_all(

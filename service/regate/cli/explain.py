@@ -14,6 +14,7 @@ from regate.cli.options import (
     host_options,
     ignore_option,
     rego_version_options,
+    source_options,
 )
 from regate.cli.output import (
     Record,
@@ -35,10 +36,7 @@ _DEFAULT_TIMEOUT = 30.0
 
 @click.command("explain")
 @click.argument("path", required=False)
-@click.option("-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files.")
-@click.option("-b", "--bundle", "bundles", multiple=True, metavar="PATH", help="A bundle.")
-@click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
-@click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
+@source_options
 @click.option("--log", metavar="FILE", help="A decision log, or - for standard input.")
 @click.option("--id", "decision_id", metavar="ID", help="The decision in that log to explain.")
 @click.option(

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import click
-from click.core import ParameterSource
 
 from regate.admission import AdmissionPolicy
 from regate.admission.export import (
@@ -20,7 +19,13 @@ from regate.admission.export import (
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
 from regate.cli.loading import load_admission
-from regate.cli.options import Function, builtins_option, gatekeeper_namespace_option, ignore_option
+from regate.cli.options import (
+    Function,
+    builtins_option,
+    gatekeeper_namespace_option,
+    given_params,
+    ignore_option,
+)
 from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
 from regate.compat.pem import holds_only_certificates
@@ -217,9 +222,9 @@ def crds(*, output: str, reports: bool) -> None:
 
 def _refuse_settings_of_the_chart() -> None:
     context = click.get_current_context()
+    given = given_params(context).difference(_OF_THE_POLICY)
     for param in context.command.params:
-        given = context.get_parameter_source(param.name or "") is not ParameterSource.DEFAULT
-        if given and param.name not in _OF_THE_POLICY:
+        if param.name in given:
             raise click.UsageError(f"{param.opts[-1]} has no effect here: set it in the chart")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from regate.authoring.session import Session
 from regate.bundles import load_sources
-from regate.cli.options import wrong_usage
+from regate.cli.options import flag_of, wrong_usage
 from regate.cli.output import show, show_errors, show_message, show_warnings
 from regate.cli.repl import Repl
 from regate.cli.watching import version_of
@@ -24,7 +24,7 @@ _REFUSED = {"config_file", "set", "set_file", "verification_key"}
 
 def run_repl(flags: Mapping[str, Any], typed: Set[str]) -> None:
     for name in sorted(typed - _ITS_FLAGS):
-        flag = f"--{name.replace('_', '-')}"
+        flag = flag_of(name)
         if name in _REFUSED:
             raise wrong_usage(f"{flag} needs --server")
         show_message(f"warning: {flag} has no effect without --server")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct
 
-from regate.cli.options import wrong_usage
+from regate.cli.options import with_options, wrong_usage
 from regate.policy import Policy, query_text
 from regate.rego.query import Solution
 from regate.rego.runtime.context import Options
@@ -166,7 +166,4 @@ def measure_options(command: Callable[..., None]) -> Callable[..., None]:
             raise wrong_usage("only the native engine has a profile, coverage or --disable flags")
         command(measures=measures, **others)
 
-    decorated: Callable[..., None] = with_measures
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(with_measures, *_OPTIONS)

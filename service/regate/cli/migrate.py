@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from regate.cli.options import cluster_options
 from regate.cli.reporting import printable
 from regate.cli.run import run, run_settings
 from regate.rego.values.yaml_codec import encode_yaml
@@ -61,10 +62,7 @@ def opa(offline: bool, arguments: tuple[str, ...]) -> None:
 
 
 @migrate.command()
-@click.option(
-    "--kubeconfig", metavar="FILE", help="A file, or in-cluster. By default, the one kubectl uses."
-)
-@click.option("--context", metavar="NAME", help="In place of the kubeconfig's current context.")
+@cluster_options
 @click.option(
     "-o",
     "--output",

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from regate.compat.errors import GoError
 from regate.compat.time.durations import parse_duration
 from regate.compat.time.instants import SECOND
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+LONGEST_WAIT = 24 * 3600.0  # seconds, for a query to which OPA sets no limit
 
 
 class OpaCommand(click.Command):
@@ -88,10 +92,44 @@ class Duration(ParamType):
         return ns / SECOND if ns >= 0 else self.fail(complaint, param, ctx)
 
 
-def file_patterns(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def given_params(ctx: click.Context) -> set[str]:
+    """The names of those that were typed, or set by a variable."""
+    return {n for n in ctx.params if ctx.get_parameter_source(n) is not ParameterSource.DEFAULT}
+
+
+def with_options(command: Function, *options: Callable[[Any], Any]) -> Function:
+    """`--help` lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def taking_flags(command: Callable[..., None], kind: type[Any]) -> Callable[..., None]:
+    """Gives the command `flags`: a struct of this kind, in place of the parameters that it has.
+
+    Wrappers above this one still see each by its name.
+    """
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        flags = kind(**{name: given.pop(name) for name in given.keys() & kind.__struct_fields__})
+        command(flags=flags, **given)
+
+    return with_flags
+
+
+def comma_separated(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+    return [item for each in given for item in each.split(",") if item]
+
+
+def file_patterns(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:
     from regate.compat.filepath import compile_pattern
 
-    patterns = tuple(pattern for each in given for pattern in each.split(",") if pattern)
+    patterns = tuple(comma_separated(ctx, param, given))
     for pattern in patterns:
         try:
             compile_pattern(pattern)
@@ -134,10 +172,10 @@ def host_options(command: Function) -> Function:
     return allow_host(allow_env_option(command))
 
 
-def query_options(command: Function) -> Function:
-    """Gives the command what `read_query` takes, the paths to load, and the query's scope."""
-    options = [
-        click.argument("query", required=False),
+def source_options(command: Function) -> Function:
+    """Gives the command the paths to load, and what `read_input` takes."""
+    return with_options(
+        command,
         click.option(
             "-d", "--data", "paths", multiple=True, metavar="PATH", help="Policy or data files."
         ),
@@ -148,6 +186,15 @@ def query_options(command: Function) -> Function:
         click.option(
             "-I", "--stdin-input", is_flag=True, help="Read the input from standard input."
         ),
+    )
+
+
+def query_options(command: Function) -> Function:
+    """Gives the command what `read_query` takes, the paths to load, and the query's scope."""
+    return with_options(
+        command,
+        click.argument("query", required=False),
+        source_options,
         click.option(
             "--stdin", "stdin_query", is_flag=True, help="Read the query from standard input."
         ),
@@ -155,10 +202,20 @@ def query_options(command: Function) -> Function:
         click.option(
             "--import", "imports", multiple=True, metavar="PATH", help="An import for the query."
         ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
+
+
+def cluster_options(command: Function) -> Function:
+    """Gives the command `kubeconfig` and `context`."""
+    kubeconfig = click.option(
+        "--kubeconfig",
+        metavar="FILE",
+        help="A file, or in-cluster. By default, the one kubectl uses.",
+    )
+    context = click.option(
+        "--context", metavar="NAME", help="In place of the kubeconfig's current context."
+    )
+    return kubeconfig(context(command))
 
 
 def idle_option(*names: str, why: str, is_flag: bool = True) -> Callable[[Function], Function]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regate.cli.options import Function, wrong_usage
+from regate.cli.options import Function, with_options, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_errors
 from regate.cli.tables import boxed
 from regate.policy import PartialOptions
@@ -35,9 +35,7 @@ _OPTIONS = [
 
 def partial_options(command: Function) -> Function:
     """Gives the command the flags that `asked_partial` takes."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(command, *_OPTIONS)
 
 
 def asked_partial(form: str, *, partial: bool, **flags: Any) -> PartialOptions | None:

@@ -1,8 +1,6 @@
 """The flags with which `eval`, `bench` and `test` load a policy, and the loading itself."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any
 
 from msgspec import Struct
 
@@ -16,7 +14,9 @@ from regate.cli.options import (
     host_options,
     ignore_option,
     rego_version_options,
+    taking_flags,
     target_option,
+    with_options,
 )
 from regate.cli.output import show_warnings
 from regate.net import make_host
@@ -66,19 +66,15 @@ class PolicyFlags(Struct, frozen=True):
 
 
 def policy_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command `flags`. Wrappers above this one still see each flag by its name."""
-
-    @host_options
-    @builtins_option
-    @check_options
-    @cache_option
-    @ignore_option
-    @rego_version_options
-    @engine_option
-    @target_option
-    @wraps(command)
-    def with_flags(**given: Any) -> None:
-        flags = PolicyFlags(**{name: given.pop(name) for name in PolicyFlags.__struct_fields__})
-        command(flags=flags, **given)
-
-    return with_flags
+    """Gives the command `flags`."""
+    return with_options(
+        taking_flags(command, PolicyFlags),
+        host_options,
+        builtins_option,
+        check_options,
+        cache_option,
+        ignore_option,
+        rego_version_options,
+        engine_option,
+        target_option,
+    )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from regate.authoring.session import Session, Statement
 from regate.cli.measures import TRACE_MODES, Measures
+from regate.cli.options import LONGEST_WAIT
 from regate.cli.output import show, show_errors, show_message
 from regate.cli.partial import show_residual
 from regate.cli.results import show_results
@@ -18,7 +19,6 @@ from regate.rego.syntax.nodes import Import, Module, Rule
 from regate.rego.syntax.printer import print_tree
 from regate.rego.values.json_text import json_text
 
-_LONGEST_WAIT = 24 * 3600.0
 # By name: the operand, in brackets if it may be left out, and the help.
 _COMMANDS = {
     "show": ("[debug]", "print the rules of the current package, or the settings"),
@@ -121,7 +121,7 @@ class Repl:
     def _evaluate(self, query: str) -> None:
         session = self._session
         options = Options(
-            timeout=_LONGEST_WAIT,
+            timeout=LONGEST_WAIT,
             strict_builtin_errors=self._is_strict,
             on_print=lambda _, text: show(text, err=True),
         )

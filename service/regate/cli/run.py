@@ -11,7 +11,15 @@ from click.core import ParameterSource
 
 from regate.bundles.layout import is_url
 from regate.bundles.loader import TARBALL_SUFFIX, local_path
-from regate.cli.options import Duration, OpaCommand, ignore_option, wrong_usage
+from regate.cli.options import (
+    Duration,
+    OpaCommand,
+    comma_separated,
+    flag_of,
+    given_params,
+    ignore_option,
+    wrong_usage,
+)
 from regate.cli.serve import serve, start
 from regate.cli.settings import override_options
 from regate.fronts.addresses import Address, parse_address
@@ -64,15 +72,11 @@ _WITHOUT_EFFECT = {
 _ADDRESS_VARIABLES = ("grpc", "http", "also_http", "diagnostic_http")
 
 
-def _listed(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [item for each in given for item in each.split(",") if item]
-
-
 def _choice(*choices: str) -> dict[str, Any]:
     return {"type": click.Choice(choices), "default": choices[0], "show_default": True}
 
 
-_LIST: dict[str, Any] = {"multiple": True, "callback": _listed}
+_LIST: dict[str, Any] = {"multiple": True, "callback": comma_separated}
 _SECONDS: dict[str, Any] = {"type": click.IntRange(0), "metavar": "SECONDS"}
 
 
@@ -170,7 +174,7 @@ def run(ctx: click.Context, /, **_flags: Any) -> None:
     if not ctx.params["server"]:
         from regate.cli.interactive import run_repl
 
-        run_repl(ctx.params, _typed(ctx))
+        run_repl(ctx.params, given_params(ctx))
         return
     try:
         settings = run_settings(ctx)
@@ -184,9 +188,9 @@ def run_settings(ctx: click.Context) -> Settings:
     flags = ctx.params
     if not flags["server"]:
         raise wrong_usage("give --server: this command line starts a REPL", ctx)
-    typed = _typed(ctx)
+    typed = given_params(ctx)
     warnings = [
-        f"--{name.replace('_', '-')} has no effect: {why}"
+        f"{flag_of(name)} has no effect: {why}"
         for name, why in _WITHOUT_EFFECT.items()
         if name in typed
     ]
@@ -221,10 +225,6 @@ def run_settings(ctx: click.Context) -> Settings:
     return settings.with_config(config)
 
 
-def _typed(ctx: click.Context) -> set[str]:
-    return {n for n in ctx.params if ctx.get_parameter_source(n) is not ParameterSource.DEFAULT}
-
-
 def _from_variables(warnings: list[str]) -> dict[str, Any]:
     """Those that `regate serve` reads, less the addresses, which the image sets."""
     ctx = serve.make_context("serve", [])
@@ -244,7 +244,7 @@ def _from_flags(
     """Raises `ValueError`."""
     for name in sorted(typed):
         if name.endswith("_file") and flags[name] == "":  # as an unset variable leaves it
-            raise ValueError(f"--{name.replace('_', '-')} names no file")
+            raise ValueError(f"{flag_of(name)} names no file")
     texts = {
         _SETTING_OF_FLAG[name]: (name, flags[name]) for name in typed & _SETTING_OF_FLAG.keys()
     }
@@ -259,7 +259,7 @@ def _from_flags(
         try:
             yield setting, SETTINGS[setting].value_of(str(value) if type(value) is int else value)
         except ValueError as error:
-            raise ValueError(f"--{flag.replace('_', '-')}: {error}") from None
+            raise ValueError(f"{flag_of(flag)}: {error}") from None
     if flags["skip_known_schema_check"]:
         yield "authorization_check", False
     yield from _tls(flags, warnings)

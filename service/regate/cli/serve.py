@@ -3,8 +3,8 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
+from regate.cli.options import given_params
 from regate.cli.settings import SettingType, options_of, override_options
 from regate.fronts.errors import StartError
 from regate.rego.errors import RegoError
@@ -20,9 +20,7 @@ def settings_from(values: dict[str, Any]) -> Settings:
     ctx, file = click.get_current_context(), values.pop("config")
     refuse_empty_variables(config=file)
     config = read_config(read_document(file, values.pop("set"), values.pop("set_file")), SETTINGS)
-    given = {
-        name for name in values if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
+    given = given_params(ctx) & values.keys()
     values["bundles"] = values["bundles"] or tuple(config.values.get("bundles", ()))
     return Settings(
         **values, given=frozenset(given), warnings=tuple(unread_variables("run"))
