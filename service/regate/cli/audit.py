@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 
 import click
 
@@ -11,25 +10,18 @@ from regate.admission import AdmissionPolicy
 from regate.admission.offline.audit import Audit
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
+from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.cases import show_fatal
 from regate.cli.changes import ChangeReport
 from regate.cli.findings import Report, report_options, show_findings
-from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
-    builtins_option,
     cluster_options,
     engine_option,
-    gatekeeper_namespace_option,
-    host_options,
-    ignore_option,
-    provider_options,
 )
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
 from regate.kube.client import PAGE_SIZE, ClusterClient
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.replay.audits import changes_among
@@ -71,11 +63,7 @@ from regate.replay.audits import changes_among
     "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
 )
 @engine_option
-@builtins_option
-@host_options
-@provider_options
-@gatekeeper_namespace_option
-@ignore_option
+@admission_options
 def audit(
     *,
     bundles: tuple[str, ...],
@@ -88,13 +76,7 @@ def audit(
     page_size: int,
     timeout: float,
     engine: str,
-    builtins: tuple[str, ...],
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
+    flags: AdmissionFlags,
 ) -> None:
     """List what already violates policy in a cluster.
 
@@ -104,16 +86,11 @@ def audit(
     with 1 if a finding would come or go, or a check could not be made.
     """
     try:
-        load = partial(
-            load_admission,
-            ignore=ignore,
-            gatekeeper_namespace=gatekeeper_namespace,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
-            engine=engine,
-            providers=provider_settings(provider_cert, provider_key),
-        )
-        policies = [_checked(load(paths), paths) for paths in (bundles, candidates) if paths]
+        policies = [
+            _checked(flags.load(paths, engine=engine), paths)
+            for paths in (bundles, candidates)
+            if paths
+        ]
         options = Options(timeout=timeout or float("inf"))
         # A pod's mark is the same under any policy, so it has no place in a comparison.
         marks = failed_open and not candidates

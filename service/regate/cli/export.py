@@ -2,7 +2,7 @@
 
 import sys
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 import click
@@ -18,9 +18,11 @@ from regate.admission.export import (
 )
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
-from regate.cli.loading import load_admission
+from regate.cli.admission_flags import (
+    AdmissionFlags,
+    admission_flags,
+)
 from regate.cli.options import (
-    Function,
     builtins_option,
     gatekeeper_namespace_option,
     given_params,
@@ -29,7 +31,6 @@ from regate.cli.options import (
 from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.cli.reporting import printable, show_json
 from regate.compat.pem import holds_only_certificates
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.values import Object
 from regate.rego.values.yaml_codec import encode_yaml
 from regate.server.settings.parsers import parse_namespace_glob
@@ -38,7 +39,7 @@ _DEFAULT = Installation()
 _OF_THE_POLICY = ("bundles", "output", "builtins", "ignore", "gatekeeper_namespace")
 
 
-def _common_options(command: Function) -> Function:
+def _common_options(command: Callable[..., None]) -> Callable[..., None]:
     bundles = click.argument("bundles", nargs=-1, required=True, metavar="BUNDLE...")
     excluded = click.option(
         "--exclude-namespace",
@@ -48,7 +49,7 @@ def _common_options(command: Function) -> Function:
         callback=_namespace_globs,
         help="Leave this namespace alone. The name may have a * at either end.",
     )
-    loading = builtins_option(gatekeeper_namespace_option(ignore_option(command)))
+    loading = builtins_option(gatekeeper_namespace_option(ignore_option(admission_flags(command))))
     return bundles(excluded(loading))
 
 
@@ -133,9 +134,7 @@ def webhooks(
     timeout_seconds: int,
     judge_kube_system: bool,
     excluded: tuple[str, ...],
-    builtins: tuple[str, ...],
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
+    flags: AdmissionFlags,
 ) -> None:
     """Print the webhook configurations that a bundle needs.
 
@@ -144,7 +143,7 @@ def webhooks(
     """
     if output == "helm-values":
         _refuse_settings_of_the_chart()
-    policy = _load(bundles, builtins, ignore, gatekeeper_namespace, allow_cel_only=False)
+    policy = _load(bundles, flags, allow_cel_only=False)
     show_warnings(cluster_warnings(policy))
     installation = Installation(
         name=name,
@@ -180,9 +179,7 @@ def vap(
     from_rego: bool,
     strict: bool,
     excluded: tuple[str, ...],
-    builtins: tuple[str, ...],
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
+    flags: AdmissionFlags,
 ) -> None:
     """Print ValidatingAdmissionPolicies and their bindings.
 
@@ -190,7 +187,7 @@ def vap(
     carries CEL or, with --from-rego, if its Rego has an exact equivalent in CEL. Each of the
     others is named on standard error.
     """
-    policy = _load(bundles, builtins, ignore, gatekeeper_namespace, allow_cel_only=True)
+    policy = _load(bundles, flags, allow_cel_only=True)
     exported = export_vap(policy, from_rego=from_rego, excluded_namespaces=excluded)
     for constraint, reason in exported.skipped:
         show_message(printable(f"not exported: {constraint.kind} {constraint.name}: {reason}"))
@@ -229,21 +226,10 @@ def _refuse_settings_of_the_chart() -> None:
 
 
 def _load(
-    bundles: Sequence[str],
-    builtins: Sequence[str],
-    ignore: Sequence[str],
-    gatekeeper_namespace: str,
-    *,
-    allow_cel_only: bool,
+    bundles: Sequence[str], flags: AdmissionFlags, *, allow_cel_only: bool
 ) -> AdmissionPolicy:
     with exit_on_error(2):
-        policy = load_admission(
-            bundles,
-            ignore,
-            gatekeeper_namespace=gatekeeper_namespace,
-            builtins=load_builtins(builtins),
-            allow_cel_only=allow_cel_only,
-        )
+        policy = flags.load(bundles, allow_cel_only=allow_cel_only)
         if policy.is_empty:
             raise BundleError(", ".join(bundles), "no constraint or mutator to export")
     return policy

@@ -251,16 +251,6 @@ def _check_target(ctx: click.Context, _param: click.Parameter, given: str) -> No
         raise wrong_usage(f"-t {given}: Regate has only `-t rego`, and no Wasm or plans")
 
 
-def provider_options(command: Function) -> Function:
-    """Gives the command `provider_cert` and `provider_key`, for `provider_settings`."""
-    file = click.Path(exists=True, dir_okay=False)
-    certificate = click.option(
-        "--provider-cert", type=file, help="The client certificate for external data Providers."
-    )
-    key = click.option("--provider-key", type=file, help="That certificate's private key.")
-    return certificate(key(command))
-
-
 allow_env_option = click.option(
     "--allow-env", multiple=True, metavar="NAME", help="Let policies read this variable."
 )

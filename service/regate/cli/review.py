@@ -11,23 +11,16 @@ from regate.admission.offline.namespaces import NamespaceLabels
 from regate.admission.offline.reviewing import Rehearsal
 from regate.bundles import BundleError
 from regate.cache import Cache
+from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.cases import show_fatal
 from regate.cli.findings import Report, report_options, show_findings
-from regate.cli.loading import load_admission, provider_settings
 from regate.cli.options import (
     Duration,
-    builtins_option,
     cache_option,
     engine_option,
-    gatekeeper_namespace_option,
-    host_options,
-    ignore_option,
-    provider_options,
 )
 from regate.cli.output import show_warnings
 from regate.cli.reporting import counted
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
@@ -85,12 +78,8 @@ def _read_labels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
     "--mutate/--no-mutate", default=True, help="Apply the mutators first, as a cluster does."
 )
 @engine_option
-@builtins_option
 @cache_option
-@host_options
-@provider_options
-@gatekeeper_namespace_option
-@ignore_option
+@admission_options
 def review(
     *,
     files: tuple[str, ...],
@@ -105,14 +94,8 @@ def review(
     explain: bool,
     mutate: bool,
     engine: str,
-    builtins: tuple[str, ...],
+    flags: AdmissionFlags,
     cache: Cache | None,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
 ) -> None:
     """Judge Kubernetes manifests, with no cluster.
 
@@ -121,17 +104,7 @@ def review(
     """
     try:
         earlier = None if baseline is None else read_baseline(baseline)
-        policy = load_admission(
-            bundles,
-            ignore,
-            gatekeeper_namespace=gatekeeper_namespace,
-            builtins=load_builtins(builtins),
-            host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
-            engine=engine,
-            providers=provider_settings(provider_cert, provider_key),
-            lazy=True,
-            cache=cache,
-        )
+        policy = flags.load(bundles, cache, engine=engine, lazy=True)
         passed_over: list[RegoError] = []
         resources = read_manifests(files, passed_over.append, chart=chart or "")
         show_warnings(passed_over)

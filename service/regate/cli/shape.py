@@ -7,17 +7,8 @@ import click
 
 from regate.admission import shapes
 from regate.admission.offline.manifests import read_manifests
-from regate.cli.loading import load_admission, provider_settings
-from regate.cli.options import (
-    builtins_option,
-    gatekeeper_namespace_option,
-    host_options,
-    ignore_option,
-    provider_options,
-)
+from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.output import exit_on_error, show, show_message, show_warnings
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.values.yaml_codec import encode_yaml
 
 _HEADER = (
@@ -94,11 +85,7 @@ def shape() -> None:
     help="Where the mutators take an object to be, if it names no namespace.  "
     "[default: the first --only-in that is no glob, or default]",
 )
-@builtins_option
-@host_options
-@provider_options
-@gatekeeper_namespace_option
-@ignore_option
+@admission_options
 def register(
     *,
     files: tuple[str, ...],
@@ -111,13 +98,7 @@ def register(
     name: str | None,
     bundles: tuple[str, ...],
     namespace: str | None,
-    builtins: tuple[str, ...],
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
+    flags: AdmissionFlags,
 ) -> None:
     """Print a constraint that admits these pods and their copies, and no others.
 
@@ -128,17 +109,7 @@ def register(
     if namespace is not None and not bundles:
         raise click.UsageError("--namespace is for --policy. To limit a shape, use --only-in")
     with exit_on_error(2):
-        policy = None
-        if bundles:
-            policy = load_admission(
-                bundles,
-                ignore,
-                gatekeeper_namespace=gatekeeper_namespace,
-                builtins=load_builtins(builtins),
-                host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
-                providers=provider_settings(provider_cert, provider_key),
-                lazy=True,
-            )
+        policy = flags.load(bundles, lazy=True) if bundles else None
         registration = shapes.register(
             read_manifests(files, lambda warning: show_warnings([warning])),
             name=name,

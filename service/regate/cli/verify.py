@@ -10,21 +10,18 @@ import click
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cache import Cache
+from regate.cli.admission_flags import AdmissionFlags, admission_flags, provider_options
 from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
-from regate.cli.loading import provider_settings
 from regate.cli.options import (
     Duration,
     builtins_option,
     cache_option,
     engine_option,
     host_options,
-    provider_options,
 )
 from regate.cli.output import show, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
@@ -55,6 +52,7 @@ _NO_CASE = "there is no case to run"
 @cache_option
 @host_options
 @provider_options
+@admission_flags
 def verify(
     *,
     paths: tuple[str, ...],
@@ -63,12 +61,8 @@ def verify(
     output: str,
     timeout: float,
     engine: str,
-    builtins: tuple[str, ...],
+    flags: AdmissionFlags,
     cache: Cache | None,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
 ) -> None:
     """Run Gatekeeper's suite.yaml files.
 
@@ -76,14 +70,11 @@ def verify(
     could not run.
     """
     try:
-        host = make_host(allowed_hosts=allow_host or None, allowed_env=allow_env)
         runner = SuiteRunner(
             compile=partial(
                 compile_resources,
-                builtins=load_builtins(builtins),
-                host=host,
+                **flags.compile_options,
                 engine=engine,
-                providers=provider_settings(provider_cert, provider_key),
                 lazy=True,
                 cache=cache and cache.apart_from(paths),
             ),
