@@ -342,6 +342,14 @@ def test_the_nearest_shape_is_not_one_whose_patterns_all_fail(register, judge):
     assert "nearest shape is Pod/near" in denial(with_arguments("a", "a", "b", "c"))
 
 
+@pytest.mark.parametrize(
+    "flag", ["--ignore", "--builtins", "--allow-host", "--gatekeeper-namespace"]
+)
+def test_a_flag_for_the_policy_does_nothing_alone(run, flag):
+    assert f"warning: {flag} has no effect without --policy" in run(pod(), flag, "x").stderr
+    assert "without --policy" not in run(pod()).stderr
+
+
 SUB_PATH = "spec.containers.app.volumeMounts[0].subPath"
 BOUND = [
     f"--require={SUB_PATH}=(?P<tenant>t-[0-9]+)",

@@ -8,6 +8,7 @@ import click
 from regate.admission import shapes
 from regate.admission.offline.manifests import read_manifests
 from regate.cli.admission_flags import AdmissionFlags, admission_options
+from regate.cli.options import flag_of, given_params
 from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.rego.values.yaml_codec import encode_yaml
 
@@ -108,6 +109,9 @@ def register(
     """
     if namespace is not None and not bundles:
         raise click.UsageError("--namespace is for --policy. To limit a shape, use --only-in")
+    if not bundles:
+        for idle in sorted(given_params(click.get_current_context()) & {*flags.__struct_fields__}):
+            show_message(f"warning: {flag_of(idle)} has no effect without --policy")
     with exit_on_error(2):
         policy = flags.load(bundles, lazy=True) if bundles else None
         registration = shapes.register(
