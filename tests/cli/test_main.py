@@ -91,3 +91,10 @@ def test_a_bug_is_reported_without_a_traceback(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="2"):
         main()
     assert capsys.readouterr().err.startswith("internal error: ZeroDivisionError")
+
+
+@pytest.mark.parametrize("command", ["audit -p p", "replay log p", "review f -p p", "verify p"])
+def test_a_timeout_of_zero_is_no_limit(command):
+    name, *arguments = command.split()
+    context = regate.get_command(None, name).make_context(name, [*arguments, "--timeout=0"])
+    assert context.params["timeout"] == float("inf")

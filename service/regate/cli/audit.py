@@ -15,9 +15,9 @@ from regate.cli.cases import show_fatal
 from regate.cli.changes import ChangeReport
 from regate.cli.findings import Report, report_options, show_findings
 from regate.cli.options import (
-    Duration,
     cluster_options,
     engine_option,
+    timeout_option,
 )
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
@@ -59,9 +59,7 @@ from regate.replay.audits import changes_among
     show_default=True,
     help="Objects to fetch at a time.",
 )
-@click.option(
-    "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
-)
+@timeout_option("object")
 @engine_option
 @admission_options
 def audit(
@@ -91,7 +89,7 @@ def audit(
             for paths in (bundles, candidates)
             if paths
         ]
-        options = Options(timeout=timeout or float("inf"))
+        options = Options(timeout=timeout)
         # A pod's mark is the same under any policy, so it has no place in a comparison.
         marks = failed_open and not candidates
         with closing(ClusterClient.connect(kubeconfig, context=context)) as client:

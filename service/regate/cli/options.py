@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import wraps
+from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -216,6 +217,18 @@ def cluster_options(command: Function) -> Function:
         "--context", metavar="NAME", help="In place of the kubeconfig's current context."
     )
     return kubeconfig(context(command))
+
+
+def timeout_option(subject: str) -> Callable[[Function], Function]:
+    """For Regate's own commands that make many decisions."""
+    return click.option(
+        "--timeout",
+        type=Duration(),
+        default="5s",
+        show_default=True,
+        callback=lambda _ctx, _param, seconds: seconds or inf,
+        help=f"For each {subject}; 0 is no limit.",
+    )
 
 
 def idle_option(*names: str, why: str, is_flag: bool = True) -> Callable[[Function], Function]:

@@ -12,12 +12,12 @@ import click
 
 from regate.bundles import read_bundle
 from regate.cli.options import (
-    Duration,
     allow_env_option,
     builtins_option,
     gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
+    timeout_option,
 )
 from regate.cli.output import exit_on_error, show, show_message
 from regate.cli.reporting import counted, show_json
@@ -64,9 +64,7 @@ _NO_DECISIONS = (
 @click.option(
     "--trust-inventory", is_flag=True, help="Let the bundles' own objects stand for the cluster."
 )
-@click.option(
-    "--timeout", type=Duration(), default="5s", show_default=True, help="For each decision."
-)
+@timeout_option("decision")
 @click.option(
     "--gateway-path",
     default="envoy/authz/allow",
@@ -130,7 +128,7 @@ def replay(
             )
             replayer = Replayer(
                 lambda host: builder(host=host).build(read),
-                timeout=timeout or float("inf"),
+                timeout=timeout,
                 trust_inventory=trust_inventory,
                 allowed_env=allow_env,
                 shows_all_env=allow_all_env,

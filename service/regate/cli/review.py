@@ -15,9 +15,9 @@ from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.cases import show_fatal
 from regate.cli.findings import Report, report_options, show_findings
 from regate.cli.options import (
-    Duration,
     cache_option,
     engine_option,
+    timeout_option,
 )
 from regate.cli.output import show_warnings
 from regate.cli.reporting import counted
@@ -70,9 +70,7 @@ def _read_labels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
     metavar="FOLDER",
     help="The chart that Helm rendered, so that findings point at the files in it.",
 )
-@click.option(
-    "--timeout", type=Duration(), default="5s", show_default=True, help="For each object."
-)
+@timeout_option("object")
 @click.option("--explain", is_flag=True, help="Show the Rego behind each violation.")
 @click.option(
     "--mutate/--no-mutate", default=True, help="Apply the mutators first, as a cluster does."
@@ -110,7 +108,7 @@ def review(
         show_warnings(passed_over)
         if not resources:
             raise BundleError(", ".join(files), "no Kubernetes object to review")
-        options = Options(timeout=timeout or float("inf"))
+        options = Options(timeout=timeout)
         rehearsal = Rehearsal(
             policy,
             resources,

@@ -13,11 +13,11 @@ from regate.cache import Cache
 from regate.cli.admission_flags import AdmissionFlags, admission_flags, provider_options
 from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
 from regate.cli.options import (
-    Duration,
     builtins_option,
     cache_option,
     engine_option,
     host_options,
+    timeout_option,
 )
 from regate.cli.output import show, show_message
 from regate.cli.reporting import counted, printable
@@ -46,7 +46,7 @@ _NO_CASE = "there is no case to run"
     default="pretty",
     show_default=True,
 )
-@click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
+@timeout_option("case")
 @engine_option
 @builtins_option
 @cache_option
@@ -78,7 +78,7 @@ def verify(
                 lazy=True,
                 cache=cache and cache.apart_from(paths),
             ),
-            options=Options(timeout=timeout) if timeout else Options(),
+            options=Options(timeout=timeout),
             selects=read_selector(run),
         )
         suites = [suite for path in paths for suite in find_suites(path)]
