@@ -98,3 +98,27 @@ def test_a_timeout_of_zero_is_no_limit(command):
     name, *arguments = command.split()
     context = regate.get_command(None, name).make_context(name, [*arguments, "--timeout=0"])
     assert context.params["timeout"] == float("inf")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval -I 1",
+        "explain -d plain --log - --id 1",
+        "replay - plain",
+        "review - -p plain",
+        "shape register -",
+    ],
+)
+def test_standard_input_may_be_closed(monkeypatch, capsys, command):
+    monkeypatch.setattr(sys, "argv", ["regate", *command.split()])
+    monkeypatch.setattr(sys, "stdin", None)
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "<stdin>: standard input is closed" in capsys.readouterr().err
+
+
+def test_standard_input_has_the_limit_of_a_file(monkeypatch):
+    monkeypatch.setattr("regate.bundles.loader.MAX_BYTES", 9)
+    outcome = run_regate("eval", "-I", "input", stdin="[1, 2, 3, 4]")
+    assert "<stdin>: larger than the limit of 9 bytes" in outcome.stderr

@@ -4,9 +4,10 @@ A path that is not given as a bundle is "loose": any JSON or YAML file in it is 
 """
 
 import os
+import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct
 
@@ -43,7 +44,10 @@ if TYPE_CHECKING:
 
     from regate.bundles.signatures import Verification
 
+STDIN = "<stdin>"  # its name in messages
 TARBALL_SUFFIX = ".tar.gz"
+
+_CHUNK = 1 << 20
 
 
 class Sources(Struct, frozen=True, kw_only=True, eq=False):
@@ -172,14 +176,31 @@ def _is_loose(name: str) -> bool:
 
 def read_named_file(path: str) -> bytes:
     """A file that the user named, which may be a pipe."""
+    with naming(path), open(path, "rb") as file:
+        return _read_to_the_end(path, file)
+
+
+def read_stdin() -> bytes:
+    with naming(STDIN):
+        return _read_to_the_end(STDIN, standard_input())
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise BundleError(STDIN, "standard input is closed")
+    return sys.stdin.buffer
+
+
+def _read_to_the_end(name: str, file: BinaryIO) -> bytes:
     chunks: list[bytes] = []
     size = 0
-    with naming(path), open(path, "rb") as file:
-        while chunk := file.read(1 << 20):
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > MAX_BYTES:
-                raise too_large(path, MAX_BYTES)
+    while chunk := file.read(_CHUNK):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise too_large(name, MAX_BYTES)
+        if len(chunk) < _CHUNK:  # a terminal would wait for a second end of input
+            break
     return b"".join(chunks)
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 from regate.bundles.documents import parse_json_or_yaml
-from regate.bundles.loader import read_named_file
-from regate.cli.loading import read_stdin
+from regate.bundles.loader import read_named_file, read_stdin
 from regate.cli.options import Duration, OpaCommand, flag_of, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_message, show_warnings
 from regate.cli.run import run, run_settings

@@ -11,10 +11,9 @@ import click
 
 from regate.bundles.documents import parse_text
 from regate.bundles.errors import BundleError
-from regate.bundles.loader import read_named_file
+from regate.bundles.loader import STDIN, read_named_file, read_stdin
 from regate.bundles.saving import replacing
 from regate.cli.capability_files import read_capabilities
-from regate.cli.loading import STDIN, read_stdin
 from regate.cli.options import OpaCommand, rego_version_options
 from regate.cli.output import exit_on_error, show_message
 from regate.cli.walking import files_in

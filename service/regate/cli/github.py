@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
+from regate.bundles.loader import STDIN
 from regate.cli.cases import Case
-from regate.cli.loading import STDIN
 from regate.cli.reporting import printable
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})

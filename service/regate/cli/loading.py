@@ -1,21 +1,22 @@
-"""Reads a command's query and input, from files or from standard input."""
+"""Reads a command's query, input or decision log, from files or from standard input."""
 
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from io import BufferedReader
+from typing import cast
 
-from regate.bundles import BundleError
 from regate.bundles.documents import parse_json_or_yaml, parse_text
-from regate.bundles.loader import read_named_file
+from regate.bundles.loader import STDIN, read_named_file, read_stdin, standard_input
 from regate.cli.options import wrong_usage
 from regate.cli.output import show_warnings
 from regate.rego.values import UNDEFINED, Value
 
-STDIN = "<stdin>"
 
-
-def read_stdin() -> bytes:
-    if sys.stdin is None:
-        raise BundleError(STDIN, "standard input is closed")
-    return sys.stdin.buffer.read()
+@contextmanager
+def open_log(path: str) -> Iterator[BufferedReader]:
+    """`-` is standard input."""
+    with nullcontext(standard_input()) if path == "-" else open(path, "rb") as file:
+        yield BufferedReader(cast(BufferedReader, file))
 
 
 def read_input(file: str | None, from_stdin: bool) -> Value:

@@ -1,16 +1,14 @@
 """`regate explain --log`: finds a logged decision, and shows why it came out as it did."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
-from io import BufferedReader
-from typing import Any, cast
+from typing import Any
 
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.bundles import BundleError, load_sources, read_bundle
-from regate.cli.loading import STDIN
+from regate.bundles.loader import STDIN
+from regate.cli.loading import open_log
 from regate.cli.output import show, show_message
 from regate.cli.reporting import counted, show_json
 from regate.rego.syntax.nodes import RegoVersion
@@ -31,8 +29,8 @@ def find_record(log: str, decision_id: str) -> Record:
     """Raises `BundleError`."""
     name, count, damaged = STDIN if log == "-" else log, 0, 0
     try:
-        with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
-            for line, found in read_log(BufferedReader(cast(BufferedReader, file))):
+        with open_log(log) as file:
+            for line, found in read_log(file):
                 if isinstance(found, Damage):
                     damaged += 1
                 elif found.fields["decision_id"] == decision_id:

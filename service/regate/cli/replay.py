@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 from io import BufferedReader
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import click
 
 from regate.bundles import read_bundle
+from regate.bundles.loader import STDIN
+from regate.cli.loading import open_log
 from regate.cli.options import (
     allow_env_option,
     builtins_option,
@@ -111,15 +112,12 @@ def replay(
     LOG is Regate's decision log or OPA's, plain or gzipped, or - for standard input. Exits with 1
     if a decision changes or cannot be checked, and with 2 if the replay could not run.
     """
-    report, name = Report(), "<stdin>" if log == "-" else log
+    report, name = Report(), STDIN if log == "-" else log
     checks = LoggedChecks(
         path=gateway_path, tolerated=AMBIGUITIES if "all" in tolerated else tolerated
     )
     try:
-        with (
-            exit_on_error(_COULD_NOT_RUN),
-            nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file,
-        ):
+        with exit_on_error(_COULD_NOT_RUN), open_log(log) as file:
             read = [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles]
             builder = partial(
                 SnapshotBuilder,
@@ -136,7 +134,7 @@ def replay(
             )
             for warning in replayer.warnings:
                 show_message(f"warning: {warning}")
-            for line, found in _with_progress(BufferedReader(cast(BufferedReader, file))):
+            for line, found in _with_progress(file):
                 report.add(replayer, name, line, found)
     except OSError as error:
         _give_up(f"{name}: {error.strerror or error}")

@@ -1,7 +1,6 @@
 """Reads manifests, and completes them as `kubectl apply` and the API server would."""
 
 import os
-import sys
 from collections.abc import Iterable, Sequence
 
 from regate.admission.offline.helm import traced
@@ -9,7 +8,7 @@ from regate.bundles.directory import list_files, read_listed, shown_path
 from regate.bundles.documents import Warn
 from regate.bundles.errors import BundleWarning
 from regate.bundles.layout import is_json_or_yaml
-from regate.bundles.loader import gathering, read_named_file
+from regate.bundles.loader import STDIN, gathering, read_named_file, read_stdin
 from regate.bundles.resources import Resource, read_resources
 from regate.kube.objects import (
     POD_TEMPLATE_PATHS,
@@ -58,7 +57,7 @@ def read_manifests(
 
     for path in paths:
         if path == "-":
-            add("<stdin>", sys.stdin.buffer.read(), True, is_piped=True)
+            add(STDIN, read_stdin(), True, is_piped=True)
         elif os.path.isdir(path):
             for entry in list_files(path, is_json_or_yaml, ()):
                 add(shown_path(path, entry.path), read_listed(path, entry), False)
