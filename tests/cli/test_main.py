@@ -122,3 +122,17 @@ def test_standard_input_has_the_limit_of_a_file(monkeypatch):
     monkeypatch.setattr("regate.bundles.loader.MAX_BYTES", 9)
     outcome = run_regate("eval", "-I", "input", stdin="[1, 2, 3, 4]")
     assert "<stdin>: larger than the limit of 9 bytes" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check plain -s policy",
+        "review policy -p plain",
+        "sign -b policy --signing-key=secret --signing-alg=HS256",
+        "verify policy",
+    ],
+)
+def test_every_folder_has_a_limit(monkeypatch, command):
+    monkeypatch.setattr("regate.bundles.directory.MAX_BYTES", 9)
+    assert "policy: larger than the limit of 9 bytes" in run_regate(*command.split()).stderr

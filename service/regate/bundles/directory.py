@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from regate.bundles.errors import BundleError, naming, too_large, too_many, unreadable
 from regate.bundles.layout import (
+    MAX_BYTES,
     MAX_ENTRIES,
     is_bundle_file,
     is_left_out,
@@ -62,9 +63,20 @@ def read_directory(folder: str, *, max_bytes: int, ignore: Sequence[str]) -> dic
 
 
 def _read_all(folder: str, entries: list[FileInfo], max_bytes: int) -> dict[FileInfo, bytes]:
+    check_size(folder, entries, max_bytes)
+    return {entry: read_listed(folder, entry) if entry.stamp else b"" for entry in entries}
+
+
+def read_folder(folder: str, wanted: NameTest = lambda _: True) -> dict[str, bytes]:
+    """The wanted files of a folder that is no bundle, by their paths below it."""
+    entries = list_files(folder, wanted, ())
+    check_size(folder, entries, MAX_BYTES)
+    return {entry.path: read_listed(folder, entry) for entry in entries}
+
+
+def check_size(folder: str, entries: Sequence[FileInfo], max_bytes: int) -> None:
     if sum(entry.size for entry in entries) > max_bytes:
         raise too_large(folder, max_bytes)
-    return {entry: read_listed(folder, entry) if entry.stamp else b"" for entry in entries}
 
 
 def read_listed(folder: str, entry: FileInfo) -> bytes:

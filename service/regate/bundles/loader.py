@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from msgspec import Struct
 
 from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import check_size, list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.files import PathLike, fingerprint, read_files
@@ -295,8 +295,7 @@ class _Loader(Struct, dict=True):
     def _add_folder(self, folder: str, place: list[str]) -> None:
         self.origins.append(folder)
         entries = list_files(folder, self._is_wanted, self._ignore)
-        if sum(entry.size for entry in entries) > MAX_BYTES:
-            raise too_large(folder, MAX_BYTES)
+        check_size(folder, entries, MAX_BYTES)
         for entry in entries:
             file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
             with gathering(self.errors):

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import read_folder, shown_path
 from regate.bundles.documents import parse_json_or_yaml
-from regate.bundles.errors import BundleError, too_large
-from regate.bundles.layout import MAX_BYTES
+from regate.bundles.errors import BundleError
 from regate.bundles.loader import local_path, read_named_file
 from regate.net import make_host
 from regate.rego.errors import BuiltinError, RegoError
@@ -24,13 +23,12 @@ def read_schemas(path: str) -> dict[tuple[str, ...], Any]:
         if (schema := parse_json_or_yaml(path, read_named_file(path))) is None:
             raise BundleError(path, "it holds no schema")
         return {(): schema}
-    entries, schemas = list_files(path, lambda _: True, ()), {}
-    if sum(entry.size for entry in entries) > MAX_BYTES:
-        raise too_large(path, MAX_BYTES)
-    for entry in entries:
-        name = tuple(os.path.splitext(entry.path)[0].split("/"))
-        schemas[name] = parse_json_or_yaml(shown_path(path, entry.path), read_listed(path, entry))
-    return schemas
+    return {
+        tuple(os.path.splitext(file)[0].split("/")): parse_json_or_yaml(
+            shown_path(path, file), content
+        )
+        for file, content in read_folder(path).items()
+    }
 
 
 class Fetcher:

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from regate.bundles.directory import list_files, read_listed
+from regate.bundles.directory import read_folder
 from regate.bundles.errors import BundleError, naming
 from regate.bundles.layout import MAX_BYTES, SIGNATURES, is_signature
 from regate.bundles.loader import local_path
@@ -57,6 +57,6 @@ def _every_file(path: str) -> dict[str, bytes]:
         with naming(path), open(path, "rb") as file:
             return read_tarball(path, file, max_bytes=MAX_BYTES)
     return {
-        os.path.normpath(os.path.join(path, entry.path)).lstrip("/"): read_listed(path, entry)
-        for entry in list_files(path, lambda _: True, ())
+        os.path.normpath(os.path.join(path, name)).lstrip("/"): content
+        for name, content in read_folder(path).items()
     }

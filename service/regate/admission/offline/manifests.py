@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from regate.admission.offline.helm import traced
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import read_folder, shown_path
 from regate.bundles.documents import Warn
 from regate.bundles.errors import BundleWarning
 from regate.bundles.layout import is_json_or_yaml
@@ -59,8 +59,8 @@ def read_manifests(
         if path == "-":
             add(STDIN, read_stdin(), True, is_piped=True)
         elif os.path.isdir(path):
-            for entry in list_files(path, is_json_or_yaml, ()):
-                add(shown_path(path, entry.path), read_listed(path, entry), False)
+            for name, content in read_folder(path, is_json_or_yaml).items():
+                add(shown_path(path, name), content, False)
         else:
             add(path, read_named_file(path), True, is_piped=not os.path.isfile(path))
     raise_all(errors)

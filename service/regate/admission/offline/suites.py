@@ -15,7 +15,7 @@ from regate.admission.model.packs import read_pack
 from regate.admission.model.requests import Request
 from regate.admission.offline.reviewing import is_review, written_review
 from regate.admission.review.policy import AdmissionPolicy
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import read_folder, shown_path
 from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.bundles.resources import FieldPath, Resource, parse_resources
@@ -102,8 +102,8 @@ def find_suites(path: str) -> list[Resource]:
     """The suites in a file, or anywhere below a folder."""
     path = path.removesuffix("...") or "."  # Go's way to say "and below"
     if os.path.isdir(path):
-        entries = list_files(path, lambda name: name.endswith((".yaml", ".yml")), ())
-        files = {shown_path(path, entry.path): read_listed(path, entry) for entry in entries}
+        found = read_folder(path, lambda name: name.endswith((".yaml", ".yml")))
+        files = {shown_path(path, name): content for name, content in found.items()}
     else:
         files = {path: read_named_file(path)}
     suites = [
