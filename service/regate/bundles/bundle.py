@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from regate.bundles.directory import shown_path
-from regate.bundles.documents import parse_json, parse_json_or_yaml, parse_rego
+from regate.bundles.documents import Warn, parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError, BundleWarning
 from regate.bundles.files import BundleFiles
 from regate.bundles.layout import (
@@ -23,7 +23,7 @@ from regate.bundles.tree import DataTree
 from regate.cache import Cache, ModuleReader
 from regate.rego.errors import RegoError, raise_all
 from regate.rego.syntax.nodes import Module, RegoVersion
-from regate.rego.values import Object
+from regate.rego.values import Object, Value
 
 Origin: TypeAlias = tuple[str, bytes, RegoVersion | None]  # shown name, hash, version asked for
 
@@ -140,13 +140,17 @@ def _parse_file(path: str, content: bytes, origin: Origin, reader: ModuleReader)
         found = parse_resource_file(file, content)
         return ParsedFile(origin, found, found.warnings)
     warnings: list[RegoError] = []
-    if path.endswith(".json"):
-        value = parse_json(file, content)
-    else:
-        value = parse_json_or_yaml(file, content, warnings.append)
+    value = parse_data_file(file, content, warnings.append)
     if type(value) is dict and (value.get("apiVersion") or "items" in value):
         warnings += unenforced(file, content)
     return ParsedFile(origin, value, warnings)
+
+
+def parse_data_file(file: str, content: bytes, warn: Warn | None = None) -> Value:
+    """In a bundle, unlike a loose file, `data.yaml` is read as JSON if it is that."""
+    if file.endswith(".json"):
+        return parse_json(file, content)
+    return parse_json_or_yaml(file, content, warn)
 
 
 def _unloaded(files: BundleFiles) -> Iterator[RegoError]:

@@ -46,7 +46,7 @@ def parse_data(file: str, content: bytes, warn: Warn | None = None) -> Value:
 
 
 def parse_json(file: str, content: bytes) -> Value:
-    with _naming(file):
+    with decoding(file):
         return decode_json(content)
 
 
@@ -54,7 +54,7 @@ def parse_yaml(file: str, content: bytes, warn: Warn | None = None) -> Value:
     """The first document that is not empty. `warn` is told of mistakes that OPA lets pass."""
     text = content.decode("utf-8-sig", "replace") if warn and not content.isascii() else ""
     documents = decode_yaml_documents(content, locate=bool(FALSE_SPACE.search(text)))
-    with _naming(file):
+    with decoding(file):
         first = next(documents, None)
     if warn and first:
         if found := false_space(text, [first]):
@@ -145,7 +145,8 @@ def _start_of_next(documents: Iterator[YamlNode]) -> int | None:
 
 
 @contextmanager
-def _naming(file: str) -> Iterator[None]:
+def decoding(file: str) -> Iterator[None]:
+    """Reports text that cannot be decoded as a fault of this file."""
     try:
         yield
     except DecodeError as error:

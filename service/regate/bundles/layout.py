@@ -9,6 +9,8 @@ MAX_BYTES = 1 << 30
 MAX_ENTRIES = 100_000
 SIGNATURES = ".signatures.json"
 PATCH = "patch.json"
+TARBALL_SUFFIX = ".tar.gz"
+JSON_OR_YAML = (".json", ".yaml", ".yml")
 
 _DATA_FILES = frozenset({"data.json", "data.yaml", "data.yml"})
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
@@ -25,7 +27,7 @@ def is_data(path: str) -> bool:
 
 
 def is_json_or_yaml(path: str) -> bool:
-    return path.lower().endswith((".json", ".yaml", ".yml"))
+    return path.lower().endswith(JSON_OR_YAML)
 
 
 def is_manifest(path: str) -> bool:
@@ -63,7 +65,7 @@ def is_loaded(path: str, ignore: Sequence[str]) -> bool:
 
 def is_left_out(path: str) -> bool:
     """Whether a bundle passes over a file that its author may well expect it to load."""
-    may_matter = path.lower().endswith((".json", ".rego", ".tar.gz", ".wasm"))
+    may_matter = path.lower().endswith((".json", ".rego", TARBALL_SUFFIX, ".wasm"))
     return may_matter and not (is_bundle_file(path) or is_signature(path))
 
 

@@ -17,7 +17,9 @@ from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.files import PathLike, fingerprint, read_files
 from regate.bundles.layout import (
+    JSON_OR_YAML,
     MAX_BYTES,
+    TARBALL_SUFFIX,
     is_json_or_yaml,
     is_module,
     is_url,
@@ -45,7 +47,6 @@ if TYPE_CHECKING:
     from regate.bundles.signatures import Verification
 
 STDIN = "<stdin>"  # its name in messages
-TARBALL_SUFFIX = ".tar.gz"
 
 _CHUNK = 1 << 20
 
@@ -171,7 +172,7 @@ def split_place(argument: str) -> tuple[list[str], str]:
 
 
 def _is_loose(name: str) -> bool:
-    return is_module(name) or name.endswith((".json", ".yaml", ".yml", TARBALL_SUFFIX))
+    return is_module(name) or name.endswith((*JSON_OR_YAML, TARBALL_SUFFIX))
 
 
 def read_named_file(path: str) -> bytes:

@@ -15,6 +15,8 @@ from regate.rego.values.yaml_codec import YamlNode
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
+WHERE_DATA_GOES = "a bundle takes data only from files named data.json or data.yaml"
+
 _LOOKS_LIKE_KUBERNETES = lazy_pattern(
     rb"""gatekeeper\.sh|apiVersion|(?m:^[^\w\n]{0,80}(kind|items)["']?:)"""
 )
@@ -140,8 +142,7 @@ def read_resources(file: str, content: bytes, *, only_objects: bool = False) -> 
 
 
 def _no_object(file: str, line: int | None) -> BundleWarning:
-    hint = "a bundle takes data only from files named data.json or data.yaml"
-    return BundleWarning(file, "passed over: it is no Kubernetes object", line, hint)
+    return BundleWarning(file, "passed over: it is no Kubernetes object", line, WHERE_DATA_GOES)
 
 
 def _is_kustomization(value: Value, by_name: bool) -> bool:

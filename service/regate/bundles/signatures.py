@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from regate.bundles.directory import shown_path
-from regate.bundles.documents import parse_json, parse_json_or_yaml
+from regate.bundles.documents import decoding, parse_json, parse_json_or_yaml
 from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles
 from regate.bundles.keys import Key
@@ -180,10 +180,8 @@ def _document(file: str, content: bytes) -> Any:
             else decode_json(content)
         )
     value = parse_json_or_yaml(file, content)
-    try:
+    with decoding(file):
         later = list(decode_yaml_documents(content))[1:]
-    except DecodeError as error:
-        raise BundleError(file, error.message, error.line) from None
     if later:
         raise BundleError(file, "a signature covers only the first YAML document", later[0].line)
     return value

@@ -9,7 +9,7 @@ import click
 from regate.admission import compile_resources
 from regate.bundles import load_sources
 from regate.bundles.keys import Key
-from regate.bundles.layout import SIGNATURES
+from regate.bundles.layout import SIGNATURES, TARBALL_SUFFIX
 from regate.bundles.packing import pack, save_tarball
 from regate.bundles.signatures import Verification
 from regate.cli.checks import Checks, capabilities_option
@@ -104,7 +104,7 @@ def build(
     for path in loose:
         if os.path.isfile(os.path.join(path, ".manifest")):
             show_message(f"warning: the .manifest in {path} is used only with -b")
-    if output.endswith(".tar.gz"):
+    if output.endswith(TARBALL_SUFFIX):
         # Or `regate build .` would pack the last build's policies into the next.
         ignore += (glob.escape(os.path.basename(output)),)
     with exit_on_error(1):

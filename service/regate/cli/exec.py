@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from regate.bundles.documents import parse_json_or_yaml
+from regate.bundles.layout import JSON_OR_YAML
 from regate.bundles.loader import read_named_file, read_stdin
 from regate.cli.options import Duration, OpaCommand, flag_of, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_message, show_warnings
@@ -72,7 +73,7 @@ def execute(
         raise wrong_usage("give a PATH, or --stdin-input")
     deadline = monotonic() + timeout if timeout else None
     try:
-        files = [_STDIN] * stdin_input + list(files_in(paths, (".json", ".yaml", ".yml")))
+        files = [_STDIN] * stdin_input + list(files_in(paths, JSON_OR_YAML))
         outcomes = asyncio.run(_decide_all(_settings(**flags), files, decision, deadline))
     except (ConfigError, RegoError, StartError) as error:
         raise click.ClickException(str(error)) from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.bundles import BundleError, load_sources, read_bundle
+from regate.bundles.layout import TARBALL_SUFFIX
 from regate.bundles.loader import STDIN
 from regate.cli.loading import open_log
 from regate.cli.output import show, show_message
@@ -61,7 +62,7 @@ def explainer_for(
 ) -> RecordExplainer:
     """If bundles decided, a folder or tarball among `paths` is read as one. Raises `RegoError`."""
     had_bundles = record.fields.get("bundles") or path_of(record) in ADMISSION_PATHS
-    packed = [x for x in paths if had_bundles and (os.path.isdir(x) or x.endswith(".tar.gz"))]
+    packed = [x for x in paths if had_bundles and (os.path.isdir(x) or x.endswith(TARBALL_SUFFIX))]
     files = [each for each in paths if each not in packed]
     read = [read_bundle(x, rego_version=rego_version, ignore=ignore) for x in (*packed, *bundles)]
     loose = LooseFiles(load_sources(files, rego_version=rego_version, ignore=ignore))

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import click
 from click.core import ParameterSource
 
-from regate.bundles.layout import is_url
-from regate.bundles.loader import TARBALL_SUFFIX, local_path
+from regate.bundles.layout import TARBALL_SUFFIX, is_url
+from regate.bundles.loader import local_path
 from regate.cli.options import (
     Duration,
     OpaCommand,

@@ -9,7 +9,7 @@ from regate.admission.model.templates import Template
 from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
 from regate.bundles.errors import BundleWarning
-from regate.bundles.resources import Resource
+from regate.bundles.resources import WHERE_DATA_GOES, Resource
 from regate.kube.objects import object_at
 from regate.rego.errors import RegoError, suggestion
 
@@ -80,8 +80,7 @@ def seed_warnings(seeds: Sequence[Resource], *, is_read: bool) -> Iterator[RegoE
     if not is_read:
         for resource in {each.file: each for each in reversed(seeds)}.values():
             complaint = "passed over: its objects are no data, and no constraint is loaded"
-            hint = "a bundle takes data only from files named data.json or data.yaml"
-            yield BundleWarning(resource.file, complaint, resource.line, hint)
+            yield BundleWarning(resource.file, complaint, resource.line, WHERE_DATA_GOES)
         return
     for each in seeds:
         is_native = each.group == "admissionregistration.k8s.io" and each.kind.endswith("Policy")

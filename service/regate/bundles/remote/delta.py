@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from regate.bundles.bundle import data_path, find_manifest
+from regate.bundles.bundle import data_path, find_manifest, parse_data_file
 from regate.bundles.directory import shown_path
-from regate.bundles.documents import parse_json, parse_json_or_yaml
+from regate.bundles.documents import parse_json
 from regate.bundles.errors import BundleError
 from regate.bundles.files import BundleFiles
 from regate.bundles.layout import PATCH, is_data, is_manifest
@@ -47,8 +47,7 @@ def _data_of(files: BundleFiles) -> Object:
     tree = DataTree()
     for path in sorted(filter(is_data, files.contents)):
         file = shown_path(files.name, path)
-        parse = parse_json if path.endswith(".json") else parse_json_or_yaml
-        tree.add(file, data_path(path), parse(file, files.contents[path]))
+        tree.add(file, data_path(path), parse_data_file(file, files.contents[path]))
     return tree.root
 
 
