@@ -233,6 +233,7 @@ def test_a_cache_of_version_1_opens(tmp_path):
         lambda content: content[:-1],
         lambda content: content + b"x",
         lambda content: content.replace(b"cache 1", b"cache 2"),
+        lambda content: content.replace(b"{", b'{"deep":' + b"[" * 1_000_000, 1),
     ],
 )
 def test_a_damaged_cache_is_refused(tmp_path, damage):

@@ -60,7 +60,7 @@ class BundleCache:
             index, rest = file.readline(), memoryview(file.read())
         try:
             entries = msgspec.json.decode(index, type=_Index).archives
-        except (msgspec.DecodeError, ValueError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             entries = []
         archives = []
         for entry in entries:
