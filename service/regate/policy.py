@@ -358,7 +358,7 @@ class Policy:
         found = self.solve(
             query, input, package=package, imports=imports, options=recording.options
         )
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return found, self._tracer().trace(text, input, self.store, recording, mode)
 
     def _filter_plan(
@@ -431,7 +431,7 @@ class Policy:
         self, query: str, package: str | None = None, imports: Sequence[str] = ()
     ) -> tuple[Body, Usage]:
         """A query as Regate's compiler sees it, and what it uses."""
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return analyse_query(self.analysis, text.body, text.package, text.imports)
 
     def plan(self, query: str, *, package: str | None = None, imports: Sequence[str] = ()) -> str:
@@ -439,7 +439,7 @@ class Policy:
         from regate.rego.compiler import plans_of
         from regate.rego.ir.printer import plans_text
 
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return plans_text(plans_of(self.analysis, text, optimize=self.setup.optimize))
 
     def _warnings(self, traps: bool) -> list[RegoError]:

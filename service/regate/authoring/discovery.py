@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from regate.cache import memo_for, with_rules
-from regate.rego.analysis.tree import Kind, RuleNode, kind_of
+from regate.rego.analysis.tree import Kind, kind_of, ref_text
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import Constant, Module, Rule
 from regate.rego.tracing.tests import TODO_PREFIX, test_head
-from regate.rego.values import Value, to_key
+from regate.rego.values import Value
 
 _Head: TypeAlias = tuple[Value, ...]
 
@@ -31,15 +31,15 @@ class RegoTest(Struct, frozen=True):
 
     @property
     def path(self) -> str:
-        return _path(self.keys)
+        return ref_text(("data", *self.keys))
 
     @property
     def package_name(self) -> str:
-        return _path(self.package)
+        return ref_text(("data", *self.package))
 
     @property
     def name(self) -> str:
-        return str(self.head[0]) + _path(self.head[1:]).removeprefix("data")
+        return ref_text(self.head)
 
     @property
     def is_todo(self) -> bool:
@@ -84,7 +84,3 @@ def _with_head(rule: Rule, head: _Head) -> Rule:
     path = list(rule.path)
     path[len(above) - 1] = Constant(name, rule.head_location)
     return replace(rule, path=tuple(path))
-
-
-def _path(keys: Sequence[Value]) -> str:
-    return RuleNode(tuple(map(to_key, keys))).name

@@ -12,7 +12,7 @@ from regate.bundles.layout import is_data, is_module, is_signature
 from regate.bundles.loader import read_named_file
 from regate.bundles.signatures import Verification
 from regate.policy import Policy
-from regate.rego.analysis.tree import constant_prefix, step_text
+from regate.rego.analysis.tree import constant_prefix, ref_text
 from regate.rego.errors import UNSAFE_VAR_ERROR, RegoError
 from regate.rego.location import Location
 from regate.rego.syntax import nodes, parse_module
@@ -79,7 +79,7 @@ def inspect(path: str, rego_version: nodes.RegoVersion | None) -> Inspection:
         data_files = list(filter(is_data, bundle.parsed))
     _check(found.modules)
     for module in found.modules:
-        name = "data" + "".join(map(step_text, module.package))
+        name = ref_text(("data", *module.package))
         found.namespaces.setdefault(name, []).append(found.name_of(module.location.file))
     for file in data_files:
         name = ".".join(["data", *data_path(file)])

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from regate.policy import Policy
-from regate.rego.analysis.tree import RuleNode
+from regate.rego.analysis.tree import ref_text
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
@@ -39,7 +39,7 @@ class Session:
 
     @property
     def package_name(self) -> str:
-        return RuleNode(self._package).name.removeprefix("data.")
+        return ref_text(self._package)
 
     @property
     def imports(self) -> list[str]:

@@ -16,7 +16,7 @@ from regate.cli.options import (
 from regate.cli.output import exit_on_error, indented_json, show, show_warnings
 from regate.cli.tables import table
 from regate.policy import Policy
-from regate.rego.analysis.tree import step_text
+from regate.rego.analysis.tree import ref_text
 from regate.rego.builtins.custom import load_builtins
 from regate.rego.syntax import parse_query
 from regate.rego.syntax.json_tree import path_json
@@ -52,9 +52,6 @@ def deps(
     if form == "json":
         show(indented_json({kind: list(map(path_json, paths)) for kind, paths in kinds.items()}))
     elif kinds:
-        columns = [
-            [root + "".join(map(step_text, keys)) for root, *keys in paths]
-            for paths in kinds.values()
-        ]
+        columns = [map(ref_text, paths) for paths in kinds.values()]
         rows = [list(row) for row in zip_longest(*columns, fillvalue="")]
         show("\n".join(table([f"{kind.upper()} DOCUMENTS" for kind in kinds], rows)))

@@ -12,7 +12,7 @@ from regate.bundles.loader import local_path
 from regate.cli.options import OpaCommand, format_option, rego_version_options
 from regate.cli.output import Record, exit_on_error, indented_json, show, show_warnings
 from regate.cli.tables import table
-from regate.rego.analysis.tree import step_text
+from regate.rego.analysis.tree import ref_text
 from regate.rego.syntax.json_tree import annotation_json, path_json
 from regate.rego.syntax.nodes import RegoVersion
 from regate.rego.values import Object, Value
@@ -100,13 +100,13 @@ def _grouped(title: str, headings: list[str], groups: dict[str, list[str]]) -> I
 
 def _annotation(each: Annotated, file: str) -> Iterator[str]:
     fields, package = each.annotation.fields, each.module.package
-    title = fields.get("title", "").strip() or _dotted(each.path[1:])
+    title = fields.get("title", "").strip() or ref_text(each.path[1:])
     yield from (title, "=" * min(len(title), 80), "")
     if "description" in fields:
         yield from (fields["description"], "")
-    yield f"Package:  {_dotted(package)}"
+    yield f"Package:  {ref_text(package)}"
     if each.rule:
-        yield f"Rule:     {_dotted(each.path[1 + len(package) :])}"
+        yield f"Rule:     {ref_text(each.path[1 + len(package) :])}"
     yield f"Location: {file}:{each.location.row}"
     yield f"Scope: {fields['scope']}"
     if "entrypoint" in fields:
@@ -122,10 +122,6 @@ def _annotation(each: Annotated, file: str) -> Iterator[str]:
         yield from _list(name.title(), [(key, json_text(value)) for key, value in entries], ":")
 
 
-def _dotted(path: Sequence[Value]) -> str:
-    return str(path[0]) + "".join(map(step_text, path[1:]))
-
-
 def _author(author: Object) -> str:
     if "name" in author and "email" in author:
         return f"{author['name']} <{author['email']}>"
@@ -133,8 +129,8 @@ def _author(author: Object) -> str:
 
 
 def _schema(schema: Object) -> tuple[str, str]:
-    target = _dotted(schema["schema"]) if "schema" in schema else json_text(schema["definition"])
-    return _dotted(schema["path"]), target
+    target = ref_text(schema["schema"]) if "schema" in schema else json_text(schema["definition"])
+    return ref_text(schema["path"]), target
 
 
 def _list(title: str, entries: Sequence[tuple[str, str]], mark: str = "") -> Iterator[str]:

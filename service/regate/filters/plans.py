@@ -9,7 +9,7 @@ from regate.filters.filter import Filter
 from regate.filters.reads import Reads, input_reads, is_around, is_given, is_within, overlooked
 from regate.filters.translation import translate
 from regate.rego.analysis.pipeline import Analysis
-from regate.rego.analysis.tree import RuleNode, RuleTree, step_text
+from regate.rego.analysis.tree import RuleNode, RuleTree, ref_text
 from regate.rego.errors import TYPE_ERROR, RegoError, suggestion
 from regate.rego.location import Location
 from regate.rego.partial import residual
@@ -46,9 +46,9 @@ class Plan:
             raise RegoError(TYPE_ERROR, f"{self.query} can never hold", hint=hint) from None
         missing = [read for read in self.overlooked if not is_given(read, input)]
         if missing and found is not FALSE:
-            unknowns = (*self.unknowns, *map(_text, missing))
+            unknowns = (*self.unknowns, *map(ref_text, missing))
             if evaluate(self.query, unknowns).condition is not TRUE:
-                message = f"`{_text(missing[0])}` is neither given nor among the unknowns"
+                message = f"`{ref_text(missing[0])}` is neither given nor among the unknowns"
                 hint = f"the unknowns are {', '.join(self.unknowns)}: check them, or give it"
                 raise RegoError(INVALID_UNKNOWN, message, self.overlooked[missing[0]], hint)
         return found
@@ -93,12 +93,12 @@ def plan_filter(analysis: Analysis, path: str, unknowns: Sequence[str], mask_rul
     masks_read = input_reads(analysis, path_keys(mask_rule)) if mask_rule else {}
     for read, location in masks_read.items():
         if is_within(read, refs):
-            raise _masks_by_row(mask_rule, f"the unknown `{_text(read[:2])}`", location)
+            raise _masks_by_row(mask_rule, f"the unknown `{ref_text(read[:2])}`", location)
     inside = [ref for ref in refs if ref[0] == "input"]
     tables = () if ("input",) in inside else tuple(dict.fromkeys(ref[1] for ref in inside))
     return Plan(
         f"{as_reference(keys)} == true",
-        tuple(dict.fromkeys(map(_text, refs))),
+        tuple(dict.fromkeys(map(ref_text, refs))),
         tables,
         mask_rule,
         overlooked(input_reads(analysis, keys), refs, tables),
@@ -173,7 +173,7 @@ def _mask_rule(
         message = f"there is no mask rule {str(text)[:_LONGEST_REF]}"
         hint = suggestion(str(text), tree.exports.get(package, ()))
         raise RegoError(INVALID_MASK_RULE, message, location, hint)
-    return _text(("data", *keys))
+    return ref_text(("data", *keys))
 
 
 def _ref(text: Value) -> tuple[str, ...]:
@@ -188,7 +188,3 @@ def _ref(text: Value) -> tuple[str, ...]:
     names = [step.value for step in steps if type(step) is Constant and type(step.value) is str]
     is_plain = len(names) == len(steps) and not (expr.negated or expr.withs)
     return (head.name, *names) if type(head) is Var and is_plain else ()
-
-
-def _text(ref: tuple[Value, ...]) -> str:
-    return f"{ref[0]}{''.join(map(step_text, ref[1:]))}"

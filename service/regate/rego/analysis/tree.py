@@ -122,5 +122,9 @@ def constant_prefix(path: Sequence[Term]) -> list[Value]:
     return values
 
 
+def ref_text(ref: Sequence[Value]) -> str:
+    return str(ref[0]) + "".join(map(step_text, ref[1:]))
+
+
 def step_text(key: Value) -> str:
     return f".{key}" if type(key) is str and key.isidentifier() else f"[{rego_text(key)}]"
