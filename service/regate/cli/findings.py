@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from textwrap import indent
-from typing import get_args
 
 import click
 
-from regate.admission import Action
+from regate.admission.model.constraints import ACTIONS
 from regate.admission.offline.baseline import Known
 from regate.admission.offline.reports import as_json, as_sarif, rule_name, title
 from regate.admission.offline.reviewing import Finding, Reviewed
@@ -21,7 +20,6 @@ from regate.cli.reporting import counted, printable, show_json
 from regate.rego.errors import RegoError
 
 _MARGIN = " " * 10
-_ACTIONS = get_args(Action)  # the most severe first
 _NOUNS = {
     "deny": "denial",
     "warn": "warning",
@@ -42,7 +40,7 @@ def report_options(command: Function) -> Function:
     )
     fail_on = click.option(
         "--fail-on",
-        type=click.Choice(_ACTIONS),
+        type=click.Choice(ACTIONS),
         default="dryrun",
         show_default=True,
         help="The mildest action that makes the exit status 1.",
@@ -51,12 +49,15 @@ def report_options(command: Function) -> Function:
 
 
 def fails(finding: Finding, fail_on: str) -> bool:
-    return finding.violation.action in _ACTIONS[: _ACTIONS.index(fail_on) + 1]
+    return finding.violation.action in ACTIONS[: ACTIONS.index(fail_on) + 1]
 
 
 def finding_line(finding: Finding) -> str:
-    aside = " (in its Pod)" if finding.judged.generated else ""
-    return f"{finding.violation.action:<7} {finding.violation}{aside}"
+    return f"{finding.violation.action:<7} {_said(finding)}"
+
+
+def _said(finding: Finding) -> str:
+    return f"{finding.violation}{' (in its Pod)' if finding.judged.generated else ''}"
 
 
 def show_findings(reviewed: Reviewed, place: str = "") -> None:
@@ -118,7 +119,7 @@ class Report:
         actions = Counter(f.violation.action for each in self.new() for f in each.findings)
         new = "new " if self.known else ""
         totals = [
-            counted(actions[action], f"{new}{noun}" if action in _ACTIONS else noun)
+            counted(actions[action], f"{new}{noun}" if action in ACTIONS else noun)
             for action, noun in _NOUNS.items()
             if actions[action]
         ]
@@ -143,7 +144,7 @@ class Report:
         if fails(finding, self.fail_on) and not is_known:
             status = "error" if violation.failure else "fail"
         label = f"known {violation.action}" if is_known else violation.action
-        message = f"{label}: {violation}{' (in its Pod)' if finding.judged.generated else ''}"
+        message = f"{label}: {_said(finding)}"
         if finding.explanation:
             message += f"\n{finding.explanation.text(summary=False)}"
         return of_object._replace(

@@ -22,6 +22,7 @@ class GroupVersionKind(NamedTuple):
 
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+POD = GroupVersionKind("", "v1", "Pod")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
 # Where each built-in workload keeps its pod template, by group and kind.
 POD_TEMPLATE_PATHS = {
@@ -46,6 +47,10 @@ SUBRESOURCE_KINDS = {
     ("autoscaling", "Scale"): ("*", "*/scale", "UPDATE"),
     ("policy", "Eviction"): ("", "pods/eviction", "CREATE"),
 }
+
+
+def is_built_in_group(group: str) -> bool:
+    return "." not in group or group.endswith(".k8s.io")
 
 
 def object_at(value: Value, *keys: str) -> Object:

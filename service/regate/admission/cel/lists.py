@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from regate.admission.cel.registry import function, method
-from regate.admission.cel.values import INT64
+from regate.compat.numbers import INT64
 
 _ORDERED = ({int, float}, {bool}, {str}, {bytes}, {datetime}, {timedelta})
 _SUMMED = {int: 0, float: 0.0, timedelta: timedelta()}

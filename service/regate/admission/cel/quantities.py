@@ -5,7 +5,8 @@ from fractions import Fraction
 from math import ceil
 
 from regate.admission.cel.registry import function, method, parser
-from regate.admission.cel.values import INT64, Opaque
+from regate.admission.cel.values import Opaque
+from regate.compat.numbers import INT64
 
 _SYNTAX = re.compile(
     r"([+-]?)0*([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE])i|[eE]([+-]?[0-9]+)|([numkMGTPE]?))"

@@ -12,9 +12,8 @@ from google.protobuf.wrappers_pb2 import StringValue
 
 from regate.admission.cel.errors import CelLimitError
 from regate.admission.cel.messages import MESSAGES
+from regate.compat.numbers import INT64
 from regate.compat.strings import valid_text
-
-INT64 = range(-(2**63), 2**63)
 
 
 @dataclass(frozen=True)

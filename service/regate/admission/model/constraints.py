@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -13,10 +13,11 @@ from regate.admission.model.matching import Match, Test
 from regate.admission.model.parameters import read_parameters
 from regate.admission.model.templates import Template
 from regate.bundles.resources import Resource
-from regate.kube.objects import object_at
+from regate.kube.objects import is_built_in_group, object_at
 from regate.rego.values import Value
 
 Action = Literal["deny", "warn", "dryrun"]
+ACTIONS: tuple[str, ...] = get_args(Action)  # the most severe first
 
 _NO_GROUP = re.compile(r".*/.*|core|v\d\w*")
 
@@ -119,7 +120,7 @@ def refuse_impossible_kinds(resource: Resource, match: Match) -> None:
         if entry.api_groups and all(map(_NO_GROUP.fullmatch, entry.api_groups)):
             hint = 'write "" for `v1`, and `apps` for `apps/v1`'
             raise resource.fault((*path, "apiGroups"), "it names no API group", hint)
-        is_built_in = all("." not in each or each.endswith(".k8s.io") for each in entry.api_groups)
+        is_built_in = all(map(is_built_in_group, entry.api_groups))
         if is_built_in and entry.kinds and all(kind[:1].islower() for kind in entry.kinds):
             hint = "write it as in a manifest: `Pod`, not `pods`"
             raise resource.fault((*path, "kinds"), "it names no kind", hint)

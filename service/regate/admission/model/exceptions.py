@@ -12,7 +12,7 @@ from typing import Annotated
 import msgspec
 
 from regate.admission.model.constraints import Constraint, refuse_impossible_kinds
-from regate.admission.model.fields import Fields, read_spec
+from regate.admission.model.fields import Fields, NonEmpty, read_spec
 from regate.admission.model.matching import Match, Test
 from regate.admission.model.requests import Request
 from regate.admission.model.verdicts import Violation
@@ -31,12 +31,11 @@ _MATCH: FieldPath = ("spec", "match")
 _SELECTING = ("kinds", "name", "namespaces", "labelSelector", "namespaceSelector")
 # In an exception, these would read as the opposite of what they do.
 _EXEMPTING = ("exemptUsers", "exemptGroups", "skipTeardown")
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class _Named(Fields, frozen=True):
-    kind: _Text
-    name: _Text
+    kind: NonEmpty
+    name: NonEmpty
 
 
 class _Spec(Fields, frozen=True):

@@ -10,7 +10,7 @@ import msgspec
 
 from regate.admission.model.constraints import Action
 from regate.admission.model.errors import CheckError
-from regate.admission.model.fields import Fields, read_spec
+from regate.admission.model.fields import Fields, NonEmpty, read_spec
 from regate.admission.model.matching import ExactKinds
 from regate.admission.model.requests import Request
 from regate.bundles.resources import Resource
@@ -20,18 +20,16 @@ from regate.rego.values import Object
 
 EXPANSION_TEMPLATE = "ExpansionTemplate"
 
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
-
 
 class _Generated(Fields, frozen=True):
-    version: _Text
-    kind: _Text
+    version: NonEmpty
+    kind: NonEmpty
     group: str = ""
 
 
 class _Spec(Fields, frozen=True):
     apply_to: Annotated[tuple[ExactKinds, ...], msgspec.Meta(min_length=1)]
-    template_source: _Text
+    template_source: NonEmpty
     generated: _Generated = msgspec.field(name="generatedGVK")
     enforcement_action: Literal[Action, ""] = ""
 

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,7 @@ from regate.rego.errors import suggestion
 from regate.rego.values import Value
 
 Shape = TypeVar("Shape")
+NonEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 
 _type_info: Any = cache(msgspec.inspect.type_info)
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")

@@ -12,6 +12,7 @@ from regate.kube.objects import (
 )
 from regate.rego.values import Object, Value, equal
 
+WRITES = ("CREATE", "UPDATE")  # the operations that carry a new object
 BOOKKEEPING = frozenset(
     {
         "deletionGracePeriodSeconds",

@@ -5,12 +5,10 @@ That way a Provider gets one request for all its keys, and none for a value that
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
-
-import msgspec
+from typing import Literal
 
 from regate.admission.model.errors import CheckError
-from regate.admission.model.fields import Fields
+from regate.admission.model.fields import Fields, NonEmpty
 from regate.admission.model.requests import Request
 from regate.rego.values import UNDEFINED, Object, Value, type_name
 
@@ -19,7 +17,7 @@ _KEY = "placeholder"
 
 
 class ExternalData(Fields, frozen=True):
-    provider: Annotated[str, msgspec.Meta(min_length=1)]
+    provider: NonEmpty
     data_source: Literal["ValueAtLocation", "Username"] = "ValueAtLocation"
     failure_policy: Literal["Fail", "Ignore", "UseDefault"] = "Fail"
     default: str = ""

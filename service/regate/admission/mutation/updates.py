@@ -5,10 +5,9 @@ an update, the object could never be updated again, not even to lose a finalizer
 """
 
 from regate.admission.model.requests import Request
-from regate.kube.objects import GroupVersionKind, object_at
+from regate.kube.objects import POD, GroupVersionKind, object_at
 from regate.rego.values import Object, Value, equal
 
-_POD = GroupVersionKind("", "v1", "Pod")
 _JOB = GroupVersionKind("batch", "v1", "Job")
 _CONTAINER_LISTS = ("containers", "initContainers")
 _MUTABLE_IN_A_POD = ("tolerations", "activeDeadlineSeconds", "schedulingGates")
@@ -23,7 +22,7 @@ def spoils_update(request: Request, mutated: Object) -> bool:
         return False
     if _is_release(request, old):
         return not equal(mutated | {"metadata": None}, request.object | {"metadata": None})
-    if request.kind == _POD:
+    if request.kind == POD:
         return _pod_may_become(old, request.object) and not _pod_may_become(old, mutated)
     if request.kind == _JOB and not object_at(old, "spec").get("suspend"):
         stored, given, changed = (

@@ -18,14 +18,13 @@ from regate.bundles.resources import Resource
 from regate.kube.client import PAGE_SIZE, ClusterClient
 from regate.kube.discovery import APIResource, api_versions, resources_of
 from regate.kube.errors import ClusterError
-from regate.kube.objects import GroupVersionKind, metadata_text, object_at
+from regate.kube.objects import POD, GroupVersionKind, metadata_text, object_at
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
 FAILED_OPEN = "alpha.image-policy.k8s.io/failed-open"
 
 _POINT = EnforcementPoint.AUDIT
-_POD = GroupVersionKind("", "v1", "Pod")
 
 
 class Audit:
@@ -143,7 +142,7 @@ class Audit:
     def _is_wanted(self, resource: APIResource) -> bool:
         if (pair := resource.kind[::2]) in self._only_if_named:
             return not self._kinds.isdisjoint([pair, ("*", resource.kind.kind)])
-        is_searched = self._failed_open and resource.kind == _POD
+        is_searched = self._failed_open and resource.kind == POD
         return "list" in resource.verbs and (is_searched or _is_among(resource.kind, self._kinds))
 
     def _objects(self, resource: APIResource) -> Iterator[Object]:
@@ -164,7 +163,7 @@ class Audit:
                 *verdict.ignored,
                 *verdict.waived,
             ]
-        if self._failed_open and resource.kind == _POD:
+        if self._failed_open and resource.kind == POD:
             violations += _mark(obj, violations)
         return _reviewed(resource, request, violations) if violations else None
 

@@ -4,11 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 
-from regate.admission.model.constraints import Action
+from regate.admission.model.constraints import ACTIONS, Action
 from regate.admission.offline.identity import Identity
 from regate.admission.offline.reviewing import Finding, Reviewed
 from regate.bundles.documents import parse_json
@@ -16,7 +16,6 @@ from regate.bundles.errors import BundleError
 from regate.bundles.loader import read_named_file
 from regate.rego.values.json_text import json_text
 
-_ACTIONS: tuple[str, ...] = get_args(Action)  # the harshest first
 _HINT = "a baseline is what `regate review -o json` prints"
 
 
@@ -80,7 +79,7 @@ def known_among(reviews: Sequence[Reviewed], baseline: Sequence[Entry]) -> Known
     """
     unused: defaultdict[Identity, list[Entry]] = defaultdict(list)
     for entry in baseline:
-        if entry.action in _ACTIONS and not entry.failure:
+        if entry.action in ACTIONS and not entry.failure:
             unused[entry.identity].append(entry)
     pending, unchecked = [], set()
     for reviewed in reviews:
@@ -88,7 +87,7 @@ def known_among(reviews: Sequence[Reviewed], baseline: Sequence[Entry]) -> Known
             identity = Identity.of(reviewed, finding)
             if finding.violation.failure:
                 unchecked.add(identity.check)
-            elif finding.violation.action in _ACTIONS:
+            elif finding.violation.action in ACTIONS:
                 pending.append((finding, reviewed.resource.file, unused[identity]))
     known: set[int] = set()
     for covers in _COVERS:
@@ -103,12 +102,12 @@ def known_among(reviews: Sequence[Reviewed], baseline: Sequence[Entry]) -> Known
 
 
 def _mildness(entry: Entry) -> int:
-    return _ACTIONS.index(entry.action)
+    return ACTIONS.index(entry.action)
 
 
 # The closest first, so that of several alike it is the added one that counts as new.
 _COVERS: tuple[Callable[[Entry, str, str], bool], ...] = (
     lambda entry, action, file: (entry.action, entry.file) == (action, file),
-    lambda entry, action, file: entry.file == file and _mildness(entry) < _ACTIONS.index(action),
-    lambda entry, action, _: _mildness(entry) <= _ACTIONS.index(action),
+    lambda entry, action, file: entry.file == file and _mildness(entry) < ACTIONS.index(action),
+    lambda entry, action, _: _mildness(entry) <= ACTIONS.index(action),
 )

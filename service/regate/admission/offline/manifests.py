@@ -14,6 +14,7 @@ from regate.kube.objects import (
     POD_TEMPLATE_PATHS,
     GroupVersionKind,
     as_stored,
+    is_built_in_group,
     metadata_text,
     object_at,
 )
@@ -92,8 +93,7 @@ class Scopes:
         return as_stored(obj | {"metadata": metadata})
 
     def is_known(self, kind: GroupVersionKind) -> bool:
-        is_built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
-        return is_built_in or (kind.group, kind.kind) in self._defined
+        return is_built_in_group(kind.group) or (kind.group, kind.kind) in self._defined
 
     def _is_namespaced(self, kind: GroupVersionKind) -> bool:
         if scope := self._defined.get((kind.group, kind.kind)):

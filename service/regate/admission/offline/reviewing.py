@@ -14,14 +14,13 @@ from regate.admission.offline.namespaces import NamespaceLabels
 from regate.admission.review.policy import AdmissionPolicy
 from regate.admission.review.reviews import parse_review
 from regate.bundles.resources import Resource
-from regate.kube.objects import GroupVersionKind, metadata_text
+from regate.kube.objects import POD, metadata_text
 from regate.rego.errors import RegoError
 from regate.rego.explain.explanation import Explanation
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object
 
 _POINT = EnforcementPoint.OFFLINE
-_POD = GroupVersionKind("", "v1", "Pod")
 _POLICY_GROUPS = (
     *(
         f"{name}.gatekeeper.sh"
@@ -103,7 +102,7 @@ class Rehearsal:
 
     def _pod_of(self, request: Request) -> Object | None:
         """A workload's Pod, unless ExpansionTemplates say what that is."""
-        is_expanded = _POD in self._policy.generates.get(request.kind, ())
+        is_expanded = POD in self._policy.generates.get(request.kind, ())
         return None if is_expanded else implied_pod(request.object)
 
     def warnings(self) -> Iterator[RegoError]:

@@ -15,7 +15,7 @@ from regate.admission.model.external_data import Providers
 from regate.admission.model.inventory import Inventory, InventorySource
 from regate.admission.model.matching import Match
 from regate.admission.model.providers import Provider
-from regate.admission.model.requests import Request
+from regate.admission.model.requests import WRITES, Request
 from regate.admission.model.rules import Toolchain
 from regate.admission.model.selectors import Globs
 from regate.admission.model.stored import CONSTRAINTS, Fault, StoredResource, is_policy
@@ -216,7 +216,7 @@ class AdmissionPolicy:
         The verdict has a `patch` and an `object`. It denies only if something could not be applied.
         """
         self._refuse_if_empty()
-        writes = request.operation in ("CREATE", "UPDATE")
+        writes = request.operation in WRITES
         is_own = self.vetting and self.vetting.is_own_write(request)
         if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)

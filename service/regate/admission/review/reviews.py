@@ -1,28 +1,27 @@
 """Between an AdmissionReview and a `Request` or a `Verdict`."""
 
 from base64 import b64encode
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 
 from regate.admission.model.errors import MalformedReviewError
-from regate.admission.model.requests import ZERO_FIELDS, Request
+from regate.admission.model.fields import NonEmpty
+from regate.admission.model.requests import WRITES, ZERO_FIELDS, Request
 from regate.admission.model.verdicts import Verdict
 from regate.rego.errors import suggestion
 from regate.rego.values import Object, Value
 from regate.rego.values.json_codec import MAX_DEPTH, DecodeError, decode_json, encode_json
 
-_WRITES = ("CREATE", "UPDATE")
 _REQUEST_FIELDS = {
     *ZERO_FIELDS,
     *("kind", "name", "namespace", "subResource", "dryRun"),
     *("requestKind", "requestResource", "requestSubResource"),
 }
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class _Kind(msgspec.Struct):
-    kind: _Text
+    kind: NonEmpty
     group: str = ""
     version: str = ""
 
@@ -71,7 +70,7 @@ def parse_review(
     for name in () if by_hand else ("uid", "operation"):
         if not getattr(stated, name):
             raise MalformedReviewError(f"the review has no request.{name}")
-    if stated.object is None and (stated.old_object is None or stated.operation in _WRITES):
+    if stated.object is None and (stated.old_object is None or stated.operation in WRITES):
         name = "oldObject" if stated.operation == "DELETE" else "object"
         raise MalformedReviewError(f"the review has no request.{name}")
     fields = value["request"]

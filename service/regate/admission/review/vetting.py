@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regate.admission.model.exceptions import OWN_GROUP
-from regate.admission.model.requests import Request
+from regate.admission.model.requests import WRITES, Request
 from regate.admission.model.stored import CONSTRAINTS, StoredResource, essentials
 from regate.admission.model.verdicts import Violation
 from regate.bundles.resources import Resource
@@ -45,7 +45,7 @@ class Vetting:
 
     def findings(self, request: Request, policy: Any, options: Options) -> list[Violation]:
         """For an object of policy: its own fault, or warnings of the faults that it would cause."""
-        if request.operation not in ("CREATE", "UPDATE") or request.review.get("subResource"):
+        if request.operation not in WRITES or request.review.get("subResource"):
             return []
         # A finalizer or a label can be changed even on an object that is broken.
         if request.old_object and equal(_policy_in(request.object), _policy_in(request.old_object)):
