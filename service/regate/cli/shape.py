@@ -47,7 +47,7 @@ def shape() -> None:
     "--only-in",
     multiple=True,
     metavar="NAMESPACE",
-    callback=_each(shapes.parse_namespace_glob),
+    callback=_each(shapes.parse_only_in),
     help="Admit the shapes only in this namespace. It can be a glob, such as team-*.",
 )
 @click.option(

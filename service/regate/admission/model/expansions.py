@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
 from typing import Annotated, Literal
 
 import msgspec
@@ -73,11 +72,10 @@ def read_expansion(resource: Resource) -> Expansion:
     source = tuple(spec.template_source.split("."))
     if not all(source):
         raise resource.fault(("spec", "templateSource"), "not a path such as `spec.template`")
-    kinds = (product(each.groups, each.versions, each.kinds) for each in spec.apply_to)
     return Expansion(
         name=resource.name,
         resource=resource,
-        generators=frozenset(GroupVersionKind(*kind) for each in kinds for kind in each),
+        generators=frozenset(kind for each in spec.apply_to for kind in each.spelled_out()),
         source=source,
         generated=GroupVersionKind(
             spec.generated.group, spec.generated.version, spec.generated.kind

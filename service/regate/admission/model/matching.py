@@ -1,6 +1,7 @@
 """`spec.match`: which requests a constraint or a mutator applies to."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
@@ -9,7 +10,7 @@ from regate.admission.model.errors import CheckError
 from regate.admission.model.fields import Fields
 from regate.admission.model.requests import Request
 from regate.admission.model.selectors import Globs, NameGlob, NamespaceGlob, Selector
-from regate.kube.objects import labels_of, metadata_text
+from regate.kube.objects import GroupVersionKind, labels_of, metadata_text
 from regate.rego.values import Object
 
 Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]
@@ -26,6 +27,9 @@ class ExactKinds(Fields, frozen=True):
     groups: _Names
     versions: _Names
     kinds: _Names
+
+    def spelled_out(self) -> Iterator[GroupVersionKind]:
+        return map(GroupVersionKind._make, product(self.groups, self.versions, self.kinds))
 
 
 class Kinds(Fields, frozen=True):

@@ -1,13 +1,10 @@
 """Warns where a template's Rego reads `input.parameters` as its own schema does not allow."""
 
-from collections.abc import Iterable, Set
-
 from regate.admission.model.parameters import is_closed
 from regate.admission.model.rules import OUTPUT_RULES, Rules
 from regate.admission.model.templates import Template
-from regate.rego.analysis.pipeline import Analysis
 from regate.rego.analysis.terms import is_root
-from regate.rego.analysis.tree import Path, RuleNode, constant_prefix
+from regate.rego.analysis.tree import RuleNode, constant_prefix
 from regate.rego.errors import RegoError
 from regate.rego.schemas.checking import input_errors
 from regate.rego.syntax.nodes import Expr, Ref
@@ -28,9 +25,9 @@ def parameter_warnings(template: Template) -> list[RegoError]:
 def _warnings(kind: str, rules: Rules, parameters: Type) -> list[RegoError]:
     analysis = rules.policy.analysis
     outputs = {(*rules.package, name) for name in OUTPUT_RULES} & analysis.uses.keys()
-    reached = _reach(analysis, outputs)
+    reached = analysis.reach(outputs)
     replacing = [n.path for n in analysis.order if n.path in reached and _replaces_parameters(n)]
-    reached -= _reach(analysis, {used for path in replacing for used in analysis.uses[path]})
+    reached -= analysis.reach({used for path in replacing for used in analysis.uses[path]})
     nodes = [node for node in analysis.order if node.path in reached]
     input = Record({"parameters": parameters}, is_open=True, is_partial=True)
     where = f"given the schema of {kind}'s parameters"
@@ -38,14 +35,6 @@ def _warnings(kind: str, rules: Rules, parameters: Type) -> list[RegoError]:
         RegoError(PARAMETER_WARNING, f"{error.message}, {where}", error.location, error.hint)
         for error in input_errors(analysis, nodes, input)
     ]
-
-
-def _reach(analysis: Analysis, paths: Iterable[Path]) -> Set[Path]:
-    reached = set(paths)
-    for node in reversed(analysis.order):
-        if node.path in reached:
-            reached |= analysis.uses[node.path]
-    return reached
 
 
 def _replaces_parameters(node: RuleNode) -> bool:

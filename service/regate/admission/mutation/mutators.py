@@ -304,9 +304,7 @@ def conflicts(mutators: Sequence[Mutator]) -> Iterator[RegoError]:
     """Mutators that disagree on what a field is. Gatekeeper would switch both off."""
     claims: dict[tuple[Any, ...], tuple[str, Mutator]] = {}
     for mutator in mutators:
-        kinds = (
-            k for each in mutator.apply_to for k in product(each.groups, each.versions, each.kinds)
-        )
+        kinds = (kind for each in mutator.apply_to for kind in each.spelled_out())
         for kind, (path, shape) in product(kinds, _implied_shapes(mutator)):
             claimed, other = claims.setdefault((kind, path), (shape, mutator))
             if claimed != shape:

@@ -21,7 +21,7 @@ _OTHER_ENGINES = ("kyverno.io", "policies.kyverno.io", "policies.kubewarden.io")
 
 
 def constraint_warnings(constraints: Sequence[Constraint]) -> Iterator[RegoError]:
-    templates = list(dict.fromkeys(each.template for each in constraints))
+    templates = _templates_of(constraints)
     for template in templates:
         yield from template.rules.warnings if template.rules else ()
         if template.validator and (template.cel or {}).get("matchConditions"):
@@ -70,7 +70,7 @@ def provider_warnings(
             path = (*_PARAMETERS, "assign", "externalData", "provider")
             complaint = f"no Provider named {name} is loaded, so it fails whatever it matches"
             yield mutator.resource.warning(path, complaint, suggestion(name, names))
-    for template in () if providers else dict.fromkeys(each.template for each in constraints):
+    for template in () if providers else _templates_of(constraints):
         if template.rules and template.rules.asks_providers:
             yield template.resource.warning((), "it calls external_data, and no Provider is loaded")
 
@@ -108,7 +108,7 @@ def cluster_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
 
 
 def _undeclared_inventory(policy: AdmissionPolicy) -> Iterator[RegoError]:
-    for template in dict.fromkeys(each.template for each in policy.constraints):
+    for template in _templates_of(policy.constraints):
         if template.reads_inventory:
             complaint = "it reads data.inventory, which is empty, since no kind is declared for it"
             yield template.resource.warning((), complaint, "apply a SyncSet or a Config")
@@ -116,8 +116,12 @@ def _undeclared_inventory(policy: AdmissionPolicy) -> Iterator[RegoError]:
 
 def offline_warnings(policy: AdmissionPolicy) -> Iterator[RegoError]:
     """Warns of templates that read a cluster when there is none: they usually allow everything."""
-    for template in dict.fromkeys(each.template for each in policy.constraints):
+    for template in _templates_of(policy.constraints):
         if template.reads_inventory or template.reads_namespace:
             needed = "the inventory" if template.reads_inventory else "namespaceObject"
             complaint = f"it reads {needed}, which holds only the bundles' own objects"
             yield template.resource.warning((), complaint, "name a cluster with --kubeconfig")
+
+
+def _templates_of(constraints: Sequence[Constraint]) -> list[Template]:
+    return list(dict.fromkeys(each.template for each in constraints))

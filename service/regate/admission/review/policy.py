@@ -181,9 +181,7 @@ class AdmissionPolicy:
         process: Process = "audit" if point is EnforcementPoint.AUDIT else "webhook"
         if self._excluded and self.excludes(process, request.home):
             return Verdict()
-        judgement = Judgement(
-            request, inventory or self.inventory, options, self.providers, self.exceptions
-        )
+        judgement = self._judgement(request, inventory, options)
         if request.kind in self._expansions:
             return Expander(
                 self._expansions, self._mutators, lambda kind, act: self._checks(kind, point, act)
@@ -197,7 +195,7 @@ class AdmissionPolicy:
         """By the ImagePolicy constraints alone, as the Pod of an ImageReview is made up."""
         if not (self._has_image_policy or self.tools.controlled):
             raise RegoError(NO_ADMISSION_POLICY, "no ImagePolicy constraint is loaded")
-        judgement = Judgement(request, inventory, options, self.providers, self.exceptions)
+        judgement = self._judgement(request, inventory, options)
         if not self.excludes("webhook", request.home):
             checks = self._checks(request.kind, EnforcementPoint.WEBHOOK)
             judgement.judge([each for each in checks if each.constraint.kind == _IMAGE_POLICY])
@@ -220,9 +218,7 @@ class AdmissionPolicy:
         is_own = self.vetting and self.vetting.is_own_write(request)
         if not writes or is_own or self.excludes("mutation-webhook", request.home):
             return Verdict(object=request.object)
-        judgement = Judgement(
-            request, inventory or self.inventory, options, self.providers, self.exceptions
-        )
+        judgement = self._judgement(request, inventory, options)
         return mutate(judgement, self._mutators(request.kind), self._checks(request.kind, point))
 
     def explain(
@@ -238,14 +234,18 @@ class AdmissionPolicy:
         """Why a constraint's `violation` is what it is for a request, whether it matches or not."""
         if (rules := constraint.template.rules) is None:
             raise CheckError("only Rego can be explained, and its template has none")
-        judgement = Judgement(
-            request, inventory or self.inventory, options, self.providers, self.exceptions
-        )
+        judgement = self._judgement(request, inventory, options)
         policy, input = judgement.subject(Check(constraint, point, ()), rules)
         options = judgement.inquiry.answering(options, []) if rules.asks_providers else options
         if rules.calls_host:
             options = judgement.host_calls.answering(options, judgement.wait(options).until)
         return policy.explain(rules.violation, input, options=options, stand_ins=stand_ins)
+
+    def _judgement(
+        self, request: Request, inventory: InventorySource | None, options: Options
+    ) -> Judgement:
+        source = inventory or self.inventory
+        return Judgement(request, source, options, self.providers, self.exceptions)
 
     def _refuse_if_empty(self) -> None:
         if not (self.constraints or self.mutators or self.tools.controlled):

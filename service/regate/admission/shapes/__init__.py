@@ -1,6 +1,6 @@
 """Writes `PodShape` constraints. The pack's own Rego computes each shape."""
 
-from regate.admission.shapes.drafting import parse_namespace_glob
+from regate.admission.shapes.drafting import parse_only_in
 from regate.admission.shapes.injection import Injection, read_injections
 from regate.admission.shapes.paths import Steps, parse_path
 from regate.admission.shapes.registering import TOLERANCES, Registration, register
@@ -12,7 +12,7 @@ __all__ = [
     "Registration",
     "Steps",
     "Variation",
-    "parse_namespace_glob",
+    "parse_only_in",
     "parse_path",
     "parse_requirement",
     "parse_variation",

@@ -21,7 +21,7 @@ class Draft:
     paths: Mapping[Variation, Sequence[str]]  # where each option applies
 
 
-def parse_namespace_glob(text: str) -> str:
+def parse_only_in(text: str) -> str:
     if not re.fullmatch("[-a-z0-9*?]+", text):
         raise ValueError(f"{text!r} is not one namespace, or a glob such as team-*")
     return text
