@@ -10,13 +10,7 @@ from regate.bundles.directory import shown_path
 from regate.bundles.documents import Warn, parse_json, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BUNDLE_ERROR, BundleError, BundleWarning
 from regate.bundles.files import BundleFiles
-from regate.bundles.layout import (
-    is_data,
-    is_manifest,
-    is_module,
-    is_signature,
-    may_hold_resources,
-)
+from regate.bundles.layout import is_data, is_manifest, is_module, is_signature, may_hold_resources
 from regate.bundles.manifest import Manifest, parse_manifest, roots_overlap
 from regate.bundles.resources import Resource, ResourceFile, parse_resource_file, unenforced
 from regate.bundles.tree import DataTree

@@ -14,11 +14,7 @@ from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.cases import show_fatal
 from regate.cli.changes import ChangeReport
 from regate.cli.findings import Report, report_options, show_findings
-from regate.cli.options import (
-    cluster_options,
-    engine_option,
-    timeout_option,
-)
+from regate.cli.options import cluster_options, engine_option, timeout_option
 from regate.cli.output import show_errors, show_message, show_warnings
 from regate.cli.reporting import counted, printable
 from regate.kube.client import PAGE_SIZE, ClusterClient

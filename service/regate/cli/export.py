@@ -18,10 +18,7 @@ from regate.admission.export import (
 )
 from regate.admission.review.omissions import cluster_warnings
 from regate.bundles import BundleError
-from regate.cli.admission_flags import (
-    AdmissionFlags,
-    admission_flags,
-)
+from regate.cli.admission_flags import AdmissionFlags, admission_flags
 from regate.cli.options import (
     builtins_option,
     gatekeeper_namespace_option,

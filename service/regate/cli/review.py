@@ -14,11 +14,7 @@ from regate.cache import Cache
 from regate.cli.admission_flags import AdmissionFlags, admission_options
 from regate.cli.cases import show_fatal
 from regate.cli.findings import Report, report_options, show_findings
-from regate.cli.options import (
-    cache_option,
-    engine_option,
-    timeout_option,
-)
+from regate.cli.options import cache_option, engine_option, timeout_option
 from regate.cli.output import show_warnings
 from regate.cli.reporting import counted
 from regate.rego.errors import RegoError

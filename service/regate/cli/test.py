@@ -14,13 +14,7 @@ from regate.authoring.results import Result, Verdict
 from regate.authoring.runner import Runner
 from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
 from regate.cli.measures import TRACE_MODES
-from regate.cli.options import (
-    Duration,
-    OpaCommand,
-    as_bundles_option,
-    benchmem_option,
-    idle_option,
-)
+from regate.cli.options import Duration, OpaCommand, as_bundles_option, benchmem_option, idle_option
 from regate.cli.output import indented_json, show, show_message
 from regate.cli.policy_flags import PolicyFlags, policy_options
 from regate.cli.watching import watch_option
