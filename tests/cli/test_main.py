@@ -7,6 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import click
 import pytest
 
 from regate.cli import main, regate
@@ -96,7 +97,8 @@ def test_a_bug_is_reported_without_a_traceback(monkeypatch, capsys):
 @pytest.mark.parametrize("command", ["audit -p p", "replay log p", "review f -p p", "verify p"])
 def test_a_timeout_of_zero_is_no_limit(command):
     name, *arguments = command.split()
-    context = regate.get_command(None, name).make_context(name, [*arguments, "--timeout=0"])
+    found = regate.get_command(click.Context(regate), name)
+    context = found.make_context(name, [*arguments, "--timeout=0"])
     assert context.params["timeout"] == float("inf")
 
 
