@@ -107,6 +107,14 @@ def test_a_date_stays_a_string():
     assert compile_resources(resources).constraints[0].parameters["since"] == "2026-01-02"
 
 
+def test_a_bound_may_be_any_number():
+    share = {"type": "number", "minimum": 0.00001, "maximum": 1e22}
+    bounded = template(schema={"type": "object", "properties": {"share": share}})
+    assert load(bounded, constraint(parameters={"share": 0.5})).constraints
+    with pytest.raises(RegoError, match=r"less than the minimum of 0\.00001"):
+        load(bounded, constraint(parameters={"share": 0}))
+
+
 def test_a_legacy_schema_keeps_unknown_parameters():
     old = template(schema={"properties": {"names": {"type": "array", "items": "string"}}})
     old["apiVersion"] = "templates.gatekeeper.sh/v1beta1"

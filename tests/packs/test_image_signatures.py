@@ -22,6 +22,7 @@ from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
+from regate.rego.values import parse_number
 from tests.support import admission, certificates
 from tests.support.admission import as_yaml, constraint, expansion, request, template
 from tests.support.commands import run_regate
@@ -593,3 +594,9 @@ def test_settings_that_could_never_work_fail_the_load(changes, want):
     parameters = {"allowedRepositories": ["example.com"], "signatures": {"publicKeys": [OTHER_KEY]}}
     with pytest.raises(RegoError, match=want):
         load(constraint(kind="ImagePolicy", parameters=parameters | changes))
+
+
+def test_a_timeout_may_be_spelled_in_any_way(front, rule):
+    policy = admission.load_stored(rule(front.host, timeoutSeconds=parse_number("2.50")))
+    verdict = submit(policy, pod(f"{front.host}/shop/missing:1"))
+    assert front.requests, verdict

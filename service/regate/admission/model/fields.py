@@ -47,7 +47,7 @@ def read_spec(resource: Resource, shape: type[Shape]) -> Shape:
 
 def read_fields(resource: Resource, path: FieldPath, value: Value, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.convert(_without_nulls(value, _type_info(shape)), shape)
+        return msgspec.convert(_as_read(value, _type_info(shape)), shape)
     except msgspec.ValidationError as error:
         complaint, _, place = str(error).partition(" - at `$")
     below = tuple(name or int(index) for name, index in _STEP.findall(place))
@@ -64,15 +64,17 @@ def read_fields(resource: Resource, path: FieldPath, value: Value, shape: type[S
     raise resource.fault((*path, *below), complaint[0].lower() + complaint[1:], hint)
 
 
-def _without_nulls(value: Value, kind: Any) -> Value:
+def _as_read(value: Value, kind: Any) -> Value:
     """As the API server does, take a known field that is null for one that is absent."""
     kind = _unwrapped(kind)
+    if isinstance(value, float) and isinstance(kind, msgspec.inspect.FloatType):
+        return float(value)  # msgspec refuses a number that keeps its spelling, such as 0.00001
     if type(value) is list and hasattr(kind, "item_type"):
-        return [_without_nulls(item, kind.item_type) for item in value]
+        return [_as_read(item, kind.item_type) for item in value]
     if type(value) is not dict or not (members := _members(kind)):
         return value
     return {
-        key: _without_nulls(item, members.get(key))
+        key: _as_read(item, members.get(key))
         for key, item in value.items()
         if item is not None or key not in members
     }

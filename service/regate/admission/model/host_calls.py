@@ -83,8 +83,10 @@ class HostCalls:
         from regate.admission.model.registries import Access, Place, Registries
 
         try:
-            places, access = msgspec.convert([wanted, settings], tuple[list[Place], Access])
-        except msgspec.ValidationError as error:
+            # By way of text, as `msgspec.convert` refuses a number that keeps its spelling.
+            text = encode_json([wanted, settings])
+            places, access = msgspec.json.decode(text, type=tuple[list[Place], Access])
+        except msgspec.DecodeError as error:
             raise CheckError(f"regate.host.fetch: {error}") from None
         deadline = min(until, (started := monotonic()) + self._seconds_left)
         secrets = [self._secret(name, options, deadline) for name in access.pull_secrets]
