@@ -598,5 +598,5 @@ def test_settings_that_could_never_work_fail_the_load(changes, want):
 
 def test_a_timeout_may_be_spelled_in_any_way(front, rule):
     policy = admission.load_stored(rule(front.host, timeoutSeconds=parse_number("2.50")))
-    verdict = submit(policy, pod(f"{front.host}/shop/missing:1"))
-    assert front.requests, verdict
+    verdict = submit(policy, pod(image=f"{front.host}/shop/missing:1"))
+    assert front.requests, verdict.message
