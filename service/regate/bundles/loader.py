@@ -4,19 +4,22 @@ A path that is not given as a bundle is "loose": any JSON or YAML file in it is 
 """
 
 import os
+import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct
 
 from regate.bundles.bundle import Bundle, merge_bundles, parse_bundle
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import check_size, list_files, read_listed, shown_path
 from regate.bundles.documents import parse_data, parse_json_or_yaml, parse_rego
 from regate.bundles.errors import BundleError, BundleWarning, naming, too_large
 from regate.bundles.files import PathLike, fingerprint, read_files
 from regate.bundles.layout import (
+    JSON_OR_YAML,
     MAX_BYTES,
+    TARBALL_SUFFIX,
     is_json_or_yaml,
     is_module,
     is_url,
@@ -43,7 +46,9 @@ if TYPE_CHECKING:
 
     from regate.bundles.signatures import Verification
 
-TARBALL_SUFFIX = ".tar.gz"
+STDIN = "<stdin>"  # its name in messages
+
+_CHUNK = 1 << 20
 
 
 class Sources(Struct, frozen=True, kw_only=True, eq=False):
@@ -167,19 +172,36 @@ def split_place(argument: str) -> tuple[list[str], str]:
 
 
 def _is_loose(name: str) -> bool:
-    return is_module(name) or name.endswith((".json", ".yaml", ".yml", TARBALL_SUFFIX))
+    return is_module(name) or name.endswith((*JSON_OR_YAML, TARBALL_SUFFIX))
 
 
 def read_named_file(path: str) -> bytes:
     """A file that the user named, which may be a pipe."""
+    with naming(path), open(path, "rb") as file:
+        return _read_to_the_end(path, file)
+
+
+def read_stdin() -> bytes:
+    with naming(STDIN):
+        return _read_to_the_end(STDIN, standard_input())
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise BundleError(STDIN, "standard input is closed")
+    return sys.stdin.buffer
+
+
+def _read_to_the_end(name: str, file: BinaryIO) -> bytes:
     chunks: list[bytes] = []
     size = 0
-    with naming(path), open(path, "rb") as file:
-        while chunk := file.read(1 << 20):
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > MAX_BYTES:
-                raise too_large(path, MAX_BYTES)
+    while chunk := file.read(_CHUNK):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise too_large(name, MAX_BYTES)
+        if len(chunk) < _CHUNK:  # a terminal would wait for a second end of input
+            break
     return b"".join(chunks)
 
 
@@ -274,8 +296,7 @@ class _Loader(Struct, dict=True):
     def _add_folder(self, folder: str, place: list[str]) -> None:
         self.origins.append(folder)
         entries = list_files(folder, self._is_wanted, self._ignore)
-        if sum(entry.size for entry in entries) > MAX_BYTES:
-            raise too_large(folder, MAX_BYTES)
+        check_size(folder, entries, MAX_BYTES)
         for entry in entries:
             file, below = shown_path(folder, entry.path), [*place, *entry.path.split("/")[:-1]]
             with gathering(self.errors):

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
 from typing import Annotated, Literal
 
 import msgspec
 
 from regate.admission.model.constraints import Action
 from regate.admission.model.errors import CheckError
-from regate.admission.model.fields import Fields, read_spec
+from regate.admission.model.fields import Fields, NonEmpty, read_spec
 from regate.admission.model.matching import ExactKinds
 from regate.admission.model.requests import Request
 from regate.bundles.resources import Resource
@@ -20,18 +19,16 @@ from regate.rego.values import Object
 
 EXPANSION_TEMPLATE = "ExpansionTemplate"
 
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
-
 
 class _Generated(Fields, frozen=True):
-    version: _Text
-    kind: _Text
+    version: NonEmpty
+    kind: NonEmpty
     group: str = ""
 
 
 class _Spec(Fields, frozen=True):
     apply_to: Annotated[tuple[ExactKinds, ...], msgspec.Meta(min_length=1)]
-    template_source: _Text
+    template_source: NonEmpty
     generated: _Generated = msgspec.field(name="generatedGVK")
     enforcement_action: Literal[Action, ""] = ""
 
@@ -75,11 +72,10 @@ def read_expansion(resource: Resource) -> Expansion:
     source = tuple(spec.template_source.split("."))
     if not all(source):
         raise resource.fault(("spec", "templateSource"), "not a path such as `spec.template`")
-    kinds = (product(each.groups, each.versions, each.kinds) for each in spec.apply_to)
     return Expansion(
         name=resource.name,
         resource=resource,
-        generators=frozenset(GroupVersionKind(*kind) for each in kinds for kind in each),
+        generators=frozenset(kind for each in spec.apply_to for kind in each.spelled_out()),
         source=source,
         generated=GroupVersionKind(
             spec.generated.group, spec.generated.version, spec.generated.kind
