@@ -1,6 +1,7 @@
 """IP addresses. As in Go, each is 128 bits, and `a.b.c.d` is the same as `::ffff:a.b.c.d`."""
 
-from ipaddress import IPv6Address
+from contextlib import suppress
+from ipaddress import IPv6Address, ip_address
 
 _MAPPED = 0xFFFF
 _OCTETS = {str(octet): octet for octet in range(256)}
@@ -24,3 +25,10 @@ def address_text(address: int) -> str:
     if is_v4(address):
         return ".".join(map(str, address.to_bytes(16)[12:]))
     return str(IPv6Address(address))
+
+
+def is_loopback(host: str) -> bool:
+    """For an address or a name, which it does not look up."""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host.lower() == "localhost"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 import structlog
 
+from regate.compat.ip import is_loopback
 from regate.fronts.addresses import Address, UnixAddress
 from regate.fronts.errors import StartError
 from regate.fronts.tls import ServerCertificate, TlsRules, unusable_ciphers
@@ -98,9 +98,4 @@ def warn_of_open_ports(
 
 
 def _is_local(address: Address) -> bool:
-    if isinstance(address, UnixAddress):
-        return True
-    try:
-        return ip_address(address.host).is_loopback
-    except ValueError:
-        return address.host.lower() == "localhost"
+    return isinstance(address, UnixAddress) or is_loopback(address.host)

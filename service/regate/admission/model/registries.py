@@ -14,6 +14,7 @@ from urllib.parse import urljoin
 import msgspec
 
 from regate.bundles.remote import oci
+from regate.compat.ip import is_loopback
 from regate.net.services import ServiceError, origin_of
 from regate.rego.errors import BuiltinError, RegoError
 from regate.rego.runtime.host import (
@@ -142,7 +143,7 @@ class _Exchange:
         self, method: str, max_bytes: int, logins: Sequence[str], session: dict[str, str]
     ) -> HttpResponse:
         """Tries each login in turn, and then none."""
-        is_plain = not self._access.ca_cert and oci.is_loopback(self._origin("https")[1])
+        is_plain = not self._access.ca_cert and is_loopback(self._origin("https")[1])
         scheme = "http" if is_plain else "https"
         url = f"{scheme}://{self._registry}/v2/"
         url += f"{self._name}/{self._place.path}" if self._name else ""

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from contextlib import suppress
-from ipaddress import ip_address
 from urllib.parse import urlencode
 
 import msgspec
@@ -51,12 +50,6 @@ def token_in(body: bytes) -> str:
         if token := grant.token or grant.access_token:
             return token
     raise ServiceError("asking for a token: the answer holds none")
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def digest_of(content: bytes, algorithm: str = "sha256") -> str:

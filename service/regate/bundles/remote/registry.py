@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from regate.bundles.remote import oci
+from regate.compat.ip import is_loopback
 from regate.net.services import Reply, Service, ServiceError, origin_of, request, split_login
 
 _LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar+gzip"
@@ -127,4 +128,4 @@ def _is_plain(host: str, service: Service) -> bool:
         return service.plain_http
     if service.ca_cert or service.client_cert or service.skip_verify:
         return False
-    return oci.is_loopback(host)
+    return is_loopback(host)
