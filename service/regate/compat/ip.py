@@ -1,5 +1,6 @@
 """IP addresses. As in Go, each is 128 bits, and `a.b.c.d` is the same as `::ffff:a.b.c.d`."""
 
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 _MAPPED = 0xFFFF
@@ -30,3 +31,10 @@ def unmapped_address(written: str | bytes) -> IPv4Address | IPv6Address:
     """As `ip_address`, which raises `ValueError`, but `::ffff:a.b.c.d` is `a.b.c.d`."""
     address = ip_address(written)
     return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
+
+
+def is_loopback(host: str) -> bool:
+    """For an address or a name, which it does not look up."""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host.lower() == "localhost"
