@@ -7,6 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import click
 import pytest
 
 from regate.cli import main, regate
@@ -91,3 +92,49 @@ def test_a_bug_is_reported_without_a_traceback(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="2"):
         main()
     assert capsys.readouterr().err.startswith("internal error: ZeroDivisionError")
+
+
+@pytest.mark.parametrize("command", ["audit -p p", "replay log p", "review f -p p", "verify p"])
+def test_a_timeout_of_zero_is_no_limit(command):
+    name, *arguments = command.split()
+    found = regate.get_command(click.Context(regate), name)
+    context = found.make_context(name, [*arguments, "--timeout=0"])
+    assert context.params["timeout"] == float("inf")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval -I 1",
+        "explain -d plain --log - --id 1",
+        "replay - plain",
+        "review - -p plain",
+        "shape register -",
+    ],
+)
+def test_standard_input_may_be_closed(monkeypatch, capsys, command):
+    monkeypatch.setattr(sys, "argv", ["regate", *command.split()])
+    monkeypatch.setattr(sys, "stdin", None)
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "<stdin>: standard input is closed" in capsys.readouterr().err
+
+
+def test_standard_input_has_the_limit_of_a_file(monkeypatch):
+    monkeypatch.setattr("regate.bundles.loader.MAX_BYTES", 9)
+    outcome = run_regate("eval", "-I", "input", stdin="[1, 2, 3, 4]")
+    assert "<stdin>: larger than the limit of 9 bytes" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check plain -s policy",
+        "review policy -p plain",
+        "sign -b policy --signing-key=secret --signing-alg=HS256",
+        "verify policy",
+    ],
+)
+def test_every_folder_has_a_limit(monkeypatch, command):
+    monkeypatch.setattr("regate.bundles.directory.MAX_BYTES", 9)
+    assert "policy: larger than the limit of 9 bytes" in run_regate(*command.split()).stderr

@@ -1,7 +1,6 @@
 """ImagePolicy's signatures, as the real cosign writes them to a real registry."""
 
 import json
-import threading
 from base64 import b64encode
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,6 +21,7 @@ from regate.net import make_host
 from regate.policy import Policy
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
+from regate.rego.values import parse_number
 from tests.support import admission, certificates
 from tests.support.admission import as_yaml, constraint, expansion, request, template
 from tests.support.commands import run_regate
@@ -85,7 +85,7 @@ def in_front_of(registry):
         httpx.Client(base_url=registry.origin, verify=False, trust_env=False) as server.upstream,
     ):
         server.host = f"127.0.0.1:{server.server_port}"
-        server.requests, server.stopping = [], threading.Event()
+        server.requests = []
         server.respond, server.passed_headers = lambda *_: None, {"docker-content-digest"}
         with in_background(server):
             yield server
@@ -593,3 +593,9 @@ def test_settings_that_could_never_work_fail_the_load(changes, want):
     parameters = {"allowedRepositories": ["example.com"], "signatures": {"publicKeys": [OTHER_KEY]}}
     with pytest.raises(RegoError, match=want):
         load(constraint(kind="ImagePolicy", parameters=parameters | changes))
+
+
+def test_a_timeout_may_be_spelled_in_any_way(front, rule):
+    policy = admission.load_stored(rule(front.host, timeoutSeconds=parse_number("2.50")))
+    verdict = submit(policy, pod(image=f"{front.host}/shop/missing:1"))
+    assert front.requests, verdict.message

@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from regate.bundles.documents import parse_json_or_yaml
-from regate.bundles.loader import read_named_file
-from regate.cli.loading import read_stdin
-from regate.cli.options import Duration, OpaCommand, wrong_usage
+from regate.bundles.layout import JSON_OR_YAML
+from regate.bundles.loader import read_named_file, read_stdin
+from regate.cli.options import Duration, OpaCommand, flag_of, wrong_usage
 from regate.cli.output import Record, errors_json, indented_json, show, show_message, show_warnings
 from regate.cli.run import run, run_settings
 from regate.cli.settings import override_options
@@ -73,7 +73,7 @@ def execute(
         raise wrong_usage("give a PATH, or --stdin-input")
     deadline = monotonic() + timeout if timeout else None
     try:
-        files = [_STDIN] * stdin_input + list(files_in(paths, (".json", ".yaml", ".yml")))
+        files = [_STDIN] * stdin_input + list(files_in(paths, JSON_OR_YAML))
         outcomes = asyncio.run(_decide_all(_settings(**flags), files, decision, deadline))
     except (ConfigError, RegoError, StartError) as error:
         raise click.ClickException(str(error)) from None
@@ -82,8 +82,8 @@ def execute(
         results = [each.result for each in outcomes if isinstance(each, Decision)]
         failures, errors = sum(map(_FAILS[name], results)), len(outcomes) - len(results)
         if failures or errors:
-            flag = name.replace("_", "-")
-            show_message(f"there were {failures} failures and {errors} errors, and --{flag} is set")
+            flag = flag_of(name)
+            show_message(f"there were {failures} failures and {errors} errors, and {flag} is set")
             sys.exit(1)
 
 
@@ -98,7 +98,7 @@ def _spelled(flags: dict[str, Any]) -> Iterator[str]:
     for name, given in flags.items():
         for value in given if isinstance(given, tuple) else [given]:
             if value is not None:
-                yield f"--{name.replace('_', '-')}={value}"
+                yield f"{flag_of(name)}={value}"
 
 
 async def _decide_all(

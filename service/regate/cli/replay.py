@@ -3,28 +3,28 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 from io import BufferedReader
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import click
 
 from regate.bundles import read_bundle
+from regate.bundles.loader import STDIN
+from regate.cli.loading import open_log
 from regate.cli.options import (
-    Duration,
     allow_env_option,
     builtins_option,
     gatekeeper_namespace_option,
     ignore_option,
     rego_version_options,
+    timeout_option,
 )
-from regate.cli.output import show, show_errors, show_message
+from regate.cli.output import exit_on_error, show, show_message
 from regate.cli.reporting import counted, show_json
 from regate.fronts.gateway.ambiguities import AMBIGUITIES
 from regate.fronts.gateway.logged import LoggedChecks
 from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
 from regate.rego.syntax.nodes import RegoVersion
 from regate.replay.directions import Direction
 from regate.replay.presentation import as_json, as_text
@@ -65,9 +65,7 @@ _NO_DECISIONS = (
 @click.option(
     "--trust-inventory", is_flag=True, help="Let the bundles' own objects stand for the cluster."
 )
-@click.option(
-    "--timeout", type=Duration(), default="5s", show_default=True, help="For each decision."
-)
+@timeout_option("decision")
 @click.option(
     "--gateway-path",
     default="envoy/authz/allow",
@@ -114,12 +112,12 @@ def replay(
     LOG is Regate's decision log or OPA's, plain or gzipped, or - for standard input. Exits with 1
     if a decision changes or cannot be checked, and with 2 if the replay could not run.
     """
-    report, name = Report(), "<stdin>" if log == "-" else log
+    report, name = Report(), STDIN if log == "-" else log
     checks = LoggedChecks(
         path=gateway_path, tolerated=AMBIGUITIES if "all" in tolerated else tolerated
     )
     try:
-        with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
+        with exit_on_error(_COULD_NOT_RUN), open_log(log) as file:
             read = [read_bundle(path, rego_version=rego_version, ignore=ignore) for path in bundles]
             builder = partial(
                 SnapshotBuilder,
@@ -128,7 +126,7 @@ def replay(
             )
             replayer = Replayer(
                 lambda host: builder(host=host).build(read),
-                timeout=timeout or float("inf"),
+                timeout=timeout,
                 trust_inventory=trust_inventory,
                 allowed_env=allow_env,
                 shows_all_env=allow_all_env,
@@ -136,13 +134,10 @@ def replay(
             )
             for warning in replayer.warnings:
                 show_message(f"warning: {warning}")
-            for line, found in _with_progress(BufferedReader(cast(BufferedReader, file))):
+            for line, found in _with_progress(file):
                 report.add(replayer, name, line, found)
     except OSError as error:
         _give_up(f"{name}: {error.strerror or error}")
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(_COULD_NOT_RUN)
     if not report.decisions:
         damage = [f"{place}: {complaint}\n" for place, complaint in report.damage[:1]]
         _give_up("".join([*damage, f"{name}: {_NO_DECISIONS}"]))

@@ -1,6 +1,5 @@
 """`regate shape register`: print a `PodShape` constraint."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -8,18 +7,9 @@ import click
 
 from regate.admission import shapes
 from regate.admission.offline.manifests import read_manifests
-from regate.cli.loading import load_admission, provider_settings
-from regate.cli.options import (
-    builtins_option,
-    gatekeeper_namespace_option,
-    host_options,
-    ignore_option,
-    provider_options,
-)
-from regate.cli.output import show, show_errors, show_message, show_warnings
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
-from regate.rego.errors import RegoError
+from regate.cli.admission_flags import AdmissionFlags, admission_options
+from regate.cli.options import flag_of, given_params
+from regate.cli.output import exit_on_error, show, show_message, show_warnings
 from regate.rego.values.yaml_codec import encode_yaml
 
 _HEADER = (
@@ -57,7 +47,7 @@ def shape() -> None:
     "--only-in",
     multiple=True,
     metavar="NAMESPACE",
-    callback=_each(shapes.parse_namespace_glob),
+    callback=_each(shapes.parse_only_in),
     help="Admit the shapes only in this namespace. It can be a glob, such as team-*.",
 )
 @click.option(
@@ -96,11 +86,7 @@ def shape() -> None:
     help="Where the mutators take an object to be, if it names no namespace.  "
     "[default: the first --only-in that is no glob, or default]",
 )
-@builtins_option
-@host_options
-@provider_options
-@gatekeeper_namespace_option
-@ignore_option
+@admission_options
 def register(
     *,
     files: tuple[str, ...],
@@ -113,13 +99,7 @@ def register(
     name: str | None,
     bundles: tuple[str, ...],
     namespace: str | None,
-    builtins: tuple[str, ...],
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
-    gatekeeper_namespace: str,
-    ignore: tuple[str, ...],
+    flags: AdmissionFlags,
 ) -> None:
     """Print a constraint that admits these pods and their copies, and no others.
 
@@ -129,18 +109,11 @@ def register(
     """
     if namespace is not None and not bundles:
         raise click.UsageError("--namespace is for --policy. To limit a shape, use --only-in")
-    try:
-        policy = None
-        if bundles:
-            policy = load_admission(
-                bundles,
-                ignore,
-                gatekeeper_namespace=gatekeeper_namespace,
-                builtins=load_builtins(builtins),
-                host=make_host(allowed_hosts=allow_host or None, allowed_env=allow_env),
-                providers=provider_settings(provider_cert, provider_key),
-                lazy=True,
-            )
+    if not bundles:
+        for idle in sorted(given_params(click.get_current_context()) & {*flags.__struct_fields__}):
+            show_message(f"warning: {flag_of(idle)} has no effect without --policy")
+    with exit_on_error(2):
+        policy = flags.load(bundles, lazy=True) if bundles else None
         registration = shapes.register(
             read_manifests(files, lambda warning: show_warnings([warning])),
             name=name,
@@ -152,9 +125,6 @@ def register(
             policy=policy,
             namespace=namespace,
         )
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(2)
     for warning in registration.warnings:
         show_message(f"warning: {warning}")
     show(_HEADER + encode_yaml(registration.constraint).removesuffix("\n"))

@@ -26,6 +26,7 @@ class GroupVersionKind(NamedTuple):
 
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
+POD = GroupVersionKind("", "v1", "Pod")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
 NAME_LABEL = "kubernetes.io/metadata.name"  # the API server sets it on each Namespace
 APP_LABEL, MANAGED_BY = "app.kubernetes.io/name", "app.kubernetes.io/managed-by"
@@ -52,6 +53,10 @@ SUBRESOURCE_KINDS = {
     ("autoscaling", "Scale"): ("*", "*/scale", "UPDATE"),
     ("policy", "Eviction"): ("", "pods/eviction", "CREATE"),
 }
+
+
+def is_built_in_group(group: str) -> bool:
+    return "." not in group or group.endswith(".k8s.io")
 
 
 def object_at(value: Value, *keys: str) -> Object:

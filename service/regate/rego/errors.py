@@ -71,8 +71,8 @@ class RegoError(Exception):
     def as_json(self) -> dict[str, Any]:
         """This error alone, in the shape of OPA's JSON output."""
         fields: dict[str, Any] = {"message": self.message, "code": self.code}
-        if place := self.location:
-            fields["location"] = {"file": place.file, "row": place.row, "col": place.col}
+        if self.location:
+            fields["location"] = self.location.as_json()
         return fields
 
 
@@ -101,6 +101,11 @@ class ForeignValueError(Exception):
 def unsupported(message: str, hint: str | None = None) -> RegoError:
     """For what OPA can do and Regate cannot. Were the call only undefined, a deny could pass."""
     return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
+
+
+def deprecated_call(name: str, location: Location) -> RegoError:
+    message = f"deprecated built-in function calls in expression: {name}"
+    return RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
 
 
 def raise_all(errors: Iterable[RegoError]) -> None:
