@@ -24,7 +24,7 @@ from regate.controller.kinds import (
     definition_name,
 )
 from regate.kube.discovery import APIResource
-from regate.kube.objects import object_at
+from regate.kube.objects import DEFINITION, object_at
 from regate.rego.values import Object, Value
 
 CONSTRAINT_LABEL = {"gatekeeper.sh/constraint": "yes"}
@@ -132,8 +132,8 @@ def _definition(
     group, stored, kind = resource.kind
     own = {"kind": kind, "listKind": f"{kind}List", "plural": resource.name}
     return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
+        "apiVersion": DEFINITION.api_version,
+        "kind": DEFINITION.kind,
         "metadata": {"name": definition_name(resource)},
         "spec": {
             "group": group,

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from regate.admission.model.stored import CONSTRAINTS
 from regate.kube.discovery import APIResource
-from regate.kube.objects import GroupVersionKind
+from regate.kube.objects import DEFINITION, GroupVersionKind
 
-DEFINITIONS = APIResource.of(
-    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
-)
+DEFINITIONS = APIResource(DEFINITION, "customresourcedefinitions", namespaced=False)
 EVENTS = APIResource.of("v1", "Event", "events", namespaced=True)
 LEASES = APIResource.of("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
 LAST_GOOD = APIResource.of("regate.dev/v1", "LastGoodVersion", "lastgoodversions")

@@ -27,6 +27,8 @@ class GroupVersionKind(NamedTuple):
 
 NAMESPACE = GroupVersionKind("", "v1", "Namespace")
 POD = GroupVersionKind("", "v1", "Pod")
+DEFINITION = GroupVersionKind("apiextensions.k8s.io", "v1", "CustomResourceDefinition")
+SYSTEM_NAMESPACE = "kube-system"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # an annotation
 NAME_LABEL = "kubernetes.io/metadata.name"  # the API server sets it on each Namespace
 APP_LABEL, MANAGED_BY = "app.kubernetes.io/name", "app.kubernetes.io/managed-by"

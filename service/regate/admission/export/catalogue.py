@@ -6,10 +6,9 @@ Constraints name kinds, while webhook rules and RBAC name resources.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from regate.kube.objects import SUBRESOURCE_KINDS, object_at
+from regate.admission.model.requests import WRITES
+from regate.kube.objects import DEFINITION, SUBRESOURCE_KINDS, object_at
 from regate.rego.values import Object
-
-WRITES = ("CREATE", "UPDATE", "DELETE")
 
 _BUILT_IN_KINDS = {
     "": "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node "
@@ -48,7 +47,7 @@ class Route(NamedTuple):
 
     group: str
     resource: str
-    operations: tuple[str, ...] = WRITES
+    operations: tuple[str, ...] = (*WRITES, "DELETE")
     likely: str = ""  # if `resource` is `*` only because the kind's plural is not known
 
 
@@ -67,10 +66,6 @@ def is_built_in(group: str, kind: str) -> bool:
     """Whether no custom resource can have this group and kind. Either may be `*`."""
     is_reserved = group != "*" and "." not in group
     return is_reserved or kind in _BUILT_IN_KINDS.get(group, "").split()
-
-
-def is_built_in_group(group: str) -> bool:
-    return group in _BUILT_IN_KINDS
 
 
 def regular_plural(kind: str) -> str:
@@ -96,7 +91,7 @@ class Catalogue:
         for obj in objects:
             names = object_at(obj, "spec", "names")
             found = object_at(obj, "spec").get("group"), names.get("kind"), names.get("plural")
-            if obj["kind"] == "CustomResourceDefinition" and all(type(x) is str for x in found):
+            if obj["kind"] == DEFINITION.kind and all(type(x) is str for x in found):
                 self._plurals[str(found[0]), str(found[1])] = str(found[2])
 
     def plural(self, group: str, kind: str) -> str:
@@ -110,7 +105,7 @@ class Catalogue:
         keys = list(dict.fromkeys(key for key in keys if group in ("*", key[0])))
         if keys:
             return [route for key in keys for route in self._known_routes(key, group)]
-        if not is_built_in_group(group):
+        if group not in _BUILT_IN_KINDS:
             return [Route(group, "*", likely=regular_plural(kind))]
         # `apiGroups: ["", apps]` with `kinds: [Pod, Deployment]` also names pairs that don't exist.
         return [] if kind in self._built_in else [Route(group, regular_plural(kind))]

@@ -16,6 +16,7 @@ from regate.admission.export.webhooks import PHASES, Installation
 from regate.admission.model.constraints import Constraint
 from regate.admission.model.matching import Match
 from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.objects import SYSTEM_NAMESPACE
 
 
 def webhook_notes(policy: AdmissionPolicy, installation: Installation) -> Iterator[str]:
@@ -35,8 +36,10 @@ def unsent_notes(
     """The notes on requests that the policy matches, and is not sent."""
     reaches = [reach for phase in PHASES for reach in phase.reach(policy)]
     yield from wildcard_notes(reaches, exported)
-    is_meant = installation.judges_kube_system or policy.excludes("webhook", "kube-system")
-    visitors = (each for each in reaches if each.needs and _visits(each.owner.match, "kube-system"))
+    is_meant = installation.judges_kube_system or policy.excludes("webhook", SYSTEM_NAMESPACE)
+    visitors = (
+        each for each in reaches if each.needs and _visits(each.owner.match, SYSTEM_NAMESPACE)
+    )
     if not is_meant and (names := _names(visitors)):
         yield (
             f"unlike Gatekeeper's, these webhooks leave kube-system out of {names}: pass "

@@ -5,17 +5,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from regate.admission.export.catalogue import Catalogue, connect_routes, is_built_in_group
+from regate.admission.export.catalogue import Catalogue, connect_routes
 from regate.admission.export.guards import GUARD_ROUTES, guarded_annotations
 from regate.admission.export.operations import guarded_operations
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.matching import Kinds
+from regate.admission.model.requests import WRITES
 from regate.admission.mutation import Mutator
 from regate.admission.review.policy import AdmissionPolicy
+from regate.kube.objects import is_built_in_group
 from regate.rego.values import Object
 
 _OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")
-_MUTABLE = ("CREATE", "UPDATE")
 LEASES = ("coordination.k8s.io", "leases")
 # A cluster needs these requests in order to recover, so they must not wait for Regate.
 _ESSENTIAL = (
@@ -117,13 +118,13 @@ def _misselected(constraint: Constraint, needs: Collection[Need]) -> Iterator[tu
     """In a write to any resource named `namespaces`, a `namespaceSelector` reads the new object."""
     groups = {group for group, kind in judged_kinds(constraint) if kind in ("*", "Namespace")}
     scope = constraint.match.scope
-    for group, operation in product(sorted(groups), _MUTABLE):
+    for group, operation in product(sorted(groups), WRITES):
         write = Need(group, "namespaces", operation)
         if not any(includes(need, write) for need in needs):
             continue
         if group in ("", "*") and operation == "UPDATE" and scope != "Namespaced":
             yield write._replace(group=""), "a namespaceSelector does not see their old labels"
-        if not is_built_in_group(group) and scope != "Cluster":
+        if (group == "*" or not is_built_in_group(group)) and scope != "Cluster":
             yield write, "a namespaceSelector mistakes custom resources of that name for Namespaces"
 
 
@@ -208,18 +209,18 @@ def overlap(one: Need, other: Need) -> bool:
 
 def _mutator_needs(mutator: Mutator, catalogue: Catalogue) -> Iterator[Need]:
     match = mutator.match
-    named = _named(match.operations) or _MUTABLE
+    named = _named(match.operations) or WRITES
     if not mutator.apply_to:
         yield from _needs(_pairs(match.kinds), named, catalogue)
     for each in mutator.apply_to:
         kinds = [pair for pair in product(each.groups, each.kinds) if match.covers_kind(*pair)]
-        applied = _named(each.operations) or _MUTABLE
+        applied = _named(each.operations) or WRITES
         yield from (need for need in _needs(kinds, named, catalogue) if need.operation in applied)
 
 
 def _mutable(needs: Iterable[Need]) -> frozenset[Need]:
     """Creations and updates, except of a status, where the API server discards other changes."""
-    writes = (need for need in needs if need.operation in _MUTABLE)
+    writes = (need for need in needs if need.operation in WRITES)
     return frozenset(need for need in writes if not need.resource.endswith("/status"))
 
 
@@ -230,7 +231,7 @@ def _needs(
     guarded: Sequence[str] = (),
 ) -> Iterator[Need]:
     """DELETE is included only if `named` has it, or `guarded` says that the Rego tests for it."""
-    operations = named or ("CREATE", "UPDATE", "CONNECT", *guarded)
+    operations = named or (*WRITES, "CONNECT", *guarded)
     for group, kind in kinds:
         routes = catalogue.routes(group, kind)
         if kind == "*" and group in ("", "*") and "CONNECT" in (*named, *guarded):

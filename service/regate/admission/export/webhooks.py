@@ -23,7 +23,7 @@ from regate.admission.model.constraints import Constraint
 from regate.admission.model.exceptions import OWN_GROUP
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.discovery import ADMISSION_VERSION, APIResource
-from regate.kube.objects import APP_LABEL, NAME_LABEL
+from regate.kube.objects import APP_LABEL, NAME_LABEL, SYSTEM_NAMESPACE
 from regate.rego.values import Object
 
 LEAVE_OUT = "leave-out-"  # starts the name of the match condition that leaves a resource out
@@ -70,7 +70,7 @@ class Installation:
 
     @property
     def unjudged_namespaces(self) -> tuple[str, ...]:
-        system = () if self.judges_kube_system else ("kube-system",)
+        system = () if self.judges_kube_system else (SYSTEM_NAMESPACE,)
         return (*system, self.namespace, *self.excluded_namespaces)
 
 

@@ -9,7 +9,7 @@ from regate.admission.model.requests import WRITES, Request
 from regate.admission.model.stored import CONSTRAINTS, StoredResource, essentials
 from regate.admission.model.verdicts import Violation
 from regate.bundles.resources import Resource
-from regate.kube.objects import metadata_text, object_at
+from regate.kube.objects import DEFINITION, metadata_text, object_at
 from regate.rego.errors import OverBudgetError
 from regate.rego.runtime.context import Options
 from regate.rego.values import Object, equal
@@ -20,7 +20,7 @@ OWN_KINDS = (
     ("wgpolicyk8s.io", "ClusterPolicyReport"),
     ("wgpolicyk8s.io", "PolicyReport"),
 )
-DEFINITION, EVENT = ("apiextensions.k8s.io", "CustomResourceDefinition"), ("", "Event")
+EVENT = ("", "Event")
 OWN_GROUPS = (CONSTRAINTS, OWN_GROUP)  # of its definitions
 
 _CANDIDATE = "candidate"
@@ -37,7 +37,7 @@ class Vetting:
         if not self.account or request.user.get("username") != self.account:
             return False
         kind, obj = request.kind[::2], request.object
-        if kind == DEFINITION:
+        if kind == DEFINITION[::2]:
             return object_at(obj, "spec").get("group") in OWN_GROUPS
         if kind == EVENT:
             return obj.get("reportingComponent") == "regate"

@@ -7,12 +7,11 @@ from regate.admission.export.webhooks import MUTATING, PHASES, VALIDATING, Phase
 from regate.admission.model.config import Process
 from regate.controller.migration.findings import Findings
 from regate.controller.migration.gatekeeper import Gatekeeper
-from regate.kube.objects import NAME_LABEL, labels_of, metadata_text, object_at
+from regate.kube.objects import NAME_LABEL, SYSTEM_NAMESPACE, labels_of, metadata_text, object_at
 from regate.rego.values import Object
 
 _PROCESSES: Mapping[Phase, Process] = {VALIDATING: "webhook", MUTATING: "mutation-webhook"}
 _VERBS = {VALIDATING: "validation", MUTATING: "mutation"}
-_SYSTEM = "kube-system"
 _EXEMPTING = {
     "exempt-namespace": "{}",
     "exempt-namespace-prefix": "{}*",
@@ -35,10 +34,10 @@ def exemptions(
     }
     excluded = [name for name in calls if not any(map(any, calls[name].values()))]
     judges_system = any(
-        any(called) and not policy.excludes(_PROCESSES[phase], _SYSTEM)
-        for phase, called in calls.get(_SYSTEM, {}).items()
+        any(called) and not policy.excludes(_PROCESSES[phase], SYSTEM_NAMESPACE)
+        for phase, called in calls.get(SYSTEM_NAMESPACE, {}).items()
     )
-    judged = [x for x in calls if x not in excluded and (judges_system or x != _SYSTEM)]
+    judged = [x for x in calls if x not in excluded and (judges_system or x != SYSTEM_NAMESPACE)]
     for phase in (phase for phase in phases if any(phase.reach(policy))):
         partly = (x for x in judged if not all(calls[x][phase]))
         if names := ", ".join(x for x in partly if not policy.excludes(_PROCESSES[phase], x)):
@@ -47,7 +46,7 @@ def exemptions(
             )
     found.others += _notes(gatekeeper)
     return {
-        "excludedNamespaces": [each for each in excluded if each != _SYSTEM],
+        "excludedNamespaces": [each for each in excluded if each != SYSTEM_NAMESPACE],
         "judgeKubeSystem": judges_system,
     }
 

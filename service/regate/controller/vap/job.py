@@ -11,11 +11,12 @@ from regate.admission.export.vap import ConstraintExport, export_constraint, une
 from regate.admission.export.webhooks import PHASES
 from regate.admission.model.constraints import Constraint, EnforcementPoint
 from regate.admission.model.matching import Match
-from regate.admission.review.vetting import DEFINITION, EVENT, OWN_GROUPS, OWN_KINDS
+from regate.admission.review.vetting import EVENT, OWN_GROUPS, OWN_KINDS
 from regate.controller.jobs.sources import PolicySources
 from regate.controller.kinds import LEASES
 from regate.controller.vap.objects import Key, of_constraint, resource_of
 from regate.kube.discovery import POLICIES
+from regate.kube.objects import DEFINITION
 from regate.rego.values import Object
 
 _KIND = "request.kind.group + '/' + request.kind.kind"
@@ -87,12 +88,14 @@ request.?name.orValue('') != {literal(self.owner)} ||
   !({_KIND} in {strings(map("/".join, _CONFIGURATIONS))})"""
             yield {"name": "regate.dev/own-webhooks", "expression": expression}
         # As `Vetting.is_own_write` does.
-        if self.account and any(match.covers_kind(*x) for x in (*_OWN_KINDS, DEFINITION, EVENT)):
+        if self.account and any(
+            match.covers_kind(*x) for x in (*_OWN_KINDS, DEFINITION[::2], EVENT)
+        ):
             written = f"dyn({ANY_OBJECT})"
             expression = f"""\
 request.userInfo.?username.orValue('') != {literal(self.account)} || ![{_KIND}].all(kind,
   kind in {strings(map("/".join, _OWN_KINDS))} ||
-  kind == {literal("/".join(DEFINITION))} &&
+  kind == {literal("/".join(DEFINITION[::2]))} &&
     {written}.?spec.?group.orValue('') in {strings(OWN_GROUPS)} ||
   kind == {literal("/".join(EVENT))} && {written}.?reportingComponent.orValue('') == 'regate')"""
             yield {"name": "regate.dev/own-writes", "expression": expression}

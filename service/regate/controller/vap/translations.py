@@ -12,6 +12,7 @@ from regate.admission.model.packs import is_shipped
 from regate.bundles.resources import Resource
 from regate.controller.jobs.process import JobProcess
 from regate.controller.vap.job import Translation, TranslationJob
+from regate.kube.objects import DEFINITION
 from regate.rego.values import Object
 from regate.tasks import start_thread
 
@@ -111,7 +112,7 @@ class Translations:
 
 def _inputs(policy: AdmissionPolicy) -> dict[Constraint, _Inputs]:
     expired, excluded = policy.exceptions.expired(), policy.excluded_namespaces["webhook"]
-    definitions = [each for each in policy.seeds if each["kind"] == "CustomResourceDefinition"]
+    definitions = [each for each in policy.seeds if each["kind"] == DEFINITION.kind]
     found = {}
     for each in policy.constraints:
         named = policy.exceptions.of(each.kind, each.name)
