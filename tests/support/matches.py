@@ -201,7 +201,8 @@ class Comparison:
             others.append(manifest(*kind, f"things.{GROUP}", spec={"group": GROUP, "names": names}))
         written = {x["metadata"]["name"]: x for x in (*constraints, *drawn)}
         bundle = bundle_of(self._folder, *_TEMPLATES, *written.values(), *others)
-        flags = ["-ojson", bundle, "--exclude-namespace", random.choice(["green", "*een", "none"])]
+        spared = random.choice(["green", "*een", "none"])
+        flags = ["-ojson", bundle, "--exclude-namespace", spared]
         cluster = self._cluster
         with Server(bundle, "--kubeconfig", cluster.kubeconfig, *cluster.tls_flags) as server:
             called = ["--url", server.url, "--ca-file", str(cluster.ca_file)]
@@ -212,7 +213,9 @@ class Comparison:
         missing = written.keys() - export.actions.keys() - export.skipped
         found = {name: f"not exported: {written[name]}" for name in missing}
         for (call, (by_webhook, fired)), name in product(answers, export.actions):
-            wanted = by_webhook.get(name)
+            # The webhook's own namespaceSelector is mistaken about these, and sends them anyway.
+            is_spared = call.path.startswith(f"/apis/{GROUP}/v1/namespaces/{spared}/namespaces")
+            wanted = None if is_spared else by_webhook.get(name)
             got = export.actions[name] if name in fired else None
             outcome = export.explanation(written[name], call, wanted, got)
             self.counts[outcome] += 1
