@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from regate.authoring.discovery import RegoTest
 from regate.authoring.results import Case, Result, Verdict
 from regate.policy import Policy
-from regate.rego.errors import EVAL_CONFLICT_ERROR, TYPE_ERROR, RegoError
+from regate.rego.errors import EVAL_CONFLICT_ERROR, RegoError, uncalled_function
 from regate.rego.runtime.context import Options
 from regate.rego.values import UNDEFINED
 
@@ -73,9 +73,8 @@ class Runner:
 
     def _evaluate(self, test: RegoTest, result: Result) -> Any:
         if test.is_function:
-            message = f"function {test.path} used as reference, not called"
             hint = "a test takes no arguments: give this function another prefix"
-            raise RegoError(TYPE_ERROR, message, test.head_location, hint)
+            raise uncalled_function(test.path, test.head_location, hint)
         options = replace(self._options, on_print=lambda _, text: result.printed.append(text))
         policy, started = self._afresh(), perf_counter_ns()
         try:

@@ -3,12 +3,13 @@
 import msgspec
 
 from regate.cli.output import show
+from regate.rego.printable import printable_line
 from regate.rego.values.json_codec import encode_json
 
 
 def printable(text: str, *, indent: int = 0) -> str:
     """Text from a manifest or a policy, which can neither steer the terminal nor fake a line."""
-    lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.split("\n"))
+    lines = (printable_line(line, " ") for line in text.split("\n"))
     return ("\n" + " " * indent if indent else " ").join(lines)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from regate.compat.errors import GoError
 from regate.compat.limits import OverBudgetError as OverBudgetError
 from regate.rego.location import Location
+from regate.rego.printable import printable_line
 
 PARSE_ERROR = "rego_parse_error"
 COMPILE_ERROR = "rego_compile_error"
@@ -108,6 +109,12 @@ def deprecated_call(name: str, location: Location) -> RegoError:
     return RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
 
 
+def uncalled_function(
+    name: str, location: Location | None = None, hint: str | None = None
+) -> RegoError:
+    return RegoError(TYPE_ERROR, f"function {name} used as reference, not called", location, hint)
+
+
 def raise_all(errors: Iterable[RegoError]) -> None:
     """Raise the given errors as one, in source order. Do nothing if there are none."""
     if not errors:
@@ -153,6 +160,6 @@ def _excerpt(location: Location) -> list[str]:
     line = location.line[skipped : skipped + _EXCERPT_WIDTH]
     if not line.strip():
         return []
-    shown = "".join(char if char.isprintable() or char == "\t" else "?" for char in line)
+    shown = "\t".join(map(printable_line, line.split("\t")))
     margin = "".join(char if char == "\t" else " " for char in line[: location.col - 1 - skipped])
     return [f"    {shown}", f"    {margin}^"]

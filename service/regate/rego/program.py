@@ -13,7 +13,7 @@ from regate.rego import ir
 from regate.rego.analysis.tree import Kind, Path
 from regate.rego.builtins import Builtin
 from regate.rego.builtins.registry import CallSite
-from regate.rego.errors import INTERNAL_ERROR, TYPE_ERROR, RegoError
+from regate.rego.errors import INTERNAL_ERROR, RegoError, uncalled_function
 from regate.rego.operations import OPERATIONS, PREPARERS
 from regate.rego.runtime.context import Options, Store, as_decision
 from regate.rego.runtime.documents import Document, value_at
@@ -170,7 +170,7 @@ def _no_value(_: object) -> Value:
 
 
 def _not_called(name: str, _: object) -> NoReturn:
-    raise RegoError(TYPE_ERROR, f"function {name} used as reference, not called")
+    raise uncalled_function(name)
 
 
 def _not_linked(_: object) -> NoReturn:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from regate.admission.review.kinds import ADMISSION_PATHS
 from regate.rego.explain.explanation import Explanation
+from regate.rego.printable import printable_line
 from regate.rego.values import UNDEFINED
 from regate.rego.values.json_text import json_text
 from regate.replay.directions import TITLES, Direction
@@ -112,8 +113,7 @@ def outcome_text(outcome: Any) -> str:
 
 def one_line(text: str, width: int = _LONGEST_VALUE) -> str:
     """Text from a log can neither steer the terminal nor fake a line."""
-    shown = text if len(text) <= width else f"{text[:width]}..."
-    return "".join(char if char.isprintable() else "?" for char in shown)
+    return printable_line(text if len(text) <= width else f"{text[:width]}...")
 
 
 def _summary(report: Report) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regate.admission.model.requests import Request
+from regate.rego.printable import printable_line
 from regate.rego.values import Object
 
 
@@ -47,8 +48,4 @@ class Verdict:
     def warning_texts(self) -> list[str]:
         """All that the user is warned of, each on one line, as the API server requires."""
         warned = (each for each in (*self.violations, *self.warnings) if each.action == "warn")
-        return [_one_line(str(each)) for each in warned]
-
-
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+        return [printable_line(str(each), " ") for each in warned]

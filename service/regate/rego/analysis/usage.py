@@ -9,7 +9,13 @@ from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.terms import is_root
 from regate.rego.analysis.tree import Kind, Path, RuleNode, RuleTree, constant_prefix
 from regate.rego.builtins import Builtin
-from regate.rego.errors import COMPILE_ERROR, RECURSION_ERROR, TYPE_ERROR, RegoError
+from regate.rego.errors import (
+    COMPILE_ERROR,
+    RECURSION_ERROR,
+    TYPE_ERROR,
+    RegoError,
+    uncalled_function,
+)
 from regate.rego.location import Location
 from regate.rego.syntax.nodes import (
     ROOTS,
@@ -69,8 +75,7 @@ def usage_of(roots: Iterable[Node], namespace: Namespace, errors: list[RegoError
         elif type(node) is Ref and type(node.head) is Var and node.head.name == "data":
             found = _note_ref(usage, namespace.tree.root, node.path)
             if found and found.kind is Kind.FUNCTION:
-                message = f"function {found.name} used as reference, not called"
-                errors.append(RegoError(TYPE_ERROR, message, node.location))
+                errors.append(uncalled_function(found.name, node.location))
             pending += node.path
         else:
             pending += children(node)

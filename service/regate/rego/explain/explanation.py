@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from textwrap import wrap
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from regate.rego.printable import printable_line
 from regate.rego.values import UNDEFINED
 
 NoteKind: TypeAlias = Literal[
@@ -175,9 +176,8 @@ def _block(chain: _Chain) -> list[str]:
 
 def _rows(text: str, margin: int = 0) -> list[str]:
     """Neither a policy nor an input can steer the terminal."""
-    printable = "".join(char if char.isprintable() else "?" for char in text)
     return wrap(
-        printable,
+        printable_line(text),
         _COLUMNS,
         initial_indent=" " * margin,
         subsequent_indent=" " * (margin + 6),
