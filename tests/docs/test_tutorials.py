@@ -16,7 +16,7 @@ TUTORIALS = ROOT / "docs/tutorials"
 
 @pytest.fixture
 def ports():
-    return {usual: str(free_port()) for usual in ("8000", "8080", "8181", "8443", "9191")}
+    return {usual: str(free_port()) for usual in ("8000", "8080", "8181", "8282", "8443", "9191")}
 
 
 def with_ports(file, ports):

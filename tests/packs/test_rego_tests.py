@@ -35,7 +35,7 @@ def test_the_packs_load_together(run):
 
 @each_pack
 def test_regopy_fares_as_the_docs_say(pack):
-    page = (ROOT / "docs/packs/README.md").read_text()
+    page = (ROOT / "docs/compatibility.md").read_text()
     claim, why = re.search(rf"^\| `{pack.name}` \| (.*?) \|(.*)\|$", page, re.MULTILINE).groups()
     flags = [word for flag in re.findall(r"`(--[^`]+)`", why) for word in flag.split()]
     outcome = run_regate("test", "--timeout=2m", "--engine=regopy", *flags, str(pack))

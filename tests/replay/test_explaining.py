@@ -209,6 +209,18 @@ def test_a_path_that_is_named_like_the_queries_is_a_path(tmp_path):
     assert "is undefined" in explain(tmp_path / "log", "d", "-d", bundle)
 
 
+@pytest.mark.parametrize(
+    ("count", "status", "told"),
+    [(0, 2, "it has 0 decisions"), (1, 0, "input.n is 0"), (2, 2, "choose one with --id")],
+)
+def test_a_log_of_one_decision_needs_no_id(tmp_path, count, status, told):
+    bundle = write_bundle(tmp_path, {"p.rego": "package p\nallow if input.n == 7"})
+    log = as_lines(record("p/allow", input={"n": n}) for n in range(count))
+    outcome = run_regate("explain", "-d", str(bundle), "--log", "-", stdin=log)
+    assert outcome.status == status
+    assert told in outcome.stdout + outcome.stderr
+
+
 def test_every_decision_of_a_version_1_log_is_explained():
     log = RELEASE / "decisions.jsonl"
     with log.open("rb") as file:
@@ -229,7 +241,8 @@ def test_every_decision_of_a_version_1_log_is_explained():
     [
         ("--log log --id other", "not among its 1 decision, and 1 record cannot be read"),
         ("--log missing --id d", "missing: No such file"),
-        ("--log log", "both --log and --id"),
+        ("--log log", "it has 1 decision, and 1 record cannot be read"),
+        ("--id d", "with --log"),
         ("--log log --id d p/allow", "its own path"),
         ("", "name a decision's PATH"),
     ],

@@ -36,7 +36,7 @@ _DEFAULT_TIMEOUT = 30.0
 @click.option("-i", "--input", "input_file", metavar="FILE", help="The input, as JSON or YAML.")
 @click.option("-I", "--stdin-input", is_flag=True, help="Read the input from standard input.")
 @click.option("--log", metavar="FILE", help="A decision log, or - for standard input.")
-@click.option("--id", "decision_id", metavar="ID", help="The decision in that log to explain.")
+@click.option("--id", "decision_id", metavar="ID", help="Which decision, if that log has several.")
 @click.option(
     "--trust-inventory", is_flag=True, help="With --log, let the bundles' objects be the cluster."
 )
@@ -75,6 +75,7 @@ def explain(
     \b
         regate explain -d bundle -i input.json data.authz.allow
         regate explain -d bundle --log decisions.jsonl --id DECISION_ID
+        grep -m1 TEXT decisions.jsonl | regate explain -d bundle --log -
 
     Exits with 0 whatever the decision, and with 2 on an error.
     """
@@ -83,8 +84,8 @@ def explain(
     if input_file and stdin_input:
         raise click.UsageError("specify --stdin-input or --input but not both")
     if log is not None or decision_id is not None:
-        if not (log and decision_id):
-            raise click.UsageError("give both --log and --id")
+        if not log:
+            raise click.UsageError("name the decision log with --log")
         if path or input_file or stdin_input or allow_host:
             raise click.UsageError(
                 "a logged decision has its own path and input, and makes no network call"
@@ -110,7 +111,7 @@ def explain(
             show_errors(error.errors)
             sys.exit(_COULD_NOT_RUN)
     if path is None or trust_inventory:
-        raise click.UsageError("name a decision's PATH, or a logged decision with --log and --id")
+        raise click.UsageError("name a decision's PATH, or a logged decision with --log")
     options = Options(
         timeout=timeout or _DEFAULT_TIMEOUT, on_print=lambda _, text: show_message(text)
     )

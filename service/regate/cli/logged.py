@@ -27,27 +27,35 @@ _FORMAT_VERSION = 1
 _SHOWN_FIELDS = ("decision_id", "timestamp", "path", "query", "bundles", "result", "error")
 
 
-def find_record(log: str, decision_id: str) -> Record:
-    """Raises `BundleError`."""
+def find_record(log: str, decision_id: str | None) -> Record:
+    """The record with this ID or, with no ID, the log's only one. Raises `BundleError`."""
     name, count, damaged = STDIN if log == "-" else log, 0, 0
     try:
         with nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as file:
             for line, found in read_log(BufferedReader(cast(BufferedReader, file))):
                 if isinstance(found, Damage):
                     damaged += 1
-                elif found.fields["decision_id"] == decision_id:
-                    try:
-                        path_of(found)
-                    except RecordError as error:
-                        raise BundleError(f"{name}:{line}", str(error)) from None
-                    return found
-                else:
-                    count += 1
+                    continue
+                count, latest = count + 1, (line, found)
+                if found.fields["decision_id"] == decision_id:
+                    return _usable(name, *latest)
     except OSError as error:
         raise BundleError(name, error.strerror or str(error)) from None
-    unread = f", and {counted(damaged, 'record')} cannot be read" if damaged else ""
-    message = f"the ID {decision_id} is not among its {counted(count, 'decision')}{unread}"
-    raise BundleError(name, message)
+    held = counted(count, "decision")
+    held += f", and {counted(damaged, 'record')} cannot be read" if damaged else ""
+    if decision_id is not None:
+        raise BundleError(name, f"the ID {decision_id} is not among its {held}")
+    if count != 1 or damaged:
+        raise BundleError(name, f"it has {held}", hint="choose one with --id" if count else None)
+    return _usable(name, *latest)
+
+
+def _usable(name: str, line: int, record: Record) -> Record:
+    try:
+        path_of(record)
+    except RecordError as error:
+        raise BundleError(f"{name}:{line}", str(error)) from None
+    return record
 
 
 def explainer_for(
