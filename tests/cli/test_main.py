@@ -31,6 +31,11 @@ def test_every_command_has_help(name):
     assert run(name, "-h").stdout.startswith(f"Usage: regate {name} ")
 
 
+def test_a_misspelt_command_gets_a_suggestion():
+    status, _, stderr = run_regate("sevre")
+    assert (status, "did you mean `serve`?" in stderr) == (2, True)
+
+
 def test_eval_imports_nothing_heavy():
     environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     log = run("eval", "1", env=environment).stderr

@@ -65,6 +65,17 @@ class _LazyGroup(click.Group):
             offer_files(command)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click suggests only commands that are loaded, and here none is."""
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            from regate.rego.errors import suggestion
+
+            if hint := suggestion(args[0], _COMMANDS):
+                ctx.fail(f"No such command {args[0]!r}: {hint}")
+        return super().resolve_command(ctx, args)
+
 
 @click.group("regate", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="regate", message="regate %(version)s")
