@@ -14,10 +14,8 @@ There is no kubelet and no scheduler: pods stay Pending.
 import itertools
 import json
 import secrets
-import ssl
 import subprocess
 import tempfile
-import time
 from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -27,6 +25,7 @@ import pytest
 
 from tests.support import certificates, control_plane
 from tests.support.requirements import require_program
+from tests.support.server import wait_until
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 # `user` is authenticated and may do nothing until `Cluster.grant` says so.
@@ -52,11 +51,7 @@ def cluster_fixture(scope="module", **options):
 
 def eventually(condition, what="the condition"):
     """The first true value of `condition()`, asked at a pace that spares the API server."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
+    return wait_until(condition, what, PATIENCE, pause=0.05)
 
 
 def manifest(api_version, kind, name, *, namespace=None, labels=None, **fields):
@@ -268,8 +263,7 @@ class Cluster:
         self.kubeconfig = self.kubeconfigs["admin"]
 
     def _start(self):
-        trust = ssl.create_default_context(cadata=self.authority.pem)
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        trust = certificates.client_context(self.authority.pem)
         client = httpx.Client(base_url=self.url, verify=trust, trust_env=False, timeout=PATIENCE)
         self._http = self._cleanup.enter_context(client)
         self.etcd_url = etcd_url = f"http://127.0.0.1:{control_plane.free_port()}"

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from regate.policy import Policy
-from regate.rego.analysis.tree import RuleNode
+from regate.rego.analysis.tree import ref_text
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 from regate.rego.runtime.host import Host
@@ -39,7 +39,7 @@ class Session:
 
     @property
     def package_name(self) -> str:
-        return RuleNode(self._package).name.removeprefix("data.")
+        return ref_text(self._package)
 
     @property
     def imports(self) -> list[str]:
@@ -77,7 +77,7 @@ class Session:
         if expr.form.declares:
             return True
         left = expr.form.left
-        imported = {each.alias or each.path[-1] for each in self.module.imports}
+        imported = {each.name for each in self.module.imports}
         known = self.policy.analysis.tree.exports.get(self._package, set())
         return type(left) is Var and left.name not in {"input", "data", *imported, *known}
 
@@ -125,7 +125,7 @@ class Session:
         tree = self.policy.analysis.tree
         yield from (node.name for node in tree.root.rule_nodes())
         yield from tree.exports.get(self._package, ())
-        yield from (each.alias or each.path[-1] for each in self.module.imports)
+        yield from (each.name for each in self.module.imports)
         yield from (name for name in self.policy.setup.builtins if not name.startswith("internal."))
 
     def _change(self, module: Module) -> None:

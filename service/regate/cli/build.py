@@ -2,7 +2,6 @@
 
 import glob
 import os
-import sys
 from collections.abc import Sequence
 
 import click
@@ -10,7 +9,7 @@ import click
 from regate.admission import compile_resources
 from regate.bundles import load_sources
 from regate.bundles.keys import Key
-from regate.bundles.layout import SIGNATURES
+from regate.bundles.layout import SIGNATURES, TARBALL_SUFFIX
 from regate.bundles.packing import pack, save_tarball
 from regate.bundles.signatures import Verification
 from regate.cli.checks import Checks, capabilities_option
@@ -25,7 +24,7 @@ from regate.cli.options import (
     target_option,
     wrong_usage,
 )
-from regate.cli.output import show_errors, show_message, show_warnings
+from regate.cli.output import exit_on_error, show_message, show_warnings
 from regate.cli.signing import key_of, signature, signing_plugin_option
 from regate.policy import Policy
 from regate.rego.errors import COMPILE_ERROR, RegoError, raise_all, suggestion
@@ -105,10 +104,10 @@ def build(
     for path in loose:
         if os.path.isfile(os.path.join(path, ".manifest")):
             show_message(f"warning: the .manifest in {path} is used only with -b")
-    if output.endswith(".tar.gz"):
+    if output.endswith(TARBALL_SUFFIX):
         # Or `regate build .` would pack the last build's policies into the next.
         ignore += (glob.escape(os.path.basename(output)),)
-    try:
+    with exit_on_error(1):
         signer = _key("--signing-key", signing_key, signing_alg)
         verifier = _key("--verification-key", verification_key, signing_alg)
         sources = load_sources(
@@ -140,9 +139,6 @@ def build(
         if signer:
             contents[SIGNATURES] = signature(contents, signer, verification_key_id, claims_file)
         save_tarball(contents, output)
-    except RegoError as error:
-        show_errors(error.errors)
-        sys.exit(1)
 
 
 def _check_entrypoints(policy: Policy, paths: Sequence[str], *, are_needed: bool) -> None:

@@ -1,20 +1,20 @@
 """Reads manifests, and completes them as `kubectl apply` and the API server would."""
 
 import os
-import sys
 from collections.abc import Iterable, Sequence
 
 from regate.admission.offline.helm import traced
-from regate.bundles.directory import list_files, read_listed, shown_path
+from regate.bundles.directory import read_folder, shown_path
 from regate.bundles.documents import Warn
 from regate.bundles.errors import BundleWarning
 from regate.bundles.layout import is_json_or_yaml
-from regate.bundles.loader import gathering, read_named_file
+from regate.bundles.loader import STDIN, gathering, read_named_file, read_stdin
 from regate.bundles.resources import Resource, read_resources
 from regate.kube.objects import (
     POD_TEMPLATE_PATHS,
     GroupVersionKind,
     as_stored,
+    is_built_in_group,
     metadata_text,
     object_at,
 )
@@ -58,10 +58,10 @@ def read_manifests(
 
     for path in paths:
         if path == "-":
-            add("<stdin>", sys.stdin.buffer.read(), True, is_piped=True)
+            add(STDIN, read_stdin(), True, is_piped=True)
         elif os.path.isdir(path):
-            for entry in list_files(path, is_json_or_yaml, ()):
-                add(shown_path(path, entry.path), read_listed(path, entry), False)
+            for name, content in read_folder(path, is_json_or_yaml).items():
+                add(shown_path(path, name), content, False)
         else:
             add(path, read_named_file(path), True, is_piped=not os.path.isfile(path))
     raise_all(errors)
@@ -93,8 +93,7 @@ class Scopes:
         return as_stored(obj | {"metadata": metadata})
 
     def is_known(self, kind: GroupVersionKind) -> bool:
-        is_built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
-        return is_built_in or (kind.group, kind.kind) in self._defined
+        return is_built_in_group(kind.group) or (kind.group, kind.kind) in self._defined
 
     def _is_namespaced(self, kind: GroupVersionKind) -> bool:
         if scope := self._defined.get((kind.group, kind.kind)):
