@@ -37,7 +37,7 @@ function constraintOf(constraint) {
       audit && audit.total !== null && badge(counted(audit.total, "violation"), audit.total ? "bad" : "good")),
     alerts(constraint),
     h("div.parts",
-      part("Enforced at", enforced.length
+      part(constraint.warnings.length ? "Meant to be enforced at" : "Enforced at", enforced.length
         ? h("ul", enforced.map((each) => h("li.spread", each.place, h("span", each.actions.map((x) => badge(x))))))
         : h("p.quiet", "Nowhere"),
         constraint.enforced_reason !== "" && h("p.quiet", `Not by a policy alone: ${constraint.enforced_reason}`)),
