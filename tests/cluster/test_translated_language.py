@@ -7,6 +7,8 @@ from random import Random
 import pytest
 
 from regate.admission.export import export_vap
+from regate.admission.export.translation.functions import FUNCTIONS
+from tests.differential.translations.comparison import ALLOWED, Comparison
 from tests.support.cluster import cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
 from tests.support.commands import run_regate
@@ -41,6 +43,10 @@ CONDITIONS = [
     "a in b",
     'a in {1, "x", null}',
     '"name", b in a',
+    "not 1, 1 in {a}",
+    "a in [1.0, 2.50]",
+    "a / 2.0 >= 1.0",
+    'some net in a; net.name == "x"; not net.IP',
     "some k, v in a; k == v",
     "some k, v in a; k == 0; v",
     'some k, v in a; k == "name"; v == b',
@@ -168,14 +174,18 @@ def rule(condition):
     return f'{HELPERS}\nviolation contains {{"msg": "no"}} if {{ {body} }}'
 
 
-def test_each_construct_on_values_of_every_type(cluster):
+def policy_for(conditions):
     objects = []
-    for number, condition in enumerate(CONDITIONS):
+    for number, condition in enumerate(conditions):
         match, parameters = kinds(GROUP, "Thing"), {"text": TEXT}
         objects.append(template(f"T{number}", rule(condition)))
         objects.append(constraint(f"T{number}", f"c{number}", match, parameters=parameters))
+    return policy_of(*objects)
+
+
+def test_each_construct_on_values_of_every_type(cluster):
     define_kind(cluster, "Thing")
-    bench = Bench(cluster, policy_of(*objects))
+    bench = Bench(cluster, policy_for(CONDITIONS))
     assert [each.reason for each in bench.exports.values() if each.reason] == []
     pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1.0)]
     pairs += [(["a", "x", 1], ["x"]), ([{"name": "x"}], "x"), ({"name": "a", "a": "a"}, "a")]
@@ -190,6 +200,48 @@ def test_each_construct_on_values_of_every_type(cluster):
             wrong += [(CONDITIONS[int(name[1:])], fields, got.get(name)) for name in differing]
     assert wrong == []
     assert [each for number, each in enumerate(CONDITIONS) if f"c{number}" not in denied] == []
+
+
+# The Rego denies each, and CEL cannot compute whether it does.
+UNCOMPUTABLE = [
+    ("units.parse_bytes(a) > 1024", "1e30", None, "a quantity must be"),
+    ("units.parse(a) >= 1", "+2Gi", None, "a quantity must be"),
+    ("units.parse_bytes(a) == 10000000000000001", "10000000000000001", None, "a quantity must be"),
+    ("to_number(a) > 5", "1e100", None, "plain decimal digits"),
+    ('to_number(trim_suffix(a, "m")) * 2 > 5', "0x1p40", None, "plain decimal digits"),
+    ("to_number(a) == 0.1234567890123456789", "0.1234567890123456789", None, "this close"),
+    ("is_array(a); is_array(b); a < b; not b < a", [1], [2], "two lists"),
+    ("not a % 2", 0.5, None, "an integer is required"),
+    ("not (a + 1) % 2", 0.5, None, "an integer is required"),
+    ('not substring("x", 0, a)', 0.5, None, "an integer is required"),
+    ("not array.slice(a, b, 1)", [], 0.5, "an integer is required"),
+    ('replace(a, "", "-") != "-é-"', "é", None, "only in ASCII"),
+]
+
+
+def test_what_cel_cannot_compute_is_denied_with_its_cause(cluster):
+    define_kind(cluster, "Thing")
+    with Bench(cluster, policy_for(each[0] for each in UNCOMPUTABLE)).enforced() as bench:
+        for number, (condition, a, b, cause) in enumerate(UNCOMPUTABLE):
+            name, thing = f"c{number}", manifest(f"{GROUP}/v1", "Thing", "t", a=a, b=b)
+            assert name in bench.judge(thing)[1], condition
+            assert cause in str(bench.ask(thing, among=[name])[0]), condition
+
+
+def test_random_templates_get_the_verdicts_of_their_rego(cluster):
+    comparison = Comparison(cluster)
+    for number in (0, 2):  # of a custom resource, and of a built-in kind
+        for found in comparison.round(0, number, 40):
+            pytest.fail(str(found), pytrace=False)
+    # Agreement would mean little if most were refused, never denied, or ended in errors.
+    programs, verdicts = comparison.programs, comparison.verdicts
+    assert programs["exported"] > 0.6 * programs.total()
+    assert min(verdicts["denied by both"], verdicts["allowed by both"]) > 0.2 * verdicts.total()
+
+
+def test_random_templates_find_a_planted_fault(cluster, monkeypatch):
+    monkeypatch.setitem(FUNCTIONS, "neq", FUNCTIONS["equal"])
+    assert ALLOWED in {found.fault for found in Comparison(cluster).round(0, 0, 20)}
 
 
 @pytest.mark.parametrize("failure_policy", ["Fail", "Ignore"])

@@ -37,6 +37,8 @@ class Scope:
 class Writer:
     """Writes the bodies of one module, which may use the `rules` and `functions` known so far."""
 
+    grammar = grammar
+
     def __init__(self, rng, *, uses_library):
         self.rng = rng
         self.rules = []  # ref and kind
@@ -87,11 +89,11 @@ class Writer:
             return self.call(rng.choice(functions), scope)
         if (kind in _ELEMENTS or kind == "object") and scope.loops and self.chance(0.55):
             return self.comprehension(kind, scope)
-        return self.form(grammar.TERMS[kind], scope)
+        return self.form(self.grammar.TERMS[kind], scope)
 
     def literal(self, kind):
-        if kind in grammar.CONSTANTS:
-            return term(self.rng.choice(_forms(grammar.CONSTANTS[kind])))
+        if kind in self.grammar.CONSTANTS:
+            return term(self.rng.choice(_forms(self.grammar.CONSTANTS[kind])))
         given = value(self.rng, kind)
         while given in ([], {}):  # OPA's type checker refuses most uses of one
             given = value(self.rng, kind)
@@ -243,11 +245,11 @@ class Writer:
             call = self.call(self.rng.choice(self.functions), scope)
             line = phrase(self.rng.choice(("@", "not @")), call)
         elif luck < 0.6:
-            condition = self.form(grammar.UNLIKELY, scope)
+            condition = self.form(self.grammar.UNLIKELY, scope)
             opens_body = self.has_future_not and str(condition).startswith("{")
             line = phrase("not (@)" if opens_body else "not @", condition)
         else:
-            line = self.form(grammar.LIKELY if luck < 0.95 else grammar.UNLIKELY, scope)
+            line = self.form(self.grammar.LIKELY if luck < 0.95 else self.grammar.UNLIKELY, scope)
         return [phrase("@@", line, self.modifiers(scope, 0.12))]
 
     def every(self, outer):
@@ -279,4 +281,4 @@ class Writer:
             alike = [f for f, k, r in self.functions if f != name and (k, r) == (kinds, result)]
             mock = self.rng.choice(alike) if alike else self.literal(result)
             return phrase(f"{name} as @", mock)
-        return replace(self.form(grammar.REPLACEMENTS, scope), is_term=False)
+        return replace(self.form(self.grammar.REPLACEMENTS, scope), is_term=False)

@@ -26,9 +26,9 @@ def generate(seed, number):
     """The same seed and number always give the same program."""
     rng = random.Random(f"{seed}:{number}")
     modules, data = {}, {"db": document(rng, DATABASE)}
-    main = _Module(rng, uses_library=rng.random() < 0.3)
+    main = Module(rng, uses_library=rng.random() < 0.3)
     if main.uses_library:
-        library = _Module(rng, uses_library=False)
+        library = Module(rng, uses_library=False)
         for name in ("a", "b"):
             library.add_rule(name)
         modules["lib.rego"] = library.code("lib")
@@ -45,7 +45,7 @@ def generate(seed, number):
     return Program(modules, data, inputs, [*(f"t/{name}" for name in names), "t"])
 
 
-class _Module(Writer):
+class Module(Writer):
     def __init__(self, rng, *, uses_library):
         super().__init__(rng, uses_library=uses_library)
         self.imports = ["import future.keywords.not"] * self.has_future_not

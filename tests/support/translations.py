@@ -6,10 +6,12 @@ import os
 import re
 from contextlib import contextmanager
 
+from regate.admission.export.catalogue import regular_plural
 from regate.admission.export.vap import export_constraint
 from regate.admission.model.inventory import Inventory
 from regate.admission.model.requests import ZERO_FIELDS, Request
 from regate.kube.objects import GroupVersionKind
+from regate.rego.values.json_codec import decode_json
 from tests.support.cluster import manifest
 
 # For each sample. Without it, tests use only a part of the constraints and of the samples.
@@ -23,36 +25,48 @@ _ODD_VALUES += [[{}], [None], {"name": "x"}, {"x": False}]
 _QUANTITIES = ["0", "1", "200m", "201m", "0.2", "1Gi", "1025Mi", "1073741825", "500Mi", "1G", "2Ei"]
 
 
-class Bench:
-    """Each policy only warns, and only if the request's field manager has a 1 in its place."""
+class Policies:
+    """Exported constraints, by name, in force together.
 
-    def __init__(self, cluster, policy, namespaces=()):
-        self.cluster, self.policy = cluster, policy
-        self.exports = {
-            c.name: export_constraint(policy, c, from_rego=True) for c in policy.constraints
-        }
-        self._names = {
-            e.objects[0]["metadata"]["name"]: n for n, e in self.exports.items() if e.objects
-        }
-        self._inventory = Inventory.of(namespaces)
-        self.verdicts = self.denials = 0
-        assert len(self._names) <= 128
+    Each policy only warns, and only if the request's field manager has a 1 in its place.
+    """
+
+    MOST = 128  # the length of a field manager
+
+    def __init__(self, cluster, exports):
+        self.cluster, self.exports = cluster, exports
+        self._names = {e.objects[0]["metadata"]["name"]: n for n, e in exports.items() if e.objects}
+        assert len(self._names) <= self.MOST
 
     @contextmanager
-    def enforced(self):
-        objects = []
+    def enforced(self, rejected=None):
+        """`rejected` gains the API server's reason for each policy that it does not take."""
+        cluster, created = self.cluster, []
+        try:
+            for name, policy, binding in self._objects():
+                response = cluster.create(policy, check=rejected is None)
+                if response.is_success:
+                    created += [policy, cluster.create(binding).json()]
+                else:
+                    rejected[name] = response.json()["message"]
+            cluster.settle({"ValidatingAdmissionPolicy"})
+            yield self
+        finally:
+            for each in created:
+                cluster.delete(each)
+            cluster.settle({"ValidatingAdmissionPolicy"})
+
+    def _objects(self):
         for place, name in enumerate(self._names.values()):
             policy, binding = copy.deepcopy(self.exports[name].objects)
             chosen = f"dyn(request).?options.?fieldManager.orValue('').matches('^[01]{{{place}}}1')"
             policy["spec"]["matchConditions"].insert(0, {"name": "chosen", "expression": chosen})
             binding["spec"]["validationActions"] = ["Warn"]
-            objects += [policy, binding]
-        with self.cluster.admission(objects):
-            yield self
+            yield name, policy, binding
 
-    def judge(self, obj, old=None):
-        """The API server's messages and Regate's, by constraint. None for an invalid object."""
-        messages, waiting = {}, set(self._names.values())
+    def ask(self, obj, old=None, among=None):
+        """The messages by constraint, and the object as a webhook is sent it. None if invalid."""
+        messages, waiting = {}, set(among or self._names.values())
         while True:
             mask = "".join("01"[name in waiting] for name in self._names.values())
             path = self.cluster.path(obj) if old else self.cluster.collection(obj)
@@ -66,9 +80,30 @@ class Bench:
                 text = re.sub(r"\\(.)", r"\1", found[2][:-1])
                 messages.setdefault(self._names[found[1]], []).append(text)
             if sum(map(len, warnings)) < _ROOM_FOR_WARNINGS:
-                return messages, self._by_rego(response.json(), old)
+                return messages, decode_json(response.content)
             assert waiting & messages.keys(), f"other warnings leave no room: {warnings}"
             waiting -= messages.keys()
+
+
+class Bench(Policies):
+    """The constraints of one policy."""
+
+    def __init__(self, cluster, policy, namespaces=()):
+        exports = {c.name: export_constraint(policy, c, from_rego=True) for c in policy.constraints}
+        super().__init__(cluster, exports)
+        self.policy, self._inventory = policy, Inventory.of(namespaces)
+        self.verdicts = self.denials = 0
+
+    def judge(self, obj, old=None):
+        """The API server's messages and Regate's, by constraint. None for an invalid object."""
+        if (answer := self.ask(obj, old)) is None:
+            return None
+        got, sent = answer
+        wanted = {}
+        for each in self.policy.admit(request_for(sent, old), self._inventory).violations:
+            if each.constraint in self._names.values():
+                wanted.setdefault(each.constraint, []).append(each.message)
+        return got, wanted
 
     def differences(self, obj, old=None):
         """Where the verdicts differ, or CEL ends in an error. None for an invalid object."""
@@ -80,20 +115,15 @@ class Bench:
         names = sorted(got.keys() ^ wanted.keys())
         return [(name, got.get(name), wanted.get(name), json.dumps(obj)) for name in names]
 
-    def _by_rego(self, obj, old):
-        metadata, kind = obj["metadata"], GroupVersionKind.of(obj)
-        resource = self.cluster.collection(obj).rpartition("/")[2]
-        review = ZERO_FIELDS | {
-            key: metadata[key] for key in ("name", "namespace") if key in metadata
-        }
-        review |= {"kind": kind._asdict(), "object": obj, "oldObject": old, "userInfo": USER}
-        review["operation"] = "UPDATE" if old else "CREATE"
-        review["resource"] = {"group": kind.group, "version": kind.version, "resource": resource}
-        messages = {}
-        for each in self.policy.admit(Request.of(review), self._inventory).violations:
-            if each.constraint in self._names.values():
-                messages.setdefault(each.constraint, []).append(each.message)
-        return messages
+
+def request_for(obj, old=None):
+    metadata, kind = obj["metadata"], GroupVersionKind.of(obj)
+    review = ZERO_FIELDS | {key: metadata[key] for key in ("name", "namespace") if key in metadata}
+    review |= {"kind": kind._asdict(), "object": obj, "oldObject": old, "userInfo": USER}
+    review["operation"] = "UPDATE" if old else "CREATE"
+    resource = regular_plural(kind.kind)
+    review["resource"] = {"group": kind.group, "version": kind.version, "resource": resource}
+    return Request.of(review)
 
 
 def define_kind(cluster, kind):
@@ -102,7 +132,7 @@ def define_kind(cluster, kind):
     spec = {
         "group": GROUP,
         "scope": "Namespaced",
-        "names": {"kind": kind, "plural": (plural := f"{kind.lower()}s")},
+        "names": {"kind": kind, "plural": (plural := regular_plural(kind))},
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
     version = "apiextensions.k8s.io/v1"

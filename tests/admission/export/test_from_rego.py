@@ -53,6 +53,19 @@ def denying(condition):
         ('is_set(object.get({"a": {x}}, x, {}).b)', "a set inside another value"),
         ("some s in array.concat([{1}], x); s == {1}", "a set inside another value"),
         ("not x[1.0]", "written as an integer"),
+        ('not x[object.get(x, "i", 1.0)]', "written as an integer"),
+        ("x == [1]; not x[array.concat([1.0], x)[0]]", "written as an integer"),
+        ('$"{object.get(x, "i", 1.0)}" == "1.0"', "written as an integer"),
+        ("x < 9007199254740993", "from the numbers next to it"),
+        ("some key, value in input.review; value == x", "not given input.review."),
+        ("input.review[x]", "not given input.review."),
+        ("count(input.review) == x", "cannot build this object"),
+        ("input == x", "cannot build this object"),
+        ("some value in input.review.namespaceObject; value == x", "part of the Namespace"),
+        (f'some key, _ in {METADATA}; key == "ownerReferences"', "part of the Namespace"),
+        (f"count({METADATA}) > x", "part of the Namespace"),
+        ("input.review.namespaceObject != x", "part of the Namespace"),
+        ("array.concat([input.review.namespaceObject], x)[0].kind", "part of the Namespace"),
         ("input.review.uid == x", "not given input.review.uid"),
         ("input.review.namespaceObject.metadata.ownerReferences", "part of the Namespace"),
         ('object.get(input.review.namespaceObject, "kind", 0) == x', "part of the Namespace"),
@@ -72,6 +85,7 @@ def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason
     ("rego", "names", "reason"),
     [
         ("violation := true", 0, "must be written with `contains`"),
+        ('violation.a contains "no" if input.review.object.x', 0, "must be written with"),
         (denying("some n in input.parameters.names; x == n"), 3000, "more CEL than"),
         (
             denying("some c in x; some n in input.parameters.names; regex.match(n, c)"),
@@ -82,7 +96,13 @@ def test_what_has_no_exact_equivalent_is_refused_with_its_line(condition, reason
 )
 def test_a_policy_that_the_api_server_could_not_run_is_refused(rego, names, reason):
     parameters = {"names": [f"a-rather-long-name-{number}" for number in range(names)]}
-    assert reason in exported(rego, parameters=parameters).reason
+    assert re.match(rf"policy\.yaml\S*:2: .*{reason}", exported(rego, parameters=parameters).reason)
+
+
+@pytest.mark.parametrize("test", ["_ = data.inventory.cluster[y]", "_ = crypto.md5(y)"])
+def test_two_uses_of_what_is_refused_do_not_cancel_out(test):
+    rego = denying("some a in x; some b in x; f(a); not f(b)") + f"\nf(y) if {test}"
+    assert re.match(r"policy\.yaml\S*:6: ", exported(rego).reason)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +149,17 @@ def test_rules_that_need_the_webhook_are_named():
     assert (quiet.is_whole, quiet.notes) == (True, ())
     assert not warning.is_whole
     assert warning.notes == ("the `warning` rule of T c needs the webhook, and is left out",)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'warning := "w" if input.review.object.y',
+        'audit_annotations["a"] := false if input.review.object.y',
+    ],
+)
+def test_a_notice_of_any_shape_needs_the_webhook(rule):
+    assert not exported(f"{denying('x')}\n{rule}").is_whole
 
 
 def test_only_the_flag_translates_and_a_templates_own_cel_comes_first(tmp_path):

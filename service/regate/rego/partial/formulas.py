@@ -30,12 +30,9 @@ def conjunction(parts: Iterable[Formula]) -> Formula:
     given = [part for part in parts if part is not TRUE]
     if len(given) < 2:
         return given[0] if given else TRUE
-    distinct: dict[Hashable, Formula] = {}
-    for part in given:
-        if part is FALSE:
-            return FALSE
-        for each in part.parts if type(part) is And else (part,):
-            distinct.setdefault(each.identity, each)
+    if FALSE in given:
+        return FALSE
+    distinct = _flattened(given, And)
     kept = list(distinct.values())
     kinds = set(map(type, kept))
     if (Not in kinds and _has_opposites(distinct, And)) or (Equal in kinds and _clash(kept)):
@@ -51,12 +48,9 @@ def disjunction(parts: Iterable[Formula]) -> Formula:
     given = [part for part in parts if part is not FALSE]
     if len(given) < 2:
         return given[0] if given else FALSE
-    distinct: dict[Hashable, Formula] = {}
-    for part in given:
-        if part is TRUE:
-            return TRUE
-        for each in part.parts if type(part) is Or else (part,):
-            distinct.setdefault(each.identity, each)
+    if TRUE in given:
+        return TRUE
+    distinct = _flattened(given, Or)
     if _has_opposites(distinct, Or):
         return TRUE
     kept = tuple(distinct.values())
@@ -134,6 +128,15 @@ def note_defined(term: Term, found: set[Hashable], *, itself: bool = True) -> No
     for each in inner:
         if type(each) is not Constant:
             note_defined(each, found)
+
+
+def _flattened(parts: list[Formula], joined_by: type[And] | type[Or]) -> dict[Hashable, Formula]:
+    """Each once, by its identity."""
+    distinct: dict[Hashable, Formula] = {}
+    for part in parts:
+        for each in part.parts if isinstance(part, joined_by) else (part,):
+            distinct.setdefault(each.identity, each)
+    return distinct
 
 
 def _has_opposites(distinct: dict[Hashable, Formula], joined_by: type[And] | type[Or]) -> bool:

@@ -3,7 +3,7 @@
 from regate.rego.location import Location
 from regate.rego.partial.branches import Leaf, Loop, Tree, graft, instance_of
 from regate.rego.partial.residual import Collection, Comprehension, Variable
-from regate.rego.partial.values import Partial, can_be, is_known, term_of, value_of
+from regate.rego.partial.values import Partial, Patched, can_be, is_known, term_of, value_of
 from regate.rego.runtime.access import entries_of
 
 COLLECTIONS = frozenset({"array", "set", "object"})
@@ -22,7 +22,7 @@ def entries(
         return [Leaf(value, key) for key, value in entries_of(source)]
     if not can_be(source, COLLECTIONS):
         return []
-    term = term_of(source)
+    term = source.read_at(at) if type(source) is Patched else term_of(source)
     if type(term) is Collection and (term.kind == "array" or not in_order):
         items = list(map(value_of, term.items))
         if term.kind == "object":

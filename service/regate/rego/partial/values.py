@@ -54,21 +54,25 @@ class Patched:
     @property
     def term(self) -> Term:
         if self._term is None:
-            self._term = Comprehension("object", (*self._kept(), *self._given()), NOWHERE)
+            self._term = self.read_at(NOWHERE)
         return self._term
 
-    def _kept(self) -> Iterable[Generator]:
+    def read_at(self, at: Location) -> Comprehension:
+        """As `term`, with the place that an error about it is to name."""
+        return Comprehension("object", (*self._kept(at), *self._given(at)), at)
+
+    def _kept(self, at: Location) -> Iterable[Generator]:
         if type(self.base) is dict:
             kept = [pair for pair in sorted_items(self.base) if to_key(pair[0]) not in self.slots]
             return [Yield(Constant(value), Constant(key)) for key, value in kept]
         key, value = Variable("key"), Variable("value")
-        others = conjunction([negation(Equal(key, _key(each), NOWHERE)) for each in self.slots])
-        loop = Each(key, value, self.base, (When(others, (Yield(value, key),)),), NOWHERE)
-        return [When(is_object(self.base, NOWHERE), (loop,))]
+        others = conjunction([negation(Equal(key, _key(each), at)) for each in self.slots])
+        loop = Each(key, value, self.base, (When(others, (Yield(value, key),)),), at)
+        return [When(is_object(self.base, at), (loop,))]
 
-    def _given(self) -> Iterable[Generator]:
+    def _given(self, at: Location) -> Iterable[Generator]:
         for key, slot in self.slots.items():
-            entry, condition = Yield(term_of(slot), _key(key)), presence(slot, NOWHERE)
+            entry, condition = Yield(term_of(slot), _key(key)), presence(slot, at)
             yield entry if condition is TRUE else When(condition, (entry,))
 
 

@@ -16,6 +16,7 @@ from regate.admission.export.translation.expressions import (
     all_of,
     any_of,
     choice,
+    code,
     negation,
 )
 from regate.admission.export.translation.generators import grouped, yields_of
@@ -28,7 +29,7 @@ from regate.admission.export.translation.messages import (
     wording,
 )
 from regate.admission.export.translation.operands import KEYWORDS
-from regate.admission.export.translation.review import FIELDS
+from regate.admission.export.translation.review import FIELDS, NAMESPACE_FIELDS
 from regate.admission.export.translation.translator import Translator
 from regate.admission.export.waivers import VARIABLE
 from regate.admission.model.constraints import Constraint, EnforcementPoint
@@ -46,7 +47,6 @@ from regate.rego.runtime.context import Options
 
 _MOST_KINDS = 32
 _OPTIONS = Options(timeout=60)
-_UNKNOWNS = ("data.inventory", *(f"input.review.{field}" for field in FIELDS))
 _ANY_OBJECT = Named("anyObject", f"dyn({ANY_OBJECT})")
 _NOTICES = ("warning", "audit_annotations")
 
@@ -90,8 +90,10 @@ class _Translating:
     def __init__(self, constraint: Constraint, rules: Rules) -> None:
         self._constraint, self._rules = constraint, rules
         self._package = rules.policy.analysis.tree.root.descend(rules.package).children
-        self._start = self._package["violation"].written[0].location
-        self._written = [rule for module in rules.policy.setup.modules for rule in module.rules]
+        modules = rules.policy.setup.modules
+        self._written = [rule for module in modules for rule in module.rules]
+        own = (rule for each in modules if each.package == rules.package for rule in each.rules)
+        self._start = next(rule.location for rule in own if rule.name == "violation")
         self._rule_names: dict[Location, str] = {}
         self._hints: dict[Expr, str] = {}
         is_typed = all(is_built_in(*pair) for pair in judged_kinds(constraint))
@@ -110,72 +112,86 @@ class _Translating:
             left_out = [name for name in _NOTICES if any(self._may_give(name, k) for k in kinds)]
             return Translation(*self._within_limits(denials), left_out)
         except RegoError as error:  # a built-in has passed a limit on a constant
-            raise TranslationError(error.message, self._start) from None
+            raise self._refusal(error.message) from None
         except RecursionError:
-            raise TranslationError("it is nested too deeply", self._start) from None
+            raise self._refusal("it is nested too deeply") from None
 
     def _denials(self, kind: tuple[str, str] | None) -> Iterator[_Denial]:
         constraint, translator = self._constraint, self._translator
         named = f"the constraint {constraint.kind} {constraint.name}"
         fails_closed = constraint.failure_policy == "Fail"
-        has_failures = fails_closed and "failure" in self._package
+        errors_deny = fails_closed or constraint.template.errors_count
+        has_failures = errors_deny and "failure" in self._package
         for rule in ("violation", "failure") if has_failures else ("violation",):
             found = self._members(rule, kind)
             conflicts = [(each, translator.formula(each.condition)) for each in found.conflicts]
-            if fails_closed or constraint.template.errors_count:
+            if errors_deny:
                 is_sound = TRUE
                 for each, test in conflicts:
                     text = f"{named} could not be checked: {each.message}"
-                    yield from _checked(
+                    yield from self._checked(
                         f"conflict_in_{self._rule_at(each.location)}", test, NO_TEXT, text
                     )
             else:
                 is_sound = negation(any_of(*(test for _, test in conflicts)))
-            for group in grouped(found.solutions, wording).values():
+            solutions = found.solutions if rule == "violation" or fails_closed else ()
+            for group in grouped(solutions, wording).values():
                 first = yields_of(group)[0]
                 sites = format_sites(message_term(first))
                 # Of formats within formats, the outer is often a preamble, and the inner a name.
                 name = self._rule_at(sites[len(sites) // 2]) if sites else rule
                 test = all_of(is_sound, translator.reaches(group))
                 given = [first] if type(message_term(first)) is Constant else group
-                yield from _checked(
+                yield from self._checked(
                     name, test, first_message(translator, given), f"violates {named}"
                 )
 
+    def _checked(self, name: str, test: Expr, message: Expr, fallback: str) -> Iterator[_Denial]:
+        if test.refusal:
+            raise self._refusal(*test.refusal)
+        if test != FALSE:
+            yield _Denial(name, test, NO_TEXT if message.refusal else message, fallback)
+
+    def _refusal(self, reason: str, at: Location | None = None) -> TranslationError:
+        """What is at no line of the template is put at its first `violation`."""
+        return TranslationError(reason, at if at and at.file else self._start)
+
     def _members(self, rule: str, kind: tuple[str, str] | None) -> Residual:
         if (node := self._package[rule]).kind not in (Kind.SET, Kind.OBJECT):
-            at = node.written[0].location if node.written else self._start
-            raise TranslationError(f"`{rule}` must be written with `contains`", at)
+            at = node.written[0].location if node.written else None
+            raise self._refusal(f"`{rule}` must be written with `contains`", at)
         return self._residual(f"_ = {as_reference(node.path)}[member]", kind)
 
     def _may_give(self, rule: str, kind: tuple[str, str] | None) -> bool:
         if rule not in self._package:
             return False
+        node = self._package[rule]
+        members = "" if node.kind is Kind.COMPLETE else "[_]"
         try:
-            found = self._residual(f"{as_reference(self._package[rule].path)}[_]", kind)
+            found = self._residual(f"_ = {as_reference(node.path)}{members}", kind)
         except TranslationError:
             return True
-        return found.holds is not residual.FALSE
+        return found.holds is not residual.FALSE or bool(found.conflicts)
 
     def _residual(self, query: str, kind: tuple[str, str] | None) -> Residual:
         check = Check(self._constraint, EnforcementPoint.VAP, ())
         # The policy stands in for the webhook, and so must decide as that does.
         about = check.about | {"enforcementPoint": EnforcementPoint.WEBHOOK.value}
         review = {"kind": {"group": kind[0], "kind": kind[1]}} if kind else {}
-        unknowns = (*_UNKNOWNS, "input.review.kind.version" if kind else "input.review.kind")
+        fields = [*FIELDS, "kind.version" if kind else "kind"]
+        fields += NAMESPACE_FIELDS if self._rules.reads_namespace else ()
+        unknowns = ("data.inventory", *(f"input.review.{field}" for field in fields))
         input = {"review": review, "parameters": check.parameters, "constraint": about}
         try:
             return self._rules.policy.partial(query, input, unknowns=unknowns, options=_OPTIONS)
         except TooLargeError as error:
             raise _TooLargeError(error.message, self._start) from None
         except RegoError as error:
-            raise TranslationError(error.message, error.location or self._start) from None
+            raise self._refusal(error.message, error.location) from None
 
     def _note(self, expr: Expr, at: Location, name: str) -> None:
         if name or expr not in self._hints:
-            name = re.sub(r"\W", "_", name or self._rule_at(at), flags=re.ASCII)[:40]
-            is_valid = name[:1].isalpha() and name not in KEYWORDS
-            self._hints[expr] = name if is_valid else f"the_{name}"
+            self._hints[expr] = _identifier(name) if name else self._rule_at(at)
 
     def _rule_at(self, at: Location) -> str:
         if at not in self._rule_names:
@@ -185,10 +201,7 @@ class _Translating:
                 if rule.location.source is at.source
                 and rule.location.start <= at.start < rule.location.end
             )
-            name = next(around, "value")
-            self._rule_names[at] = (
-                name if name[0].isalpha() and name not in KEYWORDS else f"the_{name}"
-            )
+            self._rule_names[at] = _identifier(next(around, "value"))
         return self._rule_names[at]
 
     def _within_limits(self, denials: list[_Denial]) -> tuple[list[Named], list[Validation]]:
@@ -220,18 +233,16 @@ class _Translating:
         for each in denials:
             is_denied = layout.define(each.name, each.test)
             # The API server evaluates a message even if it allows the request.
-            message = (
-                choice(is_denied, each.message, NO_TEXT) if each.message.parts else each.message
-            )
+            # It also refuses one whose type is `dyn`.
+            built = choice(is_denied, code("string($)", each.message), NO_TEXT)
+            message = built if each.message.parts else each.message
             roots += [negation(is_denied), message]
         return layout.write(roots)
 
 
-def _checked(name: str, test: Expr, message: Expr, fallback: str) -> Iterator[_Denial]:
-    if test.refusal:
-        raise TranslationError(*test.refusal)
-    if test != FALSE:
-        yield _Denial(name, test, NO_TEXT if message.refusal else message, fallback)
+def _identifier(text: str) -> str:
+    name = re.sub(r"\W", "_", text, flags=re.ASCII)[:60]
+    return name if name[:1].isalpha() and name not in KEYWORDS else f"the_{name}"
 
 
 def _is_kind(kind: tuple[str, str] | None) -> Expr:

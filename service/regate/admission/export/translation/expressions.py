@@ -3,11 +3,14 @@
 An expression has a value whatever the request holds, unless it is marked. One that `is_partial`
 needs a test first, and `guarded` supplies that. One that `may_fail` ends in an error where an
 assumption about types is broken. One with a `refusal` must not be exported at all.
+
+`error && false` is false in CEL. So where a term's test of being defined fails, its value must too.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from itertools import count
 from typing import Literal, NamedTuple, TypeAlias
 
 from regate.admission.export.cel import literal
@@ -16,6 +19,7 @@ from regate.rego.location import Location
 Form: TypeAlias = Literal["text", "operator", "and", "or", "not", "if", "guarded", "loop"]
 _EQUAL, _UNEQUAL = ("", " == ", ""), ("", " != ", "")
 _OPPOSITES: dict[tuple[str, ...], tuple[str, ...]] = {_EQUAL: _UNEQUAL, _UNEQUAL: _EQUAL}
+_REFUSALS = count()
 
 
 class Refusal(NamedTuple):
@@ -25,7 +29,7 @@ class Refusal(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Expr:
-    """Never changed once made. Two are equal if they are written alike."""
+    """Never changed once made. Two are equal only if they have one value, and are written alike."""
 
     form: Form
     words: tuple[str, ...]  # the text around its parts. For a loop, the macro and its variables
@@ -34,6 +38,7 @@ class Expr:
     is_partial: bool = False
     may_fail: bool = False
     refusal: Refusal | None = None
+    stands_for: tuple["Expr", ...] = ()  # of a failure: see there
     size: int = field(init=False)  # roughly, in characters
     _digest: bytes = field(init=False)
 
@@ -48,6 +53,9 @@ class Expr:
             self.is_partial |= part.is_partial and not (self.form == "guarded" and place == 1)
             self.may_fail |= part.may_fail
             self.refusal = self.refusal or part.refusal
+        for unwritten in self.stands_for:
+            digest.update(unwritten._digest)
+            self.free |= unwritten.free
         self._digest = digest.digest()
 
     def __hash__(self) -> int:
@@ -60,7 +68,8 @@ class Expr:
         if all(new is old for new, old in zip(parts, self.parts, strict=True)):
             return self
         is_partial = self.is_partial and self.form != "guarded"
-        return Expr(self.form, self.words, (*parts,), frozenset(), is_partial, self.may_fail)
+        marks = is_partial, self.may_fail, None, self.stands_for
+        return Expr(self.form, self.words, (*parts,), frozenset(), *marks)
 
 
 def code(template: str, *parts: Expr, is_partial: bool = False, may_fail: bool = False) -> Expr:
@@ -99,12 +108,18 @@ def truth(value: bool) -> Expr:
 
 
 def refused(reason: str, at: Location) -> Expr:
-    return Expr("text", (reason, str(at)), refusal=Refusal(reason, at))
+    """It equals no other, or `f(a); not f(b)` could be simplified to false, and be exported."""
+    return Expr("text", (reason, str(next(_REFUSALS))), refusal=Refusal(reason, at))
 
 
-def failure(reason: str) -> Expr:
-    """An error, which the API server reports as `no such key: <reason>`."""
-    return code("dyn({})[$]", scalar(reason), may_fail=True)
+def failure(reason: str, *stands_for: Expr) -> Expr:
+    """An error, which the API server reports as `no such key: <reason>`.
+
+    It takes the place of a result that Rego has. With the reason, `stands_for` must tell which
+    result, or `a < b; not b < a` could be simplified to false.
+    """
+    error = code("dyn({})[$]", scalar(reason), may_fail=True)
+    return Expr("text", ("", ""), (error,), stands_for=stands_for)
 
 
 def operator(left: Expr, symbol: str, right: Expr, *, may_fail: bool = False) -> Expr:
@@ -121,6 +136,19 @@ def added(parts: Sequence[Expr], empty: Expr) -> Expr:
 
 def dyn(value: Expr) -> Expr:
     return value if value.words == ("dyn(", ")") else code("dyn($)", value)
+
+
+def size(value: Expr) -> Expr:
+    return code("size($)", value)
+
+
+def is_of_type(value: Expr, name: str) -> Expr:
+    """The name is CEL's."""
+    return operator(code("type($)", value), "==", code(name))
+
+
+def matches(text: Expr, pattern: Expr) -> Expr:
+    return code("$.matches($)", text, pattern)
 
 
 def list_of(items: Sequence[Expr]) -> Expr:

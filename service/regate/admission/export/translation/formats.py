@@ -16,11 +16,12 @@ from regate.admission.export.translation.expressions import (
     fresh,
     guarded,
     loop,
+    matches,
     operator,
     refused,
     scalar,
+    size,
 )
-from regate.admission.export.translation.lists import size
 from regate.admission.export.translation.operands import JSON, Operand, constant, typed
 from regate.admission.export.translation.rego import call_builtin
 from regate.rego.location import Location
@@ -80,7 +81,7 @@ def formatted(verb: str, item: Operand, at: Location) -> Expr:
     text = (
         item.value if item.is_always("string") else code("string($)", item.value, is_partial=True)
     )
-    unprinted = failure(f"this value cannot be printed with {verb}")
+    unprinted = failure(f"this value cannot be printed with {verb}", item.value)
     if verb == "%v":
         unprinted = choice(item.has_type("null"), scalar("null"), unprinted)
     return choice(tests[verb], guarded(tests[verb], text, NO_TEXT), unprinted)
@@ -88,8 +89,8 @@ def formatted(verb: str, item: Operand, at: Location) -> Expr:
 
 def _quoted(item: Operand) -> Expr:
     text = item.as_type("string")
-    is_plain = all_of(item.has_type("string"), code("$.matches($)", text, _NEEDS_NO_ESCAPE))
-    unprinted = failure("only plain ASCII can be quoted")
+    is_plain = all_of(item.has_type("string"), matches(text, _NEEDS_NO_ESCAPE))
+    unprinted = failure("only plain ASCII can be quoted", item.value)
     return choice(is_plain, added([scalar('"'), text, scalar('"')], NO_TEXT), unprinted)
 
 

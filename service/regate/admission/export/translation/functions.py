@@ -24,19 +24,20 @@ from regate.admission.export.translation.expressions import (
     operator,
     refused,
     scalar,
+    size,
 )
-from regate.admission.export.translation.lists import distinct, kept, set_of, size
+from regate.admission.export.translation.lists import distinct, kept, set_of
 from regate.admission.export.translation.numbers import (
     SYMBOLS,
     arithmetic,
     compared,
     divided,
+    is_whole,
     to_number,
     whole,
 )
 from regate.admission.export.translation.operands import (
     JSON,
-    UNSEEN,
     Operand,
     are_equal,
     constant,
@@ -78,6 +79,8 @@ def _count(at: Location, source: Operand) -> Operand:
 
 
 def _has_entry(key: Operand, item: Operand, source: Operand) -> Expr:
+    if source.is_always("set"):
+        return FALSE  # as in OPA, although `some key, item in` a set finds its members
     found = item_of(source, key, source.at)
     return all_of(found.defined, are_equal(found, item))
 
@@ -90,14 +93,13 @@ def _get(at: Location, source: Operand, key: Operand, default: Operand) -> Opera
         found = item_of(found, replace(step, defined=TRUE), at)
     made = one_of(found.defined, found, default)
     if len(key.types) > 1:
-        unread = failure("the key of `object.get` must not be a list")
-        made = replace(made, value=choice(key.has_type("array"), unread, made.value))
+        reason = "the key of `object.get` must not be a list"
+        unread = Operand(failure(reason, source.value, key.value, default.value), JSON, at)
+        made = one_of(key.has_type("array"), unread, made)
     return replace(made, defined=source.has_type("object"), known=UNDEFINED)
 
 
 def _keys(at: Location, source: Operand) -> Operand:
-    if source.unseen:
-        return unavailable(UNSEEN, at)
     if source.value.refusal:
         return unavailable(*source.value.refusal)
     keys = loop("map", source.as_type("object"), [key := fresh()], key)
@@ -129,7 +131,7 @@ def _concatenated(at: Location, left: Operand, right: Operand) -> Operand:
 def _slice(at: Location, source: Operand, start: Operand, stop: Operand) -> Operand:
     index, item = fresh(start.value, stop.value, stem="_i"), fresh(start.value, stop.value)
     is_inside = all_of(operator(index, ">=", whole(start)), operator(index, "<", whole(stop)))
-    defined = all_of(source.has_type("array"), start.has_type("number"), stop.has_type("number"))
+    defined = all_of(source.has_type("array"), is_whole(start), is_whole(stop))
     made = typed("array", kept(source.as_type("array"), index, item, is_inside), at, defined)
     return replace(made, holds_strings=source.holds_strings)
 

@@ -46,10 +46,12 @@ def _depth(expr: Expr) -> int:
 
 
 def _cost(expr: Expr) -> int:
-    """An estimate, in the API server's units, of evaluating every part."""
+    """An estimate, in the API server's units, if no `&&` or `||` ends early."""
     if expr.form == "loop":
         body, *domains = expr.parts
         return sum(map(_cost, domains)) + _length(domains[0]) * (3 + _cost(body))
+    if expr.form in ("if", "guarded"):
+        return _cost(expr.parts[0]) + max(map(_cost, expr.parts[1:]))
     if expr.form != "text" and expr.form != "operator":
         return sum(map(_cost, expr.parts))
     if _is_literal(expr):
@@ -67,7 +69,8 @@ def _cost(expr: Expr) -> int:
 def _is_literal(expr: Expr) -> bool:
     if expr.parts:
         return expr.words[:1] in (("[",), ("{",), ("dyn(",)) and all(map(_is_literal, expr.parts))
-    return expr.words[0][0] in '"-0123456789'
+    is_constant = expr.words[0].isidentifier() and not expr.free  # such as `null`, or a type
+    return is_constant or expr.words[0][0] in '"-0123456789'
 
 
 def _length(items: Expr) -> int:

@@ -14,12 +14,14 @@ from regate.admission.export.translation.expressions import (
     exists,
     failure,
     fresh,
+    is_of_type,
     let,
     loop,
     map_of,
     negation,
     operator,
     refused,
+    size,
     variable,
 )
 from regate.admission.export.translation.operands import Operand, typed
@@ -27,10 +29,6 @@ from regate.rego.location import Location
 
 # Nothing from outside is written inside these loops, so their names can hide nothing.
 _ALL, _RANKS, _I, _J, _A, _B = map(variable, ("_all", "_ranks", "_i", "_j", "_a", "_b"))
-
-
-def size(value: Expr) -> Expr:
-    return code("size($)", value)
 
 
 def kept(items: Expr, index: Expr, item: Expr, test: Expr) -> Expr:
@@ -74,11 +72,11 @@ def are_strings(collection: Operand) -> Expr:
     """Of an array or a set."""
     is_listed = collection.members or collection.is_always("set")
     items = collection.members or collection.value if is_listed else collection.as_type("array")
-    is_other = operator(code("type($)", each := fresh()), "!=", code("string"))
+    is_other = negation(is_of_type(each := fresh(), "string"))
     return all_of() if collection.holds_strings else negation(exists(dyn(items), [each], is_other))
 
 
 def set_of(members: Expr, at: Location, *, holds_strings: bool) -> Operand:
     made = replace(typed("set", refused("", at), at), members=members, holds_strings=holds_strings)
-    unsorted = failure("only a set of strings can be put in order")
+    unsorted = failure("only a set of strings can be put in order", members)
     return replace(made, value=choice(are_strings(made), ordered(distinct(members)), unsorted))

@@ -16,14 +16,23 @@ from regate.admission.export.translation.expressions import (
     dyn,
     failure,
     guarded,
+    is_of_type,
+    matches,
     negation,
     operator,
     refused,
     scalar,
+    size,
     truth,
 )
-from regate.admission.export.translation.lists import size
-from regate.admission.export.translation.operands import Operand, integer, typed
+from regate.admission.export.translation.operands import (
+    EXACT,
+    Operand,
+    are_equal,
+    constant,
+    integer,
+    typed,
+)
 from regate.admission.export.translation.rego import call_builtin
 from regate.rego.location import Location
 from regate.rego.values import Value
@@ -33,12 +42,12 @@ SYMBOLS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 MIRRORED = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte"}
 _TYPE_ORDER = ("null", "boolean", "number", "string", "array", "object", "set")
 _DIGITS = 15  # numbers of this many digits keep their order, and stay apart, as doubles
-_EXACT = 2**53  # from here on, several integers have the same double
 _SHORT = Context(prec=_DIGITS, rounding=ROUND_FLOOR, Emin=-150)
 _MANTISSA = r"^[+-]?([0-9]{1,50}(\.[0-9]{0,50})?|\.[0-9]{1,50})"
 _PLAIN = scalar(rf"{_MANTISSA}([eE][+-]?[0-9]{{1,2}})?$")
 _UNUSUAL = scalar(r"^[+-]?(0[xX]|[0-9._]+([eE][+-]?[0-9_]+)?$)")
 _MALFORMED = scalar(r"^[^0-9]*$|\..*\.")
+_UNREAD = "a number must be written in plain decimal digits"
 
 
 def compared(name: str, left: Operand, right: Operand) -> Expr:
@@ -58,7 +67,8 @@ def compared(name: str, left: Operand, right: Operand) -> Expr:
         elif left.is_always(kind) or right.is_always(kind):
             within = refused("CEL cannot tell which of two collections is less", left.at)
         else:
-            within = failure("two lists or two objects cannot be compared by size")
+            reason = "two lists or two objects cannot be compared by size"
+            within = failure(reason, scalar(name), left.value, right.value)
         ways.append(all_of(left.has_type(kind), right.has_type(kind), within))
         if left.is_always(kind):
             ways.append(right.has_type(*_TYPE_ORDER[rank + 1 :]))
@@ -73,7 +83,7 @@ def arithmetic(symbol: str) -> Callable[[Location, Operand, Operand], Operand]:
     def apply(at: Location, left: Operand, right: Operand) -> Operand:
         defined = all_of(left.has_type("number"), right.has_type("number"))
         if symbol == "%":
-            defined = all_of(defined, operator(right.as_dyn(), "!=", ZERO))
+            defined = all_of(is_whole(left), is_whole(right), _is_divisor(right))
         # A size cannot overflow when a small constant is added to it.
         is_small = left.value.words[:1] == ("size(",) and type(right.known) is int
         is_safe = is_small and symbol in "+-" and abs(right.known) < 2**32
@@ -87,30 +97,36 @@ def whole(number: Operand) -> Expr:
     """A fraction is refused if it is in the policy, and is an error if it is in the request."""
     if number.is_always("number") and not number.is_integer:
         return refused("CEL's arithmetic is exact only on integers", number.at)
-    fraction = choice(number.has_type("number"), failure("an integer is required"), dyn(ZERO))
-    return choice(number.is_int(), number.value, fraction)
+    fraction = failure("an integer is required", number.value)
+    other = choice(number.has_type("number"), fraction, dyn(ZERO))
+    return choice(number.is_int(), number.value, other)
+
+
+def is_whole(number: Operand) -> Expr:
+    """For an operand that leaves a built-in undefined if it is a fraction."""
+    value = whole(number)
+    is_checked = is_of_type(value, "int") if value.may_fail or value.refusal else TRUE
+    return all_of(number.has_type("number"), is_checked)
+
+
+def _is_divisor(number: Operand) -> Expr:
+    return all_of(number.has_type("number"), negation(are_equal(number, constant(0, number.at))))
 
 
 def divided(at: Location, left: Operand, right: Operand) -> Operand:
-    is_zero = operator(right.as_dyn(), "==", ZERO)
-    defined = all_of(left.has_type("number"), right.has_type("number"), negation(is_zero))
+    defined = all_of(left.has_type("number"), _is_divisor(right))
     return typed("number", refused("CEL's division is not exact", at), at, defined)
 
 
 def to_number(at: Location, source: Operand) -> Operand:
     text = source.as_type("string")
-    is_unusual = all_of(_matches(text, _UNUSUAL), negation(_matches(text, _MALFORMED)))
-    unread = failure("a number must be written in plain decimal digits")
-    is_read = any_of(_matches(text, _PLAIN), all_of(is_unusual, unread))
+    is_unusual = all_of(matches(text, _UNUSUAL), negation(matches(text, _MALFORMED)))
+    is_read = any_of(matches(text, _PLAIN), all_of(is_unusual, failure(_UNREAD, text)))
     defined = any_of(
         source.has_type("null", "boolean", "number"), all_of(source.has_type("string"), is_read)
     )
     reason = "a number from `to_number` can only be scaled by constants and compared with one"
     return typed("number", refused(reason, at), at, defined)
-
-
-def _matches(text: Expr, pattern: Expr) -> Expr:
-    return code("$.matches($)", text, pattern)
 
 
 def by_excess(name: str, exceeds: Callable[[str], Expr]) -> Expr:
@@ -154,16 +170,21 @@ def scaled_comparison(
         return refused("this comparison needs more digits than CEL has", source.at)
     edges = [float(points[results.index(True) + n]) for n in (-1, 0)]
     below, least = map(scalar, edges)
-    number, is_short = _as_double(source, *(scalar(e) for e in edges if abs(e) < _EXACT))
+    number, is_short = _as_double(source, *(scalar(e) for e in edges if abs(e) < EXACT))
     is_close = all_of(operator(number, ">=", below), operator(number, "<=", least))
-    unsure = failure(f"a number this close to its limit can have {_DIGITS} digits at most")
-    return choice(all_of(negation(is_short), is_close), unsure, operator(number, ">=", least))
+    reason = f"a number this close to its limit can have {_DIGITS} digits at most"
+    asked = source.value, scalar(repr((name, steps, bound)))
+    is_unsure = all_of(negation(is_short), is_close)
+    answer = choice(is_unsure, failure(reason, *asked), operator(number, ">=", least))
+    is_plain = matches(source.as_type("string"), _PLAIN)
+    is_read = any_of(negation(source.has_type("string")), is_plain)
+    return choice(is_read, answer, failure(_UNREAD, *asked))
 
 
 def _as_double(source: Operand, *short: Expr) -> tuple[Expr, Expr]:
-    """Its number, and whether that is sure to have few digits."""
+    """Its number, given that any text is plain, and whether that is sure to have few digits."""
     text, is_text = source.as_type("string"), source.has_type("string")
-    parsed = guarded(_matches(text, _PLAIN), code("double($)", text, is_partial=True), scalar(0.0))
+    parsed = guarded(matches(text, _PLAIN), code("double($)", text, is_partial=True), scalar(0.0))
     other = choice(operator(source.as_dyn(), "==", TRUE), scalar(1.0), scalar(0.0))
     given = code("double($)", source.as_type("number"))
     number = choice(is_text, parsed, choice(source.has_type("number"), given, other))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 from regate.admission.export.translation.expressions import (
     FALSE,
@@ -21,12 +22,14 @@ from regate.admission.export.translation.expressions import (
     exists,
     fresh,
     guarded,
+    is_of_type,
     list_of,
     map_of,
     negation,
     operator,
     refused,
     scalar,
+    size,
     truth,
 )
 from regate.rego.location import Location
@@ -51,6 +54,7 @@ _CEL_TYPES = {
 }
 _FILLERS = {"string": NO_TEXT, "number": ZERO, "array": NO_ITEMS, "object": code("{}")}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+EXACT = 2**53  # from here on, several integers have the same double
 _SURROGATE = re.compile("[\ud800-\udfff]")
 UNSEEN = "CEL is not given this part of the Namespace"
 
@@ -77,21 +81,18 @@ class Operand:
     def has_type(self, *names: str) -> Expr:
         if self.types.isdisjoint(names) or self.types <= {*names}:
             return truth(not self.types.isdisjoint(names))
-        found = code("type($)", self.value)
         words = [word for name in names if name in self.types for word in _CEL_TYPES[name]]
-        return any_of(*(operator(found, "==", code(word)) for word in words))
+        return any_of(*(is_of_type(self.value, word) for word in words))
 
     def is_int(self) -> Expr:
         if self.is_integer or "number" not in self.types:
             return self.has_type("number")
-        return operator(code("type($)", self.as_dyn()), "==", code("int"))
+        return is_of_type(self.as_dyn(), "int")
 
     def as_index(self) -> tuple[Expr, Expr]:
         """Whether it is an integer, and which. A webhook is sent a custom resource's 1.0 as 1."""
         if self.is_integer or "number" not in self.types:
             return self.is_int(), guarded(self.is_int(), self.value, ZERO)
-        if self.known is not UNDEFINED:
-            return refused("an index must be written as an integer", self.at), ZERO
         number = dyn(self.as_type("number"))
         is_small = all_of(operator(number, ">=", ZERO), operator(number, "<", scalar(2**31)))
         index = guarded(is_small, code("int($)", number, is_partial=True), ZERO)
@@ -129,29 +130,36 @@ def unavailable(reason: str, at: Location) -> Operand:
     return Operand(refused(reason, at), JSON | {"set"}, at, refused(reason, at))
 
 
-def constant(value: Value, at: Location) -> Operand:
-    name = type_name(value)
+def constant(value: Value, at: Location, *, is_compared: bool = False) -> Operand:
+    """With `is_compared`, nothing else is done with it, so it may hold 1 in place of 1.0."""
+    name, part = type_name(value), partial(constant, at=at, is_compared=is_compared)
     if name == "object":
-        pairs = [(constant(key, at), constant(item, at)) for key, item in entries_of(value)]
-        made = object_of(pairs, at)
+        made = object_of([(part(key), part(item)) for key, item in entries_of(value)], at)
     elif name in ("array", "set"):
-        made = array_of([constant(item, at) for _, item in entries_of(value)], at)
+        made = array_of([part(item) for _, item in entries_of(value)], at)
         made = replace(made, types=frozenset({name}))
     elif name == "number":
-        made = _number(Decimal(json_text(value)), at)
+        made = _number(value, at, is_compared)
     elif name == "string" and _SURROGATE.search(value):
         made = typed(name, refused("CEL cannot hold half of a surrogate pair", at), at)
     else:
         made = typed(name, scalar(value), at)
-    return replace(made, known=value, is_integer=made.is_integer and type(value) is int)
+    return replace(made, known=value)
 
 
-def _number(exact: Decimal, at: Location) -> Operand:
-    if abs(exact) < 2**63 and exact == int(exact):
-        return integer(scalar(int(exact)), at)
-    if Decimal(repr(float(exact))) == exact:
+def _number(value: Value, at: Location, is_compared: bool) -> Operand:
+    exact = Decimal(written := json_text(value))
+    if EXACT <= abs(exact) <= 2**64:
+        reason = f"CEL cannot tell {written} from the numbers next to it"
+    elif abs(exact) < EXACT and exact == int(exact):
+        if is_compared or type(value) is int:
+            return integer(scalar(int(exact)), at)
+        reason = f"{written} can only be compared, unless it is written as an integer"
+    elif Decimal(repr(float(exact))) == exact:
         return typed("number", scalar(float(exact)), at)
-    return typed("number", refused(f"CEL cannot hold the number {exact}", at), at)
+    else:
+        reason = f"CEL cannot hold the number {written}"
+    return typed("number", refused(reason, at), at)
 
 
 def array_of(items: Sequence[Operand], at: Location) -> Operand:
@@ -187,8 +195,8 @@ def fields_of(source: Operand, names: Sequence[str], at: Location, *, is_typed: 
     maybe = surely = "$"
     for place, name in enumerate(names):
         if place and not is_typed:
-            found = code(f"type({maybe}.orValue(null))", head, *keys, is_partial=True)
-            tests.append(operator(found, "!=", code("list")))
+            found = code(f"{maybe}.orValue(null)", head, *keys, is_partial=True)
+            tests.append(negation(is_of_type(found, "list")))
         if _NAME.fullmatch(name) and name not in KEYWORDS:
             maybe, surely = f"{maybe}.?{name}", f"{surely}.{name}"
         else:
@@ -225,7 +233,7 @@ def item_of(source: Operand, key: Operand, at: Location) -> Operand:
         source.has_type("array"),
         is_index,
         truth(key.known >= 0) if type(key.known) is int else operator(index, ">=", ZERO),
-        operator(index, "<", code("size($)", source.as_type("array"))),
+        operator(index, "<", size(source.as_type("array"))),
     )
     is_there = any_of(in_object, in_array)
     may_be_double = "number" in key.types and not key.is_integer
@@ -270,14 +278,15 @@ def one_of(test: Expr, then: Operand, otherwise: Operand) -> Operand:
     if "set" in types and len(types) > 1:
         refusal = then.value.refusal or otherwise.value.refusal
         return unavailable(*refusal or ("CEL cannot tell a set from other values", then.at))
-    if types in ({"string"}, {"boolean"}):
-        value = choice(test, then.value, otherwise.value)
-    else:
-        value = choice(test, then.as_dyn(), otherwise.as_dyn())
     if types == {"set"}:
         members = choice(test, dyn(then.entries()), dyn(otherwise.entries()))
         value = choice(test, dyn(then.value), dyn(otherwise.value))
         return Operand(value, types, then.at, members=members)
+    if types in ({"string"}, {"boolean"}):
+        value = choice(test, then.value, otherwise.value)
+    else:
+        value = choice(test, then.as_dyn(), otherwise.as_dyn())
     is_integer = all(each.is_integer or "number" not in each.types for each in (then, otherwise))
-    made = Operand(value, types, then.at, is_integer=is_integer, may_be_list=then.may_be_list)
+    may_be_list = any(each.may_be_list or each.is_always("array") for each in (then, otherwise))
+    made = Operand(value, types, then.at, is_integer=is_integer, may_be_list=may_be_list)
     return replace(made, unseen=then.unseen + otherwise.unseen)

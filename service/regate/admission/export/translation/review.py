@@ -28,7 +28,8 @@ _NOT_IN_A_NAMESPACE = (
     ("metadata", "managedFields"),
     ("metadata", "ownerReferences"),
 )
-FIELDS = (*_OBJECTS, *_OF_THE_REQUEST.split(), "namespaceObject", "_unstable", "uid")
+FIELDS = (*_OBJECTS, *_OF_THE_REQUEST.split(), "uid")
+NAMESPACE_FIELDS = ("namespaceObject", "_unstable")  # only for a template that names one of them
 
 
 def review_part(keys: Sequence[Value], at: Location) -> tuple[Operand, int]:

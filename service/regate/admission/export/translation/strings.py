@@ -21,16 +21,20 @@ from regate.admission.export.translation.expressions import (
     failure,
     fresh,
     guarded,
+    matches,
+    negation,
     operator,
     refused,
     scalar,
+    size,
     truth,
 )
 from regate.admission.export.translation.formats import sprintf
-from regate.admission.export.translation.lists import are_strings, size
-from regate.admission.export.translation.numbers import whole
+from regate.admission.export.translation.lists import are_strings
+from regate.admission.export.translation.numbers import is_whole, whole
 from regate.admission.export.translation.operands import (
     Operand,
+    are_equal,
     constant,
     integer,
     typed,
@@ -81,8 +85,8 @@ def _trim(at: Location, source: Operand, cutset: Operand, *, left: bool, right: 
 
 
 def _recased(name: str, text: Expr) -> Expr:
-    other = failure(f"`{name}` takes only ASCII here")
-    return choice(code("$.matches($)", text, _ASCII), code(f"$.{name}Ascii()", text), other)
+    other = failure(f"`{name}` takes only ASCII here", text)
+    return choice(matches(text, _ASCII), code(f"$.{name}Ascii()", text), other)
 
 
 def recased_for_ascii(name: str, source: Operand) -> Expr:
@@ -93,11 +97,20 @@ def recased_for_ascii(name: str, source: Operand) -> Expr:
     return text
 
 
+def _replace(at: Location, source: Operand, old: Operand, new: Operand) -> Operand:
+    """Rego finds the empty text between the bytes of a character too."""
+    made = _of_strings("string", partial(code, "$.replace($, $)"))(at, source, old, new)
+    text, empty = source.as_type("string"), constant("", at)
+    inserts = all_of(are_equal(old, empty), negation(are_equal(new, empty)))
+    broken = failure("the empty text can be replaced only in ASCII", made.value)
+    splits_a_character = all_of(inserts, negation(matches(text, _ASCII)))
+    return replace(made, value=choice(splits_a_character, broken, made.value))
+
+
 def _substring(at: Location, source: Operand, offset: Operand, length: Operand) -> Operand:
     text, start, count = source.as_type("string"), whole(offset), whole(length)
     starts_inside = operator(start, ">=", ZERO)
-    numbers = offset.has_type("number"), length.has_type("number")
-    defined = all_of(source.has_type("string"), *numbers, starts_inside)
+    defined = all_of(source.has_type("string"), is_whole(offset), is_whole(length), starts_inside)
     is_rest = truth(length.known < 0) if type(length.known) is int else operator(count, "<", ZERO)
     reaches_end = any_of(is_rest, operator(count, ">=", operator(size(text), "-", start)))
     part = choice(
@@ -159,7 +172,7 @@ def _pattern(pattern: Operand, at: Location) -> Expr:
 
 def _matches(at: Location, pattern: Operand, source: Operand) -> Operand:
     is_valid = _pattern(pattern, at)
-    found = code("$.matches($)", source.as_type("string"), pattern.value)
+    found = matches(source.as_type("string"), pattern.value)
     defined = all_of(is_valid, source.has_type("string"))
     return typed("boolean", found if is_valid == TRUE else is_valid, at, defined)
 
@@ -194,7 +207,7 @@ STRING_FUNCTIONS: dict[str, Callable[..., Operand]] = {
     "re_match": _matches,
     "regex.find_n": _find,
     "regex.match": _matches,
-    "replace": _of_strings("string", partial(code, "$.replace($, $)")),
+    "replace": _replace,
     "split": _of_strings("array", partial(code, "$.split($)")),
     "sprintf": sprintf,
     "startswith": _of_strings("boolean", _starts),

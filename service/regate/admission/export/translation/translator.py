@@ -46,6 +46,7 @@ from regate.admission.export.translation.numbers import MIRRORED, by_excess, sca
 from regate.admission.export.translation.operands import (
     JSON,
     KEYWORDS,
+    UNSEEN,
     Operand,
     array_of,
     constant,
@@ -87,7 +88,6 @@ from regate.rego.partial.residual import (
     When,
     Yield,
 )
-from regate.rego.partial.values import extended
 from regate.rego.partial.variables import free_variables
 from regate.rego.values import UNDEFINED, Value, order_key, type_name
 from regate.rego.values.json_text import json_text
@@ -95,8 +95,13 @@ from regate.rego.values.json_text import json_text
 _RESERVED = KEYWORDS.union(
     "authorizer bool bytes cidr double duration dyn format int ip list map namespaceObject "  # noqa: SIM905
     "null_type object oldObject optional optional_type params request sets string strings "
-    "timestamp type uint variables".split()
+    "timestamp type uint variables "
+    # CEL takes `net.IP` for the name of a type, even if there is a variable `net`.
+    "apiserver google kubernetes net".split()
 )
+_COMPARISONS = frozenset({"equal", "neq", MEMBER, *MIRRORED})
+# These can be asked of a Namespace, of which CEL is not shown all.
+_OF_A_PART = frozenset({"object.get", "type_name", *(f"is_{name}" for name in (*JSON, "set"))})
 _INVENTORY = "it reads the inventory, which the API server does not have"
 _PAIR, _PAIRS = variable("_pair"), variable("_pairs")
 
@@ -134,9 +139,9 @@ class Translator:
             case Not(part):
                 return negation(self.formula(part))
             case Defined(term, at):
-                return self.term(term, at).defined
+                return self._as_shown(term, at).defined
             case Holds(term, at):
-                found = self.term(term, at)
+                found = self._as_shown(term, at)
                 if found.is_always("boolean"):
                     return all_of(found.defined, found.value)
                 is_set = operator(found.value, "!=", FALSE) if "boolean" in found.types else TRUE
@@ -221,7 +226,13 @@ class Translator:
         return all_of(*map(self.formula, kept))
 
     def term(self, term: Term, at: Location) -> Operand:
-        if (done := self._terms.get(term.identity)) is None:
+        found = self._as_shown(term, at)
+        return unavailable(UNSEEN, at) if found.unseen else found
+
+    def _as_shown(self, term: Term, at: Location) -> Operand:
+        """For a use that cannot tell whether the value has its `unseen` parts, or looks at that."""
+        # The identity of [1.0] is that of [1], and each use of a constant has a line of its own.
+        if type(term) is Constant or (done := self._terms.get(term.identity)) is None:
             self._terms[term.identity] = done = self._term(term, at), term
             self._note(done[0].value, done[0].at, "")
         return done[0]
@@ -233,7 +244,7 @@ class Translator:
             case Variable():
                 return self._bound.get(term) or unavailable(f"it reads all of {term.name}", at)
             case Ref():
-                return self._ref(term)
+                return self._ref(term, term.location if term.location.file else at)
             case Call(name, args, at):
                 return self._call(name, args, at)
             case Collection(kind, parts, at):
@@ -244,13 +255,12 @@ class Translator:
                 as_set = lists.set_of(made.value, at, holds_strings=made.holds_strings)
                 return made if kind == "array" else replace(as_set, defined=made.defined)
             case Comprehension():
-                return self._comprehension(term)
+                return self._comprehension(term, term.location if term.location.file else at)
             case Use():
                 raise AssertionError("every rule is inlined")
 
-    def _ref(self, ref: Ref) -> Operand:
-        at, path = ref.location, list(ref.path)
-        keys = [each.value if type(each) is Constant else UNDEFINED for each in path]
+    def _ref(self, ref: Ref, at: Location) -> Operand:
+        path, keys = list(ref.path), list(map(_known, ref.path))
         if ref.head is DATA:
             return unavailable(_INVENTORY, at)
         if ref.head is INPUT:
@@ -259,7 +269,7 @@ class Translator:
         elif type(ref.head) is Comprehension and ref.head.kind == "array" and _is_zero(keys[0]):
             found, path = self._first(ref.head), path[1:]
         else:
-            found = self.term(ref.head, at)
+            found = self._as_shown(ref.head, at)
         while path:
             names: list[Any] = [*takewhile(lambda key: type(key) is str, keys[-len(path) :])]
             if names and not found.is_always("set"):
@@ -276,23 +286,29 @@ class Translator:
             return typed("string", added([each.value for each in texts], NO_TEXT), at, defined)
         if name not in FUNCTIONS:
             return unavailable(f"CEL has no equivalent of `{name}`", at)
-        operands = [self.term(arg, at) for arg in args]
+        operands = self._operands(name, args, at)
         if name in ("equal", "neq", MEMBER) and _is_ascii(operands[1].known):
             match args[0]:
                 case Call("lower" | "upper" as case, (source,)):
                     text = recased_for_ascii(case, self.term(source, at))
                     operands[0] = replace(operands[0], value=text)
-        if name == "object.get" and type(args[0]) is Ref and args[0].head is INPUT:
-            path = key if type(key := operands[1].known) is list else [key]
-            if (
-                key is not UNDEFINED
-                and (whole := self._ref(extended(args[0], path, at))).value.refusal
-            ):
-                return whole  # a part of the review that CEL is not given
         made = self._get(at, *operands) if name == "object.get" else FUNCTIONS[name](at, *operands)
         if name in ("equal", "neq", *MIRRORED) and (test := self._scaled(name, *args, at=at)):
             made = replace(made, value=test)
         return replace(made, defined=all_of(*(each.defined for each in operands), made.defined))
+
+    def _operands(self, name: str, args: Sequence[Term], at: Location) -> list[Operand]:
+        known = list(map(_known, args))
+        is_null_test = name in ("equal", "neq") and any(each is None for each in known)
+        translate = self._as_shown if is_null_test or name in _OF_A_PART else self.term
+        operands = []
+        for arg in args:
+            if type(arg) is Constant and name in _COMPARISONS:
+                operands.append(constant(arg.value, at, is_compared=True))
+                self._note(operands[-1].value, at, "")
+            else:
+                operands.append(translate(arg, at))
+        return operands
 
     def _interpolated(self, part: Term, at: Location) -> Operand:
         """A part of a template string: text, or the set of an expression's values."""
@@ -302,7 +318,7 @@ class Translator:
             value = self.term(part.items[0], at)
             return typed("string", formatted("%v", value, at), at, value.defined)
         if type(part) is Comprehension and gives_one_at_most(part.generators):
-            found = self._first(part)
+            found = self.term(Ref(replace(part, kind="array"), (Constant(0),), at), at)
             text = choice(found.defined, formatted("%v", found, at), scalar("<undefined>"))
             return typed("string", text, at)
         return unavailable("an expression in this template string could have several values", at)
@@ -345,16 +361,17 @@ class Translator:
         """The first item of an array, which is how partial evaluation writes a choice."""
         at, is_there = values.location, self.reaches(values.generators)
         if cases := cases_of(values.generators):
-            found = self.term(cases[-1][1], at)
+            found = self._as_shown(cases[-1][1], at)
             for conditions, value in reversed(cases[:-1]):
-                found = one_of(all_of(*map(self.formula, conditions)), self.term(value, at), found)
+                test = all_of(*map(self.formula, conditions))
+                found = one_of(test, self._as_shown(value, at), found)
             return replace(found, defined=is_there, known=UNDEFINED, items=None)
         first = code("$[?0].orValue(dyn(null))", dyn(self._items(values.generators, at, "first")))
         types = JSON | {"set"} if first.refusal else JSON
         return Operand(first, types, at, is_there, may_be_list=True)
 
-    def _comprehension(self, values: Comprehension) -> Operand:
-        at, generators = values.location, values.generators
+    def _comprehension(self, values: Comprehension, at: Location) -> Operand:
+        generators = values.generators
         if values.kind == "object":
             return typed("object", refused("CEL cannot build this object", at), at)
         leaves = yields_of(generators)

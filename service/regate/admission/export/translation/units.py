@@ -5,6 +5,7 @@ from decimal import Decimal
 from itertools import product
 
 from regate.admission.export.translation.expressions import (
+    FALSE,
     Expr,
     all_of,
     any_of,
@@ -14,12 +15,13 @@ from regate.admission.export.translation.expressions import (
     guarded,
     list_of,
     map_of,
+    matches,
     negation,
     operator,
     refused,
     scalar,
+    size,
 )
-from regate.admission.export.translation.lists import size
 from regate.admission.export.translation.operands import Operand, typed
 from regate.admission.export.translation.rego import call_builtin
 from regate.rego.location import Location
@@ -35,14 +37,14 @@ UNITS = {
 _AMOUNT = r"^([0-9]{1,15}|[0-9]{0,7}\.[0-9]{1,8}|[0-9]{1,14}\.[0-9]?)"
 _PLACES = 8
 _NO_QUANTITY = scalar(r'^([^-+."0-9eE]|$)| ')
+_UNREAD = "a quantity must be a short decimal number and a unit"
 
 
 def parse(name: str, at: Location, source: Operand) -> Operand:
     text = source.as_type("string")
-    is_unusual = negation(any_of(_is_plain(text), code("$.matches($)", text, _NO_QUANTITY)))
-    unread = failure("a quantity must be a short decimal number and a unit")
-    is_read = all_of(_is_plain(text), operator(_unit(name, text), "in", _names(name)))
-    defined = all_of(source.has_type("string"), any_of(is_read, all_of(is_unusual, unread)))
+    is_unusual = negation(any_of(_is_plain(text), matches(text, _NO_QUANTITY)))
+    unread = all_of(is_unusual, failure(_UNREAD, scalar(name), text))
+    defined = all_of(source.has_type("string"), any_of(_is_read(name, text), unread))
     reason = f"a number from `{name}` can only be compared with a constant"
     return typed("number", refused(reason, at), at, defined)
 
@@ -51,10 +53,10 @@ def exceeds(name: str, source: Operand, comparison: str, bound: Value) -> Expr:
     """The comparison is `gt` or `gte`. Rego finds the least amount of each unit that passes it."""
     text = source.as_type("string")
     least = map_of([(scalar(u), scalar(_least(name, u, comparison, bound))) for u in UNITS[name]])
-    is_read = all_of(_is_plain(text), operator(_unit(name, text), "in", _names(name)))
     amount = code("double($)", _amount(text), is_partial=True)
-    passes = operator(amount, ">=", code("$[$]", least, _unit(name, text)))
-    return guarded(is_read, passes, scalar(False))
+    passes = operator(amount, ">=", code("$[$]", least, _unit(name, text), is_partial=True))
+    unread = failure(_UNREAD, text, scalar(repr((name, comparison, bound))))
+    return guarded(_is_read(name, text), passes, unread)
 
 
 def _least(name: str, unit: str, comparison: str, bound: Value) -> float:
@@ -70,8 +72,13 @@ def _least(name: str, unit: str, comparison: str, bound: Value) -> float:
     return 1e15
 
 
+def _is_read(name: str, text: Expr) -> Expr:
+    names = list_of([scalar(each) for each in UNITS[name]])
+    return all_of(_is_plain(text), operator(_unit(name, text), "in", names))
+
+
 def _is_plain(text: Expr) -> Expr:
-    return code("$.matches($)", text, scalar(f"{_AMOUNT}[A-Za-z]*$"))
+    return matches(text, scalar(f"{_AMOUNT}[A-Za-z]*$"))
 
 
 def _amount(text: Expr) -> Expr:
@@ -80,9 +87,5 @@ def _amount(text: Expr) -> Expr:
 
 def _unit(name: str, text: Expr) -> Expr:
     unit = code("$.substring($)", text, size(_amount(text)))
-    is_milli = operator(unit, "==", scalar("m")) if "m" in UNITS[name] else scalar(False)
+    is_milli = operator(unit, "==", scalar("m")) if "m" in UNITS[name] else FALSE
     return choice(is_milli, unit, code("$.upperAscii()", unit))
-
-
-def _names(name: str) -> Expr:
-    return list_of([scalar(each) for each in UNITS[name]])
