@@ -30,6 +30,8 @@ ERRORS = {
     "key of object.get": "the key of `object.get` must not be a list",
     "field of a list": "unsupported index type 'string' in list",
 }
+# They are noted for any loop over such a set, and for a key that is written out too.
+SEEN_TOO_OFTEN = {"order of a set", "key of object.get"}
 
 _OF_INTEGERS = ("plus", "minus", "mul", "rem", "abs", "substring", "array.slice")
 _ORDERS = ("lt", "lte", "gt", "gte")

@@ -12,7 +12,12 @@ from regate.admission.export.vap import export_constraint
 from regate.rego.values.json_codec import encode_json
 from tests.differential.code import simpler
 from tests.differential.documents import smaller_values
-from tests.differential.translations.assumptions import ERRORS, PATIENT, broken_assumptions
+from tests.differential.translations.assumptions import (
+    ERRORS,
+    PATIENT,
+    SEEN_TOO_OFTEN,
+    broken_assumptions,
+)
 from tests.differential.translations.templates import (
     BUILT_IN,
     CUSTOM,
@@ -141,9 +146,12 @@ def _verdict(got, wanted, broken):
         return "denied by both", True
     if not all(causes := set(map(_cause, errors))):
         return "an error that the guide does not name", False
-    if not causes <= broken():
-        return "an error, although its assumption holds", False
-    return f"a broken assumption, and the Rego {'denies' if wanted else 'allows'}", True
+    if causes <= (met := broken()):
+        return f"a broken assumption, and the Rego {'denies' if wanted else 'allows'}", True
+    # Where CEL cannot tell which way the Rego goes, it goes on, and can name a later error.
+    if met - SEEN_TOO_OFTEN:
+        return "a broken assumption, and the error of another", True
+    return "an error, although no assumption is broken", False
 
 
 def _broken(case, policy, *objects):

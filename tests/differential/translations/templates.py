@@ -129,7 +129,8 @@ class _Template(Module):
         scope = Scope()
         body = self.body(scope, iterates=self.chance(0.4)) if self.chance(0.5) else "true"
         kind = self.rng.choice((*KINDS, "bool", "bool"))
-        probed = self.form(grammar.TERMS[kind], replace(scope, depth=_DEEPEST + 1))
+        forms = "(<amount> <order> <limit>)" if self.chance(0.15) else grammar.TERMS[kind]
+        probed = self.form(forms, replace(scope, depth=_DEEPEST + 1))
         rules = _relocated(f"{self.code('t')}seen contains v if {{ {body}; v := {probed} }}")
         policy, seen = Policy.compile({"t.rego": rules}, lazy=True), set()
         for input in inputs:
