@@ -295,15 +295,14 @@ class Policy:
         if isinstance(unknowns, str):
             raise TypeError(f"unknowns is a list, such as [{unknowns!r}]")
         plan = self._filter_plan(path, unknowns, mask_rule, options)
+        deadline = _Deadline(self.store, options)
 
         def evaluate(query: str, refs: Sequence[str]) -> "Residual":
-            return self.partial(query, input, unknowns=refs, nondeterministic=True, options=options)
+            return deadline.run(self.partial, query, input, unknowns=refs, nondeterministic=True)
 
         condition = plan.condition(evaluate, input)
         plan.check_masks(evaluate)
-        masks = (
-            self.evaluate(plan.mask_rule, input, options=options) if plan.mask_rule else UNDEFINED
-        )
+        masks = deadline.run(self.evaluate, plan.mask_rule, input) if plan.mask_rule else UNDEFINED
         return plan.filter(condition, masks, options)
 
     def partial(
@@ -359,7 +358,7 @@ class Policy:
         found = self.solve(
             query, input, package=package, imports=imports, options=recording.options
         )
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return found, self._tracer().trace(text, input, self.store, recording, mode)
 
     def _filter_plan(
@@ -372,6 +371,7 @@ class Policy:
             from regate.filters.plans import plan_filter
 
             plan = plan_filter(self.analysis, path, unknowns, mask_rule)
+            self._partial()  # loading it takes none of the decision's time
             self._filter_plans.put(asked, plan, 1024 + 8 * sum(map(len, asked)))
         return plan
 
@@ -431,7 +431,7 @@ class Policy:
         self, query: str, package: str | None = None, imports: Sequence[str] = ()
     ) -> tuple[Body, Usage]:
         """A query as Regate's compiler sees it, and what it uses."""
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return analyse_query(self.analysis, text.body, text.package, text.imports)
 
     def plan(self, query: str, *, package: str | None = None, imports: Sequence[str] = ()) -> str:
@@ -439,7 +439,7 @@ class Policy:
         from regate.rego.compiler import plans_of
         from regate.rego.ir.printer import plans_text
 
-        text = _query_text((query, package, tuple(imports), True))
+        text = query_text(query, package=package, imports=imports)
         return plans_text(plans_of(self.analysis, text, optimize=self.setup.optimize))
 
     def _warnings(self, traps: bool) -> list[RegoError]:
@@ -481,6 +481,26 @@ class Policy:
         except (RecursionError, MemoryError):
             message = "a value or a chain of rules is too large or too deeply nested"
             raise RegoError(EVAL_LIMIT_ERROR, message) from None
+
+
+class _Deadline:
+    """Holds several evaluations in a row to the one time limit of their options."""
+
+    def __init__(self, store: Store, options: Options) -> None:
+        self._clock, self._is_first = Context(UNDEFINED, store, options), True
+
+    def run(self, evaluate: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        options = self._clock.options
+        if self._is_first:  # it is usually the only one, and a new `Options` is costly
+            self._is_first = False
+            return evaluate(*arguments, options=options, **keywords)
+        options = replace(options, timeout=max(self._clock.seconds_left(), 0))
+        try:
+            return evaluate(*arguments, options=options, **keywords)
+        except RegoError as error:
+            if error.code == EVAL_CANCEL_ERROR:
+                self._clock.check_time()  # its message has the whole limit, and not what was left
+            raise
 
 
 def _key_of(setup: Setup) -> tuple[object, ...]:

@@ -20,7 +20,7 @@ from tests.support.admission import (
     request,
     template,
 )
-from tests.support.requirements import require_shared
+from tests.support.library import library_root
 
 POD = request(manifest())
 V0 = 'package p\nimport data.lib.words\nviolation[{"msg": words.no}] { true }'
@@ -105,6 +105,14 @@ def test_a_date_stays_a_string():
     text = as_yaml(template(ECHO, schema=SCHEMA), constraint(parameters={"since": "DATE"}))
     resources = parse_resources("p.yaml", text.replace("DATE", "2026-01-02").encode())
     assert compile_resources(resources).constraints[0].parameters["since"] == "2026-01-02"
+
+
+def test_a_bound_may_be_any_number():
+    share = {"type": "number", "minimum": 0.00001, "maximum": 1e22}
+    bounded = template(schema={"type": "object", "properties": {"share": share}})
+    assert load(bounded, constraint(parameters={"share": 0.5})).constraints
+    with pytest.raises(RegoError, match=r"less than the minimum of 0\.00001"):
+        load(bounded, constraint(parameters={"share": 0}))
 
 
 def test_a_legacy_schema_keeps_unknown_parameters():
@@ -276,7 +284,7 @@ def test_a_copy_of_a_pack_is_a_bundle(kind):
 
 
 def test_the_whole_library_loads_together():
-    templates = sorted(require_shared("corpora/gatekeeper-library/library").rglob("template.yaml"))
+    templates = sorted(library_root().rglob("template.yaml"))
     files = [
         *templates,
         *(min(path.parent.glob("samples/*/constraint.yaml")) for path in templates),

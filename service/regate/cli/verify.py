@@ -10,21 +10,18 @@ import click
 from regate.admission import compile_resources
 from regate.admission.offline.suites import Outcome, SuiteRunner, find_suites, read_selector
 from regate.cache import Cache
-from regate.cli.cases import CI_FORMATS, Case, show_cases, show_fatal
-from regate.cli.loading import provider_settings
+from regate.cli.admission_flags import AdmissionFlags, admission_flags, provider_options
+from regate.cli.cases import CI_FORMATS, Case, could_not_run, show_cases, show_fatal
 from regate.cli.options import (
-    Duration,
     builtins_option,
     cache_option,
     engine_option,
     host_options,
-    provider_options,
+    timeout_option,
 )
 from regate.cli.output import show, show_message
 from regate.cli.reporting import counted, printable
 from regate.compat.errors import CompatError
-from regate.net import make_host
-from regate.rego.builtins.custom import load_builtins
 from regate.rego.errors import RegoError
 from regate.rego.runtime.context import Options
 
@@ -49,12 +46,13 @@ _NO_CASE = "there is no case to run"
     default="pretty",
     show_default=True,
 )
-@click.option("--timeout", type=Duration(), default="5s", show_default=True, help="For each case.")
+@timeout_option("case")
 @engine_option
 @builtins_option
 @cache_option
 @host_options
 @provider_options
+@admission_flags
 def verify(
     *,
     paths: tuple[str, ...],
@@ -63,12 +61,8 @@ def verify(
     output: str,
     timeout: float,
     engine: str,
-    builtins: tuple[str, ...],
+    flags: AdmissionFlags,
     cache: Cache | None,
-    allow_host: tuple[str, ...],
-    allow_env: tuple[str, ...],
-    provider_cert: str | None,
-    provider_key: str | None,
 ) -> None:
     """Run Gatekeeper's suite.yaml files.
 
@@ -76,18 +70,15 @@ def verify(
     could not run.
     """
     try:
-        host = make_host(allowed_hosts=allow_host or None, allowed_env=allow_env)
         runner = SuiteRunner(
             compile=partial(
                 compile_resources,
-                builtins=load_builtins(builtins),
-                host=host,
+                **flags.compile_options,
                 engine=engine,
-                providers=provider_settings(provider_cert, provider_key),
                 lazy=True,
                 cache=cache and cache.apart_from(paths),
             ),
-            options=Options(timeout=timeout) if timeout else Options(),
+            options=Options(timeout=timeout),
             selects=read_selector(run),
         )
         suites = [suite for path in paths for suite in find_suites(path)]
@@ -105,7 +96,7 @@ def verify(
         if output == "pretty":
             _show_suite(suite.file, outcomes, verbose)
     if output in CI_FORMATS:
-        show_cases(cases or [Case("regate", "could not run", "error", _NO_CASE)], output)
+        show_cases(cases or [could_not_run(_NO_CASE)], output)
     if not totals:
         show_message(f"error: {_NO_CASE}")
         sys.exit(2)

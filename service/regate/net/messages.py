@@ -16,7 +16,7 @@ from urllib.parse import quote_from_bytes
 import httpcore
 
 from regate.compat.url import Url, unescape
-from regate.net.errors import GzipError, HttpError, TooLargeError
+from regate.net.errors import GzipError, HttpError, ResponseTooLargeError
 from regate.net.tls import TlsSettings
 from regate.rego.values import bytes_string, quote, string_bytes
 
@@ -46,8 +46,7 @@ class Request:
 
     @property
     def origin(self) -> tuple[str, str, str]:
-        port = self.url.port or ("80" if self.url.scheme == "http" else "443")
-        return self.url.scheme, self.url.hostname.lower(), port
+        return self.url.scheme, self.url.hostname.lower(), port_of(self.url)
 
     @property
     def asks_for_gzip(self) -> bool:
@@ -124,7 +123,7 @@ class Response:
         """The whole body. The limit holds both before and after it is unpacked."""
         has_body = self.request.method != "HEAD" and self.status not in (204, 304)
         if has_body and int(self.header("content-length") or 0) > max_bytes:
-            raise TooLargeError(max_bytes)
+            raise ResponseTooLargeError(max_bytes)
         body = _join(self.chunks(), max_bytes)
         if (
             body
@@ -144,6 +143,10 @@ class Response:
         self._wire.extensions["network_stream"].get_extra_info("interrupt")()
 
 
+def port_of(url: Url) -> str:
+    return url.port or ("80" if url.scheme == "http" else "443")
+
+
 def login_of(url: Url) -> tuple[str, str]:
     user, _, password = (url.userinfo or "").partition(":")
     return unescape(user), unescape(password)
@@ -153,7 +156,7 @@ def retry_after(status: int, header: str | None) -> float | None:
     """The seconds to wait, if the answer is one by which a busy server asks for a wait."""
     if status not in (429, 503) or not header:
         return None
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         is_count = header.strip().isdecimal()
         seconds = float(header) if is_count else parsedate_to_datetime(header).timestamp() - time()
         return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
@@ -189,7 +192,7 @@ def _join(chunks: Iterable[bytes], max_bytes: int) -> bytes:
     kept, size = [], 0
     for chunk in chunks:
         if (size := size + len(chunk)) > max_bytes:
-            raise TooLargeError(max_bytes)
+            raise ResponseTooLargeError(max_bytes)
         kept.append(chunk)
     return b"".join(kept)
 

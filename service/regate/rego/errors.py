@@ -6,6 +6,7 @@ from typing import Any
 from regate.compat.errors import GoError
 from regate.compat.limits import OverBudgetError as OverBudgetError
 from regate.rego.location import Location
+from regate.rego.printable import printable_line
 
 PARSE_ERROR = "rego_parse_error"
 COMPILE_ERROR = "rego_compile_error"
@@ -71,8 +72,8 @@ class RegoError(Exception):
     def as_json(self) -> dict[str, Any]:
         """This error alone, in the shape of OPA's JSON output."""
         fields: dict[str, Any] = {"message": self.message, "code": self.code}
-        if place := self.location:
-            fields["location"] = {"file": place.file, "row": place.row, "col": place.col}
+        if self.location:
+            fields["location"] = self.location.as_json()
         return fields
 
 
@@ -101,6 +102,17 @@ class ForeignValueError(Exception):
 def unsupported(message: str, hint: str | None = None) -> RegoError:
     """For what OPA can do and Regate cannot. Were the call only undefined, a deny could pass."""
     return RegoError(EVAL_BUILTIN_ERROR, message, hint=hint)
+
+
+def deprecated_call(name: str, location: Location) -> RegoError:
+    message = f"deprecated built-in function calls in expression: {name}"
+    return RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
+
+
+def uncalled_function(
+    name: str, location: Location | None = None, hint: str | None = None
+) -> RegoError:
+    return RegoError(TYPE_ERROR, f"function {name} used as reference, not called", location, hint)
 
 
 def raise_all(errors: Iterable[RegoError]) -> None:
@@ -148,6 +160,6 @@ def _excerpt(location: Location) -> list[str]:
     line = location.line[skipped : skipped + _EXCERPT_WIDTH]
     if not line.strip():
         return []
-    shown = "".join(char if char.isprintable() or char == "\t" else "?" for char in line)
+    shown = "\t".join(map(printable_line, line.split("\t")))
     margin = "".join(char if char == "\t" else " " for char in line[: location.col - 1 - skipped])
     return [f"    {shown}", f"    {margin}^"]

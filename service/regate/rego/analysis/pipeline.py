@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from regate.rego.analysis.conflicts import rule_conflicts
 from regate.rego.analysis.lifting import CallLifter, OperandLifter
-from regate.rego.analysis.metadata import Metadata, redeclared_annotations
+from regate.rego.analysis.metadata import CHAIN_CALL, RULE_CALL, Metadata, redeclared_annotations
 from regate.rego.analysis.namespace import Namespace
 from regate.rego.analysis.resolve import Resolver
 from regate.rego.analysis.reuse import AnalysedModule, ShapeChange
@@ -16,7 +16,7 @@ from regate.rego.analysis.terms import Names
 from regate.rego.analysis.tree import Path, RuleNode, RuleTree
 from regate.rego.analysis.usage import Usage, dependency_order, usage_of
 from regate.rego.builtins import Builtin
-from regate.rego.errors import COMPILE_ERROR, TYPE_ERROR, RegoError, raise_all
+from regate.rego.errors import COMPILE_ERROR, RegoError, deprecated_call, raise_all
 from regate.rego.syntax.nodes import Body, Import, Module, Rule
 from regate.rego.syntax.shadowing import shadowing_errors
 from regate.rego.typecheck.documents import DocumentTypes
@@ -126,8 +126,8 @@ def _analyse_rule(
 ) -> tuple[Rule, Usage]:
     names, errors = Names(), list[RegoError]()
     constants: dict[tuple[str, ...], Callable[[], Value]] = {
-        ("rego", "metadata", "rule"): partial(metadata.of_rule, rule),
-        ("rego", "metadata", "chain"): partial(metadata.chain, rule, module.package),
+        RULE_CALL: partial(metadata.of_rule, rule),
+        CHAIN_CALL: partial(metadata.chain, rule, module.package),
     }
     try:
         rule = Resolver(namespace, names, errors, constants, strict=strict).rule(rule)
@@ -146,8 +146,7 @@ def _analyse_rule(
 def _deprecated_calls(usage: Usage, builtins: Mapping[str, Builtin]) -> Iterator[RegoError]:
     for name, location in usage.builtins.items():
         if builtins[name].deprecated:
-            message = f"deprecated built-in function calls in expression: {name}"
-            yield RegoError(TYPE_ERROR, message, location, "only Rego v0 has this built-in")
+            yield deprecated_call(name, location)
 
 
 def analyse_query(
