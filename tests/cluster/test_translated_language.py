@@ -187,7 +187,7 @@ def test_each_construct_on_values_of_every_type(cluster):
     define_kind(cluster, "Thing")
     bench = Bench(cluster, policy_for(CONDITIONS))
     assert [each.reason for each in bench.exports.values() if each.reason] == []
-    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1.0)]
+    pairs = [(each, each) for each in VALUES] + [("a", "a/b"), ("a/b", "a"), ([0, 1], 1)]
     pairs += [(["a", "x", 1], ["x"]), ([{"name": "x"}], "x"), ({"name": "a", "a": "a"}, "a")]
     pairs += [({"in": {"x/y": 1}}, 1), (["x"], ["x", "x"]), ("a/b", ""), ("x", ["x"])]
     pairs += Random(1).sample(list(itertools.product(VALUES, repeat=2)), 20 + 100 * VARIATIONS)
@@ -211,6 +211,7 @@ UNCOMPUTABLE = [
     ('to_number(trim_suffix(a, "m")) * 2 > 5', "0x1p40", None, "plain decimal digits"),
     ("to_number(a) == 0.1234567890123456789", "0.1234567890123456789", None, "this close"),
     ("is_array(a); is_array(b); a < b; not b < a", [1], [2], "two lists"),
+    ("a[b]", [0, 1], 1.0, "an integer is required"),
     ("not a % 2", 0.5, None, "an integer is required"),
     ("not (a + 1) % 2", 0.5, None, "an integer is required"),
     ('not substring("x", 0, a)', 0.5, None, "an integer is required"),

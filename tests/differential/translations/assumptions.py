@@ -43,7 +43,7 @@ def broken_assumptions(rules, input, *, is_built_in):
     """Their names."""
     broken = set()
     call, equality = CallSite.call, atoms.equality
-    entries, fields = bodies.entries_of, evaluator.lookup_names
+    entries, fields, item = bodies.entries_of, evaluator.lookup_names, evaluator.lookup
 
     def note(checks):
         broken.update(name for name, is_broken in checks if is_broken)
@@ -61,6 +61,10 @@ def broken_assumptions(rules, input, *, is_built_in):
         note([("order of a set", _is_mixed_set(source))])
         return entries(source)
 
+    def watch_item(source, key, at, **options):
+        note([("integer", isinstance(key, float))])
+        return item(source, key, at, **options)
+
     def watch_fields(source, names, at, **options):
         value = source
         for name in names:
@@ -73,6 +77,7 @@ def broken_assumptions(rules, input, *, is_built_in):
         patch.object(atoms, "equality", watch_equality),
         patch.object(bodies, "entries_of", watch_loop),
         patch.object(evaluator, "lookup_names", watch_fields),
+        patch.object(evaluator, "lookup", watch_item),
         suppress(RegoError),
     ):
         # Under `with`, partial evaluation takes every step itself, and runs no compiled code.
@@ -106,7 +111,10 @@ def _checks(name, result, first=None, second=None, *others):
     is_large = any(abs(each) >= 2**53 for each in numbers)
     yield "15 digits", name in ("mul", "div", "to_number") and is_large
     yield "order of a set", name == "sort" and _is_mixed_set(first)
-    yield "key of object.get", name == "object.get" and type(second) is list
+    yield "integer", name == "internal.member_3" and isinstance(first, float)
+    if name == "object.get" and type(second) is list:
+        yield "key of object.get", True
+        yield "integer", any(isinstance(step, float) for step in second)
 
 
 def _printing(pairs):

@@ -116,7 +116,7 @@ def failure(reason: str, *stands_for: Expr) -> Expr:
     """An error, which the API server reports as `no such key: <reason>`.
 
     It takes the place of a result that Rego has. With the reason, `stands_for` must tell which
-    result, or `a < b; not b < a` could be simplified to false.
+    result, or two errors could cancel out, as the two halves of `x >= 1 && !(x > 1)` would.
     """
     error = code("dyn({})[$]", scalar(reason), may_fail=True)
     return Expr("text", ("", ""), (error,), stands_for=stands_for)

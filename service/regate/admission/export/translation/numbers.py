@@ -27,6 +27,7 @@ from regate.admission.export.translation.expressions import (
 )
 from regate.admission.export.translation.operands import (
     EXACT,
+    NO_INTEGER,
     Operand,
     are_equal,
     constant,
@@ -97,7 +98,7 @@ def whole(number: Operand) -> Expr:
     """A fraction is refused if it is in the policy, and is an error if it is in the request."""
     if number.is_always("number") and not number.is_integer:
         return refused("CEL's arithmetic is exact only on integers", number.at)
-    fraction = failure("an integer is required", number.value)
+    fraction = failure(NO_INTEGER, number.value)
     other = choice(number.has_type("number"), fraction, dyn(ZERO))
     return choice(number.is_int(), number.value, other)
 

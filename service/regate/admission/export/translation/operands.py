@@ -20,6 +20,7 @@ from regate.admission.export.translation.expressions import (
     code,
     dyn,
     exists,
+    failure,
     fresh,
     guarded,
     is_of_type,
@@ -56,6 +57,7 @@ _FILLERS = {"string": NO_TEXT, "number": ZERO, "array": NO_ITEMS, "object": code
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 EXACT = 2**53  # from here on, several integers have the same double
 _SURROGATE = re.compile("[\ud800-\udfff]")
+NO_INTEGER = "an integer is required"
 UNSEEN = "CEL is not given this part of the Namespace"
 
 
@@ -90,13 +92,17 @@ class Operand:
         return is_of_type(self.as_dyn(), "int")
 
     def as_index(self) -> tuple[Expr, Expr]:
-        """Whether it is an integer, and which. A webhook is sent a custom resource's 1.0 as 1."""
+        """Whether it is an integer, and which.
+
+        A webhook is sent 1.0 as 1 in a custom resource, but as it is in an embedded document.
+        """
         if self.is_integer or "number" not in self.types:
             return self.is_int(), guarded(self.is_int(), self.value, ZERO)
         number = dyn(self.as_type("number"))
         is_small = all_of(operator(number, ">=", ZERO), operator(number, "<", scalar(2**31)))
         index = guarded(is_small, code("int($)", number, is_partial=True), ZERO)
-        return all_of(self.has_type("number"), operator(number, "==", index)), index
+        is_written_so = any_of(self.is_int(), failure(NO_INTEGER, index))
+        return all_of(self.has_type("number"), operator(number, "==", index), is_written_so), index
 
     def as_type(self, name: str) -> Expr:
         """Its value if it has this type, and otherwise some value that has."""
