@@ -229,6 +229,13 @@ def test_what_cel_cannot_compute_is_denied_with_its_cause(cluster):
             assert cause in str(bench.ask(thing, among=[name])[0]), condition
 
 
+def test_the_api_server_takes_a_message_that_is_a_field_of_the_object(cluster):
+    rego = 'violation contains {"msg": input.review.object.a} if input.review.object.b'
+    made, _ = export_vap(policy_of(template("T", rego), constraint("T")), from_rego=True).objects
+    assert "messageExpression" in made["spec"]["validations"][0]
+    assert cluster.create(made, dry_run=True, check=False).is_success
+
+
 def test_random_templates_get_the_verdicts_of_their_rego(cluster):
     comparison = Comparison(cluster)
     for number in (0, 2):  # of a custom resource, and of a built-in kind
