@@ -7,7 +7,8 @@ from random import Random
 import pytest
 
 from regate.admission.export import export_vap
-from regate.admission.export.translation.functions import FUNCTIONS
+from regate.admission.export.translation import translator
+from regate.admission.export.translation.expressions import FALSE
 from tests.differential.translations.comparison import ALLOWED, Comparison
 from tests.support.cluster import cluster_fixture, manifest
 from tests.support.cluster_policies import bundle_of, constraint, kinds, policy_of, template
@@ -248,7 +249,7 @@ def test_random_templates_get_the_verdicts_of_their_rego(cluster):
 
 
 def test_random_templates_find_a_planted_fault(cluster, monkeypatch):
-    monkeypatch.setitem(FUNCTIONS, "neq", FUNCTIONS["equal"])
+    monkeypatch.setattr(translator, "exists", lambda *_: FALSE)
     assert ALLOWED in {found.fault for found in Comparison(cluster).round(0, 0, 20)}
 
 

@@ -195,6 +195,9 @@ class Evaluator(BodyRunner):
                 held = value.input if type(value) is Scope else value
                 sizes.check_size(context, held)
                 return True
+            case "check_argument_size", _, call, value:
+                sizes.check_argument_size(context, call, value)
+                return True
             case "check_member_size", _, collection, *parts:
                 sizes.check_member_size(context, collection, *parts)
                 return True
