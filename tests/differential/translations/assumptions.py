@@ -11,7 +11,7 @@ from unittest.mock import patch
 from regate import RegoError
 from regate.rego.builtins.registry import CallSite
 from regate.rego.partial import atoms, bodies, evaluator
-from regate.rego.runtime.access import lookup, values_of
+from regate.rego.runtime.access import values_of
 from regate.rego.runtime.context import Options
 from regate.rego.values import NUMBER_TYPES, to_ratio
 
@@ -69,7 +69,7 @@ def broken_assumptions(rules, input, *, is_built_in):
         value = source
         for name in names:
             note([("field of a list", is_built_in and type(value) is list)])
-            value = lookup(value, name)
+            value = value.get(name) if type(value) is dict else None
         return fields(source, names, at, **options)
 
     with (
