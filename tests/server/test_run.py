@@ -49,7 +49,8 @@ def bundle(tmp_path):
     ],
 )
 def test_a_start_up_error_says_what_is_wrong(tmp_path, files, flags, want):
-    said = fail_to_start(write_bundle(tmp_path / "bundle", files or {}), *flags)
+    bundle = tmp_path / "bundle"
+    said = fail_to_start(write_bundle(bundle, files) if files else bundle, *flags)
     assert [text for text in want if text not in said] == []
 
 
