@@ -21,6 +21,7 @@ from regate.admission.export.reach import (
 )
 from regate.admission.model.constraints import Constraint
 from regate.admission.model.exceptions import OWN_GROUP
+from regate.admission.model.requests import WRITES
 from regate.admission.review.policy import AdmissionPolicy
 from regate.kube.discovery import ADMISSION_VERSION, APIResource
 from regate.kube.objects import APP_LABEL, NAME_LABEL, SYSTEM_NAMESPACE
@@ -90,7 +91,7 @@ def webhook_configurations(
 
 def policy_webhook(installation: Installation, groups: Sequence[str]) -> Object:
     """For vetting objects of policy. It fails open, so that they can be mended with Regate down."""
-    rule = {"apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["*"]}
+    rule = {"apiVersions": ["*"], "operations": [*WRITES], "resources": ["*"]}
     own = rule | {"apiGroups": [OWN_GROUP], "resources": ["exceptions"]}
     selection = {"rules": [{"apiGroups": [x for x in groups if x != OWN_GROUP], **rule}, own]}
     lenient = replace(installation, excluded_namespaces=(), failure_policy="Ignore")

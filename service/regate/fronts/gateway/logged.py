@@ -55,7 +55,9 @@ class LoggedChecks:
             kept += ("truncated_body",)
         if "parsed_path" in input and not input.keys() & _OF_THE_BODY:  # parsing was turned off
             kept += _OF_THE_BODY
-        for field in (*kept, *(made if () in masked else hidden_fields)):
+        if () in masked:  # the whole input is
+            return input
+        for field in (*kept, *hidden_fields):
             made.pop(field, None)
         return input | made
 

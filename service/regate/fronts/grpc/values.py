@@ -4,10 +4,10 @@ from typing import Any
 
 from google.protobuf.struct_pb2 import NULL_VALUE, Value
 
+from regate.rego.values.numbers import EXACT_FLOAT_BOUND
+
 # Protobuf parsers stop at 100 nested messages, and each JSON object costs three.
 VALUE_DEPTH = 32
-# From here on two integers share a double, so the sender may have meant another one.
-_EXACT_BOUND = 2**53
 
 
 class UnfitValueError(ValueError):
@@ -82,7 +82,8 @@ def _write(message: Value, plain: Any, room: int) -> None:
 
 
 def _checked(number: float) -> float:
-    if -_EXACT_BOUND < number < _EXACT_BOUND:
+    # Past the bound two integers share a double, so the sender may have meant another one.
+    if -EXACT_FLOAT_BOUND < number < EXACT_FLOAT_BOUND:
         return float(number)
     if type(number) is float and number - number != 0:
         raise UnfitValueError(f"holds {number}, which is not a JSON number")

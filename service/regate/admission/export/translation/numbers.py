@@ -26,7 +26,6 @@ from regate.admission.export.translation.expressions import (
     truth,
 )
 from regate.admission.export.translation.operands import (
-    EXACT,
     NO_INTEGER,
     Operand,
     are_equal,
@@ -38,6 +37,7 @@ from regate.admission.export.translation.rego import call_builtin
 from regate.rego.location import Location
 from regate.rego.values import Value
 from regate.rego.values.json_text import json_text
+from regate.rego.values.numbers import EXACT_FLOAT_BOUND
 
 SYMBOLS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 MIRRORED = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte"}
@@ -171,7 +171,7 @@ def scaled_comparison(
         return refused("this comparison needs more digits than CEL has", source.at)
     edges = [float(points[results.index(True) + n]) for n in (-1, 0)]
     below, least = map(scalar, edges)
-    number, is_short = _as_double(source, *(scalar(e) for e in edges if abs(e) < EXACT))
+    number, is_short = _as_double(source, *(scalar(e) for e in edges if abs(e) < EXACT_FLOAT_BOUND))
     is_close = all_of(operator(number, ">=", below), operator(number, "<=", least))
     reason = f"a number this close to its limit can have {_DIGITS} digits at most"
     asked = source.value, scalar(repr((name, steps, bound)))

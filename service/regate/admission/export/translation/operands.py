@@ -37,6 +37,7 @@ from regate.rego.location import Location
 from regate.rego.runtime.access import entries_of
 from regate.rego.values import UNDEFINED, Value, equal, type_name
 from regate.rego.values.json_text import json_text
+from regate.rego.values.numbers import EXACT_FLOAT_BOUND
 
 JSON = frozenset({"null", "boolean", "number", "string", "array", "object"})
 # Words that CEL's grammar keeps for itself.
@@ -55,7 +56,6 @@ _CEL_TYPES = {
 }
 _FILLERS = {"string": NO_TEXT, "number": ZERO, "array": NO_ITEMS, "object": code("{}")}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-EXACT = 2**53  # from here on, several integers have the same double
 _SURROGATE = re.compile("[\ud800-\udfff]")
 NO_INTEGER = "an integer is required"
 UNSEEN = "CEL is not given this part of the Namespace"
@@ -155,9 +155,9 @@ def constant(value: Value, at: Location, *, is_compared: bool = False) -> Operan
 
 def _number(value: Value, at: Location, is_compared: bool) -> Operand:
     exact = Decimal(written := json_text(value))
-    if EXACT <= abs(exact) <= 2**64:
+    if EXACT_FLOAT_BOUND <= abs(exact) <= 2**64:
         reason = f"CEL cannot tell {written} from the numbers next to it"
-    elif abs(exact) < EXACT and exact == int(exact):
+    elif abs(exact) < EXACT_FLOAT_BOUND and exact == int(exact):
         if is_compared or type(value) is int:
             return integer(scalar(int(exact)), at)
         reason = f"{written} can only be compared, unless it is written as an integer"
